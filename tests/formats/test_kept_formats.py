@@ -1,6 +1,5 @@
 """What any release stored must open, whole, in this one."""
 
-import gzip
 import json
 import zipfile
 from pathlib import Path
@@ -8,36 +7,67 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from tests.formats.snapshot import read_figures
+from tests.formats.snapshot import read_figures, unpack_database, write_archive
 from tests.product import Product
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
-each_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+ARCHIVES = [path for folder in FOLDERS for path in sorted(folder.glob("*.adjudica"))]
+MOVED = {"member.jsonl": {"practice_waived"}}
 
 
-def check_whole(folder, run, scratch):
-    expected, found = json.loads((folder / "expected.json").read_text())["figures"], read_figures(run)
-    assert {name: found[name] for name in expected} == {name: pytest.approx(pair) for name, pair in expected.items()}
-    run("archive", "demo", "--output", scratch / "now")
-    with zipfile.ZipFile(folder / "demo.adjudica") as then, zipfile.ZipFile(scratch / "now") as now:
-        for name in set(then.namelist()) - {"manifest.json"}:
-            old, new = ([json.loads(line) for line in file.read(name).splitlines()] for file in (then, now))
-            assert [{key: row[key] for key in kept} for kept, row in zip(old, new, strict=False)] == old, name
+def read_archive(path):
+    """The manifest, and each table's rows."""
+    with zipfile.ZipFile(path) as archive:
+        names = set(archive.namelist()) - {"manifest.json"}
+        tables = {name: [json.loads(line) for line in archive.read(name).splitlines()] for name in names}
+        return json.loads(archive.read("manifest.json")), tables
 
 
-@each_release
-def test_its_archive(folder, run, tmp_path):
-    run("unarchive", folder / "demo.adjudica")
-    check_whole(folder, run, tmp_path)
+def read_expected(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    return expected if "studies" in expected else expected | {"studies": {"demo": {"figures": expected["figures"]}}}
+
+
+def check_whole(archive, run, scratch):
+    study, (manifest, then) = archive.stem, read_archive(archive)
+    expected = read_expected(archive.parent)["studies"][study]
+    figures, found = expected["figures"], read_figures(run, study)
+    assert {name: found[name] for name in figures} == {name: pytest.approx(pair) for name, pair in figures.items()}
+
+    assert write_archive(run, study, scratch / study) == expected.get("hash", manifest["hash"])
+    _, now = read_archive(scratch / study)
+    for name, rows in then.items():
+        old = [{key: row[key] for key in row.keys() - MOVED.get(name, set())} for row in rows]
+        assert [{key: row[key] for key in kept} for kept, row in zip(old, now[name], strict=False)] == old, name
+    check_mappers_are_finished(study, then, run)
+
+
+def check_mappers_are_finished(study, tables, run):
+    """A changed prompt or fingerprint would be refused, or would make users pay for their labels again."""
+    for mapper in (row for row in tables["mapper.jsonl"] if row["endpoint"]):
+        name, round = tables["rater.jsonl"][mapper["rater"] - 1]["name"], tables["run.jsonl"][-1]["round_name"]
+        scope = ["--round", round] if round else []
+        plan = run("map", study, name, "--model", "fake", "--base-url", mapper["endpoint"], *scope, "--dry-run")
+        assert "nothing left to label" in plan
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_its_archive(archive, run, tmp_path):
+    run("unarchive", archive)
+    check_whole(archive, run, tmp_path)
 
 
 @pytest.mark.thorough
-@each_release
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_its_database(folder, tmp_path):
-    product = Product(tmp_path, ADJUDICA_DATABASE_URL="")
-    (tmp_path / "home").mkdir()
-    (tmp_path / "home" / "adjudica.sqlite3").write_bytes(gzip.decompress((folder / "adjudica.sqlite3.gz").read_bytes()))
-    check_whole(folder, product.run, tmp_path)
-    headers = {"Authorization": f"Bearer {json.loads((folder / 'expected.json').read_text())['token']}"}
-    with product.serve() as server, urlopen(Request(f"{server.url}/api/v1/studies/demo/next/", b"", headers)) as reply:
-        assert json.load(reply)["practice"]
+    product, expected = Product(tmp_path, ADJUDICA_DATABASE_URL=""), read_expected(folder)
+    unpack_database(folder, tmp_path / "home")
+    for study in expected["studies"]:
+        check_whole(folder / f"{study}.adjudica", product.run, tmp_path)
+    with product.serve() as server:
+        headers = {"Authorization": f"Bearer {expected['token']}"}
+        with urlopen(Request(f"{server.url}/api/v1/studies/demo/next/", b"", headers)) as reply:
+            assert json.load(reply)["practice"]
+        if "link" in expected:
+            with urlopen(f"{server.url}/join/{expected['link']}/") as reply:
+                assert b'type="password"' in reply.read()
