@@ -12,6 +12,19 @@ class NotFound(Refusal):
     """A refusal because something named does not exist."""
 
 
+class Frozen(Refusal):
+    """A refusal because the study is frozen."""
+
+
+class Conflict(Refusal):
+    """A save that was made over a version that has since changed. Sent again with `stamp`, it replaces that one."""
+
+    def __init__(self, who: str, what: str, changes: Iterable[str], stamp: str) -> None:
+        headline = f"{who} changed {what} since you opened it, so yours is not saved."
+        super().__init__("\n".join([headline, *changes, "To replace their change with yours, save again."]))
+        self.stamp = stamp
+
+
 def suggest(wrong: str, known: Iterable[str], limit: int = 12) -> str:
     """A sentence that offers the nearest known name, or lists the names when none is near."""
     names = {name.casefold(): name for name in known if name}

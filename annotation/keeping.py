@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
 from annotation.errors import Refusal
@@ -11,7 +11,7 @@ from annotation.models import Study, User
 from annotation.storage.deleting import delete_with_dependants
 from annotation.storage.locks import try_lock
 from annotation.storage.scratch import sweep_scratch
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, locking, log_event, require_open
 from annotation.tables import write_table
 
 logger = logging.getLogger(__name__)
@@ -26,9 +26,10 @@ def write_log(study: Study, path: Path, *, by: User | None = None) -> None:
 
 def set_frozen(study: Study, frozen: bool, *, by: User | None = None) -> None:
     """A frozen study can be read and exported, but nothing that decides its figures can change."""
-    with try_lock(f"import {study.pk}") as held, transaction.atomic():
+    with try_lock(f"import {study.pk}") as held, locking(study):
         if not held:
             raise Refusal("An import is running. Try again when it has finished.")
+        study.refresh_from_db(fields=["frozen_at"])
         if frozen != bool(study.frozen_at):
             study.frozen_at = timezone.now() if frozen else None
             study.save(update_fields=["frozen_at"])
@@ -39,7 +40,7 @@ def delete_study(study: Study, confirmation: str, *, by: User | None = None) -> 
     require_open(study)
     if confirmation != study.name:
         raise Refusal(f"To delete the study with all its text and labels, confirm with its name: {study.name}.")
-    with try_lock(f"import {study.pk}") as held, transaction.atomic():
+    with try_lock(f"import {study.pk}") as held, changing(study, alone=True):
         if not held:
             raise Refusal("An import is running. Try again when it has finished.")
         events = list(study.events.order_by("id").values_list(*LOG_COLUMNS))

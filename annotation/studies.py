@@ -1,15 +1,19 @@
-"""Creating and finding studies, and keeping their log."""
+"""Creating, finding and changing studies, and keeping their log."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
 
 from annotation.codebook import parse_codebook, read_codebook_text
-from annotation.errors import NotFound, Refusal, suggest
+from annotation.errors import Frozen, NotFound, Refusal, suggest
 from annotation.masking.names import WELL_KNOWN
 from annotation.models import CodebookVersion, Event, MaskList, Study, User
+from annotation.storage.locks import lock_until_commit
+from annotation.storage.prepared import fetch
 
 
 def check_name(kind: str, name: str) -> str:
@@ -63,6 +67,31 @@ def log_event(study: Study, by: User | None, action: str, detail: str = "") -> N
     Event.objects.create(study=study, actor=by.username if by else "", action=action, detail=detail)
 
 
+def name_last_actor(study: Study, action: str, detail: str = "") -> str:
+    """Who last did that, to open a sentence. `detail` is how the event's own begins."""
+    event = study.events.filter(action=action, detail__startswith=detail).order_by("id").last()
+    return "Someone" if not event else event.actor or "Someone on the command line"
+
+
 def require_open(study: Study) -> None:
-    if study.frozen_at:
-        raise Refusal(f"The study {study.name} is frozen for publication. A lead can unfreeze it.")
+    """Asks the database, since `study` may have been read long ago. To write, use `changing`."""
+    if not (frozen_at := fetch(lambda pk: Study.objects.filter(pk=pk).values_list("frozen_at"), pk=study.pk)):
+        raise NotFound(f"The study {study.name} has been deleted.")
+    if frozen_at != [(None,)]:
+        raise Frozen(f"The study {study.name} is frozen for publication. A lead can unfreeze it.")
+
+
+@contextmanager
+def locking(study: Study, *, alone: bool = True) -> Iterator[None]:
+    """A transaction that waits for the study's other writers, and they for it. Open it before any other."""
+    with transaction.atomic():
+        lock_until_commit(f"study:{study.pk}", shared=not alone)
+        yield
+
+
+@contextmanager
+def changing(study: Study, *, alone: bool = False) -> Iterator[None]:
+    """The transaction for every change to a study's data. None can begin, or be open, once it is frozen."""
+    with locking(study, alone=alone):
+        require_open(study)
+        yield

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from annotation.codebook import Codebook, parse_codebook
 from annotation.errors import Refusal
 from annotation.models import Assignment, CodebookVersion, Pick, Rater, Rating, Round, Standing, Study, User
 from annotation.storage.locks import try_lock
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event, require_open
 from annotation.text import count_of, join_words
 from annotation.wholeness import is_whole
 
@@ -58,8 +57,7 @@ def check_revision(study: Study, source: str) -> Revision:
 
 
 def revise_codebook(study: Study, source: str, *, by: User | None = None) -> CodebookVersion:
-    require_open(study)
-    with try_lock(f"import {study.pk}") as held, transaction.atomic():
+    with try_lock(f"import {study.pk}") as held, changing(study, alone=True):
         if not held:
             raise Refusal("An import is running under the present codebook. Try again when it has finished.")
         return store_version(study, source, by)

@@ -7,7 +7,7 @@ from typing import Any
 from annotation.labels import FAILED, Ledger
 from annotation.models import Round
 from annotation.rounds.names import name_round
-from annotation.rounds.practice import mark_practice
+from annotation.rounds.practice import Practice, list_marks
 from annotation.rounds.progress import RoundProgress, find_disputed, measure_rounds
 from annotation.text import count_of, join_words
 from scoring.results.corrected import find_random_round
@@ -122,12 +122,5 @@ def _choose_results(ledger: Ledger, status: Status, mapper: str) -> list[Step]:
 
 
 def _find_blocked(ledger: Ledger) -> list[str]:
-    members = list(ledger.study.members.filter(retired_at=None, practice_waived=False).select_related("user"))
-    blocked = set()
-    for round in (round for round in ledger.rounds if round.pass_mark):
-        size = round.picks.exclude(answer={}).count()
-        for member in members:
-            mark = mark_practice(round, member.rater_id)
-            if mark.below and mark.answered >= size > 0:
-                blocked.add(member.user.username)
-    return sorted(blocked)
+    members = ledger.study.members.filter(retired_at=None).select_related("user")
+    return sorted(m.user.username for m in members if any(mark.state == Practice.FAILED for mark in list_marks(m)))

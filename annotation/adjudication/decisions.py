@@ -5,15 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from django.db import transaction
-
 from annotation.adjudication.queue import Shelf, cast_votes, sort_into_shelves
 from annotation.blinding import BlindedView, blind
 from annotation.codebook import Field
 from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Decision, Exposure, Member, Rating, Release, Response, Study
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event
 from annotation.text import storable
 
 
@@ -102,11 +100,10 @@ def record_decisions(
 ) -> int:
     """Rules on the fields in `values`, and says how many rulings are new. `stamp` is that of the hearing shown."""
     study = member.study
-    require_open(study)
     codes = {key: study.codebook.field(key).require(text) for key, text in values.items()}
     if not codes:
         raise Refusal("Choose a label first.")
-    with transaction.atomic():
+    with changing(study):
         Response.everything.select_for_update(no_key=True).only("id").get(pk=find_by_handle(study, handle))
         hearing = open_hearing(member, handle)
         _check_together(study, hearing, codes)

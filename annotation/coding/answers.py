@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -11,7 +10,7 @@ from annotation.coding.claims import HOLD, first_unlocked, release, store_holder
 from annotation.errors import NotFound, Refusal
 from annotation.models import Assignment, Exposure, Member, Rating, Release, Round, Standing
 from annotation.storage.prepared import fetch_one
-from annotation.studies import require_open
+from annotation.studies import changing
 from annotation.text import storable
 from annotation.wholeness import is_whole
 
@@ -64,9 +63,8 @@ def find_last_rating(member: Member, claim: Claim) -> Rating | None:
 
 
 def save_answer(member: Member, key: str, answer: Answer) -> tuple[Claim, Rating]:
-    require_open(member.study)
-    codebook, note = member.study.codebook, storable(answer.note)
-    with transaction.atomic():
+    with changing(member.study):
+        codebook, note = member.study.codebook, storable(answer.note)
         take_turn(member)
         claim = find_claim(member, key, lock=True)
         values = codebook.check_values(answer.values, find_fields(codebook, [claim.response_id]).get(claim.response_id))
@@ -122,24 +120,25 @@ def _time_taken(slot: Assignment | None) -> float | None:
     return taken.total_seconds() if taken.total_seconds() > 0 and taken < HOLD else None
 
 
-@transaction.atomic
 def skip_assignment(member: Member, key: str, reason: str) -> None:
     """Frees the slot for someone else, and withdraws the coder's label if they had given one."""
-    require_open(member.study)
-    take_turn(member)
-    claim = find_claim(member, key, lock=True)
-    if claim.practice:
-        raise Refusal("Practice cannot be skipped. Choose the nearest label, and the answer will be shown.")
-    if not (reason := storable(reason).strip()):
-        raise Refusal("Say why you are skipping this response.")
-    if not (slot := claim.slot):
-        Release.objects.filter(key=key, cause=Release.Cause.EXPIRED).update(cause=Release.Cause.SKIPPED, reason=reason)
-        return
-    if not slot.expires_at:
-        if _judge_independence(member, claim) != Standing.INDEPENDENT:
-            raise Refusal("You have since seen other labels, so your independent label stays.")
-        version = member.study.version
-        Rating.objects.create(
-            response_id=slot.response_id, rater_id=member.rater_id, version=version, round=claim.round, values={}
-        )
-    release(slot, Release.Cause.SKIPPED, reason)
+    with changing(member.study):
+        take_turn(member)
+        claim = find_claim(member, key, lock=True)
+        if claim.practice:
+            raise Refusal("Practice cannot be skipped. Choose the nearest label, and the answer will be shown.")
+        if not (reason := storable(reason).strip()):
+            raise Refusal("Say why you are skipping this response.")
+        if not (slot := claim.slot):
+            Release.objects.filter(key=key, cause=Release.Cause.EXPIRED).update(
+                cause=Release.Cause.SKIPPED, reason=reason
+            )
+            return
+        if not slot.expires_at:
+            if _judge_independence(member, claim) != Standing.INDEPENDENT:
+                raise Refusal("You have since seen other labels, so your independent label stays.")
+            version = member.study.version
+            Rating.objects.create(
+                response_id=slot.response_id, rater_id=member.rater_id, version=version, round=claim.round, values={}
+            )
+        release(slot, Release.Cause.SKIPPED, reason)

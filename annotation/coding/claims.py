@@ -4,16 +4,16 @@ import secrets
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from annotation.blinding import has_text
 from annotation.models import Assignment, Exposure, Member, Pick, Rater, Rating, Release, Round, Study
-from annotation.rounds.practice import mark_practice
+from annotation.rounds.practice import Practice, mark_practice
 from annotation.storage.prepared import fetch, fetch_one, update
-from annotation.studies import require_open
+from annotation.studies import changing
 from annotation.wholeness import is_whole
 
 HOLD = timedelta(minutes=30)
@@ -25,27 +25,30 @@ class Idle(StrEnum):
     FINISHED = "finished"
     HELD = "held"
     PRACTICE_FAILED = "practice_failed"
+    PRACTICE_UNREADY = "practice_unready"
 
 
-@transaction.atomic
+_HELD_BACK = {Practice.FAILED: Idle.PRACTICE_FAILED, Practice.UNREADY: Idle.PRACTICE_UNREADY}
+
+
 def claim_next(member: Member) -> Assignment | Idle:
     """The slot that the coder holds, else a new one. Practice comes first."""
-    require_open(member.study)
-    take_turn(member)
-    if held := _keep_held(member):
-        return held
-    rounds = fetch(lambda pk: Round.objects.filter(study=pk).order_by("id"), pk=member.study_id)
-    if practice := claim_practice(member, rounds):
-        return practice
-    rounds = [round for round in rounds if round.purpose != Round.Purpose.PRACTICE]
-    # Going on from the coder's last slot keeps this quick however much they have done. Freed slots lie behind it.
-    for onward in (True, False):
-        for round in rounds:
-            if slot := _find_open(member, round, onward=onward):
-                return hold(slot, member, timezone.now() + HOLD)
-    # On PostgreSQL, a slot that someone else is claiming at this moment still looks free.
-    unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | Q(coder=None), round__in=rounds)
-    return Idle.HELD if unanswered.exists() else Idle.FINISHED
+    with changing(member.study):
+        take_turn(member)
+        if held := _keep_held(member):
+            return held
+        rounds = fetch(lambda pk: Round.objects.filter(study=pk).order_by("id"), pk=member.study_id)
+        if practice := claim_practice(member, rounds):
+            return practice
+        rounds = [round for round in rounds if round.purpose != Round.Purpose.PRACTICE]
+        # Going on from the coder's last slot keeps this quick however much they have done. Freed slots lie behind it.
+        for onward in (True, False):
+            for round in rounds:
+                if slot := _find_open(member, round, onward=onward):
+                    return hold(slot, member, timezone.now() + HOLD)
+        # On PostgreSQL, a slot that someone else is claiming at this moment still looks free.
+        unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | Q(coder=None), round__in=rounds)
+        return Idle.HELD if unanswered.exists() else Idle.FINISHED
 
 
 def take_turn(member: Member) -> None:
@@ -87,8 +90,9 @@ def claim_practice(member: Member, rounds: list[Round]) -> Assignment | Idle | N
         if pick := picks.order_by("id").first():
             slot = Assignment(round=round, response_id=pick.response_id, slot=member.rater_id)
             return hold(slot, member, timezone.now() + HOLD)
-        if round.pass_mark and not member.practice_waived and mark_practice(round, member.rater_id).below:
-            return Idle.PRACTICE_FAILED
+        round.study = member.study
+        if round.pass_mark and (idle := _HELD_BACK.get(mark_practice(round, member.rater_id).state)):
+            return idle
     return None
 
 

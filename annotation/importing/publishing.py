@@ -7,10 +7,10 @@ from django.db import IntegrityError, connection, models, transaction
 from django.utils import timezone
 
 from annotation.errors import Refusal
-from annotation.importing.batches import Pacer
 from annotation.importing.plan import Plan
 from annotation.importing.rounds import finish_slots
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
+from annotation.pacing import Pacer
 from annotation.rounds.declared import declare_sample
 from annotation.storage.locks import try_lock
 from annotation.studies import log_event

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
 
 from django.conf import settings
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError
 
 from annotation.errors import Refusal
 from annotation.importing.comparing import compare_rows
@@ -27,7 +27,7 @@ from annotation.models import Import, Study, User
 from annotation.readers.jobs import Jobs, open_jobs
 from annotation.storage.bulk import writing_in_bulk
 from annotation.storage.snapshots import read_snapshot
-from annotation.studies import require_open
+from annotation.studies import changing, require_open
 
 
 def import_files(
@@ -120,7 +120,7 @@ def _store(
     try:
         with writing_in_bulk():
             Writer(record, plan, progress).write()
-        with transaction.atomic():
+        with changing(study):
             jobs.publish_criteria(record, by)
             publish_import(record, plan, by, "; ".join(summary.describe_counts()))
     except BaseException:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from annotation.coding.claims import release
@@ -12,7 +11,7 @@ from annotation.importing.publishing import restore_fills, sweep_unfinished, tak
 from annotation.importing.summary import Summary
 from annotation.models import Assignment, Import, Rater, Rating, Release, Round, Standing, Study, User
 from annotation.storage.bulk import in_batches
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event, require_open
 from annotation.text import join_words
 
 
@@ -34,7 +33,7 @@ def undo_import(study: Study, number: int, *, by: User | None = None) -> str:
     """Hides all that the import brought in one step, then deletes it in short ones. Gives its files' names."""
     require_open(study)
     with take_turn(study):
-        with transaction.atomic():
+        with changing(study, alone=True):
             record = next((record for record in list_imports(study) if record.pk == number), None)
             if not record:
                 raise NotFound(f"{study.name} has no import {number}. It may have been undone already.")

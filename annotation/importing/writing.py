@@ -7,15 +7,29 @@ from typing import Any
 
 from django.db import connection, models
 
-from annotation.importing.batches import Pacer, split_rows
 from annotation.importing.draft import DECISION, DraftItem, DraftRater, DraftResponse
 from annotation.importing.merging import encode_json
 from annotation.importing.options import Progress
 from annotation.importing.plan import Plan
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Standing
+from annotation.pacing import Pacer
 from annotation.storage.bulk import insert_rows, raw_batches
 
 Row = Sequence[Any]
+_ROWS, _CHARACTERS = 4000, 4_000_000
+
+
+def _split_rows(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Batches bounded in rows and in size. A row's last two values are its long texts."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += len(row[-1] or "") + len(row[-2] or "")
+        if len(batch) >= _ROWS or size >= _CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 @lru_cache(maxsize=4096)
@@ -33,7 +47,7 @@ class Writer:
     def __init__(self, record: Import, plan: Plan, progress: Progress) -> None:
         self._record, self._plan, self._progress = record, plan, progress
         self._get = plan.draft.spool.get
-        self._pacer = Pacer()
+        self._pacer = Pacer(record.study)
         self._now = connection.ops.adapt_datetimefield_value(record.created_at)
         self._items = [item for item in plan.draft.items.values() if not item.pk]
         # In the order of the files, which is also the spool's.
@@ -52,7 +66,7 @@ class Writer:
         self._insert(Fill, "source_id item_id response_id column value", fills)
 
     def _insert(self, model: type[models.Model], columns: str, rows: Iterable[Row]) -> None:
-        for batch in split_rows(rows):
+        for batch in _split_rows(rows):
             with self._pacer.transaction():
                 insert_rows(model, columns.split(), batch)
             self._done += len(batch)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db import transaction
 from django.utils.module_loading import import_string
 
 from annotation.errors import Refusal
@@ -13,7 +12,7 @@ from annotation.masking.finding import Sieve, Span, find_spans, mask_everywhere,
 from annotation.masking.names import AMBIGUOUS, HARNESSES
 from annotation.models import Import, MaskList, Response, Study, User
 from annotation.storage.prepared import fetch
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event
 from annotation.text import count_of
 
 MAX_TERMS = 500
@@ -74,17 +73,16 @@ def list_masked(study: Study) -> Iterator[Masked]:
             yield Masked(f"{handle:016x}", system, excerpts)
 
 
-@transaction.atomic
 def set_terms(study: Study, terms: Iterable[str], *, by: User | None = None) -> MaskList:
     """Makes the next version of the list, unless nothing changed."""
-    require_open(study)
     kept = sorted({term.strip() for term in terms if term.strip()})
     if len(kept) > MAX_TERMS or any(not 2 <= len(term) <= 200 or not any(map(str.isalnum, term)) for term in kept):
         raise Refusal(f"Give up to {MAX_TERMS} terms, each with 2 to 200 characters and a letter or digit among them.")
-    last = study.mask_lists.select_for_update().latest("number")
-    if kept != last.terms:
-        last = study.mask_list = MaskList.objects.create(
-            study=study, number=last.number + 1, names=last.names, terms=kept
-        )
-        log_event(study, by, "changed masks", f"version {last.number}, {count_of(len(kept), 'term')}")
+    with changing(study, alone=True):
+        last = study.mask_lists.latest("number")
+        if kept != last.terms:
+            last = study.mask_list = MaskList.objects.create(
+                study=study, number=last.number + 1, names=last.names, terms=kept
+            )
+            log_event(study, by, "changed masks", f"version {last.number}, {count_of(len(kept), 'term')}")
     return last

@@ -1,7 +1,7 @@
 from annotation.models.accounts import ApiToken, SignInLink, User
 from annotation.models.data import Chunk, Fill, Import, Item, Response, Upload
 from annotation.models.labels import Decision, Exposure, Rater, Rating, Standing
-from annotation.models.rounds import Assignment, Pick, Release, Round, Stratum
+from annotation.models.rounds import Assignment, Drawing, Pick, Release, Round, Stratum, Waiver
 from annotation.models.studies import CodebookVersion, Event, MaskList, Member, Role, Study
 from annotation.models.workers import Worker
 
@@ -11,6 +11,7 @@ __all__ = [
     "Chunk",
     "CodebookVersion",
     "Decision",
+    "Drawing",
     "Event",
     "Exposure",
     "Fill",
@@ -31,5 +32,6 @@ __all__ = [
     "Study",
     "Upload",
     "User",
+    "Waiver",
     "Worker",
 ]

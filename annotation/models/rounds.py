@@ -1,13 +1,43 @@
+from typing import ClassVar, Self
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from annotation.models.data import Importable, Response
+from annotation.models.data import Importable, Published, Response, Row, new_handle
 from annotation.models.labels import Rater
 from annotation.models.studies import Study
 
 
-class Round(Importable):
+class Drawing(models.Model):
+    """A draw that is being written. The rows that carry its id all appear when it is deleted."""
+
+    id = models.BigIntegerField(primary_key=True, default=new_handle, help_text="random, so that none is used twice")
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+")
+
+
+class Finished(models.Manager[Row]):
+    def get_queryset(self) -> models.QuerySet[Row]:
+        return super().get_queryset().exclude(drawing__in=Drawing.objects.values("id"))
+
+
+class Drawable(models.Model):
+    """`objects` leaves out the rows of an unfinished draw."""
+
+    drawing = models.BigIntegerField(null=True)
+
+    objects: ClassVar[Finished[Self]] = Finished()
+    everything: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta:
+        abstract = True
+
+
+class WholeRounds(Published["Round"], Finished["Round"]):
+    pass
+
+
+class Round(Importable, Drawable):
     class Purpose(models.TextChoices):
         RANDOM = "random"
         TARGETED = "targeted"
@@ -27,6 +57,8 @@ class Round(Importable):
     pass_mark = models.FloatField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 
+    objects: ClassVar[WholeRounds] = WholeRounds()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_round_a_name")]
 
@@ -42,7 +74,7 @@ class Stratum(models.Model):
     frame = models.BinaryField(help_text="the responses' ids; see annotation.rounds.frames")
 
 
-class Pick(models.Model):
+class Pick(Drawable):
     """A response that a round drew."""
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="picks", db_index=False)
@@ -54,7 +86,7 @@ class Pick(models.Model):
         constraints = [models.UniqueConstraint(fields=["round", "response"], name="one_pick_a_response")]
 
 
-class Assignment(models.Model):
+class Assignment(Drawable):
     """A slot: open without a coder, held while it has an expiry, then done. Slots are made in shuffled order."""
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="assignments", db_index=False)
@@ -63,6 +95,7 @@ class Assignment(models.Model):
     coder = models.ForeignKey(Rater, models.CASCADE, null=True, related_name="assignments", db_index=False)
     key = models.CharField(max_length=32, null=True, help_text="random, and new at each claim")  # noqa: DJ001
     expires_at = models.DateTimeField(null=True)
+    shown = models.PositiveIntegerField(null=True, help_text="the number of the codebook version that the coder got")
 
     class Meta:
         constraints = [
@@ -90,6 +123,17 @@ class Release(models.Model):
     response = models.ForeignKey(Response, models.CASCADE, related_name="releases")
     coder = models.ForeignKey(Rater, models.CASCADE, related_name="releases")
     key = models.CharField(max_length=32, db_index=True)
+    shown = models.PositiveIntegerField(null=True, help_text="as the slot had it")
     cause = models.CharField(max_length=9, choices=Cause)
     reason = models.TextField(blank=True)
     at = models.DateTimeField(default=timezone.now)
+
+
+class Waiver(models.Model):
+    """A lead has let this coder go on without passing this practice round."""
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="waivers", db_index=False)
+    coder = models.ForeignKey(Rater, models.CASCADE, related_name="waivers")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["round", "coder"], name="one_waiver_a_round")]

@@ -51,6 +51,7 @@ class CodebookVersion(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
     source = models.TextField()
+    keeps_labels = models.BooleanField(default=False, help_text="it only added labels, and earlier work still counts")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -89,7 +90,7 @@ class Member(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     joined_at = models.DateTimeField(default=timezone.now)
     unblinded_at = models.DateTimeField(null=True)
-    practice_waived = models.BooleanField(default=False)
+    pending = models.BooleanField(default=False, help_text="has no access until they open this study's own link")
     retired_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -19,9 +19,20 @@ _SESSION = (
 @contextmanager
 def try_lock(name: str, *, wait: bool = False) -> Iterator[bool]:
     """Yields whether the lock is held. With `wait` it always is."""
-    digest = hashlib.sha256(name.encode()).digest()[:8]
-    with (_file_lock if connection.vendor == "sqlite" else _advisory_lock)(digest, wait) as held:
+    with (_file_lock if connection.vendor == "sqlite" else _advisory_lock)(_digest(name), wait) as held:
         yield held
+
+
+def lock_until_commit(name: str, *, shared: bool = False) -> None:
+    """SQLite's one write lock already does this. Unlike a row's lock, this one is granted in order of asking."""
+    if connection.vendor != "sqlite":
+        with connection.cursor() as cursor:
+            key = int.from_bytes(_digest(name), signed=True)
+            cursor.execute(f"SELECT pg_advisory_xact_lock{'_shared' * shared}(%s)", [key])
+
+
+def _digest(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()[:8]
 
 
 @contextmanager

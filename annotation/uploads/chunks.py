@@ -8,8 +8,8 @@ from typing import Protocol
 
 from django.conf import settings
 
-from annotation.importing.batches import Pacer
 from annotation.models import Chunk, Upload
+from annotation.pacing import Pacer
 from annotation.storage.bulk import in_batches
 
 CHUNK_BYTES = 1 << 20

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
-from annotation.errors import Refusal
+from annotation.errors import Conflict, Refusal
 
 
 def posted(request: HttpRequest, action: str | None = None) -> dict[str, Any]:
@@ -17,10 +17,19 @@ def posted(request: HttpRequest, action: str | None = None) -> dict[str, Any]:
     return {}
 
 
+class EditForm(forms.Form):
+    """For changing what others can change too. `stamp` says which version the page showed."""
+
+    stamp = forms.CharField(widget=forms.HiddenInput, required=False, empty_value=None)
+
+
 @contextmanager
 def refusals_on(form: forms.BaseForm) -> Iterator[None]:
     """Shows a refusal on the form, so that what was typed is kept."""
     try:
         yield
     except Refusal as refusal:
+        if isinstance(refusal, Conflict):  # now they have seen it
+            form.data = data = form.data.copy()  # type: ignore[attr-defined]
+            data[form.add_prefix("stamp")] = refusal.stamp
         form.add_error(None, str(refusal))

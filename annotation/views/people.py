@@ -19,7 +19,7 @@ from annotation.accounts.operators import disable_user
 from annotation.accounts.secrets import LINK_LIFE, make_link
 from annotation.errors import Refusal
 from annotation.models import Member, Role, Standing, User
-from annotation.studies import log_event
+from annotation.rounds.practice import Practice, list_marks, waive_practice
 from annotation.views.forms import posted, refusals_on
 
 
@@ -78,9 +78,9 @@ def _invite(request: HttpRequest, lead: Member, username: str, role: str) -> dic
 
 def _change_member(lead: Member, other: Member, action: str | None) -> None:
     if action == "waive":
-        other.practice_waived = True
-        other.save(update_fields=["practice_waived"])
-        log_event(lead.study, lead.user, "waived practice", other.user.username)
+        for mark in list_marks(other):
+            if mark.state == Practice.FAILED:
+                waive_practice(other, mark.round, by=lead.user)
     elif action == "retire":
         retire_member(other, by=lead.user)
     elif action == "restore":

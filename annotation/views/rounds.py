@@ -70,13 +70,12 @@ def round_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
 def _describe_coders(round: Round) -> list[dict[str, Any]]:
     done = round.assignments.filter(expires_at=None, coder__isnull=False).values("coder", "coder__name")
     skips = dict(round.releases.filter(cause=Release.Cause.SKIPPED).values_list("coder").annotate(Count("id")))
-    waived = set(round.study.members.filter(practice_waived=True).values_list("rater", flat=True))
     coders = []
     for row in done.annotate(done=Count("id")).order_by("coder__name"):
         coder = {"name": row["coder__name"], "done": row["done"], "skipped": skips.get(row["coder"], 0)}
         if round.purpose == Round.Purpose.PRACTICE:
             mark = mark_practice(round, row["coder"])
-            coder |= {"right": mark.right, "below": mark.below, "waived": row["coder"] in waived}
+            coder |= {"right": mark.right, "below": mark.state != "through", "waived": mark.waived}
         coders.append(coder)
     return coders
 

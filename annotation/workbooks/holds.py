@@ -9,9 +9,9 @@ from django.utils import timezone
 from annotation.blinding import has_text
 from annotation.coding.claims import HOLD, codable_slots, first_unlocked, hold, release, take_turn
 from annotation.errors import Refusal
-from annotation.importing.batches import Pacer
 from annotation.models import Assignment, Member, Pick, Release, Round, Study, User
-from annotation.rounds.practice import mark_practice
+from annotation.pacing import Pacer
+from annotation.rounds.practice import Practice, mark_practice
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
 from annotation.text import count_of
@@ -27,7 +27,7 @@ def hold_slots(member: Member, size: int) -> list[Assignment]:
     if not 0 < size <= MAX_SIZE:
         raise Refusal(f"A workbook holds from 1 to {MAX_SIZE:,} responses. Ask for a number in that range.")
     _require_ready(member)
-    pacer, until = Pacer(), timezone.now() + OFFLINE_HOLD
+    pacer, until = Pacer(member.study), timezone.now() + OFFLINE_HOLD
     own = _held(member.study).filter(has_text(member.study, "response__"), coder=member.rater_id)
     kept: list[Assignment] = []
     for batch in in_batches(list(own.order_by("id").values_list("id", flat=True)[:size]), BATCH):
@@ -70,15 +70,17 @@ def _require_ready(member: Member) -> None:
         raise Refusal(f"{name} is retired from this study. Bring them back on the People page first.")
     if member.unblinded_at:
         raise Refusal(f"{name} has seen systems, gold or labels, so their labels would not count. Choose someone else.")
-    if member.practice_waived:
-        return
     for round in member.study.rounds.filter(purpose=Round.Purpose.PRACTICE, pass_mark__gt=0):
-        right, answered, below = mark_practice(round, member.rater_id)
-        if answered < round.picks.filter(has_text(member.study, "response__")).count():
+        mark = mark_practice(round, member.rater_id)
+        if mark.waived:
+            continue
+        if mark.state == Practice.UNDER_WAY:
             raise Refusal(f"{name} must first pass the practice round {round.name}. Ask them to sign in and finish it.")
-        if below:
+        if mark.state == Practice.UNREADY:
+            raise Refusal(f"{name} must first pass the practice round {round.name}. Give its right answers.")
+        if mark.state == Practice.FAILED:
             raise Refusal(
-                f"{name} got {right} of {answered} right in the practice round {round.name}, "
+                f"{name} got {mark.right} of {mark.answered} right in the practice round {round.name}, "
                 f"under its pass mark of {round.pass_mark:.0%}. Waive their practice, or choose someone else."
             )
 
@@ -106,7 +108,7 @@ def count_out(member: Member) -> int:
 def give_back(member: Member, *, by: User | None = None) -> int:
     """Frees what the coder's workbooks hold. Their ids live on, so a late upload still finds its responses."""
     require_open(member.study)
-    if count := _release_all(_out(member.study).filter(coder=member.rater_id), Pacer()):
+    if count := _release_all(_out(member.study).filter(coder=member.rater_id), Pacer(member.study)):
         log_event(member.study, by, "gave back a workbook", f"{member.user.username}: {count_of(count, 'response')}")
     return count
 

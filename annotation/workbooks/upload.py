@@ -6,8 +6,8 @@ from pathlib import Path
 
 from annotation.coding.answers import Answer, Claim, find_claim, find_last_rating, save_answer, skip_assignment
 from annotation.coding.claims import release, take_turn
-from annotation.importing.batches import Pacer
 from annotation.models import Assignment, Exposure, Member, Rating, Release, Standing, Study, User
+from annotation.pacing import Pacer
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
 from annotation.text import count_of
@@ -54,7 +54,7 @@ def load_workbook(
     returned = read_workbook(study, path, name)
     member, as_downloaded = returned.member, _recall_member(returned)
     counts: Counter[str] = Counter()
-    pacer = Pacer()
+    pacer = Pacer(study)
     for batch in in_batches(returned.answers.items(), BATCH):
         with pacer.transaction():
             take_turn(member)

@@ -15,7 +15,7 @@ from django.db import DataError, IntegrityError, models, transaction
 
 from annotation.accounts.members import ensure_user
 from annotation.errors import Refusal
-from annotation.models import Assignment, Release, Response, Study, User
+from annotation.models import Assignment, Rater, Release, Response, Round, Study, User, Waiver
 from annotation.progress_bar import Progress, ignore_progress
 from annotation.rounds.frames import pack_frame
 from annotation.storage.bulk import in_batches
@@ -63,6 +63,8 @@ def restore_archive(
                 if total is not None and restorer.load(archive, table, total, progress) != total:
                     raise ValueError(f"{table.file} has the wrong number of rows")
             study = Study.objects.get(pk=restorer.study_id)
+            practice = study.rounds.filter(purpose=Round.Purpose.PRACTICE)
+            Waiver.objects.bulk_create(Waiver(round=round, coder_id=pk) for pk in restorer.waived for round in practice)
             if hash_study(study, progress) != manifest["hash"] or not study.codebook:
                 raise ValueError("its contents do not match its hash")
             log_event(study, None, "restored", f"archive {manifest['hash']}")
@@ -87,6 +89,8 @@ class _Restorer:
         self._ids: dict[Any, array[int]] = {table.model: array("q") for table in TABLES}
         self._users: dict[str, int] = {}
         self.renamed: dict[str, str] = {}
+        self.waived: list[int] = []
+        """In format 1, a coder's waiver covered every practice round."""
 
     @property
     def study_id(self) -> int:
@@ -103,12 +107,17 @@ class _Restorer:
                         **own,
                         **{columns[name].attname: self._convert(columns[name], value) for name, value in row.items()},
                     )
-                    for row in map(json.loads, lines)
+                    for row in map(self._upgrade, map(json.loads, lines))
                 ]
                 progress(f"Restoring {table.file}", len(self._ids[model]), int(total))
                 self._settle(rows)
                 self._ids[model].extend(row.pk for row in model._base_manager.bulk_create(rows))
         return len(self._ids[model])
+
+    def _upgrade(self, row: dict[str, Any]) -> dict[str, Any]:
+        if row.pop("practice_waived", False):
+            self.waived.append(self._ids[Rater][row["rater"] - 1])
+        return row
 
     def _convert(self, column: "models.Field[Any, Any]", value: Any) -> Any:
         if value is None:

@@ -8,7 +8,7 @@ from django.db import models
 
 from annotation.models import Study
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 
@@ -29,7 +29,8 @@ class Table:
 
     @property
     def columns(self) -> "list[models.Field[Any, Any]]":
-        return [field for field in self.model._meta.concrete_fields if not field.primary_key and field.name != "study"]
+        fields = self.model._meta.concrete_fields
+        return [field for field in fields if not field.primary_key and field.name not in ("study", "drawing")]
 
     def rows_of(self, study: Study) -> "models.QuerySet[Any]":
         return self.model._default_manager.filter(**{self.to_study: study.pk}).order_by("pk")
@@ -51,6 +52,7 @@ TABLES = (
     Table("annotation.Pick", "round__study", hashed=True),
     Table("annotation.Assignment", "round__study"),
     Table("annotation.Release", "round__study"),
+    Table("annotation.Waiver", "round__study"),
     Table("annotation.Rating", "rater__study", hashed=True),
     Table("annotation.Decision", "version__study", hashed=True),
     Table("annotation.Exposure", "coder__study"),
@@ -65,5 +67,5 @@ TABLES = (
 # Secrets, what belongs to the server, and work under way that only this server can finish.
 LEFT_OUT = {
     *("annotation.User", "annotation.SignInLink", "annotation.ApiToken", "annotation.Worker", "mapping.Endpoint"),
-    *("annotation.Upload", "annotation.Chunk", "mapping.Batch", "mapping.BatchRequest"),
+    *("annotation.Upload", "annotation.Chunk", "annotation.Drawing", "mapping.Batch", "mapping.BatchRequest"),
 }

@@ -23,6 +23,8 @@ from scoring.archive.tables import FORMAT, MANIFEST, TABLES, Table
 _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=datetime.isoformat).encode
 # These differ between a study and its restored copy, or with who was invited.
 _NOT_HASHED = ("source", "adjudicator")
+# Columns that came after format 1 count only where they are set, so that a published hash outlives an upgrade.
+_ADDED = ("keeps_labels",)
 
 
 class _Reader:
@@ -67,7 +69,9 @@ def hash_study(study: Study, progress: Progress = ignore_progress) -> str:
             digest.update(table.file.encode())
             for row in reader.read(table):
                 row |= {"rater": raters[row["rater"] - 1]} if "rater" in row else {}
-                left_out = _NOT_HASHED if "number" not in row else ()  # a codebook's `source` is its text
+                # A codebook's `source` is its text.
+                left_out: tuple[str, ...] = _NOT_HASHED if "number" not in row else ()
+                left_out += tuple(name for name in _ADDED if not row.get(name))
                 digest.update(_encode({name: value for name, value in row.items() if name not in left_out}).encode())
     return digest.hexdigest()
 

@@ -85,7 +85,7 @@ def test_a_namesake_gets_no_access_and_the_original_keeps_its_claims(archive, st
         ("rating.jsonl", b'"home"', b'"now"', "do not match its hash"),
         ("call.jsonl", b'"run":1', b'"run":9', "not a whole study archive"),
         ("item.jsonl", b"{", b"[", "not a whole study archive"),
-        ("manifest.json", b'"format": 1', b'"format": 99', "Upgrade Adjudica"),
+        ("manifest.json", b'"format": ', b'"format": 99', "Upgrade Adjudica"),
     ],
 )
 def test_a_damaged_or_newer_archive_restores_nothing(archive, run, name, old, new, words):

@@ -13,6 +13,7 @@ from annotation.coding.answers import Answer, save_answer
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
 from annotation.models import Assignment, CodebookVersion, Event, Member, Rating, Release, Study
+from annotation.rounds.practice import waive_practice
 from annotation.tables import read_table
 from annotation.workbooks import upload
 from annotation.workbooks.download import make_workbook
@@ -200,13 +201,13 @@ def test_answers_keep_the_codebook_they_were_made_with(ana, download, load, old,
 
 def test_a_pass_mark_must_be_met_first(ana, download):
     b.decide(ana.study.responses.first(), "now")
-    b.make_round(ana.study, "training", practice=True, pass_mark=0.8)
+    training = b.make_round(ana.study, "training", practice=True, pass_mark=0.8)
     with pytest.raises(Refusal, match="must first pass the practice round training"):
         download(ana)
     b.code_next(ana, "home")
     with pytest.raises(Refusal, match=r"0 of 1 right.*80%"):
         download(ana)
-    ana.practice_waived = True
+    waive_practice(ana, training)
     assert len(download(ana)) == 3
 
 

@@ -1,0 +1,30 @@
+"""Long writes, as short transactions with gaps between them, so that coders' saves get their turn."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+from annotation.models import Study
+from annotation.studies import changing
+
+# SQLite's waiting writers only poll for the lock, so it must be free for a fair share of the time.
+_GAP = 0.3
+
+
+class Pacer:
+    """`study` is the one that changes. Leave it out to tidy away rows that are no part of one."""
+
+    def __init__(self, study: Study | None = None) -> None:
+        self._study, self._free_until = study, 0.0
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if connection.vendor == "sqlite":
+            time.sleep(max(0, self._free_until - time.monotonic()))
+        with changing(self._study) if self._study else transaction.atomic():
+            started = time.monotonic()
+            yield
+        ended = time.monotonic()
+        self._free_until = ended + _GAP * (ended - started)
