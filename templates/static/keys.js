@@ -17,6 +17,32 @@ function nameOf(event) {
   return (foreign ? event.code.slice(3) : event.key).toLowerCase();
 }
 
+const PAUSE_MS = 500;
+let pausedUntil = 0;
+let resume;
+let pressedAt; // when the press that will end in a click began
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, (event) => event.repeat || (pressedAt = event.timeStamp), true);
+for (const type of ["click", "keyup", "pointercancel"]) {
+  addEventListener(type, () => setTimeout((ended) => pressedAt === ended && (pressedAt = undefined), 0, pressedAt), true);
+}
+
+/** The half second after a response appears, in which a press was meant for the one before. `listen` obeys it. */
+export const pause = {
+  /** The body has the class `paused` meanwhile. */
+  start() {
+    pausedUntil = performance.now() + PAUSE_MS;
+    document.body.classList.add("paused");
+    clearTimeout(resume);
+    resume = setTimeout(() => document.body.classList.remove("paused"), PAUSE_MS + 1);
+  },
+  /** Cancels a key press, click or submission that began before the pause was over, and says whether it did. */
+  blocks(event) {
+    if ((pressedAt ?? event.timeStamp) >= pausedUntil) return false;
+    event.preventDefault();
+    return true;
+  },
+};
+
 /** `choices()` gives the elements, each with `data-keys`, that digits choose among now. */
 export function listen({ choices, choose, actions }) {
   let typed = "";
@@ -35,6 +61,7 @@ export function listen({ choices, choose, actions }) {
     const action = actions[nameOf(event)];
     if (digit === undefined && !action) return;
     event.preventDefault();
+    if ((digit !== undefined || event.key === "Enter") && pause.blocks(event)) return;
     clearTimeout(forget);
     remember(digit === undefined ? "" : typed + digit);
     if (digit === undefined) return action();
