@@ -10,9 +10,11 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
-for (const form of document.querySelectorAll("form[data-confirm]")) {
-  form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
-}
+// `data-confirm` goes on a form, or on the one of its buttons that needs it.
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
 
 // Picking a file says that it is the one to use.
 for (const form of document.querySelectorAll("form[data-file-ticks]")) {
