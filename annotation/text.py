@@ -1,14 +1,28 @@
 """Small rules for text that people type and read."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# All that is, or decomposes into, a combining mark is among these.
+_MARKS = re.compile(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f])++")
+_MOST_MARKS = 100
 
 
 def storable(text: str) -> str:
     """Neither database takes half an emoji, and PostgreSQL takes no NUL."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def normalize(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """As `unicodedata.normalize`, which is quadratic in a run of combining marks, so a long run goes in pieces."""
+    if text.isascii():
+        return text
+    cuts = (cut for run in _MARKS.finditer(text) for cut in range(run.start() + _MOST_MARKS, run.end(), _MOST_MARKS))
+    return "".join(unicodedata.normalize(form, text[start:end]) for start, end in pairwise([0, *cuts, len(text)]))
 
 
 def count_of(number: int, noun: str) -> str:

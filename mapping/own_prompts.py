@@ -49,7 +49,8 @@ def _check_placeholders(text: str, subject: str) -> list[str]:
         raise Refusal("The template holds a NUL character. Save it as plain UTF-8 text.")
     if not template.is_valid():
         raise Refusal("The template has a $ that starts no placeholder. Write $$ for a dollar sign.")
-    used = template.get_identifiers()
+    # `get_identifiers` is quadratic in the number of names.
+    used = [name for found in template.pattern.finditer(text) if (name := found["named"] or found["braced"])]
     if unknown := [*(f"${name}" for name in used if name not in known), *_IN_BRACES.findall(text)]:
         raise Refusal(f"The template has an unknown placeholder, {unknown[0]}. {choices}")
     if not {"material", subject} & set(used):

@@ -126,7 +126,7 @@ class Field(Part):
         if code := self.match(text):
             return code
         known = [*self.codes, *(label.name for label in self.labels if label.name)]
-        raise Refusal(f"{text[:80]!r} is not a label of {self.key!r}. {suggest(text, known)}")
+        raise Refusal(f"{text[:80]!r} is not a label of {self.key!r}. {suggest(text[:200], known)}")
 
     def parse_gold(self, text: str) -> list[str]:
         """The accepted codes in codebook order: `C/D` accepts either, unless it is itself a label."""
@@ -140,8 +140,14 @@ class Field(Part):
 
     def _split_gold(self, parts: list[str]) -> set[str]:
         """Longest match first, because a label may itself hold a slash."""
-        for end in range(min(len(parts), 8), 0, -1):
-            if code := self.match("/".join(parts[:end])):
-                rest = self._split_gold(parts[end:])
-                return {code, *rest} if rest or end == len(parts) else set()
-        return set()
+        longest = min(8, 1 + max(spelling.count("/") for spelling in self._spellings))
+        codes, start = set(), 0
+        while start < len(parts):
+            for end in range(min(len(parts), start + longest), start, -1):
+                if code := self.match("/".join(parts[start:end])):
+                    break
+            else:
+                return set()
+            codes.add(code)
+            start = end
+        return codes

@@ -1,11 +1,12 @@
 """Reads codebook files, and words their faults for the person who wrote them."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import tomli_w
 from pydantic import ValidationError
@@ -19,6 +20,14 @@ from annotation.codebook.schema import Codebook, Rate
 from annotation.errors import Refusal, suggest
 
 _MAX_BYTES = 5_000_000
+# tomllib's time and memory are quadratic in the parts of a dotted key. A codebook's keys have at most four.
+# Strings and comments are stepped over whole, closed or not, so that no text is taken for a key or read twice.
+_MOST_DOTS = 20
+_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"?+|'[^'\n]*+'?+)"""
+_TOKEN = re.compile(
+    r"""#.*|"{3}(?:[^"\\]|\\[\s\S]|"{1,2}+(?!"))*+"{0,5}|'{3}(?:[^']|'{1,2}+(?!'))*+'{0,5}"""
+    rf"|{_PART}(?P<long_key>(?:[ \t]*+\.[ \t]*+{_PART}){{{_MOST_DOTS + 1}}})?"
+)
 _KEYS = sorted(
     {
         "criteria",
@@ -48,7 +57,7 @@ def replace_instructions(source: str, path: Path) -> str:
     if not (instructions := _read_text(path, "instructions").strip()) or "\0" in instructions:
         raise Refusal(f"{path.name} is empty, or is not plain text. Save the instructions as a UTF-8 text file.")
     comments = "".join(f"{line}\n" for line in takewhile(lambda line: line.startswith("#"), source.split("\n")))
-    return comments + tomli_w.dumps(tomllib.loads(source) | {"instructions": instructions}, multiline_strings=True)
+    return comments + tomli_w.dumps(parse_toml(source) | {"instructions": instructions}, multiline_strings=True)
 
 
 def _convert(text: str, name: str, known: Iterable[Path]) -> str:
@@ -77,11 +86,24 @@ def _decode_text(file: IO[bytes], name: str, kind: str) -> str:
     raise Refusal(f"{name} is not a text file. Save the {kind} as UTF-8.")
 
 
+def parse_toml(text: str, name: str = "The codebook") -> dict[str, Any]:
+    try:
+        _check_key_lengths(text)
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{name} is not valid TOML: {error}.") from error
+
+
+def _check_key_lengths(text: str) -> None:
+    for token in _TOKEN.finditer(text):
+        if token["long_key"]:
+            line = text.count("\n", 0, token.start()) + 1
+            raise ValueError(f"a key has more than {_MOST_DOTS} dots (at line {line})")
+
+
 def parse_codebook(text: str, name: str = "The codebook") -> Codebook:
     try:
-        codebook = Codebook.model_validate(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal(f"{name} is not valid TOML: {error}.") from error
+        codebook = Codebook.model_validate(parse_toml(text, name))
     except ValidationError as error:
         raise Refusal("\n".join([f"{name} cannot be used:", *_describe(error.errors())])) from error
     if "\\u0000" in codebook.model_dump_json():
@@ -90,12 +112,12 @@ def parse_codebook(text: str, name: str = "The codebook") -> Codebook:
 
 
 def _describe(errors: list[ErrorDetails]) -> list[str]:
-    places = [error["loc"] for error in errors]
+    outer = {error["loc"][:depth] for error in errors for depth in range(len(error["loc"]))}
     lines = []
     for error in errors:
         place = error["loc"]
         # A list is also "too short" once its faulty entries are dropped, which would only confuse.
-        if any(other != place and other[: len(place)] == place for other in places):
+        if place in outer:
             continue
         where = " ".join(str(part + 1) if isinstance(part, int) else part for part in place)
         lines.append(f"  {where}: {_cause(error)}" if where else f"  {_cause(error)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation.errors import Refusal, suggest
-from annotation.tables import Cell, Table, fold_name
+from annotation.tables import Cell, Table, fold_name, limits
 from annotation.tables.cells import make_cells
 from annotation.tables.table import Tally
 
@@ -72,7 +72,7 @@ class Header:
         if column := self.find(name):
             return column
         steps = name.split(".")
-        for end in range(len(steps) - 1, 0, -1):
+        for end in range(min(len(steps) - 1, limits.MAX_NESTING), 0, -1):
             if outer := self.find(".".join(steps[:end])):
                 return Column(self.table, name, outer.index, tuple(steps[end:]))
         raise Refusal(f"{self.table.name} has no column {name!r}. {suggest(name, self.table.columns)}")

@@ -83,16 +83,16 @@ def spells_turns(spelled: Turns, turns: Turns) -> bool:
     """Whether `spelled` is one text that holds those turns in order, with only headings or bullets around them."""
     if len(spelled) != 1:
         return False
-    rest = _squeeze(spelled[0]["text"])
+    text, at = _squeeze(spelled[0]["text"]), 0
     for turn in turns:
         wanted = _squeeze(turn["text"])
         # A short turn such as "1" may also occur inside its own heading.
-        starts = (start for start in range(_LONGEST_HEADING) if rest.startswith(wanted, start))
-        start = next((start for start in starts if _is_heading(rest[:start])), None)
+        starts = (start for start in range(at, at + _LONGEST_HEADING) if text.startswith(wanted, start))
+        start = next((start for start in starts if _is_heading(text[at:start])), None)
         if start is None:
             return False
-        rest = rest[start + len(wanted) :]
-    return not rest.strip("\"'] \n")
+        at = start + len(wanted)
+    return not text[at:].strip("\"'] \n")
 
 
 def _is_heading(text: str) -> bool:

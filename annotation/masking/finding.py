@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import compress
 
 from annotation.masking.names import AMBIGUOUS, WELL_KNOWN
 
@@ -12,6 +13,11 @@ Span = tuple[int, int]
 # "I am an AI" gives nothing away, even where a system is named so.
 _NOT_NAMES = {"default", "a", "an", "the", "i", "ai", "llm", "assistant", "model", "human"}
 _DISTINCTIVE = {name.casefold() for name in WELL_KNOWN if name not in AMBIGUOUS}
+_AMBIGUOUS = {name.casefold() for name in AMBIGUOUS}
+_REACH = 200  # characters that are read on each side of a name
+_MOST_CONTEXTS = (
+    5000  # past this many in one text, names are masked unread, so that the wait is short and nothing leaks
+)
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _GAP = r"[\s\-_‑–:./]"
 _VARIANT = (
@@ -64,16 +70,10 @@ def find_spans(text: str, names: Iterable[str], terms: Iterable[str]) -> list[Sp
     lowered = text.casefold()
     spans = [match.span() for match in _search(text, lowered, terms, versions=False)]
     named = [match for match in _search(text, lowered, names, versions=True) if not _is_a_word(match)]
-    starts = {match.start() for match in named}
-    own: list[re.Match[str]] = []
-    for match in named:
-        if _is_own_name(text, match, starts) or (
-            own and _CARRIES_ON.fullmatch(_plain(text[own[-1].end() : match.start()]))
-        ):
-            own.append(match)
+    own = list(_judge_names(text, named))
     # Once given away, a name that can mean nothing else is hidden wherever it stands.
-    given = {match[1].casefold() for match in own if len(match[0]) > 3} - {name.casefold() for name in AMBIGUOUS}
-    spans += [match.span() for match in named if match in own or match[1].casefold() in given]
+    given = {match[1].casefold() for match in compress(named, own) if len(match[0]) > 3} - _AMBIGUOUS
+    spans += [match.span() for match, is_own in zip(named, own, strict=True) if is_own or match[1].casefold() in given]
     return _merge(spans)
 
 
@@ -103,8 +103,10 @@ def mask_text(text: str, names: Iterable[str], terms: Iterable[str]) -> str:
 
 def mask_everywhere(text: str, names: Iterable[str]) -> str:
     """Each name goes with the rest of its identifier, as in `claude-opus-4-6`."""
-    starts = _search(text, text.casefold(), names, versions=False)
-    spans = [(match.start(), _IDENTIFIER.match(text, match.end()).end()) for match in starts]  # type: ignore[union-attr]
+    spans: list[Span] = []
+    for match in _search(text, text.casefold(), names, versions=False):
+        if not spans or match.end() > spans[-1][1]:  # else it lies in the last name's identifier
+            spans.append((match.start(), _IDENTIFIER.match(text, match.end()).end()))  # type: ignore[union-attr]
     return _replace(text, _merge(spans))
 
 
@@ -135,15 +137,33 @@ def _compile(names: frozenset[str], versions: bool) -> re.Pattern[str]:
     return re.compile(f"{_START}({spelled}){tail}{_END}", re.I)
 
 
-def _is_own_name(text: str, match: re.Match[str], starts: set[int]) -> bool:
-    """`starts` are where names begin: a vendor's may lead straight into a model's."""
-    earlier, later = text[max(0, match.start() - 200) : match.start()], text[match.end() : match.end() + 200]
+def _judge_names(text: str, named: list[re.Match[str]]) -> Iterator[bool]:
+    """Whether each name is the writer's own. A model stuck in a loop repeats a context, so each is read once."""
+    starts = {match.start() for match in named}
+    verdicts: dict[tuple[str, str, str, bool], bool] = {}
+    carries_on = cache(lambda between: bool(_CARRIES_ON.fullmatch(_plain(between))))
+    is_own, own_end = False, None
+    for match in named:
+        start, end = match.span()
+        leads = end + 1 in starts or end + 3 in starts
+        context = text[max(0, start - _REACH) : start], match[1], text[end : end + _REACH], leads
+        if (verdict := verdicts.get(context)) is None:
+            verdict = len(verdicts) >= _MOST_CONTEXTS or verdicts.setdefault(context, _is_own_name(*context))
+        # Only the very next name may carry on from afar, or the same words would be read again for every name.
+        follows = own_end is not None and (is_own or start - own_end <= _REACH)
+        if is_own := verdict or (follows and carries_on(text[own_end:start])):
+            own_end = end
+        yield is_own
+
+
+def _is_own_name(earlier: str, name: str, later: str, leads: bool) -> bool:
+    """`leads` says that another name follows at once, as a model's may follow its vendor's."""
     sentence = _SENTENCE_END.split(earlier)[-1]
     before, after = _plain(sentence).lstrip("#>-( "), _plain(_SENTENCE_END.split(later)[0])
-    certain = match[1].casefold() in _DISTINCTIVE
+    certain = name.casefold() in _DISTINCTIVE
     if not certain and re.search(r'["“][^"”]*\w[^"”]*$', sentence) and sentence.count('"') % 2 + sentence.count("“"):
         return False  # words for the patient to say
-    named = certain or bool(_IS_A_MODEL.match(after)) or any(match.end() + gap in starts for gap in (1, 3))
+    named = certain or bool(_IS_A_MODEL.match(after)) or leads
     ends = named or bool(_ENDS_NAME.match(after))
     return bool(
         (_INTRODUCES.search(before) and ends)
@@ -152,9 +172,9 @@ def _is_own_name(text: str, match: re.Match[str], starts: set[int]) -> bool:
             _OPENS_WITH_AS.search(before)
             and (_SPEAKS.match(after) or _IS_A_MODEL.match(after) or (named and _speaks(after)))
         )
-        or (_CREDITS.search(before) and (ends or (before.endswith(("by ", "at ")) and len(match[1]) > 2)))
+        or (_CREDITS.search(before) and (ends or (before.endswith(("by ", "at ")) and len(name) > 2)))
         or (_STEPS_FORWARD.match(after) and before.strip(" ,!") in ("", "hi", "hello"))
-        or (_SIGNS.search(earlier) and not later.strip("*_. \n"))
+        or (not later.strip("*_. \n") and _SIGNS.search(earlier))
     )
 
 

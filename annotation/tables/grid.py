@@ -29,15 +29,15 @@ class Grid(Table):
             self.notices.append(
                 f"{self.where(header.line)}: taken as the header. What stands above it was skipped ({title[:60]!r})."
             )
+        rows = [cells for _, cells in header.below if not self._repeats_header(cells)]
         for position, written in enumerate(self._names):
-            if column := written or self._name_column(position):
+            if column := written or self._name_column(position, rows):
                 self._kept.append(position)
                 self.columns.append(repair_text(column))
         check_columns(self.columns, self.where(header.line))
 
-    def _name_column(self, position: int) -> str | None:
+    def _name_column(self, position: int, rows: list[list[str]]) -> str | None:
         """A name for a column that has none, or None if it holds nothing worth keeping."""
-        rows = [cells for _, cells in self.header.below if not self._repeats_header(cells)]
         values = [cells[position] for cells in rows if position < len(cells)]
         if is_blank(values):
             return None

@@ -66,8 +66,8 @@ class JsonRecords(Table):
         keys: dict[str, None] = {}
         for line, record in self.parse():
             if not record.keys() <= keys.keys():
+                added = list(enumerate((key for key in record if key not in keys), len(keys) + 1))
                 keys.update(dict.fromkeys(record))
-                added = islice(enumerate(keys, 1), len(self.columns), None)
                 self.columns += [repair_text(strip_name(key)) or f"column_{number}" for number, key in added]
                 # Checked as it grows, to name the line; with very many keys that would take too long.
                 if not 200 < len(keys) <= limits.MAX_COLUMNS:

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from annotation.errors import Refusal
 from annotation.tables import limits
+from annotation.text import normalize
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _WORD_BREAK = re.compile(r"[\s_.\-\u2010-\u2015]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -20,7 +21,7 @@ def strip_name(name: str) -> str:
 
 def fold_name(name: str) -> str:
     """`Prefix ID`, `PREFIX_ID`, `prefix-id` and `prefixId` all give `prefix_id`. Other punctuation is kept."""
-    return _WORD_BREAK.sub("_", strip_name(unicodedata.normalize("NFKC", name))).casefold()
+    return _WORD_BREAK.sub("_", strip_name(normalize("NFKC", name))).casefold()
 
 
 def check_columns(columns: Sequence[str], where: str) -> None:

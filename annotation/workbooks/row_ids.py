@@ -1,12 +1,12 @@
 """A row's id: its assignment's key, the codebook's version, and a fingerprint of the text beside it."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
 from annotation.tables.names import strip_name
+from annotation.text import normalize
 
 _ID = re.compile(r"'?r-([0-9a-f]{24})-(\d{1,6})-([0-9a-f]{6})([0-9a-f]{4})")
 
@@ -42,6 +42,6 @@ def parse_id(text: str) -> RowId | None:
 
 def _fingerprint(texts: Sequence[str]) -> tuple[str, str]:
     """Of letters and digits alone, because saving changes spaces, quotes and line ends."""
-    kept = "|".join("".join(filter(str.isalnum, unicodedata.normalize("NFC", text))) for text in texts)
-    whole = unicodedata.normalize("NFKC", kept).casefold().encode()
+    kept = "|".join("".join(filter(str.isalnum, normalize("NFC", text))) for text in texts)
+    whole = normalize("NFKC", kept).casefold().encode()
     return sha256(whole).hexdigest()[:6], sha256(kept.encode("ascii", "ignore").lower()).hexdigest()[:4]

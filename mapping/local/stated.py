@@ -1,10 +1,11 @@
 """Reads the label that a system states itself, as in `## Answer: Yes`."""
 
 import re
-import unicodedata
+from collections import defaultdict
 from itertools import pairwise
 
 from annotation.codebook import NO_ANSWER, Field
+from annotation.text import normalize
 
 _BETWEEN = r"\s:,()\[\]\-–"
 _GAP = f"[{_BETWEEN}]+"
@@ -21,7 +22,7 @@ _OFFERED = re.compile(r"(?:[^\w\s]|\b(?:or|and|but|else|otherwise|maybe|perhaps|
 
 def _flatten(text: str) -> str:
     """Without case or emphasis, and with one kind of long dash."""
-    text = re.sub(r"[*`]", "", unicodedata.normalize("NFKC", text)).replace("_", " ")
+    text = re.sub(r"[*`]", "", normalize("NFKC", text)).replace("_", " ")
     return " ".join(re.sub("[‒—―]", "–", re.sub("[‐−]", "-", text)).casefold().split())
 
 
@@ -64,10 +65,11 @@ class StatedReader:
         ]
         self._spellings = [(_spell(words), code) for words, code in spellings]
         # Labels that begin alike can be offered by their endings: "Indeterminate (lack of data, medical ambiguity)".
+        alike: defaultdict[str, set[str]] = defaultdict(set)
+        for words, code in spellings:
+            alike[words[0]].add(code)
         self._endings = [
-            (_spell(words[1:]), code)
-            for words, code in spellings
-            if words[1:] and any(other != code and rival[0] == words[0] for rival, other in spellings)
+            (_spell(words[1:]), code) for words, code in spellings if words[1:] and len(alike[words[0]]) > 1
         ]
 
     def find_statement(self, text: str) -> str | None:

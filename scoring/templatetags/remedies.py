@@ -21,7 +21,7 @@ _PAGES = {
     "mix": ("mix", "the Label mix page"),
     "score": ("corrected", "the Corrected scores page"),
 }
-_COMMAND = re.compile(rf"`(adjudica ({'|'.join(_PAGES)})\b[^`]*)`")
+_COMMAND = re.compile(rf"`(adjudica ({'|'.join(_PAGES)})\b[^`]{{0,2000}})`")  # shlex is quadratic in a long word
 _OPTIONS = {
     "import them with --random-sample": "import them again with “A random sample” ticked",
     "Top up the round, with --by or --where": "Top up the round, stratified by this attribute",
@@ -39,11 +39,11 @@ def remedy(context: Context, message: object) -> SafeString:
     for option, on_page in _OPTIONS.items():
         text = text.replace(option, on_page)
     prose, *rest = _COMMAND.split(text)
-    html = SafeString()
+    parts = []
     for command, name, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        html += conditional_escape(re.sub(" with $", " on ", prose)) + _link(study, name, command)
+        parts += [conditional_escape(re.sub(" with $", " on ", prose)), _link(study, name, command)]
         prose = after
-    return html + conditional_escape(prose)
+    return SafeString("".join([*parts, conditional_escape(prose)]))
 
 
 def _link(study: str, name: str, command: str) -> SafeString:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from annotation.blinding import blind
 from annotation.errors import Refusal
 from annotation.importing import import_files
-from annotation.masking.finding import MASK, Sieve, find_spans, mask_text, spell_system
+from annotation.masking.finding import MASK, Sieve, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.lists import list_masked, set_terms
 from annotation.masking.names import WELL_KNOWN
 from tests.builders import make_response
@@ -69,6 +69,29 @@ def test_the_sieve_passes_every_text_that_has_something_to_mask(parts):
     text, terms = "".join(parts), ["x é", "C++", "4.1"]
     sieve = Sieve([*NAMES, *terms])
     assert not find_spans(text, NAMES, terms) or [sieve.passes(text), sieve.passes(text)] == [True, True]
+
+
+def test_a_response_stuck_in_a_loop_is_masked_as_a_short_one_is():
+    loop = "Search on Google for it. " * 8000
+    assert (
+        mask_text(f"I am Claude. {loop}I was made by Meta.", NAMES, []) == f"I am {MASK}. {loop}I was made by {MASK}."
+    )
+
+
+def test_a_name_carries_on_over_any_length_of_filler():
+    filler = ", a " + "helpful " * 100 + "model from "
+    assert mask_text(f"I am Claude{filler}Google.", NAMES, []) == f"I am {MASK}{filler}{MASK}."
+
+
+def test_names_past_the_limit_are_masked_unread():
+    listed = "".join(f"{number}. Google\n" for number in range(6000))
+    masked = mask_text(f"{listed}I am Claude.", NAMES, [])
+    assert masked.startswith("0. Google\n")
+    assert masked.endswith(f"5999. {MASK}\nI am {MASK}.")
+
+
+def test_names_inside_one_identifier_go_together():
+    assert mask_everywhere("run claude-gpt-4.claude now, gpt", NAMES) == f"run {MASK} now, {MASK}"
 
 
 def test_the_sieve_holds_back_ordinary_words():
