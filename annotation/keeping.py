@@ -1,15 +1,17 @@
 """The end of a study: its log, freezing it for publication, and deleting it."""
 
 import logging
+from itertools import chain
 from pathlib import Path
 
 from django.db import connection
 from django.utils import timezone
 
 from annotation.errors import Refusal
-from annotation.models import Study, User
+from annotation.models import Event, Study, User
 from annotation.storage.deleting import delete_with_dependants
 from annotation.storage.locks import try_lock
+from annotation.storage.protection import protecting
 from annotation.storage.scratch import sweep_scratch
 from annotation.studies import changing, locking, log_event, require_open
 from annotation.tables import write_table
@@ -19,9 +21,13 @@ LOG_COLUMNS = ("at", "actor", "action", "detail")
 
 
 def write_log(study: Study, path: Path, *, by: User | None = None) -> None:
-    log_event(study, by, "exported", "the log")
-    events = study.events.order_by("id").values_list(*LOG_COLUMNS).iterator()
-    write_table(path, LOG_COLUMNS, ((at.isoformat(timespec="seconds"), *rest) for at, *rest in events))
+    """The file ends with its own export, which is logged only once it is written."""
+    own = Event(study=study, actor=by.username if by else "", action="exported", detail="the log")
+    earlier = study.events.order_by("id").values_list(*LOG_COLUMNS).iterator()
+    events = chain(earlier, [tuple(getattr(own, column) for column in LOG_COLUMNS)])
+    with protecting(study):
+        write_table(path, LOG_COLUMNS, ((at.isoformat(timespec="seconds"), *rest) for at, *rest in events))
+    own.save()
 
 
 def set_frozen(study: Study, frozen: bool, *, by: User | None = None) -> None:

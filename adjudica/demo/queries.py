@@ -2,7 +2,6 @@
 
 import csv
 import re
-import tempfile
 from pathlib import Path
 from random import Random
 
@@ -13,6 +12,7 @@ from annotation.importing import ImportOptions, import_files
 from annotation.models import Study
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import Terms, draw_round
+from annotation.storage.scratch import scratch_folder
 from annotation.studies import create_study, load_codebook
 from annotation.tables import write_table
 
@@ -106,7 +106,7 @@ def _keep_rules(labels: Row) -> Row:
 
 
 def _import(study: Study, rows: list[Row], options: ImportOptions) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "simulated.jsonl")
         write_table(path, list(rows[0]), ([row[column] for column in rows[0]] for row in rows))
         import_files(study, [path], options)

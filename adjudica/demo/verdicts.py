@@ -2,7 +2,6 @@
 
 import json
 import random
-import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from annotation.codebook import MET, NOT_MET, Field
 from annotation.importing import ImportOptions, import_files
 from annotation.models import Study
 from annotation.readers.rubric import name_criterion
+from annotation.storage.scratch import scratch_folder
 from annotation.studies import create_study, load_codebook
 from mapping.local.rules import map_rules
 from mapping.local.running import Request
@@ -29,7 +29,7 @@ def build_study(name: str) -> Study:
     study = create_study(name, load_codebook("clinicare"))
     study.synthetic, study.description = True, "Three made-up agents audit records; the most accurate one cuts corners"
     study.save()
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         job, table = Path(folder, "simulated-job"), Path(folder, "simulated.jsonl")
         rows = _simulate_job(job, plan, study.codebook.scored)
         table.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")

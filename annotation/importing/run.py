@@ -1,6 +1,5 @@
 """An import from start to end: read, compare, write hidden, publish."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
@@ -26,6 +25,8 @@ from annotation.importing.writing import Writer
 from annotation.models import Import, Study, User
 from annotation.readers.jobs import Jobs, open_jobs
 from annotation.storage.bulk import writing_in_bulk
+from annotation.storage.imported import identify_file
+from annotation.storage.scratch import scratch_file
 from annotation.storage.snapshots import read_snapshot
 from annotation.studies import changing, require_open
 
@@ -58,7 +59,7 @@ def import_files(
         plan, summary = _make_plan(jobs.study, jobs.files, jobs.options, spool, progress)
         summary.notices[:0] = jobs.notices
         if summary.changes and not dry_run and (not approve or approve(summary)):
-            summary.import_id = _store(jobs, plan, summary, options, by, progress).pk
+            summary.import_id = _store(jobs, files, plan, summary, by, progress).pk
             jobs.refresh(study)
     return summary
 
@@ -69,9 +70,8 @@ def _ignore_progress(stage: str, done: int, total: int | None) -> None:
 
 @contextmanager
 def _open_spool() -> Iterator[Spool]:
-    # In the data folder, because the system's temporary folder may be memory.
     try:
-        with tempfile.TemporaryFile(dir=settings.HOME, buffering=1 << 16) as file:
+        with scratch_file(buffering=1 << 16) as file:
             yield Spool(file)
     except BrokenPipeError:
         raise
@@ -106,17 +106,19 @@ def _make_plan(
 
 
 def _store(
-    jobs: Jobs, plan: Plan, summary: Summary, options: ImportOptions, by: User | None, progress: Progress
+    jobs: Jobs, files: Sequence[File], plan: Plan, summary: Summary, by: User | None, progress: Progress
 ) -> Import:
-    study = jobs.study
-    record = Import.objects.create(
+    study, paths = jobs.study, [file[0] if isinstance(file, tuple) else file for file in files]
+    record = Import(
         study=study,
-        files=[asdict(file) for file in summary.files],
+        files=[asdict(file) | identify_file(path) for file, path in zip(summary.files, paths, strict=True)],
         summary={"counts": {kind: dict(+count) for kind, count in summary.counts.items()}, "notices": summary.notices},
         systems=sorted({response.arm[0] for response in plan.draft.responses()}),
-        blinding=options.blinding,
+        blinding=jobs.options.blinding,
         actor=by.username if by else "",
     )
+    with changing(study):
+        record.save()
     try:
         with writing_in_bulk():
             Writer(record, plan, progress).write()

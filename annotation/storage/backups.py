@@ -5,7 +5,6 @@ import re
 import shutil
 import sqlite3
 import subprocess
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -16,20 +15,19 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from annotation.errors import Refusal
-from annotation.storage.files import copy_sqlite, keep_copy, replacing
-from annotation.storage.upgrades import prepare_database, refuse_newer
-
-_SIGNATURES = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
+from annotation.storage.files import DATABASE_SIGNATURES, copy_sqlite, read_start
+from annotation.storage.outputs import write_output
+from annotation.storage.protection import protecting
+from annotation.storage.scratch import scratch_folder, sweep_scratch
+from annotation.storage.upgrades import keep_copy, prepare_database, refuse_newer
 
 
 def write_backup(target: Path) -> None:
-    if connection.vendor == "sqlite" and target.resolve() == _sqlite_path().resolve():
-        raise Refusal(f"{target} is the database itself. Choose another file.")
     if (connection.vendor == "sqlite" and not _sqlite_path().exists()) or not connection.introspection.table_names():
         raise Refusal("There is no database to back up. Check ADJUDICA_HOME and ADJUDICA_DATABASE_URL.")
-    with replacing(target) as path:
+    with protecting(None, "backup"), write_output(target, private=True) as path:
         if connection.vendor != "sqlite":
-            _run_postgres("pg_dump", "--format=custom", "--no-owner", "--no-privileges", f"--file={path}")
+            _run_postgres("pg_dump", "--format=custom", "--no-owner", "--no-privileges", f"--file={path}", to=target)
             return
         try:
             copy_sqlite(_sqlite_path(), path)
@@ -40,9 +38,7 @@ def write_backup(target: Path) -> None:
 def restore_backup(source: Path, *, replace: bool = False) -> Path | None:
     """Gives the file in which the SQLite database that it replaced is kept."""
     try:
-        with source.open("rb") as file:
-            fits = file.read(16).startswith(_SIGNATURES[connection.vendor])
-        if not fits:
+        if not read_start(source, 16).startswith(DATABASE_SIGNATURES[connection.vendor]):
             raise Refusal(
                 f"{source.name} is not a backup of a {connection.display_name} database. "
                 "To move between databases, use `adjudica archive` and `adjudica unarchive`."
@@ -56,6 +52,7 @@ def restore_backup(source: Path, *, replace: bool = False) -> Path | None:
 
 
 def _restore_postgres(source: Path) -> None:
+    sweep_scratch(spare=source)
     rows = _run_postgres(
         "pg_restore", "--data-only", "--table=django_migrations", "--file=-", str(source), online=False
     )
@@ -80,7 +77,7 @@ def _sqlite_path() -> Path:
 
 def _restore_sqlite(source: Path, replace: bool) -> Path | None:
     database = _sqlite_path()
-    with tempfile.TemporaryDirectory(dir=database.parent) as folder:
+    with scratch_folder(spare=source) as folder:
         checked = Path(shutil.copyfile(source, Path(folder, "backup")))  # SQLite writes beside what it opens
         with closing(sqlite3.connect(checked)) as backup:
             if backup.execute("PRAGMA integrity_check").fetchone() != ("ok",):
@@ -111,7 +108,7 @@ def _set_aside(database: Path, replace: bool) -> Path | None:
     return kept if kept.exists() else None
 
 
-def _run_postgres(program: str, *arguments: str, online: bool = True) -> str:
+def _run_postgres(program: str, *arguments: str, online: bool = True, to: Path | None = None) -> str:
     if not shutil.which(program):
         raise Refusal(f"This needs PostgreSQL's {program} on the PATH. Install its client programs.")
     # Django's own translation of the settings, which keeps the password out of the process list.
@@ -120,5 +117,5 @@ def _run_postgres(program: str, *arguments: str, online: bool = True) -> str:
     result = subprocess.run(command, env=os.environ | (secrets or {}), capture_output=True, text=True, errors="replace")
     if result.returncode:
         cause = result.stderr.strip() or "It was stopped. Check that there is room on the disk."
-        raise Refusal(f"{program} failed, and nothing was changed. {cause}")
+        raise Refusal(f"{program} failed{f' to write {to}' if to else ''}, and nothing was changed. {cause}")
     return result.stdout

@@ -4,8 +4,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from tempfile import TemporaryFile
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from annotation.errors import Refusal
 from annotation.tables.cells import make_cells, repair_text
@@ -77,27 +76,28 @@ def _find_ranges(file: Any) -> dict[str, tuple[int, int]]:
     }
 
 
-def write_parquet(stream: BinaryIO, name: str, columns: Sequence[str], rows: Iterable[list[Any]]) -> None:
+def write_parquet(
+    stream: BinaryIO, spool: IO[bytes], name: str, columns: Sequence[str], rows: Iterable[list[Any]]
+) -> None:
     arrow = _import_arrow(name)
     kinds: list[set[type]] = [set() for _ in columns]
     remaining, batches = iter(rows), 0
     # A column's type is known only after its last row, so the rows wait on disk.
-    with TemporaryFile() as spool:
-        while batch := list(zip(*islice(remaining, _BATCH_ROWS), strict=True)):
-            for seen, values in zip(kinds, batch, strict=True):
-                seen.update(_classify(value) for value in values if value is not None)
-            pickle.dump(batch, spool)
-            batches += 1
-        types = [_choose_type(seen) for seen in kinds]
-        schema = arrow.schema(list(zip(columns, types, strict=True)))
-        spool.seek(0)
-        with arrow.parquet.ParquetWriter(stream, schema) as writer:
-            for _ in range(batches):
-                arrays = [
-                    [value if value is None or kind != "string" else spell_value(value) for value in values]
-                    for kind, values in zip(types, pickle.load(spool), strict=True)
-                ]
-                writer.write_table(arrow.table(arrays, schema=schema))
+    while batch := list(zip(*islice(remaining, _BATCH_ROWS), strict=True)):
+        for seen, values in zip(kinds, batch, strict=True):
+            seen.update(_classify(value) for value in values if value is not None)
+        pickle.dump(batch, spool)
+        batches += 1
+    types = [_choose_type(seen) for seen in kinds]
+    schema = arrow.schema(list(zip(columns, types, strict=True)))
+    spool.seek(0)
+    with arrow.parquet.ParquetWriter(stream, schema) as writer:
+        for _ in range(batches):
+            arrays = [
+                [value if value is None or kind != "string" else spell_value(value) for value in values]
+                for kind, values in zip(types, pickle.load(spool), strict=True)
+            ]
+            writer.write_table(arrow.table(arrays, schema=schema))
 
 
 def _classify(value: object) -> type:

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from secrets import token_hex
 from typing import Any, BinaryIO
 
 from annotation.errors import Refusal
+from annotation.storage.outputs import open_spool, write_output
 from annotation.tables.cells import repair_surrogates
 from annotation.tables.parquet import write_parquet
 from annotation.tables.table import Tally
@@ -28,37 +27,20 @@ def write_table(
         raise Refusal(f"{path.name} would have two columns named {repeated[0]!r}. Rename one of them.")
     tally = Tally()
     values = ([simplify_value(value) for _, value in zip(columns, row, strict=True)] for row in rows)
-    with _replace_file(path) as stream:
+    with write_output(path) as draft, draft.open("wb") as stream:
         if extension in (".json", ".jsonl"):
             _write_json(stream, columns, values, array=extension == ".json")
         elif extension == ".xlsx":
             from annotation.tables.write_xlsx import write_xlsx  # openpyxl is slow to import
 
-            write_xlsx(stream, path.name, columns, _flatten(values, tally))
+            with open_spool(draft) as spool:
+                write_xlsx(stream, spool, path.name, columns, _flatten(values, tally))
         elif extension == ".parquet":
-            write_parquet(stream, path.name, columns, _flatten(values, tally))
+            with open_spool(draft) as spool:
+                write_parquet(stream, spool, path.name, columns, _flatten(values, tally))
         else:
             write_delimited(stream, columns, rows, tally, "\t" if extension == ".tsv" else ",", exact)
     return list(tally.describe(lambda row: f"{path.name}, row {row}"))
-
-
-@contextmanager
-def _replace_file(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{token_hex(8)}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as stream:
-            yield stream
-        with suppress(FileNotFoundError):
-            partial.chmod(path.stat().st_mode)  # a private file stays private
-        partial.replace(path)
-    except OSError as error:
-        raise Refusal(
-            f"{path} cannot be written ({error.strerror or error}). Close it if it is open, or choose another place."
-        ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _flatten(rows: Iterable[list[Any]], tally: Tally) -> Iterator[list[Any]]:

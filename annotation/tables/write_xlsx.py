@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from shutil import copyfileobj
-from tempfile import TemporaryFile
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -58,9 +57,11 @@ _PARTS = {
 _REMEDY = "Export as .csv, .jsonl or .parquet instead."
 
 
-def write_xlsx(stream: BinaryIO, name: str, columns: Sequence[str], rows: Iterable[list[Any]]) -> None:
+def write_xlsx(
+    stream: BinaryIO, sheet: IO[bytes], name: str, columns: Sequence[str], rows: Iterable[list[Any]]
+) -> None:
     # The sheet waits on disk so that its size is known: only then is ZIP64, which some programs reject, avoidable.
-    with TemporaryFile() as sheet, ZipFile(stream, "w") as archive:
+    with ZipFile(stream, "w") as archive:
         sheet.write(f'{_DECLARATION}<worksheet xmlns="{_MAIN}"><sheetData>'.encode())
         for number, values in enumerate(chain([list(columns)], rows), 1):
             sheet.write(_render_row(name, number, columns, values).encode())

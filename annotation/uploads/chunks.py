@@ -1,16 +1,14 @@
 """An upload's bytes, kept in the database and written a little at a time."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from django.conf import settings
-
 from annotation.models import Chunk, Upload
 from annotation.pacing import Pacer
 from annotation.storage.bulk import in_batches
+from annotation.storage.scratch import scratch_folder
 
 CHUNK_BYTES = 1 << 20
 
@@ -28,18 +26,13 @@ def store_file(upload: Upload, position: int, stream: Readable) -> None:
 
 @contextmanager
 def unpack_files(upload: Upload) -> Iterator[list[tuple[Path, str]]]:
-    """Copies on this machine's disk, for as long as they are read. Call only with the job's lock."""
-    # A fixed name, so that a job which is resumed clears up after the one that was killed.
-    folder = settings.HOME / "uploads" / str(upload.pk)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    """Copies on this machine's disk, for as long as they are read."""
+    with scratch_folder() as folder:
         for position in range(len(upload.names)):
-            with (folder / str(position)).open("wb") as file:
+            with Path(folder, str(position)).open("wb") as file:
                 for pk in list(upload.chunks.filter(file=position).order_by("id").values_list("id", flat=True)):
                     file.writelines(Chunk.objects.filter(pk=pk).values_list("data", flat=True))
-        yield [(folder / str(position), name) for position, name in enumerate(upload.names)]
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        yield [(Path(folder, str(position)), name) for position, name in enumerate(upload.names)]
 
 
 def delete_chunks(upload: Upload) -> None:

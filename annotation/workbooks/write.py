@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 from itertools import zip_longest
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from openpyxl import Workbook
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.writer.excel import ExcelWriter
 
 from annotation.blinding import BlindedView
 from annotation.codebook import Codebook
@@ -43,8 +46,23 @@ def write_workbook(codebook: Codebook, version: int, coder: str, views: Mapping[
     coding = book.create_sheet("Coding")
     _write_coding(coding, codebook, version, views)
     _write_lists(book.create_sheet("Labels"), codebook)
-    book.save(stream := BytesIO())
+    with ZipFile(stream := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        _MemoryWriter(book, archive).write_data()
     return stream.getvalue()
+
+
+class _MemoryWriter(ExcelWriter):
+    """`Workbook.save` passes each sheet through the system's temporary folder, where a kill would leave its text."""
+
+    def __init__(self, book: Workbook, archive: ZipFile) -> None:
+        super().__init__(book, archive)
+        self._zip = archive
+
+    def write_worksheet(self, ws: Any) -> None:
+        writer = WorksheetWriter(ws, BytesIO())
+        writer.write()
+        self._zip.writestr(ws.path.removeprefix("/"), writer.read())
+        self.manifest.append(ws)
 
 
 def _put_row(sheet: Any, row: int, texts: Sequence[str], widths: Sequence[int]) -> list[Any]:

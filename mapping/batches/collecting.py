@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from tempfile import TemporaryFile
 
 from django.db import transaction
 
 from annotation.blinding import blind
 from annotation.errors import Refusal
 from annotation.storage.bulk import in_batches
+from annotation.storage.scratch import scratch_file
 from annotation.text import count_of
 from mapping.batches.lines import BrokenLine, read_line
 from mapping.batches.vendor import Missing, Record, Vendor
@@ -65,7 +65,7 @@ class Collector:
     def _read_file(self, batch: Batch, file_id: str) -> tuple[int, int]:
         """Returns the numbers of lines read and broken."""
         proven, read, broken = self._mapper.calls.filter(succeeded=True).exists(), 0, 0
-        with TemporaryFile() as file:
+        with scratch_file() as file:
             self._vendor.download(file_id, file)
             # A binary file splits on LF alone. The SDK's own reader also splits on U+2028.
             for lines in in_batches(filter(bytes.strip, file), GROUP):

@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from tempfile import TemporaryFile
 from typing import IO
 
 from annotation.errors import Refusal
 from annotation.storage.bulk import in_batches
+from annotation.storage.scratch import scratch_file
 from mapping.batches.vendor import ROUTE, Declined, Vendor
 from mapping.calling.bodies import write_body
 from mapping.costs import measure_body
@@ -22,7 +22,7 @@ MOST_BYTES = 200_000_000
 def submit_jobs(vendor: Vendor, run: Run, jobs: Iterable[MappingJob]) -> None:
     for _, numbered in groupby(_deal_requests(jobs), key=itemgetter(0)):
         batch = Batch.objects.create(run=run, tag=secrets.token_hex(16))
-        with TemporaryFile() as file:
+        with scratch_file() as file:
             for group in in_batches((request for _, request in numbered), 200):
                 for request in group:
                     request.batch = batch

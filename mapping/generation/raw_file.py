@@ -6,7 +6,9 @@ from pathlib import Path
 
 from annotation.errors import Refusal
 from annotation.importing.conditions import MESSAGES, PROMPT_VERSION
+from annotation.models import Study
 from annotation.models.data import join_turns, read_attribute
+from annotation.storage.protection import protecting
 from annotation.tables.write import write_table
 from mapping.generation.messages import select_items
 from mapping.generation.models import Generation, Generator
@@ -32,16 +34,20 @@ COLUMNS = (
 )
 
 
-def check_output(path: Path) -> None:
+def check_output(study: Study, path: Path, system_prompt: Path | None) -> None:
+    """Before any call is paid for."""
     if path.suffix.lower() != ".jsonl" or path.is_dir():
         raise Refusal("A raw-generation file is JSON Lines. Give --output a file whose name ends in .jsonl.")
+    with protecting(study, inputs=[system_prompt]) as outputs:
+        outputs.check(path)
 
 
 def write_raw_file(generator: Generator, split: str, path: Path) -> int:
     """Every response that the generator has made in the split, in any run. Gives their number."""
     made = Generation.objects.filter(run__generator=generator, response__item__in=select_items(generator.study, split))
     rows = made.select_related("response__item").defer("reply").order_by("response__item_id").iterator(500)
-    write_table(path, COLUMNS, _list_rows(rows))
+    with protecting(generator.study):
+        write_table(path, COLUMNS, _list_rows(rows))
     return made.count()
 
 

@@ -6,6 +6,7 @@ from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Study, User
 from annotation.progress_bar import Progress, ignore_progress
+from annotation.storage.protection import protecting
 from annotation.storage.snapshots import read_snapshot
 from annotation.studies import log_event
 from scoring.exports.long import write_long
@@ -29,12 +30,7 @@ def export_study(
 ) -> Written:
     if format == "submission" and options.attributes:
         raise Refusal("A submission has fixed columns. Leave out the attributes, or export a wide or long table.")
-    try:
-        with read_snapshot():
-            written = FORMATS[format](
-                Selection(Ledger(study, version=options.codebook_version), options, progress), path
-            )
-    except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    with protecting(study), read_snapshot():
+        written = FORMATS[format](Selection(Ledger(study, version=options.codebook_version), options, progress), path)
     log_event(study, by, "exported", f"{format}, {written.rows:,} rows")
     return written

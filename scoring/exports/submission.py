@@ -1,6 +1,7 @@
 """One `prefix_id,predicted_label` file for each system, condition and repeat."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,9 @@ from scoring.exports.selection import Selection, Written
 def write_submissions(selection: Selection, folder: Path) -> Written:
     responses, codes = selection.ledger.responses, selection.ledger.codebook.scored.codes
     labels, notices = _choose_labels(selection)
-    if folder.is_file():
-        raise Refusal(f"{folder} is a file, and a submission is a folder with a file for each system.")
+    with suppress(OSError):  # which writing will report
+        if folder.is_file():
+            raise Refusal(f"{folder} is a file, and a submission is a folder with a file for each system.")
     groups = dict(group_rows(responses.system, responses.condition, responses.repeat, within=selection.mask))
     items = len(np.unique(responses.item.codes[selection.rows]))
     written = Written([], len(selection.rows), notices)

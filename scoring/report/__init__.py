@@ -5,6 +5,7 @@ from pathlib import Path
 from django.conf import settings
 from django.template.loader import render_to_string
 
+from annotation.storage.outputs import write_text
 from annotation.tables import safe_file_names
 from scoring.report.building import Report, build_report
 from scoring.report.parts import ReportOptions
@@ -28,9 +29,8 @@ def write_assets(report: Report, folder: Path) -> list[Path]:
     texts = {"methods.txt": "\n\n".join(report.methods) + "\n"}
     texts |= {f"{names[table.name]}.tex": write_latex(table) for table in tables}
     texts |= {f"{names[figure.name]}.svg": figure.svg for figure in figures}
-    folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+        write_text(folder / name, text)
     sheets = {folder / f"{names[table.name]}.csv": table for table in tables}
     for path, table in sheets.items():
         write_csv(table, path)

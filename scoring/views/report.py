@@ -10,6 +10,7 @@ from django.shortcuts import render
 from annotation.access import study_page
 from annotation.models import Member, Rater, Role, Study
 from annotation.raters import list_raters, title_rater
+from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import log_event
 from annotation.views.forms import posted, refusals_on
@@ -45,18 +46,19 @@ def report(request: HttpRequest, member: Member) -> HttpResponseBase:
             built = build_report(
                 member.study, ReportOptions(mappers, data["split"] or None, data["names"], data["examples"])
             )
+            reply = _send(member.study, built, with_assets="assets" in request.POST)
             log_event(member.study, member.user, "exported", "report")
-            return _send(member.study, built, with_assets="assets" in request.POST)
+            return reply
     return render(request, "results/report.html", {"form": form, "study": member.study})
 
 
 def _send(study: Study, report: Report, *, with_assets: bool) -> FileResponse:
-    html = render_report(report).encode()
+    html = render_report(report)
     if not with_assets:
-        return FileResponse(io.BytesIO(html), as_attachment=True, filename=f"{study.name}-report.html")
+        return FileResponse(io.BytesIO(html.encode()), as_attachment=True, filename=f"{study.name}-report.html")
     packed = io.BytesIO()
     with scratch_folder() as folder:
-        (page := Path(folder, "report.html")).write_bytes(html)
+        write_text(page := Path(folder, "report.html"), html)
         zip_files([page, *write_assets(report, Path(folder))], packed)
     packed.seek(0)
     return FileResponse(packed, as_attachment=True, filename=f"{study.name}-report.zip")

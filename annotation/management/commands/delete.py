@@ -3,6 +3,7 @@ from typing import Any
 
 from annotation import command
 from annotation.keeping import delete_study
+from annotation.storage.upgrades import list_kept_copies
 from annotation.studies import find_study
 
 
@@ -17,3 +18,5 @@ class Command(command.Command):
     def handle(self, *, study: str, confirm: str, **options: Any) -> None:
         delete_study(find_study(study), confirm)
         self.say(f"Deleted {study}. Backups, archives and exports still hold it.")
+        for copy in list_kept_copies():
+            self.say(f"This copy of the database may hold it too: {copy}")

@@ -6,6 +6,8 @@ from annotation import command
 from annotation.accounts.members import find_user
 from annotation.errors import Refusal
 from annotation.models import Study
+from annotation.storage.outputs import write_output
+from annotation.storage.protection import protecting
 from annotation.studies import find_study
 from annotation.text import count_of
 from annotation.workbooks.download import make_workbook
@@ -42,17 +44,9 @@ class Command(command.Command):
             raise Refusal(f"{coder} is not a member of {study.name}. Add them with `adjudica invite`.")
         if output.suffix.lower() != ".xlsx":
             raise Refusal(f"A workbook is an Excel file. End the name {output.name!r} with .xlsx.")
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.touch(exist_ok=False)  # before any slot is held; and a file that exists may hold a coder's work
-            try:
-                book = make_workbook(member, size)
-                output.write_bytes(book.content)
-            except BaseException:
-                output.unlink()
-                raise
-        except OSError as error:
-            raise Refusal(f"{output} cannot be written ({error.strerror}). Choose another name or folder.") from error
+        with protecting(study, "workbook"), write_output(output) as draft:  # a bad path must hold no slot
+            book = make_workbook(member, size)
+            draft.write_bytes(book.content)
         self.say(
             f"Wrote {count_of(book.count, 'response')} to {output}, held for {coder} for {OFFLINE_HOLD.days} days."
         )

@@ -51,7 +51,7 @@ adjudica generate care trial --mock
         if output and background:
             raise Refusal("A server writes no file. Leave out --output, and give it when the run has ended.")
         if output:
-            check_output(output)
+            check_output(find_study(options["study"]), output, options["system_prompt"])
         terms = Terms(
             key_variable=options["api_key_env"], concurrency=options["concurrency"], timeout=options["timeout"]
         )

@@ -4,7 +4,8 @@ from typing import Any
 
 from annotation import command
 from annotation.progress_bar import show_progress
-from annotation.storage.files import replacing
+from annotation.storage.outputs import write_output
+from annotation.storage.protection import protecting
 from annotation.studies import find_study, log_event
 from scoring.archive import write_archive
 
@@ -19,7 +20,12 @@ class Command(command.Command):
 
     def handle(self, *, study: str, output: Path, **options: Any) -> None:
         found = find_study(study)
-        with replacing(output) as path, path.open("wb") as file, show_progress(self.stderr, "Archiving") as progress:
+        with (
+            protecting(found, "archive"),
+            write_output(output, private=True) as draft,
+            draft.open("wb") as file,
+            show_progress(self.stderr, "Archiving") as progress,
+        ):
             digest = write_archive(found, file, progress)
         log_event(found, None, "exported", f"archive {digest}")
         self.say(f"Wrote {output}. The study's hash is {digest}.")

@@ -6,9 +6,11 @@ from annotation import command
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.raters import FINAL
+from annotation.storage.outputs import write_text
+from annotation.storage.protection import protecting
 from annotation.studies import find_study
 from scoring.command import read_seed
-from scoring.mix import Mix, load_reference, measure_mix
+from scoring.mix import load_reference, measure_mix
 from scoring.mix.plot import plot_mix
 from scoring.mix.terminal import render_mix
 from scoring.results import Scope
@@ -56,12 +58,6 @@ class Command(command.Command):
             **{name: options[name] for name in ("field", "by", "compare")},
         )
         if plot:
-            _write_plot(mix, plot)
+            with protecting(ledger.study, inputs=[reference]):
+                write_text(plot, plot_mix(mix))
         self.stdout.write(mix.to_json() if options["json"] else render_mix(mix, shares=options["shares"]))
-
-
-def _write_plot(mix: Mix, path: Path) -> None:
-    try:
-        path.write_text(plot_mix(mix), encoding="utf-8")
-    except OSError as error:
-        raise Refusal(f"Cannot write the plot to {path}: {error.strerror}. Choose another place.") from error

@@ -6,6 +6,8 @@ from typing import Any
 from annotation import command
 from annotation.errors import Refusal
 from annotation.progress_bar import show_progress
+from annotation.storage.outputs import write_text
+from annotation.storage.protection import protecting
 from annotation.studies import find_study, log_event
 from scoring.command import read_seed
 from scoring.report import ReportOptions, build_report, render_report, write_assets
@@ -32,14 +34,14 @@ class Command(command.Command):
                 f"A report is HTML, so name it {output.stem or 'report'}.html. For a PDF, print it from a browser."
             )
         chosen = ReportOptions(**{f.name: options[f.name] for f in fields(ReportOptions)})
-        with show_progress(self.stderr, "Computing figures"):
-            report = build_report(find_study(study), chosen)
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(render_report(report), encoding="utf-8", newline="\n")
-            self.say(f"Wrote {output}.")
-            if assets:
-                self.say(f"Wrote {len(write_assets(report, assets))} files to {assets}.")
-        except OSError as error:
-            raise Refusal(f"Cannot write {error.filename}: {error.strerror}. Choose another place.") from error
-        log_event(report.study, None, "exported", "report")
+        found = find_study(study)
+        with protecting(found) as outputs:
+            outputs.check(output)
+            with show_progress(self.stderr, "Computing figures"):
+                report = build_report(found, chosen)
+            write_text(output, render_report(report))
+            written = write_assets(report, assets) if assets else []
+        log_event(found, None, "exported", "report")
+        self.say(f"Wrote {output}.")
+        if assets:
+            self.say(f"Wrote {len(written)} files to {assets}.")

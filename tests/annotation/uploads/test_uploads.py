@@ -54,7 +54,7 @@ def test_each_file_has_its_own_choices_and_nothing_is_left_behind(lead, monkeypa
     assert list(Response.objects.order_by("id").values_list("system", "text")) == [("a", "Rést."), ("b", "Go.")]
     assert Response.objects.get(system="a").attributes == {"model": "x"}
     assert not Chunk.objects.exists()
-    assert not list((settings.HOME / "uploads").iterdir())
+    assert not list((settings.HOME / "scratch").iterdir())
 
 
 def test_only_the_preview_that_was_seen_is_imported(lead):
