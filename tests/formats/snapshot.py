@@ -1,7 +1,6 @@
 """Keeps this version's database and archives for later versions to open: `python -m tests.formats.snapshot NAME`.
 
 Run it once for each release that changes either format. Never change or remove a folder that it has written.
-To keep those of another commit, run it by its path from a checkout of that commit, with `PYTHONPATH=.`.
 """
 
 import gzip
@@ -73,10 +72,8 @@ def fill_demo(lead):
     record_decisions(lead, f"{rated.handle:016x}", {"action": "Refer"}, {"action": "It says to book."})
     make_round(study, "warm-up", size=2, practice=True, seed=1)
     code_next(coder, "Ask")
-    make_round(study, "exam", size=2, practice=True, pass_mark=1, seed=2)
-    waived = make_member(study, "waived")
-    waived.practice_waived = True
-    waived.save()
+    exam = make_round(study, "exam", size=2, practice=True, pass_mark=1, seed=2)
+    exam.waivers.create(coder=make_member(study, "waived").rater)
     set_terms(study, ["CarePath"], by=lead.user)
     revise_codebook(study, study.version.source.replace('name = "', 'name = "Our ', 1), by=lead.user)
 

@@ -1,5 +1,6 @@
 """What any release stored must open, whole, in this one."""
 
+import itertools
 import json
 import zipfile
 from pathlib import Path
@@ -39,7 +40,18 @@ def check_whole(archive, run, scratch):
     for name, rows in then.items():
         old = [{key: row[key] for key in row.keys() - MOVED.get(name, set())} for row in rows]
         assert [{key: row[key] for key in kept} for kept, row in zip(old, now[name], strict=False)] == old, name
+    assert {(row["round"], row["coder"]) for row in now["waiver.jsonl"]} == list_waivers(then)
     check_mappers_are_finished(study, then, run)
+
+
+def list_waivers(tables):
+    """In format 1 a waiver was a column of the member, and covered every practice round."""
+    rounds = [number for number, row in enumerate(tables["round.jsonl"], 1) if row["purpose"] == "practice"]
+    coders = [row["rater"] for row in tables["member.jsonl"] if row.get("practice_waived")]
+    return {
+        *itertools.product(rounds, coders),
+        *((row["round"], row["coder"]) for row in tables.get("waiver.jsonl", ())),
+    }
 
 
 def check_mappers_are_finished(study, tables, run):
@@ -55,6 +67,10 @@ def check_mappers_are_finished(study, tables, run):
 def test_its_archive(archive, run, tmp_path):
     run("unarchive", archive)
     check_whole(archive, run, tmp_path)
+
+
+def test_a_fixture_holds_waivers_to_carry_over():
+    assert len(list_waivers(read_archive(Path(__file__).parent / "1-more" / "demo.adjudica")[1])) == 2
 
 
 @pytest.mark.thorough
