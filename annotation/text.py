@@ -8,7 +8,7 @@ from typing import Literal
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # All that is, or decomposes into, a combining mark is among these.
-_MARKS = re.compile(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f])++")
+_MARKS = re.compile(r"(?>[^\w\0-\x7f]|[\uff9e\uff9f])++")
 _MOST_MARKS = 100
 
 

@@ -9,6 +9,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from statistics import fmean, median
 
 from annotation.masking.finding import mask_everywhere, mask_text, spell_system
 from annotation.masking.names import HARNESSES, WELL_KNOWN
@@ -83,12 +84,13 @@ def time_once(work: Callable[[str], object], text: str) -> float:
 
 
 def measure(work: Callable[[str], object], texts: list[str]) -> list[float]:
-    """The least CPU time at each size. Noise only adds time, so a ratio near the target is measured more often."""
-    best = [time_once(work, text) for text in texts]
-    for _ in range(6):
-        if best[-1] > 0.8 * TARGET * best[-2]:
-            best = [min(seconds, time_once(work, text)) for seconds, text in zip(best, texts, strict=True)]
-    return best
+    """CPU time at each size. A ratio near the target is timed again with more care, since one timing can be far out."""
+    times = [time_once(work, text) for text in texts]
+    if times[-1] <= 0.8 * TARGET * times[-2]:
+        return times
+    # In turns and for equally long, so that both sizes meet the same noise.
+    pairs = [(fmean(time_once(work, texts[-2]) for _ in range(10)), time_once(work, texts[-1])) for _ in range(7)]
+    return [*times[:-2], *sorted(pairs, key=lambda pair: pair[1] / pair[0])[len(pairs) // 2]]
 
 
 def main() -> int:
@@ -110,7 +112,7 @@ def main() -> int:
         print(f"{name}: {'MISSED' if over else 'met'}")
         print(f"  worst ratio {ratios[steepest]:.1f} (target {TARGET}), for {steepest!r:.100}")
         print(f"  worst time {max(times[slowest]):.2f} s, for {slowest!r:.100}")
-        print(f"  median time at 1 MB {sorted(each[-1] for each in times.values())[len(cases) // 2]:.2f} s", flush=True)
+        print(f"  median time at 1 MB {median(each[-1] for each in times.values()):.2f} s", flush=True)
     return int(missed)
 
 

@@ -23,9 +23,9 @@ _MAX_BYTES = 5_000_000
 # tomllib's time and memory are quadratic in the parts of a dotted key. A codebook's keys have at most four.
 # Strings and comments are stepped over whole, closed or not, so that no text is taken for a key or read twice.
 _MOST_DOTS = 20
-_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"?+|'[^'\n]*+'?+)"""
+_PART = r"""(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"?+|'[^'\n]*+'?+)"""
 _TOKEN = re.compile(
-    r"""#.*|"{3}(?:[^"\\]|\\[\s\S]|"{1,2}+(?!"))*+"{0,5}|'{3}(?:[^']|'{1,2}+(?!'))*+'{0,5}"""
+    r"""#.*|"{3}(?>[^"\\]|\\[\s\S]|"{1,2}+(?!"))*+"{0,5}|'{3}(?>[^']|'{1,2}+(?!'))*+'{0,5}"""
     rf"|{_PART}(?P<long_key>(?:[ \t]*+\.[ \t]*+{_PART}){{{_MOST_DOTS + 1}}})?"
 )
 _KEYS = sorted(

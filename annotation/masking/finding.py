@@ -133,8 +133,9 @@ def _split(name: str) -> list[str]:
 @lru_cache(maxsize=512)
 def _compile(names: frozenset[str], versions: bool) -> re.Pattern[str]:
     spelled = "|".join(f"{_GAP}?".join(map(re.escape, _split(name))) for name in sorted(names, key=len, reverse=True))
-    tail = rf"(?:(?:[ \-_‑]|(?=\d))(?:{_VARIANT}){_END})*((?:-(?!based|powered)[^\W_]+(?:\.\d+)?)*)" if versions else ""
-    return re.compile(f"{_START}({spelled}){tail}{_END}", re.I)
+    # Possessive, so that a long run saves no states. Before Python 3.11.5 that is right only for an atomic group.
+    tail = rf"(?>(?:[ \-_‑]|(?=\d))(?:{_VARIANT}){_END})*+((?:-(?!based|powered)[^\W_]+(?:\.\d+)?)*)"
+    return re.compile(f"{_START}({spelled}){tail if versions else ''}{_END}", re.I)
 
 
 def _judge_names(text: str, named: list[re.Match[str]]) -> Iterator[bool]:
