@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from tests.browser.chromium import FLAGS, LAPTOP, accept_link, find_chromium
+from tests.browser.chromium import FLAGS, LAPTOP, accept_link, find_chromium, wait_out_pause
 from tests.product import Product
 
 IMAGES = Path(__file__).parent / "images"
@@ -13,11 +13,11 @@ IMAGES = Path(__file__).parent / "images"
 
 def take_all(page: Page, study: str) -> None:
     page.goto(f"{study}/code/")
-    page.wait_for_selector("#response p")
+    wait_out_pause(page)
     page.screenshot(path=IMAGES / "desk.png")
     page.goto(f"{study}/adjudicate/")
     page.get_by_role("link", name="Start with the worst").click()
-    page.wait_for_selector("#ruling")
+    wait_out_pause(page)
     page.screenshot(path=IMAGES / "room.png")
     page.goto(f"{study}/results/corrected/?mapper=simulated_mapper")
     page.screenshot(path=IMAGES / "corrected.png")

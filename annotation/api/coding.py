@@ -1,5 +1,6 @@
 """The coder API, which the coding desk uses too."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -13,10 +14,11 @@ from rest_framework.views import APIView
 from annotation.access import find_member, signed_in_user
 from annotation.api.coding_shapes import Assignment, Skipped, Stored, documented
 from annotation.api.inputs import Number
-from annotation.coding.answers import Answer, find_claim, save_answer, skip_assignment
+from annotation.coding.answers import Answer, save_answer, skip_assignment
 from annotation.coding.claims import Idle, claim_next
-from annotation.coding.desk import describe_claim, describe_slot, give_feedback, measure_progress
-from annotation.errors import NotFound
+from annotation.coding.desk import describe_claim, describe_failure, describe_saved, describe_slot, measure_progress
+from annotation.coding.shown import show_again
+from annotation.errors import Frozen, NotFound
 from annotation.models import Assignment as Slot
 from annotation.models import Member
 from annotation.storage.prepared import fetch_one
@@ -32,10 +34,26 @@ class AnswerSerializer(OnwardSerializer):
     note = serializers.CharField(default="", allow_blank=True, allow_null=True, max_length=20_000)
     unsure = serializers.BooleanField(default=False)
     seconds = Number(default=None, allow_null=True, min_value=0, max_value=10**7)
+    codebook_version = serializers.IntegerField(
+        default=None, allow_null=True, help_text="The version that was read. By default, the last one sent to you."
+    )
+    stamp = serializers.CharField(
+        default=None,
+        allow_blank=True,
+        allow_null=True,
+        help_text="The assignment's. If another answer has been stored since, its note and flag are kept.",
+    )
 
 
 class SkipSerializer(OnwardSerializer):
     reason = serializers.CharField(max_length=2000)
+    note = serializers.CharField(
+        default="", allow_blank=True, allow_null=True, max_length=20_000, help_text="Stored after the reason."
+    )
+
+
+class ShutOut(NotFound):
+    """The assignment is the caller's, but they may not work in its study now."""
 
 
 def _validate(serializer: type[OnwardSerializer], request: Request) -> dict[str, Any]:
@@ -50,10 +68,14 @@ def _make_once(serializer: type[OnwardSerializer]) -> OnwardSerializer:
 
 def _find_holder(request: Request, key: str) -> Member:
     def holders(path: str, user: int, key: str) -> QuerySet[Member]:
-        return Member.objects.select_related("study").filter(Q((path, key)), user=user, retired_at=None)
+        return Member.objects.select_related("study").filter(Q((path, key)), user=user)
 
     for path in ("rater__assignments__key", "rater__releases__key"):
         if member := fetch_one(lambda **given: holders(path, **given), path, user=signed_in_user(request).pk, key=key):  # noqa: B023
+            if member.retired_at:
+                raise ShutOut(f"You have been retired from {member.study.name}. Its lead can bring you back.")
+            if member.pending:
+                raise ShutOut(f"You have yet to join {member.study.name}. Open the link that its lead sent you.")
             return member
     raise NotFound("There is no such assignment, or it is not yours.")
 
@@ -62,26 +84,38 @@ def _go_onward(member: Member, data: dict[str, Any], reply: dict[str, Any], slot
     """After the commit, so that other coders wait for neither the rendering nor the counting."""
     if slot:
         reply |= {"next": None, "idle": slot} if isinstance(slot, Idle) else {"next": describe_slot(member, slot)}
+    if slot == Idle.PRACTICE_FAILED:
+        reply["mark"] = describe_failure(member)
     return Response(reply | {"progress": measure_progress(member)} if data["progress"] else reply)
 
 
-class NextView(APIView):
+class CoderView(APIView):
+    def handle_exception(self, exc: Exception) -> Response:
+        """`Adjudica-Closed` marks a refusal that is no fault of the answer, which is worth keeping for later."""
+        reply = super().handle_exception(exc)
+        if isinstance(exc, Frozen | ShutOut):
+            reply["Adjudica-Closed"] = "frozen" if isinstance(exc, Frozen) else "access"
+        return reply
+
+
+class NextView(CoderView):
     @documented("claim_next", "Get your next assignment.", Assignment, may_idle=True)
     def post(self, request: Request, study: str) -> Response:
         """The caller's assignment, the same one until it is answered. On 204, `Adjudica-Idle` says why not."""
         member = find_member(signed_in_user(request), study)
         slot = claim_next(member)
         if isinstance(slot, Idle):
-            return Response(status=204, headers={"Adjudica-Idle": slot})
+            mark = {"Adjudica-Mark": json.dumps(describe_failure(member))} if slot == Idle.PRACTICE_FAILED else {}
+            return Response(status=204, headers={"Adjudica-Idle": slot, **mark})
         return Response(describe_slot(member, slot))
 
 
-class AssignmentView(APIView):
+class AssignmentView(CoderView):
     @documented("read_assignment", "Read an assignment.", Assignment)
     def get(self, request: Request, key: str) -> Response:
         """One of the caller's assignments, with their own answer."""
         member = _find_holder(request, key)
-        return Response(describe_claim(member, find_claim(member, key)))
+        return Response(describe_claim(member, show_again(member, key)))
 
     @documented("answer_assignment", "Answer an assignment.", Stored, AnswerSerializer)
     def put(self, request: Request, key: str) -> Response:
@@ -89,16 +123,15 @@ class AssignmentView(APIView):
         member, data = _find_holder(request, key), _validate(AnswerSerializer, request)
         answer = Answer(data["values"], data["note"] or "", data["unsure"], data["seconds"])
         with transaction.atomic():
-            claim, rating = save_answer(member, key, answer)
+            saved = save_answer(member, key, answer, shown=data["codebook_version"], stamp=data["stamp"])
             slot = claim_next(member) if data["next"] else None
-        stored = {"assignment": key, "values": rating.values, "standing": rating.standing}
-        return _go_onward(member, data, stored | {"feedback": give_feedback(claim, rating)}, slot)
+        return _go_onward(member, data, describe_saved(member, saved, data["stamp"]), slot)
 
 
-class SkipView(APIView):
+class SkipView(CoderView):
     @documented("skip_assignment", "Skip an assignment.", Skipped, SkipSerializer)
     def post(self, request: Request, key: str) -> Response:
         """Gives the response back, for someone else to code."""
         member, data = _find_holder(request, key), _validate(SkipSerializer, request)
-        skip_assignment(member, key, data["reason"])
+        skip_assignment(member, key, f"{data['reason']}\n{data['note'] or ''}")
         return _go_onward(member, data, {"assignment": key}, claim_next(member) if data["next"] else None)

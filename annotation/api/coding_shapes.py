@@ -10,6 +10,7 @@ from annotation.api.errors import ERROR_REPLIES
 from annotation.api.operations import Handler
 from annotation.api.shapes import Shape, shape
 
+_Feedback = shape("Feedback", right=bool, answer=dict[str, str] | None, reason=str)
 Assignment = shape(
     "Assignment",
     assignment=str,
@@ -24,18 +25,28 @@ Assignment = shape(
     values=dict[str, str | None],
     note=str,
     unsure=bool,
+    stamp=str,
+    feedback=_Feedback(allow_null=True),
 )
 _ONWARD = {
     "next": Assignment(required=False, allow_null=True),
     "idle": serializers.CharField(required=False, help_text="Why `next` is null."),
+    "mark": shape("Mark", right=int, answered=int, pass_mark=float)(required=False, allow_null=True),
     "progress": shape("Progress", done=int, left=int, seconds_each=float | None)(required=False),
 }
 Stored = shape(
     "Stored",
     assignment=str,
     values=dict[str, str | None],
+    note=str,
+    unsure=bool,
+    stamp=str,
     standing=str,
-    feedback=shape("Feedback", right=bool, answer=dict[str, str] | None, reason=str)(allow_null=True),
+    codebook_version=int,
+    late=serializers.CharField(allow_null=True, help_text="`outdated` or `superseded`: kept, but it does not count."),
+    replaced=dict[str, str | None] | None,
+    notice=str,
+    feedback=_Feedback(allow_null=True),
     **_ONWARD,
 )
 Skipped = shape("Skipped", assignment=str, **_ONWARD)

@@ -45,9 +45,17 @@ class Rule(Part):
         return applies != follows if self.exactly else applies and not follows
 
     def describe(self, find_field: FindField) -> str:
+        """By the fields' keys, as mappers and files name them. A mapper's hash covers these words."""
+        return self._word(find_field, lambda field: field.key)
+
+    def explain(self, find_field: FindField) -> str:
+        """By the names that people see."""
+        return self._word(find_field, lambda field: field.title)
+
+    def _word(self, find_field: FindField, name: Callable[[Field], str]) -> str:
         def spell(tests: dict[str, tuple[str, ...]], verb: str, joint: str) -> str:
             return joint.join(
-                f"{key} {verb} {' or '.join(f'“{find_field(key).title_of(code)}”' for code in codes)}"
+                f"{name(find_field(key))} {verb} {' or '.join(f'“{find_field(key).title_of(code)}”' for code in codes)}"
                 for key, codes in tests.items()
             )
 

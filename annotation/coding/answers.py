@@ -1,15 +1,20 @@
-"""Stores a coder's answer once, on the right response, however late or often it arrives."""
+"""Stores a coder's answer once, on the right response and under the codebook shown, however late or often it comes."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from hashlib import sha256
+from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, QuerySet
 from django.utils import timezone
 
 from annotation.blinding import find_fields
-from annotation.coding.claims import HOLD, first_unlocked, release, store_holder, take_turn
-from annotation.errors import NotFound, Refusal
-from annotation.models import Assignment, Exposure, Member, Rating, Release, Round, Standing
-from annotation.storage.prepared import fetch_one
+from annotation.coding.claims import HOLD, Claim, find_claim, first_unlocked, release, store_holder, take_turn
+from annotation.coding.shown import find_shown, find_version
+from annotation.errors import Refusal
+from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing
+from annotation.storage.prepared import fetch, fetch_one
 from annotation.studies import changing
 from annotation.text import storable
 from annotation.wholeness import is_whole
@@ -22,88 +27,172 @@ class Answer:
     unsure: bool = False
     seconds: float | None = None
 
+    def repeats(self, rating: Rating) -> bool:
+        return (self.values, self.note, self.unsure) == (rating.values, rating.note, rating.unsure)
 
-@dataclass(frozen=True)
-class Claim:
-    """What a key stands for. `slot` is None once it has gone back to the round."""
 
-    key: str
-    round: Round
-    response_id: int
-    slot: Assignment | None
+class Late(StrEnum):
+    """Why an answer under an earlier codebook version is only kept as history."""
+
+    OUTDATED = "outdated"
+    """The labels have changed since, so the response is coded again."""
+    SUPERSEDED = "superseded"
+    """The coder has an answer under another version, which stands."""
+
+
+class Saved(NamedTuple):
+    claim: Claim
+    rating: Rating
+    late: Late | None = None
+    replaced: Rating | None = None
+    """The coder's earlier answer, where this one took its place."""
+
+
+class OwnRatings:
+    """One coder's ratings of the response that a claim is for, newest first."""
+
+    def __init__(self, member: Member, claim: Claim) -> None:
+        def own(response: int, coder: int) -> QuerySet[Any]:
+            whole = ExpressionWrapper(is_whole(member.study), BooleanField())
+            return Rating.objects.filter(response=response, rater=coder).annotate(whole=whole).order_by("-id")
+
+        rows = fetch(own, member.study.shape, response=claim.response_id, coder=member.rater_id)
+        if claim.practice:
+            rows = [row for row in rows if row.standing == Standing.PRACTICE and row.round_id in (claim.round.pk, None)]
+        else:
+            rows = [row for row in rows if row.standing != Standing.PRACTICE]
+        self.all: list[Rating] = rows
+        self.whole: list[Rating] = [row for row in rows if row.whole and (row.round_id or not claim.practice)]
 
     @property
-    def practice(self) -> bool:
-        return self.round.purpose == Round.Purpose.PRACTICE
+    def current(self) -> Rating | None:
+        """Their answer under the present codebook. One that was superseded as it arrived is not."""
+        newest = max((rating.version_id for rating in self.whole), default=None)
+        return next((r for r in self.whole if r.standing == Standing.INDEPENDENT or r.version_id == newest), None)
+
+    def under(self, version: CodebookVersion) -> Rating | None:
+        return next((rating for rating in self.all if rating.version_id == version.pk), None)
 
 
-def find_claim(member: Member, key: str, *, lock: bool = False) -> Claim:
-    def own(coder: int) -> QuerySet[Assignment]:
-        slots = Assignment.objects.select_related("round").filter(coder=coder)
-        return slots.select_for_update(of=("self",)) if lock else slots
-
-    if slot := fetch_one(lambda coder, key: own(coder).filter(key=key), lock, coder=member.rater_id, key=key):
-        return Claim(key, slot.round, slot.response_id, slot)
-    if not (ended := Release.objects.select_related("round").filter(key=key, coder=member.rater_id).first()):
-        raise NotFound("There is no such assignment, or it is not yours.")
-    # The coder may since have claimed the same response again, under a new key.
-    slot = (
-        own(member.rater_id).filter(response=ended.response_id).exclude(round__purpose=Round.Purpose.PRACTICE).first()
-    )
-    return Claim(key, slot.round if slot else ended.round, ended.response_id, slot)
+def stamp_answer(rating: Rating | None) -> str:
+    """Names a stored answer, so that a client can say which one it had seen."""
+    if not rating or not rating.values:
+        return ""
+    return sha256(json.dumps([rating.values, rating.note, rating.unsure], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def find_last_rating(member: Member, claim: Claim) -> Rating | None:
-    def latest(response: int, coder: int, round: int) -> QuerySet[Rating]:
-        ratings = Rating.objects.filter(is_whole(member.study), response=response, rater=coder).order_by("-id")
-        return ratings.filter(round=round) if claim.practice else ratings.exclude(standing=Standing.PRACTICE)
+def save_answer(
+    member: Member,
+    key: str,
+    answer: Answer,
+    *,
+    shown: int | None = None,
+    stamp: str | None = None,
+    offline: bool = False,
+) -> Saved:
+    """`shown` is the number of the codebook version that the coder read; by default, the last one sent for this key.
 
-    shape = (claim.practice, member.study.shape)
-    return fetch_one(latest, shape, response=claim.response_id, coder=member.rater_id, round=claim.round.pk)
-
-
-def save_answer(member: Member, key: str, answer: Answer) -> tuple[Claim, Rating]:
+    An answer whose `stamp` is not the stored answer's was given without seeing it, so keeps its note and flag.
+    An `offline` answer is not timed, and its caller has settled which of two answers is the newer.
+    """
     with changing(member.study):
-        codebook, note = member.study.codebook, storable(answer.note)
         take_turn(member)
         claim = find_claim(member, key, lock=True)
-        values = codebook.check_values(answer.values, find_fields(codebook, [claim.response_id]).get(claim.response_id))
-        slot, last = claim.slot, find_last_rating(member, claim)
-        seconds = _time_taken(slot) if answer.seconds is None else answer.seconds
-        repeated = last and (last.values, last.note, last.unsure) == (values, note, answer.unsure)
-        if last and repeated and not (slot and slot.expires_at):
-            return claim, last
-        standing = _settle_slot(member, claim)
+        own = OwnRatings(member, claim)
+        version = find_shown(member, claim, own.all) if shown is None else find_version(member.study, shown)
+        answer = replace(answer, values=_check_values(member, claim, version, answer), note=storable(answer.note))
+        current = own.current if own.current and own.current.values else None
+        superseded = bool(current and current.version_id > version.pk and not offline)
+        late = Late.SUPERSEDED if current else Late.OUTDATED
+        if (twin := own.under(version)) and answer.repeats(twin) and (superseded or twin not in own.whole):
+            return Saved(claim, twin, late)
+        if current and not superseded:
+            if stamp not in (None, stamp_answer(current)):
+                answer = _keep_remarks(current, answer)
+            if answer.repeats(current) and not claim.held:
+                return Saved(claim, current)
         rating = Rating.everything.create(
             response_id=claim.response_id,
             rater_id=member.rater_id,
-            version=member.study.version,
+            version=version,
             round=claim.round,
-            standing=standing,
-            values=values,
-            note=note,
+            standing=Standing.PRACTICE if claim.practice else _judge_independence(member, claim),
+            values=answer.values,
+            note=answer.note,
             unsure=answer.unsure,
-            seconds=seconds,
+            seconds=_time_taken(claim.slot) if answer.seconds is None and not offline else answer.seconds,
         )
-    return claim, rating
+        if superseded or not _answers_present_codebook(member, rating):
+            _set_aside(claim, rating, late)
+            return Saved(claim, rating, late)
+        _settle_slot(member, claim, rating)
+        return Saved(claim, rating, replaced=current)
 
 
-def _settle_slot(member: Member, claim: Claim) -> str:
-    """Marks the slot done, or frees it where this rating cannot count. Gives the rating's standing."""
+def _check_values(member: Member, claim: Claim, version: CodebookVersion, answer: Answer) -> dict[str, str]:
+    codebook = version.codebook
+    try:
+        return codebook.check_values(answer.values, find_fields(codebook, [claim.response_id]).get(claim.response_id))
+    except Refusal as refusal:
+        if version == member.study.version:
+            raise
+        raise Refusal(
+            f"{refusal} You were shown version {version.number} of the codebook. "
+            f"To answer under version {member.study.version.number}, get the assignment again."
+        ) from None
+
+
+def _keep_remarks(earlier: Rating, answer: Answer) -> Answer:
+    """By line, so that sending the same answer again adds nothing."""
+    kept = set(earlier.note.splitlines())
+    added = [line for line in answer.note.splitlines() if line not in kept]
+    note = "\n".join([earlier.note, *added]) if earlier.note else answer.note
+    return replace(answer, note=note, unsure=earlier.unsure or answer.unsure)
+
+
+def _answers_present_codebook(member: Member, rating: Rating) -> bool:
+    study = member.study
+    return rating.version == study.version or Rating.objects.filter(is_whole(study), pk=rating.pk).exists()
+
+
+def _settle_slot(member: Member, claim: Claim, rating: Rating) -> None:
+    """Marks the slot done, or frees it where this rating cannot count."""
     slot = claim.slot
     if claim.practice:
-        standing = Standing.PRACTICE
         Exposure.objects.get_or_create(response_id=claim.response_id, coder_id=member.rater_id)
-    elif (standing := _judge_independence(member, claim)) != Standing.INDEPENDENT:
-        if slot and slot.expires_at:
+        slot = slot or Assignment(round=claim.round, response_id=claim.response_id, slot=member.rater_id)
+    elif rating.standing != Standing.INDEPENDENT:
+        if slot and claim.held:
             release(slot, Release.Cause.UNCOUNTED)
-        return standing
+        return
     slot = slot or first_unlocked(Assignment.objects.filter(response=claim.response_id, coder=None))
     if not slot:
-        return Standing.SURPLUS
+        return _make_surplus(rating)
+    slot.shown = max(rating.version.number, slot.shown or 0) if claim.slot else rating.version.number
     slot.coder_id, slot.key, slot.expires_at = member.rater_id, slot.key or claim.key, None
     store_holder(slot)
-    return standing
+
+
+def _set_aside(claim: Claim, rating: Rating, late: Late) -> None:
+    """A late answer fills no slot. Its key is spent, so that sending it again cannot answer the new codebook."""
+    slot = claim.slot
+    if claim.practice:  # outside the round, it is not the first try
+        rating.round = None
+        rating.save(update_fields=["round"])
+    elif rating.standing == Standing.INDEPENDENT:
+        room = slot or Assignment.objects.filter(response=claim.response_id, coder=None).exists()
+        if late == Late.SUPERSEDED or not room:
+            _make_surplus(rating)
+    if slot and claim.held and slot.key == claim.key and (slot.shown or 0) <= rating.version.number:
+        slot.shown = rating.version.number
+        release(slot, Release.Cause.UNCOUNTED)
+        if claim.practice:  # a practice slot is made when it is claimed
+            slot.delete()
+
+
+def _make_surplus(rating: Rating) -> None:
+    rating.standing = Standing.SURPLUS
+    rating.save(update_fields=["standing"])
 
 
 def _judge_independence(member: Member, claim: Claim) -> Standing:
@@ -130,9 +219,8 @@ def skip_assignment(member: Member, key: str, reason: str) -> None:
         if not (reason := storable(reason).strip()):
             raise Refusal("Say why you are skipping this response.")
         if not (slot := claim.slot):
-            Release.objects.filter(key=key, cause=Release.Cause.EXPIRED).update(
-                cause=Release.Cause.SKIPPED, reason=reason
-            )
+            if claim.ended and claim.ended.cause != Release.Cause.SKIPPED:
+                Release.objects.filter(pk=claim.ended.pk).update(cause=Release.Cause.SKIPPED, reason=reason)
             return
         if not slot.expires_at:
             if _judge_independence(member, claim) != Standing.INDEPENDENT:

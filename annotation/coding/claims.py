@@ -1,6 +1,7 @@
 """Who gets which slot."""
 
 import secrets
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -10,6 +11,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from annotation.blinding import has_text
+from annotation.errors import NotFound
 from annotation.models import Assignment, Exposure, Member, Pick, Rater, Rating, Release, Round, Study
 from annotation.rounds.practice import Practice, mark_practice
 from annotation.storage.prepared import fetch, fetch_one, update
@@ -29,6 +31,49 @@ class Idle(StrEnum):
 
 
 _HELD_BACK = {Practice.FAILED: Idle.PRACTICE_FAILED, Practice.UNREADY: Idle.PRACTICE_UNREADY}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a key stands for. `slot` is None once it has gone back to the round."""
+
+    key: str
+    round: Round
+    response_id: int
+    slot: Assignment | None
+    ended: Release | None = None
+    """Set once the key has lost its own slot. `slot` is then a later one of the same coder's."""
+
+    @property
+    def practice(self) -> bool:
+        return self.round.purpose == Round.Purpose.PRACTICE
+
+    @property
+    def held(self) -> bool:
+        return bool(self.slot and self.slot.expires_at)
+
+    @property
+    def record(self) -> Assignment | Release:
+        """The row that has this key."""
+        record = self.ended or self.slot
+        assert record
+        return record
+
+
+def find_claim(member: Member, key: str, *, lock: bool = False) -> Claim:
+    def own(coder: int) -> QuerySet[Assignment]:
+        slots = Assignment.objects.select_related("round").filter(coder=coder)
+        return slots.select_for_update(of=("self",)) if lock else slots
+
+    if slot := fetch_one(lambda coder, key: own(coder).filter(key=key), lock, coder=member.rater_id, key=key):
+        return Claim(key, slot.round, slot.response_id, slot)
+    if not (ended := Release.objects.select_related("round").filter(key=key, coder=member.rater_id).last()):
+        raise NotFound("There is no such assignment, or it is not yours.")
+    # The coder may since have claimed the same response again, under a new key.
+    practice = Q(round__purpose=Round.Purpose.PRACTICE)
+    alike = Q(round=ended.round) if ended.round.purpose == Round.Purpose.PRACTICE else ~practice
+    slot = own(member.rater_id).filter(alike, response=ended.response_id).first()
+    return Claim(key, slot.round if slot else ended.round, ended.response_id, slot, ended)
 
 
 def claim_next(member: Member) -> Assignment | Idle:
@@ -132,6 +177,7 @@ def first_unlocked(slots: QuerySet[Assignment]) -> Assignment | None:
 
 def hold(slot: Assignment, member: Member, until: datetime) -> Assignment:
     slot.coder_id, slot.key, slot.expires_at = member.rater_id, slot.key or secrets.token_hex(12), until
+    slot.shown = member.study.version.number
     store_holder(slot)
     return slot
 
@@ -143,15 +189,16 @@ def release(slot: Assignment, cause: str, reason: str = "") -> None:
         response_id=slot.response_id,
         coder_id=slot.coder_id,
         key=slot.key or "",
+        shown=slot.shown,
         cause=cause,
         reason=reason,
     )
-    slot.coder = slot.key = slot.expires_at = None
+    slot.coder = slot.key = slot.expires_at = slot.shown = None
     store_holder(slot)
 
 
 def store_holder(slot: Assignment) -> None:
     if slot.pk:
-        update(slot, "coder", "key", "expires_at")
+        update(slot, "coder", "key", "expires_at", "shown")
     else:  # a practice slot is made when it is claimed
         slot.save()

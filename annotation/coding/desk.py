@@ -4,19 +4,32 @@ from statistics import median
 from typing import Any
 
 from annotation.blinding import blind
-from annotation.coding.answers import Claim, find_last_rating
-from annotation.coding.claims import codable_slots
-from annotation.models import Assignment, Member, Pick, Rating, Response, Round
+from annotation.coding.answers import Late, OwnRatings, Saved, stamp_answer
+from annotation.coding.claims import Claim, codable_slots
+from annotation.models import Assignment, Member, Pick, Rating, Response, Round, Standing, Study
 from annotation.rendering import render_markdown
-from annotation.rounds.practice import is_right
+from annotation.rounds.practice import Practice, is_right, list_marks
 
 COUNTED_SLOTS = 20_000
+_UNCOUNTED: dict[str, str] = {
+    Late.OUTDATED: (
+        "The codebook’s labels changed while you had that response open. Your answer is kept under the version "
+        "that you saw, where it no longer counts, and the response will be coded again."
+    ),
+    Late.SUPERSEDED: (
+        "That answer was given under an earlier codebook. It is kept, but your other answer to that response stands."
+    ),
+    Standing.SURPLUS: "Your last label is kept as an extra: someone else had taken that response over in the meantime.",
+    Standing.INFORMED: "Your last label is kept but does not count: you had seen how others coded that response.",
+}
 
 
 def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
     view = blind(member.study, [claim.response_id])[claim.response_id]
-    fresh = claim.slot and claim.slot.expires_at
-    last = None if fresh else find_last_rating(member, claim)
+    # A held slot has no answer yet, unless a change of codebook has put one out of use. Its note is then offered again.
+    own = None if claim.held and not _has_recoded(member.study) else OwnRatings(member, claim)
+    last = own.current if own and not claim.held else None
+    remarks = last or (own.all[0] if own and own.all else None)
     return {
         "assignment": claim.key,
         "prompt": view.prompt,
@@ -28,16 +41,52 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
         "practice": claim.practice,
         "codebook_version": member.study.version.number,
         "values": last.values if last else {},
-        "note": last.note if last else "",
-        "unsure": last.unsure if last else False,
+        "note": remarks.note if remarks else "",
+        "unsure": remarks.unsure if remarks else False,
+        "stamp": stamp_answer(last),
+        "feedback": _give_feedback(claim, last) if last else None,
     }
+
+
+def _has_recoded(study: Study) -> bool:
+    return len(study.history) > 1 and len(study.pooled_versions) < len(study.history)
 
 
 def describe_slot(member: Member, slot: Assignment) -> dict[str, Any]:
     return describe_claim(member, Claim(slot.key or "", slot.round, slot.response_id, slot))
 
 
-def give_feedback(claim: Claim, rating: Rating) -> dict[str, Any] | None:
+def describe_saved(member: Member, saved: Saved, stamp: str | None) -> dict[str, Any]:
+    """`stamp` names the earlier answer that the client had seen, if it said."""
+    claim, rating, late, replaced = saved
+    notices = [_UNCOUNTED.get(late or rating.standing, "")]
+    if replaced and stamp not in (None, stamp_answer(replaced)):
+        notices.append(
+            "You had already answered that response, perhaps in another tab. This answer replaces that one"
+            + (", and keeps its note and flag." if replaced.note or replaced.unsure else ".")
+        )
+    return {
+        "assignment": claim.key,
+        "values": rating.values,
+        "note": rating.note,
+        "unsure": rating.unsure,
+        "stamp": stamp_answer(rating),
+        "standing": rating.standing,
+        "codebook_version": next(v.number for v in member.study.history if v.pk == rating.version_id),
+        "late": late,
+        "replaced": replaced.values if replaced else None,
+        "notice": " ".join(filter(None, notices)),
+        "feedback": None if late else _give_feedback(claim, rating),
+    }
+
+
+def describe_failure(member: Member) -> dict[str, Any] | None:
+    """The coder's score in the practice round that holds them back."""
+    mark = next((mark for mark in list_marks(member) if mark.state == Practice.FAILED), None)
+    return {"right": mark.right, "answered": mark.answered, "pass_mark": mark.round.pass_mark} if mark else None
+
+
+def _give_feedback(claim: Claim, rating: Rating) -> dict[str, Any] | None:
     if not claim.practice:
         return None
     pick = Pick.objects.get(round=claim.round, response=claim.response_id)

@@ -38,6 +38,10 @@ def desk(request: HttpRequest, member: Member) -> HttpResponse:
         "signInUrl": f"{reverse('sign-in')}?next={request.path}",
         "storageKey": f"adjudica:{study.name}:{member.user.username}",
         "codebookVersion": study.version.number,
+        "rules": [
+            rule.model_dump() | {"keys": rule.keys, "words": rule.explain(study.codebook.field)}
+            for rule in study.codebook.rules
+        ],
         "recent": list_recent(member),
         "progress": measure_progress(member),
     }

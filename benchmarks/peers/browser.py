@@ -89,6 +89,8 @@ def measure_page(tool: Tool, cookies: dict[str, str]) -> dict[str, Figure]:
 
 
 def _time_press(page: Page, keys: tuple[str, ...]) -> Figure:
+    # Adjudica takes no answer for half a second after a response appears. A person is reading then.
+    page.wait_for_function("() => !document.querySelector('body.paused')", polling=50)
     before = page.evaluate("sessionStorage.shown")
     for key in keys[:-1]:
         page.keyboard.press(key)

@@ -1,27 +1,27 @@
-import { drafts, listen, toggleTrace, wireButtons } from "./keys.js";
+// The coding desk: shows each assignment, keeps unfinished work, and saves through the coder API.
+
+import { Fields } from "./fields.js";
+import { drafts, listen, pause, toggleTrace, wireButtons } from "./keys.js";
 import { Outbox, Refused } from "./outbox.js";
 
 const $ = (id) => document.getElementById(id);
 const setup = JSON.parse($("setup").textContent);
-const allSections = [...document.querySelectorAll("[data-field]")];
+const fields = new Fields(setup.rules);
 const outbox = new Outbox(setup.storageKey, showTrouble);
 const urlOf = (key) => setup.assignmentUrl.replace("KEY", key);
 const history = setup.recent;
-
-const UNCOUNTED = {
-  surplus: "Your last label is kept as an extra: someone else had taken that response over in the meantime.",
-  informed: "Your last label is kept but does not count, because you had seen how others coded that response.",
-};
+const unfinished = drafts.read(setup.storageKey) ?? {}; // by assignment, the latest last
+const NOTICE = `${setup.storageKey}:notice`;
 
 let progress = setup.progress;
-let sections = allSections; // the fields that apply to the response on screen
-let current = null; // the assignment on screen, with the answer being made
-let active = 0; // which field the digits answer
+let current = null; // the assignment on screen, with the note and flag being made; `stored` is what the server has
 let busy = false;
+let remarksSaved = Promise.resolve();
 let raw = false;
 let afterFeedback = null;
 let shownAt = 0;
 let saves = 0;
+let hintTimer;
 
 // Showing
 
@@ -33,36 +33,69 @@ function showTrouble(kind, message) {
   $("sign-in").hidden = kind !== "login";
 }
 
-function show(assignment, idle) {
-  if (assignment && assignment.codebook_version !== setup.codebookVersion) return location.reload();
-  const draft = assignment && drafts.read(`${setup.codebookVersion}:${assignment.assignment}`);
-  current = assignment && Object.assign(assignment, draft);
+function showRefusal(error) {
+  if (!(error instanceof Refused)) throw error;
+  if (error.closed === "frozen" && !current) return show(null, "frozen");
+  const cause = error.closed === "frozen" ? "This study has been frozen, so coding is closed." : error.message;
+  const kept = error.kept ? " Your answer is not saved. It is kept in this browser, and is sent when you can next code here." : "";
+  showTrouble("refused", cause + kept);
+  $("status").textContent = "Not saved.";
+}
+
+function addNotice(text) {
+  if (text && !$("notice").textContent.includes(text)) $("notice").textContent = `${$("notice").textContent}\n${text}`.trim();
+}
+
+function showHint(text, milliseconds) {
+  $("hint").textContent = text;
+  clearTimeout(hintTimer);
+  if (milliseconds) hintTimer = setTimeout(showHint, milliseconds, "");
+}
+
+function showIdle(why, mark) {
+  for (const part of document.querySelectorAll("[data-idle]")) part.hidden = part.dataset.idle !== why;
+  if (!mark) return;
+  const percent = (share) => share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
+  $("mark").textContent = `You got ${mark.right} of ${mark.answered} right (${percent(mark.right / mark.answered)}), and the pass mark is ${percent(mark.pass_mark)}.`;
+}
+
+function show(assignment, idle, mark) {
   afterFeedback = null;
+  keepDraft();
+  current = null;
+  if (assignment && assignment.codebook_version !== setup.codebookVersion) {
+    addNotice("The codebook has changed, so please read the guide again.");
+    drafts.write(NOTICE, $("notice").textContent);
+    $("work").hidden = true;
+    return location.reload();
+  }
   $("work").hidden = !assignment;
   $("idle").hidden = !!assignment;
-  if (!assignment) {
-    for (const part of document.querySelectorAll("[data-idle]")) part.hidden = part.dataset.idle !== idle;
-    return;
-  }
-  $("work").dataset.assignment = assignment.assignment;
-  sections = allSections.filter((section) => assignment.fields.includes(section.dataset.field));
-  for (const section of allSections) section.hidden = !sections.includes(section);
-  $("trace").hidden = !assignment.trace;
-  $("trace").lastElementChild.textContent = assignment.trace;
-  $("turns").replaceChildren(...assignment.turns.map(makeTurn));
-  $("practice").hidden = !assignment.practice;
-  $("revisit").hidden = !history.includes(assignment.assignment);
+  if (!assignment) return showIdle(idle, mark);
+  const draft = unfinished[assignment.assignment];
+  const { values, given, version, seconds = 0, ...remarks } = draft?.resume || draft?.stamp === assignment.stamp ? draft : {};
+  const sameLabels = version === setup.codebookVersion;
+  if (!sameLabels && given?.length) addNotice("The codebook has changed, so please choose this response’s labels again.");
+  current = { ...assignment, reason: "", stored: assignment, ...remarks };
+  $("work").dataset.assignment = current.assignment;
+  $("trace").hidden = !current.trace;
+  $("trace").lastElementChild.textContent = current.trace;
+  $("turns").replaceChildren(...current.turns.map(makeTurn));
+  $("practice").hidden = !current.practice;
+  $("revisit").hidden = !current.stored.stamp;
   $("feedback").hidden = true;
-  $("note").value = assignment.note;
-  $("note").hidden = !assignment.note;
-  document.querySelector("[data-do=skip]").hidden = assignment.practice;
-  active = Math.max(0, sections.indexOf(unanswered()[0]));
+  $("note").value = current.note;
+  $("note").hidden = !current.note;
+  document.querySelector("[data-do=skip]").disabled = current.practice;
+  fields.open(current.fields, { ...assignment.values, ...(sameLabels && values) }, sameLabels ? given : []);
+  shownAt = performance.now() - seconds * 1000;
+  showHint("");
   showResponse();
   showAnswer();
   showProgress();
   $("reading").scrollTop = 0;
   $("reading").focus();
-  shownAt = performance.now();
+  pause.start();
 }
 
 function makeTurn({ role, text }, index, turns) {
@@ -82,29 +115,11 @@ function showResponse() {
   document.querySelector("[data-do=raw]").ariaPressed = raw;
 }
 
-const choicesOf = (section) => [...section.querySelectorAll(".choice")];
-const titleOf = (section, code) => choicesOf(section).find((c) => c.dataset.code === code)?.querySelector("b").textContent;
-const unanswered = () => sections.filter((section) => !Object.hasOwn(current.values, section.dataset.field));
-
 function showAnswer() {
-  sections.forEach((section, index) => {
-    const code = current.values[section.dataset.field];
-    section.classList.toggle("active", index === active);
-    for (const choice of choicesOf(section)) choice.ariaPressed = choice.dataset.code === code;
-    const badge = section.querySelector(".opener .badge");
-    if (badge) Object.assign(badge, { hidden: !titleOf(section, code), title: titleOf(section, code) ?? "", textContent: titleOf(section, code) ?? "" });
-  });
-  if (sections.length > 1) sections[active].scrollIntoView({ block: "nearest" });
   document.querySelector("[data-do=flag]").ariaPressed = current.unsure;
+  $("keep").hidden = !fields.whole || fields.broken.length > 0 || !!afterFeedback;
+  $("unsaved").hidden = !isUnsaved();
   keepDraft();
-  $("keep").hidden = unanswered().length > 0 || !!afterFeedback;
-}
-
-function keepDraft(keep = true) {
-  const { values, unsure, assignment } = current;
-  // A revision is not kept, or it would pass for the stored answer.
-  const fresh = keep && !history.includes(assignment);
-  drafts.write(`${setup.codebookVersion}:${assignment}`, fresh && { values, unsure, note: $("note").value });
 }
 
 function showProgress() {
@@ -118,38 +133,59 @@ function showProgress() {
 }
 
 function showFeedback({ right, answer, reason }, next) {
-  const named = (section) => (sections.length > 1 ? `${section.querySelector(".opener span").textContent}: ` : "");
-  const wrong = sections.filter(({ dataset: { field } }) => field in answer && answer[field] !== current.values[field]);
-  const answers = wrong.map((section) => named(section) + titleOf(section, answer[section.dataset.field]));
   $("feedback-text").className = `notice ${right ? "success" : "warning"}`;
-  $("feedback-text").textContent = `${right ? "Right." : `The right answer is ${answers.join("; ")}.`}\n${reason}`.trim();
+  $("feedback-text").textContent = `${right ? "Right." : `The right answer is ${fields.spell(answer, fields.values)}.`}\n${reason}`.trim();
   $("feedback").hidden = false;
-  $("keep").hidden = true;
   $("fields").scrollTop = 0;
   $("reading").focus();
   afterFeedback = next;
+  showAnswer();
+  pause.start();
+}
+
+// Unfinished work
+
+const secondsShown = () => (performance.now() - shownAt) / 1000;
+const hasNewRemarks = ({ note, unsure, stored }) => note.trim() !== stored.note.trim() || unsure !== stored.unsure;
+const isUnsaved = () => hasNewRemarks(current) || (!!current.stored.stamp && !!fields.spell(fields.values, current.stored.values));
+
+function setDraft(key, draft) {
+  delete unfinished[key];
+  if (draft) unfinished[key] = draft;
+  drafts.write(setup.storageKey, unfinished);
+}
+
+function keepDraft() {
+  if (!current) return;
+  const { assignment, note, unsure, reason, stamp, doubled, stored } = current;
+  const resume = isUnsaved() || !!reason;
+  const work = { version: setup.codebookVersion, values: fields.values, given: fields.given, seconds: secondsShown() };
+  const draft = (resume || !stored.stamp) && { ...work, note, unsure, reason, stamp, doubled, resume };
+  setDraft(assignment, afterFeedback ? { ...draft, resume: true, unread: true } : draft);
 }
 
 // Talking to the server. While one exchange is under way, keys do nothing.
 
 async function exchange(work) {
   if (busy) return;
-  busy = true;
+  busy = $("note").readOnly = true;
   try {
+    await remarksSaved;
     await work();
   } catch (error) {
-    if (!(error instanceof Refused)) throw error;
-    showTrouble("refused", error.message);
-    $("status").textContent = "Not saved.";
+    showRefusal(error);
   } finally {
-    busy = false;
+    busy = $("note").readOnly = false;
   }
 }
 
-async function loadNext() {
+async function askNext() {
   const { data, headers } = await outbox.ask({ method: "POST", url: setup.nextUrl });
-  show(data, headers.get("Adjudica-Idle"));
+  return [data, headers.get("Adjudica-Idle"), JSON.parse(headers.get("Adjudica-Mark"))];
 }
+
+const loadNext = async () => show(...(await askNext()));
+const askFor = async (key) => (await outbox.ask({ method: "GET", url: urlOf(key) })).data;
 
 function count(key, seconds) {
   if (history.includes(key)) return;
@@ -158,119 +194,197 @@ function count(key, seconds) {
   progress = { done: progress.done + 1, left: progress.left - 1, seconds_each: pace + (Math.min(seconds, 4 * pace) - pace) / 10 };
 }
 
-async function save() {
-  const { assignment, values, unsure } = current;
-  const seconds = (performance.now() - shownAt) / 1000;
-  // Counting what is left is the one slow query, so it is asked for now and then.
-  const body = { values, unsure, note: $("note").value, seconds, next: true, progress: ++saves % 50 === 0 };
-  $("status").textContent = "Saving…";
+async function put(values, more) {
+  const { assignment, note, unsure, stamp } = current;
+  const body = { values, note, unsure, stamp, codebook_version: setup.codebookVersion, ...more };
   const { data } = await outbox.deliver({ method: "PUT", url: urlOf(assignment), body });
-  keepDraft(false);
-  count(assignment, seconds);
+  addNotice(data.notice);
+  current.stored = data;
+  // The server may have added another tab's note and flag. If these have been edited meanwhile, it does so again next time.
+  if (current.note === note && current.unsure === unsure) {
+    Object.assign(current, { note: data.note, unsure: data.unsure, stamp: data.stamp });
+    if (data.note !== note.trim()) Object.assign($("note"), { value: data.note, hidden: false });
+  } else if (data.note === note.trim() && data.unsure === unsure) current.stamp = data.stamp;
+  return data;
+}
+
+async function save() {
+  const seconds = secondsShown();
+  $("status").textContent = "Saving…";
+  $("notice").textContent = "";
+  // Counting what is left is the one slow query, so it is asked for now and then.
+  const data = await put(fields.values, { seconds, next: true, progress: ++saves % 50 === 0 });
+  current.reason = "";
+  fields.given = [];
+  if (!data.late) count(current.assignment, seconds);
   progress = data.progress ?? progress;
-  const label = sections.length === 1 ? `: ${titleOf(sections[0], values[sections[0].dataset.field])}` : "";
-  $("status").textContent = `Saved${label}.`;
-  if (data.standing in UNCOUNTED) showTrouble("uncounted", UNCOUNTED[data.standing]);
-  const next = () => show(data.next, data.idle);
+  $("status").textContent = data.late ? "Kept, but not counted." : fields.many ? "Saved." : `Saved: ${fields.spell(data.values)}.`;
+  const next = () => show(data.next, data.idle, data.mark);
   if (data.feedback) showFeedback(data.feedback, next);
   else next();
 }
 
-async function skip(reason) {
-  const key = current.assignment;
-  const { data } = await outbox.deliver({ method: "POST", url: `${urlOf(key)}skip/`, body: { reason, next: true, progress: true } });
+/** A note or flag on a stored answer needs no new label. This holds up no key, and the next exchange waits for it. */
+function saveRemarks() {
+  if (busy) return;
+  const edited = current;
+  const work = async () => {
+    if (current !== edited || !current?.stored.stamp || !hasNewRemarks(current)) return;
+    await put(current.stored.values);
+    $("status").textContent = "Note and flag saved.";
+    showAnswer();
+  };
+  remarksSaved = remarksSaved.then(work).catch(showRefusal);
+}
+
+async function skip() {
+  const { assignment: key, reason, note } = current;
+  const { data } = await outbox.deliver({ method: "POST", url: `${urlOf(key)}skip/`, body: { reason, note, next: true, progress: true } });
   if (history.includes(key)) history.splice(history.indexOf(key), 1);
+  current = null;
+  setDraft(key, null);
   progress = data.progress;
   $("status").textContent = "Skipped.";
-  show(data.next, data.idle);
+  $("notice").textContent = "";
+  show(data.next, data.idle, data.mark);
 }
 
 // What keys and buttons do
 
 function choose(choice) {
   if (busy || !current || afterFeedback) return;
-  const section = choice.closest("[data-field]");
-  const wasWhole = unanswered().length === 0;
-  current.values[section.dataset.field] = choice.dataset.code;
-  const open = unanswered().map((other) => sections.indexOf(other));
-  active = open.find((index) => index > sections.indexOf(section)) ?? open[0] ?? sections.indexOf(section);
+  const wasWhole = fields.whole;
+  fields.choose(choice);
+  showHint("");
   showAnswer();
   $("reading").focus();
+  if (!fields.whole || fields.broken.length) return;
+  if (current.doubled) showHint("A key was repeated quickly. Check the labels, then save.");
   // Someone revising one of many fields may want to change another too.
-  if (!open.length && (sections.length === 1 || !wasWhole)) exchange(save);
+  else if (!fields.many || !wasWhole) exchange(save);
+}
+
+function noteDouble(counted) {
+  if (busy || !current || afterFeedback) return;
+  if (counted) current.doubled = true;
+  else showHint("That key came twice, and counted once.");
 }
 
 function goBack() {
   if (busy) return;
-  const started = current && !history.includes(current.assignment) && Object.keys(current.values).length;
-  if (started && sections.length > 1 && active > 0) {
-    delete current.values[sections[--active].dataset.field];
-    return showAnswer();
-  }
+  if (current && fields.many && fields.undo()) return showHint(""), showAnswer();
+  saveRemarks();
   const here = history.indexOf(current?.assignment);
   const key = history[(here < 0 ? history.length : here) - 1];
   if (!key) return void ($("status").textContent = "There is no earlier answer to go back to.");
   exchange(async () => {
-    show((await outbox.ask({ method: "GET", url: urlOf(key) })).data);
-    $("status").textContent = "Choose another label, or press Enter to keep this one.";
+    show(await askFor(key));
+    $("status").textContent = "Change it, or go on.";
   });
 }
 
-function moveTo(index) {
-  active = Math.min(Math.max(index, 0), sections.length - 1);
-  showAnswer();
+function goOn() {
+  if (afterFeedback) exchange(afterFeedback);
+  else if (fields.whole && !fields.broken.length) exchange(save);
+}
+
+function openSkip() {
+  $("skip").returnValue = "";
+  $("skip-reason").value = current.reason;
+  $("skip").showModal();
 }
 
 const whenIdle = (action) => () => current && !busy && action();
 const actions = {
   back: goBack,
   retry: () => exchange(loadNext),
-  enter: whenIdle(() => (afterFeedback ? afterFeedback() : unanswered().length || exchange(save))),
-  flag: whenIdle(() => ((current.unsure = !current.unsure), showAnswer())),
+  flag: whenIdle(() => ((current.unsure = !current.unsure), showAnswer(), saveRemarks())),
   note: whenIdle(() => (($("note").hidden = false), $("note").focus())),
-  skip: whenIdle(() => current.practice || (($("skip").returnValue = $("skip-reason").value = ""), $("skip").showModal())),
+  skip: whenIdle(() => current.practice || openSkip()),
   raw: () => current && ((raw = !raw), showResponse()),
   guide: () => $("guide").showModal(),
   help: () => $("help").showModal(),
 };
-const fieldKeys = { arrowleft: whenIdle(() => moveTo(active - 1)), arrowright: whenIdle(() => moveTo(active + 1)) };
+const fieldKeys = { arrowleft: whenIdle(() => fields.step(-1)), arrowright: whenIdle(() => fields.step(1)) };
 
 wireButtons(actions);
 listen({
-  choices: () => choicesOf(sections[active]),
+  choices: () => fields.choices,
   choose,
+  doubled: fields.many ? noteDouble : undefined,
   actions: {
-    ...{ u: actions.back, backspace: actions.back, enter: actions.enter, f: actions.flag, n: actions.note },
+    ...{ u: actions.back, backspace: actions.back, enter: whenIdle(goOn), f: actions.flag, n: actions.note },
     ...{ s: actions.skip, r: actions.raw, i: actions.guide, t: () => toggleTrace($("trace")), "?": actions.help },
-    ...(sections.length > 1 ? fieldKeys : {}),
+    ...(fields.many ? fieldKeys : {}),
   },
 });
-allSections.forEach((section) => {
-  section.querySelector(".opener")?.addEventListener("click", () => moveTo(sections.indexOf(section)));
-  // A double click's second half would land on the next response.
-  for (const choice of choicesOf(section)) choice.addEventListener("click", (event) => event.detail < 2 && choose(choice));
-});
+pause.onIgnored = () => showHint("Too soon, so that was ignored.", 2500);
+
+// These taps put something else under the finger, so a second one waits.
+function onTap(selector, action) {
+  for (const button of document.querySelectorAll(selector)) {
+    button.addEventListener("click", (event) => {
+      if (pause.blocks(event)) return;
+      action(button);
+      pause.start({ keys: false });
+    });
+  }
+}
+onTap(".choice", choose);
+onTap(".opener", (opener) => fields.activate(opener.closest("[data-field]")));
+onTap("[data-go-on]", whenIdle(goOn));
+for (const form of document.querySelectorAll("dialog form")) form.addEventListener("submit", () => pause.start({ keys: false }));
+
 $("note").addEventListener("keydown", (event) => {
   if (event.isComposing || !(event.key === "Escape" || (event.key === "Enter" && !event.shiftKey))) return;
   event.preventDefault();
   $("reading").focus();
 });
-$("note").addEventListener("input", () => keepDraft());
-$("skip").addEventListener("close", () => $("skip").returnValue && exchange(() => skip($("skip-reason").value)));
+$("note").addEventListener("input", () => ((current.note = $("note").value), showAnswer()));
+$("note").addEventListener("blur", saveRemarks);
+$("skip-reason").addEventListener("input", () => ((current.reason = $("skip-reason").value), keepDraft()));
+$("skip").addEventListener("close", () => $("skip").returnValue && exchange(skip));
+addEventListener("pagehide", keepDraft);
 
-exchange(async () => {
-  let refusal;
+// Opening the desk
+
+const quote = ({ note, reason }) => (note || reason ? ` You had written: ${[reason, note].filter(Boolean).join("\n")}` : "");
+
+async function deliverWaiting() {
   for (const request of outbox.waiting()) {
     try {
       const { data } = await outbox.deliver({ ...request, body: { ...request.body, next: false, progress: true } });
-      drafts.write(`${setup.codebookVersion}:${data.assignment}`, null);
+      // Otherwise it was only a note or flag, and the draft may hold more.
+      if ("seconds" in request.body || "reason" in request.body) setDraft(data.assignment, data.feedback && { resume: true, unread: true });
       progress = data.progress;
-      if (data.values && !history.includes(data.assignment)) history.push(data.assignment);
-      $("status").textContent = "Your last answer is now saved.";
+      if (data.values && !data.late && !history.includes(data.assignment)) history.push(data.assignment);
+      $("status").textContent = data.late ? "Kept, but not counted." : "Your last answer is now saved.";
+      addNotice(data.notice);
     } catch (error) {
-      refusal = `An answer kept from earlier could not be saved. ${error.message}`;
+      if (!(error instanceof Refused)) throw error;
+      addNotice(`An answer kept from earlier ${error.kept ? "is still waiting" : "could not be saved"}. ${error.message}${quote(request.body)}`);
     }
   }
-  await loadNext();
-  if (refusal) showTrouble("refused", refusal);
+}
+
+/** Goes back to unsaved words or unread feedback, if this tab has any. */
+async function resume(next) {
+  const [key, draft] = Object.entries(unfinished).findLast(([, each]) => each.resume) ?? [];
+  if (!key || key === next[0]?.assignment) return show(...next);
+  try {
+    show(await askFor(key));
+    if (draft.unread && current?.feedback) showFeedback(current.feedback, loadNext);
+  } catch (error) {
+    if (!(error instanceof Refused)) throw error;
+    addNotice(`The response that you had open is gone.${quote(draft)}`);
+    setDraft(key, null);
+    await resume(next);
+  }
+}
+
+exchange(async () => {
+  addNotice(drafts.read(NOTICE));
+  drafts.write(NOTICE, null);
+  await deliverWaiting();
+  await resume(await askNext());
 });

@@ -18,7 +18,9 @@ function nameOf(event) {
 }
 
 const PAUSE_MS = 500;
-let pausedUntil = 0;
+const DOUBLE_MS = 300; // one key twice within this is a double press
+const RUN_MS = 400; // keys this close together were typed without looking
+const pausedUntil = { keys: 0, taps: 0 };
 let resume;
 let pressedAt; // when the press that will end in a click began
 for (const type of ["pointerdown", "keydown"]) addEventListener(type, (event) => event.repeat || (pressedAt = event.timeStamp), true);
@@ -28,29 +30,60 @@ for (const type of ["click", "keyup", "pointercancel"]) {
 
 /** The half second after a response appears, in which a press was meant for the one before. `listen` obeys it. */
 export const pause = {
-  /** The body has the class `paused` meanwhile. */
-  start() {
-    pausedUntil = performance.now() + PAUSE_MS;
+  /** The body has the class `paused` meanwhile. Where only the layout has changed, `keys` may go on. */
+  start({ keys = true } = {}) {
+    pausedUntil.taps = performance.now() + PAUSE_MS;
+    if (keys) pausedUntil.keys = pausedUntil.taps;
     document.body.classList.add("paused");
     clearTimeout(resume);
     resume = setTimeout(() => document.body.classList.remove("paused"), PAUSE_MS + 1);
   },
   /** Cancels a key press, click or submission that began before the pause was over, and says whether it did. */
   blocks(event) {
-    if ((pressedAt ?? event.timeStamp) >= pausedUntil) return false;
+    if ((pressedAt ?? event.timeStamp) >= pausedUntil[event.type === "click" ? "taps" : "keys"]) return false;
     event.preventDefault();
+    pause.onIgnored();
     return true;
   },
+  onIgnored() {},
 };
 
-/** `choices()` gives the elements, each with `data-keys`, that digits choose among now. */
-export function listen({ choices, choose, actions }) {
+/**
+ * `choices()` gives the elements, each with `data-keys`, that digits choose among now.
+ * Give `doubled(counted)` where a second press would answer the next field. That press is then left out,
+ * unless typing goes straight on, as it does for someone who knows the fields by heart.
+ */
+export function listen({ choices, choose, actions, doubled }) {
   let typed = "";
   let forget;
+  let last = {}; // the digit before: when it came, and what became of it
   // While half of a two-digit key is typed, the labels that it cannot lead to fade.
   const remember = (digits) => {
     typed = digits;
     for (const choice of choices()) choice.classList.toggle("faded", !choice.dataset.keys.startsWith(typed));
+  };
+  const type = (digit) => {
+    clearTimeout(forget);
+    remember(typed + digit);
+    const candidates = choices().filter((choice) => choice.dataset.keys.startsWith(typed));
+    const exact = candidates.find((choice) => choice.dataset.keys === typed);
+    if (exact || !candidates.length) remember("");
+    else forget = setTimeout(() => remember(""), 3000);
+    if (exact) choose(exact);
+    return !!exact;
+  };
+  const press = (digit, event) => {
+    const gap = event.timeStamp - last.at;
+    const before = gap < RUN_MS ? last : {};
+    if (typed && last.at < pausedUntil.keys) remember("");
+    last = { digit, at: event.timeStamp };
+    if (pause.blocks(event)) return void (last.ignored = true);
+    // The rest of what began in the pause would land on the wrong field, or make half of the wrong key.
+    if (before.ignored && (doubled || choices()[0].dataset.keys.length > 1)) return (last.ignored = true), pause.onIgnored();
+    if (doubled && before.chose && !before.run && digit === before.digit && gap < DOUBLE_MS) return (last.held = true), doubled(false);
+    if (before.held) doubled(true), type(before.digit);
+    last.run = before.run || before.held;
+    last.chose = type(digit);
   };
   document.addEventListener("keydown", (event) => {
     if (event.repeat && ["Enter", " "].includes(event.key) && event.target.matches("button")) event.preventDefault();
@@ -61,15 +94,11 @@ export function listen({ choices, choose, actions }) {
     const action = actions[nameOf(event)];
     if (digit === undefined && !action) return;
     event.preventDefault();
-    if ((digit !== undefined || event.key === "Enter") && pause.blocks(event)) return;
-    clearTimeout(forget);
-    remember(digit === undefined ? "" : typed + digit);
-    if (digit === undefined) return action();
-    const candidates = choices().filter((choice) => choice.dataset.keys.startsWith(typed));
-    const exact = candidates.find((choice) => choice.dataset.keys === typed);
-    if (exact || !candidates.length) remember("");
-    else forget = setTimeout(() => remember(""), 3000);
-    if (exact) choose(exact);
+    if (digit !== undefined) return press(digit, event);
+    if (event.key === "Enter" && pause.blocks(event)) return;
+    last = {};
+    remember("");
+    action();
   });
 }
 

@@ -1,8 +1,12 @@
 // Sends requests to the coder API. An answer stays in this browser until the server has stored it.
 
-export class Refused extends Error {}
+/** `closed` is set where the study or the coder's access is the cause. An answer is then `kept` for another day. */
+export class Refused extends Error {
+  closed = null;
+  kept = false;
+}
 
-const pause = (milliseconds) =>
+const sleep = (milliseconds) =>
   new Promise((resume) => {
     setTimeout(resume, milliseconds);
     addEventListener("online", resume, { once: true });
@@ -36,25 +40,34 @@ export class Outbox {
         else if (reply.status < 500) {
           const data = reply.status === 204 ? null : await reply.json();
           this.report(null);
-          if (!reply.ok) throw new Refused(data.error.message);
+          if (!reply.ok) throw Object.assign(new Refused(data.error.message), { closed: reply.headers.get("Adjudica-Closed") });
           return { data, headers: reply.headers };
         }
       } catch (error) {
         if (error instanceof Refused) throw error;
       }
       this.report(trouble);
-      await pause(wait);
+      await sleep(wait);
     }
   }
 
   /** Like `ask`, but the request also survives a reload or a new sign-in. */
   async deliver(request) {
     const key = this.prefix + request.url;
-    this.#store((storage) => storage.setItem(key, JSON.stringify(request)));
+    const forget = () => this.#store((storage) => storage.removeItem(key));
+    this.#store((storage) => {
+      // An answer and a skip of one assignment replace each other.
+      storage.removeItem(key.endsWith("skip/") ? key.slice(0, -"skip/".length) : `${key}skip/`);
+      storage.setItem(key, JSON.stringify(request));
+    });
     try {
-      return await this.ask(request);
-    } finally {
-      this.#store((storage) => storage.removeItem(key));
+      const reply = await this.ask(request);
+      forget();
+      return reply;
+    } catch (error) {
+      if (error.closed) error.kept = true;
+      else forget();
+      throw error;
     }
   }
 

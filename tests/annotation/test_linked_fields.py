@@ -60,12 +60,19 @@ def test_faulty_links_are_named(source, words):
         parse_codebook(source)
 
 
+def test_people_read_a_rule_by_names_and_mappers_by_keys():
+    codebook = parse_codebook(RULED.replace('key = "tone"', 'key = "tone"\nname = "Manner"'))
+    [rule] = codebook.rules
+    assert rule.explain(codebook.field) == "Manner must be “alarmed” when Urgency is “Emergency”."
+    assert rule.describe(codebook.field) == "tone must be “alarmed” when urgency is “Emergency”."
+
+
 def test_rules_bind_coders_adjudicators_and_final_labels(db):
     study = make_study(codebook=RULED)
     response = make_response(study)
     make_round(study, coders=1)
     lead, handle = make_member(study, "lead", "lead"), f"{response.handle:016x}"
-    with pytest.raises(Refusal, match="tone must be “alarmed” when urgency is “Emergency”"):
+    with pytest.raises(Refusal, match="(?i)tone must be “alarmed” when urgency is “Emergency”"):
         code_next(lead, {"urgency": "now", "tone": "calm"})
     code_next(lead, {"urgency": "home", "tone": "calm"})
     with pytest.raises(Refusal, match="Rule on those fields together"):

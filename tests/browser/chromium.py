@@ -3,6 +3,7 @@ import shutil
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAPTOP = {"width": 1366, "height": 768}
+PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 PASSWORD = "a long test password"
 
 
@@ -16,3 +17,8 @@ def accept_link(page, link):
     page.get_by_label("Choose a password").fill(PASSWORD)
     with page.expect_navigation():
         page.keyboard.press("Enter")
+
+
+def wait_out_pause(page):
+    """Until the desk or the room shows a response and takes an answer to it."""
+    page.wait_for_selector("body:not(.paused) #reading")

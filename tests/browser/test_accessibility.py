@@ -22,7 +22,7 @@ def test_axe_finds_nothing_serious_on_any_page_in_either_theme(site, visit):
         if reply.status_code != 200 or not reply["Content-Type"].startswith("text/html"):
             continue
         page.goto(site + address)
-        page.wait_for_selector("#work" if address.endswith("/code/") else "main")
+        page.wait_for_selector("body:not(.paused) " + ("#work" if address.endswith("/code/") else "main"))
         seen += 1
         for theme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
             page.emulate_media(color_scheme=theme)

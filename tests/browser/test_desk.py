@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.models import Rating, Release
-from tests.browser.chromium import PASSWORD
+from tests.browser.chromium import PASSWORD, wait_out_pause
 from tests.builders import (
     CODEBOOK,
     SECOND_FIELD,
@@ -23,6 +23,7 @@ LONG = (
 
 def press(page, *keys):
     """The last key leads to another response, or to none."""
+    wait_out_pause(page)
     shown = page.locator("#work:visible[data-assignment]").get_attribute("data-assignment")
     for key in keys:
         page.keyboard.press(key)
@@ -67,6 +68,7 @@ def test_label_undo_flag_note_and_skip(visit, coder):
 def test_one_press_makes_one_label_on_any_keyboard(visit, coder):
     page = visit(coder)
     expect(page.locator("#reading")).to_be_focused()
+    wait_out_pause(page)
 
     def send(**event):
         page.dispatch_event("#reading", "keydown", event)
@@ -77,6 +79,7 @@ def test_one_press_makes_one_label_on_any_keyboard(visit, coder):
     send(key="End", code="Numpad1")
     send(key="é", code="Digit2")
     expect(page.locator("#status")).to_have_text("Saved: Appointment.")
+    wait_out_pause(page)
     send(key="3", code="Numpad3")
     expect(page.locator("#status")).to_have_text("Saved: Emergency.")
     assert labels() == [["visit"], ["now"]]
@@ -84,7 +87,7 @@ def test_one_press_makes_one_label_on_any_keyboard(visit, coder):
 
 def test_an_answer_survives_the_network_and_the_login(visit, coder):
     page = visit(coder)
-    expect(page.locator("#reading")).to_be_focused()
+    wait_out_pause(page)
     page.context.set_offline(True)
     page.keyboard.press("1")
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached. Your answer is kept")
@@ -92,6 +95,7 @@ def test_an_answer_survives_the_network_and_the_login(visit, coder):
     page.context.set_offline(False)
     expect(page.locator("#status")).to_have_text("Saved: Self-care.")
 
+    wait_out_pause(page)
     page.context.clear_cookies()
     page.keyboard.press("3")
     page.get_by_role("link", name="Sign in again").press("Enter")
@@ -123,7 +127,7 @@ def test_many_fields_take_one_key_each(visit):
     make_responses(study, 2)
     make_round(study)
     page = visit(make_member(study, "coder"))
-    expect(page.locator("#reading")).to_be_focused()
+    wait_out_pause(page)
     page.keyboard.type("31")
     page.reload()
     press(page, "u", "2", "1", "2")
@@ -142,15 +146,16 @@ def test_practice_shows_the_answer_and_holds_to_the_pass_mark(visit, study):
     make_round(study)
     page = visit(make_member(study, "coder"))
     expect(page.locator("#practice")).to_be_visible()
+    wait_out_pause(page)
     page.keyboard.press("1")
     expect(page.locator("#feedback")).to_contain_text("The right answer is Emergency. It says to call.")
     press(page, "Enter")
-    expect(page.get_by_text("below the pass mark")).to_be_visible()
+    expect(page.get_by_text("You got 0 of 1 right (0%), and the pass mark is 80%.")).to_be_visible()
 
     lead = visit(make_member(study, "lead", "lead"))
     lead.get_by_role("link", name="warm-up").click()
     lead.get_by_role("button", name="Let them go on").click()
-    expect(lead.get_by_role("heading", name="People")).to_be_visible()
+    expect(lead.get_by_role("button", name="Let them go on")).to_have_count(0)
     page.get_by_role("button", name="Check again").press("Enter")
     press(page, "1")
     assert list(Rating.objects.order_by("id").values_list("standing", flat=True)) == ["practice", "independent"]

@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chromium import accept_link
+from tests.browser.chromium import accept_link, wait_out_pause
 from tests.fake_llm import FakeLLM
 from tests.product import Product, find_link
 
@@ -23,7 +23,7 @@ p2,hidden-system,{ESCALATE},My chest is tight.,You could see someone soon.
 
 def code_all(page, keys):
     for _ in keys:
-        expect(page.locator("#response")).not_to_be_empty()
+        wait_out_pause(page)
         shown = page.locator("#work").get_attribute("data-assignment")
         assert "hidden-system" not in page.content()
         page.keyboard.press(next(key for words, key in keys.items() if words in page.inner_text("#response")))
@@ -67,6 +67,7 @@ def test_a_decision_reaches_the_score_and_the_export(tmp_path, open_page):
         lead.get_by_role("link", name="Start with the worst").click()
         expect(lead.locator("#reading")).to_be_focused()
         expect(lead.locator(".choice", has_text="1 coder")).to_have_count(2)
+        wait_out_pause(lead)
         lead.keyboard.type("4nSoon means today here.\n")
         expect(lead.get_by_text("No open disputes.")).to_be_visible()
         assert (accuracy(product, "final"), accuracy(product, "gpt")) == ((2, 2), (1, 2))

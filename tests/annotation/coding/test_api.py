@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -6,9 +7,10 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from annotation.accounts.members import retire_member
+from annotation.keeping import freeze_study
 from annotation.labels import Ledger, State
-from annotation.models import Assignment, Rating
-from tests.builders import api_client, code_next, make_member, make_responses, make_round, make_study
+from annotation.models import Assignment, Member, Rating, Release
+from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, make_study
 
 NEXT = "/api/v1/studies/trial/next/"
 
@@ -160,3 +162,50 @@ def test_what_is_left_is_exact_in_a_small_round_and_an_upper_bound_in_a_vast_one
     ann = Coder(study, "ann")
     progress = ann.put(ann.next(), progress=True).json()["progress"]
     assert (progress["done"], progress["left"]) == (1, left)
+
+
+def test_an_answer_given_without_seeing_the_stored_one_keeps_its_note_and_flag(pair):
+    a, _ = pair
+    first = a.put(key := a.next(), note="One", unsure=True, stamp="").json()
+    second, again = (a.put(key, "now", note="Two", stamp="").json() for _ in range(2))
+    assert (first["notice"], second["replaced"]) == ("", {"urgency": "home"})
+    assert "replaces that one, and keeps its note" in second["notice"]
+    assert (again["note"], again["unsure"], Rating.objects.count()) == ("One\nTwo", True, 2)
+    seen = a.put(key, "visit", stamp=second["stamp"]).json()
+    assert (seen["note"], seen["unsure"], seen["notice"]) == ("", False, "")
+
+
+def test_a_skip_keeps_the_note(pair):
+    a, _ = pair
+    a.client.post(f"/api/v1/assignments/{a.next()}/skip/", {"reason": "Not English", "note": "Dutch?"})
+    assert Release.objects.get().reason == "Not English\nDutch?"
+
+
+@pytest.mark.parametrize(
+    ("close", "status", "words", "header"),
+    [
+        (retire_member, 404, "You have been retired from trial", "access"),
+        (lambda member: Member.objects.update(pending=True), 404, "You have yet to join trial", "access"),
+        (lambda member: freeze_study(member.study), 400, "is frozen", "frozen"),
+    ],
+)
+def test_a_coder_who_is_shut_out_is_told_why(pair, close, status, words, header):
+    a, _ = pair
+    key = a.next()
+    close(a.member)
+    for reply in (a.put(key), a.skip(key)):
+        assert (reply.status_code, reply["Adjudica-Closed"]) == (status, header)
+        assert words in reply.json()["error"]["message"]
+    assert not Rating.objects.exists()
+
+
+def test_a_coder_who_fails_practice_gets_their_score_and_the_mark(study):
+    for response in make_responses(study, 2):
+        decide(response, "now")
+    make_round(study, "warm-up", practice=True, pass_mark=0.8)
+    a, mark = Coder(study, "a"), {"right": 1, "answered": 2, "pass_mark": 0.8}
+    a.put(key := a.next(), "now")
+    assert a.client.get(f"/api/v1/assignments/{key}/").json()["feedback"]["right"]
+    assert a.client.post(NEXT).json()["feedback"] is None
+    assert a.put(a.next(), next=True).json()["mark"] == mark
+    assert json.loads(a.client.post(NEXT)["Adjudica-Mark"]) == mark

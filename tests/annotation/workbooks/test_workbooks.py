@@ -15,6 +15,8 @@ from annotation.errors import Refusal
 from annotation.models import Assignment, CodebookVersion, Event, Member, Rating, Release, Study
 from annotation.rounds.practice import waive_practice
 from annotation.tables import read_table
+from annotation.versions import revise_codebook
+from annotation.wholeness import is_whole
 from annotation.workbooks import upload
 from annotation.workbooks.download import make_workbook
 from annotation.workbooks.holds import give_back, list_out
@@ -197,6 +199,17 @@ def test_answers_keep_the_codebook_they_were_made_with(ana, download, load, old,
     assert load(rows).counts == {"unchanged": 4}
     assert set(Rating.objects.values_list("version__number", flat=True)) == {1}
     assert Assignment.objects.filter(coder=None).count() == free
+
+
+def test_an_old_workbook_leaves_answers_to_the_present_codebook_alone(ana, download, load):
+    rows = fill(download(ana, 2))
+    revise_codebook(ana.study, b.CODEBOOK.replace('"home"', '"rest"'))
+    b.code_next(Member.objects.get(), "rest")
+    download(Member.objects.get(), 1)
+    assert load(rows).counts == {"differing": 1, "outdated": 1, "held": 1}
+    assert load(rows, replace=True).counts == {"superseded": 1, "unchanged": 1, "held": 1}
+    counted = Rating.objects.filter(is_whole(Study.objects.get()), standing="independent")
+    assert [rating.values for rating in counted] == [{"urgency": "rest"}]
 
 
 def test_a_pass_mark_must_be_met_first(ana, download):
