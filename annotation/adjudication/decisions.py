@@ -5,14 +5,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from annotation.adjudication.queue import Shelf, cast_votes, sort_into_shelves
+from annotation.adjudication.queue import Ruling, Shelf, cast_votes, find_changed, list_rulings, sort_into_shelves
 from annotation.blinding import BlindedView, blind
 from annotation.codebook import Field
-from annotation.errors import NotFound, Refusal
+from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
-from annotation.models import Decision, Exposure, Member, Rating, Release, Response, Study
-from annotation.studies import changing, log_event
+from annotation.models import CodebookVersion, Decision, Exposure, Member, Rating, Release, Response, Study
+from annotation.storage.snapshots import read_snapshot
+from annotation.studies import changing, log_event, name_last_actor
 from annotation.text import storable
+
+_STAMP = re.compile(r"(?P<version>[0-9]{1,9})-(?P<votes>\w+)-(?P<decisions>[0-9]{1,9})-\w+")
+
+
+class Outdated(Refusal):
+    """A ruling on a codebook or on ratings that have changed since they were shown."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,9 @@ class FieldCase:
     disputed: bool
     final: str | None
     origin: str
-    decision: Decision | None
+    ruling: Ruling | None
+    changed: bool
+    """Its ratings have changed since it was decided."""
 
 
 @dataclass(frozen=True)
@@ -38,18 +47,24 @@ class Remark:
 class Hearing:
     response_id: int
     handle: str
+    version: CodebookVersion
     shelf: Shelf
     view: BlindedView
     fields: list[FieldCase]
     remarks: list[Remark]
     skips: list[str]
     coded_by_viewer: bool
+    decision_ids: list[int]
+    """Every decision ever made on it, oldest first."""
 
     @property
     def stamp(self) -> str:
-        """Changes when a rating or a decision does, so that no one rules on what they have not seen."""
-        state = [(case.votes, case.decision and case.decision.pk) for case in self.fields]
-        return hashlib.sha256(f"{self.handle}{state}".encode()).hexdigest()[:16]
+        """Changes with the codebook, a rating or a decision, so that no one rules on what they have not seen."""
+        votes = self._hash([case.votes for case in self.fields])
+        return f"{self.version.number}-{votes}-{len(self.decision_ids)}-{self._hash(self.decision_ids)}"
+
+    def _hash(self, state: object) -> str:
+        return hashlib.sha256(f"{self.handle}{state}".encode()).hexdigest()[:12]
 
 
 def find_by_handle(study: Study, handle: str) -> int:
@@ -59,25 +74,31 @@ def find_by_handle(study: Study, handle: str) -> int:
     raise NotFound("There is no such response in this study.")
 
 
-def open_hearing(member: Member, handle: str) -> Hearing:
-    """From now on, this member's ratings of the response are not independent."""
-    pk = find_by_handle(member.study, handle)
-    ledger = Ledger(member.study, [pk])
+def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Hearing:
+    """From now on, this member's ratings of the response are not independent. `stamp` is an earlier hearing's."""
+    study = Study.objects.get(pk=member.study_id)  # the member's own may hold an earlier codebook
+    pk = find_by_handle(study, handle)
+    with read_snapshot():
+        ledger = Ledger(study, [pk])
+        decision_ids = list(Decision.objects.filter(response=pk).order_by("id").values_list("id", flat=True))
     shelf = next((shelf for shelf, rows in sort_into_shelves(ledger, member).items() if rows[0]), None)
     if not shelf:
+        _require_version(ledger.version, stamp, "The response must be coded again before it can be decided.")
         raise Refusal("This response is still being coded, so its labels stay hidden. Come back when it is done.")
     Exposure.objects.get_or_create(response_id=pk, coder_id=member.rater_id)
     ratings = Rating.objects.filter(pk__in=[ledger.rating_ids(coder)[0] for coder in ledger.coders])
     remarks = [Remark(rating.values, rating.note, rating.unsure) for rating in ratings if rating.values]
     skips = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", flat=True)
-    view = blind(member.study, [pk])[pk]
+    view = blind(study, [pk])[pk]
+    rulings, changed = {ruling.field.key: ruling for ruling in list_rulings(ledger, [0])[0]}, find_changed(ledger)
     return Hearing(
         response_id=pk,
         handle=handle,
+        version=ledger.version,
         shelf=shelf,
         view=view,
         fields=[
-            _describe_field(ledger, field)
+            _describe_field(ledger, field, rulings.get(field.key), (0, field.key) in changed)
             for field in ledger.codebook.fields
             if field.key in (view.fields or [field.key])
         ],
@@ -85,14 +106,15 @@ def open_hearing(member: Member, handle: str) -> Hearing:
         remarks=sorted(remarks, key=lambda remark: (sorted(remark.values.items()), remark.note, remark.unsure)),
         skips=sorted(skips),
         coded_by_viewer=any(rating.rater_id == member.rater_id for rating in ratings),
+        decision_ids=decision_ids,
     )
 
 
-def _describe_field(ledger: Ledger, field: Field) -> FieldCase:
+def _describe_field(ledger: Ledger, field: Field, ruling: Ruling | None, changed: bool) -> FieldCase:
     finals = ledger.finals(field)
     final = field.outcomes[finals.labels[0]] if finals.labels[0] >= 0 else None
-    decision = Decision.objects.filter(pk=finals.decision_ids[0]).first() if finals.decision_ids[0] >= 0 else None
-    return FieldCase(field, cast_votes(ledger, field, 0), bool(finals.disputed[0]), final, finals.origin(0), decision)
+    votes = cast_votes(ledger, field, 0)
+    return FieldCase(field, votes, bool(finals.disputed[0]), final, finals.origin(0), ruling, changed)
 
 
 def record_decisions(
@@ -100,33 +122,73 @@ def record_decisions(
 ) -> int:
     """Rules on the fields in `values`, and says how many rulings are new. `stamp` is that of the hearing shown."""
     study = member.study
-    codes = {key: study.codebook.field(key).require(text) for key, text in values.items()}
-    if not codes:
+    if not values:
         raise Refusal("Choose a label first.")
     with changing(study):
         Response.everything.select_for_update(no_key=True).only("id").get(pk=find_by_handle(study, handle))
-        hearing = open_hearing(member, handle)
-        _check_together(study, hearing, codes)
-        new = []
-        for case in hearing.fields:
-            key, last = case.field.key, case.decision
-            ruling = {"code": codes.get(key), "reason": storable(reasons.get(key, "")).strip(), "seen": case.votes}
-            if key in codes and not (last and all(getattr(last, name) == value for name, value in ruling.items())):
-                place = {"response_id": hearing.response_id, "version": study.version, "field": key}
-                new.append(
-                    Decision(adjudicator_id=member.user_id, unblinded=bool(member.unblinded_at), **place, **ruling)
-                )
-        if new and stamp not in (None, hearing.stamp):
-            raise Refusal("A rating or a decision changed while you were reading. Look again, then save.")
+        hearing = open_hearing(member, handle, stamp)
+        _require_version(hearing.version, stamp, "Read the labels and the guide again, then save.")
+        codes = {key: hearing.version.codebook.field(key).require(text) for key, text in values.items()}
+        new = [
+            decision
+            for case in hearing.fields
+            if (key := case.field.key) in codes
+            and (decision := _draft_decision(member, hearing, case, codes[key], reasons.get(key, "")))
+        ]
+        if new and stamp is not None:
+            _require_seen(hearing, stamp)
+        _check_together(hearing, codes)
         for decision in Decision.objects.bulk_create(new):
             log_event(study, member.user, "decided", f"{decision.field} of response {handle}")
     return len(new)
 
 
-def _check_together(study: Study, hearing: Hearing, codes: dict[str, str]) -> None:
-    finals = {case.field.key: case.final for case in hearing.fields}
+def _draft_decision(member: Member, hearing: Hearing, case: FieldCase, code: str, reason: str) -> Decision | None:
+    """None where it would only put this member's name to the decision that stands."""
+    reason = storable(reason).strip()
+    if case.ruling and (last := case.ruling.decision).code == code:
+        if reason in ("", last.reason) and not case.changed:
+            return None
+        if last.adjudicator_id == member.user_id:  # confirming one's own keeps its reason
+            reason = reason or last.reason
+    return Decision(
+        response_id=hearing.response_id,
+        version=hearing.version,
+        field=case.field.key,
+        code=code,
+        reason=reason,
+        seen=case.votes,
+        adjudicator_id=member.user_id,
+        unblinded=bool(member.unblinded_at),
+    )
+
+
+def _require_version(version: CodebookVersion, stamp: str | None, remedy: str) -> None:
+    if stamp and (shown := _STAMP.fullmatch(stamp)) and int(shown["version"]) != version.number:
+        who = name_last_actor(version.study, "changed the codebook")
+        raise Outdated(f"{who} changed the codebook while you were reading, so your decision is not saved. {remedy}")
+
+
+def _require_seen(hearing: Hearing, stamp: str) -> None:
+    if stamp == hearing.stamp:
+        return
+    shown = _STAMP.fullmatch(stamp)
+    unseen = hearing.decision_ids[int(shown["decisions"]) :] if shown else []
+    if shown and (newer := [c.ruling for c in hearing.fields if c.ruling and c.ruling.decision.pk in unseen]):
+        who = " and ".join(dict.fromkeys(ruling.by or "An import" for ruling in newer))
+        changes = [f"{ruling.field.title} is now {ruling.label}. {ruling.decision.reason}".strip() for ruling in newer]
+        if shown["votes"] not in hearing.stamp:
+            changes.append("The coders’ labels have changed too.")
+        raise Conflict(who, "this decision", changes, hearing.stamp)
+    raise Outdated(
+        "A rating or a decision changed while you were reading, so yours is not saved. Look again, then save."
+    )
+
+
+def _check_together(hearing: Hearing, codes: dict[str, str]) -> None:
+    codebook, finals = hearing.version.codebook, {case.field.key: case.final for case in hearing.fields}
     if surplus := [key for key in codes if key not in finals]:
         raise Refusal(f"This response is not coded for {', '.join(surplus)}. Leave that out.")
-    before = study.codebook.find_breaches(finals)
-    if breaches := [words for words in study.codebook.find_breaches(finals | codes) if words not in before]:
+    before = codebook.find_breaches(finals)
+    if breaches := [words for words in codebook.find_breaches(finals | codes) if words not in before]:
         raise Refusal(f"{' '.join(breaches)} Rule on those fields together.")

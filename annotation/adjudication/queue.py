@@ -1,6 +1,8 @@
 """Which responses an adjudicator may open, and in what order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 import numpy as np
@@ -28,15 +30,52 @@ class Entry:
     row: int
 
 
+@dataclass(frozen=True)
+class Ruling:
+    """A decision as adjudicators see it."""
+
+    field: Field
+    decision: Decision
+
+    @property
+    def label(self) -> str:
+        return self.field.title_of(self.decision.code)
+
+    @property
+    def by(self) -> str | None:
+        return self.decision.adjudicator.username if self.decision.adjudicator else None
+
+    @property
+    def at(self) -> datetime | None:
+        """An imported one has no time: systems are often imported one by one, so it would tell them apart."""
+        return self.decision.created_at if self.decision.adjudicator else None
+
+
+def list_rulings(ledger: Ledger, rows: Sequence[int]) -> dict[int, list[Ruling]]:
+    """The decisions that stand on each row, in the codebook's order."""
+    places = [
+        (row, field, pk)
+        for field in ledger.codebook.fields
+        for row, pk in zip(rows, ledger.finals(field).decision_ids[list(rows)].tolist(), strict=True)
+        if pk >= 0
+    ]
+    decisions = Decision.everything.select_related("adjudicator").in_bulk([pk for _, _, pk in places])
+    rulings: dict[int, list[Ruling]] = {row: [] for row in rows}
+    for row, field, pk in places:
+        if pk in decisions:  # its import may just have been undone
+            rulings[row].append(Ruling(field, decisions[pk]))
+    return rulings
+
+
 def cast_votes(ledger: Ledger, field: Field, row: int) -> list[str]:
     """The coders' codes, sorted: what a decision records that it ruled on."""
     votes = ledger.finals(field).votes[row]
     return sorted(code for code, count in zip(field.outcomes, votes.tolist(), strict=True) for _ in range(count))
 
 
-def find_changed(ledger: Ledger) -> Mask:
-    """Responses with a decision whose ratings have changed since."""
-    changed = np.zeros(len(ledger.responses), bool)
+def find_changed(ledger: Ledger) -> set[tuple[int, str]]:
+    """The row and field key of each decision whose ratings have changed since."""
+    changed = set()
     later = Rating.objects.filter(
         Q(source=None) | Q(source__gt=OuterRef("source")),
         response=OuterRef("response"),
@@ -51,7 +90,8 @@ def find_changed(ledger: Ledger) -> Mask:
     for field in ledger.codebook.fields:
         ids = ledger.finals(field).decision_ids
         for row in np.flatnonzero(np.isin(ids, list(suspects))).tolist():
-            changed[row] |= suspects[ids[row]] != cast_votes(ledger, field, row)
+            if suspects[ids[row]] != cast_votes(ledger, field, row):
+                changed.add((row, field.key))
     return changed
 
 
@@ -62,7 +102,7 @@ def sort_into_shelves(ledger: Ledger, member: Member) -> dict[Shelf, Mask]:
     allowed = ~ledger.responses.mask_of(held.values_list("response_id", flat=True)) & ~ledger.responses.failed
     disputed, decided = find_disputed(ledger), (states == State.DECISION).any(axis=0)
     allowed &= disputed | decided | ~(states == State.WAITING).any(axis=0)
-    changed = find_changed(ledger) & ~disputed
+    changed = np.isin(np.arange(len(disputed)), [row for row, _ in find_changed(ledger)]) & ~disputed
     return {
         Shelf.OPEN: allowed & disputed,
         Shelf.CHANGED: allowed & changed,
@@ -72,11 +112,14 @@ def sort_into_shelves(ledger: Ledger, member: Member) -> dict[Shelf, Mask]:
 
 
 def record_glimpses(ledger: Ledger, member: Member, shelves: dict[Shelf, Mask], listed: list[Entry]) -> None:
-    """Knowing that others agreed with one's label, or how far apart two are, is enough to guess theirs."""
+    """Knowing that others agreed with one's label, or how far apart two are, is enough to guess theirs.
+
+    Of the listed responses, only those that the coders settled give nothing away.
+    """
     own = np.any(list(shelves.values()), axis=0) & (ledger.rating_ids(member.rater) >= 0)
-    disputed = [entry.response_id for entry in listed if shelves[Shelf.OPEN][entry.row]]
+    shown = [entry.response_id for entry in listed if not shelves[Shelf.SETTLED][entry.row]]
     seen = set(member.rater.exposures.values_list("response_id", flat=True))
-    new = {*ledger.responses.ids[own].tolist(), *disputed} - seen
+    new = {*ledger.responses.ids[own].tolist(), *shown} - seen
     Exposure.objects.bulk_create(
         (Exposure(response_id=pk, coder_id=member.rater_id) for pk in new), ignore_conflicts=True
     )

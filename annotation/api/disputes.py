@@ -21,7 +21,17 @@ FieldCase = shape(
     disputed=bool,
     final=str | None,
     origin=str,
-    decision=shape("Decision", code=str, reason=str)(allow_null=True),
+    decision=shape("Decision", code=str, reason=str)(source="ruling.decision", allow_null=True),
+    decided_by=serializers.CharField(source="ruling.by", allow_null=True),
+    decided_at=serializers.DateTimeField(source="ruling.at", allow_null=True),
+)
+ListedDecision = shape(
+    "ListedDecision",
+    key=serializers.CharField(source="field.key"),
+    code=serializers.CharField(source="decision.code"),
+    reason=serializers.CharField(source="decision.reason"),
+    decided_by=serializers.CharField(source="by", allow_null=True, help_text="Null if it was imported."),
+    decided_at=serializers.DateTimeField(source="at", allow_null=True, help_text="Null if it was imported."),
 )
 Hearing = shape(
     "Hearing",
@@ -41,34 +51,36 @@ Ruling = shape(
     "Ruling",
     values=TextByName(help_text="A label code for each field key that you rule on."),
     reasons=TextByName(default=dict, help_text="A reason for each field key."),
-    stamp=text("As you read it. The ruling is then refused if a rating or decision has changed since.", None),
+    stamp=text("As you read it. The ruling is then refused if the codebook, a rating or a decision has changed.", None),
 )
 
 
 @operation(
     Role.ADJUDICATOR,
     query={"shelf": serializers.ChoiceField([shelf.value for shelf in queue.Shelf], default="open")},
-    rows=shape("Dispute", handle=str, prompt=str, response=str, split=str),
+    rows=shape("Dispute", handle=str, prompt=str, response=str, split=str, decisions=[ListedDecision]),
 )
 def list_disputes(call: Call) -> Any:
     """List disputes, worst first.
 
-    `split` says how far apart the coders are. Your later ratings of a listed dispute do not count.
+    `split` says how far apart the coders are. Your later ratings of a listed dispute or decision do not count.
     """
     ledger = Ledger(call.study)
     shelves = queue.sort_into_shelves(ledger, call.member)
     shelf = shelves[queue.Shelf(call.query["shelf"])]
 
-    def describe(places: list[int]) -> list[dict[str, str]]:
+    def describe(places: list[int]) -> list[dict[str, Any]]:
         entries = queue.list_entries(ledger, shelf, places[0], len(places)) if places else []
         queue.record_glimpses(ledger, call.member, shelves, entries)
         views = blind(call.study, [entry.response_id for entry in entries])
+        rulings = queue.list_rulings(ledger, [entry.row for entry in entries])
         return [
             {
                 "handle": entry.handle,
                 "prompt": views[entry.response_id].prompt,
                 "response": views[entry.response_id].response,
                 "split": queue.describe_split(ledger, entry.row),
+                "decisions": rulings[entry.row],
             }
             for entry in entries
         ]

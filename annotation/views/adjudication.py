@@ -8,10 +8,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.access import study_page
-from annotation.adjudication.decisions import FieldCase, Hearing, open_hearing, record_decisions
-from annotation.adjudication.queue import Shelf, describe_split, list_entries, record_glimpses, sort_into_shelves
+from annotation.adjudication.decisions import FieldCase, Hearing, Outdated, open_hearing, record_decisions
+from annotation.adjudication.queue import (
+    Shelf,
+    describe_split,
+    list_entries,
+    list_rulings,
+    record_glimpses,
+    sort_into_shelves,
+)
 from annotation.blinding import blind
-from annotation.errors import Refusal
+from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.views.desk import list_choices
@@ -34,63 +41,95 @@ def queue(request: HttpRequest, member: Member) -> HttpResponse:
     entries = list_entries(ledger, shelves[shelf], (page.number - 1) * _PAGE, _PAGE)
     record_glimpses(ledger, member, shelves, entries)
     views = blind(member.study, [entry.response_id for entry in entries])
+    rulings = list_rulings(ledger, [entry.row for entry in entries])
     context = {
         "tabs": [(name, title, int(shelves[name].sum())) for name, title in _TITLES.items()],
         "shelf": shelf,
         "page": page,
-        "entries": [(entry.handle, views[entry.response_id], describe_split(ledger, entry.row)) for entry in entries],
+        "entries": [
+            (entry.handle, views[entry.response_id], describe_split(ledger, entry.row), rulings[entry.row])
+            for entry in entries
+        ],
     }
     return render(request, "coding/queue.html", context)
 
 
 @study_page(Role.ADJUDICATOR)
 def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
-    hearing, error = open_hearing(member, handle), ""
     values, reasons = _read_by_field(request, "label:"), _read_by_field(request, "reason:")
+    shown, error = request.POST.get("stamp", ""), ""
+    try:
+        hearing = open_hearing(member, handle, shown)
+    except Refusal as refusal:
+        raise type(refusal)(_quote_reasons(str(refusal), reasons)) from None
+    stamp, cases = hearing.stamp, sorted(hearing.fields, key=lambda case: (not case.disputed, not case.changed))
     if request.method == "POST":
         try:
-            record_decisions(member, handle, values, reasons, stamp=request.POST.get("stamp", ""))
+            _require_labels(hearing, values, reasons)
+            saved = record_decisions(member, handle, values, reasons, stamp=shown)
         except Refusal as refusal:
-            error = str(refusal)
+            boxes = {case.field.key for case in cases}
+            error = _quote_reasons(str(refusal), {key: text for key, text in reasons.items() if key not in boxes})
+            stamp = stamp if isinstance(refusal, Conflict | Outdated) else shown  # renewed only once they are told
         else:
-            return _go_on(request, member, hearing)
-    cases = sorted(hearing.fields, key=lambda case: not case.disputed)
-    fields = [_describe_case(case, values.get(case.field.key), reasons.get(case.field.key)) for case in cases]
-    titles = {field.key: field for field in member.study.codebook.fields}
-    remarks = [
-        (remark, [titles[key].title_of(code) for key, code in remark.values.items() if key == cases[0].field.key])
-        for remark in hearing.remarks
-        if remark.note or remark.unsure
-    ]
-    context = {"hearing": hearing, "fields": fields, "remarks": remarks, "error": error}
-    return render(request, "coding/room.html", context | {"codebook": member.study.codebook})
+            return _go_on(request, member, hearing, "Decision saved." if saved else "It was already decided that way.")
+    elif hearing.shelf == Shelf.CHANGED:  # saving confirms these; no other field is sent unless it is touched
+        values = {case.field.key: case.final for case in cases if case.changed and case.final}
+    first = cases[0].field
+    context = {
+        "hearing": hearing,
+        "stamp": stamp,
+        "error": error,
+        "codebook": hearing.version.codebook,
+        "fields": [_describe_case(case, values.get(case.field.key), reasons.get(case.field.key, "")) for case in cases],
+        "remarks": [
+            (remark, [first.title_of(code) for key, code in remark.values.items() if key == first.key])
+            for remark in hearing.remarks
+            if remark.note or remark.unsure
+        ],
+    }
+    return render(request, "coding/room.html", context)
 
 
 def _read_by_field(request: HttpRequest, prefix: str) -> dict[str, str]:
-    return {name.removeprefix(prefix): str(value) for name, value in request.POST.items() if name.startswith(prefix)}
+    given = {name: str(value).strip() for name, value in request.POST.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): value for name, value in given.items() if value}
 
 
-def _describe_case(case: FieldCase, chosen: str | None, reason: str | None) -> dict[str, Any]:
-    last = case.decision
+def _quote_reasons(message: str, reasons: dict[str, str]) -> str:
+    """For reasons that have no box to go back into."""
+    return "\n".join([message, *(f"Your reason for {key} was: {text}" for key, text in reasons.items())])
+
+
+def _require_labels(hearing: Hearing, values: dict[str, str], reasons: dict[str, str]) -> None:
+    if bare := [case.field.title for case in hearing.fields if case.field.key in reasons.keys() - values.keys()]:
+        raise Refusal(f"Not saved yet. Choose a label to go with your reason, or clear it, under: {'; '.join(bare)}")
+
+
+def _describe_case(case: FieldCase, chosen: str | None, reason: str) -> dict[str, Any]:
     return {
         "case": case,
         "final": case.field.title_of(case.final) if case.final else "",
         "choices": [(choice, case.votes.count(choice.code)) for choice in list_choices(case.field)],
-        "chosen": chosen or (last and last.code),
-        "reason": reason if reason is not None else last.reason if last else "",
+        "chosen": chosen,
+        "reason": reason,
     }
 
 
-def _go_on(request: HttpRequest, member: Member, hearing: Hearing) -> HttpResponse:
-    """To the next response on the same shelf, where that shelf is a list of things to do."""
+def _go_on(request: HttpRequest, member: Member, hearing: Hearing, outcome: str) -> HttpResponse:
+    """To the rest of this response; else to the next on the same shelf, where that shelf is a list of things to do."""
     study = member.study
+    after = Ledger(study, [hearing.response_id])
+    if remaining := [field.title for field in after.codebook.fields if after.finals(field).disputed[0]]:
+        messages.warning(request, f"That is saved. Still to decide for this response: {'; '.join(remaining)}")
+        return redirect("room", study.name, hearing.handle)
     if hearing.shelf in (Shelf.OPEN, Shelf.CHANGED):
         ledger = Ledger(study)
         shelves = sort_into_shelves(ledger, member)
         record_glimpses(ledger, member, shelves, [])
         shelf = shelves[hearing.shelf]
         for entry in list_entries(ledger, shelf, count=1):
-            messages.success(request, f"Decision saved. {shelf.sum():,} to go.")
+            messages.success(request, f"{outcome} {shelf.sum():,} to go.")
             return redirect("room", study.name, entry.handle)
-    messages.success(request, "Decision saved.")
+    messages.success(request, outcome)
     return redirect("queue", study.name)

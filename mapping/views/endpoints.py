@@ -1,3 +1,5 @@
+import re
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -12,14 +14,28 @@ from mapping.endpoints import add_endpoint, has_key, list_endpoints, remove_endp
 from mapping.models import Schema
 from mapping.views.wording import reworded_refusals_on
 
+# A key may have been pasted into these, and must not come back in the page. Only short, plain words are repeated.
+_KEYLESS = {
+    "url": r"https?://[a-z0-9.-]+(:[0-9]+)?(/[a-z]{0,12}[0-9]?){0,4}",
+    "key_variable": r"[A-Z]{1,12}[0-9]?(_[A-Z]{1,12}[0-9]?){1,5}",
+}
+
 
 class EndpointForm(forms.Form):
     name = forms.CharField(max_length=64, help_text="What leads will see.")
-    url = forms.CharField(label="Base URL", max_length=500, help_text="Such as http://127.0.0.1:8080/v1")
+    url = forms.CharField(
+        label="Base URL",
+        max_length=500,
+        help_text="Such as http://127.0.0.1:8080/v1",
+        widget=forms.TextInput(
+            {"pattern": r"\s*[Hh][Tt]{2}[Pp][Ss]?://[^@?#]+", "title": "A web address, with no key or query in it."}
+        ),
+    )
     key_variable = forms.CharField(
         label="Key’s variable",
         required=False,
         help_text="The name of the server’s environment variable that holds the key, never the key. Empty for no key.",
+        widget=forms.TextInput({"pattern": r"\s*[A-Z_][A-Z0-9_]*\s*", "title": "A name in capitals, and not the key."}),
     )
     schema = forms.ChoiceField(label="How it takes a schema", choices=Schema.choices)
 
@@ -38,7 +54,11 @@ def manage_endpoints(request: HttpRequest) -> HttpResponse:
         with reworded_refusals_on(form):
             messages.success(request, f"Leads can now choose {add_endpoint(**form.cleaned_data).name}.")
             return redirect("endpoints")
-    if form.is_bound:  # a key may have been pasted into these, and must not come back in the page
-        form.data = {name: request.POST.get(name, "") for name in ("name", "schema")}
+    if form.is_bound:
+        form.data = {name: text for name, text in request.POST.items() if _is_keyless(name, str(text))}
     endpoints = [(endpoint, has_key(endpoint)) for endpoint in list_endpoints()]
     return render(request, "mappers/endpoints.html", {"form": form, "endpoints": endpoints})
+
+
+def _is_keyless(name: str, text: str) -> bool:
+    return name not in _KEYLESS or re.fullmatch(_KEYLESS[name], text) is not None

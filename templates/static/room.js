@@ -1,25 +1,23 @@
-import { drafts, listen, toggleTrace, wireButtons } from "./keys.js";
+import { listen, pause, toggleTrace, wireButtons } from "./keys.js";
 
 const $ = (id) => document.getElementById(id);
 const sections = [...document.querySelectorAll("[data-field]")];
 let active = 0; // which field the digits answer
-let answered = 0; // which field a reason is for
+let touched = 0; // which field a reason is for
 
-function moveTo(index) {
+function mark(index) {
   active = Math.min(Math.max(index, 0), sections.length - 1);
   sections.forEach((section, other) => section.classList.toggle("active", sections.length > 1 && other === active));
+}
+
+function moveTo(index) {
+  mark(index);
   sections[active].open = true;
   sections[active].scrollIntoView({ block: "nearest" });
 }
 
-// The stamp changes once a decision is stored, so a draft outlives only a failed attempt.
-const draftKey = $("ruling").elements.stamp.value;
-const keepDraft = () => drafts.write(draftKey, [...new FormData($("ruling"))].filter(([name]) => name.includes(":")));
-
 function choose(choice) {
-  choice.querySelector("input").checked = true;
-  keepDraft();
-  answered = active;
+  choice.querySelector("input").click();
   if (sections[active + 1]?.open) moveTo(active + 1);
 }
 
@@ -31,7 +29,7 @@ const actions = {
   },
   guide: () => $("guide").showModal(),
 };
-const step = (by) => () => (moveTo(active + by), (answered = active));
+const step = (by) => () => (moveTo(active + by), (touched = active));
 
 wireButtons(actions);
 listen({
@@ -40,21 +38,27 @@ listen({
   actions: {
     r: actions.raw,
     i: actions.guide,
-    n: () => sections[answered].querySelector(".reason").focus(),
+    n() {
+      sections[touched].open = true;
+      sections[touched].querySelector(".reason").focus();
+    },
     t: () => toggleTrace($("trace")),
     q: () => $("queue").click(),
     enter: () => $("ruling").requestSubmit(),
     ...(sections.length > 1 ? { arrowleft: step(-1), arrowright: step(1) } : {}),
   },
 });
-for (const reason of document.querySelectorAll(".reason")) {
-  reason.addEventListener("keydown", (event) => event.key === "Escape" && $("reading").focus());
-}
-for (const [name, value] of drafts.read(draftKey) ?? []) $("ruling").elements[name].value = value;
-$("ruling").addEventListener("input", keepDraft);
+sections.forEach((section, index) => {
+  for (const type of ["click", "focusin"]) section.addEventListener(type, () => mark((touched = index)));
+  section.querySelector(".choices").addEventListener("click", pause.blocks);
+  section.querySelector(".reason").addEventListener("keydown", (event) => event.key === "Escape" && $("reading").focus());
+});
 $("ruling").addEventListener("submit", (event) => {
+  if (pause.blocks(event)) return;
   $("offline").hidden = navigator.onLine;
-  if (!navigator.onLine) event.preventDefault();
+  if (navigator.onLine) pause.start(); // a second press must not change what is on its way
+  else event.preventDefault();
 });
 if (sections.length > 1) moveTo(0);
 $("reading").focus();
+pause.start();

@@ -121,6 +121,19 @@ def test_a_killed_terminal_run_is_left_alone(lead, map_):
     assert "will not go on by itself" in lead.get(PAGE).text
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [{}, {"key_variable": KEY}, {"key_variable": "AKIA0123456789ABCD"}, {"url": KEY}]
+    + [{"url": f"http://127.0.0.1{rest}"} for rest in (f"/{KEY}/v1", f"/v1?key={KEY}")],
+)
+def test_an_error_in_the_endpoint_form_wipes_only_what_may_be_a_key(client, db, pasted):
+    client.force_login(make_operator("root"), "annotation.accounts.sessions.PasswordBackend")
+    typed = {"name": "no spaces", "url": "http://127.0.0.1:8080/v1", "key_variable": "LAB_API_KEY"}
+    page = client.post("/endpoints/", typed | pasted | {"action": "add", "schema": "json"}).text
+    assert [name for name, text in (typed | pasted).items() if f'value="{text}"' not in page] == list(pasted)
+    assert "0123456789" not in page and 'value="json" selected' in page
+
+
 def test_the_operator_manages_endpoints(client, llm, run, monkeypatch):
     client.force_login(make_operator("root"), "annotation.accounts.sessions.PasswordBackend")
     form = {"action": "add", "name": "lab", "url": llm.url, "schema": "json"}
