@@ -22,11 +22,14 @@ const DOUBLE_MS = 300; // one key twice within this is a double press
 const RUN_MS = 400; // keys this close together were typed without looking
 const pausedUntil = { keys: 0, taps: 0 };
 let resume;
-let pressedAt; // when the press that will end in a click began
-for (const type of ["pointerdown", "keydown"]) addEventListener(type, (event) => event.repeat || (pressedAt = event.timeStamp), true);
-for (const type of ["click", "keyup", "pointercancel"]) {
-  addEventListener(type, () => setTimeout((ended) => pressedAt === ended && (pressedAt = undefined), 0, pressedAt), true);
+// When the press that will end in a click began. A finger may stay down while a key is pressed, so each has its own.
+const pressedAt = {};
+for (const [by, start, ...ends] of [["pointer", "pointerdown", "click", "pointercancel"], ["key", "keydown", "keyup"]]) {
+  addEventListener(start, (event) => event.repeat || (pressedAt[by] = event.timeStamp), true);
+  const forget = (ended) => pressedAt[by] === ended && delete pressedAt[by];
+  for (const end of ends) addEventListener(end, () => setTimeout(forget, 0, pressedAt[by]), true);
 }
+const findStart = (event) => (event.type === "keydown" ? undefined : (pressedAt.key ?? pressedAt.pointer)) ?? event.timeStamp;
 
 /** The half second after a response appears, in which a press was meant for the one before. `listen` obeys it. */
 export const pause = {
@@ -40,7 +43,7 @@ export const pause = {
   },
   /** Cancels a key press, click or submission that began before the pause was over, and says whether it did. */
   blocks(event) {
-    if ((pressedAt ?? event.timeStamp) >= pausedUntil[event.type === "click" ? "taps" : "keys"]) return false;
+    if (findStart(event) >= pausedUntil[event.type === "click" ? "taps" : "keys"]) return false;
     event.preventDefault();
     pause.onIgnored();
     return true;

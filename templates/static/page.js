@@ -137,7 +137,10 @@ function keepDraft(form, answered) {
 let sent = read(SENT) ?? [];
 const redirected = performance.getEntriesByType("navigation")[0]?.redirectCount;
 if (user && redirected && !document.querySelector(".notice.error[role=status]")) sent.forEach((key) => write(key, null));
-if (method !== "POST") write(SENT, (sent = []));
+if (method !== "POST") {
+  sent = [];
+  write(SENT, null);
+}
 
 // A form with autocomplete off keeps its own state.
 const forms = user ? [...document.querySelectorAll("form[method=post]:not([autocomplete=off])")] : [];

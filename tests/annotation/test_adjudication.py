@@ -133,14 +133,14 @@ def list_decisions():
 def test_a_reason_without_a_label_is_kept_and_a_partial_decision_says_what_remains(dispute, client):
     _, room, page = enter(client, dispute, "jo")
     page = client.post(room, read_form(page) | {"label:urgency": "now", "reason:tone": "Shouts."}).text
-    assert "Choose a label to go with your reason, or clear it, under: tone" in page
+    assert "Choose a label to go with your reason, or clear it, under: Tone" in page
     assert (read_form(page)["reason:tone"], read_form(page)["label:urgency"], list_decisions()) == (
         "Shouts.",
         "now",
         [],
     )
     page = client.post(room, read_form(page) | {"reason:tone": ""}, follow=True).text
-    assert "Still to decide for this response: tone" in page and "Decision saved" not in page
+    assert "Still to decide for this response: Tone" in page and "Decision saved" not in page
     assert list_decisions() == [("jo", "urgency", "now", "")]
 
 
@@ -227,7 +227,7 @@ def test_the_second_of_two_adjudicators_is_held_back_and_told(dispute, client):
     # Another refusal first must not use up the warning.
     page = client.post(room, read_form(page) | {"reason:urgency": "Rest."}).text
     page = client.post(room, read_form(page) | {"label:urgency": "home"}).text
-    assert "jo changed this decision since you opened it" in page and "urgency is now Emergency. Call." in page
+    assert "jo changed this decision since you opened it" in page and "Urgency is now Emergency. Call." in page
     assert len(list_decisions()) == 2
     client.post(room, read_form(page))
     assert list_decisions()[2:] == [("kim", "urgency", "home", "Rest.")]

@@ -72,7 +72,7 @@ def test_rules_bind_coders_adjudicators_and_final_labels(db):
     response = make_response(study)
     make_round(study, coders=1)
     lead, handle = make_member(study, "lead", "lead"), f"{response.handle:016x}"
-    with pytest.raises(Refusal, match="(?i)tone must be “alarmed” when urgency is “Emergency”"):
+    with pytest.raises(Refusal, match=r"(?i)tone must be “alarmed” when urgency is “Emergency”"):
         code_next(lead, {"urgency": "now", "tone": "calm"})
     code_next(lead, {"urgency": "home", "tone": "calm"})
     with pytest.raises(Refusal, match="Rule on those fields together"):

@@ -85,6 +85,7 @@ def test_a_mapper_form_outlives_a_failure_on_its_next_step(site, visit, lead):
     form = page.url
     press(page, "Start 3 calls")
     page.goto(form)
+    expect(page.get_by_text("What you had entered is restored.")).to_be_visible()
     for button in ("Check the prompt and cost", "Start 3 calls"):
         press(page, button)
     assert (page.url, Run.objects.get().mapper.model) == (address, "m")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.accounts.members import retire_member
-from annotation.keeping import freeze_study
+from annotation.keeping import set_frozen
 from annotation.models import Member, Pick, Rating, Release, Study
 from annotation.versions import revise_codebook
 from tests.browser.chromium import PHONE, wait_out_pause
@@ -261,7 +261,7 @@ def test_a_coder_is_told_that_practice_is_not_ready(open_desk):
 
 @pytest.mark.parametrize(
     ("close", "words"),
-    [(retire_member, "You have been retired"), (lambda member: freeze_study(member.study), "has been frozen")],
+    [(retire_member, "You have been retired"), (lambda member: set_frozen(member.study, True), "has been frozen")],
 )
 def test_an_answer_that_is_shut_out_is_kept_until_it_can_be_stored(open_desk, close, words):
     desk = open_desk()

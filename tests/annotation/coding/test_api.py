@@ -7,7 +7,7 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from annotation.accounts.members import retire_member
-from annotation.keeping import freeze_study
+from annotation.keeping import set_frozen
 from annotation.labels import Ledger, State
 from annotation.models import Assignment, Member, Rating, Release
 from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, make_study
@@ -186,7 +186,7 @@ def test_a_skip_keeps_the_note(pair):
     [
         (retire_member, 404, "You have been retired from trial", "access"),
         (lambda member: Member.objects.update(pending=True), 404, "You have yet to join trial", "access"),
-        (lambda member: freeze_study(member.study), 400, "is frozen", "frozen"),
+        (lambda member: set_frozen(member.study, True), 400, "is frozen", "frozen"),
     ],
 )
 def test_a_coder_who_is_shut_out_is_told_why(pair, close, status, words, header):

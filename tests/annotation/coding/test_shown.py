@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation.keeping import freeze_study
+from annotation.keeping import set_frozen
 from annotation.labels import Ledger
 from annotation.models import Assignment, Exposure, Pick, Rating, Round, Study
 from annotation.rounds.practice import mark_practice
@@ -115,7 +115,7 @@ def test_reading_an_assignment_again_shows_the_present_codebook(ann):
 def test_reading_writes_nothing_to_a_frozen_study(ann):
     key = ann.next()
     revise(SCALE5)
-    freeze_study(Study.objects.get())
+    set_frozen(Study.objects.get(), True)
     assert (read(ann, key)["codebook_version"], Assignment.objects.get().shown) == (2, 1)
 
 
