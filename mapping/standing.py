@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from annotation.blinding import ratable_responses
 from annotation.models import Rater, Rating, Study
 from annotation.raters import list_raters, title_rater
 from annotation.storage.locks import try_lock
+from annotation.wholeness import is_current
 from mapping.calling.endpoints import Address
 from mapping.models import Mapper, Run
 
@@ -27,6 +28,8 @@ class Standing:
     total: int
     labelled: int
     failed: int
+    set_aside: int
+    """Responses that it tried only under other label codes."""
     outdated: bool
     previous: str = ""
     """The version before this one."""
@@ -36,7 +39,7 @@ class Standing:
 
     @property
     def pending(self) -> int:
-        return max(self.total - self.labelled - self.failed, 0)
+        return max(self.total - self.labelled - self.failed - self.set_aside, 0)
 
     @property
     def run(self) -> Run | None:
@@ -64,19 +67,22 @@ def list_standings(study: Study, only: Rater | None = None) -> list[Standing]:
     raters = list_raters(study)
     mappers = {mapper.rater_id: mapper for mapper in Mapper.objects.filter(rater__study=study).prefetch_related("runs")}
     readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
-    standings = []
+    versions = study.pooling.versions(study.codebook.scored)
+    current, standings = Rating.objects.filter(is_current(study), version__in=versions), []
     for rater in reversed([rater for rater in raters if rater.kind == Rater.Kind.MAPPER and only in (None, rater)]):
-        mapper, ratings = mappers.get(rater.pk), _select_current(rater)
+        mapper, ratings = mappers.get(rater.pk), current.filter(rater=rater)
         counts = ratings.aggregate(tried=Count("id"), failed=Count("id", filter=_FAILED))
+        ever = counts["tried"] if len(versions) == len(study.history) else _count_tried(rater)
         frozen = (mapper.codebook_version_id, mapper.mask_list_id) if mapper else None
         standing = Standing(
             rater,
             title_rater(raters, rater),
             mapper,
             runs=list(mapper.runs.all()) if mapper else [],
-            total=max(readable if mapper else given, counts["tried"]),
+            total=max(readable if mapper else given, ever),
             labelled=counts["tried"] - counts["failed"],
             failed=counts["failed"],
+            set_aside=ever - counts["tried"],
             outdated=frozen not in (None, (study.version.pk, study.mask_list.pk)),
         )
         if earlier := [other.version for other in raters if other.name == rater.name and other.version < rater.version]:
@@ -95,9 +101,8 @@ def name_state(run: Run) -> str:
     return "pausing" if run.is_under_way and run.pause_asked else "running" if run.is_under_way else run.state
 
 
-def _select_current(rater: Rater) -> QuerySet[Rating]:
-    later = Rating.objects.filter(rater=rater, response=OuterRef("response"), pk__gt=OuterRef("pk"))
-    return Rating.objects.filter(~Exists(later), rater=rater)
+def _count_tried(rater: Rater) -> int:
+    return Rating.objects.filter(rater=rater).values("response").distinct().count()
 
 
 def _add_failures(standing: Standing, ratings: QuerySet[Rating]) -> None:

@@ -20,6 +20,7 @@ STATES = {
     "uncoded": "Not coded",
 }
 STATES |= {"unsure": "Flagged as unsure", "no_response": "Failed generation"}
+_OUT_OF_USE = "out of use"
 
 
 def find_responses(ledger: Ledger, *, text: str = "", system: str = "", state: str = "", round: str = "") -> Mask:
@@ -71,13 +72,12 @@ def tell_history(ledger: Ledger, response: Response) -> list[Moment]:
     moments = []
     for rating in response.ratings.select_related("version", "round").order_by("id"):
         rater = raters[rating.rater_id]
-        status = (
-            "current"
-            if rating.pk in current
-            else "superseded"
-            if rating.standing == Standing.INDEPENDENT
-            else rating.standing
-        )
+        if rating.standing != Standing.INDEPENDENT:
+            status = rating.standing
+        elif rating.pk in current:
+            status = "current"
+        else:
+            status = "superseded" if ledger.pooling.keys(rating.version_id) or not rating.values else _OUT_OF_USE
         marks = [rater.kind, status, *["imported"] * bool(rating.source_id), *["unsure"] * rating.unsure]
         marks += [f"round {rating.round.name}"] if rating.round else []
         marks += [f"codebook {rating.version.number}"] * (rating.version != ledger.version)
@@ -90,7 +90,9 @@ def tell_history(ledger: Ledger, response: Response) -> list[Moment]:
     standing = {int(ledger.finals(field).decision_ids[0]) for field in ledger.codebook.fields}
     for decision in response.decisions.select_related("version", "adjudicator").order_by("id"):
         who = decision.adjudicator.username if decision.adjudicator else "Imported"
-        marks = ["decision", "current" if decision.pk in standing else "superseded"]
+        counts = decision.field in ledger.pooling.keys(decision.version_id)
+        marks = ["decision", "current" if decision.pk in standing else "superseded" if counts else _OUT_OF_USE]
+        marks += [f"codebook {decision.version.number}"] * (decision.version != ledger.version)
         what = _spell(decision.version.codebook, {decision.field: decision.code})
         moments.append(Moment(decision.created_at, who, what, marks, decision.reason))
     for skip in response.releases.filter(cause=Release.Cause.SKIPPED):

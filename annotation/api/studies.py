@@ -14,10 +14,10 @@ from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
-from annotation.errors import NotFound, Refusal, suggest
+from annotation.errors import Refusal, suggest
 from annotation.models import Role, Study
 from annotation.studies import built_in_codebooks, create_study, load_codebook
-from annotation.versions import check_revision, revise_codebook
+from annotation.versions import Wanted, check_revision, find_version, revise_codebook
 from annotation.views.studies import list_studies as list_own_studies
 
 STUDY = {"name": str, "role": str, "synthetic": bool, "created_at": datetime, "frozen_at": datetime | None}
@@ -28,8 +28,17 @@ NewStudy = shape(
     codebook=serializers.CharField(required=False, help_text="The name of a built-in codebook."),
     source=serializers.CharField(required=False, **_SOURCE),
 )
-Codebook = shape(
-    "Codebook", version=int, source=str, fields=[shape("CodebookField", key=str, ordinal=bool, codes=list[str])]
+# But for `source`, only what the coding page shows.
+_LABEL = shape("CodebookLabel", code=str, name=str, definition=str)
+_FIELD = shape("CodebookField", key=str, name=str, definition=str, ordinal=bool, codes=list[str], labels=[_LABEL])
+Codebook = shape("Codebook", version=int, source=str | None, instructions=str, fields=[_FIELD])
+NewCodebook = shape(
+    "NewCodebook",
+    source=serializers.CharField(required=False, **_SOURCE),
+    restore=whole("In place of `source`: the number of an earlier version."),
+    keep_labels=flag("If it only adds labels, keep the work so far in use."),
+    base=whole("The version that you edited. If there is a newer one, nothing is saved."),
+    dry_run=flag("Only say what it would mean."),
 )
 
 
@@ -68,30 +77,40 @@ def add_study(call: Call) -> Any:
     return describe_study(study, Role.LEAD) | {"notices": read_notes(source)}
 
 
-@operation(Role.LEAD, query={"version": whole("By default, the newest.")}, reply=Codebook)
+@operation(Role.CODER, query={"version": whole("By default, the newest.")}, reply=Codebook)
 def read_codebook(call: Call) -> Any:
-    """Read the codebook."""
-    history = call.study.history
-    if (number := call.query["version"] or len(history)) > len(history):
-        raise NotFound(f"There is no codebook version {number}. The newest is {len(history)}.")
-    version = history[number - 1]
-    return {"version": version.number, "source": version.source, "fields": version.codebook.fields}
+    """Read the codebook.
+
+    `source` is null for all but leads, since it holds what raters may not see.
+    """
+    version = find_version(call.study, call.query["version"] or call.study.version.number)
+    return {
+        "version": version.number,
+        "source": version.source if call.member.leads else None,
+        "instructions": version.codebook.instructions,
+        "fields": version.codebook.fields,
+    }
 
 
 @operation(
     Role.LEAD,
-    body=shape("NewCodebook", source=serializers.CharField(**_SOURCE), dry_run=flag("Only say what it would mean.")),
-    reply=shape("Revision", version=int | None, consequences=list[str]),
+    body=NewCodebook,
+    reply=shape("Revision", version=int | None, changes=list[str], consequences=list[str]),
     statuses=(201, 200),
 )
 def add_codebook_version(call: Call) -> Any:
-    """Save the codebook's next version.
+    """Save the codebook's next version, or restore an earlier one as that.
 
     A dry run answers 200, with no `version`.
     """
-    source = _decode(call.body["source"])
-    consequences = check_revision(call.study, source).consequences
-    if call.body["dry_run"]:
+    study, given = call.study, call.body
+    if bool(given["restore"]) == ("source" in given):
+        raise Refusal("Give either `source`, the text of a codebook, or `restore`, the number of an earlier version.")
+    wanted: Wanted = find_version(study, given["restore"]) if given["restore"] else _decode(given["source"])
+    terms = {"keep_labels": given["keep_labels"], "stamp": given["base"] and str(given["base"])}
+    revision = check_revision(study, wanted, **terms)
+    reply = {"changes": revision.changes, "consequences": revision.list_consequences("`keep_labels`")}
+    if given["dry_run"]:
         call.status = 200
-        return {"version": None, "consequences": consequences}
-    return {"version": revise_codebook(call.study, source, by=call.user).number, "consequences": consequences}
+        return reply | {"version": None}
+    return reply | {"version": revise_codebook(study, wanted, **terms, by=call.user).number}

@@ -110,8 +110,11 @@ class Codebook(Part):
     def _by_key(self) -> dict[str, Field]:
         return {field.key: field for field in self.fields}
 
+    def find_field(self, key: str) -> Field | None:
+        return self._by_key.get(key)
+
     def field(self, key: str) -> Field:
-        if field := self._by_key.get(key):
+        if field := self.find_field(key):
             return field
         raise Refusal(f"The codebook has no field {key!r}. {suggest(key, (field.key for field in self.fields))}")
 
@@ -131,14 +134,6 @@ class Codebook(Part):
         if key not in fields:
             raise Refusal(f"The codebook has no field {key!r}. {suggest(key, fields)}")
         return fields[key]
-
-    def has_codes_of(self, field: Field) -> bool:
-        """Labels pool across codebook versions only where a field's codes are the same."""
-        return field.key in self._by_key and set(self._by_key[field.key].codes) == set(field.codes)
-
-    def find_gaps(self, later: "Codebook") -> list[dict[str, tuple[str, ...]]]:
-        """The `only` of each field of the later codebook that an answer to this one leaves open, once each."""
-        return list({repr(f.only): f.only for f in later.fields if not self.has_codes_of(f)}.values())
 
     @property
     def criteria(self) -> list[Field]:

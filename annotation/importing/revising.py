@@ -9,6 +9,7 @@ from annotation.importing.plan import Plan
 from annotation.importing.summary import Summary
 from annotation.models import Decision, Pick, Rating, Standing, Study
 from annotation.storage.bulk import raw_batches
+from annotation.wholeness import is_current
 
 Values = dict[str, str | None]
 
@@ -18,12 +19,8 @@ class Reviser:
         self._study, self._plan, self._counts = study, plan, summary.counts
         self._findings = plan.draft.findings
         self._keys = [field.key for field in study.codebook.fields]
-        codes = {field.key: set(field.codes) for field in study.codebook.fields}
         # A label made with other codes no longer counts, so it is neither compared nor carried over.
-        self._pooled = {
-            version.pk: {field.key for field in version.codebook.fields if codes.get(field.key) == set(field.codes)}
-            for version in study.versions.all()
-        }
+        self._pooled = cache(study.pooling.keys)
         picks = Pick.objects.filter(round_id=plan.round.pk if plan.round else 0).values_list("response_id")
         self._picked = {pk for batch in raw_batches(picks) for (pk,) in batch}
         self._answers: dict[Answer, Answer] = {}
@@ -64,16 +61,15 @@ class Reviser:
 
         @cache
         def parse(text: str, version: int) -> Values:
-            return {key: code for key, code in json.loads(text).items() if key in self._pooled[version]}
+            return {key: code for key, code in json.loads(text).items() if key in self._pooled(version)}
 
-        stored, in_round = {}, set()
-        query = Rating.objects.filter(rater_id=rater.pk, standing=Standing.INDEPENDENT).order_by("id")
-        for batch in raw_batches(query.values_list("response_id", "values", "version_id", "round_id")):
-            for pk, text, version, round_id in batch:
-                stored[pk] = parse(text, version)
-                if self._plan.round and round_id == self._plan.round.pk:
-                    in_round.add(pk)
-        return stored, in_round
+        ratings = Rating.objects.filter(rater_id=rater.pk, standing=Standing.INDEPENDENT)
+        current = ratings.filter(is_current(self._study)).values_list("response_id", "values", "version_id")
+        stored = {pk: parse(text, version) for batch in raw_batches(current) for pk, text, version in batch}
+        if not self._plan.round:
+            return stored, set()
+        in_round = ratings.filter(round=self._plan.round).values_list("response_id")
+        return stored, {pk for batch in raw_batches(in_round) for (pk,) in batch}
 
     def _load_decisions(self) -> dict[int, Values]:
         stored: dict[int, Values] = {}
@@ -81,7 +77,7 @@ class Reviser:
         query = Decision.objects.filter(version__study=self._study).order_by("id")
         for batch in raw_batches(query.values_list("response_id", "field", "code", "version_id")):
             for pk, key, code, version in batch:
-                if key in self._pooled[version]:
+                if key in self._pooled(version):
                     values = {**stored.get(pk, {}), key: code}
                     stored[pk] = shared.setdefault(tuple(values.items()), values)
         return stored

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from annotation.errors import Refusal
+from annotation import authors
+from annotation.errors import Conflict, Refusal
 from annotation.masking.finding import Sieve, Span, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.names import AMBIGUOUS, HARNESSES
 from annotation.models import Import, MaskList, Response, Study, User
@@ -73,16 +74,27 @@ def list_masked(study: Study) -> Iterator[Masked]:
             yield Masked(f"{handle:016x}", system, excerpts)
 
 
-def set_terms(study: Study, terms: Iterable[str], *, by: User | None = None) -> MaskList:
-    """Makes the next version of the list, unless nothing changed."""
+def set_terms(study: Study, terms: Iterable[str], *, stamp: str | None = None, by: User | None = None) -> MaskList:
+    """Makes the next version of the list, unless nothing changed. `stamp` numbers the one that the edit began from."""
     kept = sorted({term.strip() for term in terms if term.strip()})
     if len(kept) > MAX_TERMS or any(not 2 <= len(term) <= 200 or not any(map(str.isalnum, term)) for term in kept):
         raise Refusal(f"Give up to {MAX_TERMS} terms, each with 2 to 200 characters and a letter or digit among them.")
     with changing(study, alone=True):
         last = study.mask_lists.latest("number")
         if kept != last.terms:
+            if stamp not in (None, str(last.number)):
+                raise _describe_conflict(study, last, stamp)
             last = study.mask_list = MaskList.objects.create(
                 study=study, number=last.number + 1, names=last.names, terms=kept
             )
-            log_event(study, by, "changed masks", f"version {last.number}, {count_of(len(kept), 'term')}")
+            log_event(study, by, authors.MASKS, f"version {last.number}, {count_of(len(kept), 'term')}")
     return last
+
+
+def _describe_conflict(study: Study, last: MaskList, stamp: str | None) -> Conflict:
+    lists = list(study.mask_lists.order_by("number"))
+    base = next((each for each in lists if str(each.number) == stamp), lists[0])
+    differences = {"Added": set(last.terms) - set(base.terms), "Removed": set(base.terms) - set(last.terms)}
+    changes = [f"{verb}: {', '.join(sorted(terms))}." for verb, terms in differences.items() if terms]
+    who = authors.name_authors_since(study, authors.MASKS, base.number)
+    return Conflict(who, "the masking terms", changes, str(last.number))

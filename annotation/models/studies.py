@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from annotation.codebook import Codebook, parse_codebook
+from annotation.codebook.pooling import Pooling
 from annotation.models.accounts import User
 from annotation.storage.prepared import fetch
 
@@ -32,13 +33,16 @@ class Study(models.Model):
     @property
     def shape(self) -> tuple[object, ...]:
         """All that a query can take from the study's codebooks: see `annotation.storage.prepared`."""
-        return self.version.pk, *((version.pk, version.source) for version in self.history)
+        return self.version.pk, *((version.pk, version.source, version.keeps_labels) for version in self.history)
+
+    @property
+    def pooling(self) -> Pooling:
+        return Pooling(self.history, self.version)
 
     @property
     def pooled_versions(self) -> list[int]:
         """The versions under which a coder's answer is still a whole answer."""
-        fields = self.codebook.fields
-        return [version.pk for version in self.history if all(map(version.codebook.has_codes_of, fields))]
+        return self.pooling.whole_versions
 
     @property
     def codebook(self) -> Codebook:

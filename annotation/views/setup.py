@@ -8,55 +8,78 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from annotation import authors
 from annotation.access import study_page
-from annotation.errors import Refusal
 from annotation.masking.lists import list_masked, set_terms
-from annotation.models import Member, Role
+from annotation.models import CodebookVersion, Member, Role, Study
+from annotation.text import storable
 from annotation.unblinding import revealing_page
-from annotation.versions import check_revision, revise_codebook
-from annotation.views.codebook_form import add_spare_rows, apply_form, open_draft
-from annotation.views.forms import posted, refusals_on
+from annotation.versions import Wanted, check_revision, revise_codebook
+from annotation.views.codebook_form import ROW_BUTTONS, Draft
+from annotation.views.forms import EditForm, posted, refusals_on
+
+
+def _pick_version(study: Study, number: str | None) -> CodebookVersion | None:
+    return next((version for version in study.history if str(version.number) == number), None)
 
 
 @study_page(Role.LEAD)
 def codebook(request: HttpRequest, member: Member) -> HttpResponse:
-    versions = member.study.history
-    shown = next((version for version in versions if str(version.number) == request.GET.get("version")), versions[-1])
-    return render(
-        request, "setup/codebook.html", {"versions": versions[::-1], "shown": shown, "codebook": shown.codebook}
-    )
+    study = member.study
+    shown = _pick_version(study, request.GET.get("version")) or study.version
+    names = authors.list_authors(study, authors.CODEBOOK)
+    context = {
+        "versions": [(version, names.get(version.number)) for version in reversed(study.history)],
+        "shown": shown,
+        "codebook": shown.codebook,
+        "restorable": shown.codebook != study.codebook,
+    }
+    return render(request, "setup/codebook.html", context)
 
 
 @study_page(Role.LEAD)
 def edit_codebook(request: HttpRequest, member: Member) -> HttpResponse:
-    """The draft travels with the page as TOML, so nothing is stored until the lead has seen what it means."""
-    study, action = member.study, request.POST.get("action", "form")
-    source = request.POST.get("source", study.version.source).replace("\r\n", "\n")
-    view = request.POST.get("view", "form")
-    context: dict[str, Any] = {"base": request.POST.get("base", study.version.number)}
-    try:
-        if request.POST.get("view") == "form":
-            source = apply_form(source, request.POST)
+    """The draft travels with the page, so nothing is stored until the lead has seen what it means."""
+    study, data = member.study, request.POST
+    form = EditForm(data or {"stamp": study.version.number})
+    stamp = form.cleaned_data["stamp"] if form.is_valid() else ""
+    action, restore = data.get("action", "form"), _pick_version(study, data.get("restore"))
+    editor = "text" if "text" in (data.get("view"), data.get("editor")) else "form"
+    source = restore.source if restore else storable(data.get("source", study.version.source)).replace("\r\n", "\n")
+    draft, context = None, {}
+    with refusals_on(form):
+        if data.get("view") == "form":
+            draft = Draft.read(source, data)
+            draft.rearrange(action)
+            source = draft.write() if action in ("review", "text") else source
         if action == "save":
-            if str(context["base"]) != str(study.version.number):
-                context["base"] = study.version.number
-                raise Refusal("Someone saved another version while you were editing. Save again to replace it.")
-            messages.success(request, f"Saved version {revise_codebook(study, source, by=member.user).number}.")
+            keep = "keep_labels" in data
+            version = revise_codebook(study, restore or source, keep_labels=keep, stamp=stamp, by=member.user)
+            messages.success(request, f"Saved version {version.number}.")
             return redirect("codebook", study.name)
         if action == "review":
-            context["revision"] = check_revision(study, source)
-        view = action if action in ("form", "text", "review") else view
-    except Refusal as refusal:
-        context["error"], view = str(refusal), "form" if view == "form" else "text"
-    if view == "form":
-        try:
-            context["draft"] = add_spare_rows(open_draft(source))
-        except Refusal as refusal:
-            context["error"], view = str(refusal), "text"
-    return render(request, "setup/edit_codebook.html", context | {"source": source, "view": view})
+            context = _review(study, restore or source, stamp)
+        editor = action if action in ("form", "text") else editor
+    held_back = stamp is not None and str(form.data.get("stamp")) != stamp
+    if restore and held_back:
+        with refusals_on(form):
+            context = _review(study, restore, None)
+    elif editor == "text":
+        draft = None
+    elif not context:
+        with refusals_on(form):
+            draft = draft or Draft.open(source)
+            draft.add_spare_rows()
+    context |= {"form": form, "source": source, "editor": editor, "draft": draft, "restore": restore}
+    return render(request, "setup/edit_codebook.html", context | {"held_back": held_back, "row_buttons": ROW_BUTTONS})
 
 
-class TermsForm(forms.Form):
+def _review(study: Study, wanted: Wanted, stamp: str | None) -> dict[str, Any]:
+    revision = check_revision(study, wanted, stamp=stamp)
+    return {"revision": revision, "kept": revision.can_keep and check_revision(study, wanted, keep_labels=True)}
+
+
+class TermsForm(EditForm):
     terms = forms.CharField(
         label="Your own terms, one a line",
         help_text="Masked wherever they stand, as whole words in any letter case. A change makes a new version of the "
@@ -69,16 +92,19 @@ class TermsForm(forms.Form):
 @study_page(Role.LEAD)
 def masks(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
-    form = TermsForm(**posted(request), initial={"terms": "\n".join(study.mask_list.terms)})
+    initial = {"terms": "\n".join(study.mask_list.terms), "stamp": study.mask_list.number}
+    form = TermsForm(**posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            saved = set_terms(study, form.cleaned_data["terms"].splitlines(), by=member.user)
+            terms, stamp = form.cleaned_data["terms"].splitlines(), form.cleaned_data["stamp"]
+            saved = set_terms(study, terms, stamp=stamp, by=member.user)
             messages.success(request, f"The mask list is at version {saved.number}.")
             return redirect("masks", study.name)
     found = [len(masked.excerpts) for masked in list_masked(study)]
+    names = authors.list_authors(study, authors.MASKS)
     context = {
         "form": form,
-        "versions": study.mask_lists.order_by("-number"),
+        "versions": [(version, names.get(version.number)) for version in study.mask_lists.order_by("-number")],
         "responses": len(found),
         "spans": sum(found),
     }

@@ -78,7 +78,7 @@ MapperShape = shape(
     kind=str,
     model=str,
     host=str,
-    **dict.fromkeys(("total", "labelled", "failed", "pending"), int),
+    **dict.fromkeys(("total", "labelled", "failed", "set_aside", "pending"), int),
     outdated=bool,
     causes=dict[str, int],
     run=RunShape(allow_null=True),

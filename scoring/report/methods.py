@@ -13,6 +13,7 @@ from annotation.text import count_of, join_words
 from mapping.local.wording import describe_local
 from mapping.models import Mapper, Schema
 from mapping.prompts import DEFAULT_TEMPLATE
+from scoring.results.scope import describe_kept
 
 _IMPORTED = {
     Import.Blinding.UNKNOWN.value: "their blinding is unknown",
@@ -55,8 +56,10 @@ def describe_data(ledger: Ledger) -> list[str]:
     sentences.append(
         f"The codebook (version {ledger.version.number}) has the {scored.scale} field {scored.key} ({labels}){others}."
     )
-    if set_aside := ledger.count_set_aside(scored):
-        sentences.append(f"Ratings made with other label codes ({set_aside:,}) were set aside.")
+    for field in codebook.fields:
+        if set_aside := ledger.count_set_aside(field):
+            sentences.append(f"Labels of {field.key} made with other label codes were set aside ({set_aside}).")
+        sentences += describe_kept(ledger, field)
     return sentences
 
 
@@ -110,7 +113,7 @@ def describe_coding(ledger: Ledger) -> list[str]:
         for origin, count in Counter(origins[pk] for pk in ledger.rating_ids(coder)[labelled].tolist()).items():
             counts[origin] += count
             people.setdefault(origin, set()).add(coder.pk)
-    sentences = [] if counts else ["No coder's rating is on record."]
+    sentences = [] if counts else [f"No coder's rating is {'in use' if ledger.coders else 'on record'}."]
     for blinding, count in counts.items():
         given, coders = count_of(count, "rating"), count_of(len(people[blinding]), "coder")
         if blinding:
@@ -174,6 +177,8 @@ def describe_mapper(ledger: Ledger, rater: Rater) -> list[str]:
     covered = (
         f"It labelled {(labels >= 0).sum():,} of {len(labels):,} responses and failed on {(labels == FAILED).sum():,}."
     )
+    if aside := ledger.count_set_aside(ledger.codebook.scored, [rater]):
+        covered += f" That leaves out {aside} made with other label codes."
     if not mapper:
         return [
             f"The labels of the mapper {title} were imported; its model, prompt and blinding are not on record.",

@@ -11,7 +11,7 @@ from annotation.labels.columns import group_rows
 from annotation.models import Rater
 from annotation.raters import FINAL, pick_rater
 from annotation.rounds.weights import read_sample
-from annotation.text import count_of
+from annotation.text import count_of, join_words
 from scoring.figures import Group, Results
 from scoring.figures.rows import warn_few_cases
 from scoring.figures.sampling import Sampling
@@ -74,13 +74,26 @@ class Scope:
         )
         finished.add(results, split=self.split, codebook_version=ledger.version.number)
         finished.warnings += warn_few_cases(results.rows)
-        finished.warnings += [
-            f"A codebook change set aside {count_of(count, 'rating')} of {field.key}, made with other label codes. "
-            "Use --codebook-version to read the study under another version."
-            for field in fields
-            if (count := ledger.count_set_aside(field))
-        ]
+        for field in fields:
+            if aside := ledger.count_set_aside(field):
+                finished.warnings.append(
+                    f"A codebook change set aside {count_of(aside.people + aside.mappers, 'rating')} of {field.key}, "
+                    f"made with other label codes: {aside}. "
+                    "Use --codebook-version to read the study under another version."
+                )
+            finished.warnings += describe_kept(ledger, field)
         return finished
+
+
+def describe_kept(ledger: Ledger, field: Field) -> list[str]:
+    kept, added = ledger.count_kept(field)
+    if not kept:
+        return []
+    labels = join_words([f"“{code}”" for code in added])
+    return [
+        f"The codebook gained {labels} during the study, and earlier labels of {field.key} were kept ({kept}). "
+        f"Those raters were not offered {'it' if len(added) == 1 else 'all of these'}."
+    ]
 
 
 def _name_blank(taken: Sequence[str]) -> str:

@@ -203,7 +203,9 @@ def test_answers_keep_the_codebook_they_were_made_with(ana, download, load, old,
 
 def test_an_old_workbook_leaves_answers_to_the_present_codebook_alone(ana, download, load):
     rows = fill(download(ana, 2))
-    revise_codebook(ana.study, b.CODEBOOK.replace('= "home"', '= "rest", aliases = ["home"]').replace('"home", "v', '"rest", "v'))
+    revise_codebook(
+        ana.study, b.CODEBOOK.replace('= "home"', '= "rest", aliases = ["home"]').replace('"home", "v', '"rest", "v')
+    )
     b.code_next(Member.objects.get(), "rest")
     download(Member.objects.get(), 1)
     assert load(rows).counts == {"differing": 1, "outdated": 1, "held": 1}
