@@ -21,6 +21,7 @@ urlpatterns = [
     route(STUDY + "members/<int:id>/", "member", delete=members.retire_member),
     route(STUDY + "imports/", "imports", get=imports.list_imports, post=imports.import_files),
     route(STUDY + "imports/<int:id>/", "import", delete=imports.undo_import),
+    route(STUDY + "uploads/<int:id>/", "upload", get=imports.read_upload),
     route(STUDY + "responses/", "responses", get=responses.list_responses),
     route(STUDY + "responses/<str:handle>/", "response", get=responses.read_response),
     route(STUDY + "ratings/", "ratings", get=responses.list_ratings),

@@ -2,20 +2,26 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from django.urls import reverse
+from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
+from rest_framework.response import Response
 
 from annotation import importing
+from annotation.api.errors import ERROR_REPLIES
 from annotation.api.inputs import Names, flag, text
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.errors import Refusal
 from annotation.importing import undoing
 from annotation.importing.summary import OUTCOMES, FileSummary
-from annotation.models import Import, Role
+from annotation.models import Import, Role, Upload
 from annotation.storage.scratch import scratch_folder
-from annotation.text import storable
+from annotation.uploads.requests import find_request, request_import
+from annotation.uploads.steps import name_apart, was_undone
+from annotation.views.errors import error_body
 
 Counts = dict[str, dict[str, int]]
 
@@ -41,8 +47,17 @@ NewImport = shape(
     strata=Names(required=False, help_text="That sample's strata: attributes, with commas between them."),
     empty_is_no_answer=flag("A blank response is a failed generation."),
     dry_run=flag("Say what would change, and store nothing."),
+    background=flag("Answer 202 once the files are received, and go on in the background."),
 )
 Summary = shape("ImportSummary", id=int | None, changes=bool, files=[FileSummary], counts=Counts, notices=list[str])
+Background = shape(
+    "Upload",
+    id=int,
+    state=Literal["running", "done", "refused", "undone"],
+    progress=shape("UploadProgress", stage=str, done=int, total=int | None)(allow_null=True),
+    result=Summary(allow_null=True),
+    error=shape("UploadError", code=str, message=str)(allow_null=True),
+)
 
 
 def _read_pairs(option: str, pairs: list[str]) -> dict[str, str]:
@@ -74,25 +89,58 @@ def _fill_counts(counts: Any) -> Counts:
     return {kind: {outcome: count.get(outcome, 0) for outcome in OUTCOMES} for kind, count in counts.items()}
 
 
+def _describe_summary(summary: importing.Summary) -> dict[str, Any]:
+    return vars(summary) | {"id": summary.import_id, "changes": summary.changes, "counts": _fill_counts(summary.counts)}
+
+
+@extend_schema(  # the one operation whose replies have two shapes
+    responses={
+        201: OpenApiResponse(Summary, "Done."),
+        200: OpenApiResponse(Summary, "Done."),
+        202: OpenApiResponse(Background, "Under way. `Location` is the address to poll."),
+        **{status: reply for status, reply in ERROR_REPLIES.items() if status != 409},
+    }
+)
 @operation(Role.LEAD, body=NewImport, upload=True, reply=Summary, statuses=(201, 200))
 def import_files(call: Call) -> Any:
     """Import tables of items, responses and labels.
 
     Everything is stored, or nothing, and the reply comes when that is done. It is 200, with no `id`, after a dry run
-    or if nothing was new. Repeat a field to give several values.
+    or if nothing was new. With `background` it is 202, with an upload to poll. Repeat a field to give several values.
     """
-    options, uploads = _read_options(call), call.body["files"]
-    names = [storable(upload.name) for upload in uploads]
-    # In the data folder, because the system's temporary folder may be memory.
+    options, sent, dry_run = _read_options(call), call.body["files"], call.body["dry_run"]
+    if call.body["background"]:
+        upload = request_import(call.study, [(file.name, file) for file in sent], options, call.user, dry_run=dry_run)
+        address = reverse("api-upload", args=[call.study.name, upload.pk])
+        return Response(Background(_describe_upload(upload)).data, status=202, headers={"Location": address})
     with scratch_folder() as folder:
-        files = []
-        for number, (upload, name) in enumerate(zip(uploads, names, strict=True), 1):
-            with (path := Path(folder, str(number))).open("wb") as file:
-                file.writelines(upload.chunks())
-            files.append((path, name if names.count(name) == 1 else f"{name} ({number})"))
-        summary = importing.import_files(call.study, files, options, by=call.user, dry_run=call.body["dry_run"])
+        files = [(Path(folder, str(n)), name) for n, name in enumerate(name_apart([file.name for file in sent]))]
+        for (path, _), file in zip(files, sent, strict=True):
+            with path.open("wb") as copy:
+                copy.writelines(file.chunks())
+        summary = importing.import_files(call.study, files, options, by=call.user, dry_run=dry_run)
     call.status = 201 if summary.import_id else 200
-    return vars(summary) | {"id": summary.import_id, "changes": summary.changes, "counts": _fill_counts(summary.counts)}
+    return _describe_summary(summary)
+
+
+@operation(Role.LEAD, reply=Background)
+def read_upload(call: Call, id: int) -> Any:
+    """Follow an import that you sent with `background`.
+
+    Once `state` is no longer `running`, `result` or `error` is what the call would have answered, had it waited.
+    """
+    return _describe_upload(find_request(call.study, id, call.user))
+
+
+def _describe_upload(upload: Upload) -> dict[str, Any]:
+    reply, outcome = {"id": upload.pk, "progress": None, "result": None, "error": None}, upload.outcome
+    if upload.state == Upload.State.DONE:
+        result = _describe_summary(importing.Summary.from_json(outcome["summary"]))
+        return reply | {"state": "undone" if was_undone(upload) else "done", "result": result}
+    if upload.state == Upload.State.REFUSED:
+        code = "not_found" if outcome["not_found"] else "refused"
+        return reply | {"state": "refused"} | error_body(code, outcome["refusal"])
+    return reply | {"state": "running", "progress": upload.progress or None}
 
 
 @operation(Role.LEAD, rows=shape("Import", id=int, files=list[str], actor=str, published_at=datetime, counts=Counts))

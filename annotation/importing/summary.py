@@ -1,5 +1,6 @@
 """What an import did, or would do."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,6 +29,16 @@ class Summary:
     @property
     def changes(self) -> bool:
         return any(count.total() > count["unchanged"] for count in self.counts.values())
+
+    def to_json(self) -> str:
+        counts = {kind: dict(count) for kind, count in self.counts.items()}
+        return json.dumps(vars(self) | {"files": list(map(vars, self.files)), "counts": counts})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Summary":
+        read = json.loads(text)
+        counts = {kind: Counter(count) for kind, count in read["counts"].items()}
+        return cls([FileSummary(**file) for file in read["files"]], counts, read["notices"], read["import_id"])
 
     def describe_counts(self) -> Iterator[str]:
         for kind in ("items", "responses", "raters", "ratings", "decisions", "rounds"):

@@ -67,6 +67,25 @@ class Choices(_Strict):
     strata: list[str] = []
 
 
+def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
+    """Each choice that has been made, in words, by its title."""
+    settings = {
+        "Label spellings": "; ".join(choices.spellings.splitlines()),
+        "Round": choices.round,
+        "Blinding": choices.blinding.removeprefix("unknown"),
+        "A random sample": "ticked" * choices.random_sample,
+        "Strata": ", ".join(choices.strata),
+        "A blank response is no answer": "ticked" * choices.empty_is_no_answer,
+    }
+    for name, file in zip(names, choices.files, strict=True):
+        settings[f"{name}, sheet"] = file.sheet
+        settings |= {f"{name}, every row’s {role}": value for role, value in file.constants.items()}
+        for choice in file.columns:
+            parts = ROLE_TITLES.get(choice.role), choice.rater, choice.path, "part of the item id" * choice.in_key
+            settings[f"{name}, column {choice.column}"] = ", ".join(filter(None, parts))
+    return {title: value for title, value in settings.items() if value}
+
+
 def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
     return ImportOptions(
         per_file=[make_file_options(file, codebook) for file in choices.files],

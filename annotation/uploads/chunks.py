@@ -18,7 +18,7 @@ class Readable(Protocol):
 
 
 def store_file(upload: Upload, position: int, stream: Readable) -> None:
-    pacer = Pacer()
+    pacer = Pacer(upload.study)
     while data := stream.read(CHUNK_BYTES):
         with pacer.transaction():
             Chunk.objects.create(upload=upload, file=position, data=data)

@@ -2,74 +2,121 @@
 
 An upload's `outcome` holds `files` (each with its name, rows and columns), and then either `problems` and
 `more_problems`, or `counts`, `changes` and `notices`. A finished one has `import`, the number of its record.
+One from the API has `summary` and `import`, or `refusal` and whether it is a `NotFound`.
 """
 
 import logging
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from annotation.errors import Refusal
-from annotation.importing import Summary, import_files
+from annotation.errors import NotFound, Refusal
+from annotation.importing import ImportOptions, Summary, import_files
 from annotation.importing.findings import Problems
 from annotation.models import Chunk, Upload
+from annotation.text import storable
 from annotation.uploads.choices import make_options
 from annotation.uploads.chunks import delete_chunks, unpack_files
-from annotation.uploads.steps import KEPT_FOR, State, delete_upload, read_choices, read_revision
+from annotation.uploads.requests import read_request
+from annotation.uploads.steps import KEPT_FOR, REQUEST, State, delete_upload, read_choices, read_revision
 from annotation.uploads.survey import survey_file
 from annotation.uploads.wording import reword
 
 BUSY = (State.PREVIEWING, State.IMPORTING)
+# On the page, a refused upload can still be mended.
+_ENDED = Q(state=State.DONE) | Q(state=State.REFUSED, options__has_key=REQUEST)
 _SECONDS_A_REPORT = 0.5
 logger = logging.getLogger(__name__)
 
 
 class _Superseded(Exception):
-    """The lead has changed the choices, or discarded the upload."""
+    """The lead has changed the choices, discarded the upload or deleted its study."""
 
 
 def list_pending() -> list[int]:
-    untidy = Q(Exists(Chunk.objects.filter(upload=OuterRef("pk"))), state=State.DONE)
+    untidy = Q(Exists(Chunk.objects.filter(upload=OuterRef("pk")))) & _ENDED
     due = Q(state__in=BUSY) | untidy | Q(updated_at__lt=timezone.now() - KEPT_FOR)
     return list(Upload.objects.filter(due).values_list("pk", flat=True))
 
 
 def carry_out(pk: int) -> None:
-    while (upload := Upload.objects.filter(pk=pk).first()) and upload.state in BUSY:
-        try:
-            _Job(upload).run()
-        except _Superseded:
-            continue
+    found = Upload.objects.filter(pk=pk).select_related("study", "user")
+    while (upload := found.first()) and upload.state in BUSY:
+        with suppress(_Superseded):
+            (_RequestJob if REQUEST in upload.options else _PageJob)(upload).run()
     if upload and upload.updated_at < timezone.now() - KEPT_FOR:
         delete_upload(upload)
-    elif upload and upload.state == State.DONE:
+    elif upload and found.filter(_ENDED).exists():
         delete_chunks(upload)
 
 
-class _Job:
+class _Job(ABC):
     def __init__(self, upload: Upload) -> None:
-        self._upload, self._choices = upload, read_choices(upload)
-        self._files = upload.outcome.get("files", [])
+        self._upload, self._previewing = upload, upload.state == State.PREVIEWING
         self._reported_at = time.monotonic()
 
     def run(self) -> None:
         try:
             with unpack_files(self._upload) as files:
-                if self._upload.state == State.PREVIEWING:
-                    self._survey(files)
                 self._read(files)
-        except Problems as refusal:
-            self._refuse(refusal.problems, refusal.total - len(refusal.problems))
         except Refusal as refusal:
-            self._refuse([str(refusal)])
+            self._save(state=State.REFUSED, outcome=self._explain(refusal))
         except _Superseded:
             raise
         except Exception:  # left pending, it would fail again at every sweep
+            if not Upload.objects.filter(pk=self._upload.pk).exists():
+                raise _Superseded from None  # its rows went while they were being read
             logger.exception("The upload %s broke off", self._upload.pk)
-            self._refuse(["The server could not finish. Its disk may be full; its log has the details. Preview again."])
+            failure = Refusal("The server could not finish. Its disk may be full; its log has the details. Try again.")
+            self._save(state=State.REFUSED, outcome=self._explain(failure))
+
+    @abstractmethod
+    def _read(self, files: list[tuple[Path, str]]) -> None: ...
+
+    @abstractmethod
+    def _explain(self, refusal: Refusal) -> dict[str, Any]: ...
+
+    def _import(
+        self, files: list[tuple[Path, str]], options: ImportOptions, approve: Callable[[Summary], bool] | None = None
+    ) -> Summary:
+        study, by = self._upload.study, self._upload.user
+        return import_files(
+            study, files, options, by=by, dry_run=self._previewing, progress=self._report, approve=approve
+        )
+
+    def _report(self, stage: str, done: int, total: int | None) -> None:
+        if time.monotonic() - self._reported_at >= _SECONDS_A_REPORT:
+            self._save(progress={"stage": stage, "done": done, "total": total})
+            self._reported_at = time.monotonic()
+
+    def _save(self, **changes: Any) -> None:
+        upload = self._upload
+        same = Upload.objects.filter(pk=upload.pk, state=upload.state, options__revision=read_revision(upload))
+        if not same.update(updated_at=timezone.now(), **changes):
+            raise _Superseded
+
+
+class _RequestJob(_Job):
+    """Keeps what the call would have answered, had it waited."""
+
+    def _read(self, files: list[tuple[Path, str]]) -> None:
+        summary = self._import(files, read_request(self._upload))
+        self._save(state=State.DONE, outcome={"summary": summary.to_json(), "import": summary.import_id})
+
+    def _explain(self, refusal: Refusal) -> dict[str, Any]:
+        return {"refusal": storable(str(refusal)), "not_found": isinstance(refusal, NotFound)}
+
+
+class _PageJob(_Job):
+    def __init__(self, upload: Upload) -> None:
+        super().__init__(upload)
+        self._choices, self._files = read_choices(upload), upload.outcome.get("files", [])
 
     def _survey(self, files: list[tuple[Path, str]]) -> None:
         codebook = self._upload.study.codebook
@@ -79,24 +126,17 @@ class _Job:
         ]
 
     def _read(self, files: list[tuple[Path, str]]) -> None:
-        upload, previewing = self._upload, self._upload.state == State.PREVIEWING
-        options = make_options(self._choices, upload.study.codebook)
-        summary = import_files(
-            upload.study,
-            files,
-            options,
-            by=upload.user,
-            dry_run=previewing,
-            progress=self._report,
-            approve=self._agrees,
-        )
+        upload = self._upload
+        if self._previewing:
+            self._survey(files)
+        summary = self._import(files, make_options(self._choices, upload.study.codebook), self._agrees)
         outcome = {
             "files": [file | {"rows": read.rows} for file, read in zip(self._files, summary.files, strict=True)],
             "counts": _count(summary),
             "changes": summary.changes,
             "notices": list(map(reword, summary.notices)),
         }
-        if previewing:
+        if self._previewing:
             self._save(state=State.READY, outcome=outcome)
         elif summary.import_id or not summary.changes:  # the latter also after a crash just past publishing
             self._save(state=State.DONE, outcome=outcome | {"import": summary.import_id})
@@ -108,20 +148,9 @@ class _Job:
         """The files and choices are those of the preview, but the study may have changed since."""
         return bool(_count(summary) == self._upload.outcome["counts"])
 
-    def _report(self, stage: str, done: int, total: int | None) -> None:
-        if time.monotonic() - self._reported_at >= _SECONDS_A_REPORT:
-            self._save(progress={"stage": stage, "done": done, "total": total})
-            self._reported_at = time.monotonic()
-
-    def _refuse(self, problems: list[str], more: int = 0) -> None:
-        outcome = {"files": self._files, "problems": list(map(reword, problems)), "more_problems": more}
-        self._save(state=State.REFUSED, outcome=outcome)
-
-    def _save(self, **changes: Any) -> None:
-        upload = self._upload
-        same = Upload.objects.filter(pk=upload.pk, state=upload.state, options__revision=read_revision(upload))
-        if not same.update(updated_at=timezone.now(), **changes):
-            raise _Superseded
+    def _explain(self, refusal: Refusal) -> dict[str, Any]:
+        problems, total = (refusal.problems, refusal.total) if isinstance(refusal, Problems) else ([str(refusal)], 1)
+        return {"files": self._files, "problems": list(map(reword, problems)), "more_problems": total - len(problems)}
 
 
 def _count(summary: Summary) -> dict[str, dict[str, int]]:

@@ -1,10 +1,12 @@
 """Says how each column of a file is read, even when the file would be refused."""
 
+import hashlib
+import json
 from collections import defaultdict
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
@@ -52,6 +54,15 @@ def survey_file(path: Path, name: str, choices: FileChoices, codebook: Codebook)
         _survey_column(table, column, uses[index], [row[index] for row in rows], codebook)
         for index, column in enumerate(table.columns)
     ]
+
+
+def list_headers(files: list[dict[str, Any]]) -> list[tuple[str, ...]]:
+    return [tuple(column["name"] for column in file["columns"]) for file in files]
+
+
+def name_shape(files: list[dict[str, Any]]) -> str:
+    """A form's fields are named by position, so it must say which columns it showed."""
+    return hashlib.sha256(json.dumps(list_headers(files)).encode()).hexdigest()[:16]
 
 
 def _list_uses(layout: Layout) -> dict[int, list[str]]:

@@ -6,15 +6,30 @@ const busy = () => ["previewing", "importing"].includes(byId("outcome").dataset.
 let sending = Promise.resolve();
 let latest = 0;
 let typing;
+// After a conflict, the stamp that replaces the other lead's change. Only a button sends it, never mere typing.
+let offered;
 
 function show(page) {
   const focused = document.activeElement;
   const choices = page.getElementById("choices");
-  if (choices.dataset.shape !== byId("choices").dataset.shape) byId("choices").replaceWith(choices);
-  for (const part of page.querySelectorAll("[data-live]")) {
+  const refused = byId("refusal").childElementCount > 0; // the fields hold a draft, which must stay
+  if (!refused && choices.dataset.shape !== byId("choices").dataset.shape) byId("choices").replaceWith(choices);
+  for (const part of page.querySelectorAll(refused ? "#outcome" : "[data-live]")) {
     if (!byId(part.id).isEqualNode(part)) byId(part.id).replaceWith(part);
   }
   if (!focused.isConnected) (byId(focused.id) ?? byId("outcome")).focus({ preventScroll: true });
+}
+
+function noteSave(page) {
+  const refusal = page.getElementById("refusal");
+  const stamp = page.getElementById("stamp").value;
+  offered = refusal.hasAttribute("data-conflict") ? stamp : null;
+  if (!offered) byId("stamp").value = stamp;
+  if (byId("refusal").isEqualNode(refusal)) return;
+  const hadFocus = byId("refusal").contains(document.activeElement);
+  byId("refusal").replaceWith(refusal);
+  if (refusal.childElementCount) refusal.scrollIntoView({ block: "nearest" });
+  if (hadFocus) (byId("save") ?? byId("outcome")).focus({ preventScroll: true });
 }
 
 async function load(turn, options) {
@@ -25,6 +40,7 @@ async function load(turn, options) {
   } catch {
     page = null;
   }
+  if (options && page?.getElementById("stamp") && byId("stamp")) noteSave(page);
   if (turn !== latest) return;
   byId("offline").hidden = Boolean(page?.getElementById("outcome"));
   if (byId("offline").hidden) show(page);
@@ -37,7 +53,7 @@ async function follow(turn) {
   }
 }
 
-function send(action) {
+function send(action, stamp) {
   clearTimeout(typing);
   const turn = ++latest;
   // Blank fields are left out, or a wide table would pass the server's limit on fields.
@@ -45,7 +61,11 @@ function send(action) {
   byId("outcome").dataset.state = action === "import" ? "importing" : "previewing";
   byId("import")?.setAttribute("disabled", "");
   // One at a time, so that the server ends with the newest choices.
-  sending = sending.then(() => load(turn, { method: "POST", body }));
+  sending = sending.then(() => {
+    if (!byId("stamp")) return; // discarded meanwhile
+    body.set("stamp", stamp ?? byId("stamp").value); // only now, since the save before this one has changed it
+    return load(turn, { method: "POST", body, headers: { "X-Requested-With": "fetch" } });
+  });
   sending.then(() => follow(turn));
 }
 
@@ -64,7 +84,7 @@ form.addEventListener("submit", (event) => {
     return;
   }
   event.preventDefault();
-  send(event.submitter.value);
+  send(event.submitter.value, offered);
 });
 
 follow(latest);

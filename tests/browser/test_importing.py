@@ -3,7 +3,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from annotation.background import working_in_background
-from annotation.models import Chunk, Item, Rating, Response
+from annotation.models import Chunk, Item, Rating, Response, Upload
 from tests.builders import make_member, make_study
 
 
@@ -48,6 +48,7 @@ def test_a_lead_mends_a_refused_file_imports_it_and_undoes_it(upload, tmp_path):
     assert list_serious(page) == []
     page.get_by_label("Label spellings").fill("stay = home")
     finish(page)
+    address = page.url
     stored = Rating.objects.order_by("id").values_list("rater__name", "response__system", "values__urgency")
     assert list(stored) == [("ana", "alpha", "home"), ("ana", "alpha", "now")]
 
@@ -56,6 +57,46 @@ def test_a_lead_mends_a_refused_file_imports_it_and_undoes_it(upload, tmp_path):
     page.get_by_role("button", name="Undo import").click()
     page.get_by_text("was undone").wait_for()
     assert (Response.everything.count(), Chunk.objects.count()) == (0, 0)
+    page.goto(address)
+    expect(page.get_by_role("heading", name="This import was undone")).to_be_visible()
+    page.screenshot(path="/tmp/wt-outputs-undone.png")
+
+
+@pytest.mark.parametrize("width, height", [(1366, 768), (375, 667)])
+def test_typing_never_replaces_another_leads_choices_and_a_button_does(upload, visit, tmp_path, width, height):
+    def read_constants():
+        return Upload.objects.get().options["choices"]["files"][0]["constants"]
+
+    def fill(page, label, text):
+        with page.expect_response(lambda reply: reply.request.method == "POST"):
+            page.get_by_label(label, exact=True).fill(text)
+
+    (path := tmp_path / "answers.csv").write_text("item,response\n1,Rest at home.\n")
+    lee = upload(study := make_study(), path)
+    lee.get_by_role("heading", name="Ready to import").wait_for()
+    kim = visit(make_member(study, "kim", "lead"), viewport={"width": width, "height": height})
+    kim.goto(lee.url)
+    for text in ("al", "alpha"):  # one's own saves are no conflict
+        fill(lee, "System", text)
+    fill(kim, "System", "beta")
+    expect(kim.get_by_text("answers.csv, every row’s system: alpha")).to_be_in_viewport()
+    fill(kim, "Split", "dev")
+    expect(kim.get_by_text("lee changed how this upload is read")).to_be_visible()
+    assert (read_constants(), list_serious(kim)) == ({"system": "alpha"}, [])
+    kim.screenshot(path=f"/tmp/wt-outputs-{width}.png")
+    kim.get_by_role("button", name="Save again").click()
+    kim.get_by_role("heading", name="Ready to import").wait_for()
+    assert read_constants() == {"system": "beta", "split": "dev"}
+
+    lee.get_by_role("button", name="Import", exact=True).click()
+    lee.get_by_role("link", name="Take their choices").click()
+    expect(lee.get_by_label("System", exact=True)).to_have_value("beta")
+    finish(lee)
+    fill(kim, "Condition", "typed late")
+    kim.get_by_text("already begun").wait_for()
+    expect(kim.get_by_label("Condition", exact=True)).to_have_value("typed late")
+    assert list(Response.objects.values_list("system", "condition")) == [("beta", "")]
+    kim.screenshot(path=f"/tmp/wt-outputs-{width}-late.png")
 
 
 def read_back(study):
