@@ -5,10 +5,12 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from annotation.errors import Refusal
+from annotation.models import Study
 from annotation.storage.upgrades import prepare_database
 
 _DJANGO_OPTIONS = {
@@ -43,6 +45,10 @@ class Command(BaseCommand):
             self._stop(str(refusal))
         except DatabaseError as error:
             self._stop(f"The database could not do this: {error}. Check that it is reachable and its disk is not full.")
+        except ObjectDoesNotExist:
+            if not (name := options.get("study")) or Study.objects.filter(name=name).exists():
+                raise
+            self._stop(f"The study {name} has been deleted.")
         except KeyboardInterrupt:
             self._stop("Stopped.")
         except BrokenPipeError:  # as in `adjudica score ... | head`

@@ -7,7 +7,7 @@ from django.db import transaction
 from annotation.background import announce_work
 from annotation.errors import Refusal
 from annotation.models import Study, User
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event
 from mapping.calling.endpoints import Address, pick_key
 from mapping.endpoints import check_offered
 from mapping.mappers import freeze_mapper
@@ -33,15 +33,14 @@ def carry_out(run_id: int) -> None:
         execute_run(run_id)
 
 
-@transaction.atomic
 def queue_run(study: Study, name: str, draft: Mapper, plan: Plan, by: User) -> Run:
-    require_open(study)
-    pick_key(Address(draft.endpoint), plan.terms.key_variable)
-    mapper = freeze_mapper(study, name, draft, new_version=True, by=by)
-    if mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exists():
-        raise Refusal(f"{mapper.title} is already running. Pause it, or wait until it ends.")
-    announce_work()
-    return start_run(mapper, plan.terms, in_server=True, by=by)
+    with changing(study):
+        pick_key(Address(draft.endpoint), plan.terms.key_variable)
+        mapper = freeze_mapper(study, name, draft, new_version=True, by=by)
+        if mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exists():
+            raise Refusal(f"{mapper.title} is already running. Pause it, or wait until it ends.")
+        announce_work()
+        return start_run(mapper, plan.terms, in_server=True, by=by)
 
 
 @transaction.atomic
@@ -50,15 +49,14 @@ def pause_run(run: Run, by: User) -> None:
         log_event(run.mapper.rater.study, by, "paused a mapper", run.mapper.title)
 
 
-@transaction.atomic
 def resume_run(run: Run, by: User) -> None:
     """Under the terms that it began with, so what it has spent still counts against its budget."""
-    study = Study.objects.select_for_update().get(pk=run.mapper.rater.study_id)
-    require_open(study)
-    check_offered(run)
-    if run.mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exclude(pk=run.pk).exists():
-        raise Refusal(f"{run.mapper.title} is already running. Pause it, or wait until it ends.")
-    halted = Run.objects.filter(pk=run.pk, in_server=True, state__in=[Run.State.PAUSED, Run.State.STOPPED])
-    if halted.update(state=Run.State.WAITING, pause_asked=False, reason="", ended_at=None):
-        log_event(study, by, "resumed a mapper", run.mapper.title)
-        announce_work()
+    study = run.mapper.rater.study
+    with changing(study, alone=True):
+        check_offered(run)
+        if run.mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exclude(pk=run.pk).exists():
+            raise Refusal(f"{run.mapper.title} is already running. Pause it, or wait until it ends.")
+        halted = Run.objects.filter(pk=run.pk, in_server=True, state__in=[Run.State.PAUSED, Run.State.STOPPED])
+        if halted.update(state=Run.State.WAITING, pause_asked=False, reason="", ended_at=None):
+            log_event(study, by, "resumed a mapper", run.mapper.title)
+            announce_work()

@@ -4,14 +4,12 @@ import hashlib
 import json
 from typing import Any
 
-from django.db import transaction
-
 from annotation.blinding import BlindedView
 from annotation.errors import Refusal
 from annotation.models import MaskList, Rater, Study, User
 from annotation.raters import check_rater_name, list_raters, pick_mapper
 from annotation.storage.locks import try_lock
-from annotation.studies import log_event
+from annotation.studies import changing, log_event
 from annotation.text import count_of
 from mapping.calling.bodies import Messages
 from mapping.calling.endpoints import Address
@@ -106,24 +104,24 @@ def choose_version(
     return draft
 
 
-@transaction.atomic
 def freeze_mapper(
     study: Study, name: str, draft: Mapper, *, new_version: bool = False, round_name: str = "", by: User | None = None
 ) -> Mapper:
     """Stores what `choose_version` picks."""
-    Study.objects.select_for_update().get(pk=study.pk)  # two first runs at once must make one mapper
-    mapper = choose_version(study, name, draft, new_version=new_version, round_name=round_name)
-    if mapper is not draft:
-        if mapper.rater.name == name:
-            _drop_unused_successor(mapper)
-        return mapper
-    if draft.pk:
-        _replace_unused(draft)
-    else:
-        draft.rater.save()
-        draft.save()
-    log_event(study, by, "froze a mapper", f"{draft.title}: {draft.model} at {draft.endpoint}, {draft.hash[:12]}")
-    return draft
+    with changing(study):
+        Study.objects.select_for_update().get(pk=study.pk)  # two first runs at once must make one mapper
+        mapper = choose_version(study, name, draft, new_version=new_version, round_name=round_name)
+        if mapper is not draft:
+            if mapper.rater.name == name:
+                _drop_unused_successor(mapper)
+            return mapper
+        if draft.pk:
+            _replace_unused(draft)
+        else:
+            draft.rater.save()
+            draft.save()
+        log_event(study, by, "made a mapper", f"{draft.title}: {draft.model} at {draft.endpoint}, {draft.hash[:12]}")
+        return draft
 
 
 def _replace_unused(draft: Mapper) -> None:

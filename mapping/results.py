@@ -4,13 +4,13 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotation.blinding import ratable_responses
 from annotation.models import Rating, Response, Study
 from annotation.rounds.names import pick_round
+from annotation.studies import changing
 from mapping.models import BatchRequest, Call, Mapper, Run
 
 _COUNTS = ("labelled", "failed", "prompt_tokens", "completion_tokens", "unmetered", "cut_prompts", "spent")
@@ -58,20 +58,22 @@ def count_textless(study: Study, round_name: str = "") -> int:
     return responses.count() - select_responses(study, round_name).count()
 
 
-@transaction.atomic
 def store_results(run: Run, results: list[Result]) -> None:
     """Ratings, their evidence and the run's progress go in together."""
-    # Undoing an import may have removed a response since its call began.
-    present = set(Response.everything.filter(id__in=[r.call.response_id for r in results]).values_list("id", flat=True))
-    results = [result for result in results if result.call.response_id in present]
-    ratings = Rating.everything.bulk_create(_build_rating(run.mapper, result) for result in results)
-    for result, rating in zip(results, ratings, strict=True):
-        call = result.call
-        call.mapper, call.run, call.rating, call.succeeded = run.mapper, run, rating, result.values is not None
-        _count_result(run, result)
-    Call.objects.bulk_create(result.call for result in results)
-    run.updated_at = timezone.now()
-    run.save(update_fields=[*_COUNTS, "updated_at"])
+    with changing(run.mapper.rater.study):
+        # Undoing an import may have removed a response since its call began.
+        present = set(
+            Response.everything.filter(id__in=[r.call.response_id for r in results]).values_list("id", flat=True)
+        )
+        results = [result for result in results if result.call.response_id in present]
+        ratings = Rating.everything.bulk_create(_build_rating(run.mapper, result) for result in results)
+        for result, rating in zip(results, ratings, strict=True):
+            call = result.call
+            call.mapper, call.run, call.rating, call.succeeded = run.mapper, run, rating, result.values is not None
+            _count_result(run, result)
+        Call.objects.bulk_create(result.call for result in results)
+        run.updated_at = timezone.now()
+        run.save(update_fields=[*_COUNTS, "updated_at"])
 
 
 def _build_rating(mapper: Mapper, result: Result) -> Rating:

@@ -8,8 +8,8 @@ from functools import partial
 
 from django.utils import timezone
 
-from annotation.errors import Refusal
-from annotation.models import Study, User
+from annotation.errors import Frozen, Refusal
+from annotation.models import User
 from annotation.storage.locks import try_lock
 from annotation.studies import log_event, require_open
 from mapping.batches.labelling import label_in_batches, prepare_batches
@@ -39,8 +39,8 @@ def execute_run(run_id: int, watch: Watcher = lambda run: None) -> Run:
 
     Safe to call again for a run whose worker died. Raises Refusal if it stops early, with the reason also in its row.
     """
-    run = Run.objects.get(pk=run_id)
-    with recording_stop(partial(stop_run, run_id)), _await_lock(run, watch) as held:
+    run = Run.objects.select_related("mapper__rater__study").get(pk=run_id)
+    with recording_stop(run.mapper.rater.study, partial(stop_run, run_id)), _await_lock(run, watch) as held:
         if held:
             _close_dead_runs(run.mapper)
         run = Run.objects.get(pk=run_id)  # the mapper and study may have changed during the wait
@@ -77,7 +77,12 @@ def _work(run: Run, watch: Watcher) -> None:
     watch(run)
 
     def store(results: list[Result]) -> None:
-        store_results(run, results)
+        try:
+            store_results(run, results)
+        except Frozen:
+            if not run.batch:  # these are paid for, like those in flight; a batch's wait at the vendor
+                Run.objects.filter(pk=run.pk).update(spent=run.spent + estimate_lost_calls(run))
+            raise
         watch(run)
 
     halt = _Halt(run)
@@ -86,7 +91,7 @@ def _work(run: Run, watch: Watcher) -> None:
     elif pending:
         _LABELLERS[mapper.kind](run, pending, store, halt.is_asked)
     if halt.asked and run.finished < run.total:
-        require_open(Study.objects.get(pk=study.pk))
+        require_open(study)
         _end(run, Run.State.PAUSED)
     else:
         _end(run, Run.State.BATCHED if run.batch and select_batched(mapper).exists() else Run.State.DONE)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.importing.conditions import PROMPT_VERSION, name_under
 from annotation.models import Decision, Item, Rating, Response
+from annotation.studies import changing
 from mapping.calling.bodies import write_body
 from mapping.calling.completions import Completion
 from mapping.calling.endpoints import Address
@@ -57,38 +57,38 @@ def find_pending(generator: Generator, split: str = "", *, resuming: GenerationR
     return pending
 
 
-@transaction.atomic
 def store_generations(run: GenerationRun, group: Finished[Item], key: str = "") -> None:
     """Responses, their evidence and the run's progress go in together."""
-    generator, ids = run.generator, [job.subject.pk for job, _ in group]
-    # Since a call began, an import may have been undone, or may have brought that response or a label for it.
-    own = select_own(generator).filter(item__in=ids)
-    taken = set(own.select_for_update().values_list("item", flat=True))
-    free = set(Item.objects.filter(id__in=ids).values_list("id", flat=True)) - taken
-    failed = {response.item_id: response for response in _select_failed(own)[0]}
-    for job, completion in group:
-        item = job.subject
-        if item.pk not in free and item.pk not in failed:
-            run.total -= 1
-            continue
-        response = failed.get(item.pk) or Response(
-            study_id=generator.study_id, item=item, system=generator.system, condition=generator.condition
-        )
-        _fill_response(response, completion, key)
-        response.attributes |= _describe_call(generator, item, completion, key)
-        response.save()
-        evidence = {
-            "run": run,
-            "request": write_body(job.body),
-            "reply": scrub(completion.raw, key),
-            "prompt_tokens": completion.prompt_tokens,
-            "completion_tokens": completion.completion_tokens,
-        }
-        Generation.objects.update_or_create(response=response, defaults=evidence)
-        run.answered += not response.failure
-        run.failed += bool(response.failure)
-        run.cut_off += not response.failure and completion.finish_reason == CUT_OFF
-    run.save(update_fields=["total", "answered", "failed", "cut_off"])
+    with changing(run.generator.study):
+        generator, ids = run.generator, [job.subject.pk for job, _ in group]
+        # Since a call began, an import may have been undone, or may have brought that response or a label for it.
+        own = select_own(generator).filter(item__in=ids)
+        taken = set(own.select_for_update().values_list("item", flat=True))
+        free = set(Item.objects.filter(id__in=ids).values_list("id", flat=True)) - taken
+        failed = {response.item_id: response for response in _select_failed(own)[0]}
+        for job, completion in group:
+            item = job.subject
+            if item.pk not in free and item.pk not in failed:
+                run.total -= 1
+                continue
+            response = failed.get(item.pk) or Response(
+                study_id=generator.study_id, item=item, system=generator.system, condition=generator.condition
+            )
+            _fill_response(response, completion, key)
+            response.attributes |= _describe_call(generator, item, completion, key)
+            response.save()
+            evidence = {
+                "run": run,
+                "request": write_body(job.body),
+                "reply": scrub(completion.raw, key),
+                "prompt_tokens": completion.prompt_tokens,
+                "completion_tokens": completion.completion_tokens,
+            }
+            Generation.objects.update_or_create(response=response, defaults=evidence)
+            run.answered += not response.failure
+            run.failed += bool(response.failure)
+            run.cut_off += not response.failure and completion.finish_reason == CUT_OFF
+        run.save(update_fields=["total", "answered", "failed", "cut_off"])
 
 
 def _fill_response(response: Response, completion: Completion, key: str) -> None:

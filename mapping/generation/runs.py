@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation.errors import Refusal
 from annotation.models import Item, Study
 from annotation.storage.bulk import in_batches
 from annotation.storage.locks import try_lock
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event, require_open
 from mapping.calling.endpoints import Address, pick_key
 from mapping.calling.pool import Finished, Line, call_all
 from mapping.endpoints import list_endpoints
@@ -28,20 +27,19 @@ State = GenerationRun.State
 Watcher = Callable[[GenerationRun], None]
 
 
-@transaction.atomic
 def start_generation(draft: Generator, terms: Terms, split: str = "", *, in_server: bool = False) -> GenerationRun:
     """Records a run for `execute_generation` to carry out."""
-    require_open(draft.study)
-    generator = freeze_generator(draft)
-    where = Address(generator.endpoint).host or MOCK
-    log_event(generator.study, None, "started generating", f"{generator.title} at {where}")
-    return generator.runs.create(
-        split=split,
-        key_variable=terms.key_variable,
-        concurrency=terms.concurrency,
-        timeout=terms.timeout,
-        in_server=in_server,
-    )
+    with changing(draft.study):
+        generator = freeze_generator(draft)
+        where = Address(generator.endpoint).host or MOCK
+        log_event(generator.study, None, "started generating", f"{generator.title} at {where}")
+        return generator.runs.create(
+            split=split,
+            key_variable=terms.key_variable,
+            concurrency=terms.concurrency,
+            timeout=terms.timeout,
+            in_server=in_server,
+        )
 
 
 def execute_generation(run_id: int, watch: Watcher = lambda run: None) -> None:
@@ -49,7 +47,7 @@ def execute_generation(run_id: int, watch: Watcher = lambda run: None) -> None:
 
     Safe to call again for a run whose worker died. Raises Refusal if it stops early, with the reason also in its row.
     """
-    with recording_stop(partial(stop_generation, run_id)):
+    with recording_stop(Study.objects.get(generators__runs=run_id), partial(stop_generation, run_id)):
         while run := _select_live(run_id).select_related("generator__study").first():
             with try_lock(run.generator.lock_name) as held:
                 if held:
@@ -108,7 +106,7 @@ def _answer(run: GenerationRun, pending: list[int], watch: Watcher) -> None:
 
 def _check_allowed(run: GenerationRun) -> None:
     generator = run.generator
-    require_open(Study.objects.get(pk=generator.study_id))
+    require_open(generator.study)
     offered = {(endpoint.url, endpoint.key_variable) for endpoint in list_endpoints()}
     if run.in_server and not generator.is_mock and (generator.endpoint, run.key_variable) not in offered:
         host = Address(generator.endpoint).host

@@ -8,7 +8,7 @@ from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater
 from annotation.raters import list_raters, pick_mapper
-from annotation.studies import require_open
+from annotation.studies import changing
 from annotation.text import count_of
 from mapping.background import queue_run
 from mapping.calling.endpoints import Address, pick_key
@@ -78,14 +78,13 @@ def plan_repeats(request: Request, name: str, count: int) -> Repeats:
     return Repeats([plan_run(member, terms) for member in members])
 
 
-@transaction.atomic
 def freeze_repeats(request: Request, repeats: Repeats) -> tuple[Mapper, list[Mapper]]:
     """Stores the panel and its members together, so that a name that is refused costs no call."""
-    require_open(request.study)
-    names = [plan.mapper.rater.name for plan in repeats.plans[1:]]
-    copies = [freeze_mapper(request.study, name, _copy(repeats.original), by=request.by) for name in names]
-    members = [repeats.original, *copies]
-    return freeze_local(request, draft_panel(Ledger(request.study, only=[]), [m.rater for m in members])), members
+    with changing(request.study):
+        names = [plan.mapper.rater.name for plan in repeats.plans[1:]]
+        copies = [freeze_mapper(request.study, name, _copy(repeats.original), by=request.by) for name in names]
+        members = [repeats.original, *copies]
+        return freeze_local(request, draft_panel(Ledger(request.study, only=[]), [m.rater for m in members])), members
 
 
 def check_key(repeats: Repeats) -> None:

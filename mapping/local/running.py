@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -14,12 +14,14 @@ from annotation.blinding import blind, find_fields
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
 from annotation.models import Study, User
+from annotation.storage.bulk import in_batches
 from annotation.storage.locks import try_lock
-from annotation.studies import log_event, require_open
+from annotation.studies import changing, log_event
 from mapping.mappers import choose_version
 from mapping.models import UNDER_WAY, Call, Mapper, Run
 from mapping.results import Result, store_results
 from mapping.runs import stop_run
+from mapping.stopping import recording_stop
 
 BATCH = 500
 _CAUSES = {
@@ -73,17 +75,17 @@ def choose_local(request: Request, draft: Mapper) -> Mapper:
     return choose_version(request.study, request.name, draft, new_version=True)
 
 
-@transaction.atomic
 def freeze_local(request: Request, draft: Mapper) -> Mapper:
-    require_open(Study.objects.select_for_update().get(pk=request.study.pk))
-    if (mapper := choose_local(request, draft)) is draft:
-        draft.rater.save()
-        with try_lock(draft.lock_name) as held:  # an unused version is replaced, unless it is about to be used
-            if draft.pk and not held:
-                raise Refusal(f"{draft.title} is running with other settings. Wait for it, or choose another name.")
-            draft.save()
-        log_event(request.study, request.by, "froze a mapper", f"{draft.title}: {draft.kind}, {draft.hash[:12]}")
-    return mapper
+    with changing(request.study):
+        Study.objects.select_for_update().get(pk=request.study.pk)
+        if (mapper := choose_local(request, draft)) is draft:
+            draft.rater.save()
+            with try_lock(draft.lock_name) as held:  # an unused version is replaced, unless it is about to be used
+                if draft.pk and not held:
+                    raise Refusal(f"{draft.title} is running with other settings. Wait for it, or choose another name.")
+                draft.save()
+            log_event(request.study, request.by, "made a mapper", f"{draft.title}: {draft.kind}, {draft.hash[:12]}")
+        return mapper
 
 
 def run_local(request: Request, draft: Mapper, find_work: Callable[[Mapper], Work]) -> Run:
@@ -99,13 +101,9 @@ def run_local(request: Request, draft: Mapper, find_work: Callable[[Mapper], Wor
             mapper=mapper, mapper_hash=mapper.hash, round_name=request.round_name, state=Run.State.RUNNING, total=total
         )
         log_event(request.study, request.by, "started a mapper", mapper.title)
-        try:
-            stream = iter(results)
-            while batch := list(islice(stream, BATCH)):
+        with recording_stop(request.study, partial(stop_run, run.pk)):
+            for batch in in_batches(results, BATCH):
                 _store(run, batch)
-        except BaseException as error:
-            stop_run(run.pk, str(error) if isinstance(error, Refusal) else "It was interrupted.")
-            raise
         run.state, run.ended_at = Run.State.DONE, timezone.now()
         run.save(update_fields=["state", "ended_at"])
     return run
@@ -114,11 +112,10 @@ def run_local(request: Request, draft: Mapper, find_work: Callable[[Mapper], Wor
 @transaction.atomic
 def _store(run: Run, results: list[Result]) -> None:
     """A failure in one field keeps the other fields' labels, and leaves the response to be tried again."""
-    require_open(Study.objects.get(pk=run.mapper.rater.study_id))
     store_results(run, results)
-    if partial := [result.call.pk for result in results if result.failure and result.call.pk and result.call.succeeded]:
-        Call.objects.filter(pk__in=partial).update(succeeded=False)
-        run.labelled, run.failed = run.labelled - len(partial), run.failed + len(partial)
+    if partly := [result.call.pk for result in results if result.failure and result.call.pk and result.call.succeeded]:
+        Call.objects.filter(pk__in=partly).update(succeeded=False)
+        run.labelled, run.failed = run.labelled - len(partly), run.failed + len(partly)
         run.save(update_fields=["labelled", "failed"])
 
 
