@@ -1,7 +1,10 @@
 import json
 import shlex
 
-from tests.builders import code_next, make_member, make_responses, make_round, rate
+from annotation.versions import revise_codebook
+from mapping.models import Run
+from tests.builders import CODEBOOK, code_next, decide, make_member, make_responses, make_round, rate
+from tests.fake_llm import FakeLLM, completion
 
 
 def test_status_follows_the_study_and_says_what_is_next(study, run):
@@ -40,3 +43,50 @@ def test_it_asks_for_a_random_round_and_then_follows_that_rounds_mapper(study, r
     assert "Draw a random round" in run("status", "trial")
     make_round(study, coders=1, per_system=3, mapper="second")
     assert "--labels second" in run("status", "trial")
+
+
+def list_steps(run):
+    return {step["text"]: step["command"] for step in json.loads(run("status", "trial", "--json"))["steps"]}
+
+
+def test_a_lead_who_has_not_coded_is_not_counted_on(study, run):
+    make_responses(study, 2)
+    make_round(study)
+    lead, _ = make_member(study, "lead", "lead"), make_member(study, "a")
+    assert "Invite more coders for 2 responses of main." in list_steps(run)
+    code_next(lead, "home")
+    assert "Follow the coding: 2 responses of main still to go." in list_steps(run)
+
+
+def test_it_follows_a_mapper_that_is_paused_or_has_failed(study, run):
+    make_responses(study, 4)
+    with FakeLLM(lambda request: completion("?") if "Answer 3" in request.text else None) as llm:
+        run("map", "trial", "gpt", "--model", "m", "--base-url", llm.url)
+    failed = "gpt failed on 1 response. Run it again, or send the failures to people."
+    Run.objects.update(state=Run.State.PAUSED, total=9)
+    assert "Resume gpt: it is paused, with 5 responses to go." in list_steps(run)
+    Run.objects.update(state=Run.State.DONE, total=4)
+    run(*shlex.split(list_steps(run)[failed])[1:])
+    assert failed not in list_steps(run)
+
+
+def test_it_asks_for_new_labels_where_a_codebook_set_a_mappers_aside(study, run):
+    rate(make_responses(study, 1)[0], "gpt", "home", "mapper")
+    revise_codebook(study, CODEBOOK.replace('{ code = "now"', '"soon", { code = "now"'))
+    steps = list_steps(run)
+    assert next(iter(steps)).startswith("Label afresh with gpt") and "gpt" not in " ".join(steps.values())
+
+
+def test_it_ends_at_the_report_and_asks_nothing_of_a_frozen_study(study, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agreed, disputed = make_responses(study, 2)
+    for response, coder, code in ((agreed, "a", "home"), (disputed, "a", "home"), (disputed, "b", "now")):
+        rate(response, coder, code)
+    assert "Write the report." not in list_steps(run)
+    run("freeze", "trial")
+    steps = list_steps(run)
+    assert [text.split()[0] for text in steps] == ["Write", "Export", "See", "To"]
+    for command in steps.values():
+        run(*shlex.split(command)[1:])
+    decide(disputed, "now")
+    assert list(list_steps(run))[-2:] == ["Write the report.", "Export the labels."]
