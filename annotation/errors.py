@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_REPLACE = "To replace their change with yours, save again."
+
 
 class Refusal(Exception):
     """A request that was not carried out. The message names the cause and the remedy."""
@@ -19,9 +21,9 @@ class Frozen(Refusal):
 class Conflict(Refusal):
     """A save that was made over a version that has since changed. Sent again with `stamp`, it replaces that one."""
 
-    def __init__(self, who: str, what: str, changes: Iterable[str], stamp: str) -> None:
+    def __init__(self, who: str, what: str, changes: Iterable[str], stamp: str, again: str = _REPLACE) -> None:
         headline = f"{who} changed {what} since you opened it, so yours is not saved."
-        super().__init__("\n".join([headline, *changes, "To replace their change with yours, save again."]))
+        super().__init__("\n".join([headline, *changes, again]))
         self.stamp = stamp
 
 

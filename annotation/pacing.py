@@ -1,16 +1,20 @@
 """Long writes, as short transactions with gaps between them, so that coders' saves get their turn."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from django.db import connection, transaction
 
 from annotation.models import Study
+from annotation.storage.bulk import in_batches
 from annotation.studies import changing
 
+T = TypeVar("T")
 # SQLite's waiting writers only poll for the lock, so it must be free for a fair share of the time.
 _GAP = 0.3
+MOST_ROWS = 4000
 
 
 class Pacer:
@@ -28,3 +32,8 @@ class Pacer:
             yield
         ended = time.monotonic()
         self._free_until = ended + _GAP * (ended - started)
+
+    def write(self, rows: Iterable[T], store: Callable[[list[T]], object]) -> None:
+        for batch in in_batches(rows, MOST_ROWS):
+            with self.transaction():
+                store(batch)

@@ -14,7 +14,8 @@ from annotation.importing import ImportOptions, import_files
 from annotation.labels import Ledger
 from annotation.models import Round, Study
 from annotation.rounds.design import Draw
-from annotation.rounds.sampling import Terms, add_picks, draw_round
+from annotation.rounds.drawing import begin_drawing, write_picks, write_slots
+from annotation.rounds.sampling import Terms, draw_round
 from annotation.studies import create_study, load_codebook
 from annotation.tables import write_table
 
@@ -65,7 +66,10 @@ def _leave_work(study: Study, rest: dict[int, Row]) -> None:
     disputed = list(split)[:_LEFT_TO_ADJUDICATE]
     waiting = [pk for pk in rest if pk not in disputed][::2][:_LEFT_TO_CODE]
     round = Round.objects.create(study=study, name="second-look", purpose=Round.Purpose.TARGETED, coders=2)
-    add_picks(round, np.array(disputed + waiting))
+    drawing = begin_drawing(study)
+    write_picks(drawing, round, ((pk, None, "") for pk in disputed + waiting))
+    write_slots(drawing, round, np.array(disputed + waiting))
+    drawing.delete()
     given = {pk: split[pk] for pk in disputed} | dict.fromkeys(waiting, _CODERS[:1])
     rows = [rest[pk] | {coder: None for coder in _CODERS if coder not in coders} for pk, coders in given.items()]
     _code(study, round, rows, _CODERS)

@@ -12,7 +12,7 @@ from annotation.labels import Ledger
 from annotation.models import Role, Round, Study
 from annotation.rounds import sampling
 from annotation.rounds.design import Draw
-from annotation.rounds.progress import RoundProgress, measure_rounds
+from annotation.rounds.progress import RoundProgress, list_warnings, measure_rounds
 
 
 def _names(help: str) -> serializers.ListField:
@@ -40,7 +40,12 @@ _ALL = flag("Every response that fits.")
 COUNTS = dict.fromkeys(("responses", "ratings", "asked", "settled", "disputed", "waiting"), int)
 _ROUND = {"name": str, "purpose": str, "coders": int, "rule": str, "tuning": bool, "pass_mark": float | None}
 RoundDetail = shape(
-    "RoundDetail", **_ROUND, **COUNTS, draws=[dict], strata=[shape("Stratum", draw=int, name=str, size=int, drawn=int)]
+    "RoundDetail",
+    **_ROUND,
+    **COUNTS,
+    warnings=list[str],
+    draws=[dict],
+    strata=[shape("Stratum", draw=int, name=str, size=int, drawn=int)],
 )
 
 
@@ -52,7 +57,10 @@ def _describe_fully(study: Study, name: str) -> dict[str, Any]:
     ledger = Ledger(study)
     round = ledger.round(name)
     progress = next(progress for progress in measure_rounds(ledger) if progress.round == round)
-    return _describe(progress) | {"strata": round.strata.defer("frame").order_by("id")}
+    return _describe(progress) | {
+        "strata": round.strata.defer("frame").order_by("id"),
+        "warnings": list_warnings(round),
+    }
 
 
 def _read_draw(given: dict[str, Any]) -> Draw:

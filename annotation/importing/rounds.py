@@ -37,7 +37,7 @@ def plan_rounds(study: Study, plan: Plan) -> None:
     for response, demand in {r.joined or r: demand for r, demand in plan.draft.demands.items()}.items():
         if _rank(demand.coders, demand.rule) > asked.get(response.pk, (0, False)):
             groups[demand].append(response)
-    taken = {round.name.casefold() for round in rounds.values()}
+    taken = _list_names(study)
     for demand in sorted(groups, key=lambda demand: (not demand.round, -len(groups[demand]))):
         # A response that no one has coded yet has no row that names its round.
         alike = [other for other in plan.rounds if other[:2] == demand[:2]]
@@ -54,8 +54,11 @@ def plan_sample(study: Study, plan: Plan, raters: list[DraftRater], strata: Sequ
         raise Refusal("--random-sample is for coders' or final labels that belong to no round. Leave it out.")
     drawn = Pick.objects.filter(round__study=study, round__purpose=Round.Purpose.RANDOM)
     if not {response.pk for response in coded} <= set(drawn.values_list("response_id", flat=True)):
-        taken = {name.casefold() for name in study.rounds.values_list("name", flat=True)}
-        plan.sample = DeclaredSample(_choose_name("imported-sample", taken), coded, strata)
+        plan.sample = DeclaredSample(_choose_name("imported-sample", _list_names(study)), coded, strata)
+
+
+def _list_names(study: Study) -> set[str]:
+    return {name.casefold() for name in Round.everything.filter(study=study).values_list("name", flat=True)}
 
 
 def _rank(coders: int, rule: str) -> tuple[int, bool]:

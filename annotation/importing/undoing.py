@@ -10,6 +10,7 @@ from annotation.importing.dependents import list_dependents, list_links
 from annotation.importing.publishing import restore_fills, sweep_unfinished, take_turn
 from annotation.importing.summary import Summary
 from annotation.models import Assignment, Import, Rater, Rating, Release, Round, Standing, Study, User
+from annotation.rounds import drawing
 from annotation.storage.bulk import in_batches
 from annotation.studies import changing, log_event, require_open
 from annotation.text import join_words
@@ -32,7 +33,7 @@ def describe_changes(record: Import) -> list[str]:
 def undo_import(study: Study, number: int, *, by: User | None = None) -> str:
     """Hides all that the import brought in one step, then deletes it in short ones. Gives its files' names."""
     require_open(study)
-    with take_turn(study):
+    with take_turn(study), drawing.take_turn(study, wait=False):
         with changing(study, alone=True):
             record = next((record for record in list_imports(study) if record.pk == number), None)
             if not record:

@@ -15,5 +15,7 @@ def pick_round(rounds: Iterable[Round], name: str) -> Round:
 
 def name_round(rounds: Iterable[Round], stem: str) -> str:
     """A name that none of them has."""
-    taken = {round.name for round in rounds}
-    return next(name for number in count(1) if (name := f"{stem}-{number}" if number > 1 else stem) not in taken)
+    taken = {round.name.casefold() for round in rounds}
+    return next(
+        name for number in count(1) if (name := f"{stem}-{number}" if number > 1 else stem).casefold() not in taken
+    )

@@ -1,5 +1,8 @@
 """Practice rounds: every coder gets every response, and then sees its right answer."""
 
+import hashlib
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -7,27 +10,48 @@ from functools import cached_property
 import numpy as np
 
 from annotation.blinding import has_text
-from annotation.labels import Ledger
+from annotation.codebook import Codebook
+from annotation.errors import Conflict
+from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask, Positions
 from annotation.models import Decision, Member, Pick, Rating, Round, User, Waiver
-from annotation.studies import changing, log_event, require_open
-from annotation.text import storable
+from annotation.studies import changing, log_event, name_last_actor
+from annotation.text import count_of, storable
 
 
 def find_practicable(ledger: Ledger) -> Mask:
-    """Responses with a final label. While there are none, any will do, and the lead writes the answers."""
-    settled = (ledger.finals(ledger.codebook.scored).labels >= 0) & ~ledger.responses.failed
-    return np.asarray(settled if settled.any() else ~ledger.responses.failed)
+    """Responses with a final label. While there are none, the lead writes the answers, for any that no round needs."""
+    answered = ~ledger.responses.failed
+    settled = ledger.finals(ledger.codebook.scored).labels >= 0
+    return next((rows for rows in (answered & settled, answered & (ledger.demand.coders == 0)) if rows.any()), answered)
 
 
-def write_answers(ledger: Ledger, round: Round, rows: Positions) -> None:
-    """The right answer is the final label as it is now, and the reason is its decision's."""
+def find_answers(ledger: Ledger, rows: Positions) -> Iterator[tuple[int, str, str]]:
+    """For `write_picks`. The right answer is the final label as it is now, and the reason is its decision's."""
+    finals = [(field, ledger.finals(field)) for field in ledger.codebook.fields]
+    reasons = dict(Decision.objects.filter(version__study=ledger.study).exclude(reason="").values_list("id", "reason"))
     for row in rows.tolist():
-        finals = [(field, ledger.finals(field)) for field in ledger.codebook.fields]
         answer = {field.key: field.outcomes[final.labels[row]] for field, final in finals if final.labels[row] >= 0}
-        decisions = Decision.objects.filter(pk__in=[final.decision_ids[row] for _, final in finals]).exclude(reason="")
-        reason = "\n".join(dict.fromkeys(decisions.order_by("id").values_list("reason", flat=True)))
-        Pick.objects.filter(round=round, response_id=ledger.responses.ids[row]).update(answer=answer, reason=reason)
+        decisions = sorted(final.decision_ids[row] for _, final in finals)
+        reason = "\n".join(dict.fromkeys(reasons[pk] for pk in decisions if pk in reasons))
+        yield int(ledger.responses.ids[row]), json.dumps(answer), reason
+
+
+def warn_of_overlap(ledger: Ledger, round: Round, picked: Mask) -> list[str]:
+    """Practice shows every coder the answer, so no one is left to give such a response the ratings that it lacks."""
+    if round.purpose == Round.Purpose.PRACTICE:
+        needed = ledger.demand.coders
+    elif shown := [ledger.picked(other) for other in ledger.rounds if other.purpose == Round.Purpose.PRACTICE]:
+        needed = np.any(shown, axis=0) * round.coders
+    else:
+        return []
+    finals = ledger.finals(ledger.codebook.scored)
+    if not (count := int((picked & (finals.votes.sum(axis=1) < needed) & (finals.states != State.DECISION)).sum())):
+        return []
+    return [
+        f"A practice round shares {count_of(count, 'response')} with a round that still needs ratings for them. "
+        "No one who has seen the practice answer can give those, so an adjudicator will have to decide."
+    ]
 
 
 def is_right(values: dict[str, str], answer: dict[str, str] | None) -> bool:
@@ -89,11 +113,41 @@ def waive_practice(member: Member, round: Round, *, by: User | None = None) -> N
             log_event(member.study, by, "waived practice", f"{member.user.username} in {round.name}")
 
 
-def set_answer(pick: Pick, answer: dict[str, str], reason: str, *, by: User | None = None) -> None:
-    """A field left empty accepts any label."""
-    study = pick.round.study
-    require_open(study)
-    pick.answer = {key: study.codebook.field(key).require(text) for key, text in answer.items() if text}
-    pick.reason = storable(reason).strip()
-    pick.save()
-    log_event(study, by, "changed a practice answer", pick.round.name)
+@dataclass(frozen=True)
+class Solution:
+    """A practice response's right answer. A field left out accepts any label."""
+
+    answer: dict[str, str]
+    reason: str
+
+    @property
+    def stamp(self) -> str:
+        return hashlib.sha256(json.dumps([self.answer, self.reason], sort_keys=True).encode()).hexdigest()[:16]
+
+    def describe(self, codebook: Codebook) -> str:
+        labels = [f"{f.title}: {f.title_of(self.answer[f.key])}." for f in codebook.fields if f.key in self.answer]
+        return " ".join([*(labels or ["No label."]), *([f"Reason: {self.reason}"] if self.reason else [])])
+
+
+def read_solution(pick: Pick) -> Solution:
+    return Solution(pick.answer or {}, pick.reason)
+
+
+def set_answer(
+    pick: Pick, answer: dict[str, str], reason: str, *, by: User | None = None, stamp: str | None = None
+) -> bool:
+    """Says whether anything changed. `stamp` is that of the solution shown, which is not saved again if unedited."""
+    study, place = pick.round.study, f"{pick.round.name}, response {pick.response.handle:016x}"
+    with changing(study, alone=True):
+        codes = {key: study.codebook.field(key).require(text) for key, text in answer.items() if text}
+        new = Solution(codes, storable(reason).replace("\r\n", "\n").strip())
+        pick.refresh_from_db(fields=["answer", "reason"])
+        if new.stamp in (stamp, (old := read_solution(pick)).stamp):
+            return False
+        if stamp not in (None, old.stamp):
+            who = name_last_actor(study, "changed a practice answer", place)
+            raise Conflict(who, "this answer", [old.describe(study.codebook)], old.stamp)
+        pick.answer, pick.reason = new.answer, new.reason
+        pick.save(update_fields=["answer", "reason"])
+        log_event(study, by, "changed a practice answer", place)
+    return True

@@ -4,22 +4,20 @@ import secrets
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from django.db import transaction
-from django.db.models import Max
 
-from annotation.errors import Refusal
+from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, load_columns
 from annotation.labels.responses import Responses
-from annotation.models import Assignment, Pick, Round, Stratum, Study, User
+from annotation.models import Rating, Round, Stratum, Study, User
 from annotation.raters import pick_mapper
-from annotation.rounds.design import Draw, find_eligible, plan_cells
+from annotation.rounds.design import Cell, Draw, find_eligible, plan_cells
+from annotation.rounds.drawing import begin_drawing, count_lacking, take_turn, write_picks, write_slots
 from annotation.rounds.frames import pack_frame
-from annotation.rounds.practice import find_practicable, write_answers
+from annotation.rounds.practice import find_answers, find_practicable, warn_of_overlap
 from annotation.rounds.weights import read_sample
-from annotation.storage.bulk import insert_rows, writing_in_bulk
-from annotation.storage.locks import try_lock
-from annotation.studies import check_name, log_event, require_open
+from annotation.studies import changing, check_name, log_event, name_last_actor, require_open
+from annotation.text import count_of
 
 MAX_CODERS = 50
 
@@ -35,58 +33,99 @@ class Terms:
     tuning: bool = False
 
 
-def draw_round(study: Study, name: str, draw: Draw, terms: Terms, *, by: User | None = None) -> Round:
+@dataclass(frozen=True)
+class Drawn:
+    """What chance chose, before any of it is stored."""
+
+    ledger: Ledger
+    round: Round
+    draw: Draw
+    cells: list[Cell]
+    rows: Positions
+
+    @property
+    def ids(self) -> Positions:
+        return self.ledger.responses.ids[self.rows]
+
+    def count_ratings(self) -> int:
+        return int(count_lacking(self.ledger.study, self.round, self.ids).sum())
+
+    def list_warnings(self) -> list[str]:
+        return warn_of_overlap(self.ledger, self.round, self.ledger.responses.mask_of(self.ids))
+
+
+def preview_round(study: Study, name: str, draw: Draw, terms: Terms) -> Drawn:
+    """Writes nothing."""
     check_name("round", name)
     if not 1 <= terms.coders <= MAX_CODERS:
         raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a response, not {terms.coders}.")
     if terms.pass_mark is not None and not (terms.practice and 0 < terms.pass_mark <= 1):
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
+    _check_unused(study, name)
     purpose = Round.Purpose.TARGETED if draw.targeted else Round.Purpose.RANDOM
-    with try_lock(f"rounds:{study.pk}", wait=True):
-        if Round.everything.filter(study=study, name=name).exists():
-            raise Refusal(f"There is already a round named {name!r}. Choose another name, or top that round up.")
-        round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if terms.practice else purpose)
-        round.coders, round.rule, round.pass_mark, round.tuning = (
-            terms.coders,
-            terms.rule,
-            terms.pass_mark,
-            terms.tuning,
-        )
-        return _draw(Ledger(study), round, draw, by)
+    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if terms.practice else purpose)
+    round.coders, round.rule, round.pass_mark, round.tuning = terms.coders, terms.rule, terms.pass_mark, terms.tuning
+    return _draw(Ledger(study), round, draw)
 
 
-def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None) -> Round:
-    """Draws more responses into a round, among those that it does not hold yet."""
-    with try_lock(f"rounds:{study.pk}", wait=True):
+def draw_round(study: Study, name: str, draw: Draw, terms: Terms, *, by: User | None = None) -> Round:
+    with take_turn(study):
+        return _store(preview_round(study, name, draw, terms), by)
+
+
+def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None, stamp: str | None = None) -> Round:
+    """Draws more responses into a round, among those that it does not hold yet. `stamp` is its count of draws."""
+    with take_turn(study):
         ledger = Ledger(study)
         round = ledger.round(name)
+        if stamp not in (None, now := str(len(round.draws))):
+            size = f"It was topped up, and now has {count_of(int(ledger.picked(round).sum()), 'response')}."
+            raise Conflict(
+                name_last_actor(study, "drew"), f"the round {name}", [size], now, "To add yours too, draw again."
+            )
         if round.purpose != Round.Purpose.PRACTICE and draw.targeted != (round.purpose == Round.Purpose.TARGETED):
             raise Refusal(f"{name} is a {round.purpose} round, and random and targeted draws cannot share one.")
-        return _draw(ledger, round, draw, by)
+        return _store(_draw(ledger, round, draw), by)
 
 
-@transaction.atomic
 def remove_round(round: Round, *, by: User | None = None) -> None:
-    """For a round drawn by mistake, in which no one has coded."""
+    """For a round drawn by mistake, in which no one has coded. It is hidden in one step, then swept away."""
     study = round.study
-    require_open(study)
-    if round.ratings.exists() or round.source_id:
+    with take_turn(study):
+        _check_removable(round)
+        drawing = begin_drawing(study)
+        for other in study.rounds.exclude(pk=round.pk).exclude(draws=[]).filter(source=None):
+            write_slots(drawing, other, load_columns(other.picks.all(), ("response_id",))[0][0], without=round)
+        with changing(study, alone=True):
+            _check_removable(round)
+            drawing.delete()
+            round.assignments.filter(coder__isnull=False).delete()
+            round.releases.all().delete()
+            Round.objects.filter(pk=round.pk).update(drawing=begin_drawing(study).pk)
+            log_event(study, by, "removed a round", round.name)
+
+
+def _check_removable(round: Round) -> None:
+    if not Round.objects.filter(pk=round.pk).exists():
+        raise NotFound(f"The round {round.name} has been removed already.")
+    if Rating.everything.filter(round=round).exists() or round.source_id:
         raise Refusal(f"{round.name} holds labels, and labels are never removed.")
-    log_event(study, by, "removed a round", round.name)
-    round.delete()
-    for other in study.rounds.exclude(purpose=Round.Purpose.PRACTICE).exclude(draws=[]).filter(source=None):
-        add_slots(other, np.array(other.picks.order_by("id").values_list("response", flat=True), np.int64))
 
 
 def mark_tuning(round: Round, *, by: User | None = None) -> None:
     """There is no way back: a mapper cannot unsee the labels that it was improved on."""
-    require_open(round.study)
-    round.tuning = True
-    round.save(update_fields=["tuning"])
-    log_event(round.study, by, "marked for tuning", round.name)
+    with changing(round.study):
+        round.tuning = True
+        round.save(update_fields=["tuning"])
+        log_event(round.study, by, "marked for tuning", round.name)
 
 
-def _draw(ledger: Ledger, round: Round, draw: Draw, by: User | None) -> Round:
+def _check_unused(study: Study, name: str) -> None:
+    if other := Round.everything.filter(study=study, name__iexact=name).first():
+        raise Refusal(f"There is already a round named {other.name!r}. Choose another name, or top that round up.")
+
+
+def _draw(ledger: Ledger, round: Round, draw: Draw) -> Drawn:
     require_open(ledger.study)
     responses, practice = ledger.responses, round.purpose == Round.Purpose.PRACTICE
     if not len(responses):
@@ -105,24 +144,41 @@ def _draw(ledger: Ledger, round: Round, draw: Draw, by: User | None) -> Round:
     draw = _pin(ledger, draw)
     cells = plan_cells(ledger, draw, eligible, taken, earlier)
     chosen = _choose(responses, [(cell.rows, cell.wanted) for cell in cells], taken, draw.seed)
-    with transaction.atomic():
-        round.draws = [*round.draws, {key: value for key, value in asdict(draw).items() if value or value == 0}]
-        round.save()
-        Stratum.objects.bulk_create(
-            Stratum(
-                round=round,
-                draw=len(round.draws),
-                name=cell.name,
-                size=len(cell.rows),
-                drawn=cell.wanted,
-                frame=pack_frame(responses.ids[cell.rows]),
-            )
-            for cell in cells
+    return Drawn(ledger, round, draw, cells, chosen)
+
+
+def _store(drawn: Drawn, by: User | None) -> Round:
+    ledger, round, study = drawn.ledger, drawn.round, drawn.ledger.study
+    with changing(study):
+        drawing = begin_drawing(study)
+        if not round.pk:
+            _check_unused(study, round.name)  # an import can bring rounds too
+            round.drawing = drawing.pk
+            round.save()
+    if round.purpose == Round.Purpose.PRACTICE:  # coders get these in the order of the picks
+        write_picks(drawing, round, list(find_answers(ledger, np.random.default_rng().permutation(drawn.rows))))
+    else:
+        write_picks(drawing, round, ((int(pk), None, "") for pk in np.sort(drawn.ids)))
+        write_slots(drawing, round, drawn.ids)
+    round.draws = [*round.draws, {key: value for key, value in asdict(drawn.draw).items() if value or value == 0}]
+    strata = [
+        Stratum(
+            round=round,
+            draw=len(round.draws),
+            name=cell.name,
+            size=len(cell.rows),
+            drawn=cell.wanted,
+            frame=pack_frame(ledger.responses.ids[cell.rows]),
         )
-        add_picks(round, responses.ids[chosen])
-        if practice:
-            write_answers(ledger, round, chosen)
-        log_event(ledger.study, by, "drew", f"{len(chosen):,} responses into {round.name}, seed {draw.seed}")
+        for cell in drawn.cells
+    ]
+    with changing(study):
+        if round.purpose == Round.Purpose.PRACTICE and study.versions.count() != ledger.version.number:
+            raise Refusal("The codebook changed while the round was drawn, so nothing was kept. Draw it again.")
+        round.save(update_fields=["draws"])
+        Stratum.objects.bulk_create(strata)
+        drawing.delete()
+        log_event(study, by, "drew", f"{len(drawn.rows):,} responses into {round.name}, seed {drawn.draw.seed}")
     return round
 
 
@@ -137,31 +193,10 @@ def _pin(ledger: Ledger, draw: Draw) -> Draw:
 
 
 def _choose(responses: Responses, cells: list[tuple[Positions, int]], taken: Mask, seed: int | None) -> Positions:
-    """Lots are dealt in the order of the responses' keys, so a seed gives one sample whatever the import order."""
+    """Random numbers follow the responses' keys, so a seed gives one sample whatever the import order."""
     keys = (responses.repeat, responses.condition, responses.system, responses.item)
     ranks = [np.argsort(np.argsort(np.array(column.names, object)))[column.codes] for column in keys]
     lots = np.empty(len(responses))
     lots[np.lexsort(ranks)] = np.random.default_rng(seed).random(len(responses))
     lots[taken] = np.inf
     return np.concatenate([rows[np.argsort(lots[rows])[:wanted]] for rows, wanted in cells])
-
-
-@writing_in_bulk()
-def add_picks(round: Round, response_ids: Positions) -> None:
-    """Adds responses to a round in an order that nothing else predicts, with the slots that they still lack."""
-    ids = np.random.default_rng().permutation(response_ids)
-    insert_rows(Pick, ("round_id", "response_id", "reason"), ((round.pk, pk, "") for pk in ids.tolist()))
-    if round.purpose != Round.Purpose.PRACTICE:
-        add_slots(round, ids)
-
-
-def add_slots(round: Round, ids: Positions) -> None:
-    # A coder's rating counts once across rounds, so another round's slots serve this one too.
-    slots = Assignment.objects.filter(round__study=round.study_id).exclude(round__purpose=Round.Purpose.PRACTICE)
-    (others,), _ = load_columns(slots, ("response_id",))
-    others.sort()
-    have = np.searchsorted(others, ids, "right") - np.searchsorted(others, ids, "left")
-    start = 1 + (round.assignments.aggregate(last=Max("slot"))["last"] or 0)
-    pairs = zip(ids.tolist(), have.tolist(), strict=True)
-    rows = ((round.pk, pk, start + n) for pk, have in pairs for n in range(round.coders - have))
-    insert_rows(Assignment, ("round_id", "response_id", "slot"), rows)

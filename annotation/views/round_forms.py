@@ -1,17 +1,21 @@
-"""The forms that draw a round, or more into one."""
+"""The forms that draw a round, or more into one, and that give a practice answer."""
 
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
+from annotation.codebook import Codebook
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.models import Round
+from annotation.models import Pick, Round
 from annotation.rounds.design import Draw
+from annotation.rounds.practice import read_solution
 from annotation.rounds.sampling import MAX_CODERS, Terms
+from annotation.views.forms import EditForm
 
 
-class DrawForm(forms.Form):
+class DrawForm(EditForm):
     amount = forms.ChoiceField(
         label="How many",
         initial="per_system",
@@ -96,3 +100,24 @@ class RoundForm(DrawForm):
         data = self.cleaned_data
         mark = data["pass_mark"] and data["pass_mark"] / 100
         return Terms(data["coders"], data["rule"], data["use"] == "practice", mark, data["use"] == "tuning")
+
+
+class SolutionForm(EditForm):
+    """One of many on its page. It is bound only if `posted` holds it; `pick` there names one that comes alone."""
+
+    def __init__(self, codebook: Codebook, pick: Pick, posted: QueryDict | None = None) -> None:
+        solution, alone = read_solution(pick), posted and posted.get("pick") == str(pick.pk)
+        initial = {f"label:{key}": code for key, code in solution.answer.items()}
+        super().__init__(
+            posted if alone or f"{pick.pk}-stamp" in (posted or ()) else None,
+            prefix=None if alone else str(pick.pk),
+            initial=initial | {"reason": solution.reason, "stamp": solution.stamp},
+        )
+        self._keys = [field.key for field in codebook.fields]
+        for field in codebook.fields:
+            choices = {"": "Any label will do"} | {code: field.title_of(code) for code in field.outcomes}
+            self.fields[f"label:{field.key}"] = forms.ChoiceField(label=field.title, choices=choices, required=False)
+        self.fields["reason"] = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}))
+
+    def read_answer(self) -> dict[str, str]:
+        return {key: self.cleaned_data[f"label:{key}"] for key in self._keys}

@@ -33,7 +33,9 @@ class Table:
         return [field for field in fields if not field.primary_key and field.name not in ("study", "drawing")]
 
     def rows_of(self, study: Study) -> "models.QuerySet[Any]":
-        return self.model._default_manager.filter(**{self.to_study: study.pk}).order_by("pk")
+        # Through the study's rounds, so that a hidden one's rows stay out too.
+        own = {"round__in": study.rounds.all()} if self.to_study == "round__study" else {self.to_study: study.pk}
+        return self.model._default_manager.filter(**own).order_by("pk")
 
 
 # Each comes after those that it refers to.

@@ -2,10 +2,10 @@ from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from annotation import command
-from annotation.blinding import ratable_responses
 from annotation.errors import Refusal
 from annotation.models import Role, Round
 from annotation.rounds.design import Draw
+from annotation.rounds.progress import list_warnings
 from annotation.rounds.sampling import Terms, draw_round, top_up_round
 from annotation.studies import find_study
 from annotation.text import count_of
@@ -73,7 +73,7 @@ class Command(command.Command):
             and not (draw.by or draw.mapper)
         ):
             self.warn(f"Some systems have fewer than {draw.per_system:,} responses, so all of theirs were drawn.")
-        if unseen := round.picks.exclude(response__in=ratable_responses(round.study)).count():
-            self.warn(f"{unseen:,} of them have no text, and will not be shown to coders until it is imported.")
+        for warning in list_warnings(round):
+            self.warn(warning)
         if round.study.members.filter(role=Role.CODER, retired_at=None).count() < round.coders:
             self.say(f"Next: adjudica invite {round.study.name} NAME --role coder")

@@ -1,0 +1,93 @@
+"""Writes a round's rows in short transactions, hidden until the last one, and sweeps away those never shown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from django.db import DatabaseError, connection
+from django.db.models import Max, Q
+
+from annotation.errors import Refusal
+from annotation.labels.columns import Positions, load_columns
+from annotation.models import Assignment, Drawing, Pick, Round, Study
+from annotation.pacing import Pacer
+from annotation.storage.bulk import insert_rows
+from annotation.storage.deleting import delete_with_dependants
+from annotation.storage.locks import try_lock
+from annotation.studies import changing
+
+
+@contextmanager
+def take_turn(study: Study, *, wait: bool = True) -> Iterator[None]:
+    """One at a time may draw, or take away what a draw chooses among."""
+    with try_lock(f"rounds:{study.pk}", wait=wait) as held:
+        if not held:
+            raise Refusal("A round is being drawn. Try again when it has finished.")
+        _sweep(study)
+        try:
+            yield
+        finally:
+            with suppress(DatabaseError):  # what cannot go now stays hidden until the next turn
+                _sweep(study)
+
+
+def begin_drawing(study: Study) -> Drawing:
+    """Call only in the study's turn. To show the rows that carry it, delete it in a `changing` transaction."""
+    with changing(study):
+        return Drawing.objects.create(study=study)
+
+
+def write_picks(drawing: Drawing, round: Round, rows: Iterable[tuple[int, str | None, str]]) -> None:
+    """Each row is a response's id, and for practice its answer, as JSON, and the reason."""
+    _write(drawing, round, Pick, ("response_id", "answer", "reason"), rows)
+
+
+def count_lacking(study: Study, round: Round, ids: Positions, without: Round | None = None) -> Positions:
+    """The slots that each response still needs. A rating counts once across rounds, so theirs serve this one too."""
+    if round.purpose == Round.Purpose.PRACTICE:
+        return np.zeros(len(ids), np.int64)
+    rounds = Round.everything.filter(study=study).exclude(purpose=Round.Purpose.PRACTICE)
+    slots = Assignment.everything.filter(round__in=rounds.exclude(pk=without.pk) if without else rounds)
+    (others,), _ = load_columns(slots, ("response_id",))
+    others.sort()
+    return np.maximum(round.coders - (np.searchsorted(others, ids, "right") - np.searchsorted(others, ids, "left")), 0)
+
+
+def write_slots(drawing: Drawing, round: Round, ids: Positions, without: Round | None = None) -> None:
+    """In an order that nothing else predicts, which is the order in which coders get them."""
+    lacking = count_lacking(drawing.study, round, ids, without)
+    start = 1 + (round.assignments.aggregate(last=Max("slot"))["last"] or 0)
+    order = np.random.default_rng().permutation(len(ids))
+    rows = ((int(ids[row]), start + number) for row in order for number in range(lacking[row]))
+    _write(drawing, round, Assignment, ("response_id", "slot"), rows)
+
+
+def _write(
+    drawing: Drawing,
+    round: Round,
+    model: type[Pick | Assignment],
+    columns: Sequence[str],
+    rows: Iterable[tuple[Any, ...]],
+) -> None:
+    tagged = ((drawing.pk, round.pk, *row) for row in rows)
+    Pacer(drawing.study).write(tagged, lambda batch: insert_rows(model, ("drawing", "round_id", *columns), batch))
+
+
+def _sweep(study: Study) -> None:
+    for drawing in Drawing.objects.filter(study=study):
+        pacer, rounds = Pacer(), Round.everything.filter(study=study)
+        hidden = rounds.filter(drawing=drawing.pk)
+        for model in (Assignment, Pick):
+            rows = model.everything.filter(Q(drawing=drawing.pk) | Q(round__in=hidden), round__in=rounds)
+            (ids,), _ = load_columns(rows.order_by("id"), ("id",))
+            pacer.write(map(int, ids), partial(_delete, model))
+        with pacer.transaction():
+            delete_with_dependants(hidden)
+            drawing.delete()
+
+
+def _delete(model: type[Pick | Assignment], ids: list[int]) -> None:
+    with connection.cursor() as cursor:  # in SQL, because Django's delete takes longer to build than to run
+        cursor.execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({', '.join(map(str, ids))})")
