@@ -8,6 +8,7 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
+from django.template.defaultfilters import date
 from django.views.decorators.cache import never_cache
 
 from annotation.accounts.members import add_member
@@ -25,10 +26,19 @@ def signed_in_user(request: Any) -> User:
 def find_member(user: User, study_name: str, role: str = Role.CODER) -> Member:
     """To an outsider, a study that exists looks like one that does not."""
     member = Member.objects.select_related("study").filter(user=user, study__name=study_name).first()
-    if not member and user.is_operator and (study := Study.objects.filter(name=study_name).first()):
+    # Release 1 let a lead demote or retire an operator, and so may an archive.
+    displaced = user.is_operator and not (member and member.leads and not member.retired_at and not member.pending)
+    if displaced and (study := Study.objects.filter(name=study_name).first()):
         member = add_member(study, user, Role.LEAD, by=user)
-    if not member or member.retired_at:
+    if not member:
         raise NotFound("There is no such study, or you are not one of its members. Ask its lead for an invitation.")
+    if member.retired_at:
+        raise NotFound(
+            f"You were retired from {study_name} on {date(member.retired_at, 'j F Y')}. "
+            "Your labels are kept, and its lead can bring you back."
+        )
+    if member.pending and user.has_usable_password():  # see `open_memberships`
+        raise NotFound(f"To enter {study_name}, open the link that its lead sent you, or ask them for a new one.")
     if not member.has_role(role):
         raise PermissionDenied(f"Only a study's {role} may do this, and you are its {member.role}.")
     member.user = user

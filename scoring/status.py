@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from annotation.labels import FAILED, MISSING, Ledger
-from annotation.labels.demand import _find_team
+from annotation.labels.demand import find_team
 from annotation.models import Round
 from annotation.rounds.names import name_round
-from annotation.rounds.practice import Practice, mark_practice
+from annotation.rounds.practice import Practice, mark_coders
 from annotation.rounds.progress import RoundProgress, find_disputed, measure_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Run
@@ -112,18 +112,19 @@ def _choose_steps(ledger: Ledger, status: Status) -> list[Step]:
 
 
 def _follow_people(ledger: Ledger) -> Iterator[Step]:
-    members = list(ledger.study.members.filter(retired_at=None).select_related("user").order_by("user__username"))
+    members = ledger.study.members.filter(retired_at=None).order_by("user__username")
+    names = dict(members.values_list("rater", "user__username"))
     for round in (round for round in ledger.rounds if round.pass_mark):
         if unanswered := round.picks.filter(answer={}).count():
             lack = f"{count_of(unanswered, 'practice answer')} in {round.name}"
             yield Step(f"Give {lack}: coders wait until you do.", "rounds", "Rounds")
-        if failed := [m.user.username for m in members if mark_practice(round, m.rater_id).state == Practice.FAILED]:
+        if failed := [names[m.coder_id] for m in mark_coders(round, list(names)) if m.state == Practice.FAILED]:
             yield Step(f"Talk to {join_words(failed)}: below the pass mark in {round.name}.", "rounds", "Rounds")
 
 
 def _follow_round(ledger: Ledger, progress: RoundProgress) -> Step:
     waiting = f"{count_of(progress.waiting, ledger.codebook.subject)} of {progress.round.name}"
-    coders = sum(not member.retired_at and not member.unblinded_at for member in _find_team(ledger.study))
+    coders = sum(not member.retired_at and not member.unblinded_at for member in find_team(ledger.study))
     if coders < progress.round.coders and progress.asked - progress.ratings > coders * progress.waiting:
         invite = f"adjudica invite {ledger.study.name} NAME --role coder"
         return Step(f"Invite more coders for {waiting}.", "people", "Invite", invite)

@@ -42,7 +42,7 @@ WHO_MAY = {
         overview people workbooks rounds round practice-answers codebook edit-codebook masks masked import upload
         mappers new-mapper new-repeats new-local-mapper send-failures mapper-progress generation log keeping archive
         responses response results system agreement corrected cases case mix process report audit audit-cell export
-        api-study api-members api-member api-imports api-import api-responses api-response api-ratings
+        api-study api-members api-member api-imports api-import api-upload api-responses api-response api-ratings
         api-codebook api-rounds api-round
         api-top-up api-mappers api-runs api-run api-pause api-resume api-agreement api-score api-corrected api-audit
         api-export api-report api-archive

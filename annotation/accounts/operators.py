@@ -2,24 +2,28 @@
 
 from itertools import count
 
+from django.db import transaction
+
 from annotation.accounts.members import ensure_user
-from annotation.accounts.secrets import lock_out
-from annotation.models import User
+from annotation.accounts.secrets import End, end_links, lock_out
+from annotation.models import SignInLink, User
 
 
 def make_operator(username: str) -> User:
     """An account that is promoted starts afresh, because whoever invited it may hold its password."""
     user = ensure_user(username)
     if not user.is_operator:
-        lock_out(user)
+        lock_out(user, End.REPLACED)
     user.is_operator = user.is_active = True
     user.save()
     return user
 
 
+@transaction.atomic
 def disable_user(user: User) -> None:
     """For someone who has left: no way in, and no rights on the server. Their labels stay."""
-    lock_out(user)
+    lock_out(user, End.DISABLED)
+    end_links(SignInLink.objects.filter(made_by=user), End.ORPHANED)
     user.is_active = user.is_operator = user.may_create_studies = False
     user.save()
 

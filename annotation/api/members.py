@@ -3,12 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
 from rest_framework import serializers
 
 from annotation.accounts import members
 from annotation.accounts.addresses import link_address
-from annotation.accounts.secrets import make_link
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.errors import NotFound
@@ -22,9 +20,18 @@ Member = shape(
     joined_at=datetime,
     unblinded_at=datetime | None,
     retired_at=datetime | None,
+    pending=serializers.BooleanField(help_text="They have yet to open this study's link."),
 )
 Invitation = shape(
     "Invitation", username=serializers.CharField(max_length=150), role=serializers.ChoiceField(Role.values)
+)
+Invited = shape(
+    "Invited",
+    member=Member,
+    link=str | None,
+    change=serializers.ChoiceField([change.value for change in members.Change]),
+    earlier_role=str | None,
+    notices=list[str],
 )
 
 
@@ -35,23 +42,27 @@ def list_members(call: Call) -> Any:
     return call.page(found.filter(role=call.query["role"]) if call.query["role"] else found)
 
 
-@operation(Role.LEAD, body=Invitation, reply=shape("Invited", member=Member, link=str | None), statuses=(201,))
+@operation(Role.LEAD, body=Invitation, reply=Invited, statuses=(201,))
 def invite_member(call: Call) -> Any:
     """Invite someone, change their role, or bring them back.
 
-    `link` lets a new person choose a password. It is null if the name already had an account here: if you meant
-    someone else, retire them and choose another name.
+    `change` says which it was. An operator stays a lead. `link` lets the person in, and ends their earlier link to
+    this study. It is null if their password, or a link that they hold, already does: if you meant someone else, retire
+    them and choose another name.
     """
-    with transaction.atomic():
-        member, new = members.invite_member(call.member, call.body["username"], call.body["role"])
-        link = link_address(make_link(member.user, by=call.user), call.request) if new else None
-        return {"member": member, "link": link}
+    admission = members.invite_member(call.member, call.body["username"], call.body["role"])
+    return {
+        "member": admission.member,
+        "link": admission.secret and link_address(admission.secret, call.request),
+        "change": admission.change,
+        "earlier_role": admission.earlier_role,
+        "notices": [admission.summary, *admission.notices],
+    }
 
 
 @operation(Role.LEAD, statuses=(204,))
 def retire_member(call: Call, id: int) -> None:
-    """Retire a member. Their access ends, and their ratings stay."""
+    """Retire a member. Their access and links end, and their ratings stay. An operator cannot be retired."""
     if not (other := call.study.members.filter(pk=id).first()):
         raise NotFound("This study has no such member. Take the `id` from its list of members.")
-    if not other.retired_at:
-        members.retire_member(other, by=call.user)
+    members.retire_member(other, by=call.user)

@@ -35,7 +35,7 @@ def load_demand(
     ended = Release.objects.filter(round__study=study, **scope).exclude(cause=Release.Cause.EXPIRED)
     (quitters, passed), _ = load_columns(ended, ("coder_id", "response_id"))
     (viewers, seen), _ = load_columns(Exposure.objects.filter(coder__study=study, **scope), ("coder_id", "response_id"))
-    team = _find_team(study)
+    team = find_team(study)
     someone_left = np.zeros(len(responses), bool)
     for member in team:
         if not member.retired_at and not member.unblinded_at:
@@ -47,7 +47,7 @@ def load_demand(
     return Demand(coders, majority, stranded=(coders > 0) & was_possible & ~someone_left)
 
 
-def _find_team(study: Study) -> list[Member]:
+def find_team(study: Study) -> list[Member]:
     """Adjudicators and leads may code, but are counted on only once they have."""
     members = study.members.select_related("rater")
     return [m for m in members if m.role == Role.CODER or m.rater.ratings.filter(source=None).exists()]

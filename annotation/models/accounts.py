@@ -30,13 +30,22 @@ class User(AbstractBaseUser):
 
 
 class SignInLink(models.Model):
-    """A one-time link that sets a password. Only the secret's hash is kept."""
+    """A one-time link that sets a password, or opens a study to someone who has one. Only the secret's hash is kept."""
+
+    class End(models.TextChoices):
+        USED = "used"
+        REPLACED = "replaced"
+        OVERTAKEN = "overtaken", "Another link was used"
+        RETIRED = "retired"
+        ORPHANED = "orphaned", "Its sender no longer leads"
+        DISABLED = "disabled"
 
     user = models.ForeignKey(User, models.CASCADE, related_name="links")
     digest = models.CharField(max_length=64, unique=True)
     made_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True)
+    ended = models.CharField(max_length=9, choices=End, blank=True, help_text="why `used_at` is set, where known")
 
 
 class ApiToken(models.Model):

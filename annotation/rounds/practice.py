@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 
 import numpy as np
 
@@ -77,10 +76,7 @@ class Mark:
     left: int
     unready: bool
     """Some response that the coder has yet to do has no right answer, or there is nothing to show at all."""
-
-    @cached_property
-    def waived(self) -> bool:
-        return self.round.waivers.filter(coder=self.coder_id).exists()
+    waived: bool = False
 
     @property
     def state(self) -> Practice:
@@ -92,14 +88,23 @@ class Mark:
         return Practice.WAIVED if self.waived else Practice.UNREADY if self.unready else Practice.FAILED
 
 
-def mark_practice(round: Round, coder_id: int) -> Mark:
+def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[Mark]:
     """Only a first try counts, because the answer is shown after it."""
-    ratings = Rating.objects.filter(round=round, rater_id=coder_id).order_by("-id")
-    first = dict(ratings.values_list("response_id", "values"))
-    answers = dict(round.picks.filter(has_text(round.study, "response__")).values_list("response_id", "answer"))
-    marks = [is_right(first[pk], answer) for pk, answer in answers.items() if answer and pk in first]
-    untried = [bool(answer) for pk, answer in answers.items() if pk not in first]
-    return Mark(round, coder_id, sum(marks), len(marks), sum(untried), unready=not (answers and all(untried)))
+    ratings = Rating.objects.filter(round=round, rater__in=coder_ids).order_by("-id")
+    first = {(coder, pk): values for coder, pk, values in ratings.values_list("rater", "response", "values")}
+    answers = dict(round.picks.filter(has_text(round.study, "response__")).values_list("response", "answer"))
+    waived = set(round.waivers.values_list("coder", flat=True)) if round.pass_mark else set()
+    for coder in coder_ids:
+        marks = [
+            is_right(first[coder, pk], answer) for pk, answer in answers.items() if answer and (coder, pk) in first
+        ]
+        untried = [bool(answer) for pk, answer in answers.items() if (coder, pk) not in first]
+        unready = not (answers and all(untried))
+        yield Mark(round, coder, sum(marks), len(marks), sum(untried), unready, coder in waived)
+
+
+def mark_practice(round: Round, coder_id: int) -> Mark:
+    return next(mark_coders(round, [coder_id]))
 
 
 def list_marks(member: Member) -> list[Mark]:

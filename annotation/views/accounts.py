@@ -1,7 +1,6 @@
 """Signing in, invitation links, and a person's own account."""
 
-from typing import Any
-
+from axes.helpers import get_client_username
 from axes.utils import reset as clear_lockout
 from django import forms
 from django.contrib import messages
@@ -16,8 +15,14 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from annotation.access import signed_in_user
+from annotation.accounts.lockouts import find_lockouts
+from annotation.accounts.reach import list_waiting
 from annotation.accounts.secrets import find_link, make_token, use_link
+from annotation.errors import NotFound
 from annotation.models import User
+from annotation.text import join_words
+from annotation.views.forms import posted
+from annotation.views.once import redirect_showing, render_showing
 
 
 class SignInForm(AuthenticationForm):
@@ -45,14 +50,30 @@ class NewPasswordForm(forms.Form):
 sign_in = LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
 
 
+def locked(request: HttpRequest, reply: HttpResponse, credentials: dict[str, str] | None = None) -> HttpResponse:
+    """Axes shows this in place of the sign-in page."""
+    name = get_client_username(request, credentials)
+    return render(request, "accounts/locked.html", {"until": find_lockouts([name]).get(name)}, status=429)
+
+
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Only the POST uses the link up, so a mail scanner that opens it does no harm."""
-    link = find_link(secret)
-    form = NewPasswordForm(request.POST if request.method == "POST" else None)
+    try:
+        invitation = find_link(secret)
+    except NotFound as reason:
+        return render(request, "accounts/spent.html", {"reason": reason}, status=404)
+    user, form = invitation.link.user, NewPasswordForm(**posted(request))
+    if not invitation.sets_password:
+        waiting = [member.study.name for member in list_waiting(invitation.link.made_by, user)]
+        if request.method == "POST" and request.user == user:
+            use_link(secret)
+            messages.success(request, f"You have joined {join_words(waiting)}.")
+            return redirect("home")
+        return render(request, "accounts/accept.html", {"invited": user, "studies": join_words(waiting)})
     if not form.is_valid():
-        return render(request, "accounts/join.html", {"form": form, "invited": link.user})
-    user = use_link(link, form.cleaned_data["password"])
+        return render(request, "accounts/join.html", {"form": form, "invited": user})
+    user = use_link(secret, form.cleaned_data["password"])
     clear_lockout(username=user.username)
     login(request, user, backend="annotation.accounts.sessions.PasswordBackend")
     return redirect("start")
@@ -65,15 +86,15 @@ def account(request: HttpRequest) -> HttpResponse:
     form = PasswordChangeForm(user, request.POST if action == "password" else None)
     form.fields["old_password"].widget.attrs.pop("autofocus")
     form.fields["new_password1"].help_text = NewPasswordForm.base_fields["password"].help_text
-    context: dict[str, Any] = {"form": form, "tokens": user.tokens.filter(revoked_at=None).order_by("id")}
+    context = {"form": form, "tokens": user.tokens.filter(revoked_at=None).order_by("id")}
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         messages.success(request, "Your password is changed, and you are signed out everywhere else.")
         return redirect("account")
     if action == "token":
-        context["token"] = make_token(user)
-    elif action == "revoke":
+        return redirect_showing(request, token=make_token(user))
+    if action == "revoke":
         user.tokens.filter(hint=request.POST.get("hint", ""), revoked_at=None).update(revoked_at=timezone.now())
         messages.success(request, "The token no longer works.")
         return redirect("account")
-    return render(request, "accounts/account.html", context)
+    return render_showing(request, "accounts/account.html", context)

@@ -10,10 +10,11 @@ from django.shortcuts import redirect, render
 
 from annotation.access import signed_in_user
 from annotation.accounts.members import add_member
+from annotation.accounts.reach import open_memberships
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
 from annotation.errors import Refusal
-from annotation.models import Role, Study, User
+from annotation.models import Member, Role, Study, User
 from annotation.studies import built_in_codebooks, create_study, load_codebook
 from annotation.views.forms import posted, refusals_on
 
@@ -28,15 +29,23 @@ def health(request: HttpRequest) -> HttpResponse:
 
 def list_studies(user: User) -> list[tuple[Study, str]]:
     """The studies that a person may open, each with their role."""
-    roles = {member.study_id: "" if member.retired_at else member.role for member in user.memberships.all()}
-    studies = Study.objects.all() if user.is_operator else Study.objects.filter(pk__in=roles)
-    return [(study, role) for study in studies.order_by("name") if (role := roles.get(study.pk, Role.LEAD))]
+    if user.is_operator:
+        return [(study, Role.LEAD) for study in Study.objects.order_by("name")]
+    members = open_memberships(user).select_related("study").order_by("study__name")
+    return [(member.study, member.role) for member in members]
+
+
+def _list_closed(user: User) -> list[Member]:
+    """Those that a person was retired from, or has yet to open by its link."""
+    closed = user.memberships.exclude(pk__in=open_memberships(user)).select_related("study").order_by("study__name")
+    return [] if user.is_operator else list(closed)
 
 
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
-    studies = [(study, role, FIRST_PAGES[role]) for study, role in list_studies(signed_in_user(request))]
-    return render(request, "studies/list.html", {"studies": studies})
+    user = signed_in_user(request)
+    studies = [(study, role, FIRST_PAGES[role]) for study, role in list_studies(user)]
+    return render(request, "studies/list.html", {"studies": studies, "closed": _list_closed(user)})
 
 
 @login_required

@@ -6,8 +6,8 @@ from django.utils import timezone
 from annotation.accounts.members import ensure_user
 from annotation.accounts.operators import find_unclaimed_operator, make_operator
 from annotation.accounts.secrets import find_token_user, make_link, make_token
-from annotation.models import ApiToken, SignInLink, Study, User
-from tests.builders import make_member, make_study, sign_in
+from annotation.models import ApiToken, SignInLink, User
+from tests.builders import make_member, sign_in
 from tests.product import find_link
 
 PASSWORD = {"password": "a long test password"}
@@ -36,21 +36,6 @@ def test_sign_in_is_throttled_and_a_new_link_lifts_it(db, client):
     assert statuses[-1] == 429
     client.post(f"/join/{make_link(user)}/", PASSWORD)
     assert Client().post("/sign-in/", {"username": "ada", **PASSWORD}).status_code == 302
-
-
-def test_a_lead_gets_no_link_to_an_account_that_reaches_further(study, client):
-    client.force_login(make_member(study, "lead", "lead").user, "annotation.accounts.sessions.PasswordBackend")
-    make_member(make_study("other"), "theirs", "lead")
-    make_operator("boss")
-    for name in ("theirs", "boss"):
-        for action in ("invite", "link"):
-            page = client.post("/studies/trial/people/", {"action": action, "username": name, "role": "coder"})
-            assert b"/join/" not in page.content
-    link = client.post("/studies/trial/people/", {"action": "invite", "username": "new", "role": "coder"}).context[
-        "link"
-    ]
-    make_member(Study.objects.get(name="other"), "new")
-    assert Client().get(link).status_code == 404
 
 
 def test_the_first_operator_is_never_someone_already_invited(study):

@@ -30,6 +30,7 @@ from tests.builders import (
     SECOND_FIELD,
     api_client,
     code_next,
+    decide,
     make_member,
     make_responses,
     make_round,
@@ -60,13 +61,13 @@ def freeze():
 
 def test_no_change_gets_past_a_freeze_that_its_caller_has_not_heard_of(study, tmp_path):
     decided, *_ = make_responses(study, 5)
-    rate(decided, "other", "home")
+    decide(decided, "home")
     (tmp_path / "a.csv").write_text("item,prompt\nnew,Hello\n")
     imported = import_files(study, [tmp_path / "a.csv"]).import_id
     round, coder, judge = make_round(study, size=4), make_member(study, "a"), make_member(study, "b", "adjudicator")
     code_next(coder, "home")
     key, unused = claim_next(coder).key, make_round(study, "unused", size=1)
-    pick = make_round(study, "warm-up", practice=True).picks.get()
+    pick = make_round(study, "warm-up", practice=True, size=1).picks.get()
     before = freeze()
     for change in (
         lambda: save_answer(coder, key, Answer({"urgency": "now"})),

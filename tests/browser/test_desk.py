@@ -155,7 +155,7 @@ def test_practice_shows_the_answer_and_holds_to_the_pass_mark(visit, study):
     lead = visit(make_member(study, "lead", "lead"))
     lead.get_by_role("link", name="warm-up").click()
     lead.get_by_role("button", name="Let them go on").click()
-    expect(lead.get_by_role("button", name="Let them go on")).to_have_count(0)
+    expect(lead.locator(".badge", has_text="let through")).to_be_visible()
     page.get_by_role("button", name="Check again").press("Enter")
     press(page, "1")
     assert list(Rating.objects.order_by("id").values_list("standing", flat=True)) == ["practice", "independent"]

@@ -1,5 +1,6 @@
 import os
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from django.db import connection
@@ -26,6 +27,11 @@ class Command(command.Command):
 
     def _announce(self, address: str) -> None:
         self.say(f"Adjudica is at {address} (Ctrl-C stops it).")
-        if operator := find_unclaimed_operator():
-            self.say(f"Open this one-time link to set the password of {operator.username}:")
+        # Under the systemd unit, a link that no one can read would end the one that `adjudica operator` printed.
+        if (operator := find_unclaimed_operator()) and not _output_is_discarded():
+            self.say(f"Open this one-time link to set the password of {operator.username}. It replaces earlier ones:")
             self.say(link_address(make_link(operator)))
+
+
+def _output_is_discarded() -> bool:
+    return os.name == "posix" and os.path.samestat(os.fstat(1), Path(os.devnull).stat())

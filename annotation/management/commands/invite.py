@@ -1,14 +1,13 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.db import transaction
-
 from annotation import command
 from annotation.accounts.addresses import link_address
-from annotation.accounts.members import add_member, ensure_user
+from annotation.accounts.members import admit, ensure_user
+from annotation.accounts.reach import live_links
 from annotation.accounts.secrets import LINK_LIFE, make_link
 from annotation.models import Role
-from annotation.studies import find_study
+from annotation.studies import find_study, locking
 
 
 class Command(command.Command):
@@ -20,12 +19,16 @@ class Command(command.Command):
         parser.add_argument("user", metavar="USER", help="the name that they sign in with")
         parser.add_argument("--role", required=True, choices=Role.values)
 
-    @transaction.atomic
     def handle(self, *, study: str, user: str, role: str, **options: Any) -> None:
-        member = add_member(find_study(study), ensure_user(user), role)
-        self.say(
-            f"{member.user.username} is now in {study} as {role}. This link works once, for {LINK_LIFE.days} days:"
-        )
-        if member.user.has_usable_password():
+        with locking(found := find_study(study)):
+            admission = admit(found, ensure_user(user), role)
+            person = admission.member.user
+            replaces, secret = live_links().filter(user=person).exists(), make_link(person)
+        for notice in admission.notices:
+            self.warn(notice)
+        if replaces:
+            self.warn("Their earlier link no longer works.")
+        if person.has_usable_password():
             self.warn("They already have a password, and need the link only to reset it, which also ends their tokens.")
-        self.say(link_address(make_link(member.user)))
+        self.say(f"{admission.summary} This link works once, for {LINK_LIFE.days} days:")
+        self.say(link_address(secret))

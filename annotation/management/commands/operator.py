@@ -5,6 +5,7 @@ from annotation import command
 from annotation.accounts.addresses import link_address
 from annotation.accounts.members import find_user
 from annotation.accounts.operators import disable_user, make_operator
+from annotation.accounts.reach import live_links
 from annotation.accounts.secrets import LINK_LIFE, make_link
 from annotation.models import User
 
@@ -24,6 +25,8 @@ class Command(command.Command):
             return
         if User.objects.filter(username__iexact=user, is_operator=False).exists():
             self.warn(f"{user} already had an account. Its password, links and tokens have ended.")
+        elif live_links().filter(user__username__iexact=user).exists():
+            self.warn("Their earlier link no longer works.")
         link = link_address(make_link(make_operator(user)))
         self.say(f"{user} is an operator. This link sets their password, and works once, for {LINK_LIFE.days} days:")
         self.say(link)
