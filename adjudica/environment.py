@@ -58,7 +58,8 @@ def read_database(home: Path) -> dict[str, Any]:
             "timeout": 60,
             # FULL: a label is on disk before it is acknowledged.
             # secure_delete: deleted text is overwritten, not left in free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+            "PRAGMA journal_size_limit=100000000",  # the log grows while a slow page reads, and must shrink again
         },
     }
 

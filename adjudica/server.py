@@ -10,6 +10,7 @@ from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from waitress.server import create_server
 
+from adjudica.lanes import Lanes
 from adjudica.logs import log_thread_crashes
 from adjudica.memory import keep_small
 from annotation.accounts.addresses import DEFAULT_PORT, remember_address
@@ -36,7 +37,8 @@ def serve(host: str, port: int, ready: Callable[[str], None]) -> None:
             keep_small(get_wsgi_application()),
             host="127.0.0.1" if host == "localhost" else host,
             port=port,
-            threads=8,
+            _dispatcher=Lanes(),
+            channel_request_lookahead=1,  # so that it notices when someone stops waiting
             # Each browser keeps up to six open, and at the limit (100 by default) newcomers wait for one to time out.
             connection_limit=500,
             asyncore_use_poll=True,

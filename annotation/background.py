@@ -14,6 +14,7 @@ from importlib import import_module
 from django.conf import settings
 from django.db import connection, transaction
 
+from annotation.priority import giving_way
 from annotation.storage.locks import try_lock
 from annotation.storage.upgrades import require_database
 from annotation.workers import lacks_workers, report_alive
@@ -35,7 +36,7 @@ def list_jobs() -> list[tuple[str, int]]:
 def run_job(kind: str, pk: int) -> None:
     """Does nothing if another worker has the job."""
     try:
-        with try_lock(f"job:{kind}:{pk}") as held:
+        with try_lock(f"job:{kind}:{pk}") as held, giving_way():
             if held:
                 logger.info("Working on the %s job %s", kind, pk)
                 import_module(settings.BACKGROUND_WORK[kind]).carry_out(pk)

@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 from django.db import connection, transaction
 
 from annotation.models import Study
-from annotation.storage.bulk import in_batches
+from annotation.priority import coders_expected
 from annotation.studies import changing
 
 T = TypeVar("T")
 # SQLite's waiting writers only poll for the lock, so it must be free for a fair share of the time.
 _GAP = 0.3
-MOST_ROWS = 4000
+MOST_ROWS, _FEWEST_ROWS, _BRIEF_SECONDS = 4000, 50, 0.006
 
 
 class Pacer:
@@ -34,6 +35,14 @@ class Pacer:
         self._free_until = ended + _GAP * (ended - started)
 
     def write(self, rows: Iterable[T], store: Callable[[list[T]], object]) -> None:
-        for batch in in_batches(rows, MOST_ROWS):
+        """A save waits out the batch that holds SQLite's one write lock, so batches shrink while people code."""
+        rows, brief = iter(rows), _FEWEST_ROWS
+        while batch := list(islice(rows, min(brief, MOST_ROWS) if _holds_up_coders() else MOST_ROWS)):
             with self.transaction():
+                started = time.perf_counter()
                 store(batch)
+            brief = max(_FEWEST_ROWS, int(len(batch) * _BRIEF_SECONDS / (time.perf_counter() - started)))
+
+
+def _holds_up_coders() -> bool:
+    return connection.vendor == "sqlite" and coders_expected()

@@ -1,9 +1,11 @@
-"""Fifty coders save labels during an import and a mapper run, while the server is killed ten times.
+"""Coders save labels while the server is crowded, and while it is killed.
 
-python -m benchmarks.stress
+python -m benchmarks.stress [crowding] [kills]
 
-It uses SQLite, or a database of its own on the PostgreSQL that ADJUDICA_TEST_DATABASE_URL names.
-Everything stays on loopback, and it gives up after ten minutes.
+`crowding` times a coder's saves on a quiet server, then while a lead opens the slowest page sixteen times at once and
+200,000 responses are drawn. `kills` has fifty coders save during an import and a mapper run, and kills the server ten
+times. It uses SQLite, or a database of its own on the PostgreSQL that ADJUDICA_TEST_DATABASE_URL names.
+Everything stays on loopback, and each part gives up after ten minutes.
 """
 
 import http.client
@@ -24,6 +26,7 @@ from urllib.parse import urlsplit
 
 import django
 
+from benchmarks.crowding import run_crowding
 from tests.fake_llm import FakeLLM
 from tests.product import POSTGRES, Product
 
@@ -189,13 +192,9 @@ def check_study(load: Load) -> dict[str, bool]:
     }
 
 
-def main() -> None:
-    if POSTGRES and urlsplit(POSTGRES).hostname not in ("127.0.0.1", "::1", "localhost"):
-        sys.exit("ADJUDICA_TEST_DATABASE_URL must name a PostgreSQL on loopback.")
-    for name in [name for name in os.environ if name.startswith(("ADJUDICA_", "OPENAI_"))]:
-        del os.environ[name]  # never someone's real database, broker or key
-    with tempfile.TemporaryDirectory() as folder, FakeLLM(reply=lambda request: time.sleep(0.3)) as llm:
-        product = Product(Path(folder), DJANGO_SETTINGS_MODULE="adjudica.settings")
+def run_kills(folder: Path) -> dict[str, bool]:
+    with FakeLLM(reply=lambda request: time.sleep(0.3)) as llm:
+        product = Product(folder, DJANGO_SETTINGS_MODULE="adjudica.settings")
         product.run("migrate")
         os.environ.update(product.environment)
         django.setup()
@@ -206,14 +205,30 @@ def main() -> None:
         finally:
             load.server.kill()
             print(load.server.log.read_text()[-3000:], *load.faults[:10], sep="\n", file=sys.stderr)
-        checks, times = check_study(load), sorted(load.saving) or [0]
-    print(f"{'PostgreSQL' if POSTGRES else 'SQLite'}: {time.monotonic() - started:.0f} s, {KILLS} kills")
+    times = sorted(load.saving) or [0]
+    print(f"{time.monotonic() - started:.0f} s, {KILLS} kills")
     print(f"{len(load.acknowledged)} labels acknowledged; {len(load.cut_off)} requests cut off or refused")
     print(f"A save: median {times[len(times) // 2]:.2f} s, slowest {times[-1]:.2f} s")
     print(f"{met} kills met the mapper at work; it sent {len(llm.requests)} calls for {RESPONSES} responses")
-    for name, passed in checks.items():
-        print("ok    " if passed else "FAILED", name)
-    sys.exit(not all(checks.values()))
+    return check_study(load)
+
+
+def main() -> None:
+    parts = {"crowding": run_crowding, "kills": run_kills}
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"There is no part {unknown.pop()!r}.\n\n{__doc__}")
+    if POSTGRES and urlsplit(POSTGRES).hostname not in ("127.0.0.1", "::1", "localhost"):
+        sys.exit("ADJUDICA_TEST_DATABASE_URL must name a PostgreSQL on loopback.")
+    for name in [name for name in os.environ if name.startswith(("ADJUDICA_", "OPENAI_"))]:
+        del os.environ[name]  # never someone's real database, broker or key
+    failed = False
+    for name in [name for name in parts if name in (sys.argv[1:] or parts)]:
+        print(f"\n{name.capitalize()}, on {'PostgreSQL' if POSTGRES else 'SQLite'}")
+        with tempfile.TemporaryDirectory() as folder:
+            for check, passed in parts[name](Path(folder)).items():
+                print("ok    " if passed else "FAILED", check)
+                failed |= not passed
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

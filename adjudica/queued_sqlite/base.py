@@ -8,6 +8,8 @@ from typing import Any
 from django.db import OperationalError
 from django.db.backends.sqlite3 import base
 
+from annotation import priority
+
 _WRITES = ("BEGIN IMMEDIATE", "INSERT", "UPDATE", "DELETE")
 _queue: deque[object] = deque()
 _moved = threading.Condition()
@@ -30,6 +32,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             self._end_turn()
 
     def _wait_for_turn(self) -> None:
+        priority.go_ahead(self)  # were it to give way to a save now, the save would wait for it
         with _moved:
             _queue.append(self)
             self._queued = True
@@ -64,3 +67,4 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 _queue.remove(self)
                 self._queued = False
                 _moved.notify_all()
+            priority.finish(self)

@@ -1,7 +1,8 @@
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property  # the standard one locks across instances, until Python 3.12
 
 from annotation.codebook import Codebook, parse_codebook
 from annotation.codebook.pooling import Pooling

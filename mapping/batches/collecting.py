@@ -9,6 +9,7 @@ from annotation.blinding import blind
 from annotation.errors import Refusal
 from annotation.storage.bulk import in_batches
 from annotation.storage.scratch import scratch_file
+from annotation.studies import changing
 from annotation.text import count_of
 from mapping.batches.lines import BrokenLine, read_line
 from mapping.batches.vendor import Missing, Record, Vendor
@@ -81,10 +82,10 @@ class Collector:
                         completions[scrub(custom_id)] = outcome
                     else:
                         self._reason = self._reason or outcome
-                self._store_group(batch, completions)
+                with changing(self._mapper.rater.study):
+                    self._store_group(batch, completions)
         return read, broken
 
-    @transaction.atomic
     def _store_group(self, batch: Batch, completions: dict[str, Completion]) -> None:
         """A line whose request is gone was stored before, or its import was undone."""
         requests = [r for r in BatchRequest.objects.filter(custom_id__in=completions) if r.batch_id == batch.pk]

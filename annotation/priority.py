@@ -1,0 +1,69 @@
+"""Slow work stands still while a coder is being served.
+
+Python's threads share one lock, and have no priorities. A save gives that lock up at each query, and beside a thread
+that computes it took ten times longer. So while people are coding, slow threads look up at each function call.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connection, connections
+
+# Looking up slows a thread down, so it is done only this long after a coder's request.
+CODING_SECONDS = 20
+# After the longest wait a thread gets a share anyway: coders may never pause, or it may hold a lock that they need.
+LONGEST_WAIT, SHARE = 0.1, 0.02
+
+_ahead: set[int] = set()
+_clear = threading.Condition()
+_coding_until = 0.0
+
+
+def expect_coders() -> None:
+    global _coding_until
+    _coding_until = time.monotonic() + CODING_SECONDS
+
+
+def coders_expected() -> bool:
+    return time.monotonic() < _coding_until
+
+
+def go_ahead(what: object) -> None:
+    """Slow threads wait until `finish(what)`."""
+    _ahead.add(id(what))
+
+
+def finish(what: object) -> None:
+    _ahead.discard(id(what))
+    if not _ahead:
+        with _clear:
+            _clear.notify_all()
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """For a thread's slow work. It does not wait while its own database connection is what goes ahead."""
+    own, free_until = id(connections[DEFAULT_DB_ALIAS]), 0.0
+
+    def look_up(*call: object) -> None:
+        nonlocal free_until
+        if _ahead and own not in _ahead and time.monotonic() > free_until:
+            with _clear:
+                if not _clear.wait_for(lambda: not _ahead, LONGEST_WAIT):
+                    free_until = time.monotonic() + SHARE
+
+    def check_for_coders(execute: Callable[..., Any], *query: Any) -> Any:
+        if sys.gettrace() in (None, look_up):  # or a debugger is at work
+            sys.settrace(look_up if coders_expected() else None)
+        return execute(*query)
+
+    try:
+        with connection.execute_wrapper(check_for_coders):
+            yield
+    finally:
+        if sys.gettrace() is look_up:
+            sys.settrace(None)
