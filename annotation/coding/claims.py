@@ -163,7 +163,8 @@ def _find_open(member: Member, round: Round, *, onward: bool) -> Assignment | No
         slots = _filter_codable(member.study, coder).filter(round=round, coder=None)
         last = Assignment.objects.filter(round=round, coder=coder).order_by("-id").values("id")[:1]
         slots = slots.filter(id__gt=Coalesce(Subquery(last), 0)) if onward else slots
-        return slots.select_for_update(skip_locked=True, of=("self",)).order_by("id")
+        # Told only to order by id, PostgreSQL sorts every free slot or walks the whole table, and not the index.
+        return slots.select_for_update(skip_locked=True, of=("self",)).order_by("coder_id", "id")
 
     slot = fetch_one(in_order, (onward, member.study.shape), coder=member.rater_id, round=round.pk)
     if slot:
