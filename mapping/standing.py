@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.blinding import ratable_responses
 from annotation.models import Rater, Rating, Study
@@ -68,7 +68,9 @@ def list_standings(study: Study, only: Rater | None = None) -> list[Standing]:
     mappers = {mapper.rater_id: mapper for mapper in Mapper.objects.filter(rater__study=study).prefetch_related("runs")}
     readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
     versions = study.pooling.versions(study.codebook.scored)
-    current, standings = Rating.objects.filter(is_current(study), version__in=versions), []
+    later = Rating.objects.filter(rater=OuterRef("rater"), response=OuterRef("response"), pk__gt=OuterRef("pk"))
+    nothing_to_label = Q(~Exists(later), values={})  # as when none of a rule's fields applies
+    current, standings = Rating.objects.filter(is_current(study) | nothing_to_label, version__in=versions), []
     for rater in reversed([rater for rater in raters if rater.kind == Rater.Kind.MAPPER and only in (None, rater)]):
         mapper, ratings = mappers.get(rater.pk), current.filter(rater=rater)
         counts = ratings.aggregate(tried=Count("id"), failed=Count("id", filter=_FAILED))

@@ -83,7 +83,7 @@ def test_no_route_gives_a_role_more_than_its_allow_list(planted, role):
     found = set()
     for address, text in walk(planted, make_member(planted, "walker", role)):
         assert find_markers(text) <= ALLOWED[role], address
-        if address.startswith("/api/") and "schema" not in address:
+        if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):  # which lists every code
             assert '"now"' not in text, address
         found |= find_markers(text)
     assert found >= ALLOWED[role]

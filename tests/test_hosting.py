@@ -23,7 +23,7 @@ from adjudica.queued_sqlite import base as queued
 from annotation.accounts.secrets import make_link, make_token
 from annotation.models import Rating, Response
 from mapping.endpoints import add_endpoint
-from tests.browser.chromium import PASSWORD
+from tests.browser.chromium import PASSWORD, wait_out_pause
 from tests.browser.conftest import browser, open_page  # noqa: F401
 from tests.builders import make_member, make_response, make_responses, make_round, sign_in
 from tests.fake_llm import FakeLLM, error
@@ -114,6 +114,7 @@ def run_nginx(folder, plain, secure, behind):
 
 def walk_as_coder(page, base):
     expect(page.locator("#count")).to_contain_text("0 done")
+    wait_out_pause(page)
     page.keyboard.press("2")
     expect(page.locator("#count")).to_contain_text("1 done")
     wait_for(Rating.objects.exists)

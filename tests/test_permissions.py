@@ -51,7 +51,7 @@ WHO_MAY = {
     "any lead": "api-endpoints",
 }
 ALLOWED["any lead"] = ("other lead", *ALLOWED["lead"])
-BY_METHOD = {("api-studies", "post"): "operator"}
+BY_METHOD = {("api-studies", "post"): "operator", ("api-codebook", "get"): "coder"}
 TABLE = {name: rule for rule, names in WHO_MAY.items() for name in names.split()}
 BODY = {"name": "x", "codebook": "care-bench"}
 
@@ -115,7 +115,7 @@ def try_everything(person, known, body=BODY):
 
 def is_turned_away(reply):
     outsider = reply.status_code == 404 and any(
-        words in reply.whole for words in ("not one of its members", "not yours")
+        words in reply.whole for words in ("not one of its members", "not yours", "retired from")
     )
     return (
         outsider or reply.status_code in (401, 403) or reply.headers.get("Location", "").startswith("/sign-in/?next=")

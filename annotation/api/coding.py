@@ -74,7 +74,7 @@ def _find_holder(request: Request, key: str) -> Member:
         if member := fetch_one(lambda **given: holders(path, **given), path, user=signed_in_user(request).pk, key=key):  # noqa: B023
             if member.retired_at:
                 raise ShutOut(f"You have been retired from {member.study.name}. Its lead can bring you back.")
-            if member.pending:
+            if member.pending and signed_in_user(request).has_usable_password():  # see `open_memberships`
                 raise ShutOut(f"You have yet to join {member.study.name}. Open the link that its lead sent you.")
             return member
     raise NotFound("There is no such assignment, or it is not yours.")

@@ -53,9 +53,9 @@ def list_open(client):
 def test_each_role_gets_into_its_own_routes_only(study):
     assert list_open(APIClient()) == list_open(api_client(make_member(make_study("other"), "out", "lead"))) == set()
     coder = api_client(make_member(study, "ana"))
-    assert list_open(coder) == {"api-next"}
+    assert list_open(coder) == {"api-next", "api-codebook"}
     judge = api_client(make_member(study, "jo", "adjudicator"))
-    assert list_open(judge) == {"api-next", "api-disputes", "api-dispute", "api-decision"}
+    assert list_open(judge) == {"api-next", "api-codebook", "api-disputes", "api-dispute", "api-decision"}
     expect(403, coder.get("/api/v1/endpoints/"))
     expect(403, coder.post("/api/v1/studies/", {"name": "mine", "source": CODEBOOK}))
 

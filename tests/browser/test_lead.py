@@ -43,6 +43,7 @@ def test_codebook_round_people_masks_and_history(visit, study):
     coded = code_next(make_member(Study.objects.get(), "coder"), "call", note="Phone first.").response
 
     open_tab("People")
+    page.once("dialog", lambda question: question.accept())
     click("Retire")
     expect(page.get_by_text("retired", exact=True)).to_be_visible()
     open_tab("Responses")
