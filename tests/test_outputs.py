@@ -220,6 +220,13 @@ def test_an_archive_gives_way_only_to_its_own_studys(spared, run):
     spared("ours", "is an archive of the study trial", but=["archive"])
 
 
+def test_an_archive_or_a_backup_replaces_no_other_kind_of_file(trial, refused):
+    Path("mine.csv").write_text("a,b\n1,2\n")
+    refused("is not an earlier archive", "archive", "trial", "--output", "mine.csv")
+    refused("is not an earlier backup", "backup", "mine.csv")
+    assert Path("mine.csv").read_text() == "a,b\n1,2\n"
+
+
 def test_codebooks_and_a_commands_other_inputs_are_spared(spared, refused):
     Path("codebook.txt").write_text(b.CODEBOOK)
     spared("codebook.txt", "is a codebook")

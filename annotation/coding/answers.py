@@ -185,7 +185,7 @@ def _set_aside(claim: Claim, rating: Rating, late: Late) -> None:
             _make_surplus(rating)
     if slot and claim.held and slot.key == claim.key and (slot.shown or 0) <= rating.version.number:
         slot.shown = rating.version.number
-        release(slot, Release.Cause.UNCOUNTED)
+        release(slot, Release.Cause.EXPIRED)  # any other cause would say that the coder had passed it up
         if claim.practice:  # a practice slot is made when it is claimed
             slot.delete()
 

@@ -96,7 +96,10 @@ def _describe_precious(path: Path, study: Study | None, kind: Kind, inputs: Coll
         return None if is_earlier else f"is an archive of the study {archived}"
     if _is_workbook(path, start):
         return "is a coder's workbook"
-    return "is a codebook or another TOML file" if _is_toml(path, start) else None
+    if _is_toml(path, start):
+        return "is a codebook or another TOML file"
+    # These two take any name, so no extension says that the file was meant.
+    return f"is not an earlier {kind}" if start and kind in ("archive", "backup") else None
 
 
 def _is_foreign_database(path: Path) -> bool:

@@ -104,6 +104,8 @@ export class Fields {
     if (this.many) {
       this.#sections[this.#active].scrollIntoView({ block: "nearest" });
       this.#sections[this.#active].firstElementChild.scrollIntoView({ block: "nearest" });
+      const first = this.#sections.findIndex((section) => marked.has(keyOf(section)));
+      if (first >= 0 && first < this.#active) this.#sections[first].scrollIntoView({ block: "nearest" });
     }
     showMore();
   }

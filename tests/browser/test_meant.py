@@ -300,3 +300,18 @@ def test_the_desk_fits_a_phone(open_desk):
     assert [button.bounding_box() for button in buttons.all()] == before
     assert page.locator("kbd:visible").count() == 0
     assert not {"Enter", "Esc", "digits", "press"} & set(page.inner_text("main").split())
+
+
+def test_on_a_phone_words_stay_whole_and_a_broken_rule_hides_nothing(open_desk):
+    many = f'[[fields]]\nkey = "topic"\nlabels = {list("abcdefghijk")}\n'
+    codebook = CODEBOOK.replace("Appointment", "Indeterminate") + FLAGS[: FLAGS.index("[[", 1)] + many
+    desk = open_desk(True, codebook + RULE.replace("f20", "f1"))
+    wait_out_pause(page := desk.page)
+    assert desk.choice("2").locator("b").evaluate("word => word.getClientRects().length") == 1
+    before = page.locator("#reading").bounding_box()
+    desk.label("3")
+    desk.label("2")
+    expect(marked := page.locator(".broken .opener")).to_have_count(2)
+    for part in (*marked.all(), page.locator("#rule"), desk.choice("01")):
+        expect(part).to_be_in_viewport(ratio=0.9)
+    assert page.locator("#reading").bounding_box() == pytest.approx(before, abs=1)

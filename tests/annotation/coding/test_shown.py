@@ -6,6 +6,7 @@ from annotation.keeping import set_frozen
 from annotation.labels import Ledger
 from annotation.models import Assignment, Exposure, Pick, Rating, Round, Study
 from annotation.rounds.practice import mark_practice
+from annotation.rounds.progress import find_disputed
 from annotation.versions import revise_codebook
 from tests.annotation.coding.test_api import Coder, expire
 from tests.builders import make_response, make_round, make_study
@@ -59,6 +60,7 @@ def test_an_answer_to_the_old_scale_is_kept_under_it_and_coded_again(ann, lapsed
     assert [reply["next"][name] for name in ("codebook_version", "values", "note")] == [2, {}, "Hard."]
     assert ann.put(key, "3", note="Hard.").json()["late"] == "outdated"
     assert (stored(), final()) == ([(1, "3")], None)
+    assert not find_disputed(Ledger(Study.objects.get())).any()
     assert ann.put(reply["next"]["assignment"], "5").json()["late"] is None
     assert (stored(), final(), ann.next()) == ([(1, "3"), (2, "5")], "5", "finished")
 
