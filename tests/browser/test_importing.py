@@ -59,7 +59,6 @@ def test_a_lead_mends_a_refused_file_imports_it_and_undoes_it(upload, tmp_path):
     assert (Response.everything.count(), Chunk.objects.count()) == (0, 0)
     page.goto(address)
     expect(page.get_by_role("heading", name="This import was undone")).to_be_visible()
-    page.screenshot(path="/tmp/wt-outputs-undone.png")
 
 
 @pytest.mark.parametrize("width, height", [(1366, 768), (375, 667)])
@@ -83,7 +82,6 @@ def test_typing_never_replaces_another_leads_choices_and_a_button_does(upload, v
     fill(kim, "Split", "dev")
     expect(kim.get_by_text("lee changed how this upload is read")).to_be_visible()
     assert (read_constants(), list_serious(kim)) == ({"system": "alpha"}, [])
-    kim.screenshot(path=f"/tmp/wt-outputs-{width}.png")
     kim.get_by_role("button", name="Save again").click()
     kim.get_by_role("heading", name="Ready to import").wait_for()
     assert read_constants() == {"system": "beta", "split": "dev"}
@@ -96,7 +94,6 @@ def test_typing_never_replaces_another_leads_choices_and_a_button_does(upload, v
     kim.get_by_text("already begun").wait_for()
     expect(kim.get_by_label("Condition", exact=True)).to_have_value("typed late")
     assert list(Response.objects.values_list("system", "condition")) == [("beta", "")]
-    kim.screenshot(path=f"/tmp/wt-outputs-{width}-late.png")
 
 
 def read_back(study):
