@@ -102,7 +102,11 @@ function keepDraft(form, answered) {
   const key = JSON.stringify([user, location.pathname + location.search, form.getAttribute("action"), button, subject]);
   const stamps = hidden.filter(isStamp);
   const setStamps = (values) => stamps.forEach((control, index) => (control.value = values[index] ?? ""));
-  const [served, current, draft] = [readForm(form), valuesOf(stamps), read(key)];
+  // On a slow network, typing can start before this script arrives.
+  const untouched = form.cloneNode(true);
+  untouched.reset();
+  const [served, current, draft] = [readForm(untouched), valuesOf(stamps), read(key)];
+  const early = new Map([...readForm(form)].filter(([name, values]) => differ(values, served.get(name))));
 
   function keep(sending = false) {
     // The answer to a POST is served with unsaved text already in it.
@@ -120,7 +124,7 @@ function keepDraft(form, answered) {
     showNotice(form, "What you had entered is restored.", { "Discard it": discard });
   }
 
-  const entries = (draft?.entries ?? []).filter(([name, values]) => served.has(name) && differ(values, served.get(name)));
+  const entries = (draft?.entries ?? []).filter(([name, values]) => served.has(name) && !early.has(name) && differ(values, served.get(name)));
   if (key === answered && draft?.sending) {
     write(key, null);
     if (document.querySelector(".notice.error:not([hidden])")) {
@@ -130,6 +134,7 @@ function keepDraft(form, answered) {
   } else if (entries.length && differ(draft.stamps, current)) {
     showNotice(form, "This has changed since your unsaved draft.", { "Restore my draft": restore, "Discard it": discard });
   } else if (entries.length) restore();
+  if (early.size) keep();
   form.addEventListener("input", () => keep());
   return { key, keep };
 }

@@ -93,6 +93,23 @@ def test_a_mapper_form_outlives_a_failure_on_its_next_step(site, visit, lead):
     expect(page.locator("#id_model")).to_have_value("")
 
 
+@pytest.mark.parametrize("earlier", ["", "old"])
+def test_text_typed_before_the_script_arrives_is_kept(site, visit, lead, earlier):
+    page, held = visit(lead), []
+    page.goto(f"{site}/endpoints/")
+    page.fill("#id_name", earlier)
+    page.get_by_label("Base URL").fill(URL)
+    page.route("**/page*.js", lambda route: held.append(route), times=1)
+    page.reload(wait_until="commit")
+    page.fill("#id_name", "lab")
+    page.get_by_label("How it takes a schema").select_option("json")
+    held[0].continue_()
+    page.wait_for_load_state()
+    page.reload()
+    press(page, "Add endpoint")
+    assert list(Endpoint.objects.values_list("name", "url", "schema")) == [("lab", URL, "json")]
+
+
 def test_a_draft_is_its_authors_and_can_be_discarded(site, visit, lead):
     visit(make_member(lead.study, "lou", "lead"))
     page, address = visit(lead), f"{site}/studies/trial/rounds/"
