@@ -181,11 +181,17 @@ def test_a_skip_keeps_the_note(pair):
     assert Release.objects.get().reason == "Not English\nDutch?"
 
 
+def make_pending(member):
+    member.user.set_password("a long test password")  # without one, pending shuts nothing
+    member.user.save()
+    Member.objects.update(pending=True)
+
+
 @pytest.mark.parametrize(
     ("close", "status", "words", "header"),
     [
         (retire_member, 404, "You have been retired from trial", "access"),
-        (lambda member: Member.objects.update(pending=True), 404, "You have yet to join trial", "access"),
+        (make_pending, 404, "You have yet to join trial", "access"),
         (lambda member: set_frozen(member.study, True), 400, "is frozen", "frozen"),
     ],
 )
