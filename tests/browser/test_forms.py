@@ -77,12 +77,12 @@ def test_a_mapper_form_outlives_a_failure_on_its_next_step(site, visit, lead):
     add_endpoint("lab", URL)  # no worker runs, so it is never called
     page, address = visit(lead), f"{site}/studies/trial/mappers/"
     page.goto(address)
-    page.get_by_role("link", name="New mapper").click()
+    with page.expect_navigation():
+        page.get_by_role("link", name="New mapper").click()
     page.fill("#id_name", "gpt")
     page.fill("#id_model", "m")
     press(page, "Check the prompt and cost")
-    page.route("**/*", lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
-    form = page.url
+    page.route(form := page.url, lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
     press(page, "Start 3 calls")
     page.goto(form)
     expect(page.get_by_text("What you had entered is restored.")).to_be_visible()

@@ -68,7 +68,15 @@ def open_desk(visit):
 
 
 def stored():
-    return [(*rating.values.values(), rating.note, rating.unsure) for rating in Rating.objects.order_by("id")]
+    """Values are in the codebook's order, since PostgreSQL does not keep the order of keys."""
+    return [
+        (*(rating.values[key] for key in list_keys(rating) if key in rating.values), rating.note, rating.unsure)
+        for rating in Rating.objects.order_by("id")
+    ]
+
+
+def list_keys(rating):
+    return [field.key for field in rating.version.codebook.fields]
 
 
 def practise(study):
