@@ -36,6 +36,8 @@ class Lanes(ThreadedTaskDispatcher):
 
     def add_task(self, task: Any) -> None:
         if (route := _name_route(task.requests[0])) in CODING_ROUTES:
+            if self.active_count >= QUICK_THREADS and self.queue:
+                priority.note_flood()
             super().add_task(_Ahead(task))  # type: ignore[arg-type]
         elif route in QUICK_ROUTES:
             super().add_task(task)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from django.db import connection, transaction
 
 from annotation.models import Study
-from annotation.priority import coders_expected
+from annotation.priority import coders_come_first
 from annotation.studies import changing
 
 T = TypeVar("T")
@@ -45,4 +45,4 @@ class Pacer:
 
 
 def _holds_up_coders() -> bool:
-    return connection.vendor == "sqlite" and coders_expected()
+    return connection.vendor == "sqlite" and coders_come_first()

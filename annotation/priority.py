@@ -17,10 +17,12 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections
 CODING_SECONDS = 20
 # After the longest wait a thread gets a share anyway: coders may never pause, or it may hold a lock that they need.
 LONGEST_WAIT, SHARE = 0.1, 0.02
+# While saves queue behind each other, giving way would only starve slow work. So it stops for this long.
+FLOOD_SECONDS = 2
 
 _ahead: set[int] = set()
 _clear = threading.Condition()
-_coding_until = 0.0
+_coding_until = _flooded_until = 0.0
 
 
 def expect_coders() -> None:
@@ -28,8 +30,13 @@ def expect_coders() -> None:
     _coding_until = time.monotonic() + CODING_SECONDS
 
 
-def coders_expected() -> bool:
-    return time.monotonic() < _coding_until
+def note_flood() -> None:
+    global _flooded_until
+    _flooded_until = time.monotonic() + FLOOD_SECONDS
+
+
+def coders_come_first() -> bool:
+    return _flooded_until <= time.monotonic() < _coding_until
 
 
 def go_ahead(what: object) -> None:
@@ -51,14 +58,14 @@ def giving_way() -> Iterator[None]:
 
     def look_up(*call: object) -> None:
         nonlocal free_until
-        if _ahead and own not in _ahead and time.monotonic() > free_until:
+        if _ahead and own not in _ahead and time.monotonic() > max(free_until, _flooded_until):
             with _clear:
                 if not _clear.wait_for(lambda: not _ahead, LONGEST_WAIT):
                     free_until = time.monotonic() + SHARE
 
     def check_for_coders(execute: Callable[..., Any], *query: Any) -> Any:
         if sys.gettrace() in (None, look_up):  # or a debugger is at work
-            sys.settrace(look_up if coders_expected() else None)
+            sys.settrace(look_up if coders_come_first() else None)
         return execute(*query)
 
     try:

@@ -15,7 +15,7 @@ from annotation import pacing, priority
 from annotation.models import Study
 from tests.routes import list_routes
 
-SLOW, SAVE = "/studies/trial/results/", "/api/v1/studies/trial/next/"
+SLOW, SAVE, SLOW_SAVE = "/studies/trial/results/", "/api/v1/studies/trial/next/", "/api/v1/studies/slow/next/"
 
 
 class Server:
@@ -30,7 +30,7 @@ class Server:
         stack.callback(self.finish.release, 100)
 
     def _answer(self, request, start):
-        if request["PATH_INFO"] == SLOW:
+        if request["PATH_INFO"] in (SLOW, SLOW_SAVE):
             self.begun.put(request["HTTP_COOKIE"].split("=")[1])
             self.finish.acquire()
         start("200 OK", [("Content-Length", "0")])
@@ -46,6 +46,7 @@ class Server:
 @pytest.fixture(autouse=True)
 def no_coders(monkeypatch):
     monkeypatch.setattr(priority, "_coding_until", 0.0)
+    monkeypatch.setattr(priority, "_flooded_until", 0.0)
 
 
 def test_a_lead_who_reloads_holds_up_no_save_no_health_check_and_no_other_lead():
@@ -58,6 +59,24 @@ def test_a_lead_who_reloads_holds_up_no_save_no_health_check_and_no_other_lead()
         assert server.begun.get(timeout=20) == "lou" and server.begun.empty()
         server.finish.release(17)
         assert [tab.getresponse().status for tab in reloads] == [200] * 16
+
+
+def test_a_flood_of_saves_does_not_starve_slow_work(transactional_db, monkeypatch):
+    monkeypatch.setattr(priority, "LONGEST_WAIT", 60)
+    monkeypatch.setattr(priority, "FLOOD_SECONDS", 60)
+    with ExitStack() as stack:
+        server, saves = Server(stack), []
+        for _ in range(lanes.QUICK_THREADS):
+            saves.append(server.ask("ada", SLOW_SAVE))
+            server.begun.get(timeout=20)
+        assert priority.coders_come_first()
+        saves += [server.ask("ada", SLOW_SAVE) for _ in range(2)]
+        server.ask("lee", SLOW)  # connections are taken in order, so the saves are queued once this begins
+        assert server.begun.get(timeout=20) == "lee" and not priority.coders_come_first()
+        with priority.giving_way():
+            assert Study.objects.count() == 0
+        server.finish.release(len(saves) + 1)
+        assert {tab.getresponse().status for tab in saves} == {200}
 
 
 def test_each_quick_route_exists():
