@@ -89,14 +89,14 @@ def test_workers_do_the_work_and_outlast_each_other(machine, client, tmp_path):
             assert sorted(row.response_id for row in model.objects.all()) == sorted(r.pk for r in study.responses.all())
         assert list(map(name_caller, llm.requests)) == [first] * 5 + [second] * 6
 
-        unpacked = tmp_path / second / "scratch"
-        assert not unpacked.exists()
+        assert not any(tmp_path.glob("*/scratch"))
         lead.post("/studies/trial/import/", files={"files": ("more.csv", b"item,system,response\nx,beta,Go now.\n")})
         wait_until(lambda: Upload.objects.get().state == "ready")
         start_import(Upload.objects.get(), 1, member.user)
         wait_until(lambda: Upload.objects.get().state == "done")
         assert study.responses.get(system="beta").text == "Go now."
-        wait_until(lambda: not any(unpacked.iterdir()))  # the worker read the file there, and left nothing
+        assert [folder.parent.name for folder in tmp_path.glob("*/scratch")] == [second]
+        wait_until(lambda: not any(tmp_path.glob("*/scratch/*")))
 
         survivor.terminate()
         assert survivor.wait(60) == 0

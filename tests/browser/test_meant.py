@@ -68,15 +68,13 @@ def open_desk(visit):
 
 
 def stored():
-    """Values are in the codebook's order, since PostgreSQL does not keep the order of keys."""
-    return [
-        (*(rating.values[key] for key in list_keys(rating) if key in rating.values), rating.note, rating.unsure)
-        for rating in Rating.objects.order_by("id")
-    ]
+    return [(*list_codes(rating), rating.note, rating.unsure) for rating in Rating.objects.order_by("id")]
 
 
-def list_keys(rating):
-    return [field.key for field in rating.version.codebook.fields]
+def list_codes(rating):
+    """In the codebook's order, since PostgreSQL does not keep the order of keys."""
+    order = [field.key for field in rating.version.codebook.fields]
+    return [rating.values[key] for key in sorted(rating.values, key=order.index)]
 
 
 def practise(study):
