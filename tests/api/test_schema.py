@@ -2,6 +2,7 @@ import itertools
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from drf_spectacular.drainage import GENERATOR_STATS, reset_generator_stats
 from drf_spectacular.validation import validate_schema
 from hypothesis import HealthCheck, Phase, given, settings
@@ -11,6 +12,7 @@ from annotation.accounts.secrets import make_token
 from annotation.api.reference import build_schema
 from annotation.coding.claims import claim_next
 from annotation.models import ApiToken, User
+from annotation.uploads import jobs
 from mapping.background import carry_out
 from mapping.endpoints import add_endpoint, list_endpoints
 from mapping.models import Mapper, Run
@@ -43,7 +45,7 @@ def prepare_study(llm):
     study = make_study()
     member, lead = make_member(study, "lee", "lead"), client_of("lee")
     User.objects.update(may_create_studies=True)
-    imported = expect(201, upload(lead))["id"]
+    expect(201, upload(lead))
     add_endpoint("lab", llm.url)
     run = expect(202, lead.post(STUDY + "runs/", {"mapper": "gpt", "endpoint": "lab", "model": "m"}))["run"]["id"]
     carry_out(run)
@@ -53,9 +55,15 @@ def prepare_study(llm):
         code_next(ben, code)
         code_next(ana, "home")
     make_token(member.user)
+    # Nothing rests on this import, so it can be undone.
+    file = SimpleUploadedFile("items.csv", b"item,prompt\nlate,My knee hurts.\n")
+    sent = expect(202, lead.post(STUDY + "imports/", {"files": file, "background": True}, format="multipart"))["id"]
+    jobs.carry_out(sent)
+    imported = expect(200, lead.get(f"{STUDY}uploads/{sent}/"))["result"]["id"]
     handle = expect(200, lead.get(STUDY + "disputes/"))["results"][0]["handle"]
     path = {"study": "trial", "name": "main", "handle": handle, "key": claim_next(member).key}
-    ids = {"runs": run, "imports": imported, "members": spare.pk, "tokens": ApiToken.objects.latest("id").pk}
+    token = ApiToken.objects.latest("id").pk
+    ids = {"runs": run, "imports": imported, "uploads": sent, "members": spare.pk, "tokens": token}
     return member, path, ids
 
 
@@ -68,12 +76,20 @@ WORKING = {
     "draw_round": {"size": 2},
     "top_up_round": {"size": 1},
     "answer_assignment": {"values": {"urgency": "now"}},
+    "skip_assignment": {"reason": "Not my field."},
     "decide_dispute": {"values": {"urgency": "now"}},
     "start_run": {"mapper": "next", "endpoint": "lab", "model": "m"},
     "score_corrected": {"mapper": "gpt"},
     "audit": {"mapper": "gpt"},
     "download_export": {"format": "wide"},
 }
+NAMED = ("add_study", "draw_round")
+
+
+def make_working(operation, name, known):
+    path = {parameter.name: known[parameter.name] for parameter in operation.path_parameters}
+    values = ({"name": "first"} if name in NAMED else {}) | WORKING.get(name, {})
+    return operation.Case(path_parameters=path, **{"body" if operation.body else "query": values})
 
 
 def make_plausible(case, name, known, number):
@@ -81,7 +97,7 @@ def make_plausible(case, name, known, number):
     part = "query" if case.method == "GET" else "body"
     if isinstance(generated := getattr(case, part), dict):
         kept = list(generated.items())[number % (len(generated) + 1) :][:1]
-        named = {"name": f"new{number}"} if name in ("add_study", "draw_round") else {}
+        named = {"name": f"new{number}"} if name in NAMED else {}
         setattr(case, part, named | WORKING.get(name, {}) | dict(kept))
 
 
@@ -107,7 +123,14 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
         assert [endpoint.url for endpoint in list_endpoints()] == [llm.url]
         schema = schemathesis.openapi.from_dict(session.get(f"{site}/api/v1/schema/").json())
         operations = [result.ok() for result in schema.get_all_operations()]
-        headers, succeeded = {"Authorization": f"Bearer {make_token(member.user)}"}, set()
+        # A generated draw may take every response, and leave none for a top-up.
+        operations.sort(key=lambda operation: operation.definition.raw["operationId"] == "draw_round")
+        headers = {"Authorization": f"Bearer {make_token(member.user)}"}
+
+        def call(case):
+            reply = case.call(base_url=site, session=session, headers=headers, allow_redirects=False)
+            case.validate_response(reply, checks=wanted)
+            return reply
 
         def try_operation(operation):
             name, numbers = operation.definition.raw["operationId"], itertools.count()
@@ -122,16 +145,14 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
                     make_plausible(case, name, known, number)
                 elif "study" in case.path_parameters and number % 4 != 1:
                     case.path_parameters["study"] = "trial"
-                reply = case.call(base_url=site, session=session, headers=headers, allow_redirects=False)
-                case.validate_response(reply, checks=wanted)
-                if reply.status_code < 300:
-                    succeeded.add(operation.label)
+                call(case)
 
+            reply = call(make_working(operation, name, known))
+            assert reply.status_code < 300, (name, reply.text)  # or the generated ones might try nothing but refusals
             send()
 
         expect(200, client_of("lee").get(STUDY + "responses/?unblind=true"))
         for operation in operations:
             try_operation(operation)
-    assert len(succeeded) >= len(operations) * 0.9  # or it has tried little but refusals
     assert set(Mapper.objects.values_list("endpoint", flat=True)) == {llm.url}
     assert Run.objects.filter(state=Run.State.DONE).count() == 1
