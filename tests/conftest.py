@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from waitress import create_server
 from waitress.wasyncore import close_all
 
@@ -18,6 +19,9 @@ from tests.product import POSTGRES, name_database
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules are loaded, so the tests that ran before would change a
+# seeded test's examples. It has no setting for this.
+providers.is_local_module_file = lambda path: False
 
 
 @pytest.fixture(scope="session")
