@@ -3,11 +3,17 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from annotation.messages import Message, Part
+
 _REPLACE = "To replace their change with yours, save again."
 
 
 class Refusal(Exception):
     """A request that was not carried out. The message names the cause and the remedy."""
+
+    def __init__(self, *parts: Part) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
 
 
 class NotFound(Refusal):

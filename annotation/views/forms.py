@@ -6,8 +6,15 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest
+from django.utils.html import conditional_escape
+from django.utils.safestring import SafeString
 
 from annotation.errors import Conflict, Refusal
+
+
+def for_page(message: str) -> SafeString:
+    """Forms and notices keep only a string, so a message takes its page's form on the way in."""
+    return SafeString(conditional_escape(message))
 
 
 def posted(request: HttpRequest, action: str | None = None) -> dict[str, Any]:
@@ -32,4 +39,4 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
         if isinstance(refusal, Conflict):  # now they have seen it
             form.data = data = form.data.copy()  # type: ignore[attr-defined]
             data[form.add_prefix("stamp")] = refusal.stamp
-        form.add_error(None, str(refusal))
+        form.add_error(None, for_page(refusal.message))
