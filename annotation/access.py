@@ -18,6 +18,10 @@ from annotation.models import Member, Role, Study, User
 View = Callable[..., HttpResponseBase]
 
 
+class ShutOut(NotFound):
+    """The caller is a member of the study, but may not work in it now."""
+
+
 def signed_in_user(request: Any) -> User:
     assert isinstance(request.user, User)
     return request.user
@@ -33,12 +37,12 @@ def find_member(user: User, study_name: str, role: str = Role.CODER) -> Member:
     if not member:
         raise NotFound("There is no such study, or you are not one of its members. Ask its lead for an invitation.")
     if member.retired_at:
-        raise NotFound(
+        raise ShutOut(
             f"You were retired from {study_name} on {date(member.retired_at, 'j F Y')}. "
             "Your labels are kept, and its lead can bring you back."
         )
     if member.pending and user.has_usable_password():  # see `open_memberships`
-        raise NotFound(f"To enter {study_name}, open the link that its lead sent you, or ask them for a new one.")
+        raise ShutOut(f"To enter {study_name}, open the link that its lead sent you, or ask them for a new one.")
     if not member.has_role(role):
         raise PermissionDenied(f"Only a study's {role} may do this, and you are its {member.role}.")
     member.user = user

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from annotation.access import find_member, signed_in_user
+from annotation.access import ShutOut, find_member, signed_in_user
 from annotation.api.coding_shapes import Assignment, Skipped, Stored, documented
 from annotation.api.inputs import Number
 from annotation.coding.answers import Answer, save_answer, skip_assignment
@@ -50,10 +50,6 @@ class SkipSerializer(OnwardSerializer):
     note = serializers.CharField(
         default="", allow_blank=True, allow_null=True, max_length=20_000, help_text="Stored after the reason."
     )
-
-
-class ShutOut(NotFound):
-    """The assignment is the caller's, but they may not work in its study now."""
 
 
 def _validate(serializer: type[OnwardSerializer], request: Request) -> dict[str, Any]:

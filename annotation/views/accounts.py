@@ -62,7 +62,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     try:
         invitation = find_link(secret)
     except NotFound as reason:
-        return render(request, "accounts/spent.html", {"reason": reason}, status=404)
+        return render(request, "accounts/spent.html", {"reason": reason.message}, status=404)
     user, form = invitation.link.user, NewPasswordForm(**posted(request))
     if not invitation.sets_password:
         waiting = [member.study.name for member in list_waiting(invitation.link.made_by, user)]

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from annotation.access import ShutOut
 from annotation.errors import NotFound, Refusal
 from annotation.storage.upgrades import require_database
 
@@ -55,9 +56,10 @@ class RefusalMiddleware:
             message = "A value is too long or too large, or holds a NUL character. Change it and try again."
             return show_error(request, 400, "invalid", "That cannot be stored", message)
         if isinstance(error, NotFound):
-            return show_error(request, 404, "not_found", "Not found", str(error))
+            title = "You cannot enter this study" if isinstance(error, ShutOut) else "Not found"
+            return show_error(request, 404, "not_found", title, error.message)
         if isinstance(error, Refusal):
-            return show_error(request, 400, "refused", "That could not be done", str(error))
+            return show_error(request, 400, "refused", "That could not be done", error.message)
         return None
 
 

@@ -68,7 +68,9 @@ def test_retiring_ends_a_link_and_says_so_to_the_retired(lee):
     for name in ("ada", "bo"):
         lee.post("retire", name)
     assert "ended when you were retired" in read(Client().post(link, PASSWORD))
-    assert "You were retired from trial" in read(inside.get("/studies/trial/code/"))
+    page = read(inside.get("/studies/trial/code/"))
+    assert "You were retired from trial" in page and "<h1>You cannot enter this study</h1>" in page
+    assert "<h1>Not found</h1>" in read(inside.get("/studies/other/code/"))
     lee.post("restore", "ada")
     assert Client().post(link, PASSWORD).status_code == 404
 
