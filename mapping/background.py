@@ -10,7 +10,7 @@ from annotation.models import Study, User
 from annotation.studies import changing, log_event
 from mapping.calling.endpoints import Address, pick_key
 from mapping.endpoints import check_offered
-from mapping.mappers import freeze_mapper
+from mapping.mappers.versions import freeze_mapper
 from mapping.models import UNDER_WAY, Mapper, Run
 from mapping.plans import Plan
 from mapping.runs import execute_run, start_run, stop_run

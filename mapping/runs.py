@@ -16,7 +16,7 @@ from mapping.batches.labelling import label_in_batches, prepare_batches
 from mapping.calling.endpoints import Address
 from mapping.costs import estimate_lost_calls
 from mapping.llm import label_with_llm
-from mapping.mappers import check_current
+from mapping.mappers.versions import check_current
 from mapping.models import UNDER_WAY, Mapper, Run
 from mapping.results import Result, list_pending, select_batched, store_results
 from mapping.stopping import recording_stop

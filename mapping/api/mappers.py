@@ -17,7 +17,7 @@ from annotation.studies import require_open
 from mapping import background, endpoints
 from mapping.calling.bodies import parse_parameters
 from mapping.calling.endpoints import pick_key
-from mapping.mappers import choose_version, draft_mapper
+from mapping.mappers.versions import choose_version, draft_mapper
 from mapping.models import Endpoint, Mapper, Run
 from mapping.own_prompts import parse_template
 from mapping.plans import plan_run

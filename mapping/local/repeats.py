@@ -15,7 +15,7 @@ from mapping.calling.endpoints import Address, pick_key
 from mapping.endpoints import check_offered
 from mapping.local.panels import draft_panel, pin
 from mapping.local.running import Request, freeze_local
-from mapping.mappers import check_current, choose_version, draft_mapper, freeze_mapper
+from mapping.mappers.versions import check_current, choose_version, draft_mapper, freeze_mapper
 from mapping.models import Mapper, Run
 from mapping.plans import Plan, plan_run
 from mapping.terms import Terms

@@ -17,7 +17,7 @@ from annotation.models import Study, User
 from annotation.storage.bulk import in_batches
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
-from mapping.mappers import choose_version
+from mapping.mappers.versions import choose_version
 from mapping.models import UNDER_WAY, Call, Mapper, Run
 from mapping.results import Result, store_results
 from mapping.runs import stop_run

@@ -8,7 +8,7 @@ from django import forms
 from annotation.models import Study
 from mapping.calling.bodies import parse_parameters
 from mapping.endpoints import list_endpoints
-from mapping.mappers import draft_mapper
+from mapping.mappers.versions import draft_mapper
 from mapping.models import Mapper
 from mapping.own_prompts import parse_template, write_template
 from mapping.prompts import DEFAULT_TEMPLATE

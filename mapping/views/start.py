@@ -9,7 +9,7 @@ from annotation.studies import require_open
 from annotation.views.forms import posted
 from mapping.background import queue_run
 from mapping.calling.endpoints import Address, pick_key
-from mapping.mappers import choose_version
+from mapping.mappers.versions import choose_version
 from mapping.models import Mapper
 from mapping.plans import plan_run
 from mapping.results import count_textless

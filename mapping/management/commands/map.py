@@ -8,7 +8,7 @@ from annotation.studies import find_study, require_open
 from mapping.batches.leftovers import collect_superseded, forget_batches
 from mapping.calling.bodies import parse_parameters
 from mapping.calling.endpoints import parse_endpoint, pick_key
-from mapping.mappers import choose_version, draft_mapper, freeze_mapper
+from mapping.mappers.versions import choose_version, draft_mapper, freeze_mapper
 from mapping.models import Mapper, Run, Schema
 from mapping.own_prompts import read_template
 from mapping.plans import check_has_text, plan_run

@@ -1,0 +1,1 @@
+"""The kinds of mapper, their versions, and what they have labelled."""
