@@ -1,8 +1,7 @@
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
 from annotation.models import Response, Study
-from annotation.storage.prepared import fetch
 
 
 class Generator(models.Model):
@@ -87,5 +86,6 @@ class Generation(models.Model):
 
 def list_generated_names(study: Study) -> list[str]:
     """For masking. A response knows its model's name, whatever the study calls the system."""
-    pairs = fetch(lambda pk: Generator.objects.filter(study=pk).values_list("system", "model"), pk=study.pk)
-    return [name for names in pairs for name in names if name]
+    with connection.cursor() as cursor:  # on every save, where building a query would cost more than running it
+        cursor.execute('SELECT "system", "model" FROM mapping_generator WHERE study_id = %s', [study.pk])
+        return [name for names in cursor.fetchall() for name in names if name]
