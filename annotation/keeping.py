@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from annotation.errors import Refusal
 from annotation.models import Event, Study, User
-from annotation.storage.deleting import delete_with_dependants
+from annotation.storage.bulk import delete_with_dependants
 from annotation.storage.locks import try_lock
 from annotation.storage.protection import protecting
 from annotation.storage.scratch import sweep_scratch

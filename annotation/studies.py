@@ -12,8 +12,8 @@ from annotation.codebook import parse_codebook, read_codebook_text
 from annotation.errors import Frozen, NotFound, Refusal, suggest
 from annotation.masking.names import WELL_KNOWN
 from annotation.models import CodebookVersion, Event, MaskList, Study, User
+from annotation.storage.bulk import has_row
 from annotation.storage.locks import lock_until_commit
-from annotation.storage.prepared import fetch
 
 
 def check_name(kind: str, name: str) -> str:
@@ -75,10 +75,11 @@ def name_last_actor(study: Study, action: str, detail: str = "") -> str:
 
 def require_open(study: Study) -> None:
     """Asks the database, since `study` may have been read long ago. To write, use `changing`."""
-    if not (frozen_at := fetch(lambda pk: Study.objects.filter(pk=pk).values_list("frozen_at"), pk=study.pk)):
+    if has_row("SELECT 1 FROM annotation_study WHERE id = %s AND frozen_at IS NULL", [study.pk]):
+        return
+    if not Study.objects.filter(pk=study.pk).exists():
         raise NotFound(f"The study {study.name} has been deleted.")
-    if frozen_at != [(None,)]:
-        raise Frozen(f"The study {study.name} is frozen for publication. A lead can unfreeze it.")
+    raise Frozen(f"The study {study.name} is frozen for publication. A lead can unfreeze it.")
 
 
 @contextmanager

@@ -22,13 +22,13 @@ CANDIDATES = (*RESULTS, *BREAKDOWNS, "setup/masking/", "responses/", "adjudicate
 
 
 class Checkout(Adjudica):
-    """This checkout as it stands, on either database."""
+    """A checkout as it stands, on either database."""
 
     program = str(Path(sys.executable).with_name("adjudica"))
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, folder, DRAWN)
-        self._product = Product(folder, PYTHONPATH=str(ROOT))
+    def __init__(self, folder: Path, root: Path = ROOT, size: int = DRAWN) -> None:
+        super().__init__(folder, folder, size)
+        self._product = Product(folder, root, PYTHONPATH=str(root))
 
     @property
     def environment(self) -> dict[str, str]:

@@ -33,15 +33,15 @@ def create_database():
 
 
 class Product:
-    def __init__(self, folder, **environment):
-        self.folder = Path(folder)
+    def __init__(self, folder, root=ROOT, **environment):
+        self.folder, self.root = Path(folder), root
         self.environment = {**os.environ, "ADJUDICA_HOME": str(self.folder / "home"), **environment}
         if POSTGRES and not {"ADJUDICA_DATABASE_URL", "ADJUDICA_HOME"} & set(environment):
             self.environment["ADJUDICA_DATABASE_URL"] = create_database()
             self.run("migrate")
 
     def command(self, *arguments):
-        return [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
+        return [sys.executable, str(self.root / "manage.py"), *map(str, arguments)]
 
     def attempt(self, *arguments):
         return subprocess.run(

@@ -55,5 +55,5 @@ def measure(name, items, client, run, folder):
 def test_queries_do_not_grow_with_the_study(client, run, tmp_path):
     small, large = (measure(name, items, client, run, tmp_path) for name, items in (("small", 6), ("large", 60)))
     assert {step: (small[step], large[step]) for step in small if large[step] > small[step] + 2} == {}
-    locks = 0 if connection.vendor == "sqlite" else 4  # the study's and the coder's, to save and again to claim
+    locks = 0 if connection.vendor == "sqlite" else 2  # the study's and the coder's
     assert large["save and next"] <= 19 + locks

@@ -12,7 +12,7 @@ from django.utils import timezone
 from annotation.accounts.reach import list_waiting, live_links, lock_account, may_reset, reached_by, speaks_for_server
 from annotation.errors import NotFound, Refusal
 from annotation.models import ApiToken, SignInLink, User
-from annotation.storage.prepared import fetch_one
+from annotation.storage.bulk import read_row
 from annotation.studies import log_event
 
 End = SignInLink.End
@@ -137,7 +137,5 @@ def make_token(user: User) -> str:
 
 
 def find_token_user(token: str) -> User | None:
-    return fetch_one(
-        lambda digest: User.objects.filter(is_active=True, tokens__digest=digest, tokens__revoked_at=None),
-        digest=_digest(token),
-    )
+    owner = "SELECT user_id FROM annotation_apitoken WHERE digest = %s AND revoked_at IS NULL"
+    return read_row(User, f"id = ({owner}) AND is_active", [_digest(token)])

@@ -1,4 +1,4 @@
-"""Django's session store and password backend, with prepared queries for the two reads that start every request."""
+"""Django's session store and password backend, with plain SQL for the two reads that start every request."""
 
 from typing import Any
 
@@ -8,12 +8,12 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from annotation.models import User
-from annotation.storage.prepared import fetch_one
+from annotation.storage.bulk import read_row
 
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
-        session = fetch_one(lambda key: Session.objects.filter(session_key=key), key=self.session_key or "")
+        session = read_row(Session, "session_key = %s", [self.session_key])
         if session and session.expire_date > timezone.now():
             return self.decode(session.session_data)
         return super().load()  # which forgets the key
@@ -21,5 +21,5 @@ class SessionStore(db.SessionStore):
 
 class PasswordBackend(ModelBackend):
     def get_user(self, user_id: Any) -> User | None:
-        user = fetch_one(lambda pk: User.objects.filter(pk=pk), pk=int(user_id))
+        user = read_row(User, "id = %s", [int(user_id)])
         return user if user and self.user_can_authenticate(user) else None

@@ -4,8 +4,6 @@ import json
 from functools import cache
 from typing import Any
 
-from django.db import transaction
-from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,14 +12,12 @@ from rest_framework.views import APIView
 from annotation.access import ShutOut, find_member, signed_in_user
 from annotation.api.coding_shapes import Assignment, Skipped, Stored, documented
 from annotation.api.inputs import Number
-from annotation.coding.answers import Answer, save_answer, skip_assignment
-from annotation.coding.claims import Idle, claim_next
+from annotation.coding.answers import Answer, show_again, skip_assignment, store_answer
+from annotation.coding.claims import NO_ASSIGNMENT, Idle, claim_next, coding_as, find_holder, hold_next
 from annotation.coding.desk import describe_claim, describe_failure, describe_saved, describe_slot, measure_progress
-from annotation.coding.shown import show_again
 from annotation.errors import Frozen, NotFound
 from annotation.models import Assignment as Slot
 from annotation.models import Member
-from annotation.storage.prepared import fetch_one
 
 
 class OnwardSerializer(serializers.Serializer[Any]):
@@ -63,17 +59,13 @@ def _make_once(serializer: type[OnwardSerializer]) -> OnwardSerializer:
 
 
 def _find_holder(request: Request, key: str) -> Member:
-    def holders(path: str, user: int, key: str) -> QuerySet[Member]:
-        return Member.objects.select_related("study").filter(Q((path, key)), user=user)
-
-    for path in ("rater__assignments__key", "rater__releases__key"):
-        if member := fetch_one(lambda **given: holders(path, **given), path, user=signed_in_user(request).pk, key=key):  # noqa: B023
-            if member.retired_at:
-                raise ShutOut(f"You have been retired from {member.study.name}. Its lead can bring you back.")
-            if member.pending and signed_in_user(request).has_usable_password():  # see `open_memberships`
-                raise ShutOut(f"You have yet to join {member.study.name}. Open the link that its lead sent you.")
-            return member
-    raise NotFound("There is no such assignment, or it is not yours.")
+    if not (member := find_holder(user := signed_in_user(request), key)):
+        raise NotFound(NO_ASSIGNMENT)
+    if member.retired_at:
+        raise ShutOut(f"You have been retired from {member.study.name}. Its lead can bring you back.")
+    if member.pending and user.has_usable_password():  # see `open_memberships`
+        raise ShutOut(f"You have yet to join {member.study.name}. Open the link that its lead sent you.")
+    return member
 
 
 def _go_onward(member: Member, data: dict[str, Any], reply: dict[str, Any], slot: Slot | Idle | None) -> Response:
@@ -118,9 +110,9 @@ class AssignmentView(CoderView):
         """Stores an answer. Sending it again changes nothing; another answer supersedes it."""
         member, data = _find_holder(request, key), _validate(AnswerSerializer, request)
         answer = Answer(data["values"], data["note"] or "", data["unsure"], data["seconds"])
-        with transaction.atomic():
-            saved = save_answer(member, key, answer, shown=data["codebook_version"], stamp=data["stamp"])
-            slot = claim_next(member) if data["next"] else None
+        with coding_as(member):
+            saved = store_answer(member, key, answer, shown=data["codebook_version"], stamp=data["stamp"])
+            slot = hold_next(member) if data["next"] else None
         return _go_onward(member, data, describe_saved(member, saved, data["stamp"]), slot)
 
 

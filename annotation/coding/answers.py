@@ -1,21 +1,20 @@
 """Stores a coder's answer once, on the right response and under the codebook shown, however late or often it comes."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, ExpressionWrapper, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper
 from django.utils import timezone
 
 from annotation.blinding import find_fields
-from annotation.coding.claims import HOLD, Claim, find_claim, first_unlocked, release, store_holder, take_turn
-from annotation.coding.shown import find_shown, find_version
-from annotation.errors import Refusal
-from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing
-from annotation.storage.prepared import fetch, fetch_one
-from annotation.studies import changing
+from annotation.coding.claims import HOLD, Claim, coding_as, find_claim, first_unlocked, release, store_holder
+from annotation.errors import Frozen, Refusal
+from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing, Study
+from annotation.storage.bulk import has_row
 from annotation.text import storable
 from annotation.wholeness import is_whole
 
@@ -52,11 +51,11 @@ class OwnRatings:
     """One coder's ratings of the response that a claim is for, newest first."""
 
     def __init__(self, member: Member, claim: Claim) -> None:
-        def own(response: int, coder: int) -> QuerySet[Any]:
-            whole = ExpressionWrapper(is_whole(member.study), BooleanField())
-            return Rating.objects.filter(response=response, rater=coder).annotate(whole=whole).order_by("-id")
-
-        rows = fetch(own, member.study.shape, response=claim.response_id, coder=member.rater_id)
+        rows: list[Any] = []
+        ids = [claim.response_id, member.rater_id]
+        if has_row("SELECT 1 FROM annotation_rating WHERE response_id = %s AND rater_id = %s", ids):
+            own = Rating.objects.filter(response=claim.response_id, rater=member.rater_id).order_by("-id")
+            rows = list(own.annotate(whole=ExpressionWrapper(is_whole(member.study), BooleanField())))
         if claim.practice:
             rows = [row for row in rows if row.standing == Standing.PRACTICE and row.round_id in (claim.round.pk, None)]
         else:
@@ -95,38 +94,77 @@ def save_answer(
     An answer whose `stamp` is not the stored answer's was given without seeing it, so keeps its note and flag.
     An `offline` answer is not timed, and its caller has settled which of two answers is the newer.
     """
-    with changing(member.study):
-        take_turn(member)
-        claim = find_claim(member, key, lock=True)
-        own = OwnRatings(member, claim)
-        version = find_shown(member, claim, own.all) if shown is None else find_version(member.study, shown)
-        answer = replace(answer, values=_check_values(member, claim, version, answer), note=storable(answer.note))
-        current = own.current if own.current and own.current.values else None
-        superseded = bool(current and current.version_id > version.pk and not offline)
-        late = Late.SUPERSEDED if current else Late.OUTDATED
-        if (twin := own.under(version)) and answer.repeats(twin) and (superseded or twin not in own.whole):
-            return Saved(claim, twin, late)
-        if current and not superseded:
-            if stamp not in (None, stamp_answer(current)):
-                answer = _keep_remarks(current, answer)
-            if answer.repeats(current) and not claim.held:
-                return Saved(claim, current)
-        rating = Rating.everything.create(
-            response_id=claim.response_id,
-            rater_id=member.rater_id,
-            version=version,
-            round=claim.round,
-            standing=Standing.PRACTICE if claim.practice else _judge_independence(member, claim),
-            values=answer.values,
-            note=answer.note,
-            unsure=answer.unsure,
-            seconds=_time_taken(claim.slot) if answer.seconds is None and not offline else answer.seconds,
-        )
-        if superseded or not _answers_present_codebook(member, rating):
-            _set_aside(claim, rating, late)
-            return Saved(claim, rating, late)
-        _settle_slot(member, claim, rating)
-        return Saved(claim, rating, replaced=current)
+    with coding_as(member):
+        return store_answer(member, key, answer, shown=shown, stamp=stamp, offline=offline)
+
+
+def store_answer(
+    member: Member, key: str, answer: Answer, *, shown: int | None, stamp: str | None, offline: bool = False
+) -> Saved:
+    """As `save_answer`, for a caller that is inside `coding_as`."""
+    claim = find_claim(member, key, lock=True)
+    own = OwnRatings(member, claim)
+    version = find_shown(member, claim, own.all) if shown is None else find_version(member.study, shown)
+    answer = replace(answer, values=_check_values(member, claim, version, answer), note=storable(answer.note))
+    current = own.current if own.current and own.current.values else None
+    superseded = bool(current and current.version_id > version.pk and not offline)
+    late = Late.SUPERSEDED if current else Late.OUTDATED
+    if (twin := own.under(version)) and answer.repeats(twin) and (superseded or twin not in own.whole):
+        return Saved(claim, twin, late)
+    if current and not superseded:
+        if stamp not in (None, stamp_answer(current)):
+            answer = _keep_remarks(current, answer)
+        if answer.repeats(current) and not claim.held:
+            return Saved(claim, current)
+    rating = Rating.everything.create(
+        response_id=claim.response_id,
+        rater_id=member.rater_id,
+        version=version,
+        round=claim.round,
+        standing=Standing.PRACTICE if claim.practice else _judge_independence(member, claim),
+        values=answer.values,
+        note=answer.note,
+        unsure=answer.unsure,
+        seconds=_time_taken(claim.slot) if answer.seconds is None and not offline else answer.seconds,
+    )
+    if superseded or not _answers_present_codebook(member, rating):
+        _set_aside(claim, rating, late)
+        return Saved(claim, rating, late)
+    _settle_slot(member, claim, rating)
+    return Saved(claim, rating, replaced=current)
+
+
+def find_version(study: Study, number: int) -> CodebookVersion:
+    if version := next((version for version in study.history if version.number == number), None):
+        return version
+    raise Refusal(f"The codebook has no version {number}. Send the `codebook_version` that came with the assignment.")
+
+
+def find_shown(member: Member, claim: Claim, ratings: list[Rating]) -> CodebookVersion:
+    """The codebook that the coder read, for a client that does not say. `ratings` are their own, newest first.
+
+    Release 1 kept no record. There a doubt goes to the earlier version, since at worst the response is coded again.
+    """
+    study, record = member.study, claim.record
+    if record.shown:
+        return find_version(study, record.shown)
+    since = [claim.round.created_at, member.joined_at]
+    if not claim.ended and claim.slot and (until := claim.slot.expires_at):
+        since += [until - HOLD] if until - HOLD <= timezone.now() else []  # a workbook's hold is longer
+    elif ratings:
+        return next(version for version in study.history if version.pk == ratings[0].version_id)
+    return next((v for v in reversed(study.history) if v.created_at <= max(since)), study.history[0])
+
+
+def show_again(member: Member, key: str) -> Claim:
+    """The claim, whose next answer is then to the present codebook."""
+    claim, number = find_claim(member, key), member.study.version.number
+    if claim.record.shown != number and len(member.study.history) > 1:
+        with suppress(Frozen), coding_as(member):
+            claim = find_claim(member, key, lock=True)
+            claim.record.shown = number
+            claim.record.save(update_fields=["shown"])
+    return claim
 
 
 def _check_values(member: Member, claim: Claim, version: CodebookVersion, answer: Answer) -> dict[str, str]:
@@ -198,8 +236,8 @@ def _make_surplus(rating: Rating) -> None:
 def _judge_independence(member: Member, claim: Claim) -> Standing:
     if member.unblinded_at:
         return Standing.UNBLINDED
-    exposed = fetch_one(lambda **own: Exposure.objects.filter(**own), response=claim.response_id, coder=member.rater_id)
-    return Standing.INFORMED if exposed else Standing.INDEPENDENT
+    exposed = "SELECT 1 FROM annotation_exposure WHERE response_id = %s AND coder_id = %s"
+    return Standing.INFORMED if has_row(exposed, [claim.response_id, member.rater_id]) else Standing.INDEPENDENT
 
 
 def _time_taken(slot: Assignment | None) -> float | None:
@@ -211,8 +249,7 @@ def _time_taken(slot: Assignment | None) -> float | None:
 
 def skip_assignment(member: Member, key: str, reason: str) -> None:
     """Frees the slot for someone else, and withdraws the coder's label if they had given one."""
-    with changing(member.study):
-        take_turn(member)
+    with coding_as(member):
         claim = find_claim(member, key, lock=True)
         if claim.practice:
             raise Refusal("Practice cannot be skipped. Choose the nearest label, and the answer will be shown.")

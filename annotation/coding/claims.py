@@ -1,9 +1,13 @@
 """Who gets which slot."""
 
 import secrets
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
+from typing import Any
 
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
@@ -12,13 +16,26 @@ from django.utils import timezone
 
 from annotation.blinding import has_text
 from annotation.errors import NotFound
-from annotation.models import Assignment, Exposure, Member, Pick, Rater, Rating, Release, Round, Study
+from annotation.models import Assignment, Exposure, Member, Pick, Rating, Release, Round, Study, User
 from annotation.rounds.practice import Practice, mark_practice
-from annotation.storage.prepared import fetch, fetch_one, update
+from annotation.storage.bulk import has_row, read_row, read_values
 from annotation.studies import changing
 from annotation.wholeness import is_whole
 
 HOLD = timedelta(minutes=30)
+NO_ASSIGNMENT = "There is no such assignment, or it is not yours."
+# What `Round.objects` gives.
+_PUBLISHED_ROUNDS = """
+    SELECT * FROM annotation_round r WHERE study_id = %s
+    AND NOT EXISTS (SELECT 1 FROM annotation_drawing WHERE id = r.drawing)
+    AND NOT EXISTS (SELECT 1 FROM annotation_import WHERE id = r.source_id AND published_at IS NULL)
+    ORDER BY id
+"""
+_OWN_OR_EXPIRED = """
+    SELECT 1 FROM annotation_assignment a WHERE expires_at IS NOT NULL
+    AND (coder_id = %s OR (expires_at < %s AND (SELECT purpose FROM annotation_round WHERE id = a.round_id) <> %s))
+    ORDER BY expires_at
+"""
 
 
 class Idle(StrEnum):
@@ -60,71 +77,84 @@ class Claim:
         return record
 
 
-def find_claim(member: Member, key: str, *, lock: bool = False) -> Claim:
-    def own(coder: int) -> QuerySet[Assignment]:
-        slots = Assignment.objects.select_related("round").filter(coder=coder)
-        return slots.select_for_update(of=("self",)) if lock else slots
-
-    if slot := fetch_one(lambda coder, key: own(coder).filter(key=key), lock, coder=member.rater_id, key=key):
-        return Claim(key, slot.round, slot.response_id, slot)
-    if not (ended := Release.objects.select_related("round").filter(key=key, coder=member.rater_id).last()):
-        raise NotFound("There is no such assignment, or it is not yours.")
-    # The coder may since have claimed the same response again, under a new key.
-    practice = Q(round__purpose=Round.Purpose.PRACTICE)
-    alike = Q(round=ended.round) if ended.round.purpose == Round.Purpose.PRACTICE else ~practice
-    slot = own(member.rater_id).filter(alike, response=ended.response_id).first()
-    return Claim(key, slot.round if slot else ended.round, ended.response_id, slot, ended)
-
-
-def claim_next(member: Member) -> Assignment | Idle:
-    """The slot that the coder holds, else a new one. Practice comes first."""
+@contextmanager
+def coding_as(member: Member) -> Iterator[None]:
+    """The transaction for a coder's claims and answers."""
     with changing(member.study):
         take_turn(member)
-        if held := _keep_held(member):
-            return held
-        rounds = fetch(lambda pk: Round.objects.filter(study=pk).order_by("id"), pk=member.study_id)
-        if practice := claim_practice(member, rounds):
-            return practice
-        rounds = [round for round in rounds if round.purpose != Round.Purpose.PRACTICE]
-        # Going on from the coder's last slot keeps this quick however much they have done. Freed slots lie behind it.
-        for onward in (True, False):
-            for round in rounds:
-                if slot := _find_open(member, round, onward=onward):
-                    return hold(slot, member, timezone.now() + HOLD)
-        # On PostgreSQL, a slot that someone else is claiming at this moment still looks free.
-        unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | Q(coder=None), round__in=rounds)
-        return Idle.HELD if unanswered.exists() else Idle.FINISHED
+        yield
 
 
 def take_turn(member: Member) -> None:
     """Makes one coder's requests wait for each other. SQLite's one write lock already does."""
     if connection.features.has_select_for_update:
-        Rater.everything.select_for_update(no_key=True).get(pk=member.rater_id)
+        read_values("SELECT 1 FROM annotation_rater WHERE id = %s FOR NO KEY UPDATE", [member.rater_id])
 
 
-def _held() -> QuerySet[Assignment]:
-    return Assignment.objects.filter(expires_at__isnull=False).order_by("expires_at")
+def find_holder(user: User, key: str) -> Member | None:
+    """The user's membership in which that key was claimed."""
+    for table in ("annotation_assignment", "annotation_release"):
+        condition = f'user_id = %s AND rater_id IN (SELECT coder_id FROM {table} WHERE "key" = %s)'
+        member = read_row(Member, condition, [user.pk, key])
+        if member and (study := read_row(Study, "id = %s", [member.study_id])):
+            member.study = study
+            return member
+    return None
 
 
-def _may_lapse() -> QuerySet[Assignment]:
-    return _held().exclude(round__purpose=Round.Purpose.PRACTICE)
+def find_claim(member: Member, key: str, *, lock: bool = False) -> Claim:
+    slot = read_row(Assignment, 'coder_id = %s AND "key" = %s', [member.rater_id, key], lock=lock)
+    if slot and (round := read_row(Round, "id = %s", [slot.round_id])):
+        slot.round = round
+        return Claim(key, round, slot.response_id, slot)
+    if not (ended := Release.objects.select_related("round").filter(key=key, coder=member.rater_id).last()):
+        raise NotFound(NO_ASSIGNMENT)
+    # The coder may since have claimed the same response again, under a new key.
+    practice = Q(round__purpose=Round.Purpose.PRACTICE)
+    alike = Q(round=ended.round) if ended.round.purpose == Round.Purpose.PRACTICE else ~practice
+    own = Assignment.objects.select_related("round").filter(alike, coder=member.rater_id, response=ended.response_id)
+    slot = (own.select_for_update(of=("self",)) if lock else own).first()
+    return Claim(key, slot.round if slot else ended.round, ended.response_id, slot, ended)
+
+
+def claim_next(member: Member) -> Assignment | Idle:
+    with coding_as(member):
+        return hold_next(member)
+
+
+def hold_next(member: Member) -> Assignment | Idle:
+    """The slot that the coder holds, else a new one. Practice comes first. Call it inside `coding_as`."""
+    if held := _keep_held(member):
+        return held
+    rounds = list(Round.everything.raw(_PUBLISHED_ROUNDS, [member.study_id]))
+    if practice := _hold_practice(member, rounds):
+        return practice
+    rounds = [round for round in rounds if round.purpose != Round.Purpose.PRACTICE]
+    # Going on from the coder's last slot keeps this quick however much they have done. Freed slots lie behind it.
+    for onward in (True, False):
+        for round in rounds:
+            if slot := _find_open(member, round, onward=onward):
+                return hold(slot, member, timezone.now() + HOLD)
+    # On PostgreSQL, a slot that someone else is claiming at this moment still looks free.
+    unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | Q(coder=None), round__in=rounds)
+    return Idle.HELD if unanswered.exists() else Idle.FINISHED
 
 
 def _keep_held(member: Member) -> Assignment | None:
-    """Renews the coder's own claim, and frees those of others that have run out."""
-    now = timezone.now()
-    own = fetch_one(lambda coder: _held().filter(coder=coder).select_for_update(of=("self",)), coder=member.rater_id)
-    if own and own.expires_at:
-        return hold(own, member, max(own.expires_at, now + HOLD))
-    oldest = fetch_one(lambda: _may_lapse().values_list("expires_at", flat=True))
-    if not oldest or oldest >= now:
+    """Renews the coder's own claim, and frees those of others that have run out. Practice never runs out."""
+    now, practice = timezone.now(), Round.Purpose.PRACTICE.value
+    if not has_row(_OWN_OR_EXPIRED, [member.rater_id, connection.ops.adapt_datetimefield_value(now), practice]):
         return None
-    for slot in _may_lapse().filter(expires_at__lt=now).select_for_update(skip_locked=True, of=("self",)):
+    held = Assignment.objects.filter(expires_at__isnull=False).order_by("expires_at")
+    if (own := held.filter(coder=member.rater_id).select_for_update(of=("self",)).first()) and own.expires_at:
+        return hold(own, member, max(own.expires_at, now + HOLD))
+    expired = held.filter(expires_at__lt=now).exclude(round__purpose=practice)
+    for slot in expired.select_for_update(skip_locked=True, of=("self",)):
         release(slot, Release.Cause.EXPIRED)
     return None
 
 
-def claim_practice(member: Member, rounds: list[Round]) -> Assignment | Idle | None:
+def _hold_practice(member: Member, rounds: list[Round]) -> Assignment | Idle | None:
     """None once the coder is through every practice round."""
     for round in rounds:
         if round.purpose != Round.Purpose.PRACTICE:
@@ -159,17 +189,22 @@ def _filter_codable(study: Study, coder: int) -> QuerySet[Assignment]:
 
 
 def _find_open(member: Member, round: Round, *, onward: bool) -> Assignment | None:
-    def in_order(coder: int, round: int) -> QuerySet[Assignment]:
-        slots = _filter_codable(member.study, coder).filter(round=round, coder=None)
-        last = Assignment.objects.filter(round=round, coder=coder).order_by("-id").values("id")[:1]
-        slots = slots.filter(id__gt=Coalesce(Subquery(last), 0)) if onward else slots
-        # Told only to order by id, PostgreSQL sorts every free slot or walks the whole table, and not the index.
-        return slots.select_for_update(skip_locked=True, of=("self",)).order_by("coder_id", "id")
-
-    slot = fetch_one(in_order, (onward, member.study.shape), coder=member.rater_id, round=round.pk)
-    if slot:
+    codebooks = tuple((version.pk, version.source, version.keeps_labels) for version in member.study.history)
+    for slot in Assignment.everything.raw(*_write_search(member.study, codebooks, member.rater_id, round.pk, onward)):
         slot.round = round
-    return slot
+        return slot
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _write_search(study: Study, codebooks: Hashable, coder: int, round: int, onward: bool) -> tuple[str, Any]:
+    """The SQL for a coder's next open slot in a round. It changes only with the study's `codebooks`."""
+    slots = _filter_codable(study, coder).filter(round=round, coder=None)
+    last = Assignment.objects.filter(round=round, coder=coder).order_by("-id").values("id")[:1]
+    slots = slots.filter(id__gt=Coalesce(Subquery(last), 0)) if onward else slots
+    # Told only to order by id, PostgreSQL sorts every free slot or walks the whole table, and not the index.
+    first = slots.select_for_update(skip_locked=True, of=("self",)).order_by("coder_id", "id")[:1]
+    return first.query.sql_with_params()
 
 
 def first_unlocked(slots: QuerySet[Assignment]) -> Assignment | None:
@@ -199,7 +234,10 @@ def release(slot: Assignment, cause: str, reason: str = "") -> None:
 
 
 def store_holder(slot: Assignment) -> None:
-    if slot.pk:
-        update(slot, "coder", "key", "expires_at", "shown")
-    else:  # a practice slot is made when it is claimed
+    if not slot.pk:  # a practice slot is made when it is claimed
         slot.save()
+        return
+    sql = 'UPDATE annotation_assignment SET coder_id = %s, "key" = %s, expires_at = %s, shown = %s WHERE id = %s'
+    expires_at = connection.ops.adapt_datetimefield_value(slot.expires_at)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [slot.coder_id, slot.key, expires_at, slot.shown, slot.pk])

@@ -1,5 +1,6 @@
 """A study's mask list, and what it hides."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,8 +12,8 @@ from annotation import authors
 from annotation.errors import Conflict, Refusal
 from annotation.masking.finding import Sieve, Span, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.names import AMBIGUOUS, HARNESSES
-from annotation.models import Import, MaskList, Response, Study, User
-from annotation.storage.prepared import fetch
+from annotation.models import MaskList, Response, Study, User
+from annotation.storage.bulk import read_values
 from annotation.studies import changing, log_event
 from annotation.text import count_of
 
@@ -23,8 +24,8 @@ class Masker:
     """The list's names and terms, plus the study's systems. A new system makes no new version of the list."""
 
     def __init__(self, study: Study) -> None:
-        brought = fetch(lambda pk: Import.objects.filter(study=pk).values_list("systems", flat=True), pk=study.pk)
-        systems = {system for names in brought for system in names}
+        imports = read_values("SELECT systems FROM annotation_import WHERE study_id = %s", [study.pk])
+        systems = {system for (names,) in imports for system in json.loads(names)}
         systems.update(name for path in settings.OTHER_SYSTEMS for name in import_string(path)(study))
         self._names = {*study.mask_list.names, *(name for system in systems for name in spell_system(system))}
         self._systems = systems

@@ -7,7 +7,6 @@ from django.utils.functional import cached_property  # the standard one locks ac
 from annotation.codebook import Codebook, parse_codebook
 from annotation.codebook.pooling import Pooling
 from annotation.models.accounts import User
-from annotation.storage.prepared import fetch
 
 _parse_once = lru_cache(maxsize=64)(parse_codebook)
 
@@ -23,18 +22,16 @@ class Study(models.Model):
     def version(self) -> "CodebookVersion":
         return self.history[-1]
 
+    # These two are in SQL because every save reads them: see `annotation.coding`.
     @cached_property
     def mask_list(self) -> "MaskList":
-        return fetch(lambda pk: MaskList.objects.filter(study=pk).order_by("-number")[:1], pk=self.pk)[0]
+        sql = "SELECT * FROM annotation_masklist WHERE study_id = %s ORDER BY number DESC LIMIT 1"
+        return MaskList.objects.raw(sql, [self.pk])[0]
 
     @cached_property
     def history(self) -> list["CodebookVersion"]:
-        return fetch(lambda pk: CodebookVersion.objects.filter(study=pk).order_by("number"), pk=self.pk)
-
-    @property
-    def shape(self) -> tuple[object, ...]:
-        """All that a query can take from the study's codebooks: see `annotation.storage.prepared`."""
-        return self.version.pk, *((version.pk, version.source, version.keeps_labels) for version in self.history)
+        sql = "SELECT * FROM annotation_codebookversion WHERE study_id = %s ORDER BY number"
+        return list(CodebookVersion.objects.raw(sql, [self.pk]))
 
     @property
     def pooling(self) -> Pooling:

@@ -13,8 +13,7 @@ from annotation.errors import Refusal
 from annotation.labels.columns import Positions, load_columns
 from annotation.models import Assignment, Drawing, Pick, Round, Study
 from annotation.pacing import Pacer
-from annotation.storage.bulk import insert_rows
-from annotation.storage.deleting import delete_with_dependants
+from annotation.storage.bulk import delete_with_dependants, insert_rows
 from annotation.storage.locks import try_lock
 from annotation.studies import changing
 

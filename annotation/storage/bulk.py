@@ -1,4 +1,4 @@
-"""Bulk reads and writes that skip model instances, which cost ten times more than the database does."""
+"""Reads and writes that skip the ORM's query building or its model instances, which cost ten times what SQL does."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -6,9 +6,29 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import DatabaseError, connection, models
+from django.db.models.deletion import get_candidate_relations_to_delete
 
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
 _BULK = {"cache_size": -64_000, "wal_autocheckpoint": 16_000}  # 64 MB each
+
+
+def read_row(model: type[M], condition: str, parameters: Sequence[Any], *, lock: bool = False) -> M | None:
+    """The row that meets a condition in SQL, even if the model's default manager hides it."""
+    locked = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
+    sql = f"SELECT * FROM {model._meta.db_table} WHERE {condition}{locked}"
+    return next(iter(model._base_manager.raw(sql, parameters)), None)
+
+
+def read_values(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Rows as the driver gives them, with JSON still text."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall())
+
+
+def has_row(sql: str, parameters: Sequence[Any]) -> bool:
+    return bool(read_values(f"{sql} LIMIT 1", parameters))
 
 
 def in_batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -37,6 +57,18 @@ def raw_batches(query: "models.QuerySet[Any, Any]", size: int = 20_000) -> Itera
         cursor.execute(sql, parameters)
         while rows := cursor.fetchmany(size):
             yield rows
+
+
+def delete_with_dependants(rows: "models.QuerySet[Any]") -> None:
+    """In SQL, because Django's own delete first loads every row. Call it inside a transaction."""
+    if not rows.exists():
+        return
+    for relation in get_candidate_relations_to_delete(rows.model._meta):
+        dependants = relation.related_model._base_manager  # type: ignore[union-attr]
+        delete_with_dependants(dependants.filter(**{f"{relation.field.name}__in": rows.values("pk")}))  # type: ignore[attr-defined]
+    sql, parameters = rows.values("pk").query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"DELETE FROM {rows.model._meta.db_table} WHERE id IN ({sql})", parameters)
 
 
 def among(ids: Sequence[int]) -> models.Q:

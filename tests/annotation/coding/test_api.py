@@ -7,9 +7,10 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from annotation.accounts.members import retire_member
+from annotation.coding.claims import Idle, claim_next
 from annotation.keeping import set_frozen
 from annotation.labels import Ledger, State
-from annotation.models import Assignment, Member, Rating, Release
+from annotation.models import Assignment, Drawing, Import, Member, Rating, Release, Round
 from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, make_study
 
 NEXT = "/api/v1/studies/trial/next/"
@@ -215,3 +216,15 @@ def test_a_coder_who_fails_practice_gets_their_score_and_the_mark(study):
     assert a.client.post(NEXT).json()["feedback"] is None
     assert a.put(a.next(), next=True).json()["mark"] == mark
     assert json.loads(a.client.post(NEXT)["Adjudica-Mark"]) == mark
+
+
+@pytest.mark.parametrize("hider", ["draw", "import"])
+def test_a_round_that_is_not_yet_published_gives_no_work(study, hider):
+    make_responses(study, 1)
+    round, coder = make_round(study, practice=True), make_member(study, "a")
+    round.picks.update(answer={"urgency": "home"})
+    hidden = {"draw": {"drawing": Drawing.objects.create(study=study).pk}}.get(hider)
+    Round.everything.update(**hidden or {"source": Import.objects.create(study=study)})
+    assert claim_next(coder) == Idle.FINISHED
+    Round.everything.update(drawing=None, source=None)
+    assert claim_next(coder).round == round
