@@ -1,6 +1,9 @@
 """Adjudica alone, from an ordinary study to one a hundred times as large. It needs Linux and 4 GB of disk.
 
 python -m benchmarks.scale
+python -m benchmarks.scale --shapes [NAME ...]
+
+The second grows a study in other ways: by its coders, criteria, labels or systems.
 """
 
 import argparse
@@ -14,7 +17,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
+from benchmarks.growth import Cost, Size, Step, measure_steps
 from benchmarks.peers import study
 from benchmarks.peers.adjudica import MAPPER, PAGES, RESULTS, STUDY, Adjudica, AdjudicaCoder
 from benchmarks.peers.client import PASSWORD, Client
@@ -34,6 +39,67 @@ STEPS = {
     "corrected": "Score, corrected",
     "export": "Export as wide CSV",
     "long": "Export as long CSV",
+}
+# Time may grow this many times as much as the ratings read and the rows given.
+SLACK, MOST_MEGABYTES = 1.2, 1000
+
+
+class Shape(NamedTuple):
+    title: str
+    small: Size
+    large: Size
+    steps: list[Step]
+
+
+SCORE = Step("score", "score --labels judge --json")
+REPORT = Step("report", "report --output FOLDER/report.html")
+SHAPES = {
+    "coders": Shape(
+        "24 fields; 30 coders and 300 items, then 300 and 3,000",
+        Size(items=300, fields=24, coders=30),
+        Size(items=3000, fields=24, coders=300),
+        [Step("overview", "/"), Step("queue", "/adjudicate/"), Step("responses", "/responses/")],
+    ),
+    "rubric": Shape(
+        "10 criteria an item, 4 systems; 125 items, then 500",
+        Size(items=125, systems=4, criteria=10, sampled=25),
+        Size(items=500, systems=4, criteria=10, sampled=100),
+        [SCORE, Step("overview", "/"), Step("export", "export --format long --output FOLDER/long.csv")],
+    ),
+    "criteria": Shape(
+        "200 criteria, then 2,000",
+        Size(items=20, systems=4, criteria=10, sampled=5),
+        Size(items=200, systems=4, criteria=10, sampled=50),
+        [Step("desk", "/code/", user="coder"), Step("map-rules", "map-rules rules")],
+    ),
+    "labels": Shape(
+        "2,000 responses; 6 labels, then 60",
+        Size(items=500, systems=4, labels=6, sampled=100),
+        Size(items=500, systems=4, labels=60, sampled=100),
+        [SCORE, Step("audit", "audit judge --json"), REPORT],
+    ),
+    "many-labels": Shape(
+        "2,000 responses; 6 labels, then 300",
+        Size(items=500, systems=4, labels=6, sampled=100),
+        Size(items=500, systems=4, labels=300, sampled=100),
+        [SCORE],
+    ),
+    "systems": Shape(
+        "20 systems, then 200",
+        Size(items=100, systems=20, sampled=30),
+        Size(items=100, systems=200, sampled=30),
+        [
+            Step("corrected", "score --labels judge --corrected --json"),
+            Step("differences", "score --labels judge --differences --json"),
+            REPORT,
+        ],
+    ),
+    "responses": Shape(
+        "59,180 responses, then 591,800",
+        Size(items=2690, systems=study.SYSTEMS, imported=False),
+        Size(items=26_900, systems=study.SYSTEMS, imported=False),
+        [Step("import", "import FOLDER/responses.csv")],
+    ),
 }
 
 
@@ -125,6 +191,36 @@ def list_waits(run: dict[str, Figure]) -> Iterator[list[str]]:
         yield [kind, format_figure(first, "s"), format_figure(again, "s"), "1 s", judge_limit(max(first, again), 1)]
 
 
+def compare_costs(small: Cost, large: Cost) -> list[str]:
+    known = not small.seconds.capped
+    growth = Figure(large.seconds.value / small.seconds.value, large.seconds.capped) if known else None
+    # A step that ran out of time gave no rows to count.
+    work = large.work / small.work
+    verdicts = {judge_limit(growth, SLACK * work), judge_limit(large.megabytes, MOST_MEGABYTES)}
+    return [
+        *(format_figure(cost.seconds, "s") for cost in (small, large)),
+        format_figure(growth, "times"),
+        "" if large.seconds.capped else format_figure(Figure(work), "times"),
+        format_figure(large.megabytes, "MB"),
+        "" if large.seconds.capped else format_figure(Figure(large.kilobytes), "kB"),
+        "unknown" if large.seconds.capped else "met" if verdicts == {"met"} else "**missed**",
+    ]
+
+
+def print_shapes(names: list[str], limit: float) -> None:
+    """A name is a shape's, or SHAPE:STEP."""
+    head = ("Shape", "Step", "Small", "Large", "Time grew", "Ratings and rows grew", "Peak memory", "Output", "Verdict")
+    print(format_table(head, []))
+    for name in names:
+        key, _, only = name.partition(":")
+        shape = SHAPES[key]
+        steps = [step for step in shape.steps if only in ("", step.title)]
+        costs = [measure_steps(size, steps, limit) for size in (shape.small, shape.large)]
+        for step, small, large in zip(steps, *costs, strict=True):
+            print(f"| {' | '.join([shape.title, step.title, *compare_costs(small, large)])} |", flush=True)
+    print(f"\nTimes are CPU time, without start-up. Time may grow {SLACK} times as much as the ratings and rows.")
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     add = parser.add_argument
@@ -132,7 +228,12 @@ def parse_options() -> argparse.Namespace:
     add("--venvs", type=Path, default=Path(".venv-peers"), metavar="FOLDER", help="default %(default)s")
     add("--keep", type=Path, metavar="FOLDER", help="leave each size's data folder here, for profiling")
     add("--results", type=Path, default=Path("build/scale.json"), metavar="FILE", help="default %(default)s")
+    names = [*SHAPES, *(f"{key}:{step.title}" for key, shape in SHAPES.items() for step in shape.steps)]
+    add("--shapes", nargs="*", metavar="NAME", help=f"all, or some of: {', '.join(SHAPES)}; or SHAPE:STEP")
+    add("--limit", type=float, default=CAP, metavar="SECONDS", help="of CPU, for a shape's step; default %(default)s")
     options = parser.parse_args()
+    if unknown := set(options.shapes or ()) - set(names):
+        parser.error(f"There is no shape {min(unknown)}. Choose from: {', '.join(names)}.")
     if options.keep and any((options.keep / str(size)).exists() for size in options.sizes):
         parser.error(f"{options.keep} holds an earlier run. Remove it, or name another folder.")
     return options
@@ -141,6 +242,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
+    if options.shapes is not None:
+        print_shapes(options.shapes or list(SHAPES), options.limit)
+        return
     results, sizes = Results(options.results), sorted(options.sizes)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
         ready = []
