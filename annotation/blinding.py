@@ -47,13 +47,10 @@ def blind(study: Study, response_ids: list[int]) -> dict[int, BlindedView]:
 
 def find_fields(codebook: Codebook, response_ids: list[int]) -> dict[int, tuple[str, ...]]:
     """The keys of the fields that apply to each response. Empty where every field applies to everything."""
-    if not any(field.only for field in codebook.fields):
+    if not codebook.is_conditional:
         return {}
     rows = Response.everything.filter(id__in=response_ids).values_list("id", "item__attributes", "attributes")
-    return {
-        pk: tuple(f.key for f in codebook.fields if f.applies_to(partial(read_attribute, inherited | own)))
-        for pk, inherited, own in rows
-    }
+    return {pk: codebook.list_applying(partial(read_attribute, inherited | own)) for pk, inherited, own in rows}
 
 
 def _read_traces(codebook: Codebook, response_ids: list[int]) -> dict[int, str]:

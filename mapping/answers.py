@@ -39,7 +39,7 @@ def ask_for_json(codebook: Codebook, schema: str) -> dict[str, Any]:
 def build_response_format(codebook: Codebook) -> dict[str, Any]:
     """Models write keys in schema order, so the evidence comes before the labels."""
     properties: dict[str, Any] = {key: {"type": "string"} for key in name_evidence(codebook)}
-    properties |= {field.key: {"type": "string", "enum": list(field.outcomes)} for field in codebook.fields}
+    properties |= {field.key: field.build_json_schema() for field in codebook.fields}
     schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     return {"type": "json_schema", "json_schema": {"name": "labels", "strict": True, "schema": schema}}
 
@@ -87,6 +87,6 @@ def _find_object(content: str) -> dict[str, Any]:
 def _read_label(field: Field, found: dict[str, Any]) -> str:
     if (given := found.get(field.key)) is None:
         raise BadAnswer(f"The reply gives no label for {field.key!r}.")
-    if type(given) in (str, int) and (code := field.match(str(given))):
+    if code := field.match_json(given):
         return code
     raise BadAnswer(f"The reply's label for {field.key!r} is not in the codebook: {given!r}")

@@ -4,7 +4,7 @@ import hashlib
 from string import Template
 
 from annotation.blinding import BlindedView
-from annotation.codebook import NO_ANSWER, Codebook, Field, Label
+from annotation.codebook import NO_ANSWER, Codebook, Field
 from mapping.answers import name_evidence
 from mapping.calling.bodies import Messages
 
@@ -48,15 +48,10 @@ def _describe_field(field: Field, subject: str) -> str:
     lines = [
         f'Field "{field.key}": {field.title}',
         field.definition.strip(),
-        *map(_describe_label, field.labels),
+        *field.list_prompt_lines(),
         f'- "{NO_ANSWER}": The {subject} holds nothing that can be coded.',
     ]
     return "\n".join(filter(None, lines))
-
-
-def _describe_label(label: Label) -> str:
-    name = f" ({label.name})" if label.name else ""
-    return f'- "{label.code}"{name}: {label.definition.strip()}'.removesuffix(": ")
 
 
 def _describe_reply(codebook: Codebook) -> str:
@@ -65,6 +60,6 @@ def _describe_reply(codebook: Codebook) -> str:
         "Reply with one JSON object and nothing else. Its keys, in order:",
         f'- "{rationale}": your reasoning, in one or two sentences',
         f'- "{quote}": a short passage, copied exactly from the {codebook.subject}, that best supports your choice',
-        *(f'- "{field.key}": one of that field\'s codes, exactly as written above' for field in codebook.fields),
+        *(f'- "{field.key}": {field.reply_format}' for field in codebook.fields),
     ]
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Codebooks: instructions, fields, labels, rules and rates. No Django."""
 
+from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import MET, NO_ANSWER, NOT_MET, Field, Label
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.parsing import parse_codebook, read_codebook_text
@@ -9,6 +10,7 @@ __all__ = [
     "MET",
     "NOT_MET",
     "NO_ANSWER",
+    "ChoiceField",
     "Codebook",
     "Field",
     "Grouping",

@@ -1,15 +1,23 @@
-"""Fields and their labels, and the checks that give each spelling one meaning."""
+"""What every kind of field shares, and what each must define. `choice.py` is the model to follow."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
-from annotation.errors import Refusal, suggest
+from annotation.errors import Refusal
+
+if TYPE_CHECKING:  # every command reads a codebook, and NumPy is slow to load
+    from numpy.typing import NDArray
+
+    from annotation.codebook.choice import ChoiceField
+    from annotation.codebook.votes import Votes
 
 NO_ANSWER = "NO_ANSWER"
 MET, NOT_MET = "met", "not met"
@@ -61,12 +69,29 @@ class Label(Part):
         return self.name or self.code
 
 
+@dataclass(frozen=True)
+class Button:
+    """One answer that the desk, the room or a sheet's drop-down offers."""
+
+    code: str
+    title: str
+    definition: str
+    keys: str
+
+
 class Field(Part):
+    """One question of a codebook. Each kind of field is a subclass, listed in `annotation.codebook.schema.KINDS`.
+
+    An answer has three forms. Its *code* is the one spelling that is stored and exported, and its *title* is what
+    people read. Its *value* is how arrays hold it: never negative, because negative numbers mark a missing answer.
+    Every kind takes NO_ANSWER, whose value is its greatest.
+    """
+
     key: Key
     name: str = ""
     definition: str = ""
-    scale: Literal["nominal", "ordinal"] = "nominal"
-    labels: tuple[Label, ...] = pydantic.Field(min_length=2, max_length=999)
+    scale: str = "nominal"
+    labels: tuple[Label, ...] = ()
     stated: str = ""
     """What a system writes before its label, such as `## Answer:`, for the rule mapper."""
     only: dict[str, Codes] = {}
@@ -75,13 +100,40 @@ class Field(Part):
     """Set on a rubric's criterion, whose labels are MET and NOT_MET."""
     critical: bool = False
 
+    dtype: ClassVar[str] = "int16"
+    """NumPy's name for the type of its values."""
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, table: dict[str, Any]) -> bool:
+        """Whether this table of a codebook file is a field of this kind."""
+
     @model_validator(mode="after")
-    def _check_spellings(self) -> Self:
-        refuse_repeats("label", self.codes)
+    def _check_labels(self) -> Self:
+        codes = [label.code for label in self.labels]
+        refuse_repeats("label", codes)
         _ = self._spellings
-        if (self.weight is not None or self.critical) and (not self.weight or set(self.codes) != {MET, NOT_MET}):
+        if (self.weight is not None or self.critical) and (not self.weight or set(codes) != {MET, NOT_MET}):
             raise ValueError(f"a criterion has a weight other than 0, and the labels {MET!r} and {NOT_MET!r}")
         return self
+
+    @property
+    def title(self) -> str:
+        return self.name or self.key.replace("_", " ").capitalize()
+
+    @property
+    def domain(self) -> tuple[str, ...]:
+        """What it can be answered with. Answers pool across versions of a codebook only while this is the same."""
+        return tuple(label.code for label in self.labels)
+
+    def applies_to(self, read_attribute: Callable[[str], str]) -> bool:
+        return all(read_attribute(name) in values for name, values in self.only.items())
+
+    def as_choice(self) -> "ChoiceField":
+        """For work that needs one label out of a list, such as a confusion table."""
+        raise Refusal(f"This needs a field with one label out of a list, and {self.key!r} is not one.")
+
+    # Reading and spelling.
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -95,59 +147,104 @@ class Field(Part):
         return spellings
 
     @cached_property
+    def _titles(self) -> dict[str, str]:
+        return {NO_ANSWER: "No answer"} | {label.code: label.title for label in self.labels}
+
+    def match(self, text: str) -> str | None:
+        """The code that a cell or a form means: here a label's code, name or alias, however it is spelled."""
+        return self._spellings.get(fold_label(text))
+
+    def match_json(self, given: object) -> str | None:
+        """The code that a value in a mapper's reply means."""
+        return self.match(str(given)) if type(given) in (str, int) else None
+
+    @abstractmethod
+    def suggest(self, text: str) -> str:
+        """What to write in place of a text that does not match."""
+
+    def require(self, text: str) -> str:
+        if code := self.match(text):
+            return code
+        raise Refusal(f"{text[:80]!r} is not a label of {self.key!r}. {self.suggest(text[:200])}")
+
+    def parse_gold(self, text: str) -> list[str]:
+        """The codes that a cell of gold accepts."""
+        if NO_ANSWER in (accepted := self._match_gold(text)):
+            raise Refusal(f"{NO_ANSWER} cannot be a gold label. Leave the cell empty where there is no gold.")
+        return accepted
+
+    def _match_gold(self, text: str) -> list[str]:
+        return [self.require(text)]
+
+    def title_of(self, code: str) -> str:
+        return self._titles.get(code, code)
+
+    # In arrays.
+
+    @abstractmethod
+    def encode(self, code: str) -> float | None:
+        """The value of a stored code, or None if it is not one of this field's."""
+
+    @abstractmethod
+    def decode(self, value: Any) -> str:
+        """The code of a value, which may be a NumPy scalar."""
+
+    @property
+    @abstractmethod
+    def no_answer(self) -> float:
+        """The value of NO_ANSWER."""
+
+    @abstractmethod
+    def distance(self, first: "NDArray[Any]", second: "NDArray[Any]") -> "NDArray[Any]":
+        """Between values, element by element: 0 for the same, and 1 for as far apart as can be."""
+
+    def describe_gap(self, lowest: Any, highest: Any) -> str:
+        """How far apart two values are, in words that give neither away. Empty if they only differ."""
+        return ""
+
+    def settle(self, votes: "Votes") -> tuple["NDArray[Any]", "NDArray[Any]"]:
+        """For each response, the value that its votes come to, and how many of them agree with it."""
+        return votes.find_plurality()
+
+    # For raters.
+
+    @property
+    def buttons(self) -> list[Button]:
+        """Past nine labels every key has two digits, so that no key is the start of another."""
+        width = len(str(len(self.labels)))
+        own = [Button(x.code, x.title, x.definition, f"{n:0{width}}") for n, x in enumerate(self.labels, 1)]
+        return [*own, Button(NO_ANSWER, "No answer", "Nothing here can be given any of the labels.", "0" * width)]
+
+    @property
+    def typed(self) -> str:
+        """What a person may type besides, such as "A number from 0 to 10". Empty if the buttons are all there is."""
+        return ""
+
+    @abstractmethod
+    def build_json_schema(self) -> dict[str, Any]:
+        """Of its answer in a mapper's reply."""
+
+    def list_prompt_lines(self) -> list[str]:
+        """The answers that it takes, for a mapper's prompt. The mapper's hash covers these words."""
+        named = ((label, f" ({label.name})" if label.name else "") for label in self.labels)
+        return [f'- "{label.code}"{name}: {label.definition.strip()}'.removesuffix(": ") for label, name in named]
+
+    @property
+    @abstractmethod
+    def reply_format(self) -> str:
+        """How a mapper must write its answer."""
+
+    # Only a choice has these: ask `as_choice()`.
+
+    @cached_property
     def codes(self) -> tuple[str, ...]:
         return tuple(label.code for label in self.labels)
 
     @cached_property
     def outcomes(self) -> tuple[str, ...]:
-        """What a rater may answer. Label arrays hold positions in this."""
+        """What a rater may answer. A value is a position in this."""
         return (*self.codes, NO_ANSWER)
-
-    @property
-    def title(self) -> str:
-        return self.name or self.key.replace("_", " ").capitalize()
 
     @property
     def ordinal(self) -> bool:
         return self.scale == "ordinal"
-
-    def applies_to(self, read_attribute: Callable[[str], str]) -> bool:
-        return all(read_attribute(name) in values for name, values in self.only.items())
-
-    def title_of(self, code: str) -> str:
-        titles = {NO_ANSWER: "No answer"} | {label.code: label.title for label in self.labels}
-        return titles.get(code, code)
-
-    def match(self, text: str) -> str | None:
-        """The code that a code, name or alias stands for, however it is spelled."""
-        return self._spellings.get(fold_label(text))
-
-    def require(self, text: str) -> str:
-        if code := self.match(text):
-            return code
-        known = [*self.codes, *(label.name for label in self.labels if label.name)]
-        raise Refusal(f"{text[:80]!r} is not a label of {self.key!r}. {suggest(text[:200], known)}")
-
-    def parse_gold(self, text: str) -> list[str]:
-        """The accepted codes in codebook order: `C/D` accepts either, unless it is itself a label."""
-        if code := self.match(text):
-            accepted = {code}
-        else:
-            accepted = self._split_gold(text.split("/")) or {self.require(part) for part in text.split("/")}
-        if NO_ANSWER in accepted:
-            raise Refusal(f"{NO_ANSWER} cannot be a gold label. Leave the cell empty where there is no gold.")
-        return [code for code in self.codes if code in accepted]
-
-    def _split_gold(self, parts: list[str]) -> set[str]:
-        """Longest match first, because a label may itself hold a slash."""
-        longest = min(8, 1 + max(spelling.count("/") for spelling in self._spellings))
-        codes, start = set(), 0
-        while start < len(parts):
-            for end in range(min(len(parts), start + longest), start, -1):
-                if code := self.match("/".join(parts[start:end])):
-                    break
-            else:
-                return set()
-            codes.add(code)
-            start = end
-        return codes

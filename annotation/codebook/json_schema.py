@@ -68,7 +68,7 @@ def _read_field(entry: Any, number: int, name: str) -> Table:
 def _match_fields(fields: list[Table], source: str) -> set[str]:
     """The keys of the fields that the codebook also has, with the same labels."""
     codebook = Codebook.model_validate(tomllib.loads(source))
-    codes = {field.key: sorted(field.codes) for field in codebook.fields if codebook.subject == "prompt"}
+    codes = {field.key: sorted(field.domain) for field in codebook.fields if codebook.subject == "prompt"}
     return {field["key"] for field in fields if codes.get(field["key"]) == sorted(field["labels"])}
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 
 import pydantic
 
+from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import NO_ANSWER, Codes, Field, Key, Label, Part
 from annotation.errors import Refusal, suggest
 
 FindField = Callable[[str], Field]
 
 
-def _check_codes(field: Field, codes: tuple[str, ...]) -> None:
+def _check_codes(field: ChoiceField, codes: tuple[str, ...]) -> None:
     for code in codes:
         if code not in field.codes:
             raise Refusal(f"{field.key!r} has no label code {code!r}. {suggest(code, field.codes)}")
@@ -35,7 +36,7 @@ class Rule(Part):
         if bool(self.when) == bool(self.unless):
             raise Refusal("a rule takes either `when` or `unless`")
         for key, codes in (*self.when.items(), *self.unless.items(), *self.then.items()):
-            _check_codes(find_field(key), codes)
+            _check_codes(find_field(key).as_choice(), codes)
 
     def is_broken_by(self, values: Mapping[str, str | None]) -> bool:
         if any(values.get(key) in (None, NO_ANSWER) for key in self.keys):
@@ -72,16 +73,16 @@ class Grouping(Part):
     groups: dict[str, Codes] = pydantic.Field(min_length=2)
 
     def check(self, find_field: FindField) -> None:
-        field, grouped = find_field(self.field), [code for codes in self.groups.values() for code in codes]
+        field, grouped = find_field(self.field).as_choice(), [code for codes in self.groups.values() for code in codes]
         _check_codes(field, tuple(grouped))
         if wrong := [code for code in field.codes if grouped.count(code) != 1]:
             raise Refusal(f"the grouping {self.key!r} must put {wrong[0]!r} in exactly one group")
         self.as_field()
 
-    def as_field(self) -> Field:
-        return Field(key=self.key, name=self.name, labels=tuple(Label(code=name) for name in self.groups))
+    def as_field(self) -> ChoiceField:
+        return ChoiceField(key=self.key, name=self.name, labels=tuple(Label(code=name) for name in self.groups))
 
     def positions(self, field: Field) -> list[int]:
         """For each of the field's outcomes, its position in the outcomes of `as_field()`."""
         groups = {code: index for index, codes in enumerate(self.groups.values()) for code in codes}
-        return [groups.get(code, len(self.groups)) for code in field.outcomes]
+        return [groups.get(code, len(self.groups)) for code in field.as_choice().outcomes]

@@ -12,11 +12,11 @@ import tomli_w
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from annotation.codebook.fields import Field, Label
+from annotation.codebook.fields import Label, Part
 from annotation.codebook.json_schema import convert_schema
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure
-from annotation.codebook.schema import Codebook, Rate
+from annotation.codebook.schema import KINDS, Codebook, Rate
 from annotation.errors import Refusal, suggest
 
 _MAX_BYTES = 5_000_000
@@ -28,12 +28,8 @@ _TOKEN = re.compile(
     r"""#.*|"{3}(?>[^"\\]|\\[\s\S]|"{1,2}+(?!"))*+"{0,5}|'{3}(?>[^']|'{1,2}+(?!'))*+'{0,5}"""
     rf"|{_PART}(?P<long_key>(?:[ \t]*+\.[ \t]*+{_PART}){{{_MOST_DOTS + 1}}})?"
 )
-_KEYS = sorted(
-    {
-        "criteria",
-        *(key for part in (Codebook, Field, Label, Rate, Measure, Rule, Grouping) for key in part.model_fields),
-    }
-)
+_PARTS: list[type[Part]] = [Codebook, *KINDS, Label, Rate, Measure, Rule, Grouping]
+_KEYS = sorted({"criteria", *(key for part in _PARTS for key in part.model_fields)})
 _WORDS = {
     "missing": "this key is required",
     "tuple_type": "this must be a list, in [square brackets]",

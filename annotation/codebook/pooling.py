@@ -49,13 +49,13 @@ class Pooling:
         """By field key: the versions that count, and the codes that each offered."""
         offered = {}
         for field in self._codebook.fields:
-            accepted = frontier = {(field.key, frozenset(field.codes))}
+            accepted = frontier = {(field.key, frozenset(field.domain))}
             while frontier := {fewer for codes in frontier for fewer in self._grown_from[codes]} - accepted:
                 accepted = accepted | frontier
             offered[field.key] = {
-                version.pk: frozenset(own.codes)
+                version.pk: frozenset(own.domain)
                 for version in self._history
-                if (own := version.codebook.find_field(field.key)) and (own.key, frozenset(own.codes)) in accepted
+                if (own := version.codebook.find_field(field.key)) and (own.key, frozenset(own.domain)) in accepted
             }
         return offered
 
@@ -87,7 +87,7 @@ class Pooling:
         return {
             version: lacked
             for version, codes in self._offered[field.key].items()
-            if (lacked := [code for code in field.codes if code not in codes])
+            if (lacked := [code for code in field.domain if code not in codes])
         }
 
     def was_kept_from(self, earlier: Codebook) -> bool:
@@ -97,6 +97,6 @@ class Pooling:
 
 def _name_step(before: Codebook, after: Codebook) -> Step:
     first, second = (
-        frozenset((field.key, frozenset(field.codes)) for field in each.fields) for each in (before, after)
+        frozenset((field.key, frozenset(field.domain)) for field in each.fields) for each in (before, after)
     )
     return first, second

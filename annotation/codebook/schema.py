@@ -1,18 +1,29 @@
 """A whole codebook, and the checks across its parts."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import model_validator
+from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
+from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import MET, NOT_MET, Code, Field, Key, Part, refuse_repeats
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure
 from annotation.errors import Refusal, suggest
 
+KINDS: list[type[Field]] = [ChoiceField]
+"""A field is of the first kind that claims it. A choice claims any, so it comes last."""
 _BUILT_IN_METRICS = ("accuracy", "macro_f1", "over_triage", "under_triage")
+
+
+def _read_field(table: Any) -> Field:
+    if isinstance(table, Field):
+        return table
+    kind = next(kind for kind in KINDS if kind.claims(table if isinstance(table, dict) else {}))
+    return kind.model_validate(table)
 
 
 class Pair(Part):
@@ -52,7 +63,7 @@ class Codebook(Part):
     name: str = ""
     instructions: str = ""
     subject: Literal["response", "prompt"] = "response"
-    fields: tuple[Field, ...] = pydantic.Field(min_length=1)
+    fields: tuple[Annotated[SerializeAsAny[Field], BeforeValidator(_read_field)], ...] = pydantic.Field(min_length=1)
     rates: tuple[Rate, ...] = ()
     measures: tuple[Measure, ...] = ()
     report_by: str = ""
@@ -75,11 +86,13 @@ class Codebook(Part):
 
     @model_validator(mode="after")
     def _check_links(self) -> Self:
-        if self.scored.only:
+        if self.primary.only:
             raise ValueError("the first field is the scored one, so it applies to everything and cannot have `only`")
         try:
             for part in (*self.rules, *self.groupings):
                 part.check(self.field)  # type: ignore[attr-defined]
+            if self.rates:
+                self.primary.as_choice()
         except Refusal as refusal:
             raise ValueError(str(refusal)) from None
         return self
@@ -89,13 +102,14 @@ class Codebook(Part):
         refuse_repeats("field", [*(field.key for field in self.fields), *(each.key for each in self.groupings)])
         refuse_repeats("rate", (rate.key for rate in self.rates))
         refuse_repeats("rate or measure", [*(rate.key for rate in self.rates), *(each.key for each in self.measures)])
-        built_in = _BUILT_IN_METRICS[: 4 if self.scored.ordinal else 2]
+        built_in = _BUILT_IN_METRICS[: 4 if self.primary.scale == "ordinal" else 2]
         if taken := [measure.key for measure in self.measures if measure.key in built_in]:
             raise ValueError(f"the measure {taken[0]!r} is built in; give it another key")
         for rate, pair in ((each, pair) for each in self.rates for pair in each.all_pairs):
             if rate.key in built_in:
                 raise ValueError(f"the rate {rate.key!r} is built in; remove it or give it another key")
-            for codes, known in ((pair.gold, self.scored.codes), (pair.label, self.scored.outcomes)):
+            scored = self.primary.as_choice()
+            for codes, known in ((pair.gold, scored.codes), (pair.label, scored.outcomes)):
                 if unknown := next((code for code in codes if code not in known), None):
                     raise ValueError(
                         f"the rate {rate.key!r} names no label code {unknown!r}. {suggest(unknown, known)}"
@@ -103,8 +117,13 @@ class Codebook(Part):
         return self
 
     @property
-    def scored(self) -> Field:
+    def primary(self) -> Field:
+        """The first field, of any kind. It applies to every response, and gold is an answer to it."""
         return self.fields[0]
+
+    @property
+    def scored(self) -> ChoiceField:
+        return self.primary.as_choice()
 
     @cached_property
     def _by_key(self) -> dict[str, Field]:
@@ -136,8 +155,39 @@ class Codebook(Part):
         return fields[key]
 
     @property
-    def criteria(self) -> list[Field]:
-        return [field for field in self.fields if field.weight is not None]
+    def criteria(self) -> list[ChoiceField]:
+        return [field.as_choice() for field in self.fields if field.weight is not None]
+
+    @cached_property
+    def is_conditional(self) -> bool:
+        """Whether some field applies to some responses only."""
+        return any(field.only for field in self.fields)
+
+    @cached_property
+    def _by_condition(self) -> dict[str | None, dict[str, list[int]]]:
+        """Fields' positions by the first attribute that each asks for, and its values. Under None, the rest."""
+        index: dict[str | None, dict[str, list[int]]] = defaultdict(dict)
+        for position, field in enumerate(self.fields):
+            name, values = next(iter(field.only.items()), (None, ("",)))
+            for value in set(values):
+                index[name].setdefault(value, []).append(position)
+        return index
+
+    def list_applying(self, read_attribute: Callable[[str], str]) -> tuple[str, ...]:
+        """The keys of the fields that apply to a response. It does not try each: a rubric may have thousands."""
+        found = (own.get("" if name is None else read_attribute(name), ()) for name, own in self._by_condition.items())
+        fields = (self.fields[position] for position in sorted(position for each in found for position in each))
+        return tuple(field.key for field in fields if field.applies_to(read_attribute))
+
+    def narrow(self, keys: Collection[str] | None) -> "Codebook":
+        """As it applies to one response, for a mapper. `keys` are in the codebook's order; None means all."""
+        if keys is None:
+            return self
+        fields = tuple(filter(None, map(self.find_field, keys)))
+        rules = tuple(rule for rule in self.rules if all(key in keys for key in rule.keys))
+        parts: dict[str, Any] = {name: getattr(self, name) for name in Codebook.model_fields}
+        parts.update(fields=fields, rules=rules)
+        return Codebook.model_construct(**parts)  # a copy would keep what was cached of the other fields
 
     def find_breaches(self, values: Mapping[str, str | None]) -> list[str]:
         """The rules that these labels break, in words."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,31 @@ from annotation.storage.bulk import raw_batches
 
 Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+
+def locate(known: Positions, wanted: Positions) -> Positions:
+    """Where each of `wanted` is in `known`, which is sorted; -1 for one that is not there."""
+    if not len(known):
+        return np.full(len(wanted), -1)
+    places = np.minimum(known.searchsorted(wanted), len(known) - 1)
+    return np.where(known[places] == wanted, places, -1)
+
+
+class Index:
+    """Finds where an array holds given keys, at a cost that follows what is found."""
+
+    def __init__(self, keys: Positions) -> None:
+        self._order = np.argsort(keys, kind="stable")
+        self._sorted = keys[self._order]
+
+    def count(self, wanted: Positions) -> int:
+        return int((self._sorted.searchsorted(wanted, "right") - self._sorted.searchsorted(wanted)).sum())
+
+    def find(self, wanted: Positions) -> Positions:
+        """In ascending order. `wanted` has no repeats."""
+        starts, ends = self._sorted.searchsorted(wanted), self._sorted.searchsorted(wanted, "right")
+        sizes = ends - starts
+        return np.sort(self._order[np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes)])
 
 
 def natural_order(name: str) -> list[Any]:
@@ -42,6 +68,18 @@ class Column:
     def equals(self, name: str) -> Mask:
         codes = [code for code, other in enumerate(self.names) if other == name]
         return np.isin(self.codes, codes)
+
+    def find(self, names: Iterable[str]) -> Positions:
+        """The rows that have one of these values, without a pass over the others."""
+        codes, rows = self._index
+        return rows.find(np.array([code for name in set(names) for code in codes.get(name, ())], np.int64))
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, list[int]], Index]:
+        codes: dict[str, list[int]] = {}
+        for code, name in enumerate(self.names):
+            codes.setdefault(name, []).append(code)
+        return codes, Index(self.codes)
 
     def present(self) -> list[str]:
         return sorted((self.names[code] for code in np.unique(self.codes)), key=natural_order)

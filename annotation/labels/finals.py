@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from annotation.codebook import Field, Rule
+from annotation.codebook.votes import Votes
 from annotation.labels.columns import Mask, Positions
+from annotation.labels.demand import Demand
 from annotation.labels.ratings import MISSING, Labels
 
 
@@ -29,75 +32,95 @@ class State(IntEnum):
 
 
 @dataclass(frozen=True)
-class Demand:
-    """What each response's most demanding round asks."""
-
-    coders: Positions
-    """0 outside a round, where one rating is enough."""
-    majority: Mask
-    stranded: Mask
-    """It is short of ratings, and no one is left to give them."""
-
-
-@dataclass(frozen=True)
 class Finals:
+    """One field's final labels. The other arrays, and the rows of `given`, line up with `rows`."""
+
+    field: Field
+    rows: Positions
     labels: Labels
     states: NDArray[np.int8]
-    votes: NDArray[np.int16]
-    """Responses × outcomes: how many coders gave each."""
+    given: Votes
     decision_ids: Positions
 
     @property
     def disputed(self) -> Mask:
         return np.equal(self.states, State.DISPUTED)
 
-    def within(self, applies: Mask) -> "Finals":
-        """Elsewhere the field is not coded, so nothing waits for it."""
-        labels, states = np.where(applies, self.labels, MISSING), np.where(applies, self.states, State.UNCODED.value)
-        return replace(self, labels=labels.astype(np.int16), states=states.astype(np.int8))
+    @property
+    def votes(self) -> NDArray[np.int64]:
+        return self.given.tabulate(len(self.field.as_choice().outcomes))
 
-    def grouped(self, positions: list[int]) -> "Finals":
+    def code(self, place: int) -> str | None:
+        return self.field.decode(self.labels[place]) if self.labels[place] >= 0 else None
+
+    def origin(self, place: int) -> str:
+        return State(self.states[place]).words if self.labels[place] >= 0 else ""
+
+    def list_votes(self, place: int) -> list[str]:
+        """The coders' codes, sorted: what a decision records that it ruled on."""
+        return sorted(map(self.field.decode, self.given.of(place)))
+
+    def over_all(self, size: int) -> "Finals":
+        """With a place for every response. Where the field does not apply it is not coded, and nothing waits for it."""
+        if len(self.rows) == size:
+            return self
+        return Finals(
+            self.field,
+            np.arange(size),
+            spread(self.labels, self.rows, size),
+            spread(self.states, self.rows, size, State.UNCODED),
+            Votes(self.rows[self.given.rows], self.given.values, size),
+            spread(self.decision_ids, self.rows, size),
+        )
+
+    def grouped(self, field: Field, positions: list[int]) -> "Finals":
         """A grouping's: it is settled when its field is."""
-        votes = self.votes @ np.eye(max(positions) + 1, dtype=np.int16)[positions]
-        return replace(self, labels=regroup(self.labels, positions), votes=votes)
+        given = Votes(self.given.rows, regroup(self.given.values, positions), len(self.rows))
+        return replace(self, field=field, labels=regroup(self.labels, positions), given=given)
 
-    def origin(self, row: int) -> str:
-        return State(self.states[row]).words if self.labels[row] >= 0 else ""
+    def reopen(self, rows: Positions) -> "Finals":
+        """Fields settle one by one, so together they can break a rule. Then all but the decided ones are disputed."""
+        broken = np.isin(self.rows, rows) & (self.states != State.DECISION)
+        labels, states = np.where(broken, MISSING, self.labels), np.where(broken, State.DISPUTED.value, self.states)
+        return replace(self, labels=labels, states=states)
+
+
+def spread(values: NDArray[Any], rows: Positions, size: int, elsewhere: int = MISSING) -> NDArray[Any]:
+    dense = np.full(size, elsewhere, values.dtype)
+    dense[rows] = values
+    return dense
 
 
 def regroup(labels: Labels, positions: list[int]) -> Labels:
-    return np.where(labels < 0, labels, np.take(positions, np.maximum(labels, 0))).astype(np.int16)
+    return np.where(labels < 0, labels, np.take(positions, np.maximum(labels, 0))).astype(labels.dtype)
 
 
-def settle(votes: NDArray[np.int16], decided: Labels, decision_ids: Positions, demand: Demand, failed: Mask) -> Finals:
-    given, most = votes.sum(axis=1), votes.max(axis=1)
-    enough = given >= np.maximum(demand.coders, 1)
-    ranked = [
-        (decided >= 0, State.DECISION),
-        (failed, State.NO_RESPONSE),
-        (enough & (given == 1), State.SINGLE_CODER),
-        (enough & (most == given), State.UNANIMOUS),
-        (enough & demand.majority & (2 * most > given), State.MAJORITY),
-        (enough | demand.stranded, State.DISPUTED),
-        (demand.coders > 0, State.WAITING),
-    ]
-    states = np.select([test for test, _ in ranked], [state.value for _, state in ranked], State.UNCODED.value)
-    no_answer = votes.shape[1] - 1
-    labels = np.select([decided >= 0, failed, states > State.DECISION], [decided, no_answer, votes.argmax(1)], MISSING)
-    return Finals(labels.astype(np.int16), states.astype(np.int8), votes, decision_ids)
+def settle(
+    field: Field, rows: Positions, votes: Votes, decisions: tuple[Labels, Positions], demand: Demand, failed: Mask
+) -> Finals:
+    """The field's kind says what the votes come to; the round says whether that is enough."""
+    (values, agreeing), (decided, decision_ids) = field.settle(votes), decisions
+    count, asked, failed = votes.counts, demand.coders[rows], failed[rows]
+    enough = count >= np.maximum(asked, 1)
+    states = np.full(len(rows), State.UNCODED, np.int8)
+    # The last to write wins.
+    states[asked > 0] = State.WAITING
+    states[enough | demand.stranded[rows]] = State.DISPUTED
+    states[enough & demand.majority[rows] & (2 * agreeing > count)] = State.MAJORITY
+    states[enough & (agreeing == count)] = State.UNANIMOUS
+    states[enough & (count == 1)] = State.SINGLE_CODER
+    states[failed] = State.NO_RESPONSE
+    states[decided >= 0] = State.DECISION
+    labels = np.where(states > State.DECISION.value, values, decided)
+    labels[states == State.NO_RESPONSE.value] = field.no_answer
+    return Finals(field, rows, labels, states, votes, decision_ids)
 
 
 def find_breaches(rule: Rule, fields: list[Field], labels: list[Labels]) -> Mask:
     """Where the fields' labels, taken together, break the rule."""
     combinations, inverse = np.unique(np.column_stack(labels), axis=0, return_inverse=True)
     answers = (
-        {f.key: f.outcomes[n] for f, n in zip(fields, row, strict=True) if n >= 0} for row in combinations.tolist()
+        {f.key: f.decode(value) for f, value in zip(fields, row, strict=True) if value >= 0}
+        for row in combinations.tolist()
     )
     return np.array([rule.is_broken_by(answer) for answer in answers], bool)[inverse.reshape(-1)]
-
-
-def reopen(finals: Finals, broken: Mask) -> Finals:
-    """Fields settle one by one, so together they can break a rule. Then all but the decided ones are disputed."""
-    broken = broken & (finals.states != State.DECISION)
-    labels, states = np.where(broken, MISSING, finals.labels), np.where(broken, State.DISPUTED.value, finals.states)
-    return replace(finals, labels=labels.astype(np.int16), states=states.astype(np.int8))

@@ -1,15 +1,20 @@
-from collections import Counter
+"""The one reader of a study's labels."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from annotation.codebook import Field
+from annotation.codebook import Field, Rule
 from annotation.codebook.pooling import Pooling
+from annotation.codebook.votes import Votes
 from annotation.errors import NotFound
-from annotation.labels.columns import Mask, Positions
+from annotation.labels.columns import Mask, Positions, locate
 from annotation.labels.demand import load_demand, load_picks
-from annotation.labels.finals import Finals, find_breaches, regroup, reopen, settle
+from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, spread
 from annotation.labels.ratings import FAILED, MISSING, CurrentDecisions, CurrentRatings, Labels
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
@@ -39,10 +44,34 @@ class Tally:
         return join_words([count_of(count, noun) + whose for count, noun, whose in counts if count])
 
 
+@dataclass(frozen=True)
+class SparseLabels:
+    """One entry for each label or failure that a rater gave: by field, then by the rater's id, then by row."""
+
+    rows: Positions
+    fields: Positions
+    """Positions in the list that was asked for, as `raters` are."""
+    raters: Positions
+    values: Labels
+    rating_ids: Positions
+
+
+@dataclass(frozen=True)
+class SparseMixture:
+    """One entry for each field of each response that it applies to, labelled or not: by field, then by row."""
+
+    rows: Positions
+    fields: Positions
+    """Positions in the list that was asked for, as `sources` are; a source of -1 is none."""
+    sources: Positions
+    values: Labels
+
+
 class Ledger:
     """Every current label of a study, or of the responses in `only`, at one moment.
 
-    Pages, scores and exports all read labels through this. Arrays line up with `responses`.
+    Pages, scores and exports all read labels through this. A plain read gives one column, which lines up with
+    `responses`; a `sparse_` read gives only what exists, and is the way to go through many raters or fields.
     `version` reads the study under an earlier codebook, and `draft` as it would be under an unsaved next one.
     """
 
@@ -70,14 +99,16 @@ class Ledger:
             self._ratings = CurrentRatings(ratings, self.responses, self._find_whole, self.pooling.counted_versions)
             self._decisions = CurrentDecisions(Decision.objects.filter(version__study=study, **scope), self.responses)
             self._picks = load_picks(self.rounds, self.responses, scope)
-            self.demand = load_demand(study, self.rounds, self._picks, self.responses, self._rated_by, scope)
+            self.demand = load_demand(study, self.rounds, self._picks, self.responses, self._list_rated(), scope)
         self._finals: dict[str, Finals] = {}
         self._settled: dict[str, Finals] = {}
+        self._breaches: dict[int, Positions] = {}
 
-    @property
+    @cached_property
     def coders(self) -> list[Rater]:
         """Those who have rated."""
-        return [r for r in self.raters if r.kind == Rater.Kind.CODER and r.pk in self._ratings.rater_ids]
+        rated = set(np.unique(self._ratings.raters).tolist())
+        return [rater for rater in self.raters if rater.kind == Rater.Kind.CODER and rater.pk in rated]
 
     @property
     def mappers(self) -> list[Rater]:
@@ -94,96 +125,156 @@ class Ledger:
 
     def labels(self, rater: Rater, field: Field) -> Labels:
         """What the rater itself gave."""
-        if grouping := self.codebook.grouping(field.key):
-            coded = self.codebook.field(grouping.field)
-            return regroup(self.labels(rater, coded), grouping.positions(coded))
-        labels = self._ratings.labels(rater.pk, field, self.pooling.versions(field))
-        if field.only:
-            labels[~self.responses.applies(field)] = MISSING
-        return labels
+        found, values = self._read(field, _list_ids([rater]))
+        return spread(values, self._ratings.rows[found], len(self.responses))
+
+    def sparse_labels(self, fields: Sequence[Field], raters: Sequence[Rater]) -> SparseLabels:
+        ids, ratings = _list_ids(raters), self._ratings
+        fields_of, found, values = _stack([self._read(field, ids) for field in fields], 2)
+        order = np.argsort(ids)
+        raters_of = order[locate(ids[order], ratings.raters[found])]
+        return SparseLabels(ratings.rows[found], fields_of, raters_of, values, ratings.ids[found])
 
     def rating_ids(self, rater: Rater) -> Positions:
         """The rater's current rating of each response, or -1 where they have none that counts."""
-        return self._ratings.ids(rater.pk)
+        own = self._ratings.by_rater.find(_list_ids([rater]))
+        own = own[self._ratings.counted[own]]
+        return spread(self._ratings.ids[own], self._ratings.rows[own], len(self.responses))
+
+    @property
+    def current_ids(self) -> Positions:
+        """Of all ratings that count."""
+        return self._ratings.ids[self._ratings.counted]
+
+    def finals(self, field: Field) -> Finals:
+        return self.sparse_finals(field).over_all(len(self.responses))
+
+    def sparse_finals(self, field: Field) -> Finals:
+        """Of the responses that the field applies to."""
+        if grouping := self.codebook.grouping(field.key):
+            coded = self.codebook.field(grouping.field)
+            return self.sparse_finals(coded).grouped(field, grouping.positions(coded))
+        if field.key not in self._finals:
+            finals = self._settle(field)
+            for rule in self.codebook.rules:
+                if field.key in rule.keys:
+                    finals = finals.reopen(self._find_breaches(rule))
+            self._finals[field.key] = finals
+        return self._finals[field.key]
+
+    def any_field(self, *states: State) -> Mask:
+        """The responses that have a field in one of these states."""
+        return np.asarray(self._states[:, states].any(axis=1))
+
+    def source(self, name: str, field: Field) -> Labels:
+        """The labels to score from `final` or a rater: a response that the system failed to give is no answer."""
+        return self.mixture([name], field)[0]
+
+    def mixture(self, names: Sequence[str], field: Field) -> tuple[Labels, Positions]:
+        """Each response's label from the first source that has one, and which source that was (or -1)."""
+        rows, sources, labels = self._mix(self._pick_sources(names), field)
+        return spread(labels, rows, len(self.responses)), spread(sources, rows, len(self.responses))
+
+    def sparse_mixture(self, names: Sequence[str], fields: Sequence[Field]) -> SparseMixture:
+        sources = self._pick_sources(names)
+        fields_of, rows, sources_of, values = _stack([self._mix(sources, field) for field in fields], 3)
+        return SparseMixture(rows, fields_of, sources_of, values)
 
     def count_set_aside(self, field: Field, raters: Sequence[Rater] | None = None) -> Tally:
         """Ratings left out because they were made with other label codes."""
         field = self._find_coded(field)
         # A further field takes nothing from the ratings that came before it.
-        further = field.key != self.codebook.scored.key
+        further = field.key != self.codebook.primary.key
         before = [v.pk for v in self._versions if further and not v.codebook.find_field(field.key)]
         versions = self.pooling.versions(field) + before
         if len(versions) == len(self._versions):
             return Tally(0, 0)
-        counts = Counter[str]()
-        for rater in self.raters if raters is None else raters:
-            counts[rater.kind] += self._ratings.count_outside(rater.pk, versions)
-        return Tally(counts[Rater.Kind.CODER], counts[Rater.Kind.MAPPER])
+        raters = self.raters if raters is None else raters
+        people, mappers = (_list_ids([r for r in raters if r.kind == kind]) for kind in Rater.Kind)
+        return Tally(self._ratings.count_outside(people, versions), self._ratings.count_outside(mappers, versions))
 
     def count_kept(self, field: Field) -> tuple[Tally, list[str]]:
         """The labels in use that were given before the field had all its codes, and the codes that some lacked."""
         field = self._find_coded(field)
         counts, lacked = np.zeros(3, np.int64), set()
         for version, codes in self.pooling.find_unoffered(field).items():
-            applies = self.responses.applies(field)
+            given = (self._read(field, _list_ids(raters), [version])[1] for raters in (self.coders, self.mappers))
+            finals = self.sparse_finals(field)
+            decided = self._decisions.read(field, finals.rows, [version])[1]
             found = [
-                sum(((self._ratings.labels(rater.pk, field, [version]) >= 0) & applies).sum() for rater in raters)
-                for raters in (self.coders, self.mappers)
+                *((values >= 0).sum() for values in given),
+                ((decided >= 0) & (decided == finals.decision_ids)).sum(),
             ]
-            decided = self._decisions.read(field, [version])[1]
-            found.append(((decided >= 0) & (decided == self.finals(field).decision_ids) & applies).sum())
             counts += found
             lacked |= set(codes if any(found) else ())
-        return Tally(*counts.tolist()), [code for code in field.codes if code in lacked]
+        return Tally(*counts.tolist()), [code for code in field.domain if code in lacked]
 
-    def finals(self, field: Field) -> Finals:
+    def _read(self, field: Field, raters: Positions, versions: list[int] | None = None) -> tuple[Positions, Labels]:
+        """Which current ratings have a label or a failure that counts for the field, and its value."""
         if grouping := self.codebook.grouping(field.key):
             coded = self.codebook.field(grouping.field)
-            return self.finals(coded).grouped(grouping.positions(coded))
-        if field.key not in self._finals:
-            finals = self._settle(field)
-            for rule in (rule for rule in self.codebook.rules if field.key in rule.keys):
-                fields = [self.codebook.field(key) for key in rule.keys]
-                finals = reopen(finals, find_breaches(rule, fields, [self._settle(each).labels for each in fields]))
-            self._finals[field.key] = finals
-        return self._finals[field.key]
+            found, values = self._read(coded, raters, versions)
+            return found, regroup(values, grouping.positions(coded))
+        found, values = self._ratings.read(field, raters, versions or self.pooling.versions(field))
+        if not field.only:
+            return found, values
+        applies = locate(self.responses.select(field.only), self._ratings.rows[found]) >= 0
+        return found[applies], values[applies]
 
     def _settle(self, field: Field) -> Finals:
         """The field by itself, before the rules between fields."""
         if field.key not in self._settled:
-            votes = np.zeros((len(self.responses), len(field.outcomes)), np.int16)
-            for coder in self.coders:
-                labels = self.labels(coder, field)
-                votes[labels >= 0, labels[labels >= 0]] += 1
-            decided, ids = self._decisions.read(field, self.pooling.versions(field))
-            finals = settle(votes, decided, ids, self.demand, self.responses.failed)
-            self._settled[field.key] = finals.within(self.responses.applies(field)) if field.only else finals
+            rows, (found, values) = self.responses.select(field.only), self._read(field, self._coder_ids)
+            votes = Votes(rows.searchsorted(self._ratings.rows[found[values >= 0]]), values[values >= 0], len(rows))
+            decisions = self._decisions.read(field, rows, self.pooling.versions(field))
+            self._settled[field.key] = settle(field, rows, votes, decisions, self.demand, self.responses.failed)
         return self._settled[field.key]
 
-    def source(self, name: str, field: Field) -> Labels:
-        """The labels to score from `final` or a rater: a response that the system failed to give is no answer."""
-        if name == FINAL:
-            return self.finals(field).labels
-        labels = self.labels(pick_rater(self.raters, name), field)
-        labels[self.responses.failed & self.responses.applies(field)] = len(field.codes)
-        return labels
+    def _find_breaches(self, rule: Rule) -> Positions:
+        """The rows whose fields, each settled by itself, break the rule."""
+        if id(rule) not in self._breaches:
+            fields = [self.codebook.field(key) for key in rule.keys]
+            settled = [self._settle(field) for field in fields]
+            rows = reduce(np.intersect1d, (finals.rows[finals.labels >= 0] for finals in settled))
+            labels = [finals.labels[finals.rows.searchsorted(rows)] for finals in settled]
+            self._breaches[id(rule)] = rows[find_breaches(rule, fields, labels)]
+        return self._breaches[id(rule)]
 
-    def mixture(self, names: Sequence[str], field: Field) -> tuple[Labels, Positions]:
-        """Each response's label from the first source that has one, and which source that was (or -1)."""
-        labels = np.full(len(self.responses), MISSING, np.int16)
-        origins = np.full(len(self.responses), -1, np.int64)
-        for index, name in enumerate(names):
-            offered = self.source(name, field)
+    def _pick_sources(self, names: Sequence[str]) -> list[Rater | None]:
+        return [None if name == FINAL else pick_rater(self.raters, name) for name in names]
+
+    def _mix(self, sources: list[Rater | None], field: Field) -> tuple[Positions, Positions, Labels]:
+        """The rows that the field applies to, and for each the first source to label it, and that label."""
+        rows = self.responses.select(self._find_coded(field).only)
+        labels, origins = np.full(len(rows), MISSING, field.dtype), np.full(len(rows), -1, np.int64)
+        for index, rater in enumerate(sources):
+            if rater:
+                found, values = self._read(field, _list_ids([rater]))
+                offered = spread(values, rows.searchsorted(self._ratings.rows[found]), len(rows))
+                offered[self.responses.failed[rows]] = field.no_answer
+            else:
+                offered = self.sparse_finals(field).labels
             origins[(labels < 0) & (offered >= 0)] = index
             labels = np.where((labels < 0) & ((offered >= 0) | (offered == FAILED)), offered, labels)
-        return labels, origins
+        return rows, origins, labels
 
-    def _rated_by(self, rater_id: int) -> Mask:
-        """Where the rater's answer covers every field that applies."""
-        scored = self.codebook.scored
-        return self._ratings.whole(rater_id) & (
-            self._ratings.labels(rater_id, scored, self.pooling.versions(scored)) >= 0
-        )
+    @cached_property
+    def _coder_ids(self) -> Positions:
+        return _list_ids(self.coders)
+
+    @cached_property
+    def _states(self) -> Mask:
+        """Responses × states: whether a field that applies is in it."""
+        states = np.zeros((len(self.responses), len(State)), bool)
+        for finals in map(self.sparse_finals, self.codebook.fields):
+            states[finals.rows, finals.states] = True
+        return states
+
+    def _list_rated(self) -> tuple[Positions, Positions]:
+        """The ids of coders, and of the responses where their answer covers every field that applies."""
+        found, values = self._read(self.codebook.primary, self._coder_ids)
+        found = found[self._ratings.whole[found] & (values >= 0)]
+        return self._ratings.raters[found], self.responses.ids[self._ratings.rows[found]]
 
     def _find_coded(self, field: Field) -> Field:
         return self.codebook.field(grouping.field) if (grouping := self.codebook.grouping(field.key)) else field
@@ -191,5 +282,17 @@ class Ledger:
     def _find_whole(self, version: int) -> Mask:
         whole = np.ones(len(self.responses), bool)
         for only in self.pooling.find_gaps(version):
-            whole &= ~self.responses.applies(self.codebook.scored.model_copy(update={"only": only}))
+            whole[self.responses.select(only)] = False
         return whole
+
+
+def _list_ids(raters: Sequence[Rater]) -> Positions:
+    return np.array([rater.pk for rater in raters], np.int64)
+
+
+def _stack(parts: Sequence[tuple[NDArray[Any], ...]], width: int) -> list[NDArray[Any]]:
+    """Which part each entry is from, then each of the parts' arrays end to end."""
+    if not parts:
+        return [np.empty(0, np.int64)] * (1 + width)
+    owners = np.arange(len(parts)).repeat([len(part[0]) for part in parts])
+    return [owners, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True))]

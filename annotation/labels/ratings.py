@@ -1,22 +1,30 @@
-"""Current ratings and decisions, read into arrays of label positions."""
+"""Current ratings and decisions, held sparsely: a read costs what it finds."""
 
 import json
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
 from annotation.codebook import Field
-from annotation.labels.columns import Mask, Positions, load_columns
+from annotation.labels.columns import Index, Mask, Positions, load_columns, locate
 from annotation.labels.responses import Responses
 from annotation.models import Decision, Rating, Standing
 
-Labels = NDArray[np.int16]
-"""A position in `Field.outcomes` for each response, or one of the two values below."""
+Labels = NDArray[Any]
+"""Values as their field encodes them, or one of the two below."""
 MISSING = -1
 FAILED = -2
 _SET_ASIDE, _IN_PART, _WHOLE = range(3)
+
+
+def _encode(field: Field, codes: Iterable[str | None]) -> Labels:
+    values = (FAILED if code is None else field.encode(code) for code in codes)
+    return np.array([MISSING if value is None else value for value in values], field.dtype)
 
 
 def _last_of_each(keys: Positions) -> Positions:
@@ -38,6 +46,7 @@ class CurrentRatings:
     """Each rater's latest whole rating of each response; or else their latest that counts for some field.
 
     Failing both, their latest is held as set aside. A withdrawal ends all before it, under any codebook.
+    The arrays hold one entry for each, by rater and then by row.
     `find_whole` gives the responses for which an answer under a version is whole; `counted` versions count at all.
     """
 
@@ -48,8 +57,15 @@ class CurrentRatings:
         (ids, response_ids, raters, versions), (values,) = load_columns(
             query, ("id", "response_id", "rater_id", "version_id"), ("values",)
         )
-        self._answers = [json.loads(text) for text in values.names]
-        withdrawn = np.array([not answer for answer in self._answers], bool)[values.codes]
+        # Ratings repeat themselves, so each distinct answer is parsed once, and filed under the fields that it has.
+        self._codes: dict[str, dict[int, str | None]] = defaultdict(dict)
+        empty = np.ones(len(values.names), bool)
+        for number, answer in enumerate(map(json.loads, values.names)):
+            empty[number] = not answer
+            for key, code in answer.items():
+                self._codes[key][number] = code
+        self._encoded: dict[str, tuple[Positions, Labels]] = {}
+        withdrawn = empty[values.codes]
         rows = responses.rows_of(response_ids)
         ranks = np.full(len(ids), _SET_ASIDE, np.int8)
         for version in counted:
@@ -58,38 +74,36 @@ class CurrentRatings:
         order = np.argsort(ids)
         order = order[rows[order] >= 0]
         latest = order[_pick_current(raters[order] * len(responses) + rows[order], ranks[order], withdrawn[order])]
-        self._size = len(responses)
-        self._ids, self._rows, self._raters = ids[latest], rows[latest], raters[latest]
-        self._versions, self._values = versions[latest], values.codes[latest]
-        self._withdrawn, self._ranks = withdrawn[latest], ranks[latest]
-        self.rater_ids = set(np.unique(self._raters).tolist())
+        self.ids, self.rows, self.raters = ids[latest], rows[latest], raters[latest]
+        self._versions, self._answers = versions[latest], values.codes[latest]
+        self._withdrawn, self.whole = withdrawn[latest], ranks[latest] == _WHOLE
+        self.counted = (ranks[latest] > _SET_ASIDE) | self._withdrawn
+        self.by_rater = Index(self.raters)
 
-    def _span(self, rater_id: int) -> slice:
-        return slice(*np.searchsorted(self._raters, [rater_id, rater_id + 1]))
+    @cached_property
+    def _by_answer(self) -> Index:
+        return Index(self._answers)
 
-    def ids(self, rater_id: int) -> Positions:
-        ids = np.full(self._size, -1, np.int64)
-        span = self._span(rater_id)
-        ids[self._rows[span]] = np.where((self._ranks[span] > _SET_ASIDE) | self._withdrawn[span], self._ids[span], -1)
-        return ids
+    def read(self, field: Field, raters: Positions, versions: list[int]) -> tuple[Positions, Labels]:
+        """Which of these raters' ratings answer the field under one of the versions, and their values."""
+        if field.key not in self._encoded:
+            codes = self._codes.get(field.key, {})
+            self._encoded[field.key] = np.fromiter(codes, np.int64), _encode(field, codes.values())
+        answers, values = self._encoded[field.key]
+        # From the side that has fewer: a criterion has few of a mapper's ratings, and a coder few of a field's.
+        if field.only and self._by_answer.count(answers) < self.by_rater.count(raters):
+            found = self._by_answer.find(answers)
+            found = found[np.isin(self.raters[found], raters)]
+        else:
+            found = self.by_rater.find(raters)
+        places = locate(answers, self._answers[found])
+        kept = (places >= 0) & np.isin(self._versions[found], versions)
+        found, values = found[kept], values[places[kept]]
+        return found[values != MISSING], values[values != MISSING]
 
-    def whole(self, rater_id: int) -> Mask:
-        span, whole = self._span(rater_id), np.zeros(self._size, bool)
-        whole[self._rows[span]] = self._ranks[span] == _WHOLE
-        return whole
-
-    def labels(self, rater_id: int, field: Field, versions: Collection[int]) -> Labels:
-        positions: dict[str | None, int] = {None: FAILED} | {code: index for index, code in enumerate(field.outcomes)}
-        lookup = np.array([positions.get(answer.get(field.key, ""), MISSING) for answer in self._answers], np.int16)
-        span = self._span(rater_id)
-        pooled = np.isin(self._versions[span], list(versions))
-        labels = np.full(self._size, MISSING, np.int16)
-        labels[self._rows[span][pooled]] = lookup[self._values[span][pooled]]
-        return labels
-
-    def count_outside(self, rater_id: int, versions: Collection[int]) -> int:
-        span = self._span(rater_id)
-        return int(np.count_nonzero(~np.isin(self._versions[span], list(versions)) & ~self._withdrawn[span]))
+    def count_outside(self, raters: Positions, versions: list[int]) -> int:
+        own = self.by_rater.find(raters)
+        return int(np.count_nonzero(~np.isin(self._versions[own], versions) & ~self._withdrawn[own]))
 
 
 class CurrentDecisions:
@@ -99,17 +113,16 @@ class CurrentDecisions:
         (self._ids, response_ids, self._versions), (self._fields, self._codes) = load_columns(
             query.order_by("id"), ("id", "response_id", "version_id"), ("field", "code")
         )
-        self._size = len(responses)
         self._rows = responses.rows_of(response_ids)
 
-    def read(self, field: Field, versions: Collection[int]) -> tuple[Labels, Positions]:
-        """The decided labels, and the decisions' ids."""
-        own = np.flatnonzero(
-            self._fields.equals(field.key) & np.isin(self._versions, list(versions)) & (self._rows >= 0)
-        )
-        latest = own[_last_of_each(self._rows[own])]
-        lookup = [field.outcomes.index(code) if code in field.outcomes else MISSING for code in self._codes.names]
-        labels, ids = np.full(self._size, MISSING, np.int16), np.full(self._size, -1, np.int64)
-        labels[self._rows[latest]] = np.array(lookup, np.int16)[self._codes.codes[latest]]
-        ids[self._rows[latest]] = self._ids[latest]
+    def read(self, field: Field, rows: Positions, versions: list[int]) -> tuple[Labels, Positions]:
+        """At each of the rows, the decided value and the decision's id."""
+        labels, ids = np.full(len(rows), MISSING, field.dtype), np.full(len(rows), -1, np.int64)
+        if len(own := self._fields.find([field.key])):
+            own = own[np.isin(self._versions[own], versions) & (locate(rows, self._rows[own]) >= 0)]
+            latest = own[_last_of_each(self._rows[own])]
+            codes, inverse = np.unique(self._codes.codes[latest], return_inverse=True)
+            places = locate(rows, self._rows[latest])
+            labels[places] = _encode(field, (self._codes.names[code] for code in codes))[inverse]
+            ids[places] = self._ids[latest]
         return labels, ids

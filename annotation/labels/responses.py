@@ -1,21 +1,43 @@
 """A study's responses as columns, without their text."""
 
 import json
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from django.db.models import Case, Q, QuerySet, When
+from numpy.typing import NDArray
 
 from annotation.codebook import Field
 from annotation.errors import NotFound, suggest
-from annotation.labels.columns import Column, Mask, Positions, load_columns
+from annotation.labels.columns import Column, Mask, Positions, load_columns, locate
 from annotation.models import Item, Response, Study
 from annotation.models.data import read_attribute
 from annotation.storage.bulk import raw_batches
 
 COLUMNS = ("system", "condition", "repeat", "item", "case", "split", "gold")
+
+
+@dataclass(frozen=True)
+class Gold:
+    """The labels of a choice that each response's gold accepts."""
+
+    sets: Mask
+    """Distinct sets × labels."""
+    codes: Positions
+    """Each response's row in `sets`."""
+
+    @property
+    def known(self) -> Mask:
+        return np.asarray(self.sets.any(axis=1))[self.codes]
+
+    def accepts(self, labels: NDArray[Any]) -> Mask:
+        """Never no answer, nor a label that is missing."""
+        listed = (labels >= 0) & (labels < self.sets.shape[1])
+        accepted: Mask = listed & self.sets[self.codes, np.where(listed, labels, 0)]
+        return accepted
 
 
 class Responses:
@@ -33,6 +55,7 @@ class Responses:
             self._items, ("id",), ("key", "case", "split", "gold")
         )
         self._attributes: dict[str, Column] = {}
+        self._applying: dict[tuple[Any, ...], Positions] = {(): np.arange(len(self.ids))}
         self._item_rows = np.searchsorted(self._item_ids, item_ids)
         self._golds = golds.take(self._item_rows)
         self.failed: Mask = failed.astype(bool)
@@ -52,11 +75,7 @@ class Responses:
 
     def rows_of(self, ids: Iterable[int] | Positions) -> Positions:
         """Where those responses are; -1 for one that is not here."""
-        wanted = ids if isinstance(ids, np.ndarray) else np.fromiter(ids, np.int64)
-        if not len(self):
-            return np.full(len(wanted), -1)
-        rows = np.minimum(np.searchsorted(self.ids, wanted), len(self) - 1)
-        return np.where(self.ids[rows] == wanted, rows, -1)
+        return locate(self.ids, ids if isinstance(ids, np.ndarray) else np.fromiter(ids, np.int64))
 
     def mask_of(self, ids: Iterable[int] | Positions) -> Mask:
         mask = np.zeros(len(self), bool)
@@ -64,20 +83,30 @@ class Responses:
         mask[rows[rows >= 0]] = True
         return mask
 
+    def read_gold(self, field: Field) -> Gold:
+        choice = field.as_choice()
+        sets = np.zeros((len(self._golds.names), len(choice.outcomes)), bool)
+        for index, text in enumerate(self._golds.names):
+            for code in filter(None, map(choice.match, json.loads(text))):
+                sets[index, choice.encode(code)] = True
+        return Gold(sets[:, :-1], self._golds.codes)
+
     def accepted(self, field: Field) -> Mask:
         """Gold as a responses × labels table. A row without gold accepts none."""
-        table = np.zeros((len(self._golds.names), len(field.codes)), bool)
-        for index, text in enumerate(self._golds.names):
-            codes = {field.match(code) for code in json.loads(text)}
-            table[index] = [code in codes for code in field.codes]
-        return table[self._golds.codes]
+        gold = self.read_gold(field)
+        return gold.sets[gold.codes]
+
+    def select(self, only: Mapping[str, tuple[str, ...]]) -> Positions:
+        """The rows that meet a field's `only`, in order."""
+        if (key := tuple(only.items())) not in self._applying:
+            first, *others = (self._attribute(name).find(values) for name, values in key)
+            self._applying[key] = reduce(np.intersect1d, others, first)
+        return self._applying[key]
 
     def applies(self, field: Field) -> Mask:
         """The responses that the field is coded for."""
-        applies = np.ones(len(self), bool)
-        for name, values in field.only.items():
-            column = self._attribute(name)
-            applies &= np.array([value in values for value in column.names], bool)[column.codes]
+        applies = np.zeros(len(self), bool)
+        applies[self.select(field.only)] = True
         return applies
 
     def column(self, name: str) -> Column:

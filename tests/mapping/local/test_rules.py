@@ -1,7 +1,7 @@
 import pytest
 from django.core.management import CommandError
 
-from annotation.codebook import Field
+from annotation.codebook import ChoiceField
 from annotation.labels import MISSING, Ledger
 from annotation.models import Rating
 from mapping.local.stated import StatedReader
@@ -15,7 +15,7 @@ STATED = '[[fields]]\nkey = "verdict"\nstated = "## Answer:"\nlabels = ["YES", "
 
 
 def read(text, labels=LABELS):
-    reader = StatedReader(Field(key="verdict", labels=labels, stated="## Answer:"))
+    reader = StatedReader(ChoiceField(key="verdict", labels=labels, stated="## Answer:"))
     return reader.match(reader.find_statement(text) or "")
 
 

@@ -1,0 +1,79 @@
+"""The kind of field whose answer is one label out of a list, on a nominal or an ordinal scale."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pydantic
+
+from annotation.codebook.fields import Field, Label
+from annotation.errors import suggest
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class ChoiceField(Field):
+    scale: Literal["nominal", "ordinal"] = "nominal"
+    labels: tuple[Label, ...] = pydantic.Field(min_length=2, max_length=999)
+
+    @classmethod
+    def claims(cls, table: dict[str, Any]) -> bool:
+        return True
+
+    def as_choice(self) -> Self:
+        return self
+
+    def suggest(self, text: str) -> str:
+        return suggest(text, [*self.codes, *(label.name for label in self.labels if label.name)])
+
+    def _match_gold(self, text: str) -> list[str]:
+        """In codebook order: `C/D` accepts either, unless it is itself a label."""
+        if code := self.match(text):
+            return [code]
+        accepted = self._split_gold(text.split("/")) or {self.require(part) for part in text.split("/")}
+        return sorted(accepted, key=self._positions.__getitem__)
+
+    def _split_gold(self, parts: list[str]) -> set[str]:
+        """Longest match first, because a label may itself hold a slash."""
+        longest = min(8, 1 + max(spelling.count("/") for spelling in self._spellings))
+        codes, start = set(), 0
+        while start < len(parts):
+            for end in range(min(len(parts), start + longest), start, -1):
+                if code := self.match("/".join(parts[start:end])):
+                    break
+            else:
+                return set()
+            codes.add(code)
+            start = end
+        return codes
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {code: position for position, code in enumerate(self.outcomes)}
+
+    def encode(self, code: str) -> int | None:
+        return self._positions.get(code)
+
+    def decode(self, value: Any) -> str:
+        return self.outcomes[int(value)]
+
+    @property
+    def no_answer(self) -> int:
+        return len(self.labels)
+
+    def distance(self, first: "NDArray[Any]", second: "NDArray[Any]") -> "NDArray[Any]":
+        """On an ordinal scale, the share of it that lies between them. No answer has no place on the scale."""
+        on_scale = (first != self.no_answer) & (second != self.no_answer) & self.ordinal
+        distance: NDArray[Any] = on_scale * abs(first - second) / (len(self.labels) - 1) + ~on_scale * (first != second)
+        return distance
+
+    def describe_gap(self, lowest: Any, highest: Any) -> str:
+        steps = int(highest - lowest) if self.ordinal and highest != self.no_answer else 0
+        return f"{steps} step{'s' * (steps > 1)} apart" if steps else ""
+
+    def build_json_schema(self) -> dict[str, Any]:
+        return {"type": "string", "enum": list(self.outcomes)}
+
+    @property
+    def reply_format(self) -> str:
+        return "one of that field's codes, exactly as written above"
