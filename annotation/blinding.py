@@ -1,5 +1,6 @@
 """The blinded view: all that a coder, an adjudicator or a mapper may see of a response."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,12 @@ from annotation.codebook import Codebook
 from annotation.masking.lists import Masker
 from annotation.models import Response, Study
 from annotation.models.data import join_turns, read_attribute
-from annotation.storage.prepared import fetch
+from annotation.storage.bulk import read_values
+
+# As SQL, because every save of a coder's runs it, and building a query costs more than running one.
+_ALLOWED = (
+    'SELECT r.id, i.turns, r.text, r."system" FROM annotation_response r JOIN annotation_item i ON i.id = r.item_id'
+)
 
 
 @dataclass(frozen=True)
@@ -27,16 +33,13 @@ class BlindedView:
 
 def blind(study: Study, response_ids: list[int]) -> dict[int, BlindedView]:
     """The views by response id. The query is the allow-list; the system is read only to mask its name."""
-    allowed = ("id", "item__turns", "text", "system")
-    if len(response_ids) == 1:
-        rows = fetch(lambda pk: Response.everything.filter(id=pk).values_list(*allowed), pk=int(response_ids[0]))
-    else:
-        rows = list(Response.everything.filter(id__in=response_ids).values_list(*allowed))
+    listed = ", ".join(str(int(pk)) for pk in response_ids)
+    rows = read_values(f"{_ALLOWED} WHERE r.id IN ({listed})", []) if listed else []
     masker, codebook = Masker(study), study.codebook
     fields, traces = find_fields(codebook, response_ids), _read_traces(codebook, response_ids)
     return {
         pk: BlindedView(
-            turns=[masker.mask_turn(turn, system) for turn in turns],
+            turns=[masker.mask_turn(turn, system) for turn in json.loads(turns)],
             response="" if codebook.subject == "prompt" else masker.mask(text, system),
             fields=fields.get(pk),
             trace=masker.mask_trace(traces[pk], system) if pk in traces else "",

@@ -1,6 +1,5 @@
 """Reads codebook files, and words their faults for the person who wrote them."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterable
@@ -17,6 +16,7 @@ from annotation.codebook.json_schema import convert_schema
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure
 from annotation.codebook.schema import KINDS, Codebook, Rate
+from annotation.encoding import decode_text
 from annotation.errors import Refusal, suggest
 
 _MAX_BYTES = 5_000_000
@@ -73,13 +73,7 @@ def _read_text(path: Path, kind: str) -> str:
 def _decode_text(file: IO[bytes], name: str, kind: str) -> str:
     if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
         raise Refusal(f"{name} is over 5 MB, which is too large for the {kind}. Check that it is the right file.")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if utf16 else ("utf-8-sig", "cp1252"):
-        try:
-            return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise Refusal(f"{name} is not a text file. Save the {kind} as UTF-8.")
+    return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_toml(text: str, name: str = "The codebook") -> dict[str, Any]:
