@@ -131,7 +131,7 @@ SPECTACULAR_SETTINGS = {
 
 BACKGROUND_WORK: dict[str, str] = {
     "mapper": "mapping.background",
-    "upload": "annotation.uploads.jobs",
+    "upload": "annotation.importing.uploads.jobs",
     "generation": "mapping.generation.background",
 }
 # Functions that give the names of a study's systems that no import brought, for masking.

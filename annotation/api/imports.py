@@ -15,12 +15,12 @@ from annotation.api.inputs import Names, flag, text
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.errors import Refusal
-from annotation.importing import undoing
-from annotation.importing.summary import OUTCOMES, FileSummary
+from annotation.importing import history, undoing
+from annotation.importing.findings import OUTCOMES, FileSummary
+from annotation.importing.options import PAIRED_FLAGS, read_flags
+from annotation.importing.uploads.steps import find_request, name_apart, request_import, was_undone
 from annotation.models import Import, Role, Upload
 from annotation.storage.scratch import scratch_folder
-from annotation.uploads.requests import find_request, request_import
-from annotation.uploads.steps import name_apart, was_undone
 from annotation.views.errors import error_body
 
 Counts = dict[str, dict[str, int]]
@@ -42,6 +42,7 @@ NewImport = shape(
     final=text("A column of final labels, recorded as decisions.", None),
     round=text("Count the coders' ratings toward this round.", None),
     sheet=text("The sheet to read from a workbook.", None),
+    encoding=text("The text files' encoding, such as `shift-jis`, if it is not Unicode or Windows-1252.", None),
     blinding=serializers.ChoiceField(Import.Blinding.values, default="unknown", help_text="Were the coders blinded?"),
     random_sample=flag("People coded a random sample drawn elsewhere."),
     strata=Names(required=False, help_text="That sample's strata: attributes, with commas between them."),
@@ -60,36 +61,23 @@ Background = shape(
 )
 
 
-def _read_pairs(option: str, pairs: list[str]) -> dict[str, str]:
-    read: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = map(str.strip, pair.partition("="))
-        if not (name and equals):
-            raise Refusal(f"In `{option}`, {pair[:80]!r} needs a name, then =, then a value.")
-        if read.setdefault(name, value) != value:
-            raise Refusal(f"`{option}` gives {name!r} twice. Keep one.")
-    return read
+def _split_pair(option: str, pair: str) -> tuple[str, str]:
+    name, equals, value = map(str.strip, pair.partition("="))
+    if not (name and equals):
+        raise Refusal(f"In `{option}`, {pair[:80]!r} needs a name, then =, then a value.")
+    return name, value
 
 
 def _read_options(call: Call) -> importing.ImportOptions:
-    given = call.body
-    pairs = {"columns": "column", "constants": "set", "coders": "coder", "mappers": "mapper", "spellings": "label"}
-    options: dict[str, Any] = {name: _read_pairs(option, given[option]) for name, option in pairs.items()}
-    options |= {name: given[name] for name in ("final", "round", "sheet", "blinding", "random_sample")}
-    return importing.ImportOptions(
-        attributes=given["attribute"],
-        strata=given.get("strata", ()),
-        empty_is_no_answer=given["empty_is_no_answer"],
-        discreet=not call.member.unblinded_at,
-        **options,
-    )
+    pairs = {option: [_split_pair(option, pair) for pair in call.body[option]] for option in PAIRED_FLAGS.values()}
+    return read_flags({**call.body, **pairs}, "`{}`", discreet=not call.member.unblinded_at)
 
 
 def _fill_counts(counts: Any) -> Counts:
     return {kind: {outcome: count.get(outcome, 0) for outcome in OUTCOMES} for kind, count in counts.items()}
 
 
-def _describe_summary(summary: importing.Summary) -> dict[str, Any]:
+def _describe_summary(summary: importing.ImportSummary) -> dict[str, Any]:
     return vars(summary) | {"id": summary.import_id, "changes": summary.changes, "counts": _fill_counts(summary.counts)}
 
 
@@ -135,7 +123,7 @@ def read_upload(call: Call, id: int) -> Any:
 def _describe_upload(upload: Upload) -> dict[str, Any]:
     reply, outcome = {"id": upload.pk, "progress": None, "result": None, "error": None}, upload.outcome
     if upload.state == Upload.State.DONE:
-        result = _describe_summary(importing.Summary.from_json(outcome["summary"]))
+        result = _describe_summary(importing.ImportSummary.from_json(outcome["summary"]))
         return reply | {"state": "undone" if was_undone(upload) else "done", "result": result}
     if upload.state == Upload.State.REFUSED:
         code = "not_found" if outcome["not_found"] else "refused"
@@ -146,7 +134,7 @@ def _describe_upload(upload: Upload) -> dict[str, Any]:
 @operation(Role.LEAD, rows=shape("Import", id=int, files=list[str], actor=str, published_at=datetime, counts=Counts))
 def list_imports(call: Call) -> Any:
     """List the imports, newest first."""
-    return call.page(undoing.list_imports(call.study), lambda records: list(map(_describe, records)))
+    return call.page(history.list_imports(call.study), lambda records: list(map(_describe, records)))
 
 
 def _describe(record: Import) -> dict[str, Any]:

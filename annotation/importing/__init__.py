@@ -1,7 +1,11 @@
-"""One importer for every table of items, responses and labels."""
+"""One importer for every table of items, responses and labels.
 
+`layout` gives each column a role, `rows` fills a `draft`, `plan` and `revising` compare that with the study, `writing`
+stores it hidden and `publishing` shows it. `importer` leads through these steps.
+"""
+
+from annotation.importing.findings import ImportSummary
+from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
-from annotation.importing.run import import_files
-from annotation.importing.summary import Summary
 
-__all__ = ["ImportOptions", "Summary", "import_files"]
+__all__ = ["ImportOptions", "ImportSummary", "import_files"]

@@ -1,22 +1,58 @@
-"""The rows of an import, merged by key. Long text waits in the spool, so that the draft fits in memory."""
+"""The rows of an import, merged by key. Long text waits in the spool, so that the draft fits in memory.
 
+The `merge_` functions say how a later value joins an earlier one: between rows, and between a row and the study.
+"""
+
+import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 from annotation.importing.findings import Findings
-from annotation.importing.merging import Conflict, merge_answer, merge_attributes, merge_turns
-from annotation.importing.spool import Spool
+from annotation.importing.prompts import spells_turns
+from annotation.messages import Message, Option
 
 DEFAULT_SYSTEM = "default"
 DECISION = "decision"
-_LONGEST_KEY = 2600  # bytes: PostgreSQL indexes little more, and a study must fit either database
-NAME_THE_RESPONSE = (
-    "If these are different responses, tell them apart by system, condition or repeat, "
-    "as in --set system=NAME or --column repeat=COL."
+NAME_THE_RESPONSE = Message(
+    " If these are different responses, tell them apart by system, condition or repeat",
+    Option(
+        ", as in --set system=NAME or --column repeat=COL.", ": give a column that role, or use “Same for every row”."
+    ),
 )
+_LONGEST_KEY = 2600  # bytes: PostgreSQL indexes little more, and a study must fit either database
+_LENGTH_BITS = 32
+
+encode_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+class Spool:
+    """Keeps long text on disk until it is stored. A reference is its offset and length in one integer; 0 is empty."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._end = 0
+        self._at_end = True
+
+    def put(self, text: str) -> int:
+        if not text:
+            return 0
+        if not self._at_end:
+            self._file.seek(self._end)
+            self._at_end = True
+        start = self._end
+        self._end += self._file.write(text.encode())
+        return start << _LENGTH_BITS | self._end - start
+
+    def get(self, reference: int) -> str:
+        if not reference:
+            return ""
+        start, length = divmod(reference, 1 << _LENGTH_BITS)
+        self._at_end = False
+        self._file.seek(start)
+        return self._file.read(length).decode()
 
 
 class Arm(NamedTuple):
@@ -64,7 +100,7 @@ class DraftResponse:
         return f"{self.item.key[:80]!r} ({parts})" if parts else repr(self.item.key[:80])
 
 
-class Answer(NamedTuple):
+class DraftAnswer(NamedTuple):
     """What one row says for one rater. A code of None is a mapper's failure."""
 
     values: tuple[tuple[str, str | None], ...]
@@ -87,10 +123,10 @@ class DraftRater:
     def __init__(self, name: str, version: int, kind: str, pk: int = 0) -> None:
         self.name, self.version, self.kind, self.pk = name, version, kind, pk
         self.responses: list[DraftResponse] = []
-        self.answers: list[Answer] = []
+        self.answers: list[DraftAnswer] = []
         self.places = array("q")
 
-    def add(self, response: DraftResponse, answer: Answer, place: int) -> None:
+    def add(self, response: DraftResponse, answer: DraftAnswer, place: int) -> None:
         self.responses.append(response)
         self.answers.append(answer)
         self.places.append(place)
@@ -132,6 +168,11 @@ class Draft:
         """Those that the files name, once they are joined."""
         return (r for item in self.items.values() for r in item.responses if r.place is not None)
 
+    def name_response(self, response: DraftResponse) -> str:
+        if not self.findings.discreet:
+            return response.title
+        return f"the item at {self.findings.where(response.item.place if response.place is None else response.place)}"
+
     def fill_item(self, item: DraftItem, role: str, value: str, place: int) -> None:
         if not (earlier := getattr(item, role)):
             setattr(item, role, value)
@@ -143,27 +184,27 @@ class Draft:
         try:
             if (merged := merge_turns(earlier, turns) if earlier else turns) != earlier:
                 item.turns = self.spool.put(merged)
-        except Conflict:
+        except Clash:
             self._refuse_second(item, "one prompt here and another", place, "prompt")
 
     def _refuse_second(self, item: DraftItem, values: str, place: int, role: str) -> None:
-        self.findings.add_problem(
+        message = Message(
             f"{self.findings.name_item(item.key)} has {values} in an earlier row (it starts at "
-            f"{self.findings.where(item.place)}). Correct one, or if the items differ use --column item=COL+COL.",
-            place,
-            role,
+            f"{self.findings.where(item.place)}). Correct one, or if the items differ ",
+            Option("use --column item=COL+COL.", "tick every column that is part of the item’s id."),
         )
+        self.findings.add_problem(message, place, role)
 
     def fill_answer(self, response: DraftResponse, text: str, failure: str, place: int) -> None:
         if response.text or response.failure:
             earlier = self.spool.get(response.text)
             try:
                 text, failure = merge_answer((earlier, response.failure), (text, failure))
-            except Conflict:
+            except Clash:
                 first = self.findings.where(response.place or place)
-                title = self.findings.name_response(response)
+                title = self.name_response(response)
                 message = f"this is a second text for the response to {title}, after {first}."
-                self.findings.add_problem(f"{message} {NAME_THE_RESPONSE}", place, "response")
+                self.findings.add_problem(message + NAME_THE_RESPONSE, place, "response")
                 return
             if text == earlier:
                 response.failure = failure
@@ -181,3 +222,57 @@ class Draft:
         for name in differing:
             self.findings.add_notice("Attributes that already had another value, which was kept", repr(name))
         return merged
+
+
+class Clash(Exception):
+    """The two values cannot both be right."""
+
+
+def same_text(one: str, other: str) -> bool:
+    """Saving a file again may change its line endings and outer spaces."""
+    return one == other or one.strip().splitlines() == other.strip().splitlines()
+
+
+def merge_plain(old: str, new: str) -> str:
+    if old and new and old != new:
+        raise Clash
+    return old or new
+
+
+def merge_turns(old: str, new: str) -> str:
+    """Both are JSON. Turns win over one text that spells them."""
+    earlier, later = json.loads(old or "[]"), json.loads(new or "[]")
+    if not later or earlier == later:
+        return old
+    if not earlier:
+        return new
+    if spells_turns(later, earlier):
+        return old
+    if spells_turns(earlier, later):
+        return new
+    pairs = zip(earlier, later, strict=False)
+    if len(earlier) == len(later) and all(a["role"] == b["role"] and same_text(a["text"], b["text"]) for a, b in pairs):
+        return old
+    raise Clash
+
+
+def merge_answer(old: tuple[str, str], new: tuple[str, str]) -> tuple[str, str]:
+    """Each is a text and a failure. An answer replaces a failed generation, and never the reverse."""
+    (old_text, old_failure), (new_text, new_failure) = old, new
+    if same_text(old_text, new_text):
+        return old_text, old_failure or new_failure
+    if new_text and not new_failure:
+        if old_text and not old_failure:
+            raise Clash
+        return new
+    return old if old_text or not (new_text or new_failure) else (new_text, old_failure or new_failure)
+
+
+def merge_attributes(old: str, new: str) -> tuple[str, list[str]]:
+    """Both are JSON. Gives the union, and the names whose later value was left out."""
+    if not new or old == new:
+        return old, []
+    earlier: dict[str, Any] = json.loads(old or "{}")
+    later: dict[str, Any] = json.loads(new)
+    differing = [name for name, value in later.items() if earlier.get(name, value) != value]
+    return (old if later.keys() <= earlier.keys() else encode_json(later | earlier)), differing

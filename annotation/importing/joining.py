@@ -1,11 +1,16 @@
-"""Finds which response a row means, once every file is read, so that the order of rows does not matter."""
+"""Finds which response a row means, once every file is read, and lists the keys that are on one side only."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+
+from django.db.models import Exists, OuterRef
 
 from annotation.codebook.fields import fold_label
 from annotation.importing.draft import Arm, Draft, DraftResponse
+from annotation.messages import Message, Option
+from annotation.models import Item, Response, Study
+from annotation.storage.bulk import raw_batches
 
 _TWINS = (
     "New responses beside one that lacks their system, condition or repeat. "
@@ -62,12 +67,14 @@ def _refuse_ambiguity(draft: Draft, response: DraftResponse, matches: list[Draft
     index = next(n for n in range(len(Arm._fields)) if len({match.arm[n] for match in matches}) > 1)
     item = draft.findings.name_item(response.item.key)
     role, values = Arm._fields[index], sorted({match.arm[index] or "" for match in matches})
-    draft.findings.add_problem(
-        f"{item} has {len(matches)} responses, and this row does not say which it means. "
-        f"Name its {role} with --set {role}=VALUE or --column {role}=COL. Known: {', '.join(map(repr, values[:10]))}.",
-        response.place,
-        "item",
+    message = Message(
+        f"{item} has {len(matches)} responses, and this row does not say which it means. Name its {role} ",
+        Option(
+            f"with --set {role}=VALUE or --column {role}=COL", "under “Same for every row”, or give a column that role"
+        ),
+        f". Known: {', '.join(map(repr, values[:10]))}.",
     )
+    draft.findings.add_problem(message, response.place, "item")
 
 
 def _merge(draft: Draft, response: DraftResponse, target: DraftResponse, *, sure: bool) -> None:
@@ -76,7 +83,7 @@ def _merge(draft: Draft, response: DraftResponse, target: DraftResponse, *, sure
     response.joined = target
     if response.arm.system and response.arm.complete() != target.arm:
         remark = "Rows with no condition or repeat that joined their system's only response"
-        draft.findings.add_notice(remark, draft.findings.name_response(target))
+        draft.findings.add_notice(remark, draft.name_response(target))
     if target.place is None:
         target.place, target.text, target.failure = response.place, response.text, response.failure
         target.attributes = response.attributes
@@ -96,7 +103,7 @@ def _notice_twins(draft: Draft) -> None:
         others = [draft.arms[other] for other in vaguer - {arm} if other in draft.arms]
         for item, response in responses.items() if others else ():
             if not response.pk and any(item in other and other[item].pk for other in others):
-                draft.findings.add_notice(_TWINS, draft.findings.name_response(response))
+                draft.findings.add_notice(_TWINS, draft.name_response(response))
 
 
 def _notice_lookalikes(draft: Draft) -> None:
@@ -106,3 +113,41 @@ def _notice_lookalikes(draft: Draft) -> None:
             other = seen.setdefault(fold_label(unicodedata.normalize("NFKC", name).rstrip(".")), name)
             if other != name:
                 draft.findings.add_notice(f"Spellings of a {role} that look alike, kept apart", f"{other!r}, {name!r}")
+
+
+def notice_unmatched(study: Study, draft: Draft) -> None:
+    notice = draft.findings.add_notice
+    if Item.objects.filter(study=study).exists():
+        for item in draft.items.values():
+            if not item.pk and (item.responses or not item.turns):
+                notice("Items that the study did not have, now added", repr(item.key[:80]))
+    _notice_textless(study, draft)
+    states = list(_list_states(study, draft))
+    for index, remark in ((1, "Items left without gold"), (2, "Items with no response")):
+        if any(state[index] for state in states):
+            for state in states:
+                if not state[index]:
+                    notice(remark, repr(state[0][:80]))
+
+
+def _list_states(study: Study, draft: Draft) -> Iterator[tuple[str, bool, bool]]:
+    """Each item's key, and whether it will have gold and a response."""
+    answered = Exists(Response.objects.filter(item=OuterRef("pk")))
+    query = Item.objects.filter(study=study).annotate(answered=answered).order_by("id")
+    for batch in raw_batches(query.values_list("key", "gold", "answered")):
+        for key, gold, has_response in batch:
+            item = draft.items.get(key)
+            yield key, gold != "[]" or bool(item and item.gold), bool(has_response or (item and item.responses))
+    yield from ((item.key, bool(item.gold), bool(item.responses)) for item in draft.items.values() if not item.pk)
+
+
+def _notice_textless(study: Study, draft: Draft) -> None:
+    """In a study of labels alone, no response has text, and that is worth no notice."""
+    textless = [response for response in draft.responses() if not (response.pk or response.text or response.failure)]
+    if textless and (
+        any(response.text for response in draft.responses())
+        or Response.objects.filter(study=study).exclude(text="").exists()
+    ):
+        for response in textless:
+            title = draft.name_response(response)
+            draft.findings.add_notice("New responses with no text, which no one can code yet", title)

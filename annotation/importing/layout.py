@@ -5,17 +5,31 @@ from itertools import islice
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
-from annotation.importing.columns import Column, Header, parse_nested
 from annotation.importing.draft import DECISION
-from annotation.importing.options import ImportOptions
-from annotation.importing.roles import DIRECT, LONG_KEY, LONG_ROLES, PREDICTED, RESPONSE_ROLES, ROLES
-from annotation.importing.tool_raters import match_fields, match_lone_control
-from annotation.tables import Table
-from annotation.tables.formulas import is_own_export
-from annotation.tables.tool_table import ToolTable
+from annotation.importing.options import (
+    DIRECT,
+    LONG_KEY,
+    LONG_ROLES,
+    PREDICTED,
+    RESPONSE_ROLES,
+    ROLES,
+    SET_THE_LABEL,
+    ImportOptions,
+)
+from annotation.importing.paths import ColumnIndex, ColumnPath, parse_nested
+from annotation.importing.sources.tool_file import ToolFile, match_fields, match_lone_control
+from annotation.messages import Message, Option, Part
+from annotation.tables import TableFile
+from annotation.tables.cells import is_own_export
 
 _RATER_NAMES = ("rater", "coder", "annotator", "mapper")
-_WHOSE = "Say whose labels these are: --column coder=COL or mapper=COL, or --set coder=NAME or mapper=NAME."
+_WHOSE = Message(
+    "Say whose labels these are: ",
+    Option(
+        "--column coder=COL or mapper=COL, or --set coder=NAME or mapper=NAME.",
+        "set a column to “Each row’s coder” or “Each row’s mapper”, or type the name under “Same for every row”.",
+    ),
+)
 _PEEKED_ROWS = 100
 _NAMED_COLUMNS = 5
 
@@ -27,20 +41,20 @@ class LabelColumns:
     kind: str
     name: str | None
     """None where each row names its rater."""
-    whole: Column | None
-    fields: dict[str, Column]
-    note: Column | None = None
+    whole: ColumnPath | None
+    fields: dict[str, ColumnPath]
+    note: ColumnPath | None = None
 
     @property
     def role(self) -> str:
         return "final" if self.kind == DECISION else "label" if self.name is None else f"{self.kind} {self.name}"
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnPath]:
         return [*filter(None, [self.whole]), *self.fields.values(), *filter(None, [self.note])]
 
 
-def _name_columns(group: list[Column]) -> str:
+def _name_columns(group: list[ColumnPath]) -> str:
     """A rater of a large codebook has dozens, and every message about a label names them."""
     shown = group if len(group) <= _NAMED_COLUMNS else group[:2]
     more = f" + {len(group) - len(shown)} more" if shown is not group else ""
@@ -50,40 +64,46 @@ def _name_columns(group: list[Column]) -> str:
 class Layout:
     """Rows can be read by it only if it has no `faults`."""
 
-    def __init__(self, table: Table, options: ImportOptions, codebook: Codebook) -> None:
+    def __init__(self, table: TableFile, options: ImportOptions, codebook: Codebook) -> None:
         self.table, self.constants = table, options.constants
-        self._header, self._codebook = Header(table), codebook
+        self._header, self._codebook = ColumnIndex(table), codebook
         self.faults: list[str] = []
         self.notices: list[str] = []
         self._set_aside(options)
         self.long = all(map(self._header.recognise, LONG_KEY)) and not self._names_rater(options)
-        self.roles: dict[str, list[Column]] = {}
+        self.roles: dict[str, list[ColumnPath]] = {}
         self.labels: list[LabelColumns] = []
         self._take_named(options)
-        if isinstance(table, ToolTable):
+        if isinstance(table, ToolFile):
             self._take_tool_raters(table)
         self._recognise_roles()
         self._recognise_labels(options)
         if "item" not in (*self.roles, *self.constants, *options.columns):
-            self.faults.append(
-                f"{table.name} has no column that names each row's item, such as {', '.join(ROLES['item'])}. "
-                f"Name one with --column item=COL. {suggest('item', table.columns)}"
+            self._lack(
+                f"that names each row's item, such as {', '.join(ROLES['item'])}. ",
+                Option(
+                    f"Name one with --column item=COL. {suggest('item', table.columns)}",
+                    "Under Columns, set one to “Item id”, or tick several to combine them.",
+                ),
             )
         self.attributes = self._list_attributes()
+
+    def _lack(self, *parts: Part) -> None:
+        self.faults.append(Message(f"{self.table.name} has no column ", *parts))
 
     def _set_aside(self, options: ImportOptions) -> None:
         for name in options.attributes:
             if column := self._header.find(name):
                 self._header.set_aside.add(column.index)
             else:
-                self.faults.append(f"{self.table.name} has no column {name!r}. {suggest(name, self.table.columns)}")
+                self._lack(f"{name!r}. {suggest(name, self.table.columns)}")
 
     @staticmethod
     def _names_rater(options: ImportOptions) -> bool:
         return any(kind in options.columns or kind in options.constants for kind in ("coder", "mapper"))
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnPath]:
         groups = [*self.roles.values(), *(labels.columns for labels in self.labels)]
         return [column for group in groups for column in group]
 
@@ -97,7 +117,7 @@ class Layout:
             try:
                 self.roles[role] = self._header.require_several(names)
             except Refusal as refusal:
-                self.faults.append(str(refusal))
+                self.faults.append(refusal.message)
         final = {"final": options.final} if options.final else {}
         for kind, named in (("coder", options.coders), ("mapper", options.mappers), (DECISION, final)):
             for name, column in named.items():
@@ -106,9 +126,9 @@ class Layout:
                     whole = self._header.find(column) if fields else self._header.require(column)
                     self.labels.append(LabelColumns(kind, name, whole, fields))
                 except Refusal as refusal:
-                    self.faults.append(str(refusal))
+                    self.faults.append(refusal.message)
 
-    def _take_tool_raters(self, table: ToolTable) -> None:
+    def _take_tool_raters(self, table: ToolFile) -> None:
         """The raters that the file itself names, unless their columns were given another use."""
         owners = {column.index: labels for labels in self.labels for column in labels.columns}
         taken, free = {column.index for column in self.columns} | self._header.set_aside, []
@@ -121,7 +141,7 @@ class Layout:
         try:
             lone = match_lone_control(free, self._codebook, table.name)
         except Refusal as refusal:
-            (self.notices if owners else self.faults).append(str(refusal))
+            (self.notices if owners else self.faults).append(refusal.message)
             return
         if lone is not None:
             self.notices.append(f"{table.name}: the control {lone[:80]!r} is read as {self._codebook.scored.key!r}.")
@@ -135,7 +155,7 @@ class Layout:
                 note = self._header.recognise(rater.note)
                 self.labels.append(LabelColumns(rater.kind, rater.title, None, fields, note))
 
-    def _find_fields(self, prefix: str) -> dict[str, Column]:
+    def _find_fields(self, prefix: str) -> dict[str, ColumnPath]:
         found = {field.key: self._header.recognise(prefix + field.key) for field in self._codebook.fields}
         return {key: column for key, column in found.items() if column}
 
@@ -158,7 +178,7 @@ class Layout:
         kind = next((kind for kind in ("coder", "mapper") if kind in (*options.columns, *self.constants)), None)
         if self.long:
             if "label" not in self.roles:
-                self.faults.append(f"{self.table.name} has no column 'label'. Name one with --column label=COL.")
+                self._lack("'label'. ", Option("Name one with --column label=COL.", SET_THE_LABEL))
         elif kind:
             self._take_row_labels(kind)
         elif "label" in self.roles or (not self.labels and self._has_unnamed_ratings()):
@@ -182,10 +202,9 @@ class Layout:
             self.faults.append(_WHOSE)
         else:
             self.labels.append(LabelColumns("mapper", DIRECT, whole, {} if whole else fields))
-            self.notices.append(
-                f"{self.table.name} names no rater, so its labels are those of the mapper {DIRECT!r}. "
-                "To name one, give --set mapper=NAME or --set coder=NAME."
-            )
+            cause = f"{self.table.name} names no rater, so its labels are those of the mapper {DIRECT!r}."
+            remedy = Option("give --set mapper=NAME or --set coder=NAME", "type the name under “Same for every row”")
+            self.notices.append(Message(cause, " To name one, ", remedy, "."))
 
     def _has_unnamed_ratings(self) -> bool:
         """One rating a row. Kept as attributes, all but one label of each item would be lost."""
@@ -202,13 +221,15 @@ class Layout:
         usual = ("label",) if fields else ("label", "annotation", PREDICTED)
         whole = next(filter(None, [*named, *map(self._header.recognise, usual)]), None)
         if len(named) > 1:
-            self.faults.append("A label comes from one column. Give --column label=COL without a +.")
+            remedy = Option("Give --column label=COL without a +.", "Set only one to “Each row’s label”.")
+            self.faults.append(Message("A label comes from one column. ", remedy))
         elif whole or fields:
             self.labels.append(LabelColumns(kind, None, whole, fields))
         else:
-            self.faults.append(
-                f"{self.table.name} has no column 'label', nor one named like a field of the codebook. "
-                f"Name it with --column label=COL. {suggest('label', self.table.columns)}"
+            self._lack(
+                "'label', nor one named like a field of the codebook. ",
+                Option("Name it with --column label=COL.", SET_THE_LABEL),
+                f" {suggest('label', self.table.columns)}",
             )
 
     def _list_attributes(self) -> list[tuple[int, str]]:

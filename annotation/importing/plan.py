@@ -1,12 +1,31 @@
-"""What an import will write, once the draft has been compared with the study."""
+"""What an import will write, found by comparing its draft with the study. A blank is filled; nothing else changes."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from annotation.importing.draft import Demand, Draft, DraftRater, DraftResponse
-from annotation.models import Round
+from annotation.importing.draft import (
+    NAME_THE_RESPONSE,
+    Arm,
+    Clash,
+    Demand,
+    Draft,
+    DraftItem,
+    DraftRater,
+    DraftResponse,
+    encode_json,
+    merge_answer,
+    merge_plain,
+    merge_turns,
+)
+from annotation.importing.findings import ImportSummary
+from annotation.importing.joining import join_responses
+from annotation.models import Decision, Item, Rating, Response, Round, Study
+from annotation.storage.bulk import in_batches, raw_batches
+
+_BATCH = 900
 
 
 class PlannedFill(NamedTuple):
@@ -24,7 +43,7 @@ class DeclaredSample(NamedTuple):
 
 
 @dataclass
-class Plan:
+class ImportPlan:
     draft: Draft
     round: Round | None
     fills: list[PlannedFill] = field(default_factory=list)
@@ -35,3 +54,103 @@ class Plan:
     slots: dict[int, list[DraftRater]] = field(default_factory=lambda: defaultdict(list))
     """By response id, the coders whose new rating counts toward `round`."""
     sample: DeclaredSample | None = None
+
+
+def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None:
+    draft = plan.draft
+    stored = {}
+    for batch in raw_batches(Item.objects.filter(study=study).values_list("id", "key")):
+        for pk, key in batch:
+            if item := draft.items.get(key):
+                item.pk = pk
+                stored[pk] = item
+    join_responses(draft, _load_responses(study, stored))
+    summary.counts["items"]["new"] = len(draft.items) - len(stored)
+    for ids in in_batches(stored, _BATCH):
+        query = Item.everything.filter(id__in=ids).values_list("id", "case", "split", "gold", "turns", "attributes")
+        for pk, *columns in (row for batch in raw_batches(query) for row in batch):
+            summary.counts["items"][_compare_item(plan, stored[pk], *columns)] += 1
+    summary.counts["responses"]["new"] = sum(not response.pk for response in draft.responses())
+    for responses in in_batches((response for response in draft.responses() if response.pk), _BATCH):
+        _compare_responses(plan, responses, summary)
+
+
+def _load_responses(study: Study, items: dict[int, DraftItem]) -> Iterator[DraftResponse]:
+    arms: dict[Arm, Arm] = {}
+    query = Response.objects.filter(study=study).values_list("id", "item_id", *Arm._fields)
+    for batch in raw_batches(query) if items else ():
+        for pk, item_id, *parts in batch:
+            if item := items.get(item_id):
+                arm = Arm(*parts)
+                yield DraftResponse(item, arms.setdefault(arm, arm), None, pk)
+
+
+def _compare_item(
+    plan: ImportPlan, item: DraftItem, case: str, split: str, gold: str, turns: str, attributes: str
+) -> str:
+    draft = plan.draft
+    codes = json.loads(gold)
+    # The codebook may have been reordered since.
+    gold = item.gold if set(codes) == set(json.loads(item.gold or "[]")) else encode_json(codes) if codes else ""
+    changes = {"attributes": (attributes, draft.merge_attributes(attributes, draft.spool.get(item.attributes)))}
+    for column, old in (("case", case), ("split", split), ("gold", gold)):
+        try:
+            changes[column] = (old, merge_plain(old, getattr(item, column)))
+        except Clash:
+            _refuse_item(plan, item, column, f"the {column} {old[:80]}, not {getattr(item, column)[:80]}")
+    try:
+        changes["turns"] = (turns, merge_turns(turns, draft.spool.get(item.turns)))
+    except Clash:
+        _refuse_item(plan, item, "prompt", "another prompt")
+    return _stage(plan, item.pk, None, changes)
+
+
+def _refuse_item(plan: ImportPlan, item: DraftItem, role: str, stored: str) -> None:
+    plan.draft.findings.add_problem(
+        f"{plan.draft.findings.name_item(item.key)} is stored with {stored}. An import only fills blanks: "
+        "correct the file, or give the item a new id.",
+        item.place,
+        role,
+    )
+
+
+def _compare_responses(plan: ImportPlan, responses: list[DraftResponse], summary: ImportSummary) -> None:
+    draft = plan.draft
+    filling = {r.pk: r for r in responses if r.text or r.failure or r.attributes}
+    summary.counts["responses"]["unchanged"] += len(responses) - len(filling)
+    query = Response.everything.filter(id__in=list(filling) or [0]).values_list("id", "text", "failure", "attributes")
+    for pk, text, failure, attributes in (row for batch in raw_batches(query) for row in batch):
+        response = filling[pk]
+        title = draft.name_response(response)
+        try:
+            new_text, new_failure = merge_answer((text, failure), (draft.spool.get(response.text), response.failure))
+        except Clash:
+            message = f"the response to {title} is stored with another text, which is never replaced."
+            draft.findings.add_problem(message + NAME_THE_RESPONSE, response.place, "response")
+            continue
+        if response.failure and not new_failure:
+            draft.findings.add_notice("Failed generations left out, as the response has a text", title)
+        if failure and not new_failure:
+            _check_retry(plan, response, had_text=bool(text))
+        merged = draft.merge_attributes(attributes, draft.spool.get(response.attributes))
+        changes = {"text": (text, new_text), "failure": (failure, new_failure), "attributes": (attributes, merged)}
+        summary.counts["responses"][_stage(plan, None, pk, changes)] += 1
+
+
+def _check_retry(plan: ImportPlan, response: DraftResponse, *, had_text: bool) -> None:
+    """Labels given to a failed generation would pass to the text that replaces it."""
+    if not any(model.objects.filter(response_id=response.pk).exists() for model in (Rating, Decision)):
+        return
+    title = plan.draft.name_response(response)
+    if had_text:
+        message = f"the failed response to {title} has labels, so its text is never replaced."
+        plan.draft.findings.add_problem(message + NAME_THE_RESPONSE, response.place, "response")
+    else:
+        remark = "Failed generations that now have a text and keep their earlier labels; check these"
+        plan.draft.findings.add_notice(remark, title)
+
+
+def _stage(plan: ImportPlan, item_id: int | None, response_id: int | None, changes: dict[str, tuple[str, str]]) -> str:
+    changed = {column: new for column, (old, new) in changes.items() if new != old}
+    plan.fills += [PlannedFill(item_id, response_id, c, plan.draft.spool.put(new)) for c, new in changed.items()]
+    return "filled" if changed else "unchanged"

@@ -1,15 +1,18 @@
-"""Prompts as text, turns or chat messages."""
+"""Prompts as text, turns or chat messages, and the attributes that hold an item's messages under each condition."""
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from annotation.errors import Refusal
+from annotation.messages import Option
 from annotation.tables import Cell
 from annotation.tables.cells import repair_text
 
+T = TypeVar("T")
 Turns = list[dict[str, str]]
 
+MESSAGES, PROMPT_VERSION = "input_messages", "prompt_version"
 _SPEAKERS = {
     **dict.fromkeys(("user", "human", "patient"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot"), "assistant"),
@@ -63,8 +66,11 @@ def _read_turn(part: Any) -> dict[str, str] | None:
     content = next((key for key in ("content", "text", "value") if key in part), None)
     if speaker not in _SPEAKERS or content is None:
         raise Refusal(
-            'a message needs a "role" of user, assistant or system, and "content". '
-            "To take one value from an object, give its path, as in --column prompt=input.text."
+            'a message needs a "role" of user, assistant or system, and "content". To take one value from an object, ',
+            Option(
+                "give its path, as in --column prompt=input.text.",
+                "set the column to “Prompt” and type a path, such as text.",
+            ),
         )
     return {"role": _SPEAKERS[speaker], "text": _read_content(part[content])}
 
@@ -101,3 +107,21 @@ def _is_heading(text: str) -> bool:
 
 def _squeeze(text: str) -> str:
     return re.sub(r"\s+", lambda space: "\n" if "\n" in space[0] else " ", text.strip())
+
+
+def name_under(name: str, condition: str) -> str:
+    return f"{name}@{condition}" if condition else name
+
+
+def read_condition(attribute: str, name: str) -> str | None:
+    """The condition that `name_under` was given, or None for another attribute."""
+    stem, _, condition = attribute.partition("@")
+    return condition if stem == name else None
+
+
+def file_under(attributes: dict[str, T], condition: str) -> dict[str, T]:
+    """For a row that names a condition but no response, so that the next condition's row does not clash with it."""
+    return {
+        name_under(name, condition) if name in (MESSAGES, PROMPT_VERSION) else name: value
+        for name, value in attributes.items()
+    }

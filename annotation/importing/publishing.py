@@ -7,7 +7,7 @@ from django.db import IntegrityError, connection, models, transaction
 from django.utils import timezone
 
 from annotation.errors import Refusal
-from annotation.importing.plan import Plan
+from annotation.importing.plan import ImportPlan
 from annotation.importing.rounds import finish_slots
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
 from annotation.pacing import Pacer
@@ -29,7 +29,7 @@ def take_turn(study: Study) -> Iterator[None]:
 
 
 @transaction.atomic
-def publish_import(record: Import, plan: Plan, by: User | None, detail: str) -> None:
+def publish_import(record: Import, plan: ImportPlan, by: User | None, detail: str) -> None:
     if plan.fills:
         _apply_fills(record, plan)
     finish_slots(plan)
@@ -40,7 +40,7 @@ def publish_import(record: Import, plan: Plan, by: User | None, detail: str) -> 
     log_event(record.study, by, "imported", detail)
 
 
-def _apply_fills(record: Import, plan: Plan) -> None:
+def _apply_fills(record: Import, plan: ImportPlan) -> None:
     """Swaps each staged value with the stored one, inside the database, so that the fills can undo the import."""
     quote, fills = connection.ops.quote_name, Fill._meta.db_table
     last_staged = record.fills.latest("id").pk

@@ -4,26 +4,32 @@ import json
 from collections.abc import Iterator
 from functools import cache
 
-from annotation.importing.draft import DECISION, Answer, DraftRater, DraftResponse
-from annotation.importing.plan import Plan
-from annotation.importing.summary import Summary
+from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, DraftResponse
+from annotation.importing.findings import ImportSummary
+from annotation.importing.plan import ImportPlan
+from annotation.messages import Message, Option
 from annotation.models import Decision, Pick, Rating, Standing, Study
 from annotation.storage.bulk import raw_batches
 from annotation.wholeness import is_current
 
 Values = dict[str, str | None]
+_TELL_APART = Message(
+    " If this is another system's response, ",
+    Option("add --set system=NAME", "type the system’s name under “Same for every row”"),
+    ". If it is another version of the mapper, import it under a new name: a figure never mixes two.",
+)
 
 
 class Reviser:
-    def __init__(self, study: Study, plan: Plan, summary: Summary) -> None:
+    def __init__(self, study: Study, plan: ImportPlan, summary: ImportSummary) -> None:
         self._study, self._plan, self._counts = study, plan, summary.counts
-        self._findings = plan.draft.findings
+        self._findings, self._name = plan.draft.findings, plan.draft.name_response
         self._keys = [field.key for field in study.codebook.fields]
         # A label made with other codes no longer counts, so it is neither compared nor carried over.
         self._pooled = cache(study.pooling.keys)
         picks = Pick.objects.filter(round_id=plan.round.pk if plan.round else 0).values_list("response_id")
         self._picked = {pk for batch in raw_batches(picks) for (pk,) in batch}
-        self._answers: dict[Answer, Answer] = {}
+        self._answers: dict[DraftAnswer, DraftAnswer] = {}
 
     def revise(self, rater: DraftRater) -> None:
         kept = DraftRater(rater.name, rater.version, rater.kind, rater.pk)
@@ -45,7 +51,7 @@ class Reviser:
                     remark = (
                         f"Ratings of responses that the round {self._plan.round.name} did not draw, kept outside it"
                     )
-                    self._findings.add_notice(remark, self._findings.name_response(response))
+                    self._findings.add_notice(remark, self._name(response))
                 elif outcome != "unchanged" or response.pk not in in_round:
                     outcome = "filled" if outcome == "unchanged" else outcome
                     self._plan.slots[response.pk].append(kept)
@@ -82,7 +88,7 @@ class Reviser:
                     stored[pk] = shared.setdefault(tuple(values.items()), values)
         return stored
 
-    def _gather(self, rater: DraftRater) -> Iterator[tuple[DraftResponse, Answer, int]]:
+    def _gather(self, rater: DraftRater) -> Iterator[tuple[DraftResponse, DraftAnswer, int]]:
         """One answer a response; for decisions one a row, because each has its own reason."""
         firsts: dict[DraftResponse, int] = {}
         for index, response in enumerate(rater.responses):
@@ -98,7 +104,7 @@ class Reviser:
             for key, code in later.values:
                 if code and values.get(key) not in (None, code):
                     self._findings.add_problem(
-                        f"{rater.name} labels {self._findings.name_response(response)} "
+                        f"{rater.name} labels {self._name(response)} "
                         f"{code!r} here and {values[key]!r} at "
                         f"{self._findings.where(rater.places[first])}. Keep one of the two.",
                         rater.places[index],
@@ -106,14 +112,14 @@ class Reviser:
                     )
             if rater.kind == DECISION and added:
                 yield response, later._replace(values=added), rater.places[index]
-            merged = Answer((), earlier.failure or later.failure, earlier.note or later.note, earlier.round)
+            merged = DraftAnswer((), earlier.failure or later.failure, earlier.note or later.note, earlier.round)
             rater.answers[first] = self._restate(merged, values | dict(added))
         if rater.kind != DECISION:
             yield from ((response, rater.answers[index], rater.places[index]) for response, index in firsts.items())
 
     def _enforce_rules(
-        self, rater: DraftRater, response: DraftResponse, answer: Answer, old: Values, place: int
-    ) -> Answer:
+        self, rater: DraftRater, response: DraftResponse, answer: DraftAnswer, old: Values, place: int
+    ) -> DraftAnswer:
         """People's labels that break a rule refuse the file. A mapper's become failures."""
         codebook = self._study.codebook
         broken = [rule for rule in codebook.rules if rule.is_broken_by(old | dict(answer.values))]
@@ -129,7 +135,7 @@ class Reviser:
         return answer._replace(values=values, failure=f"The labels break a rule. {words}")
 
     def _revise_rating(
-        self, rater: DraftRater, response: DraftResponse, answer: Answer, old: Values, place: int
+        self, rater: DraftRater, response: DraftResponse, answer: DraftAnswer, old: Values, place: int
     ) -> tuple[str, Values]:
         if not old:
             return "new", dict(answer.values)
@@ -139,38 +145,32 @@ class Reviser:
                 values[key] = code
             elif code is None:
                 self._findings.add_notice(
-                    f"Failures of {rater.name!r} left out, as it has a label", self._findings.name_response(response)
+                    f"Failures of {rater.name!r} left out, as it has a label", self._name(response)
                 )
             elif code != old[key] and rater.kind == "mapper":
-                self._findings.add_problem(
-                    f"the mapper {rater.name!r} already labelled {self._findings.name_response(response)} "
-                    f"{old[key]!r}, not {code!r}. "
-                    "If this is another system's response, add --set system=NAME. If it is another version of the "
-                    "mapper, import it under a new name: a figure never mixes two.",
-                    place,
-                    rater.role,
-                )
+                cause = f"the mapper {rater.name!r} already labelled {self._name(response)} {old[key]!r}, not {code!r}."
+                self._findings.add_problem(cause + _TELL_APART, place, rater.role)
             elif code != old[key]:
                 values[key], outcome = code, "revised"
                 remark = f"Labels of {rater.name!r} that replace earlier ones"
-                self._findings.add_notice(remark, f"{self._findings.name_response(response)} from {old[key]} to {code}")
+                self._findings.add_notice(remark, f"{self._name(response)} from {old[key]} to {code}")
         return "filled" if outcome == "unchanged" and values != old else outcome, values
 
     def _revise_decisions(
-        self, kept: DraftRater, response: DraftResponse, answer: Answer, old: Values, place: int
+        self, kept: DraftRater, response: DraftResponse, answer: DraftAnswer, old: Values, place: int
     ) -> None:
         changed = {key: code for key, code in answer.values if old.get(key) != code}
         self._counts["decisions"]["unchanged"] += len(answer.values) - len(changed)
         for key, code in changed.items():
             self._counts["decisions"]["revised" if key in old else "new"] += 1
             if key in old:
-                example = f"{self._findings.name_response(response)} from {old[key]} to {code}"
+                example = f"{self._name(response)} from {old[key]} to {code}"
                 self._findings.add_notice("Decisions that replace earlier ones", example)
         if changed:
             kept.add(response, self._restate(answer, changed), place)
 
-    def _restate(self, answer: Answer, values: Values) -> Answer:
+    def _restate(self, answer: DraftAnswer, values: Values) -> DraftAnswer:
         failure = (answer.failure or "The mapper gave no label.") if None in values.values() else ""
         ordered = tuple([(key, values[key]) for key in self._keys if key in values])
-        answer = Answer(ordered, failure, answer.note, answer.round)
+        answer = DraftAnswer(ordered, failure, answer.note, answer.round)
         return self._answers.setdefault(answer, answer)

@@ -6,7 +6,8 @@ from itertools import chain, count
 
 from annotation.errors import Refusal
 from annotation.importing.draft import Demand, DraftRater, DraftResponse
-from annotation.importing.plan import DeclaredSample, Plan
+from annotation.importing.plan import DeclaredSample, ImportPlan
+from annotation.messages import Option
 from annotation.models import Assignment, Pick, Round, Study
 from annotation.rounds.names import pick_round
 from annotation.storage.bulk import in_batches, raw_batches
@@ -19,11 +20,12 @@ _UNNAMED = "imported"
 def find_round(study: Study, name: str) -> Round:
     round = pick_round(study.rounds.all(), name)
     if round.purpose == Round.Purpose.PRACTICE:
-        raise Refusal(f"{name!r} is a practice round, whose ratings do not count. Name another, or leave --round out.")
+        remedy = Option("leave --round out.", "choose no round.")
+        raise Refusal(f"{name!r} is a practice round, whose ratings do not count. Name another, or ", remedy)
     return round
 
 
-def plan_rounds(study: Study, plan: Plan) -> None:
+def plan_rounds(study: Study, plan: ImportPlan) -> None:
     """Picks only the responses that no stored round asks as much of, so that a second import adds nothing."""
     if not plan.draft.demands:
         return
@@ -47,11 +49,12 @@ def plan_rounds(study: Study, plan: Plan) -> None:
             plan.rounds[demand._replace(round=_choose_name(demand.round, taken))] = groups[demand]
 
 
-def plan_sample(study: Study, plan: Plan, raters: list[DraftRater], strata: Sequence[str]) -> None:
+def plan_sample(study: Study, plan: ImportPlan, raters: list[DraftRater], strata: Sequence[str]) -> None:
     """Plans a random round for the responses that people labelled, unless an earlier import declared them."""
     coded = {r.joined or r for rater in raters if rater.kind != "mapper" for r in rater.responses}
     if not coded or plan.round or plan.rounds:
-        raise Refusal("--random-sample is for coders' or final labels that belong to no round. Leave it out.")
+        option, remedy = Option("--random-sample", "“A random sample”"), Option("Leave it out.", "Untick it.")
+        raise Refusal(option, " is for coders' or final labels that belong to no round. ", remedy)
     drawn = Pick.objects.filter(round__study=study, round__purpose=Round.Purpose.RANDOM)
     if not {response.pk for response in coded} <= set(drawn.values_list("response_id", flat=True)):
         plan.sample = DeclaredSample(_choose_name("imported-sample", _list_names(study)), coded, strata)
@@ -76,7 +79,7 @@ def _choose_name(wish: str, taken: set[str]) -> str:
     return name
 
 
-def finish_slots(plan: Plan) -> None:
+def finish_slots(plan: ImportPlan) -> None:
     """Marks a slot done for each rating: the coder's own if they hold one, else an open one if there is any."""
     practice = set(Round.objects.filter(purpose=Round.Purpose.PRACTICE).values_list("id", flat=True))
     for ids in in_batches(plan.slots, _BATCH):

@@ -1,21 +1,36 @@
-"""Merges one file's rows into the draft."""
+"""One pass over the files, which puts each row into the draft."""
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
-from annotation.codebook import NO_ANSWER
+from annotation.codebook import NO_ANSWER, Codebook
 from annotation.errors import Refusal
-from annotation.importing.conditions import file_under
-from annotation.importing.draft import DECISION, Arm, Draft, DraftItem, DraftResponse
-from annotation.importing.label_rows import LabelReader
+from annotation.importing.draft import DECISION, Arm, Draft, DraftItem, DraftResponse, encode_json
+from annotation.importing.findings import FileSummary, Findings
+from annotation.importing.labels import LabelReader, Roster, Spellings, spell_label
 from annotation.importing.layout import Layout
-from annotation.importing.merging import encode_json
-from annotation.importing.prompts import read_turns
-from annotation.importing.raters import Roster
-from annotation.importing.spellings import Spellings
-from annotation.tables import Cell, fold_name
+from annotation.importing.options import ImportOptions, NamedFile, check_roles, expect_names
+from annotation.importing.prompts import file_under, read_turns
+from annotation.importing.sources import open_table
+from annotation.messages import Message, Option, Part
+from annotation.progress_bar import Progress
+from annotation.tables import Cell, TableFile, fold_name
 
+_SAMPLE_ROWS = 100
+_ROWS_A_REPORT = 2000
+_ANSWER = re.compile(r"(?:answer|reply|output|response|generation|prediction)(?:_?text)?$")
+_BLANK = Message(
+    "Blank responses, taken as missing; ",
+    Option("--empty-is-no-answer", "ticking “A blank response is no answer”"),
+    " counts them as wrong",
+)
+_TO_IMPORT_LABELS = Option(
+    "give --coder NAME=COL, --mapper NAME=COL, --final COL or --column gold=COL; "
+    "for one rating a row, --column coder=COL or mapper=COL.",
+    "set the column to “One coder’s labels”, “One mapper’s labels”, “Final labels” or “Gold label”; "
+    "for one rating a row, set the raters’ names to “Each row’s coder” or “Each row’s mapper”.",
+)
 # pandas writes a column of whole numbers with a blank in it as 1.0, 2.0.
 _WHOLE = re.compile(r"(\d+)\.0")
 _TRUTH = {
@@ -25,8 +40,8 @@ _TRUTH = {
 
 
 class CellFault(Exception):
-    def __init__(self, role: str, message: str) -> None:
-        self.role, self.message = role, message
+    def __init__(self, role: str, *parts: Part) -> None:
+        self.role, self.message = role, Message(*parts)
 
 
 class RowReader:
@@ -59,7 +74,7 @@ class RowReader:
                 try:
                     step(item, role, cells, place)
                 except Refusal as refusal:
-                    self._findings.add_problem(str(refusal), place, role)
+                    self._findings.add_problem(refusal.message, place, role)
             response = self._read_response(item, cells, place)
         except CellFault as fault:
             self._findings.add_problem(fault.message, place, fault.role)
@@ -82,7 +97,11 @@ class RowReader:
             if cell and not isinstance(cell, str):
                 step = next(iter(cell)) if isinstance(cell, dict) else "0"
                 path = f"{self._layout.roles[role][0].name}.{step}"
-                raise CellFault(role, f"this is a nested value, not text. Give a path, as in --column {role}={path}.")
+                remedy = Option(
+                    f"Give a path, as in --column {role}=",
+                    "Choose the column’s role and type a path: the part after its name in ",
+                )
+                raise CellFault(role, "this is a nested value, not text. ", remedy, f"{path}.")
             texts.append(str(cell or ""))
         return texts
 
@@ -123,10 +142,8 @@ class RowReader:
         failure = self._read_failure(cells, text)
         arm = self._read_arm(cells)
         answers = list(self._labels.read(cells, place)) if self._layout.labels or self._layout.long else []
-        blank = "response" in self._given and not text and not failure
-        if blank:
-            remark = "Blank responses, taken as missing; --empty-is-no-answer counts them as wrong"
-            self._findings.add_notice(remark, self._findings.where(place))
+        if "response" in self._given and not text and not failure:
+            self._findings.add_notice(_BLANK, self._findings.where(place))
         named = bool(text or failure or answers or arm.system)
         response = self._draft.find_response(item, arm, place) if named or self._on_prompts else None
         if response is None:
@@ -167,12 +184,84 @@ class RowReader:
         try:
             demand = self._labels.read_demand(cells)
         except Refusal as refusal:
-            raise CellFault("coders", str(refusal)) from None
+            raise CellFault("coders", refusal.message) from None
         if demand is None:
             return
         earlier = self._draft.demands.setdefault(response, demand)
         if earlier[:2] != demand[:2]:
-            title = self._findings.name_response(response)
+            title = self._draft.name_response(response)
             raise CellFault("coders", f"an earlier row gives {title} other coders or another rule. Keep one.")
         if not earlier.round:
             self._draft.demands[response] = demand
+
+
+def read_files(
+    files: Sequence[NamedFile],
+    options: ImportOptions,
+    codebook: Codebook,
+    draft: Draft,
+    roster: Roster,
+    progress: Progress,
+) -> list[FileSummary]:
+    readings = options.for_files(len(files))
+    for reading in readings:
+        check_roles(reading, codebook)
+    spellings = Spellings(codebook, options.spellings)
+    summaries = []
+    for file, reading in zip(files, readings, strict=True):
+        try:
+            layout = Layout(open_file(file, reading), reading, codebook)
+            for fault in layout.faults:
+                draft.findings.add_problem(fault)
+            if not layout.faults:
+                reader = RowReader(layout, draft, spellings, roster, options.empty_is_no_answer)
+                summaries.append(_read_file(layout, reader, spellings, draft.findings, progress))
+        except Refusal as refusal:
+            draft.findings.add_problem(refusal.message)
+    return summaries
+
+
+def open_file(file: NamedFile, options: ImportOptions) -> TableFile:
+    path, name = file
+    return open_table(path, name=name, sheet=options.sheet, encoding=options.encoding, expected=expect_names(options))
+
+
+def _read_file(
+    layout: Layout, reader: RowReader, spellings: Spellings, findings: Findings, progress: Progress
+) -> FileSummary:
+    table = layout.table
+    summary = FileSummary(table.name, layout.describe(), [name for _, name in layout.attributes])
+    start = findings.add_file(table, summary.roles)
+    sample = []
+    for line, cells in table.rows():
+        reader.read(cells, start + line)
+        summary.rows += 1
+        if summary.rows <= _SAMPLE_ROWS:
+            sample.append(cells)
+        elif not summary.rows % _ROWS_A_REPORT:
+            progress(f"Reading {table.name}", summary.rows, None)
+    for column in layout.columns:
+        column.check_found()
+    for notice in (*table.notices, *layout.notices, *_doubt_attributes(layout, sample, spellings)):
+        findings.add_notice(notice)
+    return summary
+
+
+def _doubt_attributes(layout: Layout, sample: list[list[Cell]], spellings: Spellings) -> Iterator[Message]:
+    """Notices of columns that were kept as attributes, and may be meant as more."""
+    file = layout.table.name
+    if names := ", ".join(repr(name) for index, name in layout.attributes if _holds_labels(sample, index, spellings)):
+        cause = f"{file}: kept as attributes, though they look like labels: {names}."
+        yield Message(cause, " To import labels, ", _TO_IMPORT_LABELS)
+    if spellings.codebook.subject != "prompt" and not (layout.labels or layout.long or "response" in layout.roles):
+        for name in (name for _, name in layout.attributes if _ANSWER.search(fold_name(name))):
+            yield Message(
+                f"{file} has no column of responses, and {name!r} is kept as an attribute. If it holds them, ",
+                Option("give --column response=COL.", "set that column to “Response”."),
+            )
+
+
+def _holds_labels(sample: list[list[Cell]], index: int, spellings: Spellings) -> bool:
+    texts = [text for cells in sample if (text := spell_label(cells[index]))]
+    codes = [text for text in texts if len(text) <= 200 and spellings.match(spellings.codebook.scored, text)]
+    return 2 * len(codes) > len(texts)

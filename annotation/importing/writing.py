@@ -7,12 +7,11 @@ from typing import Any
 
 from django.db import connection, models
 
-from annotation.importing.draft import DECISION, DraftItem, DraftRater, DraftResponse
-from annotation.importing.merging import encode_json
-from annotation.importing.options import Progress
-from annotation.importing.plan import Plan
+from annotation.importing.draft import DECISION, DraftItem, DraftRater, DraftResponse, encode_json
+from annotation.importing.plan import ImportPlan
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Standing
 from annotation.pacing import Pacer
+from annotation.progress_bar import Progress
 from annotation.storage.bulk import insert_rows, raw_batches
 
 Row = Sequence[Any]
@@ -43,8 +42,8 @@ def _make_handles() -> Iterator[int]:
         yield from (number >> 1 for number in memoryview(os.urandom(8192)).cast("Q"))
 
 
-class Writer:
-    def __init__(self, record: Import, plan: Plan, progress: Progress) -> None:
+class ImportWriter:
+    def __init__(self, record: Import, plan: ImportPlan, progress: Progress) -> None:
         self._record, self._plan, self._progress = record, plan, progress
         self._get = plan.draft.spool.get
         self._pacer = Pacer(record.study)

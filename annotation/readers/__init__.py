@@ -1,1 +1,1 @@
-"""Readers for data that comes as something other than a table."""
+"""Moved."""

@@ -1,8 +1,10 @@
-"""One reader and one writer for every kind of table file."""
+"""Reads and writes tables, in each of the file formats in `formats`. No Django."""
 
+from annotation.tables.cells import Cell
+from annotation.tables.files import read_table, write_table
 from annotation.tables.names import fold_name, safe_file_names
-from annotation.tables.read import read_table
-from annotation.tables.table import Cell, Table
-from annotation.tables.write import write_table
+from annotation.tables.reading import TableFile
 
-__all__ = ["Cell", "Table", "fold_name", "read_table", "safe_file_names", "write_table"]
+Table = TableFile
+
+__all__ = ["Cell", "Table", "TableFile", "fold_name", "read_table", "safe_file_names", "write_table"]

@@ -1,14 +1,17 @@
-"""What sheets and delimited files share: a header row, with cells lined up under it."""
+"""What sheets and delimited files share: a header to find among the first rows, and cells to line up under it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from annotation.errors import Refusal
 from annotation.tables import limits
-from annotation.tables.cells import repair_text
-from annotation.tables.header import Header, Record, is_blank
+from annotation.tables.cells import Tally, repair_text
 from annotation.tables.names import check_columns, strip_name
-from annotation.tables.table import Table, Tally
+from annotation.tables.reading import Hints, TableFile
 
+GridRow = tuple[int, list[str]]
+SAMPLE_ROWS = 60
+_TITLE_ROWS = 30
 _MOST_FAULTS = 5
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _PROBABLY_CUT = (
@@ -17,7 +20,52 @@ _PROBABLY_CUT = (
 )
 
 
-class Grid(Table):
+@dataclass(frozen=True)
+class Header:
+    line: int
+    cells: list[str]
+    matches: int
+    above: Sequence[GridRow]
+    below: Sequence[GridRow]
+
+
+def count_filled(cells: Iterable[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def is_blank(cells: Iterable[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def find_header(sample: Sequence[GridRow], hints: Hints) -> Header:
+    """The first of these non-blank rows, unless there is evidence that it is a title."""
+    matches = [hints.count_matches(cells) for _, cells in sample[:_TITLE_ROWS]]
+    filled = [count_filled(cells) for _, cells in sample]
+    index = _find_by_names(matches, filled)
+    if index is None:
+        index = _find_by_shape(sample, filled)
+    return Header(*sample[index], matches[index], sample[:index], sample[index + 1 :])
+
+
+def _find_by_names(matches: list[int], filled: list[int]) -> int | None:
+    best = max(range(len(matches)), key=lambda row: (matches[row], matches[row] and filled[row]))
+    if not matches[best]:
+        return None
+    # A row of data may hold a word such as "model", so what stands above it must look less like a header.
+    if all(filled[row] < filled[best] or (matches[best] > 1 and not matches[row]) for row in range(best)):
+        return best
+    return None
+
+
+def _find_by_shape(sample: Sequence[GridRow], filled: list[int]) -> int:
+    """Titles are lone cells above rows that mostly have several."""
+    index = next((row for row, count in enumerate(filled[:_TITLE_ROWS]) if count > 1), 0)
+    below = filled[index + 1 :]
+    one_name_after_index = len(sample[0][1]) == filled[index] == 2 and not sample[0][1][0]
+    return index if 2 * sum(count > 1 for count in below) > len(below) and not one_name_after_index else 0
+
+
+class GridFile(TableFile):
     def __init__(self, name: str, unit: str, header: Header) -> None:
         super().__init__(name, unit)
         self.header = header
@@ -57,11 +105,11 @@ class Grid(Table):
         # Joining files leaves a byte-order mark in front of the second header's opening quote.
         return [strip_name(cell).strip('"') for cell in cells[: len(names)]] == names
 
-    def _align(self, records: Iterable[Record], tally: Tally) -> Iterator[Record]:
+    def _align(self, records: Iterable[GridRow], tally: Tally) -> Iterator[GridRow]:
         """The records below the header, each with one cell for each column."""
         kept, width = self._kept, len(self._names)
         used = {*kept, 0} if self._row_numbers else set(kept)
-        last: Record = 0, []
+        last: GridRow = 0, []
         for line, cells in self._keep_sound(records, used, tally):
             if not len(cells) == len(kept) == width:
                 cells = [cells[position] if position < len(cells) else "" for position in kept]
@@ -71,7 +119,7 @@ class Grid(Table):
         if last[1] and last[1][0].strip(" :").casefold() in _TOTALS:
             tally.add("the last row looks like a total, but was read as data. Remove it if it is one.", last[0])
 
-    def _keep_sound(self, records: Iterable[Record], used: set[int], tally: Tally) -> Iterator[Record]:
+    def _keep_sound(self, records: Iterable[GridRow], used: set[int], tally: Tally) -> Iterator[GridRow]:
         """Reads on past rows that do not fit the header, so as to refuse them together."""
         faults: list[str] = []
         try:

@@ -24,12 +24,13 @@ class JsonStream:
         self.line = 1
         self._stream, self._name = stream, name
         self._buffer, self._position = "", 0
-        self._decoder = json.JSONDecoder(
-            object_pairs_hook=self._build_object,
-            parse_int=str,
-            parse_float=str,
-            parse_constant=lambda word: math.nan if word == "NaN" else word,
-        )
+        self._options: dict[str, Any] = {
+            "object_pairs_hook": self._build_object,
+            "parse_int": str,
+            "parse_float": str,
+            "parse_constant": lambda word: math.nan if word == "NaN" else word,
+        }
+        self._decoder = json.JSONDecoder(**self._options)
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -41,7 +42,16 @@ class JsonStream:
         return found[0]
 
     def read_values(self) -> Iterator[tuple[int, Any]]:
-        """Values that follow one another, each with its first line."""
+        """A file's values, each with its first line. That is one a line, until they are laid out in another way."""
+        for text in self._stream:
+            if not text.isspace():
+                try:
+                    value = json.loads(text, **self._options)
+                except (ValueError, RecursionError):
+                    self._buffer = text
+                    break
+                yield self.line, value
+            self.line += 1
         while self.peek():
             yield self.line, self.read_value()
 

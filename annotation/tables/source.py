@@ -1,17 +1,28 @@
-"""A file's bytes, unpacked if they are gzipped."""
+"""A file's bytes, unpacked if they are gzipped, and its text."""
 
+import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from io import TextIOWrapper
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from annotation.encoding import find_encoding, guess_encoding, name_encoding, refuse_character
 from annotation.errors import Refusal
+from annotation.messages import Message, Option
 from annotation.tables import limits
+from annotation.tables.cells import repair_text
 
 CHUNK = 1 << 18
+NAME_THE_ENCODING = Option("name its encoding with --encoding NAME", "type its encoding under “Text encoding”")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_ACCENTED_WORD = re.compile(r"[A-Za-z]{0,12}+[^\0-\x7f][^\0-@\[-`{-\x7f]{0,12}")
 
 
 @dataclass(frozen=True)
@@ -19,10 +30,16 @@ class Source:
     path: Path
     name: str
     gzipped: bool = False
+    encoding: str | None = None
+    """As the user named it, if they did."""
 
     @property
     def size(self) -> int:
         return self.path.stat().st_size
+
+    @cached_property
+    def text(self) -> "SourceText":
+        return SourceText(self)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -38,13 +55,82 @@ class Source:
         with self.open() as stream:
             return stream.read(size)
 
-    def read_chunks(self) -> Iterator[bytes]:
+
+class SourceText:
+    """A file as text. All of it is decoded once beforehand, so that a bad byte is refused with its line."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._name = source, source.name
+        with source.open() as stream:
+            self.encoding = find_encoding(source.encoding) if source.encoding else guess_encoding(stream, self._name)
+        if _CONTROL.search(re.split("[\r\n]", source.read_start(4096).decode(self.encoding, "replace").lstrip())[0]):
+            raise Refusal(f"{self._name} holds binary data, not a table. Save it as CSV, JSON Lines or Excel (.xlsx).")
+        self.needs_repair, last = False, ""
+        for text in self._decode():
+            self.needs_repair = self.needs_repair or repair_text(text) != text
+            last = text[-1:] or last
+        self.ends_mid_line = last not in '\r\n"'
+        self.notices = [] if self.encoding == "utf-8" else [self._describe_encoding()]
+
+    @contextmanager
+    def open(self, newline: str | None = "") -> Iterator[TextIOWrapper]:
+        with self._source.open() as raw, TextIOWrapper(raw, self.encoding, "surrogatepass", newline) as stream:
+            try:
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                yield stream
+            except UnicodeError as error:
+                raise Refusal(f"{self._name} changed while it was being read. Try again.") from error
+
+    def read_start(self, size: int) -> str:
         with self.open() as stream:
+            return stream.read(size)
+
+    def _decode(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self.encoding)("surrogatepass")
+        feeds = returns = unbroken = 0
+        fault: UnicodeError | None
+        with self._source.open() as stream:
             while chunk := stream.read(CHUNK):
-                yield chunk
+                try:
+                    text, fault = decoder.decode(chunk), None
+                except UnicodeDecodeError as error:
+                    text, fault = error.object[: error.start].decode(self.encoding, "replace"), error
+                except UnicodeError as error:  # UTF-16 or UTF-32 was named, and the file has no byte-order mark
+                    text, fault = "", error
+                feeds += text.count("\n")
+                returns += 0 if feeds else text.count("\r")
+                if fault:
+                    raise refuse_character(f"{self._name}, line {(feeds or returns) + 1}", self.encoding) from fault
+                unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
+                if unbroken > limits.MAX_RECORD_CHARACTERS:
+                    raise Refusal(
+                        f"{self._name} has a line longer than the limit of {limits.MAX_RECORD_CHARACTERS:,} "
+                        "characters. Save it with one record a line."
+                    )
+                yield text
+        try:
+            yield decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            raise Refusal(
+                f"{self._name}, line {(feeds or returns) + 1}: the file ends in the middle of a character, so it was "
+                "probably cut off. Copy it again, or save it again as UTF-8."
+            ) from error
+
+    def _describe_encoding(self) -> str:
+        """Quotes only a few words, because a whole line could tie a response to its system."""
+        reading = f"the text is not UTF-8, so the file was read as {name_encoding(self.encoding)}."
+        with self.open() as stream:
+            number, line = next((pair for pair in enumerate(stream, 1) if not pair[1].isascii()), (0, ""))
+        if not number:
+            return f"{self._name}: {reading}"
+        words = ", ".join(repr(word[0]) for word in islice(_ACCENTED_WORD.finditer(line), 3))
+        check = f"Check accents and symbols, such as {words} on this line. If they are wrong, "
+        return Message(f"{self._name}, line {number}: {reading} {check}", NAME_THE_ENCODING, ".")
 
 
-def find_source(path: Path, name: str) -> Source:
+def find_source(path: Path, name: str | None = None, encoding: str | None = None) -> Source:
+    name = name or path.name or str(path)
     try:
         size = path.stat().st_size
     except (FileNotFoundError, ValueError) as error:
@@ -57,7 +143,7 @@ def find_source(path: Path, name: str) -> Source:
         raise Refusal(f"{name} is a pipe or a device, which cannot be read twice. Save it to a file first.")
     if size > limits.MAX_FILE_BYTES:
         raise Refusal(f"{name} is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes. Split it into parts.")
-    source = Source(path, name, gzipped=Source(path, name).read_start(2) == b"\x1f\x8b")
+    source = Source(path, name, gzipped=Source(path, name).read_start(2) == b"\x1f\x8b", encoding=encoding)
     if source.gzipped:
         _measure_gzip(source)
     return source

@@ -1,15 +1,5 @@
-"""Importing in steps: store files, preview them under some choices, then import what was previewed."""
+"""Moved."""
 
-from annotation.uploads.choices import Choices, ColumnChoice, FileChoices
-from annotation.uploads.steps import change_choices, discard_upload, find_upload, start_import, start_upload
+from annotation.importing.uploads import jobs, start_import, start_upload
 
-__all__ = [
-    "Choices",
-    "ColumnChoice",
-    "FileChoices",
-    "change_choices",
-    "discard_upload",
-    "find_upload",
-    "start_import",
-    "start_upload",
-]
+__all__ = ["jobs", "start_import", "start_upload"]

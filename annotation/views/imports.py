@@ -1,21 +1,28 @@
 """Choosing files, previewing and importing them, and undoing an import."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from annotation import uploads
 from annotation.access import study_page
 from annotation.background import announce_work
 from annotation.errors import Conflict, NotFound, Refusal
-from annotation.importing.summary import OUTCOMES
-from annotation.importing.undoing import describe_changes, list_imports, name_files, undo_import
+from annotation.importing.findings import KINDS, OUTCOMES
+from annotation.importing.history import describe_changes, list_imports, name_files
+from annotation.importing.undoing import undo_import
+from annotation.importing.uploads import steps
+from annotation.importing.uploads.choices import ROLE_TITLES, Choices, ColumnChoice, FileChoices
+from annotation.importing.uploads.jobs import BUSY
+from annotation.importing.uploads.survey import list_headers, name_shape
+from annotation.messages import Message
 from annotation.models import Member, Role, Round, Upload
-from annotation.uploads.jobs import BUSY
-from annotation.uploads.steps import KEPT_FOR, list_uploads, read_choices, read_revision, was_undone
-from annotation.views.imports_form import describe_form, read_form
+from annotation.text import storable
+from annotation.views.forms import for_page
 
-_KINDS = ("items", "responses", "raters", "ratings", "decisions", "rounds")
+_CONSTANTS = ("system", "condition", "repeat", "split", "coder", "mapper")
 
 
 @study_page(Role.LEAD)
@@ -25,16 +32,16 @@ def imports(request: HttpRequest, member: Member) -> HttpResponse:
         try:
             if "undo" not in request.POST:
                 files = [(file.name or "file", file) for file in request.FILES.getlist("files")]
-                return redirect("upload", study.name, uploads.start_upload(study, files, member.user).pk)
+                return redirect("upload", study.name, steps.start_upload(study, files, member.user).pk)
             names = undo_import(study, _read_number(request, "undo"), by=member.user)
             messages.success(request, f"The import of {names} was undone.")
         except Refusal as refusal:
-            messages.error(request, str(refusal))
+            messages.error(request, for_page(refusal.message))
         return redirect("import", study.name)
     context = {
-        "waiting": list_uploads(study).exclude(state=Upload.State.DONE).select_related("user"),
+        "waiting": steps.list_uploads(study).exclude(state=Upload.State.DONE).select_related("user"),
         "past": [(record, name_files(record), describe_changes(record)) for record in list_imports(study)],
-        "days": KEPT_FOR.days,
+        "days": steps.KEPT_FOR.days,
     }
     return render(request, "imports/list.html", context)
 
@@ -42,14 +49,14 @@ def imports(request: HttpRequest, member: Member) -> HttpResponse:
 @study_page(Role.LEAD)
 def preview(request: HttpRequest, member: Member, upload: int) -> HttpResponse:
     study = member.study
-    found = uploads.find_upload(study, upload)
+    found = steps.find_upload(study, upload)
     refused, draft = None, None
     if request.method == "POST":
         try:
             if request.POST.get("action") == "discard":
-                uploads.discard_upload(found)
+                steps.discard_upload(found)
                 return redirect("import", study.name)
-            draft = read_form(request.POST, found)
+            draft = _read_form(request.POST, found)
             _apply_form(request, member, found, draft.choices)
         except NotFound:
             raise
@@ -62,29 +69,30 @@ def preview(request: HttpRequest, member: Member, upload: int) -> HttpResponse:
             draft = None
     if found.state in BUSY:
         announce_work()  # the first call is missed if the upload's last job was only just ending
-    counts, revision = found.outcome.get("counts", {}), read_revision(found)
+    counts, revision = found.outcome.get("counts", {}), steps.read_revision(found)
     context = {
         "upload": found,
-        "refused": refused,
+        "refused": refused and refused.message,
+        **{key: list(map(Message.load, found.outcome.get(key, []))) for key in ("problems", "notices")},
         "conflict": isinstance(refused, Conflict),
         "stamp": refused.stamp if isinstance(refused, Conflict) else _read_stamp(request) if draft else revision,
         "editable": draft or found.state not in (Upload.State.IMPORTING, Upload.State.DONE),
-        "undone": was_undone(found),
+        "undone": steps.was_undone(found),
         "busy": found.state in BUSY,
         "revision": revision,
-        "counts": [(kind, [counts[kind].get(outcome, 0) for outcome in OUTCOMES]) for kind in _KINDS if kind in counts],
+        "counts": [(kind, [counts[kind].get(outcome, 0) for outcome in OUTCOMES]) for kind in KINDS if kind in counts],
         "rounds": study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id"),
-        **describe_form(found, draft),
+        **_describe_form(found, draft),
     }
     return render(request, "imports/preview.html", context)
 
 
-def _apply_form(request: HttpRequest, member: Member, upload: Upload, choices: uploads.Choices) -> None:
+def _apply_form(request: HttpRequest, member: Member, upload: Upload, choices: Choices) -> None:
     """Choices that have not been previewed are previewed, whichever button sent them."""
-    if request.POST.get("action") == "import" and choices == read_choices(upload):
-        uploads.start_import(upload, _read_number(request, "revision"), member.user)
+    if request.POST.get("action") == "import" and choices == steps.read_choices(upload):
+        steps.start_import(upload, _read_number(request, "revision"), member.user)
     else:
-        uploads.change_choices(upload, choices, by=member.user, stamp=_read_stamp(request))
+        steps.change_choices(upload, choices, by=member.user, stamp=_read_stamp(request))
 
 
 def _read_stamp(request: HttpRequest) -> int | None:
@@ -94,3 +102,74 @@ def _read_stamp(request: HttpRequest) -> int | None:
 def _read_number(request: HttpRequest, name: str) -> int:
     text = request.POST.get(name, "")
     return int(text) if text.isdecimal() and len(text) < 19 else 0
+
+
+@dataclass(frozen=True)
+class FormDraft:
+    """Some choices, and the survey of the files under which a page shows them."""
+
+    choices: Choices
+    files: list[dict[str, Any]]
+
+
+def _describe_form(upload: Upload, draft: FormDraft | None) -> dict[str, Any]:
+    choices, files = (
+        (draft.choices, draft.files) if draft else (steps.read_choices(upload), upload.outcome.get("files", []))
+    )
+    groups = []
+    for positions in _group_files(files):
+        chosen = {choice.column: choice for choice in choices.files[positions[0]].columns}
+        columns = [
+            column | {"id": f"{positions[0]}-{index}", "choice": chosen.get(column["name"])}
+            for index, column in enumerate(files[positions[0]]["columns"])
+        ]
+        members = [
+            {
+                "position": position,
+                "name": upload.names[position],
+                "choices": choices.files[position],
+                "constants": [(role, choices.files[position].constants.get(role, "")) for role in _CONSTANTS],
+            }
+            for position in positions
+        ]
+        groups.append({"columns": columns, "files": members})
+    return {"groups": groups, "choices": choices, "roles": ROLE_TITLES, "shape": name_shape(files)}
+
+
+def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
+    def read(name: str) -> str:
+        return storable(str(data.get(name, ""))).strip()
+
+    if (survey := steps.list_surveys(upload).get(read("shape"))) is None:
+        raise Refusal("The columns have changed since this page was shown. Check the choices and try again.")
+    files = [FileChoices() for _ in upload.names]
+    for positions in _group_files(survey):
+        columns = []
+        for index, column in enumerate(survey[positions[0]]["columns"]):
+            role, key, rater, path = (
+                read(f"{part}-{positions[0]}-{index}") for part in ("role", "key", "rater", "path")
+            )
+            if role or key:
+                columns.append(ColumnChoice(column=column["name"], role=role, in_key=bool(key), rater=rater, path=path))
+        for position in positions:
+            constants = {role: value for role in _CONSTANTS if (value := read(f"set-{role}-{position}"))}
+            sheet, encoding = read(f"sheet-{position}"), read(f"encoding-{position}")
+            files[position] = FileChoices(columns=columns, constants=constants, sheet=sheet, encoding=encoding)
+    choices = Choices(
+        files=files,
+        spellings="\n".join(read("spellings").splitlines()),
+        round=read("round"),
+        blinding=read("blinding") or "unknown",
+        empty_is_no_answer=bool(read("empty_is_no_answer")),
+        random_sample=bool(read("random_sample")),
+        strata=[name.strip() for name in read("strata").split(",") if name.strip()],
+    )
+    return FormDraft(choices, survey)
+
+
+def _group_files(files: list[dict[str, Any]]) -> list[list[int]]:
+    """Files with the same columns share one table of roles."""
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for position, header in enumerate(list_headers(files)):
+        groups.setdefault(header, []).append(position)
+    return list(groups.values())

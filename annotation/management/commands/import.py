@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.errors import Refusal
-from annotation.importing import ImportOptions, Summary, import_files
-from annotation.importing.roles import ROLES
+from annotation.importing import ImportSummary, import_files
+from annotation.importing.findings import describe_counts
+from annotation.importing.options import ROLES, read_flags
 from annotation.progress_bar import show_progress
 from annotation.studies import find_study
 
@@ -23,14 +23,6 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals or not name.strip():
         raise ArgumentTypeError(f"{text!r} needs a name, then =, then a value")
     return name.strip(), value.strip()
-
-
-def _collect(option: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
-    collected: dict[str, str] = {}
-    for name, value in pairs:
-        if collected.setdefault(name, value) != value:
-            raise Refusal(f"--{option} gives {name!r} twice. Keep one.")
-    return collected
 
 
 class Command(command.Command):
@@ -53,29 +45,15 @@ adjudica import triage answers.csv --set system=alpha --column response=reply --
         parser.add_argument("--random-sample", action="store_true", help="people coded a random sample drawn elsewhere")
         parser.add_argument("--strata", type=command.comma_list, default=[], metavar="ATTRIBUTE,...", help="its strata")
         parser.add_argument("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+        parser.add_argument("--encoding", metavar="NAME", help="of text that is not Unicode or Windows-1252")
         parser.add_argument("--blinding", choices=["blind", "open"], help="record whether the coders were blinded")
         parser.add_argument("--empty-is-no-answer", action="store_true", help="a blank response is a failed generation")
         parser.add_argument("--dry-run", action="store_true", help="show what would change, and store nothing")
 
     def handle(self, *, study: str, files: list[Path], dry_run: bool, **given: Any) -> None:
-        pairs = {option: _collect(option, given[option]) for option in _PAIRS}
-        options = ImportOptions(
-            columns=pairs["column"],
-            constants=pairs["set"],
-            coders=pairs["coder"],
-            mappers=pairs["mapper"],
-            spellings=pairs["label"],
-            final=given["final"],
-            attributes=given["attribute"],
-            round=given["round"],
-            random_sample=given["random_sample"],
-            strata=given["strata"],
-            sheet=given["sheet"],
-            blinding=given["blinding"] or "unknown",
-            empty_is_no_answer=given["empty_is_no_answer"],
-        )
+        options = read_flags(given, "--{}")
         names = [path.name for path in files]
-        named = [(path, path.name if names.count(path.name) == 1 else str(path)) for path in files]
+        named = [(path, path.name if path.name and names.count(path.name) == 1 else str(path)) for path in files]
         with show_progress(self.stderr, "Reading") as progress:
             summary = import_files(find_study(study), named, options, dry_run=dry_run, progress=progress)
         self._report(summary)
@@ -84,13 +62,13 @@ adjudica import triage answers.csv --set system=alpha --column response=reply --
         else:
             self.say(f"Imported into {study}." if summary.changes else "Nothing changed: the study has all of this.")
 
-    def _report(self, summary: Summary) -> None:
+    def _report(self, summary: ImportSummary) -> None:
         for file in summary.files:
             self.say(f"{file.name}: {file.rows:,} {'row' if file.rows == 1 else 'rows'}")
             lines = file.roles | ({"attributes": ", ".join(file.attributes)} if file.attributes else {})
             for role, origin in lines.items():
                 self.say(f"  {role:<{max(map(len, lines))}}  {origin}")
-        for line in summary.describe_counts():
+        for line in describe_counts(summary.counts):
             self.say(line)
         for notice in summary.notices:
             self.say(f"Note: {notice}")

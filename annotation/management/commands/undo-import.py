@@ -2,7 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.importing.undoing import describe_changes, list_imports, name_files, undo_import
+from annotation.importing.history import describe_changes, list_imports, name_files
+from annotation.importing.undoing import undo_import
 from annotation.progress_bar import show_progress
 from annotation.studies import find_study
 

@@ -1,5 +1,6 @@
 """Reads back what an import stored."""
 
+from annotation.importing.findings import describe_counts
 from annotation.labels import FAILED, MISSING, Ledger
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round
 
@@ -22,4 +23,4 @@ def count_rows():
 
 
 def said(summary):
-    return "\n".join([*summary.describe_counts(), *summary.notices])
+    return "\n".join([*describe_counts(summary.counts), *summary.notices])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from annotation.errors import Refusal
 from annotation.tables import write_table
-from annotation.tables.write import EXTENSIONS
+from annotation.tables.formats import list_extensions
 from tests import builders
 from tests.annotation.importing.reading import count_rows, labels_of
 from tests.annotation.importing.tool_files import SAMPLES, VERDICT, read_log, read_tasks
@@ -48,7 +48,7 @@ def describe(study):
     return {row[0]: (*row[1:], label) for row, label in zip(stored, labels_of(study, "ana"), strict=True)}
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("extension", list_extensions())
 @settings(seeded, max_examples=4 * EFFORT)
 @given(rows=st.lists(rows, min_size=1, max_size=4, unique_by=lambda row: row["item"]))
 def test_any_text_and_ids_come_back(run, write, tmp_path, extension, rows):
@@ -89,12 +89,12 @@ def test_any_bytes_are_imported_or_refused(check, start, rest):
     check(start + b"".join(rest))
 
 
-@pytest.mark.parametrize("kind", [*EXTENSIONS, "gzip", "inspect.eval", "label-studio-snapshot.json"])
+@pytest.mark.parametrize("kind", [*list_extensions(), "gzip", "inspect.eval", "label-studio-snapshot.json"])
 @seeded
 @given(random=st.randoms(use_true_random=True), damage=st.binary(max_size=4), removed=st.sampled_from([1, 4, 10**6]))
 def test_a_damaged_file_is_imported_or_refused(check, tmp_path, kind, random, damage, removed):
     if not (path := SAMPLES / kind).exists():
-        path = tmp_path / f"valid{kind if kind in EXTENSIONS else '.csv'}"
+        path = tmp_path / f"valid{kind if kind in list_extensions() else '.csv'}"
         write_table(path, ["item", "response", "gold"], [["1", "é", "now"], ["2", "a,b", "home"]])
     whole = gzip.compress(path.read_bytes(), mtime=0) if kind == "gzip" else path.read_bytes()
     at = random.randrange(len(whole))

@@ -16,10 +16,12 @@ LINES = "\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS)
     [
         (LINES, "line 2"),
         (LINES.replace("\n", "\r\n\r\n").encode("utf-16"), "line 3"),
+        (LINES.replace("\n", ""), "line 1"),
+        (LINES.replace("\n", "\n\n\ufeff").replace('"item": 7', '\n"item": 7'), "line 3"),
         (json.dumps(RECORDS, indent=2), "record 2"),
         (json.dumps({"model": "m", "results": RECORDS}), "record 2"),
     ],
-    ids=["lines", "windows", "array", "wrapped"],
+    ids=["lines", "windows", "one line", "joined", "array", "wrapped"],
 )
 def test_every_layout_gives_the_same_rows(tmp_path, monkeypatch, content, where, chunk):
     monkeypatch.setattr(json_stream, "CHUNK", chunk)

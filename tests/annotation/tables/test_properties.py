@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from annotation.errors import Refusal
 from annotation.tables import write_table
-from annotation.tables.write import EXTENSIONS
+from annotation.tables.formats import list_extensions
 from tests.annotation.tables.reading import EXPECTED, load, save
 
 seeded = settings(
@@ -16,7 +16,7 @@ texts = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.list
 PIECES = [*(bytes([byte]) for byte in b'a1,;\t"\r\n{}[]:\0\xff\xc3 '), b'{"a":', b"\xff\xfe", b"sep=", b"\x1f\x8b"]
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("extension", list_extensions())
 @seeded
 @given(rows=st.lists(st.lists(texts, min_size=3, max_size=3), min_size=1, max_size=4))
 def test_any_text_comes_back_from_an_export(tmp_path, extension, rows):
@@ -42,7 +42,7 @@ def test_any_bytes_are_read_or_refused(tmp_path, content):
     check_read_or_refused(save(tmp_path, content))
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("extension", list_extensions())
 @seeded
 @given(place=st.floats(0, 1), damage=st.binary(max_size=4), cut=st.booleans())
 def test_a_damaged_file_is_read_or_refused(tmp_path, extension, place, damage, cut):

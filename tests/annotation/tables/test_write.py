@@ -7,7 +7,7 @@ from openpyxl import load_workbook
 
 from annotation.errors import Refusal
 from annotation.tables import write_table
-from annotation.tables.write import EXTENSIONS
+from annotation.tables.formats import list_extensions
 from tests.annotation.tables.reading import load
 
 
@@ -40,7 +40,7 @@ def test_json_lines_loses_nothing(tmp_path):
     assert list(map(json.loads, (tmp_path / "x.jsonl").read_text("utf-8").splitlines())) == [record]
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("extension", list_extensions())
 def test_writing_again_later_gives_the_same_bytes(tmp_path, monkeypatch, extension):
     first, second = tmp_path / f"a{extension}", tmp_path / f"b{extension}"
     rows = [["x", 1, float("nan"), True], [2, 2.5, None, False]]
@@ -67,3 +67,9 @@ def test_equal_values_of_different_types_keep_their_spelling_and_notices_name_th
     lines = (tmp_path / "x.csv").read_text().splitlines()
     assert [line.split(",")[0] for line in lines[1:]] == ["1", "true", "1.0", "1"] * 150
     assert notice.startswith("x.csv, row 300 (and 1 more)")
+
+
+@pytest.mark.parametrize("text", ["_x0041_x0042_", "_x0041\r", "<r>&</r>", "https://example.org", "{=1}", " a\n"])
+def test_text_that_a_workbook_could_mistake_comes_back(tmp_path, text):
+    write_table(tmp_path / "x.xlsx", ["a"], [[text]])
+    assert load(tmp_path / "x.xlsx")[0] == [["a"], [text]]

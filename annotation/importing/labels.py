@@ -1,0 +1,205 @@
+"""Reads the ratings and decisions in a row: whose they are, and which codes their text means."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from annotation.codebook import Codebook, Field
+from annotation.codebook.fields import fold_label
+from annotation.errors import Refusal, suggest
+from annotation.importing.draft import DECISION, Demand, DraftAnswer, DraftRater, encode_json
+from annotation.importing.findings import Findings
+from annotation.importing.layout import LabelColumns, Layout
+from annotation.importing.paths import parse_nested
+from annotation.messages import Option
+from annotation.models import Rater, Round, Study
+from annotation.raters import FINAL, check_rater_name, list_raters
+from annotation.tables import Cell, fold_name
+from annotation.tables.formats.json_records import JsonFile
+
+_KINDS = ("coder", "mapper", DECISION)
+_MOST_CODERS = 1000
+_REMEMBERED = 20_000
+
+KeyReader = Callable[[str, list[Cell]], str]
+
+
+class Spellings:
+    def __init__(self, codebook: Codebook, given: Mapping[str, str]) -> None:
+        self.codebook = codebook
+        self._fields = {fold_name(field.key): field for field in codebook.fields}
+        self._given = {fold_label(spelling): code for spelling, code in given.items()}
+        self._golds: dict[str, str] = {}
+        for code in given.values():
+            if not any(field.match(code) for field in codebook.fields):
+                codes = (code for field in codebook.fields for code in field.outcomes)
+                raise Refusal(
+                    Option("--label", "A label spelling"),
+                    f" names {code!r}, which is not a label of the codebook. {suggest(code, codes)}",
+                )
+
+    def find_field(self, key: str) -> Field | None:
+        return self._fields.get(fold_name(key))
+
+    def match(self, field: Field, text: str) -> str | None:
+        return field.match(self._given.get(fold_label(text), "")) or field.match(text)
+
+    def require(self, field: Field, text: str) -> str:
+        if code := self.match(field, text):
+            return code
+        raise Refusal(
+            f"{text[:80]!r} is not a label of {field.key!r}. {suggest(text[:80], field.codes)} Correct the cell, or ",
+            Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
+        )
+
+    def read_gold(self, cell: Cell) -> str:
+        """The accepted codes as JSON, or "" for a blank."""
+        if isinstance(cell, str) and cell in self._golds:
+            return self._golds[cell]
+        parts = cell if isinstance(cell, list) else [cell]
+        if not (text := "/".join(filter(None, map(spell_label, parts)))):
+            return ""
+        if text not in self._golds:
+            field = self.codebook.scored
+            respelled = self.match(field, text) or "/".join(self.match(field, p) or p for p in text.split("/"))
+            self._golds[text] = encode_json(field.parse_gold(respelled))
+        return self._golds[text]
+
+
+def spell_label(cell: Cell) -> str:
+    return cell.strip() if isinstance(cell, str) else encode_json(cell) if cell else ""
+
+
+class Roster:
+    """Whom the names in an import mean."""
+
+    def __init__(self, study: Study, findings: Findings) -> None:
+        self._findings = findings
+        self._stored: dict[str, list[Rater]] = {}
+        for rater in list_raters(study):
+            self._stored.setdefault(rater.name, []).append(rater)
+        self._kinds = {name: raters[0].kind for name, raters in self._stored.items()}
+        self._spellings = {name.casefold(): name for name in self._stored}
+        self._by_title: dict[tuple[str, str], DraftRater | None] = {}
+        self._by_version: dict[tuple[str, int], DraftRater] = {}
+        self.decisions = DraftRater(FINAL, 1, DECISION)
+
+    @property
+    def raters(self) -> list[DraftRater]:
+        return list(self._by_version.values())
+
+    def find(self, kind: str, title: str, place: int) -> DraftRater | None:
+        """None for a name that cannot be used, which is reported once."""
+        if kind == DECISION:
+            return self.decisions
+        if (kind, title) not in self._by_title:
+            try:
+                self._by_title[kind, title] = self._admit(kind, title)
+            except Refusal as refusal:
+                self._by_title[kind, title] = None
+                self._findings.add_problem(refusal.message, place, kind)
+        return self._by_title[kind, title]
+
+    def _admit(self, kind: str, title: str) -> DraftRater:
+        name, _, number = title.rpartition("@")
+        if not (kind == Rater.Kind.MAPPER and name and number.isdecimal() and len(number) < 7 and int(number)):
+            name, number = title, ""
+        check_rater_name(name)
+        stored = self._stored.get(name, [])
+        if (other := self._kinds.setdefault(name, kind)) != kind:
+            raise Refusal(f"{name!r} is a {other}, and cannot also be a {kind}. Choose another name.")
+        if kind == Rater.Kind.MAPPER and any(rater.source_id is None for rater in stored):
+            raise Refusal(f"{name!r} is a mapper that Adjudica runs. Import these labels under another name.")
+        if (similar := self._spellings.setdefault(name.casefold(), name)) != name and not stored:
+            self._findings.add_notice("Names that differ only in case, kept as two raters", f"{similar!r}, {name!r}")
+        version = int(number) if number else max((rater.version for rater in stored), default=1)
+        pk = next((rater.pk for rater in stored if rater.version == version), 0)
+        return self._by_version.setdefault((name, version), DraftRater(name, version, kind, pk))
+
+
+class LabelReader:
+    def __init__(
+        self, layout: Layout, key: KeyReader, spellings: Spellings, roster: Roster, findings: Findings
+    ) -> None:
+        self._layout, self._key, self._spellings = layout, key, spellings
+        self._roster, self._findings = roster, findings
+        self._codebook = spellings.codebook
+        # Most rows repeat a few answers, which then share one object.
+        self._answers: dict[object, DraftAnswer] = {}
+        self._demands: dict[Demand, Demand] = {}
+
+    def read(self, cells: list[Cell], place: int) -> Iterator[tuple[DraftRater, DraftAnswer]]:
+        for labels in [None, *self._layout.labels] if self._layout.long else self._layout.labels:
+            try:
+                kind, name, answer = self._read_wide(labels, cells) if labels else self._read_long(cells)
+                if answer and not name and kind != DECISION:
+                    raise Refusal("this label has no rater. Fill in the rater's name.")
+            except Refusal as refusal:
+                self._findings.add_problem(refusal.message, place, labels.role if labels else "label")
+                continue
+            if answer and (rater := self._roster.find(kind, name, place)):
+                if answer.failure and labels:  # a long table names its failures as such
+                    remark = f"Replies of the mapper {name!r} that are not labels, recorded as failures"
+                    self._findings.add_notice(remark, repr(answer.failure[:40]))
+                yield rater, answer
+
+    def _read_wide(self, labels: LabelColumns, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
+        texts = [(key, spell_label(column.read(cells))) for key, column in labels.fields.items()]
+        if labels.whole:
+            texts += self._split_fields(labels.whole.read(cells))
+        name = self._key(labels.kind, cells) if labels.name is None else labels.name
+        note = [spell_label(labels.note.read(cells))] if labels.note else []
+        return labels.kind, name, self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
+
+    def _split_fields(self, cell: Cell) -> list[tuple[str, str]]:
+        if isinstance(nested := parse_nested(cell, self._layout.table), dict):
+            found = [(self._spellings.find_field(key), value) for key, value in nested.items()]
+            if texts := [(field.key, spell_label(value)) for field, value in found if field]:
+                return texts
+        return [(self._codebook.scored.key, spell_label(cell))]
+
+    def _read_long(self, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
+        kind, name = self._key("kind", cells).casefold(), self._key("rater", cells)
+        text = spell_label(self._layout.roles["label"][0].read(cells))
+        if not name and not text:
+            return kind, name, None
+        if kind not in _KINDS:
+            raise Refusal(f"the kind is {kind[:80]!r}. {suggest(kind, _KINDS)}")
+        key = self._find_field(self._key("field", cells)).key
+        if text:
+            answer = self._make_answer(kind, ((key, text),), self._key("note", cells), self._key("round", cells))
+            return kind, name, answer
+        failure = self._key("failure", cells)
+        if kind == "mapper" and (failure or isinstance(self._layout.table, JsonFile)):
+            return kind, name, DraftAnswer(((key, None),), failure or "The mapper gave no label.")
+        return kind, name, None
+
+    def _find_field(self, key: str) -> Field:
+        if not key and len(self._codebook.fields) == 1:
+            return self._codebook.scored
+        return self._spellings.find_field(key) or self._codebook.field(key)
+
+    def _make_answer(self, kind: str, texts: tuple[tuple[str, str], ...], *extras: str) -> DraftAnswer | None:
+        if not texts:
+            return None
+        if answer := self._answers.get((kind, texts, extras)):
+            return answer
+        values: dict[str, str | None] = {}
+        match = self._spellings.match if kind == "mapper" else self._spellings.require
+        for key, text in texts:
+            if values.setdefault(key, code := match(self._codebook.field(key), text)) != code:
+                raise Refusal(f"two columns give different labels for {key!r}. Remove one of them.")
+        failure = "\n".join(text for key, text in texts if values[key] is None)
+        answer = DraftAnswer(tuple(values.items()), failure, *extras)
+        if len(self._answers) < _REMEMBERED:
+            self._answers[kind, texts, extras] = answer
+        return answer
+
+    def read_demand(self, cells: list[Cell]) -> Demand | None:
+        coders, rule = self._key("coders", cells).removesuffix(".0"), self._key("rule", cells).casefold()
+        if coders in ("", "0"):
+            return None
+        if not (coders.isdecimal() and len(coders) < 5 and 0 < int(coders) <= _MOST_CODERS):
+            raise Refusal(f"coders is {coders[:80]!r}. Give a whole number from 1 to {_MOST_CODERS:,}.")
+        if rule and rule not in Round.Rule.values:
+            raise Refusal(f"the rule is {rule[:80]!r}. {suggest(rule, Round.Rule.values)}")
+        demand = Demand(int(coders), rule or Round.Rule.UNANIMITY.value, self._key("round", cells))
+        return self._demands.setdefault(demand, demand)

@@ -1,0 +1,144 @@
+"""What a lead says about an upload, column by column, and the import options that follow from it."""
+
+from collections import defaultdict
+
+from pydantic import BaseModel, ConfigDict
+
+from annotation.codebook import Codebook
+from annotation.errors import Refusal
+from annotation.importing.options import ImportOptions
+from annotation.tables import fold_name
+
+ATTRIBUTE, FINAL = "attribute", "final"
+CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
+ROLE_TITLES = {
+    "item": "Item id",
+    "case": "Case",
+    "prompt": "Prompt",
+    "gold": "Gold label",
+    "split": "Split",
+    "system": "System",
+    "condition": "Condition",
+    "repeat": "Repeat",
+    "response": "Response",
+    "failed": "Whether generation failed",
+    "error": "Why generation failed",
+    CODER_LABELS: "One coder’s labels",
+    MAPPER_LABELS: "One mapper’s labels",
+    FINAL: "Final labels",
+    "coder": "Each row’s coder",
+    "mapper": "Each row’s mapper",
+    "label": "Each row’s label",
+    ATTRIBUTE: "Attribute only",
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ColumnChoice(_Strict):
+    column: str
+    role: str = ""
+    """One of ROLE_TITLES, or empty to go by the column's name. Columns with one role are joined, in order."""
+    in_key: bool = False
+    """Part of the item's id, whatever else it is."""
+    rater: str = ""
+    """Whose labels it holds; by default the column's name."""
+    path: str = ""
+    """Where the value is, in a column of nested values."""
+
+
+class FileChoices(_Strict):
+    columns: list[ColumnChoice] = []
+    constants: dict[str, str] = {}
+    sheet: str = ""
+    encoding: str = ""
+
+
+class Choices(_Strict):
+    files: list[FileChoices] = []
+    """In the order of the upload's names."""
+    spellings: str = ""
+    """One `SPELLING = CODE` a line."""
+    round: str = ""
+    blinding: str = "unknown"
+    empty_is_no_answer: bool = False
+    random_sample: bool = False
+    strata: list[str] = []
+
+
+def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
+    """Each choice that has been made, in words, by its title."""
+    settings = {
+        "Label spellings": "; ".join(choices.spellings.splitlines()),
+        "Round": choices.round,
+        "Blinding": choices.blinding.removeprefix("unknown"),
+        "A random sample": "ticked" * choices.random_sample,
+        "Strata": ", ".join(choices.strata),
+        "A blank response is no answer": "ticked" * choices.empty_is_no_answer,
+    }
+    for name, file in zip(names, choices.files, strict=True):
+        settings[f"{name}, sheet"] = file.sheet
+        settings[f"{name}, encoding"] = file.encoding
+        settings |= {f"{name}, every row’s {role}": value for role, value in file.constants.items()}
+        for choice in file.columns:
+            parts = ROLE_TITLES.get(choice.role), choice.rater, choice.path, "part of the item id" * choice.in_key
+            settings[f"{name}, column {choice.column}"] = ", ".join(filter(None, parts))
+    return {title: value for title, value in settings.items() if value}
+
+
+def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
+    return ImportOptions(
+        per_file=[make_file_options(file, codebook) for file in choices.files],
+        spellings=_read_spellings(choices.spellings),
+        round=choices.round or None,
+        blinding=choices.blinding,
+        empty_is_no_answer=choices.empty_is_no_answer,
+        random_sample=choices.random_sample,
+        strata=choices.strata,
+        discreet=True,
+    )
+
+
+def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
+    roles: dict[str, list[str]] = defaultdict(list)
+    labels: dict[str, dict[str, str]] = {CODER_LABELS: {}, MAPPER_LABELS: {}, FINAL: {}}
+    for choice in file.columns:
+        source = ".".join(filter(None, [choice.column, choice.path]))
+        if choice.in_key and choice.role != "item":
+            roles["item"].append(source)
+        if choice.role in labels:
+            source = _drop_field(source, codebook)
+            name = FINAL if choice.role == FINAL else choice.rater or source
+            if (other := labels[choice.role].setdefault(name, source)) != source:
+                raise Refusal(f"Both {other!r} and {source!r} are given as the labels of {name!r}. Change one.")
+        elif choice.role not in ("", ATTRIBUTE):
+            roles[choice.role].append(source)
+    return ImportOptions(
+        columns={role: "+".join(sources) for role, sources in roles.items()},
+        constants=file.constants,
+        coders=labels[CODER_LABELS],
+        mappers=labels[MAPPER_LABELS],
+        final=labels[FINAL].get(FINAL),
+        attributes=[choice.column for choice in file.columns if choice.role == ATTRIBUTE],
+        sheet=file.sheet or None,
+        encoding=file.encoding or None,
+    )
+
+
+def _drop_field(source: str, codebook: Codebook) -> str:
+    """`first.urgency` stands for all of the columns `first.FIELD`."""
+    stem, _, last = source.rpartition(".")
+    return stem if stem and any(fold_name(field.key) == fold_name(last) for field in codebook.fields) else source
+
+
+def _read_spellings(text: str) -> dict[str, str]:
+    spellings: dict[str, str] = {}
+    for line in filter(str.strip, text.splitlines()):
+        spelling, _, code = map(str.strip, line.rpartition("="))
+        if not spelling or not code:
+            raise Refusal(f"The label spelling {line[:80]!r} needs the file’s spelling, then =, then the label’s code.")
+        if spellings.setdefault(spelling, code) != code:
+            raise Refusal(f"The label spellings give {spelling[:80]!r} twice. Keep one.")
+    return spellings

@@ -1,0 +1,83 @@
+"""What every format's reader is given, and what it returns."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from annotation.tables import limits
+from annotation.tables.cells import Cell, Tally, make_cells, repair_text
+from annotation.tables.names import check_columns, fold_name, strip_name
+
+Row = tuple[int, list[Cell]]
+Record = tuple[int, dict[str, Any]]
+_KEYS_CHECKED_BY_LINE = 200
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What helps to find the table in a file. A format ignores those that do not apply to it."""
+
+    expected: Collection[str] = frozenset()
+    """Folded column names that the caller hopes for."""
+    sheet: str | None = None
+
+    def count_matches(self, names: Iterable[str]) -> int:
+        plausible = {fold_name(name) for name in names if len(name) < 200 and "\t" not in name.strip()}
+        return len(plausible.intersection(self.expected))
+
+
+class TableFile:
+    """A file's column names and rows. `notices` is complete once `rows()` has run to its end."""
+
+    def __init__(self, name: str, unit: str = "line") -> None:
+        self.name = name
+        self.unit = unit
+        self.columns: list[str] = []
+        self.notices: list[str] = []
+
+    def rows(self) -> Iterator[Row]:
+        """Each record's first line and its cells, aligned with `columns`. Every call reads the file afresh."""
+        tally = Tally()
+        yield from self._read(tally)
+        self.notices.extend([notice for notice in tally.describe(self.where) if notice not in self.notices])
+
+    def where(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def _read(self, tally: Tally) -> Iterator[Row]:
+        raise NotImplementedError
+
+
+class RecordFile(TableFile):
+    """For a format whose rows name their own columns. A subclass gives `read_records`."""
+
+    def __init__(self, name: str, unit: str, keys: Iterable[str] | None = None) -> None:
+        """Without `keys`, the file is read through to find them."""
+        super().__init__(name, unit)
+        self._keys: dict[str, None] = {}
+        if keys is None:
+            self._collect_keys()
+        else:
+            self._add_keys(keys)
+        check_columns(self.columns, name)
+
+    def read_records(self, tally: Tally) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def _collect_keys(self) -> None:
+        for line, record in self.read_records(Tally()):
+            if not record.keys() <= self._keys.keys():
+                self._add_keys(record)
+                # Checked as they grow, to name the line; with very many keys that would take too long.
+                if not _KEYS_CHECKED_BY_LINE < len(self._keys) <= limits.MAX_COLUMNS:
+                    check_columns(self.columns, self.where(line))
+
+    def _add_keys(self, keys: Iterable[str]) -> None:
+        for key in [key for key in keys if key not in self._keys]:
+            self._keys[key] = None
+            self.columns.append(repair_text(strip_name(key)) or f"column_{len(self.columns) + 1}")
+
+    def _read(self, tally: Tally) -> Iterator[Row]:
+        for line, record in self.read_records(tally):
+            if record:
+                yield line, make_cells([record.get(key) for key in self._keys], self.where, line, tally)

@@ -1,0 +1,66 @@
+import gzip
+
+import pytest
+from django.core.management import CommandError
+
+from annotation.encoding import decode_text
+from annotation.errors import Refusal
+from annotation.models import Response
+from tests.annotation.tables.reading import load, save
+
+WESTERN = ["é", "€", "38.5 °C naïve", "µg ± ½ §", "„Fuß“", "“é” – …", "Þórður æði", "plain"]
+ANY = [*WESTERN, "ÉÈÀ", "😀😀", "\x1b[0m é", "a\0b", "Ã©", "Температура", "胸が痛いです" * 500, "charset=cp1252 é"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_short_texts_are_read_rightly(encoding):
+    for word in WESTERN if encoding == "cp1252" else ANY:
+        for text in (f"id,label\n1,{word}", f"id,label\n1,{word}\n"):
+            assert decode_text(text.encode(encoding), "x") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_first_accent_late_in_a_large_file(tmp_path, encoding):
+    text = "item,response\n" + f"1,{'x' * 999}\n" * 3000 + "2,Take 38.5 °C as naïve\n"
+    rows, notices = load(save(tmp_path, gzip.compress(text.encode(encoding))))
+    assert rows[-1] == ["2", "Take 38.5 °C as naïve"]
+    name = {"utf-8": None, "cp1252": "Windows-1252", "utf-16": "UTF-16"}[encoding]
+    assert notices == (
+        f"x.csv, line 3002: the text is not UTF-8, so the file was read as {name}. Check accents and symbols, "
+        "such as '°C', 'naïve' on this line. If they are wrong, name its encoding with --encoding NAME."
+        if name
+        else ""
+    )
+
+
+@pytest.mark.parametrize("shift", range(-4, 1))
+def test_a_character_across_two_reads(shift):
+    text = "a" * ((1 << 16) + shift) + "😀" * 2000
+    assert decode_text(text.encode(), "x") == text
+
+
+def test_a_damaged_character_is_refused_with_its_line():
+    with pytest.raises(Refusal, match="x, line 2: the file is UTF-8, but"):
+        decode_text("é\n".encode() + b"\xff", "x")
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("胸が痛いです", "Shift-JIS"), ("Температура", "cp1251")])
+def test_other_encodings_are_refused_until_they_are_named(study, run, tmp_path, text, encoding):
+    path = save(tmp_path, f"item,response\n1,{text}\n".encode(encoding))
+    with pytest.raises(CommandError, match=r"neither UTF-8 nor Windows-1252.*--encoding NAME"):
+        run("import", study.name, path)
+    run("import", study.name, path, "--encoding", encoding)
+    assert Response.objects.get().text == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF-8-SIG", "utf-16-le"])
+def test_a_named_encoding_drops_the_byte_order_mark(tmp_path, encoding):
+    content = '\ufeff"a,b",c\n1,é\n'.encode(encoding.removesuffix("-SIG"))
+    assert load(save(tmp_path, content), encoding=encoding)[0] == [["a,b", "c"], ["1", "é"]]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "zlib", "rot13", "punycode", "a\0", "ascii", "utf-16", "utf-32"])
+def test_a_wrong_name_is_refused(tmp_path, encoding):
+    with pytest.raises(Refusal, match=r"no encoding|line \d: the file is"):
+        load(save(tmp_path, "a,b\n1,é\n"), encoding=encoding)
