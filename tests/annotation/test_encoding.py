@@ -8,8 +8,8 @@ from annotation.errors import Refusal
 from annotation.models import Response
 from tests.annotation.tables.reading import load, save
 
-WESTERN = ["é", "€", "38.5 °C naïve", "µg ± ½ §", "„Fuß“", "“é” – …", "Þórður æði", "plain"]
-ANY = [*WESTERN, "ÉÈÀ", "😀😀", "\x1b[0m é", "a\0b", "Ã©", "Температура", "胸が痛いです" * 500, "charset=cp1252 é"]
+WESTERN = ["é", "€", "38.5 °C naïve", "µg ± ½ §", "„Fuß“", "“é” – …", "Þórður æði", "ÉÈÀ", "™©®", "plain"]
+ANY = [*WESTERN, "😀😀", "\x1b[0m é", "a\0b", "Ã©", "Температура", "胸が痛いです" * 500, "charset=cp1252 é"]
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
 
@@ -32,6 +32,12 @@ def test_a_first_accent_late_in_a_large_file(tmp_path, encoding):
         if name
         else ""
     )
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_an_emoji_anywhere_near_the_start(encoding):
+    for text in ("item,response\n1," + "a" * length + "😀\n" for length in range(20)):
+        assert decode_text(text.encode(encoding), "x") == text
 
 
 @pytest.mark.parametrize("shift", range(-4, 1))

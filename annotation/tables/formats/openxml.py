@@ -208,8 +208,8 @@ def _spell(cell: Any, row: int, tally: Tally) -> str:
 
 
 def _write(stream: BinaryIO, table: OutgoingTable) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
+    from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
 
     try:
         with Workbook(stream, {"constant_memory": True, "tmpdir": table.draft.parent, "use_zip64": True}) as book:
