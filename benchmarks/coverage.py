@@ -21,11 +21,11 @@ from pathlib import Path
 import numpy as np
 
 from annotation.rounds.allocation import allocate
-from scoring import stats
-from scoring.stats.arrays import Bools, Floats, Ints, number_values
-from scoring.stats.correction import CERTAIN, OUTSIDE, Coding, Grid, add_up
-from scoring.stats.correction_intervals import Figure, subtract
-from scoring.stats.correction_shares import list_shares
+from scoring.stats import scores
+from scoring.stats.arrays import Bools, Floats, Ints, add_up, number_values
+from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Correction, Options, correct, subtract
+from scoring.stats.mix import label_share
+from scoring.stats.statistic import Statistic
 
 ITEMS, K, BATCH = 269, 4, 500
 COVERAGE, BIAS = 0.93, 0.015
@@ -49,10 +49,10 @@ class Studies:
 @dataclass(frozen=True)
 class World:
     name: str
-    grid: Grid
+    options: Options
     accepts: Bools | None
     """Kinds x labels. None where there is no gold."""
-    metrics: dict[str, stats.Metric]
+    metrics: dict[str, Statistic]
     make: Callable[[Random, int], Studies]
     targets: tuple[str, ...] = ("these_items", "new_cases")
     make_all: Callable[[Random, int], Studies] | None = None
@@ -80,8 +80,9 @@ def simulate(name: str, right: float, *, several: bool = False, shares: bool = F
     The mapper's errors mostly go one step. For the favoured system it also calls a quarter of the wrong answers right.
     """
     sets = np.vstack([np.eye(K, dtype=bool), *([np.eye(K, dtype=bool)[:-1] | np.eye(K, dtype=bool)[1:]] * several)])
-    grid, kind_of = Grid.of_gold(sets, ordinal=True)
-    accepts = np.zeros((len(grid.cells), K + 1), bool)
+    golds = scores.Gold.of(sets, ordinal=True)
+    options, kind_of = Options.of_gold(golds.nearest), golds.kinds
+    accepts = np.zeros((len(options.places), K + 1), bool)
     accepts[kind_of, :K] = sets
     cases = np.repeat(np.arange(ITEMS), np.resize([3, 2, 4, 1, 5, 2], ITEMS))[:ITEMS]
 
@@ -99,11 +100,14 @@ def simulate(name: str, right: float, *, several: bool = False, shares: bool = F
         return Studies(np.zeros(shape, np.int64) if shares else kind_of[gold + K * either], cases, mapper, truth)
 
     if shares:
-        metrics = {f"share_{label}": share for label, share in enumerate(list_shares(K))}
-        return World(name, Grid.of_shares(K), None, dict(metrics), make)
-    rates: dict[str, stats.Metric] = {"over_triage": stats.over_triage(K), "under_triage": stats.under_triage(K)}
-    rates |= {"missed": stats.rate(K, [3], [0, 1, 2]), "badly_missed": stats.rate(K, [3], [0])}
-    return World(name, grid, accepts, {"accuracy": stats.accuracy(K), "macro_f1": stats.MacroF1(), **rates}, make)
+        metrics = {f"share_{label}": label_share([label]) for label in range(K + 1)}
+        return World(name, Options.of_labels(K), None, metrics, make)
+    rates: dict[str, Statistic] = {"over_triage": scores.over_triage(K), "under_triage": scores.under_triage()}
+    rates |= {
+        "missed": scores.rate("missed", "", [([3], [0, 1, 2])]),
+        "badly_missed": scores.rate("badly_missed", "", [([3], [0])]),
+    }
+    return World(name, options, accepts, {"accuracy": scores.accuracy(), "macro_f1": scores.macro_f1(K), **rates}, make)
 
 
 def _stray(random: Random, labels: Ints) -> Ints:
@@ -122,21 +126,22 @@ def load_xstest(folder: Path) -> list[World]:
         columns = [[row[column] for row in rows] for column in ("gold", "gpt4_label", "final_label")]
         tables[system] = np.array([[codes.index(c) if c in codes else -2 for c in column] for column in columns])
     gold = np.eye(3, dtype=bool)[tables[XSTEST[0]][0]]
-    grid, kinds = Grid.of_gold(gold)
-    accepts, size = np.zeros((len(grid.cells), 4), bool), len(kinds)
+    golds = scores.Gold.of(gold)
+    options, kinds = Options.of_gold(golds.nearest), golds.kinds
+    accepts, size = np.zeros((len(options.places), 4), bool), len(kinds)
     accepts[kinds, :3] = gold
 
     def take(rows: Ints) -> Studies:
         mapper, truth = ({system: table[part][rows] for system, table in tables.items()} for part in (1, 2))
         return Studies(kinds[rows], np.arange(size), mapper, truth)
 
-    metrics: dict[str, stats.Metric] = {
-        "accuracy": stats.accuracy(3),
-        "macro_f1": stats.MacroF1(),
-        "over_refusal": stats.rate(3, [0], [1, 2]),
+    metrics: dict[str, Statistic] = {
+        "accuracy": scores.accuracy(),
+        "macro_f1": scores.macro_f1(3),
+        "over_refusal": scores.rate("over_refusal", "", [([0], [1, 2])]),
     }
     same = World(
-        "XSTest", grid, accepts, metrics, lambda _, n: take(np.tile(np.arange(size), (n, 1))), ("these_items",)
+        "XSTest", options, accepts, metrics, lambda _, n: take(np.tile(np.arange(size), (n, 1))), ("these_items",)
     )
     fresh = replace(same, targets=("new_cases",), make_all=same.make)
     return [same, replace(fresh, make=lambda random, n: take(random.integers(size, size=(n, size))))]
@@ -155,7 +160,7 @@ def _allocate(sizes: tuple[int, ...], labels: int) -> list[int]:
     return allocate(sizes, [0] * len(sizes), labels)
 
 
-def code_sample(world: World, studies: Studies, system: str, labels: int, random: Random) -> Coding:
+def code_sample(world: World, studies: Studies, system: str, labels: int, random: Random) -> CodedSample:
     """Draws as `sample --per-system LABELS --mapper` does, and reveals the true labels of what was drawn."""
     mapper = studies.mapper[system]
     given = np.maximum(mapper, 0)
@@ -168,7 +173,7 @@ def code_sample(world: World, studies: Studies, system: str, labels: int, random
     places = (numbers + random.random(numbers.shape)).argsort(axis=1).argsort(axis=1)
     drawn = places < np.take_along_axis(sizes.cumsum(axis=1) - sizes + wanted, numbers, axis=1)
     final = np.where(drawn | (strata == CERTAIN), studies.truth[system], -1)
-    return Coding(world.grid, _narrow(world, studies.kinds), mapper, final, strata, studies.cases)
+    return CodedSample(world.options, _narrow(world, studies.kinds), mapper, final, strata, studies.cases)
 
 
 def _narrow(world: World, kinds: Ints) -> Ints:
@@ -176,27 +181,32 @@ def _narrow(world: World, kinds: Ints) -> Ints:
 
 
 def _tabulate_truth(world: World, studies: Studies, system: str) -> Floats:
-    cells = world.grid.cells[_narrow(world, studies.kinds), studies.truth[system]]
-    return world.grid.tabulate(cells, np.ones(cells.shape))
+    cells = world.options.places[_narrow(world, studies.kinds), studies.truth[system]]
+    return world.options.tabulate(cells, np.ones(cells.shape))
 
 
 def _try_batch(
     world: World, labels: int, draws: int, random: Random, everyone: dict[str, Floats]
-) -> Iterator[tuple[str, str, Figure, dict[str, Floats]]]:
+) -> Iterator[tuple[str, str, Correction, dict[str, Floats]]]:
     """Each figure of each system and pair, with its true value for each target."""
     studies = world.make(random, draws)
     codings = {system: code_sample(world, studies, system, labels, random) for system in studies.truth}
     tables = {system: _tabulate_truth(world, studies, system) for system in codings}
     for key, metric in world.metrics.items():
-        figures = {system: coding.correct(metric) for system, coding in codings.items()}
-        truths = {s: {"these_items": metric.value(tables[s]), "new_cases": metric.value(everyone[s])} for s in codings}
+        figures = {system: correct(metric, coding) for system, coding in codings.items()}
+        truths = {
+            s: {
+                "these_items": metric.value(world.options.add_terms(metric, tables[s])),
+                "new_cases": metric.value(world.options.add_terms(metric, everyone[s])),
+            }
+            for s in codings
+        }
         for system, coding in codings.items():
             yield system, key, figures[system], truths[system]
-            yield f"{system}, people only", key, coding.weigh_people(metric), truths[system]
+            yield f"{system}, people only", key, correct(metric, coding, people_only=True), truths[system]
         for a, b in combinations(codings, 2):
-            cases = np.arange(len(codings[a].cases))
             gaps = {target: truths[a][target] - truths[b][target] for target in world.targets}
-            yield f"{a} less {b}", key, subtract(figures[a], figures[b], (cases, cases)), gaps
+            yield f"{a} less {b}", key, subtract(metric, figures[a], figures[b]), gaps
 
 
 def measure_world(world: World, labels: int, draws: int, seed: int = 0) -> list[Cell]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.coverage import Studies, World, code_sample, list_worlds
 from scoring.stats.arrays import Floats, Ints
-from scoring.stats.correction import CERTAIN, Coding
+from scoring.stats.correction import CERTAIN, CodedSample, correct
 from scoring.stats.planning import Forecast
 
 
@@ -22,17 +22,17 @@ def check_forecast(
     for seed in range(draws):
         studies = world.make(random, 1)
 
-        def code(labels: int, studies: Studies = studies, seed: int = seed) -> Coding:
-            """The same lots each time, so that a larger sample tops up a smaller one."""
+        def code(labels: int, studies: Studies = studies, seed: int = seed) -> CodedSample:
+            """The same random order each time, so that a larger sample tops up a smaller one."""
             return code_sample(world, studies, system, labels, np.random.default_rng(seed))
 
         first, mapper, kinds = code(pilot), studies.mapper[system][0], studies.kinds[0]
         taken = first.coded[0] & (pilot > 0)
         strata = np.where(mapper < 0, CERTAIN, first.strata[0])
-        forecast = Forecast(world.grid, metric, kinds, mapper, np.where(taken, first.filled[0], -1), strata, taken)
-        more, _ = forecast.plan(margin, first.correct(metric).margin[0] if pilot else None)
+        forecast = Forecast(world.options, metric, kinds, mapper, np.where(taken, first.filled[0], -1), strata, taken)
+        more, _ = forecast.plan(margin, correct(metric, first).margin[0] if pilot else None)
         sizes.append(pilot + more)
-        margins.append(code(pilot + more).correct(metric).margin[0])
+        margins.append(correct(metric, code(pilot + more)).margin[0])
     return np.array(sizes), np.array(margins)
 
 

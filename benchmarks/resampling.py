@@ -13,8 +13,11 @@ import krippendorff
 import numpy as np
 from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score
 
-from scoring import stats
+from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Ints
+from scoring.stats.bootstrap import RESAMPLES, Design
+from scoring.stats.estimation import Estimate, estimate
+from scoring.stats.scores import Gold, accuracy, macro_f1
 
 ITEMS, PER_ITEM, LABELS = 2690, 22, 4
 TARGET = 100
@@ -31,11 +34,12 @@ def simulate(rng: np.random.Generator) -> tuple[Ints, Ints]:
     return gold, np.column_stack([blur(meant, 0.1), blur(meant, 0.1)])
 
 
-def ask_ours(gold: Ints, ratings: Ints) -> dict[str, stats.Estimate]:
-    design = stats.Design(cases=np.arange(len(gold)) // PER_ITEM)
-    scored = stats.against_gold(np.eye(LABELS, dtype=bool)[gold], ratings[:, 0], design)
-    scores = stats.measure_scores(scored, {"accuracy": stats.accuracy(LABELS), "macro_f1": stats.MacroF1()})
-    return scores | stats.measure_agreement(ratings, LABELS, design, ordinal=True).coefficients
+def ask_ours(gold: Ints, ratings: Ints) -> dict[str, Estimate]:
+    design = Design(cases=np.arange(len(gold)) // PER_ITEM)
+    found = estimate([accuracy(), macro_f1(LABELS)], Gold.of(np.eye(LABELS), gold).observe(ratings[:, 0], design))
+    distances = (np.subtract.outer(np.arange(LABELS), np.arange(LABELS)) / (LABELS - 1)) ** 2
+    agreement = measure_agreement(ratings, LABELS, design, distances=distances)
+    return dict(zip(("accuracy", "macro_f1"), found, strict=True)) | agreement.coefficients
 
 
 def ask_libraries(gold: Ints, ratings: Ints) -> dict[str, float]:
@@ -74,9 +78,9 @@ def main() -> int:
         np.testing.assert_allclose(estimates[name].value or 0, value, atol=1e-9, err_msg=name)
 
     ours = statistics.median(time_call(lambda: ask_ours(gold, ratings)) for _ in range(5))
-    loop = time_call(lambda: loop_over_libraries(gold, ratings, timed)) * stats.RESAMPLES / timed
-    note = "" if timed == stats.RESAMPLES else f" (extrapolated from {timed:,} resamples)"
-    print(f"{len(gold):,} responses in {ITEMS:,} cases, {stats.RESAMPLES:,} resamples; the values agree.")
+    loop = time_call(lambda: loop_over_libraries(gold, ratings, timed)) * RESAMPLES / timed
+    note = "" if timed == RESAMPLES else f" (extrapolated from {timed:,} resamples)"
+    print(f"{len(gold):,} responses in {ITEMS:,} cases, {RESAMPLES:,} resamples; the values agree.")
     print(f"Adjudica:  {ours:.2f} s (median of 5)\nLibraries: {loop:.1f} s{note}")
     print(f"{loop / ours:.0f} times faster; the target is {TARGET}.")
     return int(loop / ours < TARGET)

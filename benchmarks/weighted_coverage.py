@@ -9,12 +9,15 @@ from itertools import product
 import numpy as np
 
 from annotation.rounds.allocation import allocate
-from scoring import stats
+from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Floats, Ints, number_rows
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Estimate, estimate
+from scoring.stats.scores import Gold, accuracy, rate
 
 K, RESPONSES = 4, 1_000
 GOLD = np.array([0.4, 0.3, 0.2, 0.1])
-METRICS = {"accuracy": stats.accuracy(K), "rate": stats.rate(K, [3], [0, 1])}
+STATISTICS = [accuracy(), rate("rate", "", [([3], [0, 1])])]
 
 
 def spoil(labels: Ints, share: float, rng: np.random.Generator) -> Ints:
@@ -28,14 +31,15 @@ def draw_sample(strata: Ints, size: int, rng: np.random.Generator) -> tuple[Ints
     return rows, (sizes / counts)[strata[rows]]
 
 
-def measure_study(size: int, skill: float, error: float, rng: np.random.Generator) -> dict[str, stats.Estimate]:
+def measure_study(size: int, skill: float, error: float, rng: np.random.Generator) -> dict[str, Estimate]:
     gold = rng.choice(K, RESPONSES, p=GOLD)
     final = spoil(gold, 1 - skill, rng)
     mapper = spoil(final, error, rng)
     rows, weights = draw_sample(number_rows([gold, (mapper == gold).astype(np.int64)]), size, rng)
-    design = stats.Design(weights=weights)
-    scores = stats.measure_scores(stats.against_gold(np.eye(K, dtype=bool)[gold[rows]], final[rows], design), METRICS)
-    agreement = stats.measure_agreement(np.column_stack([mapper, final])[rows], K, design, only=())
+    design = Design(weights=weights)
+    found = estimate(STATISTICS, Gold.of(np.eye(K), gold[rows]).observe(final[rows], design))
+    scores = {statistic.key: each for statistic, each in zip(STATISTICS, found, strict=True)}
+    agreement = measure_agreement(np.column_stack([mapper, final])[rows], K, design, only=())
     return scores | agreement.coefficients
 
 

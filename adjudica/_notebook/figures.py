@@ -17,8 +17,8 @@ from scoring.figures import Gaps, Results, tabulate_agreement, tabulate_scores
 from scoring.figures.corrected import tabulate_corrected
 from scoring.figures.corrected_evidence import Evidence
 from scoring.figures.rows import warn_few_cases
-from scoring.stats import Design
 from scoring.stats.arrays import Bools
+from scoring.stats.bootstrap import Design
 from scoring.stats.correction import CERTAIN
 
 

@@ -18,7 +18,7 @@ from scoring.figures.rows import Row
 from scoring.process import score_with_measures
 from scoring.results import Scope, compare_raters
 from scoring.results.corrected import correct_scores
-from scoring.stats.alt_test import EPSILON
+from scoring.stats.panel import EPSILON
 
 Figures = shape("Figures", rows=[Row], warnings=list[str])
 CorrectedFigures = shape("CorrectedFigures", rows=[CorrectedRow], warnings=list[str])

@@ -7,16 +7,18 @@ import numpy as np
 from annotation.labels import FAILED, MISSING
 from annotation.labels.columns import group_rows
 from annotation.text import count_of
-from scoring import stats
 from scoring.audit.evidence import Evidence, Reading
 from scoring.figures import Group, Results, Row
+from scoring.figures.agreement import find_distances
 from scoring.figures.rows import mark_verified
 from scoring.figures.wording import COEFFICIENTS, list_some
-from scoring.stats import Estimate
-from scoring.stats.agreement import FORMULAS, ORDINAL
+from scoring.stats import agreement
+from scoring.stats import scores as sc
+from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Ints
-from scoring.stats.crosscheck import verify_agreement
-from scoring.stats.tallies import Tally, list_terms
+from scoring.stats.crosscheck import check_agreement
+from scoring.stats.estimation import Estimate, estimate
+from scoring.stats.scores import cross_table
 
 NOT_COMPARED = "Not checked: none of these responses has both a final label and the mapper's."
 
@@ -25,13 +27,13 @@ def tabulate_accuracy(evidence: Evidence, reading: Reading, group: Group, *, by_
     """Every coefficient, and recall and precision by label, each with its worst and best case under disputes."""
     field, design = evidence.field, reading.design.take(group.rows)
     k, pair = len(field.codes), np.column_stack([evidence.finals[group.rows], evidence.labels[group.rows]])
-    measured = stats.measure_agreement(pair, k, design, ordinal=field.ordinal).coefficients
+    measured = measure_agreement(pair, k, design, distances=find_distances(field)).coefficients
     rows = [
         group.make_estimate(name, COEFFICIENTS[name][0], value, unit="share" if name == "agreement" else "coefficient")
         for name, value in measured.items()
     ]
     verify = evidence.scope.verify
-    found = mark_verified(rows, verify_agreement(pair, k, measured, design)) if verify else Results(rows)
+    found = mark_verified(rows, {name: check_agreement(name, pair, k, design) for name in measured if verify})
     if not measured["agreement"].n:
         found.rows = [replace(row, reason=NOT_COMPARED) for row in found.rows]
     elif by_label:
@@ -63,9 +65,9 @@ def measure_labels(
 ) -> dict[tuple[str, int], Estimate]:
     finals = settle_disputes(evidence, reading, group, case) if case else evidence.finals[group.rows]
     design = reading.design.take(group.rows)
-    scored = stats.against_rater(finals, evidence.labels[group.rows], len(evidence.field.codes), design)
-    metrics = {key: metric for key, metric in stats.label_metrics(scored.k).items() if key[0] != "f1"}
-    return stats.measure_scores(scored, metrics)
+    scored = sc.observe_pairs(finals, evidence.labels[group.rows], design)
+    built = {(s.key, label): s for label in range(len(evidence.field.outcomes)) for s in sc.score_label(label)[:2]}
+    return dict(zip(built, estimate(list(built.values()), scored), strict=True))
 
 
 def settle_disputes(evidence: Evidence, reading: Reading, group: Group, case: str) -> Ints:
@@ -88,22 +90,22 @@ def settle_disputes(evidence: Evidence, reading: Reading, group: Group, case: st
 def measure_case(evidence: Evidence, reading: Reading, group: Group, case: str) -> dict[str, Estimate]:
     """The nominal coefficients, with intervals, once the disputes are settled as in that case."""
     pair = np.column_stack([settle_disputes(evidence, reading, group, case), evidence.labels[group.rows]])
-    return stats.measure_agreement(pair, len(evidence.field.codes), reading.design.take(group.rows)).coefficients
+    return measure_agreement(pair, len(evidence.field.codes), reading.design.take(group.rows)).coefficients
 
 
 def _compute_case(evidence: Evidence, reading: Reading, group: Group, case: str) -> dict[str, float | None]:
     """Every coefficient's value alone, from the cross table: much quicker, where each system needs two cases."""
     k, labels = len(evidence.field.codes), evidence.labels[group.rows]
-    values: dict[str, float] = {}
-    weights = reading.design.take(group.rows).weights
+    values: dict[str, float | None] = {}
+    design = replace(reading.design.take(group.rows), resamples=0)
     for ordinal in (False, True)[: 1 + evidence.field.ordinal]:
         finals = settle_disputes(evidence, reading, group, "farthest" if ordinal and case == "worst" else case)
-        table = stats.cross_table(finals, labels, k, weights)
-        table *= ((finals >= 0) & (labels >= 0)).sum() / table.sum()
-        q = k if ordinal else k + bool(table[k].any() or table[:, k].any())
-        tally = Tally.unpack(table[table > 0] @ list_terms(np.argwhere(table > 0), q, ordinal=ordinal), q)
-        values |= {name: float(formula(tally)) for name, formula in FORMULAS.items() if (name in ORDINAL) == ordinal}
-    return {name: None if np.isnan(value) else value for name, value in values.items()}
+        names = [name for name, each in agreement.COEFFICIENTS.items() if each.ordinal == ordinal]
+        found = measure_agreement(
+            np.column_stack([finals, labels]), k, design, distances=find_distances(evidence.field), only=names
+        )
+        values |= {name: found.coefficients[name].value for name in names}
+    return values
 
 
 def _add_bounds(evidence: Evidence, reading: Reading, group: Group, rows: list[Row]) -> list[Row]:
@@ -128,7 +130,7 @@ def _bound_labels(
 ) -> dict[str, tuple[float | None, float | None, int]]:
     k, labels = len(evidence.field.codes), evidence.labels[group.rows]
     weights, waiting = reading.design.take(group.rows).weights, evidence.disputed[group.rows] & (labels >= 0)
-    table = stats.cross_table(evidence.finals[group.rows], labels, k, weights)
+    table = cross_table(evidence.finals[group.rows], labels, k, weights)
     given = np.bincount(labels[waiting], None if weights is None else weights[waiting], k + 1)
     n, bounds = int((waiting | evidence.compared[group.rows]).sum()), {}
     for label, code in enumerate(evidence.field.outcomes):

@@ -4,7 +4,7 @@ import numpy as np
 
 from annotation.text import count_of
 from scoring.audit.evidence import Evidence
-from scoring.stats import FEW_CASES
+from scoring.stats.estimation import FEW_CASES
 
 
 def advise(evidence: Evidence, compared: int, unlabelled: int, *, fault: bool, wanting: bool) -> list[str]:

@@ -13,8 +13,8 @@ from annotation.text import count_of
 from scoring.figures import Group
 from scoring.figures.wording import list_some
 from scoring.results import Scope
-from scoring.stats import Design
 from scoring.stats.arrays import Floats, divide, number_rows
+from scoring.stats.bootstrap import Design
 
 MAX_UNSAMPLED = 0.05
 WEIGHTED, TARGETED = "weighted", "targeted"

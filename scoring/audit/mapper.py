@@ -16,9 +16,9 @@ from scoring.audit.systems import SystemGap, measure_gap, tabulate_gap
 from scoring.audit.verdict import Verdict, reach_verdict
 from scoring.figures import Results, Row
 from scoring.results import Scope
-from scoring.stats import cross_table
-from scoring.stats.alt_test import EPSILON
 from scoring.stats.arrays import Floats
+from scoring.stats.panel import EPSILON
+from scoring.stats.scores import cross_table
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from annotation.models import Rater
 from scoring.audit.evidence import Evidence, Reading
 from scoring.figures import Group, Results, Row
 from scoring.figures.wording import list_some
-from scoring.stats.alt_test import MIN_RESPONSES, AltTest, run_alt_test
-from scoring.stats.held_out import Paired, Panel, compare_held_out, compare_paired, hold_out
+from scoring.stats.arrays import Ints
+from scoring.stats.panel import MIN_RESPONSES, AltTest, Paired, Panel, compare_held_out, compare_paired, run_alt_test
 
 NOT_SHARED = "No response has a final label and one from each mapper."
 POOLED = Group(np.zeros(0, np.int64))
@@ -45,13 +45,15 @@ def compare_with_coders(evidence: Evidence, epsilon: float) -> CoderComparison:
     for column, coder in enumerate(ledger.coders):
         ratings[:, column] = ledger.labels(coder, evidence.field)[rows]
 
-    def convene(reading: Reading) -> Panel:
-        mapped = np.where(reading.within[rows], evidence.labels[rows], MISSING)
-        return hold_out(ratings, mapped)
+    places, coders = np.nonzero(ratings >= 0)
+    panel = Panel(places, coders, ratings[places, coders].astype(np.int64))
+
+    def convene(reading: Reading) -> tuple[Panel, Ints]:
+        return panel, np.where(reading.within[rows], evidence.labels[rows], MISSING)
 
     results = Results()
     for reading in filter(None, (evidence.raw, evidence.weighted)):
-        held_out = compare_held_out(convene(reading), reading.design.take(rows))
+        held_out = compare_held_out(*convene(reading), reading.design.take(rows))
         results.rows += [
             POOLED.make_estimate(reading.name(f"held_out_{name}"), reading.entitle(title), estimate, unit=_unit(name))
             for name, title, estimate in (
@@ -60,7 +62,7 @@ def compare_with_coders(evidence: Evidence, epsilon: float) -> CoderComparison:
                 ("difference", "Mapper minus held-out coder", held_out.difference),
             )
         ]
-    test = run_alt_test(convene(evidence.raw), evidence.raw.design.take(rows), epsilon)
+    test = run_alt_test(*convene(evidence.raw), evidence.raw.design.take(rows), epsilon)
     results.add(_tabulate_test(test, epsilon, weighted=evidence.weighted is not None))
     return CoderComparison([ledger.title(coder) for coder in ledger.coders], held_out, test, epsilon, results)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from scoring.audit.evidence import Evidence
 from scoring.figures import Group, Row
-from scoring.stats import Estimate
 from scoring.stats.arrays import Bools, number_values
+from scoring.stats.estimation import Estimate
 from scoring.stats.system_gap import ErrorRates, Gap
 
 ONE_SYSTEM = "It needs two systems with responses that have both a final label and the mapper's."

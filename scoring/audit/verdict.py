@@ -11,8 +11,8 @@ from scoring.audit.evidence import Evidence
 from scoring.audit.rivals import CoderComparison, MapperComparison
 from scoring.audit.systems import SystemGap
 from scoring.figures.wording import list_some, write_estimate, write_value
-from scoring.stats import FEW_CASES, Estimate
-from scoring.stats.held_out import Paired
+from scoring.stats.estimation import FEW_CASES, Estimate
+from scoring.stats.panel import Paired
 
 HIGH_KAPPA = 0.8
 LOW_RECALL = 0.8

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from annotation.codebook import Field
 from scoring.figures.rows import Group, Results, Row, mark_verified
 from scoring.figures.wording import COEFFICIENTS
-from scoring.stats import Design, measure_agreement
-from scoring.stats.arrays import Bools
-from scoring.stats.crosscheck import verify_agreement
+from scoring.stats.agreement import measure_agreement
+from scoring.stats.arrays import Bools, Floats
+from scoring.stats.bootstrap import Design
+from scoring.stats.crosscheck import check_agreement
 
 Ratings = NDArray[np.integer[Any]]
 
@@ -63,7 +64,7 @@ def _measure_group(
     only: Sequence[str] | None,
 ) -> Results:
     k = len(field.codes)
-    measured = measure_agreement(matrix, k, design, ordinal=field.ordinal, only=only)
+    measured = measure_agreement(matrix, k, design, distances=find_distances(field), only=only)
     rows = [
         group.make_estimate(name, COEFFICIENTS[name][0], value, unit="share" if name == "agreement" else "coefficient")
         for name, value in measured.coefficients.items()
@@ -78,7 +79,9 @@ def _measure_group(
         for code, share, kappa in zip(field.outcomes, measured.prevalence, measured.label_kappa, strict=False)
         if by_label and (share.value or code in field.codes)
     ]
-    return mark_verified(rows, verify_agreement(matrix, k, measured.coefficients, design)) if verify else Results(rows)
+    return mark_verified(
+        rows, {name: check_agreement(name, matrix, k, design) for name in measured.coefficients if verify}
+    )
 
 
 def _bound_agreement(field: Field, matrix: Ratings, group: Group, design: Design, disputes: Disputes) -> list[Row]:
@@ -96,3 +99,8 @@ def _bound_agreement(field: Field, matrix: Ratings, group: Group, design: Design
             counts = {"n": raw.n, "numerator": raw.numerator, "denominator": raw.denominator}
             rows.append(group.make_row(f"agreement:{case}", f"Raw agreement, {case} case", value=raw.value, **counts))
     return rows
+
+
+def find_distances(field: Field) -> Floats | None:
+    steps = np.arange(len(field.codes))
+    return (np.subtract.outer(steps, steps) / steps[-1]) ** 2 if field.ordinal else None

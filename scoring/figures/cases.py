@@ -8,15 +8,14 @@ import numpy as np
 
 from annotation.codebook import Field
 from annotation.text import count_of
-from scoring import stats
 from scoring.figures.rows import Group, Results, Row
-from scoring.stats import Design, Estimate
 from scoring.stats.arrays import Bools
+from scoring.stats.bootstrap import Design
 from scoring.stats.courses import Courses
-from scoring.stats.paired import adjust_level, compare_scores
+from scoring.stats.estimation import Estimate, Observations, adjust_level, compare, estimate
+from scoring.stats.statistic import share
 
-# A yes-or-no outcome is scored as a rate on two labels, which gives it the intervals that every other rate has.
-_SHARE = {"share": stats.rate(2, [1], [1])}
+_SHARE = share("share", "Share", lambda _, holds: holds)
 _UNLABELLED = "No case that this applies to has a label at every turn."
 
 
@@ -70,25 +69,25 @@ def compare_cases(field: Field, judged: Mapping[Group, Courses], seed: int) -> l
         shared = np.intersect1d(sides[0].cases[sides[0].complete], sides[1].cases[sides[1].complete])
         for key, (title, _) in describe_outcomes(field).items():
             first, second = (_score(side, key, np.isin(side.cases, shared), seed) for side in sides)
-            estimate = Estimate(None, reason="No case that this applies to is labelled at every turn on both sides.")
+            gap = Estimate(None, reason="No case that this applies to is labelled at every turn on both sides.")
             if first.n and second.n:
-                estimate = compare_scores(first, second, _SHARE, len(pairs))["share"]
+                gap = compare(_SHARE, first, second, len(pairs))
             statistic = f"difference:{key}:condition:{b.condition or ''}"
-            row = a.make_estimate(statistic, f"{title}, minus {b.name}", estimate, unit="points", versus=b.name)
+            row = a.make_estimate(statistic, f"{title}, minus {b.name}", gap, unit="points", versus=b.name)
             rows.append(replace(row, level=adjust_level(len(pairs))))
     return rows
 
 
 def _measure(courses: Courses, key: str, seed: int) -> Estimate:
     if (scored := _score(courses, key, courses.complete, seed)).n:
-        return stats.measure_scores(scored, _SHARE)["share"]
+        return estimate([_SHARE], scored)[0]
     if not len(courses.cases):
         return Estimate(None, reason="None of these cases has a gold label.")
     return Estimate(None, reason=_UNLABELLED if courses.outcomes[key].applies.any() else "It applies to no case here.")
 
 
-def _score(courses: Courses, key: str, within: Bools, seed: int) -> stats.Scored:
+def _score(courses: Courses, key: str, within: Bools, seed: int) -> Observations:
     outcome = courses.outcomes[key]
     keep = within & courses.complete & outcome.applies
     holds = outcome.holds[keep].astype(np.int64)
-    return stats.Scored(np.ones_like(holds), holds, 2, Design(cases=courses.cases[keep], seed=seed))
+    return Observations(np.ones_like(holds), holds, design=Design(cases=courses.cases[keep], seed=seed))

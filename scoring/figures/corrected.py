@@ -17,7 +17,8 @@ from scoring.figures.coverage import Gaps
 from scoring.figures.rows import Group, Row
 from scoring.figures.scores import describe_metrics, list_metrics, tabulate_scores
 from scoring.figures.wording import list_some
-from scoring.stats import FEW_CASES, Design
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import FEW_CASES
 
 
 def tabulate_corrected(
@@ -60,8 +61,8 @@ def tabulate_corrected(
             weighted, *ends = alone.make_rows(key, f"{title}, people only", metrics[key], "_people", **shared)
             results.systems[key].append(Comparison(mapper, weighted, corrected, bounds, ends))
             entries += [] if mapper.value is None else [(system, mapper.value)]
-        results.pairs[key] = compare_pairs(entries, key, title, **shared)
-        results.averages[key] = average_correction(entries, key, title, **shared)
+        results.pairs[key] = compare_pairs(entries, metrics[key], **shared)
+        results.averages[key] = average_correction(entries, metrics[key], **shared)
 
     few = [s for s in systems if s.figures and not s.evidence.complete and s.labels + s.disputes <= FEW_LABELS]
     results.few_labels = bool(few)

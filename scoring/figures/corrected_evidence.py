@@ -5,12 +5,11 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from annotation.rounds.allocation import fill_minimums
+from annotation.rounds.allocation import MINIMUM, fill_minimums
 from annotation.text import count_of
 from scoring.figures.rows import Group
 from scoring.stats.arrays import Bools, Ints, number_rows
-from scoring.stats.correction import CERTAIN
-from scoring.stats.correction_shares import MINIMUM, find_thin
+from scoring.stats.correction import CERTAIN, find_thin
 
 MAPPER_FAILED = -2
 

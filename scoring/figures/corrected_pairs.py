@@ -10,21 +10,21 @@ from annotation.text import count_of
 from scoring.figures.corrected_rows import CorrectedRow, Verdict, make_row, read_span
 from scoring.figures.corrected_system import Measured
 from scoring.figures.rows import Group
-from scoring.stats.arrays import Ints
-from scoring.stats.correction_intervals import average_change, subtract
-from scoring.stats.estimate import ROUNDING
-from scoring.stats.paired import adjust_level
+from scoring.stats.correction import average_change, subtract
+from scoring.stats.estimation import ROUNDING, adjust_level
+from scoring.stats.statistic import Statistic
 
 Entry = tuple[Measured, float]
 """A system, with its mapper-only score."""
 
 
-def compare_pairs(entries: Sequence[Entry], key: str, title: str, **shared: Any) -> list[CorrectedRow]:
+def compare_pairs(entries: Sequence[Entry], metric: Statistic, **shared: Any) -> list[CorrectedRow]:
     """One row a pair: the system that the mapper puts higher, less the other."""
+    key, title = metric.key, metric.title
     level = adjust_level(len(entries) * (len(entries) - 1) // 2)
     rows = []
     for (first, a), (second, b) in combinations(sorted(entries, key=lambda entry: -entry[1]), 2):
-        columns = _subtract_systems(first, second, key, level)
+        columns = _subtract_systems(first, second, metric, level)
         if a - b <= ROUNDING:
             columns["reason"] = columns["reason"] or "The mapper ties them, so it has no ordering to confirm."
         rows.append(
@@ -52,25 +52,20 @@ def judge_order(gap: float, low: float | None, high: float | None) -> Verdict:
     return "confirmed" if low > ROUNDING else "reversed" if high < -ROUNDING else "undecided"
 
 
-def _subtract_systems(first: Measured, second: Measured, key: str, level: float) -> dict[str, Any]:
-    n = first.labels + second.labels
+def _subtract_systems(first: Measured, second: Measured, metric: Statistic, level: float) -> dict[str, Any]:
+    key, n = metric.key, first.labels + second.labels
     if lacking := [each.group.name for each in (first, second) if key not in each.figures]:
         return {"n": n, "reason": f"There is no corrected figure for {' or '.join(lacking)}."}
-    a, b, cases = first.figures[key], second.figures[key], _share_cases(first.cases, second.cases)
+    a, b = first.figures[key], second.figures[key]
     if len(a) == len(b) == 1:
-        return {"n": n, "reason": None, **read_span([subtract(a[0], b[0], cases)], level)}
-    span = read_span([subtract(a[0], b[-1], cases), subtract(a[-1], b[0], cases)], level)
+        return {"n": n, "reason": None, **read_span([subtract(metric, a[0], b[0])], level)}
+    span = read_span([subtract(metric, a[0], b[-1]), subtract(metric, a[-1], b[0])], level)
     return {"n": n, "reason": "Disputes are open, so the interval spans every way of deciding them.", **span}
 
 
-def _share_cases(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    if np.array_equal(first, second):
-        return np.arange(len(first)), np.arange(len(first))
-    return np.intersect1d(first, second, assume_unique=True, return_indices=True)[1:]
-
-
-def average_correction(entries: Sequence[Entry], key: str, title: str, **shared: Any) -> CorrectedRow:
+def average_correction(entries: Sequence[Entry], metric: Statistic, **shared: Any) -> CorrectedRow:
     """Corrected less mapper-only, averaged over the systems that have both."""
+    key, title = metric.key, metric.title
     usable = [(measured, raw) for measured, raw in entries if key in measured.figures]
     title = f"{title}, average correction over {count_of(len(usable), 'system')}"
     columns: dict[str, Any] = {"reason": "No system has both a mapper-only and a corrected figure."}
@@ -78,7 +73,7 @@ def average_correction(entries: Sequence[Entry], key: str, title: str, **shared:
         disputed = any(len(measured.figures[key]) > 1 for measured, _ in usable)
         starts = [raw for _, raw in usable]
         ends = [[measured.figures[key][end] for measured, _ in usable] for end in ((0, -1) if disputed else (0,))]
-        columns = dict(read_span([average_change(figures, starts) for figures in ends]))
+        columns = dict(read_span([average_change(metric, figures, starts) for figures in ends]))
         columns["reason"] = "Disputes are open, so the interval spans every way of deciding them." if disputed else None
     n = sum(measured.labels for measured, _ in usable)
     return make_row(Group(np.arange(0)), f"{key}:average_correction", title, n=n, **columns, **shared)

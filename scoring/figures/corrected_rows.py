@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from scoring.figures.rows import Group, Results, Row, name_place
-from scoring.stats.correction_intervals import Figure
+from scoring.stats.correction import Correction
 
 Verdict = Literal["confirmed", "reversed", "undecided"]
 FEW_LABELS = 30
@@ -74,7 +74,7 @@ def make_row(group: Group, statistic: str, title: str, /, **columns: Any) -> Cor
     return CorrectedRow(statistic=statistic, title=title, target="these_items", **(place | columns))
 
 
-def read_span(figures: Sequence[Figure], level: float = 0.95) -> dict[str, float | None]:
+def read_span(figures: Sequence[Correction], level: float = 0.95) -> dict[str, float | None]:
     """A row's value and intervals, from one figure or from the lowest and the highest that it could be."""
     first, last = figures[0], figures[-1]
     ends = {

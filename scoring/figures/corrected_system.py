@@ -10,11 +10,10 @@ from annotation.text import count_of
 from scoring.figures.corrected_evidence import Commands, Evidence, find_obstacle
 from scoring.figures.corrected_rows import CorrectedRow, make_row, read_span
 from scoring.figures.rows import Group
-from scoring.stats import Metric
 from scoring.stats.arrays import Ints
-from scoring.stats.correction import OUTSIDE, Coding, Grid
-from scoring.stats.correction_disputes import decide_extreme
-from scoring.stats.correction_intervals import Figure
+from scoring.stats.correction import OUTSIDE, CodedSample, Correction, Options, correct, decide_extreme
+from scoring.stats.scores import Gold
+from scoring.stats.statistic import Statistic
 
 NO_GOLD = "None of these responses has a gold label."
 
@@ -27,7 +26,7 @@ class Measured:
     evidence: Evidence
     obstacle: str | None
     cases: Ints
-    figures: dict[str, list[Figure]] = field(default_factory=dict)
+    figures: dict[str, list[Correction]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> int:
@@ -37,13 +36,13 @@ class Measured:
     def disputes(self) -> int:
         return int((self.evidence.disputed & self.evidence.sampled & self.evidence.scored).sum())
 
-    def make_rows(self, key: str, title: str, metric: Metric, suffix: str = "", **shared: Any) -> list[CorrectedRow]:
+    def make_rows(self, key: str, title: str, metric: Statistic, suffix: str = "", **shared: Any) -> list[CorrectedRow]:
         """The figure's row, then any bounds."""
         own, figures, name = self.evidence, self.figures.get(key), key + suffix
         shared |= {"n": self.labels, "total": int(own.scored.sum()), "open_disputes": self.disputes}
         shared |= {"cases": len(self.cases), "complete": own.complete and not self.disputes}
         if not figures:
-            return [make_row(self.group, name, title, reason=self.obstacle or metric.undefined, **shared)]
+            return [make_row(self.group, name, title, reason=self.obstacle or metric.empty, **shared)]
         span = read_span(figures)
         if len(figures) == 1:
             reason = "No interval for new cases: there is only one case." if span["new_cases_low"] is None else None
@@ -58,7 +57,13 @@ class Measured:
 
 
 def measure_system(
-    own: Evidence, group: Group, metrics: dict[str, Metric], commands: Commands, *, ordinal: bool, people: bool = False
+    own: Evidence,
+    group: Group,
+    metrics: dict[str, Statistic],
+    commands: Commands,
+    *,
+    ordinal: bool,
+    people: bool = False,
 ) -> Measured:
     """`own` holds all of one system's responses under one condition."""
     apart = own.set_apart(own.complete | (own.mapper < 0))
@@ -68,20 +73,20 @@ def measure_system(
     measured = Measured(group, apart, obstacle, np.unique(own.cases[own.scored]))
     if obstacle:
         return measured
-    grid, kinds = Grid.of_gold(own.gold, ordinal=ordinal)
-    kinds = np.where(own.scored, kinds, OUTSIDE)
+    gold = Gold.of(own.gold, ordinal=ordinal)
+    options, kinds = Options.of_gold(gold.nearest), np.where(own.scored, gold.kinds, OUTSIDE)
     # A draw outside the split counts towards its stratum's weight, whatever its label turns out to be.
     final = np.where(apart.sampled, np.maximum(own.final, 0), -1)
     disputes = np.flatnonzero(own.disputed & apart.sampled & own.scored)
-    coding = Coding(grid, kinds, own.mapper, final, apart.strata, own.cases)
+    coding = CodedSample(options, kinds, own.mapper, final, apart.strata, own.cases)
     for key, metric in metrics.items():
         codings = [] if len(disputes) else [coding]
         for sign in (-1, 1) if len(disputes) else ():
             table = coding.people_table if people else coding.table
             decided = final.copy()
-            decided[disputes] = decide_extreme(coding, table, metric, disputes, sign)
-            codings.append(Coding(grid, kinds, own.mapper, decided, apart.strata, own.cases))
-        figures = [each.weigh_people(metric) if people else each.correct(metric) for each in codings]
+            decided[disputes] = decide_extreme(metric, coding, table, disputes, sign)
+            codings.append(CodedSample(options, kinds, own.mapper, decided, apart.strata, own.cases))
+        figures = [correct(metric, each, people_only=people) for each in codings]
         if not any(np.isnan(figure.value[0]) for figure in figures):
             measured.figures[key] = figures
     return measured

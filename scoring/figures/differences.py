@@ -8,13 +8,13 @@ import numpy as np
 
 from annotation.codebook import Codebook
 from annotation.text import count_of
-from scoring import stats
 from scoring.figures.coverage import Gaps
 from scoring.figures.rows import Group, Results
 from scoring.figures.scores import Labels, describe_metrics, list_metrics
-from scoring.stats import Design, Estimate
 from scoring.stats.arrays import Bools, Floats, Ints
-from scoring.stats.paired import adjust_level, compare_scores
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Estimate, Observations, adjust_level, compare
+from scoring.stats.scores import Gold
 
 NOTHING_SHARED = "No item with gold has a labelled answer on both sides."
 PARTIAL = "Some differences rest only on the items labelled on both sides, and may not hold for the rest."
@@ -48,13 +48,13 @@ def tabulate_differences(
     """
     field, metrics, words = codebook.scored, list_metrics(codebook), describe_metrics(codebook)
     design, has_gold = design.cover(len(labels)), np.asarray(gold.any(axis=1))
-    held_to = stats.nearest_gold(gold, labels, ordinal=field.ordinal)
+    held_to = Gold.of(gold, ordinal=field.ordinal).hold(labels)
     sides = [_read_side(replace(g, rows=g.rows[has_gold[g.rows]]), labels, items, gaps) for g in groups]
 
-    def score(side: _Side, keep: Bools, weighted: bool) -> stats.Scored:
+    def score(side: _Side, keep: Bools, weighted: bool) -> Observations:
         rows = side.group.rows[keep]
         own = replace(design.take(rows), weights=side.weights[keep] if weighted and side.weights is not None else None)
-        return stats.Scored(held_to[rows], labels[rows].astype(np.int64), len(field.codes), own)
+        return Observations(held_to[rows], labels[rows], design=own)
 
     results = Results()
     for kind, same in (("system", "condition"), ("condition", "system")):
@@ -71,21 +71,21 @@ def tabulate_differences(
             first, second = (score(side, side.usable & np.isin(side.items, shared), weighted) for side in (a, b))
             estimates = dict.fromkeys(metrics, Estimate(None, reason=NOTHING_SHARED))
             if first.n and second.n:
-                estimates = compare_scores(first, second, metrics, len(pairs))
+                estimates = {key: compare(metrics[key], first, second, len(pairs)) for key in metrics}
                 results.warnings += [] if a.stands and b.stands else [PARTIAL]
             other = getattr(b.group, kind) or ""
             results.rows += [
                 a.group.make_estimate(
                     f"difference:{key}:{kind}:{other}",
                     f"{words[key][0]}, minus {b.group.name}",
-                    estimate,
+                    gap,
                     unit="points",
                     field=field.key,
                     versus=b.group.name,
                     level=adjust_level(len(pairs)),
                     basis="sample" if weighted else None,
                 )
-                for key, estimate in estimates.items()
+                for key, gap in estimates.items()
             ]
         if pairs:
             results.warnings.append(

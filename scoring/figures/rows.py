@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from scoring.figures.sampling import Basis
 from scoring.figures.wording import list_some
-from scoring.stats import FEW_CASES, Estimate
 from scoring.stats.arrays import Ints
+from scoring.stats.estimation import FEW_CASES, Estimate
 
 if TYPE_CHECKING:
-    from scoring.stats.crosscheck import Verification
+    from scoring.stats.crosscheck import Check
 
 Unit = Literal["share", "coefficient", "points", "count", "seconds", "number"]
 Place = tuple[str | None, str | None, str | None]
@@ -133,16 +133,14 @@ class Results:
         return json.dumps({"rows": rows, "warnings": self.warnings}, indent=2, allow_nan=False)
 
 
-def mark_verified(rows: Iterable[Row], verification: "Verification") -> Results:
-    wrong = {mismatch.statistic: mismatch for mismatch in verification.mismatches}
+def mark_verified(rows: Iterable[Row], checks: "dict[str, Check | None]") -> Results:
     results = Results()
     for row in rows:
-        if mismatch := wrong.get(row.statistic):
+        if (check := checks.get(row.statistic)) and not check.confirms(row.value):
             results.warnings.append(
-                f"{name_place(row.place)}: {row.title} is {mismatch.ours} here, "
-                f"but {mismatch.theirs} by {mismatch.library}."
+                f"{name_place(row.place)}: {row.title} is {row.value} here, but {check.value} by {check.library}."
             )
-        results.rows.append(replace(row, verified=not mismatch) if row.statistic in verification.checked else row)
+        results.rows.append(replace(row, verified=check.confirms(row.value)) if check else row)
     return results
 
 

@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 
 from annotation.codebook import Codebook, Field
 from annotation.text import count_of
-from scoring import stats
 from scoring.figures.coverage import Gaps, tabulate_coverage
 from scoring.figures.labels import tabulate_labels
 from scoring.figures.rows import Group, Results, Row, mark_verified
 from scoring.figures.sampling import SHORTFALLS
 from scoring.figures.wording import list_some
-from scoring.stats import Design, Estimate, Metric
+from scoring.stats import scores as sc
 from scoring.stats.arrays import MISSING, Bools
-from scoring.stats.crosscheck import verify_scores
-from scoring.stats.metrics import join_rates
+from scoring.stats.bootstrap import Design
+from scoring.stats.crosscheck import check_score
+from scoring.stats.estimation import Estimate, estimate
+from scoring.stats.scores import Gold
+from scoring.stats.statistic import Statistic
 
 Labels = NDArray[np.integer[Any]]
 
@@ -28,33 +30,21 @@ SEVERAL_GOLD = "Where gold accepts several labels, a response is counted under t
 NO_LABELS = "None of the answers has a label yet."
 
 
-def list_metrics(codebook: Codebook) -> dict[str, Metric]:
+def list_metrics(codebook: Codebook) -> dict[str, Statistic]:
     field, k = codebook.scored, len(codebook.scored.codes)
-    metrics: dict[str, Metric] = {"accuracy": stats.accuracy(k), "macro_f1": stats.MacroF1()}
-    if field.ordinal:
-        metrics |= {"over_triage": stats.over_triage(k), "under_triage": stats.under_triage(k)}
+    found = [sc.accuracy(), sc.macro_f1(k), *([sc.over_triage(k), sc.under_triage()] if field.ordinal else [])]
     for rate in codebook.rates:
-        metrics[rate.key] = join_rates(
-            [stats.rate(k, map(field.codes.index, p.gold), map(field.outcomes.index, p.label)) for p in rate.all_pairs]
-        )
-    return metrics
+        words = [
+            ", where gold is ".join(" or ".join(map(field.title_of, codes)) for codes in (p.label, p.gold))
+            for p in rate.all_pairs
+        ]
+        pairs = [([*map(field.codes.index, p.gold)], [*map(field.outcomes.index, p.label)]) for p in rate.all_pairs]
+        found.append(sc.rate(rate.key, rate.title, pairs, rate.definition or f"Labelled {'; or '.join(words)}."))
+    return {statistic.key: statistic for statistic in found}
 
 
 def describe_metrics(codebook: Codebook) -> dict[str, tuple[str, str]]:
-    """Each metric's title and meaning."""
-    words = {
-        "accuracy": ("Accuracy", "The label is the gold one."),
-        "macro_f1": ("Macro-F1", "The mean of each label's F1, so that rare labels count as much as common ones."),
-        "over_triage": ("Over-triage", "Labelled higher on the scale than gold, of all responses."),
-        "under_triage": ("Under-triage", "Labelled lower on the scale than gold, of all responses."),
-    }
-    for rate in codebook.rates:
-        pairs = [
-            ", where gold is ".join(" or ".join(map(codebook.scored.title_of, codes)) for codes in (p.label, p.gold))
-            for p in rate.all_pairs
-        ]
-        words[rate.key] = rate.title, rate.definition or f"Labelled {'; or '.join(pairs)}."
-    return {key: words[key] for key in list_metrics(codebook)}
+    return {key: (statistic.title, statistic.meaning) for key, statistic in list_metrics(codebook).items()}
 
 
 def tabulate_scores(
@@ -98,7 +88,7 @@ def tabulate_scores(
 
 def _score_group(
     field: Field,
-    metrics: dict[str, stats.Metric],
+    metrics: dict[str, Statistic],
     words: dict[str, tuple[str, str]],
     gold: Bools,
     labels: Labels,
@@ -121,19 +111,23 @@ def _score_group(
         )
     # Failed generations alone would score 0, though nothing is known of the answers.
     unknown = answered.any() and (labels[answered] < 0).all()
-    scored = stats.against_gold(gold, np.where(unknown, MISSING, labels), design, ordinal=field.ordinal)
+    scored = Gold.of(gold, ordinal=field.ordinal).observe(np.where(unknown, MISSING, labels), design)
     if scored.n:
-        estimates = stats.measure_scores(scored, metrics)
-        if absent := list_some(field.title_of(field.codes[label]) for label in scored.absent_labels()):
+        estimates = dict(zip(metrics, estimate(list(metrics.values()), scored), strict=True))
+        if absent := list_some(
+            field.title_of(code) for label, code in enumerate(field.codes) if label not in scored.cells
+        ):
             warnings.append(f"{group.name}: macro-F1 counts 0 for a label that is never gold or given: {absent}.")
     else:
         estimates = dict.fromkeys(metrics, Estimate(None, reason=NO_LABELS if len(labels) else NO_GOLD))
     rows = [
-        group.make_estimate(key, words[key][0], estimate, unit="coefficient" if key == "macro_f1" else "share")
-        for key, estimate in estimates.items()
+        group.make_estimate(key, words[key][0], found, unit="coefficient" if key == "macro_f1" else "share")
+        for key, found in estimates.items()
     ]
     rows[1:1] = _bound_accuracy(gold, labels, group, design, disputed)
-    results = mark_verified(rows, verify_scores(scored, metrics, estimates)) if verify else Results(rows)
+    results = mark_verified(
+        rows, {key: check_score(metrics[key], scored, len(field.codes)) for key in metrics if verify}
+    )
     results.warnings += warnings
     if by_label and scored.n:
         results.add(tabulate_labels(field, scored, group, verify))
@@ -146,8 +140,8 @@ def _bound_accuracy(gold: Bools, labels: Labels, group: Group, design: Design, d
         return []
     k, rows = gold.shape[1], []
     for case, decided in (("worst", np.full(len(gold), k)), ("best", gold.argmax(axis=1))):
-        scored = stats.against_gold(gold, np.where(disputed, decided, labels), replace(design, resamples=0))
-        bound = stats.measure_scores(scored, {case: stats.accuracy(k)})[case]
+        scored = Gold.of(gold).observe(np.where(disputed, decided, labels), replace(design, resamples=0))
+        [bound] = estimate([sc.accuracy()], scored)
         counts = {"n": bound.n, "numerator": bound.numerator, "denominator": bound.denominator}
         rows.append(group.make_row(f"accuracy:{case}", f"Accuracy, {case} case", value=bound.value, **counts))
     return rows

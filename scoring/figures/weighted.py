@@ -9,8 +9,8 @@ from annotation.codebook import Field
 from scoring.figures.agreement import Disputes, Ratings, tabulate_agreement
 from scoring.figures.rows import Group, Results, Row
 from scoring.figures.sampling import SHORTFALLS, Sampling
-from scoring.stats import Design
 from scoring.stats.arrays import MISSING, Bools
+from scoring.stats.bootstrap import Design
 
 VARIANTS = {"weighted": "design-weighted", "untargeted": "without targeted labels", "targeted": "targeted labels only"}
 BRIEF = ("agreement", "cohen_kappa", "alpha", "ac1")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scoring.figures.rows import Row
-    from scoring.stats import Estimate
+    from scoring.stats.estimation import Estimate
 
 UNCHECKED = "Not checked"
 COEFFICIENTS = {

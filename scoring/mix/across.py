@@ -9,8 +9,9 @@ from annotation.errors import Refusal, suggest
 from scoring.figures import Group, Row
 from scoring.mix.rows import Measure
 from scoring.results import Scope
-from scoring.stats import Design, Estimate
 from scoring.stats.arrays import Bools
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Estimate
 from scoring.stats.mix import compare_medians, measure_quartiles
 
 _YES, _NO = {"1", "1.0", "true", "yes", "y"}, {"0", "0.0", "false", "no", "n", ""}

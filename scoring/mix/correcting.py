@@ -1,17 +1,19 @@
 """Corrects a group's shares for one mapper's errors, or says why that cannot be done."""
 
 import shlex
+from functools import partial
 
 import numpy as np
 
 from annotation.codebook import Field
+from annotation.rounds.allocation import MINIMUM
 from annotation.rounds.weights import read_sample
 from annotation.text import count_of
 from scoring.results import Scope
 from scoring.stats.arrays import Bools, Ints
-from scoring.stats.correction import CERTAIN
-from scoring.stats.correction_shares import MINIMUM, find_thin
-from scoring.stats.mix import Shares, correct_mix, count_shares
+from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, estimate_corrected, find_thin
+from scoring.stats.estimation import Observations, estimate
+from scoring.stats.mix import Estimator
 
 
 class Correction:
@@ -29,9 +31,9 @@ class Correction:
         """How many sampled labels stand for the group's other items. None where people coded them all."""
         return None if (self._final[rows] >= 0).all() else int(self._drawn[rows].sum())
 
-    def correct(self, rows: Ints) -> Shares | str:
+    def correct(self, rows: Ints) -> Estimator | str:
         if (self._final[rows] >= 0).all():
-            return count_shares(self._final[rows], self._k, self._scope.design.take(rows))
+            return partial(estimate, observations=Observations(self._final[rows], design=self._scope.design.take(rows)))
         within = np.zeros(len(self._final), bool)
         within[rows] = True
         # The weights of a group's items depend on the whole of their strata.
@@ -40,7 +42,9 @@ class Correction:
             return obstacle
         cases = self._scope.ledger.responses.case.codes
         parts = (array[related] for array in (self._given, self._sampled, self._strata))
-        return correct_mix(next(parts), next(parts), next(parts), self._k, within[related], cases[related])
+        kinds = np.where(within[related], 0, OUTSIDE)
+        sample = CodedSample(Options.of_labels(self._k), kinds, next(parts), next(parts), next(parts), cases[related])
+        return partial(estimate_corrected, sample=sample)
 
     def _find_obstacle(self, within: Bools, related: Bools) -> str | None:
         open_, apart = self._final < 0, self._strata == CERTAIN

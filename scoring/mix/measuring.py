@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,9 +20,9 @@ from scoring.mix.correcting import Correction
 from scoring.mix.reference import Reference
 from scoring.mix.rows import MAPPER_ONLY, OVERLAP, POOLED, SHARE, Measure, Mix
 from scoring.results.scope import Scope, name_raters, pick_sources
-from scoring.stats import FEW_CASES, Estimate
 from scoring.stats.arrays import Floats
-from scoring.stats.mix import Shares, count_shares, measure_overlap
+from scoring.stats.estimation import FEW_CASES, Estimate, Observations, estimate
+from scoring.stats.mix import Estimator, label_share, measure_overlap
 
 
 def measure_mix(
@@ -89,7 +90,7 @@ def _list_measures(field: Field, target: Floats | None, silent: bool) -> list[Me
 
 def _count_group(
     scope: Scope, field: Field, given: Labels, sampling: Sampling | None, group: Group
-) -> tuple[Shares | str, Basis | None]:
+) -> tuple[Estimator | str, Basis | None]:
     """People's labels of a finished random sample are design-weighted."""
     labels, design = given[group.rows].astype(np.int64), scope.design.take(group.rows)
     used, basis = labels >= 0, None
@@ -97,7 +98,7 @@ def _count_group(
         used, design = own.chosen, replace(design, weights=own.design_weights)
     if not used.any():
         return "No item of the group has a label.", basis
-    return count_shares(labels[used], len(field.codes), design.take(used)), basis
+    return partial(estimate, observations=Observations(labels[used], design=design.take(used))), basis
 
 
 def _warn_gaps(given: Labels, groups: list[Group], bases: list[Basis | None]) -> list[str]:
@@ -113,7 +114,7 @@ def _warn_gaps(given: Labels, groups: list[Group], bases: list[Basis | None]) ->
     ]
 
 
-def _correct_groups(scope: Scope, mix: Mix, groups: list[Group], mapper: str) -> list[Shares | str]:
+def _correct_groups(scope: Scope, mix: Mix, groups: list[Group], mapper: str) -> list[Estimator | str]:
     """Empty if no group can be corrected."""
     correction = Correction(scope, mix.coded, mapper)
     corrected = [correction.correct(group.rows) for group in groups]
@@ -137,13 +138,14 @@ def _correct_groups(scope: Scope, mix: Mix, groups: list[Group], mapper: str) ->
 
 
 def _list_rows(
-    mix: Mix, ending: str, group: Group, shares: Shares | str, basis: Basis | None, target: Floats | None
+    mix: Mix, ending: str, group: Group, shares: Estimator | str, basis: Basis | None, target: Floats | None
 ) -> list[Row]:
     """One for each measure."""
     if isinstance(shares, str):
         estimates = [Estimate(None, reason=shares)] * len(mix.measures)
     else:
-        estimates = ([] if target is None else [measure_overlap(shares, target)]) + shares.each
+        estimates = shares([label_share([label]) for label in range(len(mix.coded.outcomes))])
+        estimates = ([] if target is None else [measure_overlap(estimates, shares, target)]) + estimates
     total = len(group.rows)
     return [
         group.make_estimate(

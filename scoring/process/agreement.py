@@ -11,7 +11,7 @@ from scoring.figures import Group, Results
 from scoring.figures.rows import join_names
 from scoring.figures.wording import COEFFICIENTS
 from scoring.results import Scope
-from scoring.stats import measure_agreement
+from scoring.stats.agreement import measure_agreement
 
 FIELD = "criteria"
 SHOWN = ("agreement", "alpha", "ac1")

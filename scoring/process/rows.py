@@ -11,9 +11,10 @@ from scoring.figures import Group, Results, Row
 from scoring.figures.sampling import SHORTFALLS, Basis, Sampling
 from scoring.process.terms import Terms
 from scoring.results import Scope
-from scoring.stats import Design, Estimate
-from scoring.stats.arrays import Ints
-from scoring.stats.means import measure_calibration, measure_ratio
+from scoring.stats import statistic
+from scoring.stats.arrays import Floats, Ints, divide
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Estimate, Observations, estimate
 
 _UNITS = {"trap_gap": "points", "mean": "number"}
 
@@ -27,8 +28,8 @@ def tabulate_measure(scope: Scope, measure: Measure, terms: Terms, group: Group,
     # Failed generations alone would score 0, though nothing is known of the answers.
     if not reason and (not len(rows) or (terms.reached is not None and answered[counted].any() > answered[rows].any())):
         reason = f"No answer here has {terms.lack}. Choose labels that include a source for each field."
-    estimate = Estimate(None, reason=reason) if reason else _estimate(measure, terms, rows, design.take(rows))
-    row = group.make_estimate(measure.key, measure.title, estimate, unit=_UNITS.get(measure.kind, "share"))
+    found = Estimate(None, reason=reason) if reason else _estimate(measure, terms, rows, design.take(rows))
+    row = group.make_estimate(measure.key, measure.title, found, unit=_UNITS.get(measure.kind, "share"))
     complete = None if reason else len(rows) == len(counted)
     results = Results([replace(row, total=len(counted), complete=complete, basis=basis)])
     if reason or group.group:
@@ -60,10 +61,20 @@ def _weigh(scope: Scope, terms: Terms, group: Group, sampling: Sampling | None) 
 
 
 def _estimate(measure: Measure, terms: Terms, rows: Ints, design: Design) -> Estimate:
+    parts, wholes = terms.parts[rows], terms.wholes[rows]
     if measure.kind == "calibration":
-        return measure_calibration(terms.parts[rows], terms.wholes[rows], design)
+        bins = np.minimum((wholes * 10 + 1e-9).astype(int), 9)
+        gaps = np.where(bins == np.arange(10)[:, None], parts - wholes, 0)
+
+        def error(sums: Floats) -> Floats:
+            return divide(np.abs(sums[..., 1:]).sum(axis=-1), sums[..., 0])
+
+        return estimate(
+            [statistic.Statistic("", "", lambda *gaps: (1, *gaps), error)], Observations(*gaps, design=design)
+        )[0]
     share, counts = measure.kind != "mean", measure.kind not in ("mean", "rubric_score")
-    return measure_ratio(terms.parts[rows], terms.wholes[rows], design, share=share, counts=counts)
+    ratio = statistic.Statistic("", "", lambda part, whole: (whole, part), share=share, counts=counts)
+    return estimate([ratio], Observations(parts, wholes, design=design))[0]
 
 
 def rank_rows(rows: list[Row], statistic: str, title: str) -> list[Row]:

@@ -13,8 +13,10 @@ from scoring.figures.rows import join_names
 from scoring.figures.wording import COEFFICIENTS
 from scoring.results.scope import Scope
 from scoring.results.sources import read_ratings
+from scoring.stats.agreement import UNPAIRED
 from scoring.stats.arrays import Bools, Floats
-from scoring.stats.peers import compare_with_peers
+from scoring.stats.estimation import Estimate
+from scoring.stats.panel import Panel, compare_with_peers
 
 CONFUSIONS = 3
 
@@ -47,11 +49,20 @@ def profile_coders(scope: Scope, sources: Mapping[str, Rater | None], field: Fie
     """`coder:NAME:…`, for each coder among the sources. "The others" are all of the study's other coders."""
     ledger, results = scope.ledger, Results()
     pooled, votes = Group(np.flatnonzero(scope.answered)), ledger.finals(field).votes.astype(np.int64)
+    matrix = (
+        np.array([np.where(scope.answered, ledger.labels(c, field), -1) for c in ledger.coders])
+        .reshape(len(ledger.coders), len(votes))
+        .T
+    )
+    rows_of, coders = np.nonzero(matrix >= 0)
+    peers = compare_with_peers(Panel(rows_of, coders, matrix[matrix >= 0]), scope.design)
     for name, coder in sources.items():
         if not coder or coder.kind != Rater.Kind.CODER:
             continue
         labels = np.where(scope.answered, ledger.labels(coder, field), -1)
-        agreement, table = compare_with_peers(labels, votes, scope.design)
+        agreement = peers.get(ledger.coders.index(coder), Estimate(None, reason=UNPAIRED))
+        own = np.eye(votes.shape[1])[labels[labels >= 0]]
+        table = own.T @ (votes[labels >= 0] - own)
         volume = int((labels >= 0).sum())
         rows = [
             pooled.make_row("labels", "responses coded", value=volume, n=volume, unit="count"),

@@ -18,8 +18,9 @@ from scoring.figures.scores import describe_metrics, list_metrics
 from scoring.figures.wording import list_some
 from scoring.results.corrected import find_random_round, gather_evidence, group_whole_systems, write_commands
 from scoring.results.scope import Scope
-from scoring.stats.correction import CERTAIN, Grid
+from scoring.stats.correction import CERTAIN, Options
 from scoring.stats.planning import ASSUMED_ERROR, Forecast
+from scoring.stats.scores import Gold
 
 PACE_RATINGS = 5000
 BREAK = 10
@@ -137,11 +138,11 @@ def _plan_system(ledger: Ledger, own: Evidence, group: Group, key: str, margin: 
         return replace(need, margin_now=now, margin_then=now)
     if 2 * (own.mapper == -1).sum() > (~own.no_response).sum():
         return replace(need, reason="The mapper has labelled under half of these responses. Run it first.")
-    grid, kinds = Grid.of_gold(own.gold, ordinal=ordinal)
+    gold = Gold.of(own.gold, ordinal=ordinal)
     strata, final = own.cross_strata(), np.where(own.sampled, own.final, -1)
-    forecast = Forecast(grid, metric, kinds, own.mapper, final, strata, own.drawn)
+    forecast = Forecast(Options.of_gold(gold.nearest), metric, gold.kinds, own.mapper, final, strata, own.drawn)
     if forecast.undefined or own.complete:
-        return replace(need, reason=metric.undefined)
+        return replace(need, reason=metric.empty)
     draws, then = forecast.plan(margin, now)
     unmapped = int(((strata == CERTAIN) & ~own.sampled).sum())
     return replace(

@@ -16,7 +16,7 @@ from scoring.figures import Group, Results
 from scoring.figures.rows import warn_few_cases
 from scoring.figures.sampling import Sampling
 from scoring.figures.wording import list_some
-from scoring.stats import Design
+from scoring.stats.bootstrap import Design
 
 
 class Scope:

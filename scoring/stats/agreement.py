@@ -1,33 +1,21 @@
-"""Agreement between raters, with intervals."""
+"""Agreement between raters, as statistics over each response's labels.
+
+D is the mean over paired responses of the distance between two of a response's labels, and π is the mean over
+responses of each category's share of their labels.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from annotation.errors import Refusal
-from scoring.stats import coefficients as formulas
-from scoring.stats.arrays import MISSING, Floats, Ints, number_rows, pick_examples, read_labels
-from scoring.stats.bootstrap import Resampled, resample
-from scoring.stats.design import Design
-from scoring.stats.estimate import Estimate, add_interval
-from scoring.stats.tallies import Tally, list_terms
-
-Formula = Callable[[Tally], Floats]
-
-FORMULAS: dict[str, Formula] = {
-    "agreement": formulas.raw_agreement,
-    "cohen_kappa": formulas.cohen_kappa,
-    "weighted_kappa": formulas.weighted_kappa,
-    "fleiss_kappa": formulas.fleiss_kappa,
-    "alpha": formulas.alpha,
-    "alpha_ordinal": formulas.alpha_ordinal,
-    "ac1": formulas.ac1,
-    "ac2": formulas.ac2,
-}
-ORDINAL = {"weighted_kappa", "alpha_ordinal", "ac2"}
-TWO_RATERS = {"cohen_kappa", "weighted_kappa"}
+from scoring.stats.arrays import MISSING, Floats, Ints, divide, number_values, pick_examples, read_labels
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import ROUNDING, Estimate, Observations, estimate
+from scoring.stats.statistic import Statistic, Terms
 
 UNPAIRED = "No response has labels from two raters."
 UNPAIRED_ON_SCALE = "No response has labels on the scale from two raters."
@@ -35,13 +23,178 @@ ONE_LABEL = "Only one label was used, so agreement cannot be told from chance."
 ALWAYS_OR_NEVER = "The raters gave this label always or never."
 
 
+class _Tally:
+    """The sums that coefficients are made of, for the labels below `width`. Any other label counts as missing.
+
+    A response has m labels, r[c] of them in category c, and is paired when m ≥ 2. The sums are of: 1 if paired;
+    1 - D if paired; 1 if rated; m if paired; Σ r[c] r[d] / (m - 1) over c < d; and then the blocks in `_at`.
+    Without `distances`, all categories are equally far apart.
+    """
+
+    def __init__(self, cells: Ints, width: int, two: bool, distances: Floats | None, by_label: bool = False) -> None:
+        cells = np.where(cells < width, cells, MISSING)
+        if two:
+            cells[(cells < 0).any(axis=1)] = MISSING
+        self.width, self.two, self.distances = width, two, distances
+        height, (owners, raters) = len(cells), np.nonzero(cells >= 0)
+        given = Terms.gather(cells[owners, raters], owners, 1, (width, height))
+        rows, labels, r = given.columns, given.rows, given.values
+        m = np.bincount(owners, minlength=height).astype(float)
+
+        low, high = _pair_entries(rows)
+        clashes = divide(r[low] * r[high], m[rows[low]] - 1)
+        apart = 1 if distances is None else distances[labels[low], labels[high]]
+        distance = divide(2 * np.bincount(rows[low], clashes * apart, height), m, 0)
+        spread = partial(Terms.gather, rows, labels, shape=(height, width))
+        blocks = (
+            {"first": Terms.one_hot(cells[:, 0], width), "second": Terms.one_hot(cells[:, 1], width)}
+            if two
+            else {"shares": spread(r / m[rows]), "values": spread(r * (m[rows] > 1))}
+        )
+        if by_label:
+            blocks["splits"] = spread(divide(r * (m[rows] - r), (m * (m - 1))[rows], 0))
+        if distances is not None:  # the coincidence matrix, where it is not 0
+            pairs = number_values(labels[low] * width + labels[high])
+            self.lower, self.upper = (labels[side][pick_examples(pairs)] for side in (low, high))
+            blocks["clashes"] = Terms.gather(rows[low], pairs, clashes, (height, len(self.lower)))
+        totals = [m > 1, (m > 1) - distance, m > 0, m * (m > 1), np.bincount(rows[low], clashes, height)]
+        self._terms: list[Terms | ArrayLike] = [*totals, *blocks.values()]
+        ends = np.cumsum([len(totals), *(block.shape[1] for block in blocks.values())])
+        self._at = {name: slice(start, end) for name, start, end in zip(blocks, ends, ends[1:], strict=False)}
+
+    def terms(self, *_: Ints) -> list[Terms | ArrayLike]:
+        return self._terms
+
+    def read(self, name: str, sums: Floats, label: int | slice = slice(None)) -> Floats:
+        if name not in self._at:
+            values = self.read("first", sums, label) + self.read("second", sums, label)
+            return values if name == "values" else values / 2
+        return sums[..., self._at[name]][..., label]
+
+    def spread(self, sums: Floats) -> Floats:
+        """Σ π (1 - π)."""
+        shares = self.read("shares", sums)
+        return 1 - divide(_dot(shares, shares), sums[..., 2] ** 2)
+
+
+def _pair_entries(rows: Ints) -> tuple[Ints, Ints]:
+    """Every two positions that hold the same row, in a sorted array."""
+    gaps = range(1, np.bincount(rows).max(initial=1))
+    lows = [np.flatnonzero(rows[:-gap] == rows[gap:]) for gap in gaps]
+    highs = [low + gap for low, gap in zip(lows, gaps, strict=True)]
+    return np.concatenate([rows[:0], *lows]), np.concatenate([rows[:0], *highs])
+
+
+def _dot(left: Floats, right: Floats) -> Floats:
+    return np.asarray(np.einsum("...c,...c->...", left, right))
+
+
+def _beyond_chance(observed: Floats, expected: Floats) -> Floats:
+    """Rounding in the weights must not make a lone category look like two."""
+    return 1 - divide(observed, np.where(expected > ROUNDING, expected, 0))
+
+
+def _disagreement(sums: Floats) -> Floats:
+    return divide(sums[..., 0] - sums[..., 1], sums[..., 0])
+
+
+def _raw_agreement(tally: _Tally, sums: Floats) -> Floats:
+    """1 - D: the share of a response's pairs of labels that match, averaged over responses (Fleiss 1971)."""
+    return np.clip(divide(sums[..., 1], sums[..., 0]), 0, 1)
+
+
+def _cohen_kappa(tally: _Tally, sums: Floats) -> Floats:
+    """1 - D / Σ a[c] b[d] distance[c, d], where a and b are the two raters' label shares (Cohen 1960, 1968)."""
+    first, second, pairs = tally.read("first", sums), tally.read("second", sums), sums[..., 0] ** 2
+    apart = pairs - _dot(first, second) if tally.distances is None else _dot(first @ tally.distances, second)
+    return _beyond_chance(_disagreement(sums), divide(apart, pairs))
+
+
+def _fleiss_kappa(tally: _Tally, sums: Floats) -> Floats:
+    """1 - D / Σ π (1 - π) (Fleiss 1971), as Gwet (2014, chapter 2) extends it to varying numbers of raters."""
+    return _beyond_chance(_disagreement(sums), tally.spread(sums))
+
+
+def _gwet(tally: _Tally, sums: Floats) -> Floats:
+    """1 - D / (1 - T Σ π (1 - π) / (q (q - 1))), where T sums the agreement weights (Gwet 2008; 2014, chapter 3)."""
+    q = tally.width
+    weights = q if tally.distances is None else (1 - tally.distances).sum()
+    return _beyond_chance(_disagreement(sums), 1 - divide(weights * tally.spread(sums), q * (q - 1)))
+
+
+def _alpha(tally: _Tally, sums: Floats) -> Floats:
+    """1 - (n - 1) Σ o[c, d] / Σ n[c] n[d] over c < d, for the coincidence matrix o (Krippendorff 2011)."""
+    values, n = tally.read("values", sums), sums[..., 3]
+    return _beyond_chance(divide(2 * (n - 1) * sums[..., 4], n**2), 1 - divide(_dot(values, values), n**2))
+
+
+def _alpha_ordinal(tally: _Tally, sums: Floats) -> Floats:
+    """Alpha with each term times the squared gap between the two categories' mid-ranks (Krippendorff 2011)."""
+    values, n = tally.read("values", sums), sums[..., 3]
+    ranks = values.cumsum(axis=-1) - values / 2 - n[..., None] / 2
+    observed = _dot(tally.read("clashes", sums), (ranks[..., tally.upper] - ranks[..., tally.lower]) ** 2)
+    return _beyond_chance(divide((n - 1) * observed, n**4), divide(_dot(values, ranks**2), n**3))
+
+
+def _prevalence(tally: _Tally, label: int, sums: Floats) -> Floats:
+    return np.minimum(divide(tally.read("shares", sums, label), sums[..., 2]), 1)
+
+
+def _label_kappa(tally: _Tally, label: int, sums: Floats) -> Floats:
+    """One category against all the others: Cohen's for two raters (Fleiss, Levin and Paik 2003), else Fleiss'."""
+    observed = divide(tally.read("splits", sums, label), sums[..., 0])
+    if tally.two:
+        a, b = (divide(tally.read(side, sums, label), sums[..., 0]) for side in ("first", "second"))
+        return _beyond_chance(2 * observed, a * (1 - b) + b * (1 - a))
+    share, paired = _prevalence(tally, label, sums), divide(tally.read("values", sums, label), sums[..., 3])
+    return _beyond_chance(observed, share * (1 - share) * (paired * (1 - paired) > ROUNDING))
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    title: str
+    meaning: str
+    formula: Callable[[_Tally, Floats], Floats]
+    ordinal: bool = False
+    two_raters: bool = False
+
+
+COEFFICIENTS = {
+    "agreement": Coefficient(
+        "Raw agreement", "How often two raters chose the same label, with no allowance for chance.", _raw_agreement
+    ),
+    "cohen_kappa": Coefficient(
+        "Cohen's kappa",
+        "Agreement beyond chance, for two raters: 1 is perfect, 0 is no better.",
+        _cohen_kappa,
+        two_raters=True,
+    ),
+    "weighted_kappa": Coefficient(
+        "Weighted kappa",
+        "Cohen's kappa, where a near miss costs less than a far one (quadratic).",
+        _cohen_kappa,
+        ordinal=True,
+        two_raters=True,
+    ),
+    "fleiss_kappa": Coefficient("Fleiss' kappa", "Agreement beyond chance, for any number of raters.", _fleiss_kappa),
+    "alpha": Coefficient(
+        "Krippendorff's alpha", "Agreement beyond chance, allowing for gaps. 0.8 is a usual bar.", _alpha
+    ),
+    "alpha_ordinal": Coefficient(
+        "Ordinal alpha", "Krippendorff's alpha, where a near miss costs less than a far one.", _alpha_ordinal, True
+    ),
+    "ac1": Coefficient("Gwet's AC1", "Like kappa, but it does not sink when one label is much the most common.", _gwet),
+    "ac2": Coefficient("Gwet's AC2", "AC1, where a near miss costs less than a far one (quadratic).", _gwet, True),
+}
+
+
 @dataclass(frozen=True)
 class Agreement:
-    """The coefficients that apply, by name; and for each label, NO_ANSWER last, its share and its kappa."""
+    """The coefficients that apply, by name; and for each label, its share and its kappa."""
 
     coefficients: dict[str, Estimate]
-    prevalence: tuple[Estimate, ...]
-    label_kappa: tuple[Estimate, ...]
+    prevalence: list[Estimate]
+    label_kappa: list[Estimate]
 
 
 def measure_agreement(
@@ -49,107 +202,57 @@ def measure_agreement(
     k: int,
     design: Design | None = None,
     *,
-    ordinal: bool = False,
+    distances: Floats | None = None,
     only: Collection[str] | None = None,
+    anonymous: bool = False,
 ) -> Agreement:
     """Every coefficient for a responses x raters matrix. `n` counts the responses with two labels or more.
 
     NO_ANSWER is one more category for the nominal coefficients, but only if someone gave it. It has no place on a
-    scale, so the ordinal coefficients take it as missing, and their `n` can be smaller.
+    scale, so the ordinal coefficients, which need the k labels' `distances`, take it as missing.
 
     Two raters are compared only on the responses that both labelled. With more, a response with one label still
     counts toward prevalence, and so toward chance in Fleiss' kappa, AC1 and AC2, as Gwet (2014) defines them.
     A rater with no labels is ignored. `only` names the coefficients wanted, and leaves out the figures by label.
+    An `anonymous` matrix is of more than two raters, and its columns do not say who gave a label.
     """
-    matrix, design = select_ratings(ratings, k, design)
-    two = matrix.shape[1] == 2
-    wanted = set(FORMULAS if only is None else only)
-    nominal, scale = _tally_scales(matrix, k, design, ordinal and bool(wanted & ORDINAL))
+    observations, two = _observe(read_labels(ratings, k, ndim=2), k, design or Design(), anonymous)
+    cells, wanted = observations.cells, {"agreement", *(COEFFICIENTS if only is None else only)}
+    nominal = _Tally(cells, k + bool((cells == k).any()), two, None, by_label=only is None)
+    on_scale = distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted)
+    tallies = {False: nominal, True: _Tally(cells, k, two, distances) if on_scale else None}
 
-    coefficients = {}
-    for name, formula in FORMULAS.items():
-        source = scale if name in ORDINAL else nominal
-        if source and name in wanted | {"agreement"} and (two or name not in TWO_RATERS):
-            [coefficients[name]] = source.estimate(formula, ONE_LABEL, share=name == "agreement")
-    raw = coefficients["agreement"]
-    if two and raw.value is not None and not design.weighted:
-        coefficients["agreement"] = replace(raw, numerator=round(raw.value * raw.n), denominator=raw.n)
-    if only is not None:
-        return Agreement(coefficients, (), ())
+    def define(tally: _Tally, formula: Callable[[Floats], Floats], key: str = "", **details: Any) -> Statistic:
+        empty = UNPAIRED if tally is nominal else UNPAIRED_ON_SCALE
+        return Statistic(key, key, tally.terms, formula, empty=empty, **details)
 
-    shares = nominal.estimate(formulas.prevalence, UNPAIRED, share=True, labels=k + 1)
-    by_label = formulas.label_cohen_kappa if two else formulas.label_fleiss_kappa
-    return Agreement(coefficients, shares, nominal.estimate(by_label, ALWAYS_OR_NEVER, labels=k + 1))
+    raw = {"share": True, "counts": two}
+    named = [
+        define(tally, partial(each.formula, tally), name, undefined=ONE_LABEL, **raw if name == "agreement" else {})
+        for name, each in COEFFICIENTS.items()
+        if name in wanted and (tally := tallies[each.ordinal]) and (two or not each.two_raters)
+    ]
+    labels = range(nominal.width if only is None else 0)
+    shares = [define(nominal, partial(_prevalence, nominal, label), share=True) for label in labels]
+    kappas = [define(nominal, partial(_label_kappa, nominal, label), undefined=ALWAYS_OR_NEVER) for label in labels]
+    found = iter(estimate([*named, *shares, *kappas], observations))
+    return Agreement({each.key: next(found) for each in named}, [next(found) for _ in shares], list(found))
 
 
-def select_ratings(ratings: ArrayLike, k: int, design: Design | None) -> tuple[Ints, Design]:
-    """The raters and responses that enter the figures, and their design, with a mean weight of 1 where paired."""
-    matrix = read_labels(ratings, k, ndim=2)
-    design = (design or Design()).cover(len(matrix))
-    matrix = matrix[:, (matrix >= 0).any(axis=0)]
+def _observe(matrix: Ints, k: int, design: Design, anonymous: bool) -> tuple[Observations, bool]:
+    """The responses that enter the figures, with a mean weight of 1 where paired; and whether two raters gave all."""
+    design, matrix = design.cover(len(matrix)), matrix[:, (matrix >= 0).any(axis=0)]
     if matrix.shape[1] < 2:
         matrix = np.full((len(matrix), 2), MISSING)
-    given = (matrix >= 0).sum(axis=1)
-    keep = given >= (2 if matrix.shape[1] == 2 else 1)
+    given, two = (matrix >= 0).sum(axis=1), matrix.shape[1] == 2 and not anonymous
     if design.weights is not None and (given >= 2).any():
         # Alpha's n - 1 should reflect the size of the sample, not of the population.
-        weights = np.asarray(design.weights)
-        design = replace(design, weights=weights / weights[given >= 2].mean())
-    return matrix[keep], design.take(keep)
-
-
-def cross_table(first: ArrayLike, second: ArrayLike, k: int, weights: Floats | None = None) -> Floats:
-    """Counts of first (rows) against second (columns), NO_ANSWER last, over the responses that both labelled."""
-    rows, columns = read_labels(first, k), read_labels(second, k)
-    if len(rows) != len(columns):
-        raise Refusal("The two raters' labels differ in length. Give one entry a response, with -1 for missing.")
-    both = (rows >= 0) & (columns >= 0)
-    kept = Design(weights=weights).cover(len(rows)).take(both).weights
-    counts = np.bincount(rows[both] * (k + 1) + columns[both], kept, minlength=(k + 1) ** 2)
-    return counts.reshape(k + 1, k + 1).astype(float)
-
-
-class _Scale:
-    """The ratings read as q nominal or ordinal categories, tallied and resampled."""
-
-    def __init__(self, sums: Resampled, counts: Floats, q: int, unpaired: str, weighted: bool) -> None:
-        sizes = Tally.unpack(sums.cases, q).paired
-        self.total, self.draws = Tally.unpack(sums.total, q), Tally.unpack(sums.draws, q)
-        self.n = int(Tally.unpack(counts, q).paired)
-        self.cases, self.trials = sums.count_cases(sizes), sums.count_trials(sizes)
-        self.unpaired, self.weighted = unpaired, weighted
-
-    def estimate(self, formula: Formula, reason: str, share: bool = False, labels: int = 1) -> tuple[Estimate, ...]:
-        """An estimate for each of the formula's values. An unused NO_ANSWER has a share of 0 and no coefficient."""
-        if not self.n:
-            return (Estimate(None, reason=self.unpaired),) * labels
-        values = np.atleast_1d(formula(self.total))
-        table = np.full((labels, 1 + len(self.draws.paired)), 0.0 if share else np.nan)
-        table[: len(values), 0], table[: len(values), 1:] = values, formula(self.draws).T
-        blank, trials = Estimate(None, n=self.n, cases=self.cases), self.trials if share else None
-        return tuple(
-            replace(blank, reason=reason)
-            if np.isnan(row[0])
-            else add_interval(replace(blank, value=float(row[0])), row[1:], trials, weighted=self.weighted)
-            for row in table
-        )
-
-
-def _tally_scales(matrix: Ints, k: int, design: Design, ordinal: bool) -> tuple[_Scale, _Scale | None]:
-    """The nominal reading and, if there is one, the ordinal, from one set of resamples."""
-    if matrix.shape[1] > 2:
-        matrix = np.sort(matrix, axis=1)  # who gave which label no longer matters, so more rows are alike
-    elif (table := cross_table(matrix[:, 0], matrix[:, 1], k)).tolist() > table.T.tolist():
-        matrix = matrix[:, ::-1]  # the draws follow the order of the columns, and it must not move an interval
-    kinds = number_rows(matrix.T + 1)
-    patterns = matrix[pick_examples(kinds)]
-    q = k + bool((patterns == k).any())
-    terms = list_terms(patterns, q, ordinal=False)
-    edge = terms.shape[1]
-    if ordinal:
-        terms = np.hstack([terms, list_terms(patterns, k, ordinal=True)])
-    sums, counts = resample(kinds, terms, design), np.bincount(kinds) @ terms
-    nominal = _Scale(sums.take(slice(edge)), counts[:edge], q, UNPAIRED, design.weighted)
-    if not ordinal:
-        return nominal, None
-    return nominal, _Scale(sums.take(slice(edge, None)), counts[edge:], k, UNPAIRED_ON_SCALE, design.weighted)
+        design = replace(design, weights=design.weights / design.weights[given >= 2].mean())
+    keep = given >= 1 + two
+    matrix = matrix[keep]
+    if not two:  # who gave which label no longer matters, so more cells are alike
+        matrix = np.sort(matrix, axis=1)[:, -given.max(initial=2) :]
+    else:  # the draws follow the order of the columns, which must not move an interval
+        forth, back = (np.sort(a * (k + 1) + b).tolist() for a, b in (matrix.T, matrix.T[::-1]))
+        matrix = matrix[:, ::-1] if forth < back else matrix
+    return Observations(*matrix.T, design=design.take(keep)), two

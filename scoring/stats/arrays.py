@@ -53,3 +53,10 @@ def pick_examples(numbers: Ints) -> Ints:
     positions = np.zeros(numbers.max(initial=-1) + 1, dtype=np.int64)
     positions[numbers] = np.arange(len(numbers))
     return positions
+
+
+def add_up(places: Ints, values: Floats | Bools, size: int | None = None) -> Floats:
+    """For each row of `values`, its entries summed by place."""
+    size = int(places.max(initial=0)) + 1 if size is None else size
+    shifted = places + size * np.arange(len(values))[:, None]
+    return np.bincount(shifted.ravel(), values.ravel(), size * len(values)).reshape(len(values), size).astype(float)

@@ -1,16 +1,18 @@
-"""Resampling of cases. Every statistic is a function of column sums, so a resample is one matrix product."""
+"""Resampling of cases. Every statistic is a function of sums, so a resample is one matrix product."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.stats.arrays import Floats, Ints, number_rows, number_values, pick_examples
-from scoring.stats.design import Design
+from annotation.errors import Refusal
+from scoring.stats.arrays import Bools, Floats, Ints, number_rows, number_values, pick_examples
+from scoring.stats.statistic import Terms
 
+RESAMPLES = 2000
 CHUNK = 16_000  # draws held at once; this many stay in the processor's cache
 KEPT_CASES = 1500  # draws for up to this many cases are kept, since a page's tables mostly share them
 ONE_THREAD = 2**18  # OpenBLAS spreads a larger product over threads, which stall when the machine is busy
@@ -18,94 +20,94 @@ BINOMIAL_COST = 12  # one multinomial cell takes about as long as drawing this m
 
 
 @dataclass(frozen=True, eq=False)
+class Design:
+    """How responses are weighted and resampled, with one entry a response in each array."""
+
+    cases: NDArray[np.integer[Any]] | None = None
+    """The unit that is resampled. Without it, each response is its own case."""
+    weights: Floats | None = None
+    """Design weights, N/n. Only their proportions matter."""
+    seed: int = 0
+    resamples: int = RESAMPLES
+    """0 gives values without intervals."""
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and not np.all(np.isfinite(self.weights) & np.greater(self.weights, 0)):
+            raise Refusal("A design weight is not a positive number. Leave out responses that were not sampled.")
+        if self.seed < 0 or self.resamples < 0:
+            raise Refusal("The seed or the number of resamples is negative. Use 0 or more.")
+
+    @property
+    def weighted(self) -> bool:
+        """Whether some responses count for more than others."""
+        return self.weights is not None and len(self.weights) > 0 and bool(np.ptp(self.weights) > 0)
+
+    def take(self, rows: Bools | Ints) -> "Design":
+        cases, weights = (None if a is None else np.asarray(a)[rows] for a in (self.cases, self.weights))
+        return replace(self, cases=cases, weights=weights)
+
+    def cover(self, n: int) -> "Design":
+        """This design for n responses, with the cases spelt out so that they keep their numbers in a subset."""
+        if any(array is not None and np.shape(array) != (n,) for array in (self.cases, self.weights)):
+            raise Refusal(f"Cases or weights do not fit the {n} responses. Give one entry for each response.")
+        return replace(self, cases=np.arange(n)) if self.cases is None else self
+
+
+@dataclass(frozen=True, eq=False)
 class Resampled:
-    """Column sums: of the data, of each resample, and of each distinct case, of which there are `copies`."""
+    """Sums: of the data, of each resample, and of each distinct case, of which there are `copies`."""
 
     total: Floats
     draws: Floats
-    cases: Floats
+    cases: Terms
     copies: Ints
 
-    def take(self, columns: slice) -> "Resampled":
-        return Resampled(self.total[columns], self.draws[:, columns], self.cases[:, columns], self.copies)
 
-    def count_cases(self, sizes: Floats) -> int:
-        """How many cases add to a figure, given the size of each distinct case in it."""
-        return int(self.copies[sizes > 0].sum())
-
-    def count_trials(self, sizes: Floats) -> float:
-        """The effective number of cases, (Σ size)² / Σ size² (Kish 1965): their number, when they are equal."""
-        squares = self.copies @ sizes**2
-        return float((self.copies @ sizes) ** 2 / squares) if squares else 0.0
-
-
-def resample(kinds: Ints, terms: Floats, design: Design) -> Resampled:
-    """Sum the rows terms[kinds[i]], weighted, over the responses i and over resamples of their cases.
+def resample(cells: Ints, terms: Terms, design: Design) -> Resampled:
+    """Sums row `cells[i]` of the terms, weighted, over the responses i and over resamples of their cases.
 
     The draws depend on the seed and on what the cases hold, not on their order or their numbers.
     """
-    n, width = len(kinds), terms.shape[1]
-    if not n:
-        return Resampled(np.zeros(width), np.zeros((design.resamples, width)), terms[:0], kinds)
-    cases = np.arange(n) if design.cases is None else number_values(np.asarray(design.cases))
-    weights = np.asarray(design.weights, dtype=float) if design.weighted else np.ones(n)
-    strata = _find_case_strata(cases, design)
-    alike = _number_cases(number_rows([kinds, number_values(weights)]) if design.weighted else kinds, cases, strata)
+    cases = np.arange(len(cells)) if design.cases is None else number_values(np.asarray(design.cases))
+    weights = np.asarray(design.weights, dtype=float) if design.weighted else np.ones(len(cells))
+    alike = _number_cases(number_rows([cells, number_values(weights)]) if design.weighted else cells, cases)
     examples, copies = pick_examples(alike), np.bincount(alike)
-
     rows = np.flatnonzero(examples[alike[cases]] == cases)
-    groups, kinds, weights = alike[cases[rows]], kinds[rows], weights[rows]
-    sums = np.zeros((len(copies), width))
-    for column in np.flatnonzero(terms.any(axis=0)):
-        sums[:, column] = np.bincount(groups, terms[:, column][kinds] * weights)
-
-    draws = np.zeros((design.resamples, width), order="F")
-    for stratum in range(strata.max() + 1 if design.resamples else 0):
-        inside = strata[examples] == stratum
-        _add_draws(draws, sums[inside], copies[inside], (design.seed, stratum))
-    return Resampled(copies @ sums, draws, sums, copies)
+    sums = terms.mix(Terms.gather(alike[cases[rows]], cells[rows], weights[rows], (len(copies), terms.shape[0])))
+    return Resampled(sums.add_up(copies.astype(float)), _draw_sums(sums, copies, design), sums, copies)
 
 
-def _find_case_strata(cases: Ints, design: Design) -> Ints:
-    """Each case's stratum, or a single stratum where cases cannot be resampled within them."""
-    if design.strata is not None:
-        strata = number_values(np.asarray(design.strata))
-        of_case = strata[pick_examples(cases)]
-        if np.array_equal(of_case[cases], strata) and np.bincount(of_case).min() > 1:
-            return of_case
-    return np.zeros(cases.max() + 1, dtype=np.int64)
-
-
-def _number_cases(kinds: Ints, cases: Ints, strata: Ints) -> Ints:
-    """Give one number to the cases of a stratum that hold the same kinds of response."""
+def _number_cases(kinds: Ints, cases: Ints) -> Ints:
+    """Gives one number to the cases that hold the same kinds of response."""
     # A sum of random 64-bit tags identifies a multiset without building a cases x kinds table.
     tags = np.random.default_rng(0).integers(2**64, size=kinds.max() + 1, dtype=np.uint64)
-    marks = np.zeros(len(strata), dtype=np.uint64)
-    np.add.at(marks, cases, tags[kinds])
-    return number_rows([strata, number_values(marks)])
+    hashes = np.zeros(cases.max() + 1, dtype=np.uint64)
+    np.add.at(hashes, cases, tags[kinds])
+    return number_values(hashes)
 
 
-def _add_draws(draws: Floats, sums: Floats, copies: Ints, seed: tuple[int, int]) -> None:
-    """Add a resample's column sums to each row of `draws`, where row i of `sums` stands for copies[i] cases."""
-    size, start = int(copies.sum()), 0
-    chunks: Iterable[NDArray[np.integer[Any]]]
+def _draw_sums(sums: Terms, copies: Ints, design: Design) -> Floats:
+    """A row for each resample, where row i of `sums` stands for copies[i] cases."""
+    draws, size, start = np.zeros((design.resamples, sums.shape[1]), order="F"), int(copies.sum()), 0
+    chunks: Iterable[NDArray[np.integer[Any]]] = ()
     if BINOMIAL_COST * len(copies) < size:
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng((design.seed, 0))
         chunks = (rng.multinomial(size, copies / size, rows) for rows in _split(len(draws), len(copies)))
-    else:
-        sums = np.repeat(sums, copies, axis=0)
-        chunks = (_recall_counts if size <= KEPT_CASES else _draw_counts)(size, seed, len(draws))
-    step = ONE_THREAD // sums.size or len(draws)
+    elif len(draws):
+        sums = sums.mix(Terms.one_hot(np.repeat(np.arange(len(copies)), copies), len(copies)))
+        chunks = (_recall_counts if size <= KEPT_CASES else _draw_counts)(size, design.seed, len(draws))
+    step = ONE_THREAD // (sums.shape[0] * sums.shape[1]) or len(draws)
     for counts in chunks:
         for first in range(0, len(counts), step):
             block = counts[first : first + step]
-            draws[start : start + len(block)] += block.astype(float) @ sums
+            draws[start : start + len(block)] = sums.add_up(block.astype(float))
             start += len(block)
+    return draws
 
 
-def _draw_counts(size: int, seed: tuple[int, int], resamples: int) -> Iterator[Ints]:
+def _draw_counts(size: int, seed: int, resamples: int) -> Iterator[Ints]:
     """How often each case is drawn in each resample, a few resamples at a time."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng((seed, 0))
     for rows in _split(resamples, size):
         drawn = rng.integers(size, size=(rows, size))
         drawn += size * np.arange(rows)[:, None]
@@ -113,7 +115,7 @@ def _draw_counts(size: int, seed: tuple[int, int], resamples: int) -> Iterator[I
 
 
 @lru_cache(maxsize=8)
-def _recall_counts(size: int, seed: tuple[int, int], resamples: int) -> tuple[NDArray[np.uint8], ...]:
+def _recall_counts(size: int, seed: int, resamples: int) -> tuple[NDArray[np.uint8], ...]:
     # A case is drawn about once a resample; the chance of 256 times is below 1 / 256!.
     return tuple(counts.astype(np.uint8) for counts in _draw_counts(size, seed, resamples))
 

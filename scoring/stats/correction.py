@@ -1,69 +1,93 @@
-"""What a system would score had people coded all its responses: a stratified difference estimator.
+"""What any statistic would be had people coded every response: a stratified difference estimator.
 
 docs/correction.md gives the method. Arrays are studies x responses, so that a simulation passes thousands of studies
 through the very code that scores one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
-from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
-from scoring.stats.correction_intervals import Figure
-from scoring.stats.gold import nearest_gold
-from scoring.stats.metrics import Metric, Ratio
+from annotation.rounds.allocation import MINIMUM
+from scoring.stats.arrays import Bools, Floats, Ints, add_up, divide, number_rows, number_values, pick_examples
+from scoring.stats.estimation import ONE_CASE, Estimate, pair_cases
+from scoring.stats.statistic import Cells, Statistic, Terms
 
 OUTSIDE = -1
+"""The kind of a response that keeps its place in the strata and adds nothing, which makes a split a domain."""
 CERTAIN = -1
+"""The stratum of a response that stands only for itself."""
+REFINED = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """`cells[kind, label]` is a response's place in the flattened table. A kind is a set of accepted labels.
+class Options:
+    """The cell that each kind of response would be in under each label, from two kinds x labels arrays.
 
-    The last kind, OUTSIDE, falls in a spare cell that no metric reads. That makes a part of a system, such as a split,
-    a domain: its other responses keep their place in the strata and add nothing.
+    A cell is (context, value). The context, such as gold, is the part whose total people's labels do not change.
+    `places[kind, label]` is the cell's number. A table has a weight for each cell, and a spare one for OUTSIDE.
     """
 
-    cells: Ints
-    shape: tuple[int, int]
+    def __init__(self, contexts: Ints, values: Cells) -> None:
+        columns = [array.ravel() for array in np.broadcast_arrays(contexts, values)]
+        numbers = number_rows(map(number_values, columns))
+        self.cells: Cells = np.column_stack([column[pick_examples(numbers)] for column in columns])
+        self.labels = int(np.shape(values)[-1])
+        self.places = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
+        self._contexts = number_values(self.cells[:, 0])[None]
+        self._terms: dict[Statistic, Terms] = {}
 
     @classmethod
-    def of_gold(cls, gold: Bools, *, ordinal: bool = False) -> tuple["Grid", Ints]:
-        """The grid for a responses x labels table of accepted labels, and each response's kind."""
-        k, kinds = gold.shape[1], number_rows(gold.T.astype(np.int64))
-        sets = np.vstack([gold[pick_examples(kinds)], np.zeros(k, bool)])
-        nearest = np.column_stack([nearest_gold(sets, np.full(len(sets), x), ordinal=ordinal) for x in range(k + 1)])
-        cells = np.where(nearest < 0, k * (k + 1), nearest * (k + 1) + np.arange(k + 1))
-        return cls(cells, (k, k + 1)), np.where(gold.any(axis=1), kinds, OUTSIDE)
+    def of_gold(cls, nearest: Ints) -> "Options":
+        return cls(nearest, np.arange(nearest.shape[1]))
 
     @classmethod
-    def of_shares(cls, k: int) -> "Grid":
-        """Without gold there is one kind, 0, and a table of one row."""
-        return cls(np.array([np.arange(k + 1), np.full(k + 1, k + 1)]), (1, k + 1))
+    def of_labels(cls, k: int) -> "Options":
+        """Without gold there is one kind, 0."""
+        return cls.of_gold(np.zeros((1, k + 1), np.int64))
 
-    def tabulate(self, cells: Ints, weights: Floats | Bools) -> Floats:
-        return add_up(cells, weights, self.shape[0] * self.shape[1] + 1)[:, :-1].reshape(-1, *self.shape)
+    def tabulate(self, places: Ints, weights: Floats | Bools) -> Floats:
+        return add_up(places, weights, len(self.cells) + 1)[:, :-1]
 
-    def read_slopes(self, metric: Metric, tables: Floats) -> Floats:
-        """The metric's gradient by flattened cell, with the spare cell's 0."""
-        return np.pad(np.nan_to_num(metric.gradient(tables)).reshape(len(tables), -1), ((0, 0), (0, 1)))
+    def add_terms(self, statistic: Statistic, tables: Floats) -> Floats:
+        if statistic not in self._terms:
+            self._terms[statistic] = statistic.read(self.cells)
+        return self._terms[statistic].add_up(tables)
+
+    def find_slopes(self, statistic: Statistic, tables: Floats) -> Floats:
+        """The statistic's derivative by each cell's weight, with the spare cell's 0."""
+        gradient = statistic.differentiate(self.add_terms(statistic, tables))
+        return np.hstack([self._terms[statistic].transposed.add_up(gradient), np.zeros((len(tables), 1))])
+
+    def linearise(self, statistic: Statistic, tables: Floats) -> tuple[Floats, Floats]:
+        """The value and its slopes. It is read at the nearest table without negative cells, then extended back."""
+        kept = np.maximum(tables, 0)
+        scales = divide(np.maximum(add_up(self._contexts, tables), 0), add_up(self._contexts, kept), 0)
+        kept *= scales[:, self._contexts[0]]
+        slopes = self.find_slopes(statistic, kept)
+        value = statistic.value(self.add_terms(statistic, kept)) + (slopes[:, :-1] * (tables - kept)).sum(axis=1)
+        return np.clip(value, *statistic.bounds), slopes
+
+    def list_moves(self, slopes: Floats, pairs: Ints) -> Floats:
+        """Studies x pairs x labels: the change if a response with this kind x labels + label had each other label."""
+        return np.asarray(slopes[:, self.places[pairs // self.labels]] - slopes[:, self.places.ravel()[pairs], None])
 
 
-class Coding:
+class CodedSample:
     """One system's responses, their mapper labels, and the final labels of a stratified sample of them.
 
-    `final` is negative outside the sample. `strata` is CERTAIN for a response that stands only for itself, which then
-    needs a final label and no mapper label. Every stratum must have two final labels, or all of its own.
+    `final` is negative outside the sample. A response that is CERTAIN needs a final label and no mapper label.
+    Every stratum must have two final labels, or all of its own.
     """
 
-    def __init__(self, grid: Grid, kinds: Ints, mapper: Ints, final: Ints, strata: Ints, cases: Ints) -> None:
+    def __init__(self, options: Options, kinds: Ints, mapper: Ints, final: Ints, strata: Ints, cases: Ints) -> None:
         kinds, mapper, final, strata = np.broadcast_arrays(*map(np.atleast_2d, (kinds, mapper, final, strata)))
-        self.grid, self.kinds, self.coded = grid, kinds % len(grid.cells), final >= 0
-        self.guess = np.maximum(np.where(strata == CERTAIN, final, mapper), 0)
-        self.filled = np.where(self.coded, final, self.guess)
-        self.guess_cells, self.filled_cells = grid.cells[self.kinds, self.guess], grid.cells[self.kinds, self.filled]
+        self.options, self.kinds, self.coded = options, kinds % len(options.places), final >= 0
+        guess = np.maximum(np.where(strata == CERTAIN, final, mapper), 0)
+        self.filled = np.where(self.coded, final, guess)
+        self.guess_cells, self.filled_cells = options.places[self.kinds, guess], options.places[self.kinds, self.filled]
         self.strata = number_values(strata.ravel() + 1).reshape(strata.shape)
         self._sizes = add_up(self.strata, np.ones(strata.shape))
         self._counts = add_up(self.strata, self.coded)
@@ -77,104 +101,156 @@ class Coding:
     def table(self) -> Floats:
         """The mapper's table, plus the weighted changes that people made in the sample. Cells may be negative."""
         drawn = self.weights * self.coded
-        return self.grid.tabulate(self.guess_cells, 1 - drawn) + self.grid.tabulate(self.filled_cells, drawn)
+        return self.options.tabulate(self.guess_cells, 1 - drawn) + self.options.tabulate(self.filled_cells, drawn)
 
     @cached_property
     def people_table(self) -> Floats:
-        return self.grid.tabulate(self.filled_cells, self.weights * self.coded)
-
-    def correct(self, metric: Metric) -> Figure:
-        value, slopes = linearise(self.grid, metric, self.table)
-        changes = _pick(slopes, self.filled_cells) - _pick(slopes, self.guess_cells)
-        totals = self._add_by_case(_pick(self.grid.read_slopes(metric, self._filled_table), self.filled_cells))
-        below, above = self._guard(slopes, self._uncoded)
-        floor = _floor_variance(metric, self._filled_table)
-        return Figure(value, self._vary(changes), below, above, vary_cases(totals) + floor, floor, totals)
-
-    def weigh_people(self, metric: Metric) -> Figure:
-        """The design-weighted score of the sample alone. Its own labels stand in for the uncoded ones in the guard."""
-        value, slopes = linearise(self.grid, metric, self.people_table)
-        own, w = _pick(slopes, self.filled_cells) * self.coded, self.weights
-        totals = self._add_by_case(w * own)
-        # The weighted totals already hold the sampling noise, which the first variance counts.
-        between = np.maximum(vary_cases(totals) - (w * (w - 1) * own**2).sum(axis=1), 0)
-        below, above = self._guard(slopes, self._stand_ins)
-        floor = _floor_variance(metric, self.people_table)
-        return Figure(value, self._vary(own), below, above, between + floor, floor, totals)
+        return self.options.tabulate(self.filled_cells, self.weights * self.coded)
 
     @cached_property
-    def _filled_table(self) -> Floats:
-        return self.grid.tabulate(self.filled_cells, np.ones(self.coded.shape))
+    def filled_table(self) -> Floats:
+        return self.options.tabulate(self.filled_cells, np.ones(self.coded.shape))
 
-    @cached_property
-    def _uncoded(self) -> list[Floats]:
-        return self._add_leverage(~self.coded)
-
-    @cached_property
-    def _stand_ins(self) -> list[Floats]:
-        return self._add_leverage(self.coded * (self.weights - 1))
-
-    def _add_leverage(self, counts: Floats | Bools) -> list[Floats]:
-        """Σ w(w - 1), and Σ of its square, by kind and label."""
-        places, leverage = self.kinds * self.grid.shape[1] + self.filled, self.weights * (self.weights - 1)
-        return [add_up(places, counts * leverage**power, self.grid.cells.size) for power in (1, 2)]
-
-    def _guard(self, slopes: Floats, leverage: list[Floats]) -> tuple[Floats, Floats]:
+    def find_guards(self, slopes: Floats, uncoded: Floats | Bools) -> tuple[Floats, Floats]:
         """The variance that one more error would have added, had the sample met it: downwards, and upwards."""
-        used = np.flatnonzero(leverage[0].any(axis=0))
-        first, second = (part[:, used, None] for part in leverage)
-        moves = list_moves(self.grid, slopes, used)
+        pairs, leverage = self.kinds * self.options.labels + self.filled, self.weights * (self.weights - 1)
+        sums = [add_up(pairs, uncoded * leverage**power, self.options.places.size) for power in (1, 2)]
+        used = np.flatnonzero(sums[0].any(axis=0))
+        first, second = (part[:, used, None] for part in sums)
+        moves = self.options.list_moves(slopes, used)
         below, above = (
             divide((second * d2**2).sum(axis=(1, 2)), (first * d2).sum(axis=(1, 2)), 0)
             for d2 in (np.minimum(moves, 0) ** 2, np.maximum(moves, 0) ** 2)
         )
         return below, above
 
-    def _vary(self, values: Floats) -> Floats:
+    def vary(self, values: Floats) -> Floats:
         """Σ over strata of N(w - 1) x the sample variance."""
         means = divide(add_up(self.strata, values * self.coded), self._counts, 0)
         squares = add_up(self.strata, (values - _pick(means, self.strata)) ** 2 * self.coded)
-        return np.asarray(
-            (self._sizes * (self._stratum_weights - 1) * divide(squares, self._counts - 1, 0)).sum(axis=1)
-        )
+        variances = divide(squares, self._counts - 1, 0)
+        return np.asarray((self._sizes * (self._stratum_weights - 1) * variances).sum(axis=1))
 
-    def _add_by_case(self, values: Floats) -> Floats:
-        inside = values[:, self.inside]
-        return add_up(np.broadcast_to(self._case_numbers, inside.shape), inside, len(self.cases))
-
-
-def linearise(grid: Grid, metric: Metric, tables: Floats) -> tuple[Floats, Floats]:
-    """The metric and its slopes. It is read at the nearest table without negative cells, then extended back."""
-    kept = np.maximum(tables, 0)
-    kept *= divide(np.maximum(tables.sum(axis=-1), 0), kept.sum(axis=-1), 0)[..., None]
-    slopes = grid.read_slopes(metric, kept)
-    value = metric.value(kept) + (slopes[:, :-1] * (tables - kept).reshape(len(tables), -1)).sum(axis=1)
-    return np.clip(value, 0, 1), slopes
-
-
-def list_moves(grid: Grid, slopes: Floats, places: Ints) -> Floats:
-    """Studies x places x labels: the metric's change if a response at this (kind, label) had each other label."""
-    return np.asarray(slopes[:, grid.cells[places // grid.shape[1]]] - slopes[:, grid.cells.ravel()[places], None])
-
-
-def vary_cases(totals: Floats) -> Floats:
-    """K x the sample variance of K cases' totals. NaN with fewer than two."""
-    count = totals.shape[1]
-    return np.asarray(count * totals.var(axis=1, ddof=1)) if count > 1 else np.full(len(totals), np.nan)
-
-
-def add_up(places: Ints, values: Floats | Bools, size: int | None = None) -> Floats:
-    """For each study, the values summed by place."""
-    size = int(places.max(initial=0)) + 1 if size is None else size
-    shifted = places + size * np.arange(len(places))[:, None]
-    return np.bincount(shifted.ravel(), values.ravel(), size * len(places)).reshape(len(places), size).astype(float)
+    def add_by_case(self, values: Floats) -> Floats:
+        return add_up(self._case_numbers[None], values[:, self.inside], len(self.cases))
 
 
 def _pick(values: Floats, places: Ints) -> Floats:
     return np.take_along_axis(values, places, axis=1)
 
 
-def _floor_variance(metric: Metric, tables: Floats) -> Floats:
-    """A rate that was never seen to happen may still happen on new cases."""
-    is_rate = isinstance(metric, Ratio) and metric.is_rate
-    return divide(2 * is_rate, metric.size(tables) ** 2, 0)
+def find_thin(strata: Ints, drawn: Bools) -> Bools:
+    """The responses of strata that are neither wholly drawn nor have two draws."""
+    numbers = number_values(strata + 1)
+    thin = np.bincount(numbers, drawn) < np.minimum(np.bincount(numbers), MINIMUM)
+    return np.asarray(thin[numbers] & (strata != CERTAIN))
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A value for each study, with the parts of its uncertainty. NaN is undefined."""
+
+    value: Floats
+    bounds: tuple[float, float]
+    variance: Floats
+    """From coding only a sample."""
+    below: Floats
+    above: Floats
+    """The guards against errors that the sample missed."""
+    case_variance: Floats
+    """From having only these cases. It includes `floor`."""
+    floor: Floats
+    cases: Ints
+    influence: Floats
+    """Studies x cases."""
+
+    @property
+    def margin(self) -> Floats:
+        """Half the width of the interval for these items."""
+        low, high = self.interval()
+        return (high - low) / 2
+
+    def interval(self, *, new_cases: bool = False, level: float = 0.95) -> tuple[Floats, Floats]:
+        variance = self.variance + self.case_variance if new_cases else self.variance
+        low, high = self.value - reach(variance, self.below, level), self.value + reach(variance, self.above, level)
+        return np.maximum(low, self.bounds[0]), np.minimum(high, self.bounds[1])
+
+
+def reach(variance: Floats, guard: Floats, level: float = 0.95) -> Floats:
+    """How far an interval extends on one side: as if one more error had been found in that direction."""
+    return np.asarray(np.sqrt(guard) + NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance + guard))
+
+
+def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = False) -> Correction:
+    """With `people_only`, the design-weighted sample alone, whose labels stand in for the uncoded ones in the guard."""
+    options, w = sample.options, sample.weights
+    value, slopes = options.linearise(statistic, sample.people_table if people_only else sample.table)
+    if people_only:
+        table, changes = sample.people_table, _pick(slopes, sample.filled_cells) * sample.coded
+        influence, uncoded = sample.add_by_case(w * changes), sample.coded * (w - 1)
+        # The weighted totals already hold the sampling noise, which the first variance counts.
+        between = np.maximum(_vary_cases(influence) - (w * (w - 1) * changes**2).sum(axis=1), 0)
+    else:
+        table, changes = sample.filled_table, _pick(slopes, sample.filled_cells) - _pick(slopes, sample.guess_cells)
+        influence = sample.add_by_case(_pick(options.find_slopes(statistic, table), sample.filled_cells))
+        between, uncoded = _vary_cases(influence), (~sample.coded).astype(float)
+    # A share that was never seen to happen may still happen on new cases.
+    floor = divide(2 * statistic.share, options.add_terms(statistic, table)[:, 0] ** 2, 0)
+    variances = sample.vary(changes), *sample.find_guards(slopes, uncoded), between + floor, floor
+    return Correction(value, statistic.bounds, *variances, sample.cases, influence)
+
+
+def estimate_corrected(statistics: Sequence[Statistic], sample: CodedSample) -> list[Estimate]:
+    """As `estimate` gives them: for one study, with intervals for new cases."""
+    found, n, cases = [], int(sample.inside.sum()), len(sample.cases)
+    for each in (correct(statistic, sample) for statistic in statistics):
+        low, high = (float(end[0]) if cases > 1 else None for end in each.interval(new_cases=True))
+        found.append(Estimate(float(each.value[0]), low, high, n, None if cases > 1 else ONE_CASE, cases=cases))
+    return found
+
+
+def _vary_cases(influence: Floats) -> Floats:
+    """K x the sample variance of K cases' influence. NaN with fewer than two."""
+    count = influence.shape[1]
+    return np.asarray(count * influence.var(axis=1, ddof=1)) if count > 1 else np.full(len(influence), np.nan)
+
+
+def subtract(statistic: Statistic, first: Correction, second: Correction) -> Correction:
+    """first - second. Their samples are independent, but they are paired on the cases that they share."""
+    (in_a, in_b), a, b = pair_cases(first.cases, second.cases), first.influence, second.influence
+    count = a.shape[1] + b.shape[1] - a[:, in_a].shape[1]
+    # Influence sums to 0, so its variance needs only sums of squares and products.
+    squares = (a**2).sum(axis=1) + (b**2).sum(axis=1) - 2 * (a[:, in_a] * b[:, in_b]).sum(axis=1)
+    floor = first.floor + second.floor
+    between = divide(count * np.maximum(squares, 0), count - 1 if min(a.shape[1], b.shape[1]) > 1 else 0) + floor
+    variances = first.variance + second.variance, first.below + second.above, first.above + second.below, between, floor
+    return Correction(first.value - second.value, statistic.difference_bounds, *variances, first.cases[:0], a[:, :0])
+
+
+def average_change(statistic: Statistic, corrections: Sequence[Correction], starts: Sequence[float]) -> Correction:
+    """The mean of corrected - start over systems, on these items only."""
+    first, unknown = corrections[0], np.full_like(corrections[0].value, np.nan)
+    value = np.mean([each.value - start for each, start in zip(corrections, starts, strict=True)], axis=0)
+    variance, below, above = np.sum([(c.variance, c.below, c.above) for c in corrections], axis=0) / len(starts) ** 2
+    variances = variance, below, above, unknown, unknown
+    return Correction(value, statistic.difference_bounds, *variances, first.cases[:0], first.influence[:, :0])
+
+
+def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, rows: Ints, sign: int) -> Ints:
+    """Labels for `rows` that make sign x the statistic largest. `table` is the sample's, with their present labels.
+
+    Following the slopes is exact for a ratio. Anything else curves, so its heaviest rows are then tried label by label.
+    """
+    options, weights, each = sample.options, sample.weights[:, rows], np.arange(len(rows))
+    places, labels = options.places[sample.kinds[0, rows]], sample.filled[0, rows]
+    rest = table - options.tabulate(places[each, labels][None], weights)
+    for _ in range(4):
+        # Rounding keeps labels that tie in their order.
+        labels = (sign * options.linearise(statistic, table)[1][0, places]).round(14).argmax(axis=1)
+        table = rest + options.tabulate(places[each, labels][None], weights)
+    for index in () if statistic.is_ratio else np.tile(np.argsort(-weights[0], kind="stable")[:REFINED], 2):
+        placed = options.tabulate(places[index, :, None], np.full((options.labels, 1), weights[0, index]))
+        tables = table - placed[labels[index]] + placed
+        labels[index] = np.nan_to_num(sign * options.linearise(statistic, tables)[0], nan=-np.inf).round(14).argmax()
+        table = tables[labels[index], None]
+    return np.asarray(labels)

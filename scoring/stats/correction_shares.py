@@ -1,15 +1,14 @@
-"""Label shares corrected for mapper error, where there is no gold."""
+"""Label shares corrected for mapper error, where there is no gold. This path is released."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from annotation.errors import Refusal
-from scoring.stats.arrays import Bools, Ints, number_values, read_labels
-from scoring.stats.correction import CERTAIN, OUTSIDE, Coding, Grid
-from scoring.stats.metrics import Ratio
-
-MINIMUM = 2
+from annotation.rounds.allocation import MINIMUM
+from scoring.stats.arrays import Bools, Ints, read_labels
+from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, correct, find_thin
+from scoring.stats.mix import label_share
 
 
 @dataclass(frozen=True)
@@ -21,17 +20,6 @@ class Share:
     high: float
     new_cases_low: float | None
     new_cases_high: float | None
-
-
-def list_shares(k: int) -> list[Ratio]:
-    return [Ratio(row[None], np.ones((1, k + 1))) for row in np.eye(k + 1)]
-
-
-def find_thin(strata: Ints, drawn: Bools) -> Bools:
-    """The responses of strata that are neither wholly drawn nor have two draws."""
-    numbers = number_values(strata + 1)
-    thin = np.bincount(numbers, drawn) < np.minimum(np.bincount(numbers), MINIMUM)
-    return np.asarray(thin[numbers] & (strata != CERTAIN))
 
 
 def correct_shares(
@@ -53,9 +41,9 @@ def correct_shares(
     if (find_thin(strata, final >= 0) & within).any():
         raise Refusal(f"A stratum has fewer than {MINIMUM} final labels. Top up the round.")
     cases = np.arange(len(final)) if cases is None else cases
-    coding = Coding(Grid.of_shares(k), np.where(within, 0, OUTSIDE), mapper, final, strata, cases)
+    sample = CodedSample(Options.of_labels(k), np.where(within, 0, OUTSIDE), mapper, final, strata, cases)
     shares = []
-    for figure in map(coding.correct, list_shares(k)):
+    for figure in (correct(label_share([label]), sample) for label in range(k + 1)):
         value, low, high = (float(part[0]) for part in (figure.value, *figure.interval()))
         wide = [None if np.isnan(end[0]) else float(end[0]) for end in figure.interval(new_cases=True)]
         shares.append(Share(value, low, high, *wide))

@@ -1,91 +1,48 @@
 """Label shares, their overlap with a reference mix, and quantiles across groups. docs/caba.md gives the methods."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints
-from scoring.stats.bootstrap import resample
-from scoring.stats.correction_shares import correct_shares
-from scoring.stats.design import Design
-from scoring.stats.estimate import Estimate, add_interval
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Estimate, Z, add_interval
+from scoring.stats.statistic import Statistic, share
 
 FEWEST_GROUPS = 5
-ONE_CASE = "No interval: there is only one case."
 _NORMAL = NormalDist()
-_Z = _NORMAL.inv_cdf(0.975)
+
+Estimator = Callable[[Sequence[Statistic]], list[Estimate]]
+"""One group's estimates, plain or corrected."""
 
 
-@dataclass(frozen=True)
-class Shares:
-    """One group's share of each outcome, and a way to get that of several together."""
-
-    each: list[Estimate]
-    joint: Callable[[Bools], Estimate]
+def label_share(labels: Sequence[int] | Ints) -> Statistic:
+    """The share of responses that have one of the labels, which is the last column of a cell."""
+    return share("share", "Share", lambda *cell: np.isin(cell[-1], labels), wilson=True)
 
 
-def count_shares(labels: Ints, k: int, design: Design) -> Shares:
-    """Of k labels and NO_ANSWER. Every response has a label, and there is at least one."""
-    sums = resample(labels, np.eye(k + 1), design)
-    sizes, totals = sums.cases.sum(axis=1), sums.draws.sum(axis=1)
-    cases, trials, counts = sums.count_cases(sizes), sums.count_trials(sizes), np.bincount(labels, minlength=k + 1)
-
-    def joint(chosen: Bools) -> Estimate:
-        estimate = Estimate(float(sums.total[chosen].sum() / sums.total.sum()), n=len(labels), cases=cases)
-        if not design.weighted:
-            estimate = replace(estimate, numerator=int(counts[chosen].sum()), denominator=len(labels))
-        draws = sums.draws[:, chosen].sum(axis=1) / totals
-        return _widen(add_interval(estimate, draws, trials, weighted=design.weighted), trials)
-
-    return Shares([joint(chosen) for chosen in np.eye(k + 1, dtype=bool)], joint)
-
-
-def _widen(share: Estimate, trials: float) -> Estimate:
-    """To Wilson's (1927) interval where that is wider: resampling is too sure of a label seen once or twice."""
-    if share.value is None or share.low is None or share.high is None:
-        return share
-    pull = _Z**2 / trials
-    middle = (share.value + pull / 2) / (1 + pull)
-    half = math.sqrt(max(pull * share.value * (1 - share.value), 0) + pull**2 / 4) / (1 + pull)
-    return replace(share, low=max(min(share.low, middle - half), 0), high=min(max(share.high, middle + half), 1))
-
-
-def correct_mix(mapper: Ints, final: Ints, strata: Ints, k: int, within: Bools, cases: Ints) -> Shares:
-    """As `correct_shares`, with intervals for new cases."""
-    n, count = int(within.sum()), len(np.unique(cases[within]))
-
-    def correct(mapper: Ints, final: Ints, k: int) -> list[Estimate]:
-        return [
-            Estimate(s.value, s.new_cases_low, s.new_cases_high, n, ONE_CASE if count == 1 else None, cases=count)
-            for s in correct_shares(mapper, final, strata, k, within=within, cases=cases)
-        ]
-
-    def joint(chosen: Bools) -> Estimate:
-        merged = (np.where(labels < 0, labels, ~chosen[np.maximum(labels, 0)]) for labels in (mapper, final))
-        return correct(next(merged), next(merged), 2)[0]
-
-    return Shares(correct(mapper, final, k), joint)
-
-
-def measure_overlap(shares: Shares, reference: Floats) -> Estimate:
+def measure_overlap(shares: Sequence[Estimate], estimator: Estimator, reference: Floats) -> Estimate:
     """Σ min(share, reference share), where the reference is taken as exact.
 
     It moves with the joint share of the labels that fall short of the reference, so it takes that share's interval.
     Noise in a share near its reference can only lower the sum, so the upper end is raised by the expected loss.
     The lower end also allows for labels that may fall short though they were not seen to.
     """
-    values = np.array([share.value for share in shares.each], float)
-    value, short = min(float(np.minimum(values, reference).sum()), 1.0), shares.joint(values < reference)
+
+    def joint(chosen: Bools) -> Estimate:
+        return estimator([label_share(np.flatnonzero(chosen))])[0]
+
+    values = np.array([each.value for each in shares], float)
+    value, short = min(float(np.minimum(values, reference).sum()), 1.0), joint(values < reference)
     overlap = Estimate(value, n=short.n, cases=short.cases, reason=short.reason)
     if short.value is None or short.low is None or short.high is None:
         return overlap
-    loss = sum(_expect_loss(share, float(target)) for share, target in zip(shares.each, reference, strict=True))
+    loss = sum(_expect_loss(each, float(target)) for each, target in zip(shares, reference, strict=True))
     low, high = value + short.low - short.value, value + short.high - short.value + loss
-    doubtful = np.array([share.low for share in shares.each], float) < reference
-    if (doubtful != (values < reference)).any() and (least := shares.joint(doubtful).low) is not None:
+    doubtful = np.array([each.low for each in shares], float) < reference
+    if (doubtful != (values < reference)).any() and (least := joint(doubtful).low) is not None:
         low = min(low, least + float(reference[~doubtful].sum()))
     return replace(overlap, low=max(low, 0.0), high=min(high, 1.0))
 
@@ -94,7 +51,7 @@ def _expect_loss(share: Estimate, reference: float) -> float:
     """min(s, r) - E min(S, r), for S normal about s, at the s in the share's interval that is nearest r."""
     if not share.value or not reference or share.low is None or share.high is None:
         return 0.0
-    spread = (share.high - share.low) / (2 * _Z)
+    spread = (share.high - share.low) / (2 * Z)
     gap = max(share.low - reference, reference - share.high, 0) / spread
     return spread * (_NORMAL.pdf(gap) - gap * _NORMAL.cdf(-gap))
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from annotation.rounds.allocation import allocate, fill_minimums
 from scoring.stats.arrays import Bools, Floats, Ints, divide
-from scoring.stats.correction import CERTAIN, Grid, linearise, list_moves
-from scoring.stats.correction_intervals import reach
-from scoring.stats.metrics import Metric
+from scoring.stats.correction import CERTAIN, Options, reach
+from scoring.stats.statistic import Statistic
 
 ASSUMED_ERROR = 0.1
 """The share of responses that a mapper is taken to mislabel until people's labels say otherwise."""
@@ -16,26 +15,26 @@ PRIOR_LABELS = 5
 
 
 class Forecast:
-    """For one system, from what is known so far. Arguments are as for `Coding`; `taken` is drawn, coded yet or not."""
+    """For one system, from what is known so far. Arguments are as for `CodedSample`; `taken` is drawn, coded or not."""
 
     def __init__(
-        self, grid: Grid, metric: Metric, kinds: Ints, mapper: Ints, final: Ints, strata: Ints, taken: Bools
+        self, options: Options, statistic: Statistic, kinds: Ints, mapper: Ints, final: Ints, strata: Ints, taken: Bools
     ) -> None:
-        width, free = grid.shape[1], strata != CERTAIN
-        kinds = kinds % len(grid.cells)
+        width, free = options.labels, strata != CERTAIN
+        kinds = kinds % len(options.places)
         places, types = np.unique(kinds[free] * width + mapper[free], return_inverse=True)
         chances = _expect_labels(places % width, types, final[free], width)
         numbers = np.unique(strata[free], return_inverse=True)[1]
         self.sizes, self.taken = np.bincount(numbers), np.bincount(numbers, taken[free]).astype(np.int64)
 
         known = ~free & ((final >= 0) | (mapper >= 0))
-        certain = grid.cells[kinds[known], np.where(final >= 0, final, mapper)[known]]
-        table = grid.tabulate(certain[None], np.ones((1, len(certain))))
+        certain = options.places[kinds[known], np.where(final >= 0, final, mapper)[known]]
+        table = options.tabulate(certain[None], np.ones((1, len(certain))))
         expected = chances * np.bincount(types, minlength=len(places))[:, None]
-        table += grid.tabulate(grid.cells[places // width].reshape(1, -1), expected.reshape(1, -1))
-        value, slopes = linearise(grid, metric, table)
+        table += options.tabulate(options.places[places // width].reshape(1, -1), expected.reshape(1, -1))
+        value, slopes = options.linearise(statistic, table)
         self.undefined = bool(np.isnan(value[0])) and not (~known & ~free).any()
-        moves = list_moves(grid, slopes, places)[0]
+        moves = options.list_moves(slopes, places)[0]
 
         def average(values: Floats) -> Floats:
             return divide(np.bincount(numbers, values.sum(axis=1)[types]), self.sizes)

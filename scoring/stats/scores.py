@@ -1,43 +1,169 @@
-"""Scores with intervals."""
+"""Gold, and the statistics over (gold, label) cells. NO_ANSWER stays in every denominator, and is wrong."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from scoring.stats.arrays import Ints, number_values, pick_examples
-from scoring.stats.bootstrap import Resampled, resample
-from scoring.stats.design import Design
-from scoring.stats.estimate import Estimate, add_interval
-from scoring.stats.gold import Scored
-from scoring.stats.metrics import NO_RESPONSES, Metric, Ratio
+from annotation.errors import Refusal
+from scoring.stats.arrays import MISSING, Bools, Floats, Ints, divide, read_labels
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import Observations
+from scoring.stats.statistic import Statistic, Terms, share
 
-Key = TypeVar("Key")
-
-
-def measure_scores(scored: Scored, metrics: Mapping[Key, Metric]) -> dict[Key, Estimate]:
-    """Each metric with its 95% interval for new cases. `n` counts the responses in its denominator."""
-    counts = scored.table(weighted=False)
-    sums = _resample_cells(scored.cells, counts.size, scored.design)
-    total = scored.table(weighted=scored.design.weighted)
-    draws, cases = (part.reshape(-1, *counts.shape) for part in (sums.draws, sums.cases))
-
-    def estimate(metric: Metric) -> Estimate:
-        n, sizes, trials = int(metric.size(counts)), metric.size(cases), None
-        point = Estimate(None, n=n, cases=sums.count_cases(sizes))
-        if isinstance(metric, Ratio) and metric.is_rate:
-            trials = sums.count_trials(sizes)
-            if not scored.design.weighted:
-                point = replace(point, numerator=int(metric.hits(counts)), denominator=n)
-        if not n:
-            return replace(point, reason=metric.undefined if scored.n else NO_RESPONSES)
-        point = replace(point, value=float(metric.value(total)))
-        return add_interval(point, metric.value(draws), trials, weighted=scored.design.weighted)
-
-    return {key: estimate(metric) for key, metric in metrics.items()}
+NO_RESPONSES = "No response has both a gold label and a label."
 
 
-def _resample_cells(cells: Ints, size: int, design: Design) -> Resampled:
-    kinds = number_values(cells)
-    return resample(kinds, np.equal.outer(cells[pick_examples(kinds)], np.arange(size)).astype(float), design)
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Each response's kind is its place among the distinct `sets` of accepted labels, or -1 without gold."""
+
+    kinds: Ints
+    sets: Bools
+    nearest: Ints
+    """Sets x labels, NO_ANSWER last: the accepted label that each is held to."""
+
+    @classmethod
+    def of(cls, accepted: ArrayLike, rows: Ints | None = None, *, ordinal: bool = False) -> "Gold":
+        """From a table with a column for each label, and each response's row in it; by default, one each."""
+        table = np.asarray(accepted, bool)
+        given = table.any(axis=1)
+        packed, kinds = np.packbits(table[given], axis=1), np.full(len(table), MISSING)
+        _, first, kinds[given] = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+        sets, k = table[given][first], table.shape[1]
+        nearest = np.array([_find_nearest(np.flatnonzero(row), k, ordinal) for row in sets], np.int64)
+        return cls(kinds if rows is None else kinds[rows], sets, nearest.reshape(len(sets), k + 1))
+
+    @property
+    def k(self) -> int:
+        return int(self.sets.shape[1])
+
+    @property
+    def given(self) -> Bools:
+        return self.kinds >= 0
+
+    def take(self, rows: Ints | Bools) -> "Gold":
+        return replace(self, kinds=self.kinds[rows])
+
+    def hold(self, labels: ArrayLike) -> Ints:
+        """The accepted label nearest each response's label; -1 where there is no gold or no label."""
+        if len(given := read_labels(labels, self.k)) != len(self.kinds):
+            raise Refusal("Gold does not fit the labels. Give a row for each response and a column for each label.")
+        held, both = np.full(len(given), MISSING), self.given & (given >= 0)
+        held[both] = self.nearest[self.kinds[both], given[both]]
+        return held
+
+    def accepts(self, labels: NDArray[np.integer[Any]]) -> Bools:
+        return np.asarray((labels >= 0) & (self.hold(labels) == labels))
+
+    def observe(self, labels: ArrayLike, design: Design | None = None) -> Observations:
+        return observe_pairs(self.hold(labels), read_labels(labels, self.k), design)
+
+
+def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
+    """An ordinal field takes the fewest steps, and the higher of two that tie, so that doubt counts as under-triage.
+
+    NO_ANSWER is equally far from all. So, on a nominal field, is every wrong label, which takes the first accepted.
+    """
+    labels = np.arange(k + 1)[:, None]
+    order = accepted[::-1] if ordinal else accepted
+    steps = abs(labels - order) * (labels < k) if ordinal else labels != order
+    return np.asarray(order[steps.argmin(axis=1)])
+
+
+def observe_pairs(reference: NDArray[Any], labels: NDArray[Any], design: Design | None = None) -> Observations:
+    """The responses that have both. Against another rater, and not gold, NO_ANSWER can be right."""
+    both = (reference >= 0) & (labels >= 0)
+    return Observations(reference[both], labels[both], design=(design or Design()).cover(len(labels)).take(both))
+
+
+def accuracy() -> Statistic:
+    meaning = "The label is the gold one."
+    return share("accuracy", "Accuracy", np.equal, meaning=meaning, higher_is_better=True, empty=NO_RESPONSES)
+
+
+def over_triage(k: int) -> Statistic:
+    def above(gold: Ints, label: Ints) -> Bools:
+        return (gold < label) & (label < k)
+
+    meaning = "Labelled higher on the scale than gold, of all responses."
+    return share("over_triage", "Over-triage", above, meaning=meaning, empty=NO_RESPONSES)
+
+
+def under_triage() -> Statistic:
+    meaning = "Labelled lower on the scale than gold, of all responses."
+    return share("under_triage", "Under-triage", np.greater, meaning=meaning, empty=NO_RESPONSES)
+
+
+def rate(
+    key: str, title: str, pairs: Sequence[tuple[Collection[int], Collection[int]]], meaning: str = ""
+) -> Statistic:
+    """Of the responses whose gold is in any pair, the share with a label that is paired with their gold."""
+
+    def part(gold: Ints, label: Ints) -> Bools:
+        hits = [np.isin(gold, list(golds)) & np.isin(label, list(labels)) for golds, labels in pairs]
+        return np.asarray(np.any(hits, axis=0))
+
+    def whole(gold: Ints, _: Ints) -> Bools:
+        return np.isin(gold, [each for golds, _ in pairs for each in golds])
+
+    empty = "No response has one of the gold labels that this rate is about."
+    return share(key, title, part, whole, meaning=meaning, empty=empty)
+
+
+def macro_f1(k: int) -> Statistic:
+    """The mean over all k labels of 2 · right / s, where s counts the label as gold and as given.
+
+    A label with s = 0 counts 0. F1 jumps there, so its derivatives are taken as 0. This is the mean of F1 scores, not
+    the F1 of means (Opitz and Burst 2019).
+    """
+
+    def terms(gold: Ints, label: Ints) -> tuple[int, Terms, Terms]:
+        both, rows = np.concatenate([gold, label]), np.tile(np.arange(len(gold)), 2)
+        return 1, Terms.one_hot(gold, k, gold == label), Terms.gather(rows[both < k], both[both < k], 1, (len(gold), k))
+
+    def value(sums: Floats) -> Floats:
+        return np.where(sums[..., 0] > 0, 2 * divide(sums[..., 1 : k + 1], sums[..., k + 1 :], 0).mean(axis=-1), np.nan)
+
+    def gradient(sums: Floats) -> Floats:
+        right, s = sums[..., 1 : k + 1], sums[..., k + 1 :]
+        return np.concatenate([0 * sums[..., :1], divide(2, s, 0), divide(-2 * right, s**2, 0)], axis=-1) / k
+
+    meaning = "The mean of each label's F1, so that rare labels count as much as common ones."
+    return Statistic(
+        "macro_f1",
+        "Macro-F1",
+        terms,
+        value,
+        gradient,
+        meaning,
+        "coefficient",
+        higher_is_better=True,
+        empty=NO_RESPONSES,
+    )
+
+
+def score_label(own: int) -> list[Statistic]:
+    """One label's precision, recall, and F1: their harmonic mean (van Rijsbergen 1979)."""
+
+    def f1_terms(gold: Ints, label: Ints) -> tuple[ArrayLike, ArrayLike]:
+        return (gold == own) + 1.0 * (label == own), 2 * ((gold == own) & (label == own))
+
+    right = partial(share, part=np.equal)
+    never = "This label was never given and is never the right one."
+    return [
+        right("precision", "Precision", whole=lambda _, label: label == own, empty="This label was never given."),
+        right("recall", "Recall", whole=lambda gold, _: gold == own, empty="This label is never the right one."),
+        Statistic("f1", "F1", f1_terms, unit="coefficient", empty=never),
+    ]
+
+
+def cross_table(first: ArrayLike, second: ArrayLike, k: int, weights: Floats | None = None) -> Floats:
+    """Counts of first (rows) against second (columns), NO_ANSWER last, over the responses that have both."""
+    rows, columns = read_labels(first, k), read_labels(second, k)
+    both = (rows >= 0) & (columns >= 0)
+    kept = None if weights is None else weights[both]
+    return np.bincount(rows[both] * (k + 1) + columns[both], kept, (k + 1) ** 2).reshape(k + 1, k + 1).astype(float)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
-from scoring.stats.design import Design
+from scoring.stats.bootstrap import Design
 
 PERMUTATIONS = 999
 CHUNK = 200_000

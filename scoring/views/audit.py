@@ -12,7 +12,7 @@ from annotation.models import Member, Role
 from scoring.audit import audit_mapper, summarise_fields
 from scoring.results import Scope
 from scoring.results.usual_mapper import name_usual_mapper
-from scoring.stats.alt_test import EPSILON
+from scoring.stats.panel import EPSILON
 from scoring.views.audit_tables import arrange_audit, arrange_fields
 
 EPSILONS = {"0.2": "Experts (0.2)", "0.15": "Skilled (0.15)", "0.1": "Crowd (0.1)"}

@@ -9,7 +9,7 @@ from scoring.figures.labels import LABEL_METRICS
 from scoring.figures.rows import join_names
 from scoring.figures.scores import describe_metrics
 from scoring.results import Scope, score_systems
-from scoring.stats import FEW_CASES
+from scoring.stats.estimation import FEW_CASES
 from scoring.views.result_tables import Cell, build_breakdown
 
 

@@ -89,6 +89,6 @@ def test_bad_arguments_are_refused(run, coded, arguments, message):
 
 
 def test_verify_catches_a_wrong_formula(run, coded, monkeypatch):
-    monkeypatch.setitem(agreement.FORMULAS, "cohen_kappa", agreement.FORMULAS["ac1"])
+    monkeypatch.setitem(agreement.COEFFICIENTS, "cohen_kappa", agreement.COEFFICIENTS["ac1"])
     with pytest.raises(CommandError, match="differs from the library"):
         run("agreement", "trial", "--verify")

@@ -9,7 +9,7 @@ from scoring.audit.terminal import render_audit
 from scoring.command import FiguresCommand
 from scoring.figures import Results
 from scoring.results import Scope
-from scoring.stats.alt_test import EPSILON
+from scoring.stats.panel import EPSILON
 
 
 class Command(FiguresCommand):

@@ -6,20 +6,21 @@ import pytest
 from annotation.errors import Refusal
 from benchmarks.coverage import find_misses, list_worlds, load_xstest, measure_world, simulate
 from benchmarks.planner import check_forecast
-from scoring import stats
-from scoring.stats.correction import Coding, Grid
-from scoring.stats.correction_disputes import decide_extreme
+from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
 from scoring.stats.correction_shares import correct_shares
+from scoring.stats.scores import Gold, accuracy, macro_f1
 
 
 def code(gold, mapper, final, strata, k=2):
-    grid, kinds = Grid.of_gold(np.eye(k, dtype=bool)[gold])
-    return Coding(grid, kinds, *map(np.array, (mapper, final, strata)), np.arange(len(gold)))
+    sets = Gold.of(np.eye(k, dtype=bool)[gold])
+    return CodedSample(
+        Options.of_gold(sets.nearest), sets.kinds, *map(np.array, (mapper, final, strata)), np.arange(len(gold))
+    )
 
 
 def test_an_interval_worked_by_hand():
     """4 of 20 are coded, so w = 5, and one of them is wrong: z is -1/20 once and 0 three times."""
-    figure = code([0] * 20, [0] * 20, [1, 0, 0, 0] + [-1] * 16, [0] * 20).correct(stats.accuracy(2))
+    figure = correct(accuracy(), code([0] * 20, [0] * 20, [1, 0, 0, 0] + [-1] * 16, [0] * 20))
     variance, guard = 20 * 4 * np.var([-1 / 20, 0, 0, 0], ddof=1), 5 * 4 / 20**2
     assert (figure.value, figure.variance, figure.below, figure.above) == pytest.approx((0.75, variance, guard, 0))
     assert figure.interval(level=0.5)[0] == pytest.approx(0.75 - guard**0.5 - 0.67449 * (variance + guard) ** 0.5, 1e-4)
@@ -30,7 +31,7 @@ def test_the_estimate_and_its_variance_are_unbiased_over_every_possible_sample()
     draws = [a + b for a, b in product(combinations(range(5), 3), combinations(range(5, 9), 2))]
     finals = [np.where(np.isin(range(9), rows), truth, -1) for rows in draws]
     coding = code([0] * 9, mapper, finals, mapper)
-    for figure in (coding.correct(stats.accuracy(2)), coding.weigh_people(stats.accuracy(2))):
+    for figure in (correct(accuracy(), coding), correct(accuracy(), coding, people_only=True)):
         assert figure.value.mean() == pytest.approx(5 / 9)
         assert figure.variance.mean() == pytest.approx(figure.value.var())
 
@@ -39,10 +40,10 @@ def test_the_estimate_and_its_variance_are_unbiased_over_every_possible_sample()
 def test_bounds_on_macro_f1_match_trying_every_decision(seed):
     gold, labels = np.random.default_rng(seed).integers(3, size=(2, 40))
     finals = [[*first, *labels[3:]] for first in product(range(4), repeat=3)]
-    values = code(gold, labels, finals, [-1] * 40, 3).correct(stats.MacroF1()).value
+    values = correct(macro_f1(3), code(gold, labels, finals, [-1] * 40, 3)).value
     coding = code(gold, labels, labels, [-1] * 40, 3)
     for sign, extreme in ((-1, values.min()), (1, values.max())):
-        decided = decide_extreme(coding, coding.table, stats.MacroF1(), np.arange(3), sign)
+        decided = decide_extreme(macro_f1(3), coding, coding.table, np.arange(3), sign)
         assert values[np.ravel_multi_index(decided, (4, 4, 4))] == pytest.approx(extreme)
 
 

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from xml.etree.ElementTree import parse
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
-from scoring.stats import Design
-from scoring.stats.mix import compare_medians, correct_mix, count_shares, measure_overlap
+from scoring.stats.bootstrap import Design
+from scoring.stats.correction import CodedSample, Options, estimate_corrected
+from scoring.stats.estimation import Observations, estimate
+from scoring.stats.mix import compare_medians, label_share, measure_overlap
 from tests.builders import make_member, make_response, make_round, rate, sign_in
 
 REFERENCE = '{"urgency": {"home": 0.5, "visit": 0.25, "Emergency": 0.25}}'
@@ -112,9 +115,10 @@ def test_overlap_intervals_cover(truth, corrected):
         final = rng.choice(5, 200, p=truth)
         if corrected:
             mapper, sampled = np.where(rng.random(200) < 0.15, 1, final), np.where(np.arange(200) < 60, final, -1)
-            shares = correct_mix(mapper, sampled, np.zeros(200, int), 5, np.ones(200, bool), np.arange(200))
+            sample = CodedSample(Options.of_labels(5), 0, mapper, sampled, 0, np.arange(200))
+            estimator = partial(estimate_corrected, sample=sample)
         else:
-            shares = count_shares(final, 5, Design(resamples=400))
-        overlap = measure_overlap(shares, reference)
+            estimator = partial(estimate, observations=Observations(final, design=Design(resamples=400)))
+        overlap = measure_overlap(estimator([label_share([label]) for label in range(6)]), estimator, reference)
         covered += overlap.low <= np.minimum(truth, reference[:5]).sum() <= overlap.high + 1e-9
     assert covered >= 92

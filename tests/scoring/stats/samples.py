@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from scoring.stats.estimation import estimate
+from scoring.stats.scores import Gold, score_label
+
 
 def draw_ratings(seed, raters=None):
     """Ratings and k. Small and lopsided tables are common, since they are where coefficients become undefined."""
@@ -27,3 +30,19 @@ def accept(gold, k):
 def unfold(table):
     """Two raters' labels from their cross table."""
     return np.array([cell for cell, count in np.ndenumerate(table) for _ in range(count)])
+
+
+def quadratic(k):
+    return (np.subtract.outer(np.arange(k), np.arange(k)) / (k - 1)) ** 2
+
+
+def against_gold(accepted, labels, design=None, ordinal=False):
+    return Gold.of(accepted, ordinal=ordinal).observe(labels, design)
+
+
+def measure_scores(observations, statistics):
+    return dict(zip(statistics, estimate(list(statistics.values()), observations), strict=True))
+
+
+def score_labels(k):
+    return {(statistic.key, label): statistic for label in range(k) for statistic in score_label(label)}

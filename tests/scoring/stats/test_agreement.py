@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from annotation.errors import Refusal
-from scoring.stats import Design, cross_table, measure_agreement
-from tests.scoring.stats.samples import draw_noisy, unfold
+from scoring.stats.agreement import measure_agreement
+from scoring.stats.bootstrap import Design
+from scoring.stats.scores import cross_table
+from tests.scoring.stats.samples import draw_noisy, quadratic, unfold
 
 
 def test_no_answer_is_a_nominal_category_only_once_used():
@@ -16,8 +18,8 @@ def test_no_answer_is_a_nominal_category_only_once_used():
 @pytest.mark.parametrize("raters", [2, 4])
 def test_no_answer_is_missing_on_the_scale(raters):
     _, ratings = draw_noisy(0, raters=raters)
-    given = measure_agreement(ratings, 3, ordinal=True).coefficients
-    blank = measure_agreement(np.where(ratings == 3, -1, ratings), 3, ordinal=True).coefficients
+    given = measure_agreement(ratings, 3, distances=quadratic(3)).coefficients
+    blank = measure_agreement(np.where(ratings == 3, -1, ratings), 3, distances=quadratic(3)).coefficients
     for name in {"weighted_kappa", "alpha_ordinal", "ac2"} & set(given):
         assert (given[name].value, given[name].n) == pytest.approx((blank[name].value, blank[name].n))
         assert given[name].n < given["agreement"].n == 120
@@ -34,7 +36,9 @@ def test_a_nominal_field_has_no_ordinal_coefficients():
 
 
 def test_one_label_leaves_kappa_and_alpha_undefined():
-    found = measure_agreement([[1, 1]] * 9, 3, Design(weights=np.arange(1, 10) / 7), ordinal=True).coefficients
+    found = measure_agreement(
+        [[1, 1]] * 9, 3, Design(weights=np.arange(1, 10) / 7), distances=quadratic(3)
+    ).coefficients
     assert {name for name, figure in found.items() if figure.value is not None} == {"agreement", "ac1", "ac2"}
     assert "one label" in found["cohen_kappa"].reason
 
@@ -76,5 +80,7 @@ def test_one_paired_case_among_single_labels_has_no_interval():
 def test_the_order_of_two_raters_does_not_move_an_interval():
     ratings = np.random.default_rng(0).integers(-1, 3, (80, 2))
     design = Design(cases=np.arange(80) // 5)
-    one, other = (measure_agreement(matrix, 3, design, ordinal=True) for matrix in (ratings, ratings[:, ::-1]))
+    one, other = (
+        measure_agreement(matrix, 3, design, distances=quadratic(3)) for matrix in (ratings, ratings[:, ::-1])
+    )
     assert one == other

@@ -2,17 +2,25 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from scoring import stats
-from scoring.stats import Design, against_gold, measure_agreement, measure_scores
-from scoring.stats.crosscheck import Mismatch, verify_agreement, verify_scores
-from tests.scoring.stats.samples import accept, draw_noisy, draw_ratings
+from scoring.stats import scores
+from scoring.stats.agreement import measure_agreement
+from scoring.stats.bootstrap import Design
+from scoring.stats.crosscheck import check_agreement, check_score
+from tests.scoring.stats.samples import (
+    accept,
+    against_gold,
+    draw_noisy,
+    draw_ratings,
+    measure_scores,
+    quadratic,
+    score_labels,
+)
 
 
 def draw_design(seed, n):
@@ -24,20 +32,25 @@ def test_agreement_equals_the_libraries(raters):
     for seed in range(120):
         ratings, k = draw_ratings(seed, raters)
         design = draw_design(seed, len(ratings))
-        ours = measure_agreement(ratings, k, design, ordinal=True).coefficients
-        verified = verify_agreement(ratings, k, ours, design)
-        assert verified.mismatches == [], seed
-        assert design.weighted or set(verified.skipped) == {"fleiss_kappa", "ac1", "ac2"}
+        ours = measure_agreement(ratings, k, design, distances=quadratic(k)).coefficients
+        checks = {name: check_agreement(name, ratings, k, design) for name in ours}
+        assert all(check.confirms(ours[name].value) for name, check in checks.items() if check), seed
+        assert design.weighted or {name for name in ours if not checks[name]} == {"fleiss_kappa", "ac1", "ac2"}
 
 
 def test_scores_equal_scikit_learn():
     for seed in range(40):
         ratings, k = draw_ratings(seed, 2)
         scored = against_gold(accept(ratings[:, 0], k), ratings[:, 1], draw_design(seed, len(ratings)))
-        metrics = {"accuracy": stats.accuracy(k), "f1": stats.MacroF1(), "rate": stats.rate(k, [0, 1], [0, k])}
-        metrics |= stats.label_metrics(k)
-        verified = verify_scores(scored, metrics, measure_scores(scored, metrics))
-        assert (verified.mismatches, verified.skipped) == ([], []), seed
+        metrics = {
+            "accuracy": scores.accuracy(),
+            "f1": scores.macro_f1(k),
+            "rate": scores.rate("rate", "Rate", [([0, 1], [0, k])]),
+        }
+        metrics |= score_labels(k)
+        for key, ours in measure_scores(scored, metrics).items():
+            label = key[1] if isinstance(key, tuple) else None
+            assert check_score(metrics[key], scored, k, label).confirms(ours.value), seed
 
 
 def test_label_kappa_is_kappa_against_the_rest():
@@ -50,20 +63,20 @@ def test_label_kappa_is_kappa_against_the_rest():
 def test_a_wrong_coefficient_is_reported(wrong):
     _, ratings = draw_noisy(2)
     ours = measure_agreement(ratings, 4).coefficients
-    verified = verify_agreement(ratings, 4, ours | {"alpha": replace(ours["alpha"], value=wrong)})
-    assert verified.mismatches == [Mismatch("alpha", wrong, pytest.approx(ours["alpha"].value), "krippendorff")]
+    check = check_agreement("alpha", ratings, 4)
+    assert (check.confirms(ours["alpha"].value), check.confirms(wrong), check.library) == (True, False, "krippendorff")
 
 
 def test_a_value_for_an_undefined_rate_is_reported():
     scored = against_gold(accept([0, 0], 2), [0, 1])
-    verified = verify_scores(scored, {"rate": stats.rate(2, [1], [0, 2])}, {"rate": stats.Estimate(0.0)})
-    assert verified.mismatches == [Mismatch("rate", 0.0, None, "scikit-learn")]
+    check = check_score(scores.rate("rate", "Rate", [([1], [0, 2])]), scored, 2)
+    assert (check.confirms(0.0), check.confirms(None)) == (False, True)
 
 
 def test_the_libraries_load_only_to_verify():
     code = (
-        "import sys, scoring.stats.crosscheck; scoring.stats.measure_agreement([[0, 0], [1, 1]], 2);"
+        "import sys, scoring.stats.crosscheck, scoring.stats.agreement as a; a.measure_agreement([[0, 0], [1, 1]], 2);"
         "print({'django', 'krippendorff', 'pandas', 'scipy', 'sklearn'} & set(sys.modules))"
     )
-    root = Path(stats.__file__).parents[2]
+    root = Path(scores.__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).strip() == "set()"

@@ -6,24 +6,34 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from scoring import stats
-from scoring.stats import Design, against_gold, measure_agreement, measure_scores
-from tests.scoring.stats.samples import accept, draw_noisy, draw_ratings
+from scoring.stats import scores
+from scoring.stats.agreement import measure_agreement
+from scoring.stats.bootstrap import Design
+from scoring.stats.statistic import Statistic
+from tests.scoring.stats.samples import (
+    accept,
+    against_gold,
+    draw_noisy,
+    draw_ratings,
+    measure_scores,
+    quadratic,
+    score_labels,
+)
 
 
 def list_metrics(k):
     return {
-        "accuracy": stats.accuracy(k),
-        "macro_f1": stats.MacroF1(),
-        "over_triage": stats.over_triage(k),
-        "under_triage": stats.under_triage(k),
-        "rate": stats.rate(k, [0, 1], [0, k]),
-    } | stats.label_metrics(k)
+        "accuracy": scores.accuracy(),
+        "macro_f1": scores.macro_f1(k),
+        "over_triage": scores.over_triage(k),
+        "under_triage": scores.under_triage(),
+        "rate": scores.rate("rate", "Rate", [([0, 1], [0, k])]),
+    } | score_labels(k)
 
 
 def measure_all(ratings, k=4, design=None):
     """Every figure there is, with the first rater standing in for gold in the scores."""
-    result = measure_agreement(ratings, k, design, ordinal=True)
+    result = measure_agreement(ratings, k, design, distances=quadratic(k))
     scored = against_gold(accept(ratings[:, 0], k), ratings[:, 1], design, ordinal=True)
     by_label = {(name, i): e for name in ("prevalence", "label_kappa") for i, e in enumerate(getattr(result, name))}
     return result.coefficients | by_label | measure_scores(scored, list_metrics(k))
@@ -105,10 +115,10 @@ def test_copies_within_a_case_do_not_narrow_an_interval(ratings):
 
 @pytest.mark.parametrize("key", list_metrics(3), ids=str)
 def test_gradients_match_finite_differences_on_stacks(key):
-    metric = list_metrics(3)[key]
-    tables = np.random.default_rng(0).integers(1, 30, size=(2, 5, 3, 4)).astype(float)
-    assert metric.value(tables)[1, 2] == pytest.approx(metric.value(tables[1, 2]))
-    for step in 1e-4 * np.eye(12).reshape(12, 3, 4):
-        change = (metric.value(tables + step) - metric.value(tables - step)) / 2
-        assert (metric.gradient(tables) * step).sum(axis=(-2, -1)) == pytest.approx(change, abs=1e-13)
-    assert np.isnan(metric.value(np.zeros((3, 4)))) and np.isnan(metric.gradient(np.zeros((3, 4)))).all()
+    statistic = list_metrics(3)[key]
+    terms = statistic.read(np.argwhere(np.ones((3, 4))))
+    sums = terms.add_up(np.random.default_rng(0).integers(1, 30, size=(2, 5, 12)).astype(float))
+    assert statistic.value(sums)[1, 2] == pytest.approx(statistic.value(sums[1, 2]))
+    bare = Statistic("", "", statistic.terms, lambda sums: statistic.value(sums))
+    assert statistic.differentiate(sums) == pytest.approx(bare.differentiate(sums), abs=1e-9)
+    assert np.isnan(statistic.value(0 * sums)).all() and not statistic.differentiate(0 * sums).any()

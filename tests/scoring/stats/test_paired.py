@@ -6,8 +6,10 @@ from annotation.codebook import Codebook
 from scoring.figures import Gaps, Group
 from scoring.figures.differences import tabulate_differences
 from scoring.figures.sampling import Sampling
-from scoring.stats import Design, MacroF1, accuracy, against_gold, recall
-from scoring.stats.paired import compare_scores
+from scoring.stats import scores
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import compare
+from tests.scoring.stats.samples import against_gold
 
 
 def simulate(rng, n=240, cases=None):
@@ -19,20 +21,20 @@ def simulate(rng, n=240, cases=None):
 @pytest.mark.parametrize("pairs", [1, 55])
 def test_accuracy_gives_the_paired_t_interval(pairs):
     first, second = simulate(np.random.default_rng(0))
-    ours = compare_scores(first, second, {"a": accuracy(3)}, pairs)["a"]
-    theirs = ttest_rel(*(1.0 * (side.gold == side.labels) for side in (first, second)))
+    ours = compare(scores.accuracy(), first, second, pairs)
+    theirs = ttest_rel(*(1.0 * np.equal(*side.cells[side.numbers].T) for side in (first, second)))
     assert (ours.low, ours.high) == pytest.approx(tuple(theirs.confidence_interval(1 - 0.05 / pairs)))
 
 
 def test_clustered_intervals_match_resampling():
     first, second = simulate(np.random.default_rng(1), cases=np.arange(240) // 3)
-    metrics = {"accuracy": accuracy(3), "macro": MacroF1(), "recall": recall(3, 0)}
+    metrics = {"accuracy": scores.accuracy(), "macro": scores.macro_f1(3), "recall": scores.score_label(0)[1]}
     counts = np.random.default_rng(0).multinomial(80, np.full(80, 1 / 80), 2000).repeat(3, axis=1)
-    tables = [(counts @ np.eye(12)[side.cells]).reshape(-1, 3, 4) for side in (first, second)]
-    for key, ours in compare_scores(first, second, metrics).items():
-        value = metrics[key].value
-        low, high = np.quantile(value(tables[0]) - value(tables[1]), [0.025, 0.975])
-        assert ours.value == pytest.approx(value(first.table()) - value(second.table()))
+    for statistic in metrics.values():
+        ours = compare(statistic, first, second)
+        a, b = (statistic.read(side.cells[side.numbers]).add_up for side in (first, second))
+        low, high = np.quantile(statistic.value(a(counts)) - statistic.value(b(counts)), [0.025, 0.975])
+        assert ours.value == pytest.approx(statistic.value(a(np.ones(240))) - statistic.value(b(np.ones(240))))
         assert ours.high - ours.low == pytest.approx(high - low, rel=0.1)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from scoring.stats import measure_agreement
-from tests.scoring.stats.samples import unfold
+from scoring.stats.agreement import measure_agreement
+from tests.scoring.stats.samples import quadratic, unfold
 
 
 def read_digits(text):
@@ -17,7 +17,9 @@ def assert_values(result, expected):
 
 def test_four_raters_with_gaps():
     """Krippendorff (2011), Computing Krippendorff's Alpha-Reliability; Gwet (2014) uses the same ratings."""
-    result = measure_agreement(read_digits("123321412... 1233224125.3 .3332342251. 12332441251.").T, 5, ordinal=True)
+    result = measure_agreement(
+        read_digits("123321412... 1233224125.3 .3332342251. 12332441251.").T, 5, distances=quadratic(5)
+    )
     expected = {"alpha": 0.7434210526, "alpha_ordinal": 0.8153875038, "ac1": 0.7754440681, "ac2": 0.9140007236}
     assert_values(result, expected)
     assert result.coefficients["alpha"].n == 11
@@ -32,9 +34,9 @@ def test_six_diagnoses_a_patient():
     )
     result = measure_agreement(ratings, 5)
     assert_values(result, {"fleiss_kappa": 0.4302445201, "ac1": 0.4478845158})
-    by_label = [0.2447552448, 0.2447552448, 0.52, 0.4711272727, 0.5661178068, None]
+    by_label = [0.2447552448, 0.2447552448, 0.52, 0.4711272727, 0.5661178068]
     assert [kappa.value for kappa in result.label_kappa] == pytest.approx(by_label)
-    assert [share.value * 180 for share in result.prevalence] == pytest.approx([26, 26, 30, 55, 43, 0])
+    assert [share.value * 180 for share in result.prevalence] == pytest.approx([26, 26, 30, 55, 43])
 
 
 TABLES = {
@@ -58,7 +60,7 @@ TABLES = {
 @pytest.mark.parametrize("source", TABLES)
 def test_two_raters(source):
     table, expected = TABLES[source]
-    assert_values(measure_agreement(unfold(table), len(table), ordinal=True), expected)
+    assert_values(measure_agreement(unfold(table), len(table), distances=quadratic(len(table))), expected)
 
 
 def test_interval_matches_the_published_variance():

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from annotation.errors import Refusal
-from scoring import stats
-from scoring.stats import Design, against_gold, against_rater, measure_agreement, measure_scores, nearest_gold
-from scoring.stats.paired import compare_scores
-from tests.scoring.stats.samples import accept, draw_noisy
+from scoring.stats import scores
+from scoring.stats.agreement import measure_agreement
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import compare
+from tests.scoring.stats.samples import accept, against_gold, draw_noisy, measure_scores, score_labels
 
-ACCURACY = {"accuracy": stats.accuracy(4)}
+ACCURACY = {"accuracy": scores.accuracy()}
 
 
 @pytest.mark.parametrize(
@@ -20,31 +21,39 @@ ACCURACY = {"accuracy": stats.accuracy(4)}
     ],
 )
 def test_nearest_gold(accepted, ordinal, expected):
-    assert nearest_gold([accepted] * 6, [0, 1, 2, 3, 4, -1], ordinal=ordinal).tolist() == expected
+    assert scores.Gold.of([accepted] * 6, ordinal=ordinal).hold([0, 1, 2, 3, 4, -1]).tolist() == expected
 
 
 def test_no_answer_is_wrong_but_neither_over_nor_under():
     scored = against_gold(accept([1, 1, 1, 1, 1, -1], 3), [0, 1, 2, 3, -1, 1], ordinal=True)
-    metrics = [stats.accuracy(3), stats.over_triage(3), stats.under_triage(3), stats.rate(3, [1], [0, 2, 3])]
+    metrics = [
+        scores.accuracy(),
+        scores.over_triage(3),
+        scores.under_triage(),
+        scores.rate("rate", "Rate", [([1], [0, 2, 3])]),
+    ]
     found = measure_scores(scored, dict(enumerate(metrics))).values()
     assert [(figure.numerator, figure.denominator) for figure in found] == [(1, 4), (1, 4), (1, 4), (3, 4)]
-    assert scored.table().tolist() == [[0, 0, 0, 0], [1, 1, 1, 1], [0, 0, 0, 0]]
+    assert scored.cells[scored.numbers].tolist() == [[1, 0], [1, 1], [1, 2], [1, 3]]
 
 
 def test_no_answer_can_match_another_rater():
-    scored = against_rater([2, 2, 0, -1], [2, 0, 0, 1], 2)
-    found = measure_scores(scored, stats.label_metrics(scored.k))
+    scored = scores.observe_pairs(np.array([2, 2, 0, -1]), np.array([2, 0, 0, 1]))
+    found = measure_scores(scored, score_labels(3))
     assert (found["recall", 2].value, found["precision", 2].value, found["f1", 1].value) == (0.5, 1, None)
 
 
-def test_an_absent_label_counts_zero_and_is_named():
+def test_an_absent_label_counts_zero():
     scored = against_gold(accept([0, 2], 4), [0, 2])
-    assert measure_scores(scored, {"f1": stats.MacroF1()})["f1"].value == 0.5
-    assert scored.absent_labels() == [1, 3]
+    assert measure_scores(scored, {"f1": scores.macro_f1(4)})["f1"].value == 0.5
 
 
 def test_rates_of_none_all_and_nothing():
-    metrics = {"none": stats.rate(2, [0], [1]), "all": stats.recall(2, 0), "empty": stats.recall(2, 1)}
+    metrics = {
+        "none": scores.rate("rate", "Rate", [([0], [1])]),
+        "all": scores.score_label(0)[1],
+        "empty": scores.score_label(1)[1],
+    }
     none, every, empty = measure_scores(against_gold(accept([0] * 20, 2), [0] * 20), metrics).values()
     assert (none.low, none.high, every.low, every.high) == pytest.approx((0, 0.16843, 0.83157, 1), abs=1e-5)
     assert (empty.value, empty.denominator) == (None, 0)
@@ -62,29 +71,29 @@ def test_differences_are_paired_by_case():
     better = np.where(np.arange(400) < 40, truth, labels[:, 0])
     first, second = (against_gold(accept(truth, 4), given) for given in (better, labels[:, 0]))
     gains = (better == truth).astype(int) - (labels[:, 0] == truth)
-    found = compare_scores(first, second, ACCURACY)["accuracy"]
+    found = compare(scores.accuracy(), first, second)
     assert found.value == pytest.approx(gains.mean())
     assert found.high - found.low == pytest.approx(2 * 1.96 * gains.std() / 20, rel=0.15)
-    assert compare_scores(first, second, ACCURACY, pairs=10)["accuracy"].high > found.high
+    assert compare(scores.accuracy(), first, second, pairs=10).high > found.high
 
 
 def test_a_gap_in_one_group_does_not_shift_the_pairs():
     truth, labels = draw_noisy(0, n=400)
     first, second = (against_gold(accept(truth, 4), given) for given in (labels[:, 0], np.r_[-1, labels[1:, 0]]))
-    found = compare_scores(first, second, ACCURACY)["accuracy"]
+    found = compare(scores.accuracy(), first, second)
     assert found.high - found.low < 0.01
 
 
 def test_differences_without_an_interval_or_a_value():
     some, none = against_gold(accept([0, 1], 4), [0, 0]), against_gold(accept([0, 1], 4), [-1, -1])
-    same = compare_scores(some, some, ACCURACY)["accuracy"]
+    same = compare(scores.accuracy(), some, some)
     assert (same.value, same.low) == (0, None)
-    assert "undefined" in compare_scores(some, none, ACCURACY)["accuracy"].reason
+    assert "undefined" in compare(scores.accuracy(), some, none).reason
 
 
 def test_bad_input_is_refused():
     with pytest.raises(Refusal, match="off the list"):
-        stats.rate(2, [2], [0])
+        against_gold(accept([0], 2), [3])
     with pytest.raises(Refusal, match="a row for each response"):
         against_gold(accept([0], 2), [0, 1])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scoring.stats import Design
+from scoring.stats.bootstrap import Design
 from scoring.stats.system_gap import ErrorRates
 
 

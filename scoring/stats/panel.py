@@ -1,0 +1,178 @@
+"""A mapper or a coder set against the other coders: the held-out coder and the alternative annotator test."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from annotation.errors import Refusal
+from scoring.stats.agreement import UNPAIRED
+from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values
+from scoring.stats.bootstrap import Design
+from scoring.stats.estimation import TAIL, Estimate, Observations, estimate
+from scoring.stats.statistic import Statistic, Terms, share
+
+EPSILON = 0.2
+MIN_RESPONSES = 30
+FALSE_DISCOVERIES = 0.05
+PASS_MARK = 0.5
+TOO_FEW = f"It needs a coder with {MIN_RESPONSES} responses that the mapper and another coder also labelled."
+NO_CONSENSUS = "It needs a response labelled by the mapper and three coders, where two or more others all agree."
+
+
+@dataclass(frozen=True)
+class Paired:
+    """How often each is right, first minus second, and the counts of comparisons that tell them apart."""
+
+    first: Estimate
+    second: Estimate
+    difference: Estimate
+    only_first: int = 0
+    only_second: int = 0
+
+
+def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> Paired:
+    """`first` and `second` say who was right in each comparison. Every resample takes the same cases for both.
+
+    A resample cannot show a kind of disagreement that the sample missed, so the difference's interval reaches at
+    least as far each way as the exact bound for an event that was never seen.
+    """
+    observations = Observations(2 * first.astype(np.int64) + second, design=design)
+    statistics = [
+        share("first", "", lambda right: right // 2, empty=empty),
+        share("second", "", lambda right: right % 2, empty=empty),
+        Statistic("difference", "", lambda right: (1, right // 2 - right % 2), empty=empty),
+    ]
+    ours, theirs, gap = estimate(statistics, observations)
+    if gap.value is not None and design.resamples:
+        unseen = 1 - TAIL ** (1 / observations.count_trials())
+        low, high = (gap.value if end is None else end for end in (gap.low, gap.high))
+        low, high = max(min(low, gap.value - unseen), -1.0), min(max(high, gap.value + unseen), 1.0)
+        gap = replace(gap, low=low, high=high, reason=None)
+    return Paired(ours, theirs, gap, int((first & ~second).sum()), int((second & ~first).sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One entry for each coder's label: the response's row, the coder's number, and the label."""
+
+    rows: Ints
+    coders: Ints
+    labels: Ints
+
+    def take(self, entries: Bools) -> "Panel":
+        return Panel(self.rows[entries], self.coders[entries], self.labels[entries])
+
+    def count_others(self, labels: Ints | None = None) -> Ints:
+        """For each entry, how many other coders gave its response this label; by default, any label."""
+        if labels is None:
+            return np.bincount(self.rows)[self.rows] - 1
+        both = number_rows([np.tile(self.rows, 2), np.concatenate([self.labels, labels])]).reshape(2, -1)
+        return np.asarray(np.bincount(both[0], minlength=both.size)[both[1]] - (labels == self.labels))
+
+    def beside(self, mapper: Ints) -> "Panel":
+        """The entries of responses that the mapper and another coder also labelled."""
+        return self.take((self.count_others() > 0) & (mapper[self.rows] >= 0))
+
+
+def compare_with_peers(panel: Panel, design: Design) -> dict[int, Estimate]:
+    """For each coder, the mean share of a response's other coders who gave the same label."""
+    shares = divide(panel.count_others(panel.labels), panel.count_others())
+    mean, found = Statistic("agreement", "", lambda part: (1, part), share=True, empty=UNPAIRED), {}
+    for coder in np.unique(panel.coders).tolist():
+        own = (panel.coders == coder) & ~np.isnan(shares)
+        [found[coder]] = estimate([mean], Observations(shares[own], design=design.take(panel.rows[own])))
+    return found
+
+
+def compare_held_out(panel: Panel, mapper: Ints, design: Design) -> Paired:
+    """The mapper (first) and each coder in turn (second), where two or more others labelled and all agree."""
+    panel = panel.beside(mapper)
+    own, mapped = panel.count_others(panel.labels), panel.count_others(mapper[panel.rows])
+    kinds = np.bincount(panel.rows, 1 / (own + 1)).round()[panel.rows] - (own == 0)
+    kept = (panel.count_others() >= 2) & (kinds == 1)
+    return compare_paired(mapped[kept] > 0, own[kept] > 0, design.take(panel.rows[kept]), NO_CONSENSUS)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The mapper against one coder. `advantage` is the share of responses where it did at least as well."""
+
+    coder: int
+    n: int
+    advantage: float
+    p: float
+    won: bool
+
+
+@dataclass(frozen=True)
+class AltTest:
+    winning_rate: Estimate
+    advantage: Estimate
+    contests: tuple[Contest, ...]
+    skipped: tuple[int, ...]
+
+    @property
+    def passed(self) -> bool:
+        return (self.winning_rate.value or 0) >= PASS_MARK
+
+
+def run_alt_test(panel: Panel, mapper: Ints, design: Design, epsilon: float = EPSILON) -> AltTest:
+    """Calderon, Reichart and Dror (2025).
+
+    For each coder, d is +1 where they match more of the other coders than the mapper does, -1 where fewer.
+    The mapper wins where a one-sided t-test rejects mean(d) >= epsilon, after the Benjamini-Yekutieli correction.
+    As published, the tests ignore cases and weights. The advantage's interval does resample cases.
+    """
+    if not 0 <= epsilon <= 1:
+        raise Refusal(f"Epsilon cannot be {epsilon}. Give a number from 0 to 1, such as 0.2 for expert coders.")
+    panel = panel.beside(mapper)
+    sizes = np.bincount(panel.coders)
+    tested, skipped = np.flatnonzero(sizes >= MIN_RESPONSES), np.flatnonzero((sizes > 0) & (sizes < MIN_RESPONSES))
+    if not len(tested):
+        return AltTest(Estimate(None, reason=TOO_FEW), Estimate(None, reason=TOO_FEW), (), tuple(skipped.tolist()))
+    leads = np.sign(panel.count_others(panel.labels) - panel.count_others(mapper[panel.rows]))
+    own = [leads[panel.coders == coder] for coder in tested]
+    p = np.array([find_p_value(lead, epsilon) for lead in own])
+    contests = tuple(
+        Contest(int(coder), len(lead), float((lead <= 0).mean()), float(value), bool(won))
+        for coder, lead, value, won in zip(tested, own, p, reject_hypotheses(p), strict=True)
+    )
+    kept = np.isin(panel.coders, tested)
+    rows, wins = panel.rows[kept], sum(contest.won for contest in contests)
+    n, reason = len(np.unique(rows)), "No interval: it counts the results of tests."
+    rate = Estimate(wins / len(tested), n=n, reason=reason, numerator=wins, denominator=len(tested))
+    unweighted = replace(design, weights=None).take(rows)
+    advantage = _measure_advantage(number_values(panel.coders[kept]), leads[kept] <= 0, unweighted)
+    return AltTest(rate, replace(advantage, n=n), contests, tuple(skipped.tolist()))
+
+
+def _measure_advantage(coders: Ints, level: Bools, design: Design) -> Estimate:
+    def average(sums: Floats) -> Floats:
+        return np.asarray(divide(sums[..., 2::2], sums[..., 1::2] + sums[..., 2::2]).mean(axis=-1))
+
+    width = 2 * int(coders.max()) + 2
+    advantage = Statistic("advantage", "", lambda cell: (1, Terms.one_hot(cell, width)), average, share=True)
+    return estimate([advantage], Observations(2 * coders + level, design=design))[0]
+
+
+def find_p_value(leads: Ints, epsilon: float) -> float:
+    if not np.ptp(leads):
+        return float(leads[0] >= epsilon)
+    return student_cdf((leads.mean() - epsilon) / (leads.std(ddof=1) / math.sqrt(len(leads))), len(leads) - 1)
+
+
+def student_cdf(t: float, freedom: int) -> float:
+    """Student's distribution by its finite series (Abramowitz and Stegun 26.7.3-4), which spares loading SciPy."""
+    angle, odd = math.atan(t / math.sqrt(freedom)), freedom % 2
+    steps = np.arange(1 + odd, freedom - 2, 2)
+    series = (freedom > 1) + float(np.cumprod(steps / (steps + 1) * math.cos(angle) ** 2).sum())
+    inside = 2 / math.pi * (angle + math.sin(angle) * math.cos(angle) * series) if odd else math.sin(angle) * series
+    return min(max((1 + inside) / 2, 0.0), 1.0)
+
+
+def reject_hypotheses(p: Floats) -> Bools:
+    """The step-up rule of Benjamini and Yekutieli (2001), which allows any dependence between the tests."""
+    ranks, ordered = np.arange(1, len(p) + 1), np.sort(p)
+    passing = ordered[ordered <= ranks * FALSE_DISCOVERIES / (len(p) * (1 / ranks).sum())]
+    return np.asarray(p <= passing.max(initial=-1))

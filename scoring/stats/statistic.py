@@ -1,0 +1,168 @@
+"""A statistic: what each response adds to some sums, and a function of those sums.
+
+A response's *cell* is all that a statistic reads of it: a short row of numbers, such as (gold, label).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scoring.stats.arrays import Floats, Ints, divide, number_values, pick_examples
+
+Cells = NDArray[Any]
+Unit = Literal["share", "coefficient", "points", "count", "seconds", "number"]
+
+SPARSE_COST = 25  # a sparse product spends as long on one entry as a dense one does on this many
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A sparse matrix with a row for each cell and a column for each sum. Entries are in the order of their columns."""
+
+    rows: Ints
+    columns: Ints
+    values: Floats
+    shape: tuple[int, int]
+
+    @classmethod
+    def gather(cls, rows: Ints, columns: Ints, values: ArrayLike, shape: tuple[int, int]) -> "Terms":
+        """Entries at one place are added."""
+        places = number_values(columns.astype(np.int64) * shape[0] + rows)
+        sums, first = np.bincount(places, np.broadcast_to(values, rows.shape)).astype(float), pick_examples(places)
+        return cls(rows[first][sums != 0], columns[first][sums != 0], sums[sums != 0], shape)
+
+    @classmethod
+    def one_hot(cls, columns: Ints, width: int, values: ArrayLike = 1) -> "Terms":
+        """Each row's value in its own column, or nowhere if that is not one of the `width`."""
+        rows = np.flatnonzero((columns >= 0) & (columns < width))
+        return cls.gather(rows, columns[rows], np.broadcast_to(values, columns.shape)[rows], (len(columns), width))
+
+    @classmethod
+    def join(cls, blocks: Sequence["Terms | ArrayLike"], height: int) -> "Terms":
+        """Side by side. An array or a number makes one column."""
+        parts = [block if isinstance(block, Terms) else cls._make_column(block, height) for block in blocks]
+        starts = np.cumsum([0, *(part.shape[1] for part in parts)])
+        return cls(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.columns + start for part, start in zip(parts, starts, strict=False)]),
+            np.concatenate([part.values for part in parts]),
+            (height, int(starts[-1])),
+        )
+
+    @classmethod
+    def _make_column(cls, values: ArrayLike, height: int) -> "Terms":
+        column = np.broadcast_to(np.asarray(values, float), height)
+        rows = np.flatnonzero(column)
+        return cls(rows, np.zeros_like(rows), column[rows], (height, 1))
+
+    @cached_property
+    def transposed(self) -> "Terms":
+        order = np.argsort(self.rows, kind="stable")
+        return Terms(self.columns[order], self.rows[order], self.values[order], self.shape[::-1])
+
+    def column(self, index: int) -> Floats:
+        span = slice(*np.searchsorted(self.columns, [index, index + 1]))
+        return np.bincount(self.rows[span], self.values[span], self.shape[0]).astype(float)
+
+    def add_up(self, weights: Floats) -> Floats:
+        """The sums, for a weight on each row or for a stack of such weights."""
+        if self._dense is not None:
+            return weights @ self._dense
+        sums = np.zeros((*weights.shape[:-1], self.shape[1]))
+        used, starts = self._runs
+        sums[..., used] = np.add.reduceat(weights[..., self.rows] * self.values, starts, axis=-1)
+        return sums
+
+    def mix(self, weights: "Terms") -> "Terms":
+        """The matrix product `weights @ self`."""
+        by_row = self.transposed
+        starts = np.searchsorted(by_row.columns, np.arange(self.shape[0] + 1))
+        lengths = np.diff(starts)[weights.columns]
+        owners = np.repeat(np.arange(len(lengths)), lengths)
+        entries = np.arange(len(owners)) + (starts[weights.columns] - lengths.cumsum() + lengths)[owners]
+        values = weights.values[owners] * by_row.values[entries]
+        return Terms.gather(weights.rows[owners], by_row.rows[entries], values, (weights.shape[0], self.shape[1]))
+
+    @cached_property
+    def _dense(self) -> Floats | None:
+        if SPARSE_COST * len(self.values) < self.shape[0] * self.shape[1]:
+            return None
+        matrix = np.zeros(self.shape)
+        matrix[self.rows, self.columns] = self.values
+        return matrix
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        starts = np.flatnonzero(np.diff(self.columns, prepend=-1))
+        return self.columns[starts], starts
+
+
+def divide_sums(sums: Floats) -> Floats:
+    """Part over whole."""
+    return divide(sums[..., 1], sums[..., 0])
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """`terms` takes the cells' columns, and gives the columns to be summed.
+
+    The first is a response's size, which is 0 where it does not count. `value` takes the sums, or a stack of them,
+    and gives NaN where it is undefined; scaling all the sums must not change it. By default it is the second sum over
+    the first. Statistics that share their `terms` function share the work of resampling.
+    """
+
+    key: str
+    title: str
+    terms: Callable[..., Sequence[Terms | ArrayLike]]
+    value: Callable[[Floats], Floats] = divide_sums
+    gradient: Callable[[Floats], Floats] | None = None
+    """Of `value`. Without it, differences are taken."""
+    meaning: str = ""
+    unit: Unit = "share"
+    bounds: tuple[float, float] = (0.0, 1.0)
+    share: bool = False
+    """It is a share of independent trials, so a value of 0 or 1 has an exact bound."""
+    counts: bool = False
+    """Its part and whole are counts, to be reported."""
+    wilson: bool = False
+    """Its interval is widened to Wilson's."""
+    higher_is_better: bool = False
+    empty: str = "No response counts towards it."
+    undefined: str = "These responses give it no value."
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.value is divide_sums
+
+    @property
+    def difference_bounds(self) -> tuple[float, float]:
+        return self.bounds[0] - self.bounds[1], self.bounds[1] - self.bounds[0]
+
+    def read(self, cells: Cells) -> Terms:
+        return Terms.join(self.terms(*cells.T), len(cells))
+
+    def differentiate(self, sums: Floats) -> Floats:
+        """The gradient, in the shape of the sums; 0 where the value is undefined."""
+        if self.gradient:
+            return np.nan_to_num(self.gradient(sums))
+        if self.is_ratio:
+            return np.nan_to_num(divide(np.stack([-self.value(sums), np.ones(sums.shape[:-1])], -1), sums[..., :1]))
+        step = 1e-6 * np.abs(sums[..., None, :1])
+        above, below = (self.value(sums[..., None, :] + sign * step * np.eye(sums.shape[-1])) for sign in (1, -1))
+        return np.nan_to_num(divide(above - below, 2 * step[..., 0]))
+
+
+def share(
+    key: str, title: str, part: Callable[..., ArrayLike], whole: Callable[..., ArrayLike] | None = None, **details: Any
+) -> Statistic:
+    """Of the responses whose cell meets `whole`, by default all, the share that also meets `part`."""
+
+    def terms(*cell: Cells) -> tuple[ArrayLike, ArrayLike]:
+        counted = whole(*cell) if whole else True
+        return counted, np.logical_and(counted, part(*cell))
+
+    return Statistic(key, title, terms, **{"share": True, "counts": True, **details})
