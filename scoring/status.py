@@ -1,16 +1,18 @@
 """Where a study stands, and what its lead should do next."""
 
-import shlex
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, cast
 
-from annotation.labels import FAILED, MISSING, Ledger
+from django.urls import reverse_lazy
+
+from annotation.labels import FAILED, MISSING, Ledger, State
 from annotation.labels.demand import find_team
+from annotation.messages import Action
 from annotation.models import Round
 from annotation.rounds.names import name_round
 from annotation.rounds.practice import Practice, mark_coders
-from annotation.rounds.progress import RoundProgress, find_disputed, measure_rounds
+from annotation.rounds.progress import RoundProgress, measure_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Run
 from mapping.standing import name_state
@@ -18,6 +20,8 @@ from scoring.results.corrected import find_random_round
 from scoring.results.usual_mapper import name_usual_mapper
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
+_LABELS = {"keeping": "Setup", "queue": "Adjudicate", "people": "Invite", "mix": "Label mix"}
+"""Of the links to pages whose name is not their label."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,12 @@ class MapperProgress:
 class Step:
     text: str
     page: str
-    action: str
-    command: str = ""
+    action: Action
+
+    @property
+    def command(self) -> str:
+        """Empty where only a page can do it."""
+        return self.action.line if self.action.command else ""
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,11 @@ class Status:
 
 
 def measure_status(ledger: Ledger) -> Status:
-    responses, scored = ledger.responses, ledger.codebook.scored
+    responses, primary = ledger.responses, ledger.codebook.primary
     answered = ~responses.failed
     mappers = []
     for mapper in ledger.mappers:
-        labels = ledger.labels(mapper, scored)[answered]
+        labels = ledger.labels(mapper, primary)[answered]
         mappers.append(
             MapperProgress(ledger.title(mapper), int((labels >= 0).sum()), int((labels == FAILED).sum()), len(labels))
         )
@@ -61,8 +69,8 @@ def measure_status(ledger: Ledger) -> Status:
         items=ledger.study.items.count(),
         responses=len(responses),
         systems=len(responses.system.names),
-        final=int((ledger.finals(scored).labels[answered] >= 0).sum()),
-        disputes=int(find_disputed(ledger).sum()),
+        final=int((ledger.finals(primary).labels[answered] >= 0).sum()),
+        disputes=int(ledger.any_field(State.DISPUTED).sum()),
         rounds=measure_rounds(ledger),
         mappers=mappers,
         steps=[],
@@ -79,99 +87,102 @@ def describe_status(status: Status) -> dict[str, Any]:
         | {name: getattr(each, name) for name in counts}
         for each in status.rounds
     ]
-    return asdict(replace(status, rounds=[])) | {"rounds": rounds}
+    steps = [
+        {"text": step.text, "page": step.page, "action": step.action.label, "command": step.command}
+        for step in status.steps
+    ]
+    return vars(status) | {"rounds": rounds, "mappers": list(map(asdict, status.mappers)), "steps": steps}
 
 
-def _choose_steps(ledger: Ledger, status: Status) -> list[Step]:
-    study, subject = ledger.study.name, ledger.codebook.subject
+def _step(ledger: Ledger, text: str, page: str, command: str = "", *arguments: str) -> Step:
+    study = ledger.study.name
+    url = cast(str, reverse_lazy(page, args=[study]))  # a terminal never reads it, and need not load every view
+    words = (command, study, *arguments) if command else ()
+    return Step(text, page, Action(words, _LABELS.get(page, page.capitalize()), url))
+
+
+def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
     usable = [mapper.name for mapper in status.mappers if mapper.labelled]
-    mapper = shlex.quote(usual if (usual := name_usual_mapper(ledger)) in usable else usable[-1]) if usable else ""
+    mapper = (usual if (usual := name_usual_mapper(ledger)) in usable else usable[-1]) if usable else ""
     if ledger.study.frozen_at:
-        thaw = Step("To change anything, unfreeze the study.", "keeping", "Setup", f"adjudica freeze {study} --undo")
-        return [
-            *(_list_outputs(study) if status.final or mapper else []),
-            *_choose_results(ledger, status, mapper),
-            thaw,
-        ]
+        if status.final or mapper:
+            yield from _list_outputs(ledger)
+        yield from _choose_results(ledger, status, mapper)
+        yield _step(ledger, "To change anything, unfreeze the study.", "keeping", "freeze", "--undo")
+        return
     if not status.responses:
-        wanted = "the prompts" if subject == "prompt" else "the systems’ responses"
-        return [Step(f"Import {wanted}.", "import", "Import", f"adjudica import {study} FILE")]
+        wanted = "the prompts" if ledger.codebook.subject == "prompt" else "the systems’ responses"
+        yield _step(ledger, f"Import {wanted}.", "import", "import", "FILE")
+        return
     rounds = [progress for progress in status.rounds if progress.round.purpose != Round.Purpose.PRACTICE]
-    steps = list(_follow_people(ledger))
+    yield from _follow_practice(ledger)
     if status.disputes:
-        steps.append(Step(f"Settle {count_of(status.disputes, 'open dispute')}.", "queue", "Adjudicate"))
-    steps += _follow_mappers(ledger, status)
+        yield _step(ledger, f"Settle {count_of(status.disputes, 'open dispute')}.", "queue")
+    yield from _follow_mappers(ledger, status)
     if not find_random_round(ledger) and (not status.final or (rounds and status.final < status.responses)):
-        by_mapper = f" --mapper {mapper}" if mapper else ""
-        draw = f"adjudica sample {study} {name_round(ledger.rounds, 'audit')} --per-system 100{by_mapper}"
-        steps.append(Step(f"Draw a {'random ' * bool(rounds)}round for people to code.", "rounds", "Rounds", draw))
-    steps += (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
-    steps += _choose_results(ledger, status, mapper)
-    finished = status.final and not status.disputes and not any(progress.waiting for progress in rounds)
-    return steps + _list_outputs(study) if finished else steps
+        draw = [name_round(ledger.rounds, "audit"), "--per-system", "100", *(["--mapper", mapper] if mapper else [])]
+        yield _step(ledger, f"Draw a {'random ' * bool(rounds)}round for people to code.", "rounds", "sample", *draw)
+    yield from (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
+    yield from _choose_results(ledger, status, mapper)
+    if status.final and not status.disputes and not any(progress.waiting for progress in rounds):
+        yield from _list_outputs(ledger)
 
 
-def _follow_people(ledger: Ledger) -> Iterator[Step]:
+def _follow_practice(ledger: Ledger) -> Iterator[Step]:
     members = ledger.study.members.filter(retired_at=None).order_by("user__username")
     names = dict(members.values_list("rater", "user__username"))
     for round in (round for round in ledger.rounds if round.pass_mark):
         if unanswered := round.picks.filter(answer={}).count():
             lack = f"{count_of(unanswered, 'practice answer')} in {round.name}"
-            yield Step(f"Give {lack}: coders wait until you do.", "rounds", "Rounds")
+            yield _step(ledger, f"Give {lack}: coders wait until you do.", "rounds")
         if failed := [names[m.coder_id] for m in mark_coders(round, list(names)) if m.state == Practice.FAILED]:
-            yield Step(f"Talk to {join_words(failed)}: below the pass mark in {round.name}.", "rounds", "Rounds")
+            yield _step(ledger, f"Talk to {join_words(failed)}: below the pass mark in {round.name}.", "rounds")
 
 
 def _follow_round(ledger: Ledger, progress: RoundProgress) -> Step:
     waiting = f"{count_of(progress.waiting, ledger.codebook.subject)} of {progress.round.name}"
     coders = sum(not member.retired_at and not member.unblinded_at for member in find_team(ledger.study))
     if coders < progress.round.coders and progress.asked - progress.ratings > coders * progress.waiting:
-        invite = f"adjudica invite {ledger.study.name} NAME --role coder"
-        return Step(f"Invite more coders for {waiting}.", "people", "Invite", invite)
-    return Step(f"Follow the coding: {waiting} still to go.", "rounds", "Rounds")
+        return _step(ledger, f"Invite more coders for {waiting}.", "people", "invite", "NAME", "--role", "coder")
+    return _step(ledger, f"Follow the coding: {waiting} still to go.", "rounds")
 
 
 def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
     """For the newest version of each."""
-    study, subject, scored = ledger.study.name, ledger.codebook.subject, ledger.codebook.scored
+    subject, primary = ledger.codebook.subject, ledger.codebook.primary
     if not status.mappers and status.final < status.responses:
-        map_all = f"adjudica map {study} gpt --model MODEL"
-        yield Step(f"Have a mapper label every {subject}.", "mappers", "Mappers", map_all)
+        yield _step(ledger, f"Have a mapper label every {subject}.", "mappers", "map", "gpt", "--model", "MODEL")
     runs = Run.objects.filter(mapper__rater__study=ledger.study).select_related("mapper").order_by("id")
     latest = {run.mapper.rater_id: run for run in runs}
-    unclaimed = (ledger.finals(scored).labels < 0) & (ledger.demand.coders == 0)
+    unclaimed = (ledger.finals(primary).labels < 0) & (ledger.demand.coders == 0)
     for rater in {rater.name: rater for rater in sorted(ledger.mappers, key=lambda rater: rater.version)}.values():
-        name, labels, run = ledger.title(rater), ledger.labels(rater, scored), latest.get(rater.pk)
+        name, labels, run = ledger.title(rater), ledger.labels(rater, primary), latest.get(rater.pk)
         state = name_state(run) if run else Run.State.DONE
         if not (labels != MISSING).any() and rater.ratings.exists():
             text = f"Label afresh with {name}: its labels were made under another codebook, and no longer count."
-            yield Step(text, "mappers", "Mappers")
+            yield _step(ledger, text, "mappers")
         elif run and state != Run.State.DONE and (run.finished < run.total or not run.total):
             left = f", with {count_of(run.total - run.finished, subject)} to go" if run.total else ""
             verb = "Resume" if state in _HALTED else "Collect" if state == Run.State.BATCHED else "Follow"
-            yield Step(f"{verb} {name}: it is {state}{left}.", "mappers", "Mappers")
+            yield _step(ledger, f"{verb} {name}: it is {state}{left}.", "mappers")
         elif failed := int(((labels == FAILED) & unclaimed).sum()):
-            send = f"adjudica sample {study} {name_round(ledger.rounds, 'failures')} --all --failures-of "
             again = "Run it again, or send" if run else "Send"
             text = f"{name} failed on {count_of(failed, subject)}. {again} the failures to people."
-            yield Step(text, "mappers", "Mappers", send + shlex.quote(name))
+            round = name_round(ledger.rounds, "failures")
+            yield _step(ledger, text, "mappers", "sample", round, "--all", "--failures-of", name)
 
 
 def _choose_results(ledger: Ledger, status: Status, mapper: str) -> Iterator[Step]:
-    study = ledger.study.name
-    labels = "" if status.final else f" --labels {mapper}"
+    labels = [] if status.final else ["--labels", mapper]
     if status.final and mapper:
-        yield Step("See whether the mapper can be trusted.", "audit", "Audit", f"adjudica audit {study} {mapper}")
+        yield _step(ledger, "See whether the mapper can be trusted.", "audit", "audit", mapper)
     if (status.final or mapper) and ledger.codebook.subject == "prompt":
-        yield Step("See the mix of labels in each group.", "mix", "Label mix", f"adjudica mix {study}{labels}")
+        yield _step(ledger, "See the mix of labels in each group.", "mix", "mix", *labels)
     elif status.final or mapper:
-        score = f"adjudica score {study}{labels}"
-        yield Step("See how the systems score, and how far raters agree.", "results", "Results", score)
+        yield _step(ledger, "See how the systems score, and how far raters agree.", "results", "score", *labels)
 
 
-def _list_outputs(study: str) -> list[Step]:
-    export = f"adjudica export {study} --format wide --output {study}-labels.csv"
-    return [
-        Step("Write the report.", "report", "Report", f"adjudica report {study} --output {study}-report.html"),
-        Step("Export the labels.", "export", "Export", export),
-    ]
+def _list_outputs(ledger: Ledger) -> Iterator[Step]:
+    study = ledger.study.name
+    yield _step(ledger, "Write the report.", "report", "report", "--output", f"{study}-report.html")
+    yield _step(ledger, "Export the labels.", "export", "export", "--format", "wide", "--output", f"{study}-labels.csv")

@@ -1,7 +1,6 @@
 """Exports, the report and the archive."""
 
 import io
-from contextlib import ExitStack
 from typing import IO
 
 from django.http import FileResponse
@@ -10,11 +9,9 @@ from rest_framework import serializers
 from annotation.api.inputs import Names, flag, text, whole
 from annotation.api.operations import Call, operation
 from annotation.models import Role
-from annotation.storage.scratch import scratch_file
 from annotation.studies import log_event
-from scoring.archive import write_archive
-from scoring.exports import FORMATS, ExportOptions
-from scoring.exports.download import FILE_TYPES, pack_export
+from scoring.archive import pack_archive
+from scoring.exports import FILE_TYPES, FORMATS, ExportOptions, pack_export
 from scoring.report import ReportOptions, build_report, render_report
 
 _EXPORT = {
@@ -69,9 +66,4 @@ def download_report(call: Call) -> FileResponse:
 @operation(Role.LEAD, download=True, revealing=True)
 def download_archive(call: Call) -> FileResponse:
     """Download the whole study, with its text and history but no secret."""
-    with ExitStack() as unsent:
-        file = unsent.enter_context(scratch_file())
-        log_event(call.study, call.user, "exported", f"archive {write_archive(call.study, file)}")
-        file.seek(0)
-        unsent.pop_all()
-    return _send(file, f"{call.study.name}.adjudica")
+    return _send(*pack_archive(call.study, call.user))

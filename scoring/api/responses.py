@@ -14,7 +14,7 @@ from annotation.labels import Ledger, State
 from annotation.models import Rater, Rating, Response, Role, Standing, Study
 from annotation.models.data import join_turns
 from annotation.raters import list_raters, pick_rater
-from scoring.browsing import STATES, find_responses
+from scoring.responses import STATES, find_responses
 
 _KEY = dict.fromkeys(("item", "system", "condition", "repeat"), str)
 ResponseShape = shape(
@@ -70,10 +70,11 @@ def _identify(response: Response) -> dict[str, str]:
     return {"handle": f"{response.handle:016x}", "item": response.item.key, **place}
 
 
-def _describe_responses(ledger: Ledger, rows: list[int]) -> list[dict[str, Any]]:
-    ids = ledger.responses.ids[rows].tolist()
+def _describe_responses(study: Study, ids: list[int]) -> list[dict[str, Any]]:
+    ledger = Ledger(study, list(map(int, ids)))  # of this page alone, because every field is settled
+    ids = ledger.responses.ids.tolist()
     stored = Response.objects.select_related("item").in_bulk(ids)
-    finals = [(field, ledger.finals(field)) for field in ledger.codebook.fields]
+    finals = {field.key: ledger.finals(field) for field in ledger.codebook.fields}
     return [
         {
             **_identify(response),
@@ -82,17 +83,17 @@ def _describe_responses(ledger: Ledger, rows: list[int]) -> list[dict[str, Any]]
             "response": response.text,
             "failure": response.failure,
             "attributes": response.item.attributes | response.attributes,
-            "final": {f.key: f.outcomes[each.labels[row]] if each.labels[row] >= 0 else None for f, each in finals},
-            "state": {f.key: State(each.states[row]).name.lower() for f, each in finals},
+            "final": {key: each.code(row) for key, each in finals.items()},
+            "state": {key: State(each.states[row]).name.lower() for key, each in finals.items()},
         }
-        for row, pk in zip(rows, ids, strict=True)
+        for row, pk in enumerate(ids)
         if (response := stored.get(pk))
     ]
 
 
 def _describe_ratings(study: Study, ratings: list[Rating]) -> list[dict[str, Any]]:
     ledger = Ledger(study, sorted({rating.response_id for rating in ratings}))
-    current = {pk for rater in ledger.raters for pk in ledger.rating_ids(rater).tolist()}
+    current = set(ledger.current_ids.tolist())
     return [
         {
             **vars(rating),
@@ -112,13 +113,13 @@ def list_responses(call: Call) -> Any:
     """List responses, with their systems, gold and final labels."""
     ledger = Ledger(call.study)
     found = find_responses(ledger, **{name: call.query[name] or "" for name in _RESPONSE_FILTERS})
-    return call.page(found.nonzero()[0], partial(_describe_responses, ledger))
+    return call.page(ledger.responses.ids[found], partial(_describe_responses, call.study))
 
 
 @operation(Role.LEAD, reply=ResponseShape, revealing=True)
 def read_response(call: Call, handle: str) -> Any:
     """Read one response."""
-    return _describe_responses(Ledger(call.study, [find_by_handle(call.study, handle)]), [0])[0]
+    return _describe_responses(call.study, [find_by_handle(call.study, handle)])[0]
 
 
 @operation(Role.LEAD, query=_RATING_FILTERS, rows=RatingShape, revealing=True)

@@ -6,14 +6,14 @@ from annotation.api.shapes import shape
 from annotation.api.studies import STUDY, describe_study
 from annotation.labels import Ledger
 from annotation.models import Role
-from scoring.status import MapperProgress, Step, describe_status, measure_status
+from scoring.status import MapperProgress, describe_status, measure_status
 
 Status = shape(
     "Status",
     **dict.fromkeys(("items", "responses", "systems", "final", "disputes"), int),
     rounds=[shape("RoundProgress", name=str, purpose=str, **COUNTS)],
     mappers=[MapperProgress],
-    steps=[Step],
+    steps=[shape("Step", text=str, page=str, action=str, command=str)],
 )
 
 

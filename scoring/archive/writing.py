@@ -4,6 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from datetime import datetime
 from importlib.metadata import version
 from typing import IO, Any
@@ -16,7 +17,9 @@ from annotation.labels.columns import Positions, load_columns
 from annotation.models import Study, User
 from annotation.progress_bar import Progress, ignore_progress, track
 from annotation.rounds.frames import unpack_frame
+from annotation.storage.scratch import scratch_file
 from annotation.storage.snapshots import read_snapshot
+from annotation.studies import log_event
 from scoring.archive.tables import FORMAT, MANIFEST, TABLES, Table
 
 # The same for every archive, and on either database.
@@ -93,6 +96,16 @@ def write_archive(study: Study, file: IO[bytes], progress: Progress = ignore_pro
         }
         archive.writestr(_entry(MANIFEST), json.dumps(manifest | {"rows": counts}, indent=2))
     return str(manifest["hash"])
+
+
+def pack_archive(study: Study, by: User) -> tuple[IO[bytes], str]:
+    """For a download: a temporary file, which goes when it is closed, and a name for it."""
+    with ExitStack() as unsent:
+        file = unsent.enter_context(scratch_file())
+        log_event(study, by, "exported", f"archive {write_archive(study, file)}")
+        file.seek(0)
+        unsent.pop_all()
+    return file, f"{study.name}.adjudica"
 
 
 def _entry(name: str) -> zipfile.ZipInfo:

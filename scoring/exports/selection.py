@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Column, Ledger
 from annotation.labels.columns import Positions
 from annotation.labels.responses import COLUMNS
-from annotation.models import Rater
 from annotation.progress_bar import Progress, ignore_progress
 
 _BATCH = 2000
@@ -36,7 +35,7 @@ class ExportOptions:
 class Written:
     paths: list[Path]
     rows: int
-    notices: list[str] = field(default_factory=list)
+    notices: list[str]
 
 
 class Selection:
@@ -54,18 +53,17 @@ class Selection:
             raise Refusal("There is no response to export. Import some, or widen the selection.")
         self.rows = np.flatnonzero(self.mask)
         self.raters = [*ledger.coders, *ledger.mappers]
-
-    def name(self, rater: Rater) -> str:
-        if self.options.pseudonyms and rater.kind == Rater.Kind.CODER:
-            return f"anonymous_{self.ledger.coders.index(rater) + 1}"
-        return self.ledger.title(rater)
+        self.names = {rater: ledger.title(rater) for rater in self.raters}
+        if options.pseudonyms:
+            self.names |= {coder: f"anonymous_{number}" for number, coder in enumerate(ledger.coders, 1)}
 
     def list_attributes(self, taken: Collection[str]) -> dict[str, Column]:
         """Those asked for, and those that say where a field applies: a study without them would hide its labels."""
         asked = self.options.attributes or []
         if clash := next((name for name in asked if name in taken and name not in COLUMNS), None):
             raise Refusal(f"The table has a column {clash!r} already, so that attribute cannot be added. Leave it out.")
-        read, needed = self.ledger.responses.column, [name for f in self.ledger.codebook.fields for name in f.only]
+        read = self.ledger.responses.column
+        needed = dict.fromkeys(name for field in self.ledger.codebook.fields for name in field.only)
         columns = {name: read(name) for name in needed} | {n: _type_column(read(n)) for n in asked if n not in needed}
         return {name: column for name, column in columns.items() if name not in taken}
 

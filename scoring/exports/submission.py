@@ -10,6 +10,7 @@ from annotation.codebook import NO_ANSWER
 from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, group_rows
+from annotation.messages import Option
 from annotation.raters import FINAL
 from annotation.tables import safe_file_names, write_table
 from annotation.text import count_of
@@ -17,7 +18,7 @@ from scoring.exports.selection import Selection, Written
 
 
 def write_submissions(selection: Selection, folder: Path) -> Written:
-    responses, codes = selection.ledger.responses, selection.ledger.codebook.scored.codes
+    responses, field = selection.ledger.responses, selection.ledger.codebook.primary
     labels, notices = _choose_labels(selection)
     with suppress(OSError):  # which writing will report
         if folder.is_file():
@@ -27,7 +28,7 @@ def write_submissions(selection: Selection, folder: Path) -> Written:
     written = Written([], len(selection.rows), notices)
     for name, rows in zip(_name_files(list(groups)), groups.values(), strict=True):
         path = folder / f"{name}.csv"
-        pairs = ((responses.item[row], codes[labels[row]]) for row in rows.tolist())
+        pairs = ((responses.item[row], field.decode(labels[row])) for row in rows.tolist())
         selection.progress("Writing files", len(written.paths), len(groups))
         write_table(path, ["prefix_id", "predicted_label"], pairs, exact=True)
         written.paths.append(path)
@@ -38,27 +39,34 @@ def write_submissions(selection: Selection, folder: Path) -> Written:
 
 def _choose_labels(selection: Selection) -> tuple[Labels, list[str]]:
     ledger, options = selection.ledger, selection.options
-    scored, sources = ledger.codebook.scored, options.labels or [FINAL]
-    labels, origins = ledger.mixture(sources, scored)
+    field, sources = ledger.codebook.primary, options.labels or [FINAL]
+    labels, origins = ledger.mixture(sources, field)
     if (missing := selection.mask & (labels < 0)).any():
-        disputes = int((missing & ledger.finals(scored).disputed).sum())
+        disputes = int((missing & ledger.finals(field).disputed).sum())
         raters = ", ".join(ledger.title(rater) for rater in selection.raters) or "none yet"
         raise Refusal(
-            f"A submission needs every label, and {','.join(sources)} lacks {_list(ledger, missing)}. "
-            + (f"Open disputes hold up {disputes:,} of them. " if disputes else "")
-            + f"Finish those, or fall back on a rater with --labels {FINAL},NAME (raters: {raters})."
+            f"A submission needs every label, and {','.join(sources)} lacks {_list(ledger, missing)}. ",
+            f"Open disputes hold up {disputes:,} of them. " if disputes else "",
+            "Finish those, or fall back on ",
+            Option(
+                f"a rater with --labels {FINAL},NAME (raters: {raters}).", "a mapper under “Labels for a submission”."
+            ),
         )
     notices = []
     if len(sources) > 1:
         shares = [f"{(origins[selection.rows] == index).sum():,} from {name}" for index, name in enumerate(sources)]
         notices.append(f"The labels are a mixture: {', '.join(shares)}.")
-    if (silent := selection.mask & (labels == len(scored.codes))).any():
-        if not options.no_answer_as or (code := scored.require(options.no_answer_as)) == NO_ANSWER:
+    if (silent := selection.mask & (labels == field.no_answer)).any():
+        if not options.no_answer_as or (code := field.require(options.no_answer_as)) == NO_ANSWER:
             raise Refusal(
-                f"A submission cannot hold {NO_ANSWER}, the label of {_list(ledger, silent)}. "
-                f"Put another in its place with --no-answer-as, one of: {', '.join(scored.codes)}."
+                f"A submission cannot hold {NO_ANSWER}, the label of {_list(ledger, silent)}. ",
+                "Put another in its place ",
+                Option(
+                    f"with --no-answer-as, one of: {', '.join(label.code for label in field.labels)}.",
+                    "under “In a submission, replace ‘No answer’ with”.",
+                ),
             )
-        labels[silent] = scored.codes.index(code)
+        labels[silent] = field.encode(code)
         notices.append(f"{code} stands for {NO_ANSWER} in {_list(ledger, silent)}, so a scorer's figures may differ.")
     return labels, notices
 

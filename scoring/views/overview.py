@@ -1,14 +1,5 @@
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+"""Moved."""
 
-from annotation.access import study_page
-from annotation.labels import Ledger
-from annotation.models import Member, Role
-from scoring.status import measure_status
+from scoring.views.studies import show_overview as overview
 
-
-@study_page(Role.LEAD)
-def overview(request: HttpRequest, member: Member) -> HttpResponse:
-    return render(
-        request, "studies/overview.html", {"study": member.study, "status": measure_status(Ledger(member.study))}
-    )
+__all__ = ["overview"]

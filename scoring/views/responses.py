@@ -1,4 +1,4 @@
-"""Browsing a study's responses."""
+"""The list of a study's responses, and the page of one."""
 
 from typing import Any
 
@@ -13,17 +13,17 @@ from annotation.labels import Ledger, State
 from annotation.masking.lists import Masker
 from annotation.models import Member, Response
 from annotation.unblinding import revealing_page
-from scoring.browsing import STATES, find_responses, tell_history
+from scoring.responses import STATES, find_responses, list_history
 
 
 def _describe_final(ledger: Ledger, field: Field, row: int) -> dict[str, Any]:
     finals = ledger.finals(field)
-    label = field.title_of(field.outcomes[finals.labels[row]]) if finals.labels[row] >= 0 else ""
+    label = field.title_of(finals.code(row) or "")
     return {"field": field, "label": label, "state": State(finals.states[row]).words}
 
 
 def _spell_gold(ledger: Ledger, response: Response) -> str:
-    return " or ".join(map(ledger.codebook.scored.title_of, response.item.gold))
+    return " or ".join(map(ledger.codebook.primary.title_of, response.item.gold))
 
 
 @revealing_page
@@ -37,7 +37,7 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
     stored = Response.objects.select_related("item").defer("attributes").in_bulk(ledger.responses.ids[shown].tolist())
     pairs = [(row, stored[ledger.responses.ids[row]]) for row in shown]
     rows = [
-        (r, f"{r.handle:016x}", _spell_gold(ledger, r), _describe_final(ledger, ledger.codebook.scored, row))
+        (r, f"{r.handle:016x}", _spell_gold(ledger, r), _describe_final(ledger, ledger.codebook.primary, row))
         for row, r in pairs
     ]
     choices = {"systems": ledger.responses.system.present(), "states": STATES, "rounds": ledger.rounds}
@@ -56,6 +56,6 @@ def response(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
         "finals": [_describe_final(ledger, field, 0) for field in ledger.codebook.fields],
         "rounds": [round for round in ledger.rounds if ledger.picked(round)[0]],
         "attributes": sorted((found.item.attributes | found.attributes).items()),
-        "history": tell_history(ledger, found),
+        "history": list_history(ledger, found),
     }
     return render(request, "responses/response.html", context)

@@ -3,7 +3,7 @@ import shlex
 
 from annotation.versions import revise_codebook
 from mapping.models import Run
-from tests.builders import CODEBOOK, code_next, decide, make_member, make_responses, make_round, rate
+from tests.builders import CODEBOOK, code_next, decide, make_member, make_responses, make_round, rate, sign_in
 from tests.fake_llm import FakeLLM, completion
 
 
@@ -90,3 +90,14 @@ def test_it_ends_at_the_report_and_asks_nothing_of_a_frozen_study(study, run, tm
         run(*shlex.split(command)[1:])
     decide(disputed, "now")
     assert list(list_steps(run))[-2:] == ["Write the report.", "Export the labels."]
+
+
+def test_a_step_is_a_command_at_a_terminal_and_a_link_on_the_overview(study, run, client):
+    (response,) = make_responses(study, 1)
+    rate(response, "a", "home")
+    rate(response, "b", "now")
+    printed = run("status", "trial")
+    assert "adjudica serve, then the Adjudicate tab" in printed and "adjudica map trial gpt --model MODEL" in printed
+    page = sign_in(client, make_member(study, "lead", "lead")).get("/studies/trial/").text
+    steps = page.partition("What to do next")[2]
+    assert 'href="/studies/trial/adjudicate/">Adjudicate<' in steps and "--model" not in steps

@@ -43,4 +43,4 @@ class Command(command.Command):
             )
         self.say("\nNext:")
         for step in status.steps:
-            self.say(f"- {step.text}\n    {step.command or f'adjudica serve, then the {step.action} tab'}")
+            self.say(f"- {step.text}\n    {step.command or f'adjudica serve, then the {step.action.label} tab'}")

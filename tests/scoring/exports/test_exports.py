@@ -114,3 +114,18 @@ def test_an_attribute_of_plain_numbers_is_written_as_numbers(study, export):
     assert [row["delta"] for row in read(export("wide", "t.csv", "--attributes", "delta"))] == ["-3", "0", "-4.5", ""]
     rows = read(export("wide", "t.jsonl", "--attributes", "delta,code"))
     assert [(row["delta"], row["code"]) for row in rows] == [(-3, "007"), (0, "1"), (-4.5, "2"), (None, "3")]
+
+
+@pytest.mark.parametrize(
+    ("label", "flag", "control"),
+    [(None, "--labels final,NAME", "Labels for a submission"), ("NO_ANSWER", "--no-answer-as", "In a submission")],
+)
+def test_a_refused_submission_names_a_flag_or_the_pages_control(study, export, client, label, flag, control):
+    response = make_response(study)
+    if label:
+        rate(response, "ana", label)
+    with pytest.raises(CommandError, match=flag):
+        export("submission", "out")
+    unblind(lead := make_member(study, "lead", "lead"))
+    page = sign_in(client, lead).post("/studies/trial/export/", {"format": "submission", "file_type": "csv"}).text
+    assert f"under “{control}" in page and flag not in page

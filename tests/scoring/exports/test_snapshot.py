@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 
 from annotation.models import Decision
-from scoring.exports import long
+from scoring.exports import tables
 from tests import builders
 
 
@@ -14,7 +14,7 @@ def test_an_export_does_not_see_what_is_saved_meanwhile(transactional_db, run, t
     builders.decide(first, "now")
     export = ("export", "trial", "--format", "long", "--output", path := tmp_path / "long.jsonl")
     run(*export)
-    before, write_table = path.read_bytes(), long.write_table
+    before, write_table = path.read_bytes(), tables.write_table
 
     def save():
         builders.rate(second, "ana", "home")
@@ -27,7 +27,7 @@ def test_an_export_does_not_see_what_is_saved_meanwhile(transactional_db, run, t
         return write_table(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(long, "write_table", write_after_a_save)
+        patch.setattr(tables, "write_table", write_after_a_save)
         run(*export)
     assert path.read_bytes() == before
     run(*export)

@@ -1,4 +1,4 @@
-"""Finding responses, and telling one's whole history. For leads only: none of this is blind."""
+"""Searching a study's responses, and listing one's whole history. For leads only: none of this is blind."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,6 @@ from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Rating, Release, Response, Standing
 from annotation.models.data import join_turns
-from annotation.rounds.progress import find_disputed
 from mapping.models import Call
 
 STATES = {
@@ -18,8 +17,9 @@ STATES = {
     "waiting": "Waiting for coders",
     "final": "Has a final label",
     "uncoded": "Not coded",
+    "unsure": "Flagged as unsure",
+    "no_response": "Failed generation",
 }
-STATES |= {"unsure": "Flagged as unsure", "no_response": "Failed generation"}
 _OUT_OF_USE = "out of use"
 
 
@@ -45,17 +45,17 @@ def find_responses(ledger: Ledger, *, text: str = "", system: str = "", state: s
 
 
 def _in_state(ledger: Ledger, state: str) -> Mask:
-    states = ledger.finals(ledger.codebook.scored).states
     if state == "disputed":
-        return find_disputed(ledger)
+        return ledger.any_field(State.DISPUTED)
     if state == "unsure":
         flagged = Rating.objects.filter(rater__study=ledger.study, unsure=True)
         return ledger.responses.mask_of(flagged.values_list("response_id", flat=True))
+    states = ledger.finals(ledger.codebook.primary).states
     return np.asarray(states >= State.DECISION if state == "final" else states == State[state.upper()])
 
 
 @dataclass(frozen=True)
-class Moment:
+class HistoryEntry:
     at: datetime
     who: str
     what: str
@@ -64,12 +64,12 @@ class Moment:
     call: Call | None = None
 
 
-def tell_history(ledger: Ledger, response: Response) -> list[Moment]:
+def list_history(ledger: Ledger, response: Response) -> list[HistoryEntry]:
     """Everything on record, oldest first. `ledger` holds just this response."""
     raters = {rater.pk: rater for rater in ledger.raters}
-    current = {int(ledger.rating_ids(rater)[0]) for rater in ledger.raters}
+    current = set(ledger.current_ids.tolist())
     calls = {call.rating_id: call for call in Call.objects.filter(response=response)}
-    moments = []
+    entries = []
     for rating in response.ratings.select_related("version", "round").order_by("id"):
         rater = raters[rating.rater_id]
         if rating.standing != Standing.INDEPENDENT:
@@ -82,22 +82,19 @@ def tell_history(ledger: Ledger, response: Response) -> list[Moment]:
         marks += [f"round {rating.round.name}"] if rating.round else []
         marks += [f"codebook {rating.version.number}"] * (rating.version != ledger.version)
         what = _spell(rating.version.codebook, rating.values) or "Withdrew the label"
-        moments.append(
-            Moment(
-                rating.created_at, ledger.title(rater), what, marks, rating.note or rating.failure, calls.get(rating.pk)
-            )
-        )
-    standing = {int(ledger.finals(field).decision_ids[0]) for field in ledger.codebook.fields}
+        note, call = rating.note or rating.failure, calls.get(rating.pk)
+        entries.append(HistoryEntry(rating.created_at, ledger.title(rater), what, marks, note, call))
+    in_force = {pk for field in ledger.codebook.fields for pk in ledger.sparse_finals(field).decision_ids.tolist()}
     for decision in response.decisions.select_related("version", "adjudicator").order_by("id"):
         who = decision.adjudicator.username if decision.adjudicator else "Imported"
         counts = decision.field in ledger.pooling.keys(decision.version_id)
-        marks = ["decision", "current" if decision.pk in standing else "superseded" if counts else _OUT_OF_USE]
+        marks = ["decision", "current" if decision.pk in in_force else "superseded" if counts else _OUT_OF_USE]
         marks += [f"codebook {decision.version.number}"] * (decision.version != ledger.version)
         what = _spell(decision.version.codebook, {decision.field: decision.code})
-        moments.append(Moment(decision.created_at, who, what, marks, decision.reason))
+        entries.append(HistoryEntry(decision.created_at, who, what, marks, decision.reason))
     for skip in response.releases.filter(cause=Release.Cause.SKIPPED):
-        moments.append(Moment(skip.at, raters[skip.coder_id].name, "Skipped", ["coder"], skip.reason))
-    return sorted(moments, key=lambda moment: moment.at)
+        entries.append(HistoryEntry(skip.at, raters[skip.coder_id].name, "Skipped", ["coder"], skip.reason))
+    return sorted(entries, key=lambda entry: entry.at)
 
 
 def _spell(codebook: Codebook, values: dict[str, str | None]) -> str:

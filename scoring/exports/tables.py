@@ -1,0 +1,149 @@
+"""The wide table, with one response a row, and the long one, with one current label a row."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from annotation.codebook import Field
+from annotation.labels import FAILED, Column, Labels, State
+from annotation.labels.columns import Positions
+from annotation.labels.ledger import SparseLabels
+from annotation.models import Decision, Rater, Rating, Response, Round
+from annotation.models.data import join_turns
+from annotation.raters import FINAL, pick_rater
+from annotation.storage.bulk import among, raw_batches
+from annotation.tables import write_table
+from scoring.exports.selection import Selection, Written, spell
+
+_WIDE_KEYS = ("item", "case", "system", "condition", "repeat", "gold")
+_LONG_KEYS = ("item", "case", "split", "gold", "system", "condition", "repeat")
+_LABEL_COLUMNS = ("rater", "kind", "field", "label", "note", "failure")
+_LONG_COLUMNS = (*_LONG_KEYS, "round", *_LABEL_COLUMNS, "coders", "rule", "generation_failed")
+
+
+def write_wide(selection: Selection, path: Path) -> Written:
+    responses = selection.ledger.responses
+    before = {name: responses.column(name) for name in _WIDE_KEYS}
+    after: dict[str, Column] = {}
+    for field in selection.ledger.codebook.fields:
+        after |= _label_columns(selection, field)
+    after["split"] = responses.split
+    if responses.failed.any():
+        after["generation_failed"] = Column(responses.failed.astype(np.int64), ["", "true"])
+    after |= selection.list_attributes([*before, "prompt", "response", *after])
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for batch in selection.batches():
+            texts = _read_texts(responses.ids[batch]) if selection.options.text else [[None] * len(batch)] * 2
+            cells = [*(spell(c, batch) for c in before.values()), *texts, *(spell(c, batch) for c in after.values())]
+            yield from zip(*cells, strict=True)
+
+    return Written([path], len(selection.rows), write_table(path, [*before, "prompt", "response", *after], rows()))
+
+
+def _label_columns(selection: Selection, field: Field) -> dict[str, Column]:
+    """The first field's columns have plain names; another field's end in `.KEY`."""
+    ledger = selection.ledger
+    finals = ledger.finals(field)
+    columns = {name: _as_codes(ledger.labels(rater, field), field) for rater, name in selection.names.items()}
+    columns[FINAL] = _as_codes(finals.labels, field)
+    origins = [state.words if state >= State.DECISION else "" for state in State]
+    columns["final_origin"] = Column(finals.states.astype(np.int64), origins)
+    if sources := selection.options.labels:
+        labels, used = ledger.mixture(sources, field)
+        hidden = {ledger.title(coder): selection.names[coder] for coder in ledger.coders}
+        columns["chosen"] = _as_codes(labels, field)
+        columns["chosen_from"] = Column(used + 1, ["", *(hidden.get(name, name) for name in sources)])
+    suffix = "" if field is ledger.codebook.primary else f".{field.key}"
+    return {name + suffix: column for name, column in columns.items()}
+
+
+def _as_codes(labels: Labels, field: Field) -> Column:
+    values, codes = np.unique(labels, return_inverse=True)
+    return Column(codes, [field.decode(value) if value >= 0 else "" for value in values.tolist()])
+
+
+def _read_texts(ids: Positions) -> list[list[str | None]]:
+    query = Response.everything.filter(among(ids.tolist())).order_by("id").values_list("item__turns", "text")
+    pairs = [pair for batch in raw_batches(query) for pair in batch]
+    prompts = {turns: join_turns(json.loads(turns)) or None for turns in {turns for turns, _ in pairs}}
+    return [[prompts[turns] for turns, _ in pairs], [text or None for _, text in pairs]]
+
+
+def write_long(selection: Selection, path: Path) -> Written:
+    """Imported into a fresh study, it gives the same final labels."""
+    raters, labels = _gather_labels(selection)
+    attributes, written = selection.list_attributes(_LONG_COLUMNS), Written([path], 0, [])
+
+    def rows() -> Iterator[list[object]]:
+        for batch in selection.batches():
+            for row in _describe_batch(selection, raters, labels, batch, attributes):
+                written.rows += 1
+                yield row
+
+    written.notices = write_table(path, [*_LONG_COLUMNS, *attributes], rows())
+    return written
+
+
+def _gather_labels(selection: Selection) -> tuple[list[tuple[str, str]], SparseLabels]:
+    """Each rater's name and kind, and their labels by row, field and rater. The last rater stands for decisions."""
+    ledger, sources, raters = selection.ledger, selection.options.labels, selection.raters
+    if sources:  # final labels are derived, so `final` stands for all that they come from
+        named = [pick_rater(ledger.raters, name) for name in sources if name != FINAL]
+        raters = [r for r in raters if r in named or (FINAL in sources and r.kind == Rater.Kind.CODER)]
+    given = ledger.sparse_labels(ledger.codebook.fields, raters)
+    parts = [(given.rows, given.fields, given.raters, given.values, given.rating_ids)]
+    for number, field in enumerate(ledger.codebook.fields if not sources or FINAL in sources else ()):
+        finals = ledger.sparse_finals(field)
+        decided = np.flatnonzero(finals.states == State.DECISION)
+        owner = (np.full(len(decided), number), np.full(len(decided), len(raters)))
+        parts.append((finals.rows[decided], *owner, finals.labels[decided], finals.decision_ids[decided]))
+    columns = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    order = np.lexsort(columns[2::-1])
+    names = [(selection.names[rater], rater.kind) for rater in raters]
+    return [*names, (FINAL, "decision")], SparseLabels(*(column[order] for column in columns))
+
+
+def _describe_batch(
+    selection: Selection,
+    raters: list[tuple[str, str]],
+    labels: SparseLabels,
+    batch: Positions,
+    attributes: dict[str, Column],
+) -> Iterator[list[object]]:
+    ledger, with_text = selection.ledger, selection.options.text
+    responses, demand, fields = ledger.responses, ledger.demand, ledger.codebook.fields
+    span = {"response__gte": int(responses.ids[batch[0]]), "response__lte": int(responses.ids[batch[-1]])}
+    remarked = Rating.objects.filter(**span).exclude(note="", failure="").values_list("id", "note", "failure")
+    remarks = {pk: (note, failure) for rows in raw_batches(remarked) for pk, note, failure in rows}
+    reasons = dict(Decision.objects.filter(**span).exclude(reason="").values_list("id", "reason"))
+    keys = zip(
+        *(spell(responses.column(name), batch) for name in _LONG_KEYS), _name_rounds(selection, batch), strict=True
+    )
+    extras = [spell(column, batch) for column in attributes.values()]
+    starts, ends = (labels.rows.searchsorted(batch, side).tolist() for side in ("left", "right"))
+    columns = (labels.fields, labels.raters, labels.values, labels.rating_ids)
+    for index, (row, key, start, end) in enumerate(zip(batch.tolist(), keys, starts, ends, strict=True)):
+        coders = int(demand.coders[row])
+        rule = (Round.Rule.MAJORITY if demand.majority[row] else Round.Rule.UNANIMITY).value if coders else None
+        tail = [coders or None, rule, "true" if responses.failed[row] else None, *(cells[index] for cells in extras)]
+        if responses.failed[row]:  # it has no rating, yet counts in every score
+            yield [*key, *[None] * len(_LABEL_COLUMNS), *tail]
+        for number, rater, value, pk in zip(*[column[start:end].tolist() for column in columns], strict=True):
+            field, (name, kind) = fields[number], raters[rater]
+            note, failure = (reasons.get(pk), "") if kind == "decision" else remarks.get(pk, ("", ""))
+            code, why = (None, (with_text and failure) or "failed") if value == FAILED else (field.decode(value), None)
+            yield [*key, name, kind, field.key, code, (with_text and note) or None, why, *tail]
+
+
+def _name_rounds(selection: Selection, batch: Positions) -> list[str | None]:
+    """The round asked for, else each response's most demanding one."""
+    ledger = selection.ledger
+    rounds = [round for round in ledger.rounds if round.purpose != Round.Purpose.PRACTICE]
+    rounds.sort(key=lambda r: (r.name == selection.options.round, r.coders, r.rule == Round.Rule.UNANIMITY, -r.pk))
+    names = np.full(len(batch), None)
+    for round in rounds:
+        names[ledger.picked(round)[batch]] = round.name
+    return list(names)
