@@ -1,3 +1,5 @@
+"""Where the templates and fixtures are. No Django."""
+
 from pathlib import Path
 
 _package = Path(__file__).resolve().parent

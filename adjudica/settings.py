@@ -107,7 +107,7 @@ SILENCED_SYSTEM_CHECKS = ["axes.W006", "security.W005", "security.W021"]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "annotation.api.authentication.BearerAuthentication",
+        "annotation.api.policies.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
@@ -115,13 +115,13 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
     "EXCEPTION_HANDLER": "annotation.api.errors.handle_error",
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "annotation.api.negotiation.FixedNegotiation",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "annotation.api.policies.FixedNegotiation",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Adjudica",
     "VERSION": "1",
-    "AUTHENTICATION_WHITELIST": ["annotation.api.authentication.BearerAuthentication"],
+    "AUTHENTICATION_WHITELIST": ["annotation.api.policies.BearerAuthentication"],
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "POSTPROCESSING_HOOKS": [],

@@ -8,7 +8,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adjudica.settings")
 application = get_wsgi_application()
 
 from adjudica.logs import log_thread_crashes  # noqa: E402
-from annotation.background import working_in_background  # noqa: E402
+from annotation.jobs.background import working_in_background  # noqa: E402
 from annotation.storage.upgrades import prepare_database  # noqa: E402
 
 log_thread_crashes()

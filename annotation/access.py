@@ -1,4 +1,4 @@
-"""Who may open which part of a study."""
+"""Who may open which part of a study. A lead may see everything, but is asked first, and then no longer codes blind."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,12 +8,15 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
 from django.template.defaultfilters import date
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from annotation.accounts.members import add_member
 from annotation.errors import NotFound
 from annotation.models import Member, Role, Study, User
+from annotation.studies import log_event
 
 View = Callable[..., HttpResponseBase]
 
@@ -64,3 +67,26 @@ def study_page(role: str) -> Callable[[View], View]:
         return guarded
 
     return decorate
+
+
+def unblind(member: Member) -> None:
+    if not member.unblinded_at:
+        member.unblinded_at = timezone.now()
+        member.save(update_fields=["unblinded_at"])
+        log_event(member.study, member.user, "unblinded")
+
+
+def revealing_page(view: View) -> View:
+    """In place of `study_page`, for a page that ties a response to its system, gold or labels."""
+
+    @study_page(Role.LEAD)
+    @wraps(view)
+    def ask_first(request: HttpRequest, member: Member, **arguments: Any) -> HttpResponseBase:
+        if request.POST.get("unblind"):
+            unblind(member)
+            return redirect(request.get_full_path())
+        if not member.unblinded_at:
+            return render(request, "studies/unblind.html")
+        return view(request, member, **arguments)
+
+    return ask_first

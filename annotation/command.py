@@ -12,6 +12,7 @@ from django.db import DatabaseError
 from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.storage.upgrades import prepare_database
+from annotation.text import printable as printable
 
 _DJANGO_OPTIONS = {
     "--version",
@@ -69,11 +70,6 @@ class Command(BaseCommand):
 
     def warn(self, text: str) -> None:
         self.stderr.write(printable(text), style_func=str)
-
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def add_study(parser: ArgumentParser) -> None:

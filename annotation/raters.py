@@ -1,54 +1,5 @@
-"""Raters' names: which are allowed, and whom one means."""
+"""Moved."""
 
-from collections.abc import Sequence
+from annotation.names import FINAL, check_rater_name, list_raters, pick_mapper, pick_rater, title_rater
 
-from annotation.errors import NotFound, Refusal, suggest
-from annotation.models import Rater, Study
-
-FINAL = "final"
-# A wide export names a column for each rater, beside these.
-_RESERVED = {
-    *("item", "case", "split", "system", "condition", "repeat", "gold", "prompt", "response"),
-    *(FINAL, "final_origin", "generation_failed", "chosen", "chosen_from"),
-}
-
-
-def check_rater_name(name: str) -> str:
-    if name.casefold() in _RESERVED:
-        raise Refusal(f"{name!r} is a reserved word and cannot name a rater. Choose another name.")
-    if not 0 < len(name) <= 150 or name != name.strip() or not name.isprintable() or "," in name:
-        raise Refusal(f"{name[:80]!r} cannot name a rater. Use up to 150 characters and no commas.")
-    if _split_version(name)[1] is not None:
-        raise Refusal(f"{name!r} cannot name a rater, because NAME@2 means a mapper's second version.")
-    return name
-
-
-def list_raters(study: Study) -> list[Rater]:
-    return list(study.raters.order_by("id"))
-
-
-def pick_rater(raters: Sequence[Rater], name: str) -> Rater:
-    """`gpt` is that mapper's newest version, and `gpt@2` pins one."""
-    base, version = _split_version(name)
-    matches = [rater for rater in raters if rater.name == base and version in (None, rater.version)]
-    if not matches:
-        raise NotFound(f"There is no rater {name!r}. {suggest(name, (title_rater(raters, r) for r in raters))}")
-    return max(matches, key=lambda rater: rater.version)
-
-
-def pick_mapper(raters: Sequence[Rater], name: str) -> Rater:
-    rater = pick_rater(raters, name)
-    if rater.kind != Rater.Kind.MAPPER:
-        raise Refusal(f"{name!r} is a coder, and this needs a mapper.")
-    return rater
-
-
-def title_rater(raters: Sequence[Rater], rater: Rater) -> str:
-    """The name, with the version once there are several."""
-    several = any(other.name == rater.name and other.version != rater.version for other in raters)
-    return f"{rater.name}@{rater.version}" if several else rater.name
-
-
-def _split_version(name: str) -> tuple[str, int | None]:
-    base, _, version = name.rpartition("@")
-    return (base, int(version)) if base and version.isdecimal() else (name, None)
+__all__ = ["FINAL", "check_rater_name", "list_raters", "pick_mapper", "pick_rater", "title_rater"]

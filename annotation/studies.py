@@ -1,4 +1,4 @@
-"""Creating, finding and changing studies, and keeping their log."""
+"""Creating, finding and changing studies, and the log of who did what."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,18 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation.codebook import parse_codebook, read_codebook_text
 from annotation.errors import Frozen, NotFound, Refusal, suggest
-from annotation.masking.names import WELL_KNOWN
 from annotation.models import CodebookVersion, Event, MaskList, Study, User
 from annotation.storage.bulk import has_row
 from annotation.storage.locks import lock_until_commit
+from annotation.system_names import WELL_KNOWN
+from annotation.text import join_words
+
+CODEBOOK, MASKS = "changed the codebook", "changed masks"
+"""The log's actions for a new version. Their details begin `version N`, and are the only record of its author."""
 
 
 def check_name(kind: str, name: str) -> str:
@@ -68,8 +73,13 @@ def log_event(study: Study, by: User | None, action: str, detail: str = "") -> N
 
 
 def name_last_actor(study: Study, action: str, detail: str = "") -> str:
-    """Who last did that, to open a sentence. `detail` is how the event's own begins."""
-    event = study.events.filter(action=action, detail__startswith=detail).order_by("id").last()
+    """`detail` is how the event's own begins."""
+    return name_actor(study.events.filter(action=action, detail__startswith=detail))
+
+
+def name_actor(events: QuerySet[Event]) -> str:
+    """Who did the last of them, to open a sentence."""
+    event = events.order_by("id").last()
     return "Someone" if not event else event.actor or "Someone on the command line"
 
 
@@ -96,3 +106,19 @@ def changing(study: Study, *, alone: bool = False) -> Iterator[None]:
     with locking(study, alone=alone):
         require_open(study)
         yield
+
+
+def list_authors(study: Study, action: str) -> dict[int, str]:
+    """By version number. The first version is the study's creator's."""
+    authors = {}
+    events = study.events.filter(action__in=("created", action)).order_by("id")
+    for actor, detail in events.values_list("actor", "detail"):
+        number = re.match(r"version (\d+)", detail)
+        authors[int(number[1]) if number else 1] = actor or "someone on the command line"
+    return authors
+
+
+def name_authors_since(study: Study, action: str, number: int) -> str:
+    """Those of the later versions, to open a sentence."""
+    names = join_words([*dict.fromkeys(name for n, name in list_authors(study, action).items() if n > number)])
+    return re.sub("^someone on ", "Someone on ", names) or "Someone"

@@ -17,6 +17,11 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 def normalize(form: Literal["NFC", "NFKC"], text: str) -> str:
     """As `unicodedata.normalize`, which is quadratic in a run of combining marks, so a long run goes in pieces."""
     if text.isascii():

@@ -2,13 +2,13 @@
 
 from rest_framework.test import APIClient
 
+from annotation.accounts.credentials import make_token
 from annotation.accounts.members import add_member, ensure_user
-from annotation.accounts.secrets import make_token
 from annotation.coding.answers import Answer, save_answer
 from annotation.coding.claims import claim_next
 from annotation.models import Decision, Item, Rater, Rating, Response
 from annotation.rounds.design import Draw
-from annotation.rounds.sampling import Terms, draw_round
+from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import create_study
 
 CODEBOOK = """
@@ -70,7 +70,7 @@ def decide(response, code):
 
 def make_round(study, name="main", coders=2, **options):
     terms = {key: options.pop(key) for key in ("rule", "practice", "pass_mark", "tuning") if key in options}
-    return draw_round(study, name, Draw(**options), Terms(coders=coders, **terms))
+    return draw_round(study, name, Draw(**options), RoundOptions(coders=coders, **terms))
 
 
 def api_client(member):

@@ -19,7 +19,7 @@ from django.core.management import CommandError
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token
 from annotation.models import Rating, Study
 from tests.builders import make_member, make_responses, make_round, make_study
 from tests.mapping.test_restart import wait_until

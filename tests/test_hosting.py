@@ -20,7 +20,7 @@ from django.db import IntegrityError, connection
 from playwright.sync_api import expect
 
 from adjudica.queued_sqlite import base as queued
-from annotation.accounts.secrets import make_link, make_token
+from annotation.accounts.credentials import make_link, make_token
 from annotation.models import Rating, Response
 from mapping.endpoints import add_endpoint
 from tests.browser.chromium import PASSWORD, wait_out_pause

@@ -7,14 +7,13 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from annotation.accounts.members import retire_member
-from annotation.accounts.operators import make_operator
-from annotation.accounts.secrets import make_link
+from annotation.access import unblind
+from annotation.accounts.credentials import make_link
+from annotation.accounts.members import make_operator, retire_member
 from annotation.coding.claims import claim_next
 from annotation.importing import import_files
-from annotation.keeping import set_frozen
+from annotation.lifecycle import set_frozen
 from annotation.models import Member
-from annotation.unblinding import unblind
 from annotation.uploads import start_upload
 from mapping.models import Run
 from scoring.archive import hash_study

@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from annotation.access import unblind
 from annotation.importing import ImportOptions, import_files
 from annotation.tables import write_table
-from annotation.unblinding import unblind
 from tests.builders import api_client, make_member, make_round, make_study, sign_in
 
 PAGES = ["", "code/", "adjudicate/", "rounds/", "responses/", "mappers/", "people/", "results/"]

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db.models import F
 
+from annotation.jobs.background import WORKER_TIMEOUT, lacks_workers, report_alive, select_live_workers
 from annotation.models import Rating, Upload, Worker
 from annotation.uploads import start_import
-from annotation.workers import SILENCE, lacks_workers, list_living, report_alive
 from mapping.endpoints import add_endpoint
 from mapping.models import Call, Run
 from tests.builders import make_member, make_responses, make_study, sign_in
@@ -75,7 +75,7 @@ def test_workers_do_the_work_and_outlast_each_other(machine, client, tmp_path):
 
         workers = {name: stack.enter_context(start_worker(machine(name))) for name in ("one", "two")}
         assert [worker.stdout.readline() for worker in workers.values()] == ["The worker is ready.\n"] * 2
-        wait_until(lambda: list_living().count() == 2)
+        wait_until(lambda: select_live_workers().count() == 2)
         assert NO_WORKER not in lead.get(PAGE).text
 
         assert lead.post(NEW, confirm(lead)).status_code == 302
@@ -100,7 +100,7 @@ def test_workers_do_the_work_and_outlast_each_other(machine, client, tmp_path):
 
         survivor.terminate()
         assert survivor.wait(60) == 0
-        Worker.objects.update(seen_at=F("seen_at") - SILENCE)
+        Worker.objects.update(seen_at=F("seen_at") - WORKER_TIMEOUT)
         assert NO_WORKER in lead.get(PAGE).text
 
 
@@ -110,7 +110,7 @@ def test_a_silent_worker_counts_as_gone(db, settings):
     assert lacks_workers()
     report_alive()
     assert not lacks_workers()
-    Worker.objects.update(seen_at=F("seen_at") - 2 * SILENCE)
+    Worker.objects.update(seen_at=F("seen_at") - 2 * WORKER_TIMEOUT)
     assert lacks_workers()
     report_alive()
     assert not lacks_workers()

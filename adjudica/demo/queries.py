@@ -11,7 +11,7 @@ from annotation.codebook import Codebook
 from annotation.importing import ImportOptions, import_files
 from annotation.models import Study
 from annotation.rounds.design import Draw
-from annotation.rounds.sampling import Terms, draw_round
+from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import create_study, load_codebook
 from annotation.tables import write_table
@@ -55,7 +55,7 @@ def build_study(name: str) -> Study:
         mapped.append({key: row[key] for key in ("item_id", "benchmark", "practice", "query")} | labels)
     _import(study, mapped, ImportOptions(constants={"mapper": MAPPER}))
 
-    audit = draw_round(study, "audit", Draw(size=40, by=["benchmark"], seed=1), Terms(coders=3, rule="majority"))
+    audit = draw_round(study, "audit", Draw(size=40, by=["benchmark"], seed=1), RoundOptions(coders=3, rule="majority"))
     coded = []
     for key in sorted(audit.picks.values_list("response__item__key", flat=True)):
         careless = chance.choice(_CODERS)  # one a query, so that a majority settles every field

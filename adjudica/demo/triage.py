@@ -15,7 +15,7 @@ from annotation.labels import Ledger
 from annotation.models import Round, Study
 from annotation.rounds.design import Draw
 from annotation.rounds.drawing import begin_drawing, write_picks, write_slots
-from annotation.rounds.sampling import Terms, draw_round
+from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import create_study, load_codebook
 from annotation.tables import write_table
 
@@ -42,7 +42,7 @@ def build_study(name: str) -> Study:
     keyed = {(row["prefix_id"], row["system"]): row for row in rows}
     by_id = {int(pk): keyed[responses.item[row], responses.system[row]] for row, pk in enumerate(responses.ids)}
 
-    audit = draw_round(study, "audit", Draw(per_system=34, mapper=MAPPER, seed=1), Terms(coders=len(_CODERS)))
+    audit = draw_round(study, "audit", Draw(per_system=34, mapper=MAPPER, seed=1), RoundOptions(coders=len(_CODERS)))
     audited = [by_id.pop(pk) for pk in sorted(audit.picks.values_list("response_id", flat=True))]
     _code(study, audit, audited, _CODERS)
     disputed = [row | {"note": row["ruling_reason"]} for row in audited if len({row[c] for c in _CODERS}) > 1]

@@ -1,19 +1,31 @@
-"""People, and their roles in studies."""
+"""People, and their roles in studies and on the server."""
 
 import unicodedata
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import count
 
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from annotation.accounts.reach import links_into, live_links, lock_account, may_reset, open_memberships
-from annotation.accounts.secrets import End, end_links, make_link
+from annotation.accounts.credentials import (
+    End,
+    end_links,
+    links_into,
+    live_links,
+    lock_account,
+    lock_out,
+    make_link,
+    may_reset,
+    open_memberships,
+    require_enabled,
+)
 from annotation.errors import Conflict, NotFound, Refusal, suggest
-from annotation.models import Member, Rater, Role, Study, User
-from annotation.raters import check_rater_name
-from annotation.studies import locking, log_event
+from annotation.models import Member, Rater, Role, SignInLink, Study, User
+from annotation.names import check_rater_name
+from annotation.studies import locking, log_event, name_actor
 from annotation.text import join_words
 
 NO_MEMBER = "none"
@@ -82,8 +94,7 @@ def add_member(study: Study, user: User, role: str, *, by: User | None = None) -
 
 def admit(study: Study, user: User, role: str, *, by: User | None = None, stamp: str | None = None) -> Admission:
     """Adds the user, changes their role, or brings them back from retirement. An operator is always a lead."""
-    if not user.is_active:
-        raise Refusal(f"The account {user.username} is disabled. The server's operator can enable it, under Users.")
+    require_enabled(user)
     if role not in Role.values:
         raise Refusal(f"{role!r} is not a role. {suggest(role, Role.values)}")
     notices = []
@@ -236,5 +247,33 @@ def _check_stamp(member: Member, stamp: str | None) -> None:
 def _name_changer(member: Member) -> str:
     name = member.user.username
     about = Q(action="retired", detail=name) | Q(action__in=list(Change), detail__startswith=f"{name} as ")
-    event = member.study.events.filter(about).order_by("id").last()
-    return "Someone" if not event else event.actor or "Someone on the command line"
+    return name_actor(member.study.events.filter(about))
+
+
+def make_operator(username: str) -> User:
+    """An account that is promoted starts afresh, because whoever invited it may hold its password."""
+    user = ensure_user(username)
+    if not user.is_operator:
+        lock_out(user, End.REPLACED)
+    user.is_operator = user.is_active = True
+    user.save()
+    return user
+
+
+@transaction.atomic
+def disable_user(user: User) -> None:
+    """For someone who has left: no way in, and no rights on the server. Their labels stay."""
+    lock_out(user, End.DISABLED)
+    end_links(SignInLink.objects.filter(made_by=user), End.ORPHANED)
+    user.is_active = user.is_operator = user.may_create_studies = False
+    user.save()
+
+
+def find_unclaimed_operator() -> User | None:
+    """The account for the first link, until some operator has set a password."""
+    operators = list(User.objects.filter(is_operator=True).order_by("id"))
+    if operators:
+        return None if any(user.has_usable_password() for user in operators) else operators[0]
+    # Never an existing account: someone may have been invited under that name.
+    names = ("operator" if number == 1 else f"operator-{number}" for number in count(1))
+    return make_operator(next(name for name in names if not User.objects.filter(username__iexact=name).exists()))

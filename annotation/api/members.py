@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework import serializers
 
 from annotation.accounts import members
-from annotation.accounts.addresses import link_address
+from annotation.accounts.credentials import link_address
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.errors import NotFound

@@ -17,14 +17,12 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from annotation.access import find_member, signed_in_user
-from annotation.api.authentication import BearerAuthentication
+from annotation.access import find_member, signed_in_user, unblind
 from annotation.api.errors import ERROR_REPLIES, UnblindingRequired
-from annotation.api.inputs import flag, read_input, whole
-from annotation.api.shapes import Shape, page_of, shape
+from annotation.api.policies import BearerAuthentication
+from annotation.api.shapes import Shape, flag, page_of, read_input, shape, whole
 from annotation.models import Member, Role, Study, User
 from annotation.studies import log_event
-from annotation.unblinding import unblind
 
 Handler = Callable[..., Any]
 _PAGING = {"page": whole("Counted from 1.", 1, high=10**9), "page_size": whole("Rows a page.", 100, high=500)}

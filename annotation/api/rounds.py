@@ -4,9 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotation.api.inputs import Number, TextByName, flag, text, whole
 from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.shapes import Number, TextByName, flag, shape, text, whole
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Role, Round, Study
@@ -29,7 +28,7 @@ _DRAW = {
     "disagreement_of": _names("Target where these mappers differ."),
     "seed": whole("By default a random one, which is recorded.", low=0),
 }
-_TERMS = {
+_OPTIONS = {
     "coders": whole("Ratings for each response.", 2, high=sampling.MAX_CODERS),
     "rule": serializers.ChoiceField(Round.Rule.values, default="unanimity", help_text="How ratings settle."),
     "practice": flag("For training: drawn from responses that have final labels."),
@@ -82,7 +81,7 @@ def list_rounds(call: Call) -> Any:
 
 @operation(
     Role.LEAD,
-    body=shape("NewRound", name=serializers.CharField(max_length=64), all=_ALL, **_DRAW, **_TERMS),
+    body=shape("NewRound", name=serializers.CharField(max_length=64), all=_ALL, **_DRAW, **_OPTIONS),
     reply=RoundDetail,
     statuses=(201,),
 )
@@ -91,8 +90,8 @@ def draw_round(call: Call) -> Any:
 
     Give one of `all`, `size` and `per_system`.
     """
-    terms = sampling.Terms(**{name: call.body[name] for name in _TERMS})
-    round = sampling.draw_round(call.study, call.body["name"], _read_draw(call.body), terms, by=call.user)
+    options = sampling.RoundOptions(**{name: call.body[name] for name in _OPTIONS})
+    round = sampling.draw_round(call.study, call.body["name"], _read_draw(call.body), options, by=call.user)
     return _describe_fully(call.study, round.name)
 
 

@@ -9,9 +9,8 @@ from django.db import transaction
 from rest_framework import serializers
 
 from annotation.accounts.members import add_member
-from annotation.api.inputs import flag, whole
 from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.shapes import flag, shape, whole
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
 from annotation.errors import Refusal, suggest

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.utils import timezone
-
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token, revoke_tokens
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
 from annotation.errors import NotFound
@@ -27,5 +25,5 @@ def add_token(call: Call) -> Any:
 @operation(statuses=(204,))
 def revoke_token(call: Call, id: int) -> None:
     """Revoke one of your tokens."""
-    if not call.user.tokens.filter(pk=id, revoked_at=None).update(revoked_at=timezone.now()):
+    if not revoke_tokens(call.user.tokens.filter(pk=id)):
         raise NotFound("You have no such token. It may have been revoked already.")

@@ -175,8 +175,9 @@ def _check_values(member: Member, claim: Claim, version: CodebookVersion, answer
         if version == member.study.version:
             raise
         raise Refusal(
-            f"{refusal} You were shown version {version.number} of the codebook. "
-            f"To answer under version {member.study.version.number}, get the assignment again."
+            refusal.message,
+            f" You were shown version {version.number} of the codebook. "
+            f"To answer under version {member.study.version.number}, get the assignment again.",
         ) from None
 
 

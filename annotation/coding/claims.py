@@ -81,11 +81,11 @@ class Claim:
 def coding_as(member: Member) -> Iterator[None]:
     """The transaction for a coder's claims and answers."""
     with changing(member.study):
-        take_turn(member)
+        lock_coder(member)
         yield
 
 
-def take_turn(member: Member) -> None:
+def lock_coder(member: Member) -> None:
     """Makes one coder's requests wait for each other. SQLite's one write lock already does."""
     if connection.features.has_select_for_update:
         read_values("SELECT 1 FROM annotation_rater WHERE id = %s FOR NO KEY UPDATE", [member.rater_id])
@@ -241,3 +241,6 @@ def store_holder(slot: Assignment) -> None:
     expires_at = connection.ops.adapt_datetimefield_value(slot.expires_at)
     with connection.cursor() as cursor:
         cursor.execute(sql, [slot.coder_id, slot.key, expires_at, slot.shown, slot.pk])
+
+
+take_turn = lock_coder  # Moved.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import compress
 
-from annotation.masking.names import AMBIGUOUS, WELL_KNOWN
+from annotation.system_names import AMBIGUOUS, WELL_KNOWN
 
 MASK = "[masked]"
 Span = tuple[int, int]
@@ -14,10 +14,9 @@ Span = tuple[int, int]
 _NOT_NAMES = {"default", "a", "an", "the", "i", "ai", "llm", "assistant", "model", "human"}
 _DISTINCTIVE = {name.casefold() for name in WELL_KNOWN if name not in AMBIGUOUS}
 _AMBIGUOUS = {name.casefold() for name in AMBIGUOUS}
-_REACH = 200  # characters that are read on each side of a name
-_MOST_CONTEXTS = (
-    5000  # past this many in one text, names are masked unread, so that the wait is short and nothing leaks
-)
+_CONTEXT = 200  # characters that are read on each side of a name
+# Past this many in one text, names are masked unread, so that the wait is short and nothing leaks.
+_MOST_CONTEXTS = 5000
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _GAP = r"[\s\-_‑–:./]"
 _VARIANT = (
@@ -147,11 +146,11 @@ def _judge_names(text: str, named: list[re.Match[str]]) -> Iterator[bool]:
     for match in named:
         start, end = match.span()
         leads = end + 1 in starts or end + 3 in starts
-        context = text[max(0, start - _REACH) : start], match[1], text[end : end + _REACH], leads
+        context = text[max(0, start - _CONTEXT) : start], match[1], text[end : end + _CONTEXT], leads
         if (verdict := verdicts.get(context)) is None:
             verdict = len(verdicts) >= _MOST_CONTEXTS or verdicts.setdefault(context, _is_own_name(*context))
         # Only the very next name may carry on from afar, or the same words would be read again for every name.
-        follows = own_end is not None and (is_own or start - own_end <= _REACH)
+        follows = own_end is not None and (is_own or start - own_end <= _CONTEXT)
         if is_own := verdict or (follows and carries_on(text[own_end:start])):
             own_end = end
         yield is_own

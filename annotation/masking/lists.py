@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from annotation import authors
 from annotation.errors import Conflict, Refusal
 from annotation.masking.finding import Sieve, Span, find_spans, mask_everywhere, mask_text, spell_system
-from annotation.masking.names import AMBIGUOUS, HARNESSES
 from annotation.models import MaskList, Response, Study, User
 from annotation.storage.bulk import read_values
-from annotation.studies import changing, log_event
+from annotation.studies import MASKS, changing, log_event, name_authors_since
+from annotation.system_names import AMBIGUOUS, HARNESSES
 from annotation.text import count_of
 
 MAX_TERMS = 500
@@ -88,7 +87,7 @@ def set_terms(study: Study, terms: Iterable[str], *, stamp: str | None = None, b
             last = study.mask_list = MaskList.objects.create(
                 study=study, number=last.number + 1, names=last.names, terms=kept
             )
-            log_event(study, by, authors.MASKS, f"version {last.number}, {count_of(len(kept), 'term')}")
+            log_event(study, by, MASKS, f"version {last.number}, {count_of(len(kept), 'term')}")
     return last
 
 
@@ -97,5 +96,5 @@ def _describe_conflict(study: Study, last: MaskList, stamp: str | None) -> Confl
     base = next((each for each in lists if str(each.number) == stamp), lists[0])
     differences = {"Added": set(last.terms) - set(base.terms), "Removed": set(base.terms) - set(last.terms)}
     changes = [f"{verb}: {', '.join(sorted(terms))}." for verb, terms in differences.items() if terms]
-    who = authors.name_authors_since(study, authors.MASKS, base.number)
+    who = name_authors_since(study, MASKS, base.number)
     return Conflict(who, "the masking terms", changes, str(last.number))

@@ -1,4 +1,4 @@
-"""How many responses each stratum gives."""
+"""How many responses each stratum gives. No Django."""
 
 import heapq
 from collections.abc import Sequence

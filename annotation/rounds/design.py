@@ -7,7 +7,7 @@ import numpy as np
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import MISSING, Column, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
-from annotation.raters import pick_mapper
+from annotation.names import pick_mapper
 from annotation.rounds.allocation import MINIMUM, allocate, fill_minimums
 
 
@@ -30,7 +30,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Cell:
+class PlannedStratum:
     name: str
     rows: Positions
     wanted: int
@@ -59,17 +59,19 @@ def _find_targets(ledger: Ledger, draw: Draw) -> Mask:
     return targets
 
 
-def plan_cells(ledger: Ledger, draw: Draw, eligible: Mask, taken: Mask, earlier: Column | None = None) -> list[Cell]:
+def plan_strata(
+    ledger: Ledger, draw: Draw, eligible: Mask, taken: Mask, earlier: Column | None = None
+) -> list[PlannedStratum]:
     """For a top-up, `taken` is what is drawn already and `earlier` the strata that it was drawn in."""
     responses = ledger.responses
     systems = [responses.system, responses.condition]
     columns = [_named(name, responses.column(name)) for name in draw.by] + ([earlier] if earlier else [])
-    cells: list[Cell] = []
+    strata: list[PlannedStratum] = []
     if draw.mapper:
-        strata, unmapped = _stratify_by_mapper(ledger, draw.mapper, eligible)
-        columns = [*([] if draw.per_system else systems), *strata, *columns]
+        by_mapper, unmapped = _stratify_by_mapper(ledger, draw.mapper, eligible)
+        columns = [*([] if draw.per_system else systems), *by_mapper, *columns]
         for names, rows in group_rows(*systems, within=unmapped):
-            cells.append(Cell(_join(*names, "no mapper label"), rows, int((~taken[rows]).sum())))
+            strata.append(PlannedStratum(_join(*names, "no mapper label"), rows, int((~taken[rows]).sum())))
         eligible = eligible & ~unmapped
     everything = [Column(np.zeros(len(responses), np.int64), [""])]
     groups = list(group_rows(*(systems if draw.per_system else everything), within=eligible))
@@ -83,8 +85,11 @@ def plan_cells(ledger: Ledger, draw: Draw, eligible: Mask, taken: Mask, earlier:
             counts = allocate(sizes, have, wanted)
         else:
             counts = [min(wanted or size, size - held) for size, held in zip(sizes, have, strict=True)]
-        cells += [Cell(_join(*group, *names), rows, count) for (names, rows), count in zip(part, counts, strict=True)]
-    return cells
+        strata += [
+            PlannedStratum(_join(*group, *names), rows, count)
+            for (names, rows), count in zip(part, counts, strict=True)
+        ]
+    return strata
 
 
 def _split(columns: list[Column], rows: Positions) -> list[tuple[tuple[str, ...], Positions]]:
@@ -113,7 +118,7 @@ def _stratify_by_mapper(ledger: Ledger, name: str, eligible: Mask) -> tuple[list
 
 
 def _require_minimums(wanted: int, groups: list[list[Positions]], taken: Mask, per_system: bool) -> None:
-    needs = [sum(fill_minimums([len(r) for r in cells], [int(taken[r].sum()) for r in cells])) for cells in groups]
+    needs = [sum(fill_minimums([len(r) for r in strata], [int(taken[r].sum()) for r in strata])) for strata in groups]
     if (needed := max(needs, default=0)) > wanted:
         raise Refusal(
             f"These strata need at least {needed:,} responses{' a system' if per_system else ''} "

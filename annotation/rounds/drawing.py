@@ -10,16 +10,16 @@ from django.db import DatabaseError, connection
 from django.db.models import Max, Q
 
 from annotation.errors import Refusal
+from annotation.jobs.batches import BatchWriter
 from annotation.labels.columns import Positions, load_columns
 from annotation.models import Assignment, Drawing, Pick, Round, Study
-from annotation.pacing import Pacer
 from annotation.storage.bulk import delete_with_dependants, insert_rows
 from annotation.storage.locks import try_lock
 from annotation.studies import changing
 
 
 @contextmanager
-def take_turn(study: Study, *, wait: bool = True) -> Iterator[None]:
+def lock_rounds(study: Study, *, wait: bool = True) -> Iterator[None]:
     """One at a time may draw, or take away what a draw chooses among."""
     with try_lock(f"rounds:{study.pk}", wait=wait) as held:
         if not held:
@@ -28,12 +28,12 @@ def take_turn(study: Study, *, wait: bool = True) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(DatabaseError):  # what cannot go now stays hidden until the next turn
+            with suppress(DatabaseError):  # what cannot go now stays hidden until the next sweep
                 _sweep(study)
 
 
 def begin_drawing(study: Study) -> Drawing:
-    """Call only in the study's turn. To show the rows that carry it, delete it in a `changing` transaction."""
+    """Call only under `lock_rounds`. To show the rows that carry it, delete it in a `changing` transaction."""
     with changing(study):
         return Drawing.objects.create(study=study)
 
@@ -71,18 +71,18 @@ def _write(
     rows: Iterable[tuple[Any, ...]],
 ) -> None:
     tagged = ((drawing.pk, round.pk, *row) for row in rows)
-    Pacer(drawing.study).write(tagged, lambda batch: insert_rows(model, ("drawing", "round_id", *columns), batch))
+    BatchWriter(drawing.study).write(tagged, lambda batch: insert_rows(model, ("drawing", "round_id", *columns), batch))
 
 
 def _sweep(study: Study) -> None:
     for drawing in Drawing.objects.filter(study=study):
-        pacer, rounds = Pacer(), Round.everything.filter(study=study)
+        writer, rounds = BatchWriter(), Round.everything.filter(study=study)
         hidden = rounds.filter(drawing=drawing.pk)
         for model in (Assignment, Pick):
             rows = model.everything.filter(Q(drawing=drawing.pk) | Q(round__in=hidden), round__in=rounds)
             (ids,), _ = load_columns(rows.order_by("id"), ("id",))
-            pacer.write(map(int, ids), partial(_delete, model))
-        with pacer.transaction():
+            writer.write(map(int, ids), partial(_delete, model))
+        with writer.transaction():
             delete_with_dependants(hidden)
             drawing.delete()
 
@@ -90,3 +90,6 @@ def _sweep(study: Study) -> None:
 def _delete(model: type[Pick | Assignment], ids: list[int]) -> None:
     with connection.cursor() as cursor:  # in SQL, because Django's delete takes longer to build than to run
         cursor.execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({', '.join(map(str, ids))})")
+
+
+take_turn = lock_rounds  # Moved.

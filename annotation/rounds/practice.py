@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -90,17 +91,18 @@ class Mark:
 
 def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[Mark]:
     """Only a first try counts, because the answer is shown after it."""
-    ratings = Rating.objects.filter(round=round, rater__in=coder_ids).order_by("-id")
-    first = {(coder, pk): values for coder, pk, values in ratings.values_list("rater", "response", "values")}
     answers = dict(round.picks.filter(has_text(round.study, "response__")).values_list("response", "answer"))
+    ratings = Rating.objects.filter(round=round, rater__in=coder_ids).order_by("-id")
+    first: dict[int, dict[int, dict[str, str]]] = defaultdict(dict)
+    for coder, pk, values in ratings.values_list("rater", "response", "values"):
+        if pk in answers:
+            first[coder][pk] = values
     waived = set(round.waivers.values_list("coder", flat=True)) if round.pass_mark else set()
+    ready = sum(map(bool, answers.values()))
     for coder in coder_ids:
-        marks = [
-            is_right(first[coder, pk], answer) for pk, answer in answers.items() if answer and (coder, pk) in first
-        ]
-        untried = [bool(answer) for pk, answer in answers.items() if (coder, pk) not in first]
-        unready = not (answers and all(untried))
-        yield Mark(round, coder, sum(marks), len(marks), sum(untried), unready, coder in waived)
+        marks = [is_right(values, answers[pk]) for pk, values in first[coder].items() if answers[pk]]
+        left, untried = ready - len(marks), len(answers) - len(first[coder])
+        yield Mark(round, coder, sum(marks), len(marks), left, not answers or untried > left, coder in waived)
 
 
 def mark_practice(round: Round, coder_id: int) -> Mark:

@@ -1,21 +1,23 @@
 """Draws a round and records exactly what was drawn, from what, and why."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
-from annotation.labels.columns import Mask, Positions, load_columns
+from annotation.labels.columns import Mask, Positions, group_rows, load_columns
 from annotation.labels.responses import Responses
-from annotation.models import Rating, Round, Stratum, Study, User
-from annotation.raters import pick_mapper
-from annotation.rounds.design import Cell, Draw, find_eligible, plan_cells
-from annotation.rounds.drawing import begin_drawing, count_lacking, take_turn, write_picks, write_slots
-from annotation.rounds.frames import pack_frame
+from annotation.models import Import, Pick, Rating, Round, Stratum, Study, User
+from annotation.names import pick_mapper
+from annotation.rounds.design import Draw, PlannedStratum, find_eligible, plan_strata
+from annotation.rounds.drawing import begin_drawing, count_lacking, lock_rounds, write_picks, write_slots
+from annotation.rounds.frames import make_stratum
 from annotation.rounds.practice import find_answers, find_practicable, warn_of_overlap
 from annotation.rounds.weights import read_sample
+from annotation.storage.bulk import insert_rows
 from annotation.studies import changing, check_name, log_event, name_last_actor, require_open
 from annotation.text import count_of
 
@@ -23,7 +25,7 @@ MAX_CODERS = 50
 
 
 @dataclass(frozen=True)
-class Terms:
+class RoundOptions:
     """How a new round is to be coded."""
 
     coders: int = 2
@@ -35,12 +37,12 @@ class Terms:
 
 @dataclass(frozen=True)
 class Drawn:
-    """What chance chose, before any of it is stored."""
+    """A draw's outcome, before any of it is stored."""
 
     ledger: Ledger
     round: Round
     draw: Draw
-    cells: list[Cell]
+    strata: list[PlannedStratum]
     rows: Positions
 
     @property
@@ -54,28 +56,33 @@ class Drawn:
         return warn_of_overlap(self.ledger, self.round, self.ledger.responses.mask_of(self.ids))
 
 
-def preview_round(study: Study, name: str, draw: Draw, terms: Terms) -> Drawn:
+def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) -> Drawn:
     """Writes nothing."""
     check_name("round", name)
-    if not 1 <= terms.coders <= MAX_CODERS:
-        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a response, not {terms.coders}.")
-    if terms.pass_mark is not None and not (terms.practice and 0 < terms.pass_mark <= 1):
+    if not 1 <= options.coders <= MAX_CODERS:
+        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a response, not {options.coders}.")
+    if options.pass_mark is not None and not (options.practice and 0 < options.pass_mark <= 1):
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
     _check_unused(study, name)
     purpose = Round.Purpose.TARGETED if draw.targeted else Round.Purpose.RANDOM
-    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if terms.practice else purpose)
-    round.coders, round.rule, round.pass_mark, round.tuning = terms.coders, terms.rule, terms.pass_mark, terms.tuning
+    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if options.practice else purpose)
+    round.coders, round.rule, round.pass_mark, round.tuning = (
+        options.coders,
+        options.rule,
+        options.pass_mark,
+        options.tuning,
+    )
     return _draw(Ledger(study), round, draw)
 
 
-def draw_round(study: Study, name: str, draw: Draw, terms: Terms, *, by: User | None = None) -> Round:
-    with take_turn(study):
-        return _store(preview_round(study, name, draw, terms), by)
+def draw_round(study: Study, name: str, draw: Draw, options: RoundOptions, *, by: User | None = None) -> Round:
+    with lock_rounds(study):
+        return _store(preview_round(study, name, draw, options), by)
 
 
 def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None, stamp: str | None = None) -> Round:
     """Draws more responses into a round, among those that it does not hold yet. `stamp` is its count of draws."""
-    with take_turn(study):
+    with lock_rounds(study):
         ledger = Ledger(study)
         round = ledger.round(name)
         if stamp not in (None, now := str(len(round.draws))):
@@ -91,7 +98,7 @@ def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None,
 def remove_round(round: Round, *, by: User | None = None) -> None:
     """For a round drawn by mistake, in which no one has coded. It is hidden in one step, then swept away."""
     study = round.study
-    with take_turn(study):
+    with lock_rounds(study):
         _check_removable(round)
         drawing = begin_drawing(study)
         for other in study.rounds.exclude(pk=round.pk).exclude(draws=[]).filter(source=None):
@@ -141,10 +148,10 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> Drawn:
         raise Refusal("No response is left that fits this round, so nothing was drawn.")
     if draw.size and draw.size > free:
         raise Refusal(f"You asked for {draw.size:,} responses and only {free:,} fit. Ask for fewer, or for all.")
-    draw = _pin(ledger, draw)
-    cells = plan_cells(ledger, draw, eligible, taken, earlier)
-    chosen = _choose(responses, [(cell.rows, cell.wanted) for cell in cells], taken, draw.seed)
-    return Drawn(ledger, round, draw, cells, chosen)
+    draw = _pin_seed_and_mapper(ledger, draw)
+    strata = plan_strata(ledger, draw, eligible, taken, earlier)
+    chosen = _choose(responses, strata, taken, draw.seed)
+    return Drawn(ledger, round, draw, strata, chosen)
 
 
 def _store(drawn: Drawn, by: User | None) -> Round:
@@ -161,17 +168,7 @@ def _store(drawn: Drawn, by: User | None) -> Round:
         write_picks(drawing, round, ((int(pk), None, "") for pk in np.sort(drawn.ids)))
         write_slots(drawing, round, drawn.ids)
     round.draws = [*round.draws, {key: value for key, value in asdict(drawn.draw).items() if value or value == 0}]
-    strata = [
-        Stratum(
-            round=round,
-            draw=len(round.draws),
-            name=cell.name,
-            size=len(cell.rows),
-            drawn=cell.wanted,
-            frame=pack_frame(ledger.responses.ids[cell.rows]),
-        )
-        for cell in drawn.cells
-    ]
+    strata = [make_stratum(round, each.name, ledger.responses.ids[each.rows], each.wanted) for each in drawn.strata]
     with changing(study):
         if round.purpose == Round.Purpose.PRACTICE and study.versions.count() != ledger.version.number:
             raise Refusal("The codebook changed while the round was drawn, so nothing was kept. Draw it again.")
@@ -182,7 +179,7 @@ def _store(drawn: Drawn, by: User | None) -> Round:
     return round
 
 
-def _pin(ledger: Ledger, draw: Draw) -> Draw:
+def _pin_seed_and_mapper(ledger: Ledger, draw: Draw) -> Draw:
     """Fixes the seed and the mapper's version, so that the record says what happened."""
     if draw.seed is not None and not 0 <= draw.seed < 2**63:
         raise Refusal(f"A seed is a whole number from 0 up, not {draw.seed}.")
@@ -192,11 +189,34 @@ def _pin(ledger: Ledger, draw: Draw) -> Draw:
     return replace(draw, seed=secrets.randbelow(10**9) if draw.seed is None else draw.seed)
 
 
-def _choose(responses: Responses, cells: list[tuple[Positions, int]], taken: Mask, seed: int | None) -> Positions:
+def _choose(responses: Responses, strata: list[PlannedStratum], taken: Mask, seed: int | None) -> Positions:
     """Random numbers follow the responses' keys, so a seed gives one sample whatever the import order."""
     keys = (responses.repeat, responses.condition, responses.system, responses.item)
     ranks = [np.argsort(np.argsort(np.array(column.names, object)))[column.codes] for column in keys]
-    lots = np.empty(len(responses))
-    lots[np.lexsort(ranks)] = np.random.default_rng(seed).random(len(responses))
-    lots[taken] = np.inf
-    return np.concatenate([rows[np.argsort(lots[rows])[:wanted]] for rows, wanted in cells])
+    order = np.empty(len(responses))
+    order[np.lexsort(ranks)] = np.random.default_rng(seed).random(len(responses))
+    order[taken] = np.inf
+    return np.concatenate([each.rows[np.argsort(order[each.rows])[: each.wanted]] for each in strata])
+
+
+def record_external_sample(source: Import, name: str, response_ids: Sequence[int], by: Sequence[str]) -> None:
+    """A random sample that was drawn elsewhere, on the word of whoever imports its labels.
+
+    Each system and condition that it touches is a stratum, split further by the attributes in `by`.
+    """
+    responses = Responses(source.study)
+    drawn = responses.mask_of(response_ids) & ~responses.failed
+    draw = {"declared": True, **({"by": list(by)} if by else {})}
+    round = Round.objects.create(study=source.study, source=source, name=name, coders=1, draws=[draw])
+    columns = [responses.system, responses.condition, *map(responses.column, by)]
+    Stratum.objects.bulk_create(
+        make_stratum(round, " · ".join(filter(None, names)), responses.ids[rows], int(drawn[rows].sum()))
+        for names, rows in group_rows(*columns, within=~responses.failed)
+        if drawn[rows].any()
+    )
+    insert_rows(
+        Pick, ("round_id", "response_id", "reason"), ((round.pk, pk, "") for pk in responses.ids[drawn].tolist())
+    )
+
+
+Terms = RoundOptions  # Moved.

@@ -17,7 +17,6 @@ from django.utils import timezone
 from annotation.errors import Refusal
 from annotation.storage.files import DATABASE_SIGNATURES, copy_sqlite, read_start
 from annotation.storage.outputs import write_output
-from annotation.storage.protection import protecting
 from annotation.storage.scratch import scratch_folder, sweep_scratch
 from annotation.storage.upgrades import keep_copy, prepare_database, refuse_newer
 
@@ -25,7 +24,7 @@ from annotation.storage.upgrades import keep_copy, prepare_database, refuse_newe
 def write_backup(target: Path) -> None:
     if (connection.vendor == "sqlite" and not _sqlite_path().exists()) or not connection.introspection.table_names():
         raise Refusal("There is no database to back up. Check ADJUDICA_HOME and ADJUDICA_DATABASE_URL.")
-    with protecting(None, "backup"), write_output(target, private=True) as path:
+    with write_output(target, private=True) as path:
         if connection.vendor != "sqlite":
             _run_postgres("pg_dump", "--format=custom", "--no-owner", "--no-privileges", f"--file={path}", to=target)
             return

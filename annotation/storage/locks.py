@@ -1,4 +1,7 @@
-"""Named locks that end with their holder, even on `kill -9`, so that no one waits for a lease to run out."""
+"""Named locks, and snapshots for readers, who need none.
+
+A lock ends with its holder, even on `kill -9`, so that no one waits for a lease to run out.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -6,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
-from django.db import Error, connection, connections
+from django.db import Error, connection, connections, transaction
 from filelock import FileLock, Timeout
 
 # PostgreSQL would keep the lock of a machine that lost power for two hours, and may be set to end idle sessions.
@@ -73,3 +76,23 @@ def _advisory_lock(digest: bytes, wait: bool) -> Iterator[bool]:
         finally:
             with suppress(Error):  # closing frees it too, but only a moment later
                 cursor.execute("SELECT pg_advisory_unlock_all()")
+
+
+@contextmanager
+def read_snapshot() -> Iterator[None]:
+    """Every query inside sees the database at one moment, and no writer has to wait. Do not write inside."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "sqlite":
+        connection.ensure_connection()
+        mode = connection.transaction_mode  # type: ignore[attr-defined]
+        connection.transaction_mode = "DEFERRED"  # type: ignore[attr-defined]
+        try:
+            with transaction.atomic():
+                yield
+        finally:
+            connection.transaction_mode = mode  # type: ignore[attr-defined]
+    else:
+        with transaction.atomic():
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield

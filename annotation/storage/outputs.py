@@ -1,7 +1,7 @@
 """The one way to write a file that outlasts its command: whole or not at all. No Django.
 
 A file is drafted in a working folder beside its place, and renamed once it is on disk. `all_or_none` does for several
-files what a transaction does for rows. `annotation.storage.protection` opens one that knows what must not be replaced.
+files what a transaction does for rows. `annotation.protection` opens one that knows what must not be replaced.
 """
 
 import os

@@ -10,8 +10,8 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from annotation.codebook import Codebook
+from annotation.jobs.background import lacks_workers
 from annotation.rendering import render_markdown
-from annotation.workers import lacks_workers
 
 register = template.Library()
 register.filter("markdown", render_markdown)

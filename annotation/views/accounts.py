@@ -11,18 +11,15 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from annotation.access import signed_in_user
-from annotation.accounts.lockouts import find_lockouts
-from annotation.accounts.reach import list_waiting
-from annotation.accounts.secrets import find_link, make_token, use_link
+from annotation.accounts.credentials import find_link, list_pending_memberships, make_token, revoke_tokens, use_link
+from annotation.accounts.sessions import find_lockouts
 from annotation.errors import NotFound
 from annotation.models import User
 from annotation.text import join_words
-from annotation.views.forms import posted
-from annotation.views.once import redirect_showing, render_showing
+from annotation.views.forms import posted, redirect_with_secret, render_with_secret
 
 
 class SignInForm(AuthenticationForm):
@@ -65,7 +62,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         return render(request, "accounts/spent.html", {"reason": reason.message}, status=404)
     user, form = invitation.link.user, NewPasswordForm(**posted(request))
     if not invitation.sets_password:
-        waiting = [member.study.name for member in list_waiting(invitation.link.made_by, user)]
+        waiting = [member.study.name for member in list_pending_memberships(invitation.link.made_by, user)]
         if request.method == "POST" and request.user == user:
             use_link(secret)
             messages.success(request, f"You have joined {join_words(waiting)}.")
@@ -92,9 +89,9 @@ def account(request: HttpRequest) -> HttpResponse:
         messages.success(request, "Your password is changed, and you are signed out everywhere else.")
         return redirect("account")
     if action == "token":
-        return redirect_showing(request, token=make_token(user))
+        return redirect_with_secret(request, token=make_token(user))
     if action == "revoke":
-        user.tokens.filter(hint=request.POST.get("hint", ""), revoked_at=None).update(revoked_at=timezone.now())
+        revoke_tokens(user.tokens.filter(hint=request.POST.get("hint", "")))
         messages.success(request, "The token no longer works.")
         return redirect("account")
-    return render_showing(request, "accounts/account.html", context)
+    return render_with_secret(request, "accounts/account.html", context)

@@ -1,5 +1,9 @@
 """A study's members, and the server's users."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -11,18 +15,14 @@ from django.views.decorators.cache import never_cache
 
 from annotation.access import signed_in_user, study_page
 from annotation.accounts import members
-from annotation.accounts.addresses import link_address
-from annotation.accounts.lockouts import find_lockouts
-from annotation.accounts.operators import disable_user
-from annotation.accounts.reach import may_reset
-from annotation.accounts.roster import list_people
-from annotation.accounts.secrets import LINK_LIFE, make_link
+from annotation.accounts.credentials import LINK_LIFE, link_address, links_into, make_link, may_reset, select_resettable
+from annotation.accounts.members import disable_user, stamp_member
+from annotation.accounts.sessions import find_lockouts
 from annotation.errors import Conflict, Refusal
 from annotation.models import Member, Role, User
-from annotation.rounds.pace import HASTE_RULE
-from annotation.rounds.practice import Practice, list_marks, waive_practice
-from annotation.views.forms import EditForm, posted, refusals_on
-from annotation.views.once import redirect_showing, render_showing
+from annotation.rounds.practice import Mark, Practice, list_marks, mark_coders, waive_practice
+from annotation.rounds.progress import HASTE_RULE, count_coded, count_hasty
+from annotation.views.forms import EditForm, posted, redirect_with_secret, refusals_on, render_with_secret
 
 
 class UserForm(forms.Form):
@@ -55,7 +55,9 @@ class MemberForm(EditForm):
 def _show_link(request: HttpRequest, user: User, secret: str) -> HttpResponse:
     resets = may_reset(signed_in_user(request), user)
     link = link_address(secret, request)
-    return redirect_showing(request, link=link, link_for=user.username, link_days=LINK_LIFE.days, link_resets=resets)
+    return redirect_with_secret(
+        request, link=link, link_for=user.username, link_days=LINK_LIFE.days, link_resets=resets
+    )
 
 
 @study_page(Role.LEAD)
@@ -75,7 +77,7 @@ def people(request: HttpRequest, member: Member) -> HttpResponse:
     context = {"form": form, "people": list_people(member), "roles": Role.choices, "haste_rule": HASTE_RULE}
     if held:
         context |= {"held": held, "held_for": _find_other(member, held.data["username"])}
-    return render_showing(request, "studies/people.html", context)
+    return render_with_secret(request, "studies/people.html", context)
 
 
 def _find_other(lead: Member, username: str) -> Member:
@@ -137,4 +139,60 @@ def users(request: HttpRequest) -> HttpResponse:
     everyone = list(User.objects.order_by("username"))
     locked = find_lockouts([user.username for user in everyone])
     rows = [(user, locked.get(user.username)) for user in everyone]
-    return render_showing(request, "accounts/users.html", {"form": form, "people": rows})
+    return render_with_secret(request, "accounts/users.html", {"form": form, "people": rows})
+
+
+@dataclass(frozen=True)
+class Person:
+    """What People shows of a member."""
+
+    member: Member
+    coded: int
+    hasty: int
+    marks: list[Mark]
+    """The practice rounds that they failed, or were let through."""
+    locked_until: datetime | None
+    link_id: int
+    """Of their newest unused link to this study, or 0."""
+    resettable: bool
+    """A link from the lead who is looking would set their password."""
+
+    @property
+    def stamp(self) -> str:
+        return stamp_member(self.member)
+
+    @property
+    def retired(self) -> bool:
+        return bool(self.member.retired_at) and not self.member.user.is_operator
+
+    @property
+    def outside(self) -> bool:
+        """They cannot yet get in with a password."""
+        return self.member.pending or not self.member.user.has_usable_password()
+
+
+def list_people(lead: Member) -> list[Person]:
+    """In as many queries for a hundred people as for one."""
+    study = lead.study
+    members = list(study.members.select_related("user").order_by("user__username"))
+    users = study.members.values("user")
+    coded, hasty, locked = count_coded(study), count_hasty(study), find_lockouts([m.user.username for m in members])
+    links = dict(links_into(study).filter(user__in=users).order_by("id").values_list("user", "id"))
+    resettable = set(select_resettable(lead.user).filter(pk__in=users).values_list("id", flat=True))
+    marks = defaultdict(list)
+    for round in study.rounds.filter(pass_mark__gt=0).order_by("id"):
+        for mark in mark_coders(round, [member.rater_id for member in members]):
+            if mark.state in (Practice.FAILED, Practice.WAIVED):
+                marks[mark.coder_id].append(mark)
+    return [
+        Person(
+            member,
+            coded.get(member.rater_id, 0),
+            hasty.get(member.rater_id, 0),
+            marks[member.rater_id],
+            locked.get(member.user.username),
+            links.get(member.user_id, 0),
+            member.user_id in resettable,
+        )
+        for member in members
+    ]

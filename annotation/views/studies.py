@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.access import signed_in_user
+from annotation.accounts.credentials import open_memberships
 from annotation.accounts.members import add_member
-from annotation.accounts.reach import open_memberships
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
 from annotation.errors import Refusal

@@ -12,9 +12,8 @@ from django.db import connection
 from django.db.models import F
 from django.test import Client
 
-from annotation.accounts.members import retire_member
-from annotation.accounts.operators import disable_user, make_operator
-from annotation.accounts.secrets import make_link
+from annotation.accounts.credentials import make_link
+from annotation.accounts.members import disable_user, make_operator, retire_member
 from annotation.models import Member, Rating, User
 from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, make_study, sign_in
 

@@ -3,9 +3,8 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 from django.utils import timezone
 
-from annotation.accounts.members import ensure_user
-from annotation.accounts.operators import find_unclaimed_operator, make_operator
-from annotation.accounts.secrets import find_token_user, make_link, make_token
+from annotation.accounts.credentials import find_token_user, make_link, make_token
+from annotation.accounts.members import ensure_user, find_unclaimed_operator, make_operator
 from annotation.models import ApiToken, SignInLink, User
 from tests.builders import make_member, sign_in
 from tests.product import find_link

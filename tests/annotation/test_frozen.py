@@ -8,13 +8,13 @@ from django.core.management import CommandError
 from django.db import connection
 
 from annotation.adjudication.decisions import record_decisions
-from annotation.background import run_job
 from annotation.coding.answers import Answer, save_answer, skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.errors import Frozen
 from annotation.importing import import_files
 from annotation.importing.undoing import undo_import
-from annotation.keeping import delete_study, set_frozen
+from annotation.jobs.background import run_job
+from annotation.lifecycle import delete_study, set_frozen
 from annotation.masking.lists import set_terms
 from annotation.models import Drawing, Pick, Rating, Round, Study
 from annotation.rounds import sampling

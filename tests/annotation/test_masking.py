@@ -9,7 +9,7 @@ from annotation.errors import Refusal
 from annotation.importing import import_files
 from annotation.masking.finding import MASK, Sieve, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.lists import list_masked, set_terms
-from annotation.masking.names import WELL_KNOWN
+from annotation.system_names import WELL_KNOWN
 from tests.builders import make_response
 
 NAMES = [*WELL_KNOWN, "v1", *spell_system("A"), "cedar", *spell_system("acme/triage-bot:8b")]

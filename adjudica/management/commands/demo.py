@@ -6,8 +6,7 @@ from typing import Any
 from adjudica.demo import STUDIES, load_demo
 from adjudica.server import add_port, serve
 from annotation import command
-from annotation.accounts.addresses import link_address
-from annotation.accounts.secrets import make_link
+from annotation.accounts.credentials import link_address, make_link
 
 
 class Command(command.Command):

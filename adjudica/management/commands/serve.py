@@ -7,9 +7,8 @@ from django.db import connection
 
 from adjudica.server import add_port, serve
 from annotation import command
-from annotation.accounts.addresses import link_address
-from annotation.accounts.operators import find_unclaimed_operator
-from annotation.accounts.secrets import make_link
+from annotation.accounts.credentials import link_address, make_link
+from annotation.accounts.members import find_unclaimed_operator
 
 
 class Command(command.Command):

@@ -3,7 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
+from annotation.protection import protecting
 from annotation.storage.backups import write_backup
 from annotation.storage.upgrades import require_database
 
@@ -20,6 +21,6 @@ class Command(command.Command):
         require_database()
 
     def handle(self, *, file: Path, **options: Any) -> None:
-        with show_progress(self.stderr, "Copying"):
+        with show_progress(self.stderr, "Copying"), protecting(None, "backup"):
             write_backup(file)
         self.say(f"Wrote {file}.")

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.keeping import delete_study
+from annotation.lifecycle import delete_study
 from annotation.storage.upgrades import list_kept_copies
 from annotation.studies import find_study
 

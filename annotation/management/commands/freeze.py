@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.keeping import set_frozen
+from annotation.lifecycle import set_frozen
 from annotation.studies import find_study
 
 

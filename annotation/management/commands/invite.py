@@ -2,10 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.accounts.addresses import link_address
+from annotation.accounts.credentials import LINK_LIFE, link_address, live_links, make_link
 from annotation.accounts.members import admit, ensure_user
-from annotation.accounts.reach import live_links
-from annotation.accounts.secrets import LINK_LIFE, make_link
 from annotation.models import Role
 from annotation.studies import find_study, locking
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.keeping import write_log
+from annotation.lifecycle import write_log
 from annotation.studies import find_study
 
 

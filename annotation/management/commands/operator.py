@@ -2,11 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.accounts.addresses import link_address
-from annotation.accounts.members import find_user
-from annotation.accounts.operators import disable_user, make_operator
-from annotation.accounts.reach import live_links
-from annotation.accounts.secrets import LINK_LIFE, make_link
+from annotation.accounts.credentials import LINK_LIFE, link_address, live_links, make_link
+from annotation.accounts.members import disable_user, find_user, make_operator
 from annotation.models import User
 
 

@@ -6,8 +6,8 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from annotation import command
+from annotation.jobs.progress import show_progress
 from annotation.models import SignInLink, Study
-from annotation.progress_bar import show_progress
 from annotation.storage.backups import restore_backup
 from annotation.studies import log_event
 
@@ -26,12 +26,12 @@ class Command(command.Command):
     def handle(self, *, file: Path, replace: bool, **options: Any) -> None:
         with show_progress(self.stderr, "Restoring"):
             kept = restore_backup(file, replace=replace)
-        _close_old_doors()
+        _end_sessions_and_links()
         self.warn("Everyone is signed out. Passwords, tokens and members are as they were at the backup: check them.")
         self.say(f"Restored {file}." + (f" What it replaced is kept in {kept}." if kept else ""))
 
 
-def _close_old_doors() -> None:
+def _end_sessions_and_links() -> None:
     """A session or link that has ended since the backup must not come back with it."""
     Session.objects.all().delete()
     SignInLink.objects.filter(used_at=None).update(used_at=timezone.now())

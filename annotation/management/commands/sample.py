@@ -6,7 +6,7 @@ from annotation.errors import Refusal
 from annotation.models import Role, Round
 from annotation.rounds.design import Draw
 from annotation.rounds.progress import list_warnings
-from annotation.rounds.sampling import Terms, draw_round, top_up_round
+from annotation.rounds.sampling import RoundOptions, draw_round, top_up_round
 from annotation.studies import find_study
 from annotation.text import count_of
 
@@ -51,7 +51,7 @@ class Command(command.Command):
         draw = Draw(where=dict(options["where"]), **{name: options[name] for name in names})
         terms = {name: options[name] for name in _TERMS if options[name] is not None and options[name] is not False}
         if not options["top_up"]:
-            round = draw_round(study, options["round"], draw, Terms(**terms))
+            round = draw_round(study, options["round"], draw, RoundOptions(**terms))
         elif terms:
             raise Refusal(f"A top-up keeps the round's terms. Leave out --{next(iter(terms)).replace('_', '-')}.")
         else:

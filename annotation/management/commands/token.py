@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
+from annotation.accounts.credentials import make_token
 from annotation.accounts.members import find_user
-from annotation.accounts.secrets import make_token
 
 
 class Command(command.Command):

@@ -5,8 +5,8 @@ from typing import Any
 from django.conf import settings
 
 from annotation import command
-from annotation.background import working_in_background
 from annotation.errors import Refusal
+from annotation.jobs.background import working_in_background
 
 
 class Command(command.Command):
@@ -23,7 +23,7 @@ class Command(command.Command):
             )
         from celery import signals
 
-        from annotation.tasks import app
+        from annotation.jobs.tasks import app
 
         def announce(**ignored: Any) -> None:
             self.say("The worker is ready.")

@@ -8,8 +8,8 @@ from rest_framework.test import APIClient
 
 from annotation.accounts.members import retire_member
 from annotation.coding.claims import Idle, claim_next
-from annotation.keeping import set_frozen
 from annotation.labels import Ledger, State
+from annotation.lifecycle import set_frozen
 from annotation.models import Assignment, Drawing, Import, Member, Rating, Release, Round
 from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, make_study
 

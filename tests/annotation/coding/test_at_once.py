@@ -3,7 +3,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import Request, urlopen
 
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token
 from annotation.models import Rating
 from tests.builders import make_member, make_responses, make_round
 

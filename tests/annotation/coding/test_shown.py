@@ -2,8 +2,8 @@
 
 import pytest
 
-from annotation.keeping import set_frozen
 from annotation.labels import Ledger
+from annotation.lifecycle import set_frozen
 from annotation.models import Assignment, Exposure, Pick, Rating, Round, Study
 from annotation.rounds.practice import mark_practice
 from annotation.rounds.progress import find_disputed

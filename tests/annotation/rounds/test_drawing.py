@@ -4,11 +4,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotation import pacing
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
 from annotation.importing import import_files
 from annotation.importing.undoing import undo_import
+from annotation.jobs import batches
 from annotation.labels import Ledger
 from annotation.models import Assignment, Drawing, Pick, Round
 from annotation.rounds import drawing, sampling
@@ -71,7 +71,7 @@ def test_a_killed_draw_shows_nowhere_and_can_be_made_again(study, half_way, monk
 
 
 def test_no_transaction_of_a_draw_or_a_removal_grows_with_it(transactional_db, study, monkeypatch):
-    monkeypatch.setattr(pacing, "MOST_ROWS", 10)
+    monkeypatch.setattr(batches, "MOST_ROWS", 10)
     make_responses(study, 50)
     with CaptureQueriesContext(connection) as drawn:
         round = make_round(study)

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 
+from annotation.access import unblind
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Conflict
 from annotation.rounds.practice import read_solution, set_answer
-from annotation.unblinding import unblind
 from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, sign_in
 
 ANSWERS = "/studies/trial/rounds/warm-up/answers/"

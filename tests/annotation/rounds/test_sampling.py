@@ -6,7 +6,7 @@ from django.core.management import CommandError
 from annotation.coding.claims import claim_next
 from annotation.errors import Refusal
 from annotation.models import Assignment
-from annotation.rounds.allocation import allocate
+from annotation.rounds.design import allocate
 from annotation.rounds.frames import unpack_frame
 from annotation.rounds.practice import set_answer
 from annotation.rounds.sampling import remove_round

@@ -5,7 +5,7 @@ from pathlib import Path
 from celery import Celery
 from django.conf import settings
 
-from annotation.background import run_job
+from annotation.jobs.background import run_job
 
 app = Celery("adjudica", broker=settings.BROKER_URL, set_as_current=False)
 app.conf.update(

@@ -10,8 +10,8 @@ from django.conf import settings
 from django.db import connection
 from waitress.server import create_server
 
-from adjudica import lanes
-from annotation import pacing, priority
+from adjudica import dispatcher
+from annotation.jobs import batches, priority
 from annotation.models import Study
 from tests.routes import list_routes
 
@@ -23,7 +23,7 @@ class Server:
 
     def __init__(self, stack):
         self.begun, self.finish, self._stack = Queue(), threading.Semaphore(0), stack
-        self._server = create_server(self._answer, host="127.0.0.1", port=0, _dispatcher=lanes.Lanes())
+        self._server = create_server(self._answer, host="127.0.0.1", port=0, _dispatcher=dispatcher.Dispatcher())
         threading.Thread(target=self._server.run, daemon=True).start()
         stack.callback(self._server.trigger.pull_trigger, self._server.close)
         stack.callback(self._server.task_dispatcher.shutdown)
@@ -53,7 +53,7 @@ def test_a_lead_who_reloads_holds_up_no_save_no_health_check_and_no_other_lead()
     with ExitStack() as stack:
         server = Server(stack)
         reloads = [server.ask("lee", SLOW) for _ in range(16)]
-        assert [server.begun.get(timeout=20) for _ in range(lanes.SLOW_EACH)] == ["lee"] * lanes.SLOW_EACH
+        assert [server.begun.get(timeout=20) for _ in range(dispatcher.SLOW_EACH)] == ["lee"] * dispatcher.SLOW_EACH
         assert [server.ask("ada", path).getresponse().status for path in (SAVE, "/healthz")] == [200, 200]
         server.ask("lou", SLOW)
         assert server.begun.get(timeout=20) == "lou" and server.begun.empty()
@@ -66,7 +66,7 @@ def test_a_flood_of_saves_does_not_starve_slow_work(transactional_db, monkeypatc
     monkeypatch.setattr(priority, "FLOOD_SECONDS", 60)
     with ExitStack() as stack:
         server, saves = Server(stack), []
-        for _ in range(lanes.QUICK_THREADS):
+        for _ in range(dispatcher.QUICK_THREADS):
             saves.append(server.ask("ada", SLOW_SAVE))
             server.begun.get(timeout=20)
         assert priority.coders_come_first()
@@ -80,7 +80,7 @@ def test_a_flood_of_saves_does_not_starve_slow_work(transactional_db, monkeypatc
 
 
 def test_each_quick_route_exists():
-    assert {None, *(route.name for route in list_routes())} >= lanes.CODING_ROUTES | lanes.QUICK_ROUTES
+    assert {None, *(route.name for route in list_routes())} >= dispatcher.CODING_ROUTES | dispatcher.QUICK_ROUTES
 
 
 @pytest.mark.parametrize("longest_wait", [60, 0.01])
@@ -108,10 +108,10 @@ def test_slow_work_stands_still_during_a_save_but_not_for_ever(transactional_db,
 
 
 def test_a_long_write_takes_smaller_steps_while_people_code(db, monkeypatch):
-    monkeypatch.setattr(pacing, "_BRIEF_SECONDS", 0)
+    monkeypatch.setattr(batches, "_BRIEF_SECONDS", 0)
     alone, crowded = [], []
-    pacing.Pacer().write(range(120), alone.append)
+    batches.BatchWriter().write(range(120), alone.append)
     priority.expect_coders()
-    pacing.Pacer().write(range(120), crowded.append)
+    batches.BatchWriter().write(range(120), crowded.append)
     assert [len(batch) for batch in crowded] == ([50, 50, 20] if connection.vendor == "sqlite" else [120])
     assert alone == [[row for batch in crowded for row in batch]] == [list(range(120))]

@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from adjudica.memory import keep_small
+from adjudica.server import limit_memory
 
 
 class Cycle:
@@ -23,7 +23,7 @@ def test_only_a_heavy_request_pays_for_giving_memory_back(seconds, freed):
 
     environ = {}
     try:
-        assert keep_small(application)(environ, None) == [b"page"]
+        assert limit_memory(application)(environ, None) == [b"page"]
         assert (environ["left"]() is None) == freed
     finally:
         gc.unfreeze()

@@ -1,7 +1,7 @@
 """Slow work stands still while a coder is being served.
 
 Python's threads share one lock, and have no priorities. A save gives that lock up at each query, and beside a thread
-that computes it took ten times longer. So while people are coding, slow threads look up at each function call.
+that computes it took ten times longer. So while people code, slow threads check at each function call.
 """
 
 import sys
@@ -13,7 +13,7 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
-# Looking up slows a thread down, so it is done only this long after a coder's request.
+# Checking slows a thread down, so it is done only this long after a coder's request.
 CODING_SECONDS = 20
 # After the longest wait a thread gets a share anyway: coders may never pause, or it may hold a lock that they need.
 LONGEST_WAIT, SHARE = 0.1, 0.02
@@ -56,7 +56,7 @@ def giving_way() -> Iterator[None]:
     """For a thread's slow work. It does not wait while its own database connection is what goes ahead."""
     own, free_until = id(connections[DEFAULT_DB_ALIAS]), 0.0
 
-    def look_up(*call: object) -> None:
+    def yield_to_coders(*call: object) -> None:
         nonlocal free_until
         if _ahead and own not in _ahead and time.monotonic() > max(free_until, _flooded_until):
             with _clear:
@@ -64,13 +64,13 @@ def giving_way() -> Iterator[None]:
                     free_until = time.monotonic() + SHARE
 
     def check_for_coders(execute: Callable[..., Any], *query: Any) -> Any:
-        if sys.gettrace() in (None, look_up):  # or a debugger is at work
-            sys.settrace(look_up if coders_come_first() else None)
+        if sys.gettrace() in (None, yield_to_coders):  # or a debugger is at work
+            sys.settrace(yield_to_coders if coders_come_first() else None)
         return execute(*query)
 
     try:
         with connection.execute_wrapper(check_for_coders):
             yield
     finally:
-        if sys.gettrace() is look_up:
+        if sys.gettrace() is yield_to_coders:
             sys.settrace(None)

@@ -10,7 +10,7 @@ from django.urls import Resolver404, resolve
 from waitress.channel import HTTPChannel
 from waitress.task import ThreadedTaskDispatcher
 
-from annotation import priority
+from annotation.jobs import priority
 
 QUICK_THREADS, SLOW_THREADS, SLOW_EACH = 6, 4, 2
 CODING_ROUTES = {"api-next", "api-assignment", "api-skip", "desk"}
@@ -22,7 +22,7 @@ QUICK_ROUTES = {
 }
 
 
-class Lanes(ThreadedTaskDispatcher):
+class Dispatcher(ThreadedTaskDispatcher):
     """Quick requests have threads of their own. Slow ones take turns, person by person, and wait without a thread."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class Lanes(ThreadedTaskDispatcher):
         self.set_thread_count(QUICK_THREADS)
         self._slow = ThreadedTaskDispatcher()
         self._slow.set_thread_count(SLOW_THREADS)
-        self._waiting: deque[_Turn] = deque()
+        self._waiting: deque[_SlowTask] = deque()
         self._running: Counter[str] = Counter()
         self._turns = threading.Lock()
 
@@ -38,12 +38,12 @@ class Lanes(ThreadedTaskDispatcher):
         if (route := _name_route(task.requests[0])) in CODING_ROUTES:
             if self.active_count >= QUICK_THREADS and self.queue:
                 priority.note_flood()
-            super().add_task(_Ahead(task))  # type: ignore[arg-type]
+            super().add_task(_CodingTask(task))  # type: ignore[arg-type]
         elif route in QUICK_ROUTES:
             super().add_task(task)
         else:
             with self._turns:
-                self._waiting.append(_Turn(self, task))
+                self._waiting.append(_SlowTask(self, task))
                 self._admit()
 
     def end_turn(self, person: str) -> None:
@@ -66,7 +66,7 @@ class Lanes(ThreadedTaskDispatcher):
         return super().shutdown(cancel_pending, timeout)
 
 
-class _Ahead:
+class _CodingTask:
     def __init__(self, channel: HTTPChannel) -> None:
         self._channel, self.cancel = channel, channel.cancel
         priority.expect_coders()
@@ -79,9 +79,9 @@ class _Ahead:
             priority.finish(self)
 
 
-class _Turn:
-    def __init__(self, lanes: Lanes, channel: HTTPChannel) -> None:
-        self._lanes, self._channel, self.cancel = lanes, channel, channel.cancel
+class _SlowTask:
+    def __init__(self, dispatcher: Dispatcher, channel: HTTPChannel) -> None:
+        self._dispatcher, self._channel, self.cancel = dispatcher, channel, channel.cancel
         headers = channel.requests[0].headers
         session = parse_cookie(headers.get("COOKIE", "")).get(settings.SESSION_COOKIE_NAME, "")
         self.person = headers.get("AUTHORIZATION") or session
@@ -91,7 +91,7 @@ class _Turn:
             with priority.giving_way():
                 self._channel.service()  # which does nothing for a page that was left, as by a reload
         finally:
-            self._lanes.end_turn(self.person)
+            self._dispatcher.end_turn(self.person)
 
 
 def _name_route(request: Any) -> str | None:
