@@ -30,7 +30,7 @@ class Spellings:
         self._golds: dict[str, str] = {}
         for code in given.values():
             if not any(field.match(code) for field in codebook.fields):
-                codes = (code for field in codebook.fields for code in field.outcomes)
+                codes = (button.code for field in codebook.fields for button in field.buttons)
                 raise Refusal(
                     Option("--label", "A label spelling"),
                     f" names {code!r}, which is not a label of the codebook. {suggest(code, codes)}",
@@ -46,7 +46,7 @@ class Spellings:
         if code := self.match(field, text):
             return code
         raise Refusal(
-            f"{text[:80]!r} is not a label of {field.key!r}. {suggest(text[:80], field.codes)} Correct the cell, or ",
+            f"{text[:80]!r} is not a label of {field.key!r}. {field.suggest(text[:80])} Correct the cell, or ",
             Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
         )
 
@@ -58,7 +58,7 @@ class Spellings:
         if not (text := "/".join(filter(None, map(spell_label, parts)))):
             return ""
         if text not in self._golds:
-            field = self.codebook.scored
+            field = self.codebook.primary
             respelled = self.match(field, text) or "/".join(self.match(field, p) or p for p in text.split("/"))
             self._golds[text] = encode_json(field.parse_gold(respelled))
         return self._golds[text]
@@ -154,7 +154,7 @@ class LabelReader:
             found = [(self._spellings.find_field(key), value) for key, value in nested.items()]
             if texts := [(field.key, spell_label(value)) for field, value in found if field]:
                 return texts
-        return [(self._codebook.scored.key, spell_label(cell))]
+        return [(self._codebook.primary.key, spell_label(cell))]
 
     def _read_long(self, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
         kind, name = self._key("kind", cells).casefold(), self._key("rater", cells)
@@ -174,7 +174,7 @@ class LabelReader:
 
     def _find_field(self, key: str) -> Field:
         if not key and len(self._codebook.fields) == 1:
-            return self._codebook.scored
+            return self._codebook.primary
         return self._spellings.find_field(key) or self._codebook.field(key)
 
     def _make_answer(self, kind: str, texts: tuple[tuple[str, str], ...], *extras: str) -> DraftAnswer | None:

@@ -36,7 +36,7 @@ _NAMED_COLUMNS = 5
 
 @dataclass
 class LabelColumns:
-    """One rater's labels. `whole` holds the scored field, or an object of labels by field key."""
+    """One rater's labels. `whole` holds the primary field, or an object of labels by field key."""
 
     kind: str
     name: str | None
@@ -144,12 +144,12 @@ class Layout:
             (self.notices if owners else self.faults).append(refusal.message)
             return
         if lone is not None:
-            self.notices.append(f"{table.name}: the control {lone[:80]!r} is read as {self._codebook.scored.key!r}.")
+            self.notices.append(f"{table.name}: the control {lone[:80]!r} is read as {self._codebook.primary.key!r}.")
         for rater in free:
             if lone is None:
                 names = match_fields(rater, self._codebook, table.name, self.notices)
             else:
-                names = {self._codebook.scored.key: rater.columns[lone]}
+                names = {self._codebook.primary.key: rater.columns[lone]}
             columns = {key: self._header.require(name) for key, name in names.items()}
             if fields := {key: column for key, column in columns.items() if column.index not in taken}:
                 note = self._header.recognise(rater.note)

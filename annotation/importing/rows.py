@@ -263,5 +263,5 @@ def _doubt_attributes(layout: Layout, sample: list[list[Cell]], spellings: Spell
 
 def _holds_labels(sample: list[list[Cell]], index: int, spellings: Spellings) -> bool:
     texts = [text for cells in sample if (text := spell_label(cells[index]))]
-    codes = [text for text in texts if len(text) <= 200 and spellings.match(spellings.codebook.scored, text)]
+    codes = [text for text in texts if len(text) <= 200 and spellings.match(spellings.codebook.primary, text)]
     return 2 * len(codes) > len(texts)

@@ -46,6 +46,11 @@ def test_a_character_across_two_reads(shift):
     assert decode_text(text.encode(), "x") == text
 
 
+@pytest.mark.parametrize("text", ["# ±5 °C\n", "# ¿Sí?\n", "# €\n", "§3", "½"])
+def test_a_few_symbols_are_not_taken_for_another_alphabet(text):
+    assert decode_text(text.encode("cp1252"), "x") == text
+
+
 def test_a_damaged_character_is_refused_with_its_line():
     with pytest.raises(Refusal, match="x, line 2: the file is UTF-8, but"):
         decode_text("é\n".encode() + b"\xff", "x")

@@ -82,7 +82,7 @@ def match_fields(rater: RaterColumns, codebook: Codebook, file: str, notices: li
 
 
 def match_lone_control(raters: list[RaterColumns], codebook: Codebook, file: str) -> str | None:
-    """The file's only control, if no field is named like it. It then answers the scored field."""
+    """The file's only control, if no field is named like it. It then answers the primary field."""
     controls = sorted({name for rater in raters if rater.grades is None for name in rater.columns})
     if not controls or {*map(fold_name, controls)} & {fold_name(field.key) for field in codebook.fields}:
         return None
@@ -108,7 +108,7 @@ def _match_grades(
     fitting = [field.key for field in codebook.fields if all(map(field.match, needed))]
     named = [key for key in fitting if fold_name(key) == fold_name(rater.name)]
     [column] = rater.columns.values()
-    if named or len(fitting) == 1 or codebook.scored.key in fitting:
+    if named or len(fitting) == 1 or codebook.primary.key in fitting:
         return {(named or fitting)[0]: column}
     by_hand = Option(
         f'give --mapper NAME={column} with --label "SPELLING=CODE"',

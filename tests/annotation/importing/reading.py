@@ -7,9 +7,9 @@ from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating,
 
 def labels_of(study, source, key=None):
     ledger = Ledger(study)
-    field = ledger.codebook.field(key) if key else ledger.codebook.scored
-    words = {MISSING: None, FAILED: "failed", **dict(enumerate(field.outcomes))}
-    return [words[label] for label in ledger.source(source, field)]
+    field = ledger.codebook.field(key) if key else ledger.codebook.primary
+    words = {MISSING: None, FAILED: "failed"}
+    return [words[label] if label < 0 else field.decode(label) for label in ledger.source(source, field)]
 
 
 def responses(*columns):

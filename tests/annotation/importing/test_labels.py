@@ -107,7 +107,7 @@ def test_ratings_count_toward_a_round(load, study):
     slots = Assignment.objects.order_by("slot").values_list("coder__name", "expires_at")
     assert list(slots) == [("ben", None), ("ana", None)]
     assert list(round.ratings.values_list("response_id", flat=True)) == [inside.pk] * 3
-    assert Ledger(study).finals(study.codebook.scored).votes[0].sum() == 3
+    assert Ledger(study).finals(study.codebook.primary).given.counts[0] == 3
     assert Import.objects.latest("id").blinding == "blind"
     assert not load(file, coders=coders, round="main").changes
     with pytest.raises(Refusal, match="Did you mean 'main'"):

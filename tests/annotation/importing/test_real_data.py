@@ -2,7 +2,6 @@
 
 import shlex
 
-import numpy as np
 import pytest
 
 from annotation.labels import FAILED, MISSING, Ledger
@@ -21,13 +20,13 @@ def build(run, real_data, monkeypatch):
         assert "Nothing changed" in run("import", "real", *shlex.split(imports[0]))
         assert count_rows() == before
         ledger = Ledger(Study.objects.get())
-        return ledger, lambda name: ledger.source(name, ledger.codebook.scored)
+        return ledger, lambda name: ledger.source(name, ledger.codebook.primary)
 
     return build
 
 
 def is_right(ledger, labels):
-    return ledger.responses.accepted(ledger.codebook.scored)[np.arange(len(labels)), labels]
+    return ledger.responses.read_gold(ledger.codebook.primary).accepts(labels)
 
 
 def test_triage_replication(build):

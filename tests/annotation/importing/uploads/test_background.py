@@ -7,7 +7,7 @@ from openpyxl import Workbook
 from annotation.api.imports import NewImport
 from annotation.importing.uploads import jobs
 from annotation.keeping import set_frozen
-from annotation.models import Chunk, Rating, Upload
+from annotation.models import Chunk, Rating, Response, Upload
 from annotation.unblinding import unblind
 from scoring.archive import hash_study
 from tests.api.test_study import STUDY, expect
@@ -38,6 +38,14 @@ def follow(member, *contents, **options):
     return expect(200, api_client(member).get(reply["Location"]))
 
 
+def test_an_encoding_can_be_named(member):
+    content = "item,response\n1,Температура\n".encode("cp1251")
+    assert "--encoding NAME" in follow(member, content)["error"]["message"]
+    assert "read as Windows-1251" in expect(200, post(member, content, encoding="cp1251", dry_run=True))["notices"][0]
+    assert follow(member, content, encoding="cp1251")["state"] == "done"
+    assert Response.objects.get().text == "Температура"
+
+
 def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
     book = Workbook()
     book.active.append(["item", "response"])
@@ -62,7 +70,7 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
         "strata": "topic",
         "empty_is_no_answer": True,
     }
-    assert set(NewImport().fields) - set(options) == {"files", "background", "dry_run", "round"}
+    assert set(NewImport().fields) - set(options) == {"files", "background", "dry_run", "round", "encoding"}
     twin, content = make_member(make_study("twin"), "lee", "lead"), (tmp_path / "book").read_bytes()
     preview = follow(member, content, dry_run=True, **options)
     assert preview["result"] == expect(200, post(twin, content, dry_run=True, **options))
