@@ -59,13 +59,15 @@ def rate(response, name, code, kind="coder", **columns):
     """`code` is the scored field's (None for a mapper's failure), or a dict for several fields."""
     study = response.study
     rater, _ = Rater.objects.get_or_create(study=study, name=name, kind=kind)
-    values = code if isinstance(code, dict) else {study.codebook.scored.key: code}
+    values = code if isinstance(code, dict) else {study.codebook.primary.key: code}
     return Rating.objects.create(response=response, rater=rater, version=study.version, values=values, **columns)
 
 
 def decide(response, code):
     study = response.study
-    return Decision.objects.create(response=response, version=study.version, field=study.codebook.scored.key, code=code)
+    return Decision.objects.create(
+        response=response, version=study.version, field=study.codebook.primary.key, code=code
+    )
 
 
 def make_round(study, name="main", coders=2, **options):
@@ -81,7 +83,7 @@ def api_client(member):
 
 def code_next(member, code, **answer):
     """Claims the member's next slot and answers it. Gives the rating."""
-    values = code if isinstance(code, dict) else {member.study.codebook.scored.key: code}
+    values = code if isinstance(code, dict) else {member.study.codebook.primary.key: code}
     return save_answer(member, claim_next(member).key, Answer(values, **answer))[1]
 
 

@@ -8,7 +8,6 @@ from tests.product import ROOT
 # What writes a file without `write_output`, and why it may.
 OTHER_WRITERS = {
     "adjudica/environment.py": ("the secret key", "touch write_text"),
-    "adjudica/demo/triage.py": ("simulated labels, to import", "TemporaryDirectory"),
     "adjudica/demo/verdicts.py": ("simulated trials, in a scratch folder", "write_text"),
     "annotation/accounts/credentials.py": ("the data folder's own file", "write_text"),
     "annotation/api/imports.py": ("an upload, in a scratch folder", "open"),

@@ -72,7 +72,7 @@ def _label_query(row: Row, codebook: Codebook) -> Row:
     urgent, actionable, vague, writes = (
         labels[key] == "1" for key in ("acute_or_urgent", "actionable", "ctx_patient", "requests_text_generation")
     )
-    in_medicine = specialty in codebook.field("medicine_division").codes
+    in_medicine = specialty in codebook.field("medicine_division").domain
     intents = (intent for pattern, intent in _INTENTS.items() if re.search(pattern, text, re.I))
     notes = "Creation of discharge instructions, care plans or progress notes"
     return _keep_rules(
@@ -92,7 +92,7 @@ def _label_query(row: Row, codebook: Codebook) -> Row:
 
 
 def _add_errors(labels: Row, codebook: Codebook, chance: Random, rate: float) -> Row:
-    slips = {field.key: chance.choice(field.codes) for field in codebook.fields if chance.random() < rate}
+    slips = {field.key: chance.choice(field.domain) for field in codebook.fields if chance.random() < rate}
     return _keep_rules(labels | slips)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from annotation.models import Round, Study
 from annotation.rounds.design import Draw
 from annotation.rounds.drawing import begin_drawing, write_picks, write_slots
 from annotation.rounds.sampling import RoundOptions, draw_round
+from annotation.storage.scratch import scratch_folder
 from annotation.studies import create_study, load_codebook
 from annotation.tables import write_table
 
@@ -46,7 +46,7 @@ def build_study(name: str) -> Study:
     audited = [by_id.pop(pk) for pk in sorted(audit.picks.values_list("response_id", flat=True))]
     _code(study, audit, audited, _CODERS)
     disputed = [row | {"note": row["ruling_reason"]} for row in audited if len({row[c] for c in _CODERS}) > 1]
-    long = {"rater": "final", "kind": "decision", "field": study.codebook.scored.key}
+    long = {"rater": "final", "kind": "decision", "field": study.codebook.primary.key}
     _import(
         study, [row | long | {"label": row["ruling"]} for row in disputed], [*long, "label", "note"], ImportOptions()
     )
@@ -82,7 +82,7 @@ def _code(study: Study, round: Round, rows: list[Row], coders: tuple[str, ...]) 
 def _import(study: Study, rows: list[Row], columns: Iterable[str], options: ImportOptions) -> None:
     """Only these columns: the others hold labels that the study is not meant to know yet."""
     columns = ["prefix_id", "system", *columns]
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "simulated.jsonl")
         write_table(path, columns, ([row[column] for column in columns] for row in rows))
         import_files(study, [path], options)

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from annotation.codebook import MET, NOT_MET, Field
+from annotation.codebook import MET, NOT_MET, ChoiceField
 from annotation.importing import ImportOptions, import_files
 from annotation.models import Study
 from annotation.readers.rubric import name_criterion
@@ -31,7 +31,7 @@ def build_study(name: str) -> Study:
     study.save()
     with scratch_folder() as folder:
         job, table = Path(folder, "simulated-job"), Path(folder, "simulated.jsonl")
-        rows = _simulate_job(job, plan, study.codebook.scored)
+        rows = _simulate_job(job, plan, study.codebook.primary.as_choice())
         table.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
         import_files(study, [job])
         import_files(study, [table], ImportOptions(coders={coder: coder for coder in _CODERS}))
@@ -39,7 +39,7 @@ def build_study(name: str) -> Study:
     return study
 
 
-def _simulate_job(job: Path, plan: Row, verdict: Field) -> list[Row]:
+def _simulate_job(job: Path, plan: Row, verdict: ChoiceField) -> list[Row]:
     """Writes the trials, and gives the flat table that goes with them."""
     rng, rows = random.Random(1), []
     for scenario in plan["scenarios"]:

@@ -87,7 +87,10 @@ def read_codebook(call: Call) -> Any:
         "version": version.number,
         "source": version.source if call.member.leads else None,
         "instructions": version.codebook.instructions,
-        "fields": version.codebook.fields,
+        "fields": [
+            dict(field) | {"ordinal": field.scale == "ordinal", "codes": field.domain}
+            for field in version.codebook.fields
+        ],
     }
 
 

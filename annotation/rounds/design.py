@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from annotation.errors import NotFound, Refusal, suggest
-from annotation.labels import MISSING, Column, Ledger
+from annotation.labels import FAILED, MISSING, Column, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
+from annotation.labels.ledger import SparseLabels
 from annotation.names import pick_mapper
 from annotation.rounds.allocation import MINIMUM, allocate, fill_minimums
 
@@ -49,13 +50,19 @@ def find_eligible(ledger: Ledger, draw: Draw) -> Mask:
 def _find_targets(ledger: Ledger, draw: Draw) -> Mask:
     if len(set(draw.disagreement_of)) == 1:
         raise Refusal("A disagreement takes at least two mappers. Name another.")
+
+    def read(names: list[str]) -> SparseLabels:
+        mappers = dict.fromkeys(pick_mapper(ledger.raters, name) for name in names)
+        return ledger.sparse_labels(ledger.codebook.fields, list(mappers))
+
     targets = np.zeros(len(ledger.responses), bool)
-    for coded in ledger.codebook.fields:
-        for name in draw.failures_of:
-            targets |= ledger.labels(pick_mapper(ledger.raters, name), coded) < MISSING
-        if draw.disagreement_of:
-            given = np.array([ledger.labels(pick_mapper(ledger.raters, name), coded) for name in draw.disagreement_of])
-            targets |= ((given >= 0) & (given != given.max(axis=0))).any(axis=0)
+    given = read(draw.failures_of)
+    targets[given.rows[given.values == FAILED]] = True
+    given = read(draw.disagreement_of)
+    order = np.lexsort((given.fields, given.rows))
+    order = order[given.values[order] >= 0]
+    rows, fields, values = given.rows[order], given.fields[order], given.values[order]
+    targets[rows[1:][(np.diff(rows) == 0) & (np.diff(fields) == 0) & (np.diff(values) != 0)]] = True
     return targets
 
 
@@ -100,19 +107,18 @@ def _split(columns: list[Column], rows: Positions) -> list[tuple[tuple[str, ...]
 
 def _stratify_by_mapper(ledger: Ledger, name: str, eligible: Mask) -> tuple[list[Column], Mask]:
     """Gold × whether the mapper's label is gold; without gold, the mapper's label."""
-    scored, responses = ledger.codebook.scored, ledger.responses
+    scored, responses = ledger.codebook.primary.as_choice(), ledger.responses
     labels = ledger.labels(pick_mapper(ledger.raters, name), scored)
     if 2 * (missing := int((eligible & (labels == MISSING)).sum())) > eligible.sum():
         raise Refusal(
             f"{name} has not labelled {missing:,} of these {eligible.sum():,} responses, which would all go to people. "
             "Run the mapper first, or narrow the round to what it has labelled."
         )
-    accepted = np.pad(responses.accepted(scored), ((0, 0), (0, 1)))
-    given = np.maximum(labels, 0).astype(np.int64)
-    verdicts = np.where(accepted.any(axis=1), accepted[np.arange(len(given)), given], 2 + given)
+    gold = responses.read_gold(scored)
+    verdicts = np.where(gold.known, gold.accepts(labels), 2 + np.maximum(labels, 0).astype(np.int64))
     names = ["mapper differs", "mapper gives gold", *(f"mapper gives {scored.title_of(c)}" for c in scored.outcomes)]
     titles = [
-        "gold " + "/".join(map(scored.title_of, gold.split("/"))) if gold else "" for gold in responses.gold.names
+        "gold " + "/".join(map(scored.title_of, name.split("/"))) if name else "" for name in responses.gold.names
     ]
     return [Column(responses.gold.codes, titles), Column(verdicts, names)], eligible & (labels < 0)
 

@@ -22,18 +22,22 @@ from annotation.text import count_of, storable
 def find_practicable(ledger: Ledger) -> Mask:
     """Responses with a final label. While there are none, the lead writes the answers, for any that no round needs."""
     answered = ~ledger.responses.failed
-    settled = ledger.finals(ledger.codebook.scored).labels >= 0
+    settled = ledger.finals(ledger.codebook.primary).labels >= 0
     return next((rows for rows in (answered & settled, answered & (ledger.demand.coders == 0)) if rows.any()), answered)
 
 
 def find_answers(ledger: Ledger, rows: Positions) -> Iterator[tuple[int, str, str]]:
     """For `write_picks`. The right answer is the final label as it is now, and the reason is its decision's."""
-    finals = [(field, ledger.finals(field)) for field in ledger.codebook.fields]
+    answers: dict[int, dict[str, str]] = {row: {} for row in rows.tolist()}
+    decisions = defaultdict(list)
+    for field in ledger.codebook.fields:
+        finals = ledger.sparse_finals(field)
+        for place in np.flatnonzero(np.isin(finals.rows, rows) & (finals.labels >= 0)):
+            answers[row := int(finals.rows[place])][field.key] = field.decode(finals.labels[place])
+            decisions[row].append(finals.decision_ids[place])
     reasons = dict(Decision.objects.filter(version__study=ledger.study).exclude(reason="").values_list("id", "reason"))
-    for row in rows.tolist():
-        answer = {field.key: field.outcomes[final.labels[row]] for field, final in finals if final.labels[row] >= 0}
-        decisions = sorted(final.decision_ids[row] for _, final in finals)
-        reason = "\n".join(dict.fromkeys(reasons[pk] for pk in decisions if pk in reasons))
+    for row, answer in answers.items():
+        reason = "\n".join(dict.fromkeys(reasons[pk] for pk in sorted(decisions[row]) if pk in reasons))
         yield int(ledger.responses.ids[row]), json.dumps(answer), reason
 
 
@@ -45,8 +49,8 @@ def warn_of_overlap(ledger: Ledger, round: Round, picked: Mask) -> list[str]:
         needed = np.any(shown, axis=0) * round.coders
     else:
         return []
-    finals = ledger.finals(ledger.codebook.scored)
-    if not (count := int((picked & (finals.votes.sum(axis=1) < needed) & (finals.states != State.DECISION)).sum())):
+    finals = ledger.finals(ledger.codebook.primary)
+    if not (count := int((picked & (finals.given.counts < needed) & (finals.states != State.DECISION)).sum())):
         return []
     return [
         f"A practice round shares {count_of(count, 'response')} with a round that still needs ratings for them. "

@@ -39,11 +39,6 @@ class RoundProgress:
         return self.responses - self.settled - self.disputed
 
 
-def find_disputed(ledger: Ledger) -> Mask:
-    """Responses with an open dispute on any field."""
-    return np.asarray(np.any([ledger.finals(field).disputed for field in ledger.codebook.fields], axis=0))
-
-
 def list_warnings(round: Round) -> list[str]:
     """What will keep coders from finishing the round."""
     warnings = []
@@ -64,9 +59,9 @@ def list_warnings(round: Round) -> list[str]:
 
 
 def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
-    disputed = find_disputed(ledger)
-    finals = ledger.finals(ledger.codebook.scored)
-    settled, given = (finals.states >= State.DECISION) & ~disputed, finals.votes.sum(axis=1)
+    disputed = ledger.any_field(State.DISPUTED)
+    finals = ledger.finals(ledger.codebook.primary)
+    settled, given = (finals.states >= State.DECISION) & ~disputed, finals.given.counts
     progress = []
     for round in ledger.rounds:
         picked = ledger.picked(round)
@@ -112,3 +107,7 @@ def _other_ratings() -> QuerySet[Rating]:
 
 def _count_by_coder(ratings: QuerySet[Rating]) -> dict[int, int]:
     return dict(ratings.values_list("rater").annotate(Count("id")))
+
+
+def find_disputed(ledger: Ledger) -> Mask:  # Moved.
+    return ledger.any_field(State.DISPUTED)

@@ -142,7 +142,7 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> Drawn:
     earlier = None
     if round.pk and round.purpose == Round.Purpose.RANDOM and not round.tuning:
         # All random rounds are one merged sample, and a top-up must leave each of its strata usable.
-        merged = read_sample(ledger, ledger.codebook.scored)
+        merged = read_sample(ledger, ledger.codebook.primary)
         earlier, taken, eligible = merged.strata, taken | merged.drawn, eligible & ~merged.certain
     if not (free := int((eligible & ~taken).sum())):
         raise Refusal("No response is left that fits this round, so nothing was drawn.")

@@ -119,7 +119,7 @@ def _find_unexplained(ledger: Ledger) -> Mask:
     responses, in_rounds = ledger.responses, ledger.demand.coders > 0
     ratings = Rating.objects.filter(rater__study=ledger.study, rater__kind=Rater.Kind.CODER, round=None)
     decisions = Decision.objects.filter(version__study=ledger.study)
-    unexplained = (ledger.finals(ledger.codebook.scored).states >= State.DISPUTED) & ~in_rounds
+    unexplained = (ledger.finals(ledger.codebook.primary).states >= State.DISPUTED) & ~in_rounds
     for query in (ratings.filter(standing=Standing.INDEPENDENT), decisions):
         (sources, ids), _ = load_columns(query.exclude(source=None), ("source_id", "response_id"))
         for rows in _split_by(sources, responses.rows_of(ids)):

@@ -134,8 +134,12 @@ class SolutionForm(EditForm):
         )
         self._keys = [field.key for field in codebook.fields]
         for field in codebook.fields:
-            choices = {"": "Any label will do"} | {code: field.title_of(code) for code in field.outcomes}
-            self.fields[f"label:{field.key}"] = forms.ChoiceField(label=field.title, choices=choices, required=False)
+            choices = {"": "Any label will do"} | {button.code: button.title for button in field.buttons}
+            self.fields[f"label:{field.key}"] = (
+                forms.CharField(label=field.title, help_text=field.typed, required=False)
+                if field.typed
+                else forms.ChoiceField(label=field.title, choices=choices, required=False)
+            )
         self.fields["reason"] = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}))
 
     def read_answer(self) -> dict[str, str]:

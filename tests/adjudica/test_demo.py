@@ -3,15 +3,14 @@ import json
 from adjudica.demo import load_demo
 from adjudica.demo.triage import MAPPER
 from annotation.coding.desk import measure_progress
-from annotation.labels import Ledger
+from annotation.labels import Ledger, State
 from annotation.models import Rating
-from annotation.rounds.progress import find_disputed
 
 
 def test_the_demo_leaves_work_and_its_mapper_flatters_one_system(run):
     member = load_demo().memberships.get()
     assert measure_progress(member)["left"] == 12
-    assert find_disputed(Ledger(member.study)).sum() == 5
+    assert Ledger(member.study).any_field(State.DISPUTED).sum() == 5
 
     def rank(labels):
         rows = json.loads(run("score", "demo", "--labels", labels, "--json"))["rows"]

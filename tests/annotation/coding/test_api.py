@@ -44,7 +44,7 @@ def expire():
 
 
 def state(study):
-    return State(Ledger(study).finals(study.codebook.scored).states[0])
+    return State(Ledger(study).finals(study.codebook.primary).states[0])
 
 
 def test_the_same_assignment_until_answered_and_stored_once(pair):
@@ -91,7 +91,7 @@ def test_late_work_is_kept_as_surplus(pair, study):
     taken = b.next()
     assert a.put(late, "now").json()["standing"] == "surplus"
     assert b.put(taken).json()["standing"] == "independent"
-    assert Ledger(study).finals(study.codebook.scored).votes.tolist() == [[1, 0, 0, 0]]
+    assert Ledger(study).finals(study.codebook.primary).votes.tolist() == [[1, 0, 0, 0]]
 
 
 def test_late_work_counts_while_a_slot_is_free(pair):

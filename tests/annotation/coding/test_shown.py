@@ -2,11 +2,10 @@
 
 import pytest
 
-from annotation.labels import Ledger
+from annotation.labels import Ledger, State
 from annotation.lifecycle import set_frozen
 from annotation.models import Assignment, Exposure, Pick, Rating, Round, Study
 from annotation.rounds.practice import mark_practice
-from annotation.rounds.progress import find_disputed
 from annotation.versions import revise_codebook
 from tests.annotation.coding.test_api import Coder, expire
 from tests.builders import make_response, make_round, make_study
@@ -34,8 +33,8 @@ def stored():
 
 def final():
     study = Study.objects.get()
-    position = Ledger(study).finals(study.codebook.scored).labels[0]
-    return study.codebook.scored.outcomes[position] if position >= 0 else None
+    position = Ledger(study).finals(study.codebook.primary).labels[0]
+    return study.codebook.primary.outcomes[position] if position >= 0 else None
 
 
 def read(coder, key):
@@ -60,7 +59,7 @@ def test_an_answer_to_the_old_scale_is_kept_under_it_and_coded_again(ann, lapsed
     assert [reply["next"][name] for name in ("codebook_version", "values", "note")] == [2, {}, "Hard."]
     assert ann.put(key, "3", note="Hard.").json()["late"] == "outdated"
     assert (stored(), final()) == ([(1, "3")], None)
-    assert not find_disputed(Ledger(Study.objects.get())).any()
+    assert not Ledger(Study.objects.get()).any_field(State.DISPUTED).any()
     assert ann.put(reply["next"]["assignment"], "5").json()["late"] is None
     assert (stored(), final(), ann.next()) == ([(1, "3"), (2, "5")], "5", "finished")
 

@@ -6,11 +6,21 @@ from django.core.management import CommandError
 from annotation.coding.claims import claim_next
 from annotation.errors import Refusal
 from annotation.models import Assignment
-from annotation.rounds.design import allocate
+from annotation.rounds.allocation import allocate
 from annotation.rounds.frames import unpack_frame
 from annotation.rounds.practice import set_answer
 from annotation.rounds.sampling import remove_round
-from tests.builders import code_next, make_member, make_response, make_responses, make_round, make_study, rate
+from tests.builders import (
+    CODEBOOK,
+    SECOND_FIELD,
+    code_next,
+    make_member,
+    make_response,
+    make_responses,
+    make_round,
+    make_study,
+    rate,
+)
 
 
 def drawn(round):
@@ -108,3 +118,17 @@ def test_practice_can_come_first_and_waits_for_its_answers(study):
     assert claim_next(coder) == "finished"
     set_answer(round.picks.get(), {"urgency": "now"}, "Why.")
     assert code_next(coder, "now").standing == "practice"
+
+
+def test_mappers_disagree_only_where_both_labelled_the_same_field(db):
+    study = make_study(codebook=CODEBOOK + SECOND_FIELD)
+    given = [
+        ({"urgency": "home", "tone": "alarmed"}, {"urgency": "home", "tone": "alarmed"}),
+        ({"urgency": "now", "tone": "calm"}, {"urgency": "now", "tone": "alarmed"}),
+        ({"urgency": "visit", "tone": None}, {"urgency": "visit", "tone": "calm"}),
+    ]
+    for response, (first, second) in zip(make_responses(study, 3), given, strict=True):
+        rate(response, "a", first, "mapper")
+        rate(response, "b", second, "mapper")
+    assert drawn(make_round(study, "d", disagreement_of=["a", "b"])) == [("alpha", "i1")]
+    assert drawn(make_round(study, "f", failures_of=["b", "a"])) == [("alpha", "i2")]

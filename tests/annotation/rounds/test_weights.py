@@ -10,7 +10,7 @@ from tests.builders import make_response, make_responses, make_round, rate
 
 
 def sample(study):
-    return read_sample(Ledger(study), study.codebook.scored)
+    return read_sample(Ledger(study), study.codebook.primary)
 
 
 @pytest.fixture
