@@ -12,14 +12,14 @@ OTHER_WRITERS = {
     "annotation/accounts/credentials.py": ("the data folder's own file", "write_text"),
     "annotation/api/imports.py": ("an upload, in a scratch folder", "open"),
     "annotation/command.py": ("the null device", "open"),
-    "annotation/readers/jobs.py": ("in a scratch folder", "open"),
+    "annotation/importing/sources/job_folders.py": ("in a scratch folder", "open"),
     "annotation/storage/backups.py": ("restoring the database", "connect copyfile rename"),
     "annotation/storage/files.py": ("working folders, and copies into drafts", "TemporaryDirectory connect"),
     "annotation/storage/outputs.py": ("the one way", "TemporaryFile copy2 hardlink_to replace write_bytes"),
     "annotation/protection.py": ("receipts, and a database opened as immutable", "connect write_text"),
     "annotation/storage/scratch.py": ("files with no name", "TemporaryFile"),
     "annotation/storage/upgrades.py": ("the data folder's own marker", "touch"),
-    "annotation/uploads/chunks.py": ("an upload, in a scratch folder", "open"),
+    "annotation/importing/uploads/steps.py": ("an upload, in a scratch folder", "open"),
     "annotation/views/workbooks.py": ("an upload, in a scratch folder", "open"),
 }
 WRITING_METHODS = r"write_(text|bytes)|touch|rename|(hard|sym)link_to|to_(csv|excel|parquet|pickle)|savefig|tofile"
