@@ -9,7 +9,7 @@ application = get_wsgi_application()
 
 from adjudica.logs import log_thread_crashes  # noqa: E402
 from annotation.jobs.background import working_in_background  # noqa: E402
-from annotation.storage.upgrades import prepare_database  # noqa: E402
+from annotation.storage.database import prepare_database  # noqa: E402
 
 log_thread_crashes()
 prepare_database()

@@ -11,7 +11,7 @@ from django.db import DatabaseError
 
 from annotation.errors import Refusal
 from annotation.models import Study
-from annotation.storage.upgrades import prepare_database
+from annotation.storage.database import prepare_database
 from annotation.text import printable as printable
 
 _DJANGO_OPTIONS = {

@@ -16,11 +16,11 @@ from django.conf import settings
 
 from annotation.errors import Refusal
 from annotation.models import Study
+from annotation.storage.database import KEPT_COPY, MARKER
 from annotation.storage.files import DATABASE_SIGNATURES, SQLITE_PARTS, read_start
 from annotation.storage.imported import find_importer
 from annotation.storage.outputs import Outputs, all_or_none
 from annotation.storage.scratch import SCRATCH, find_scratch, sweep_scratch
-from annotation.storage.upgrades import KEPT_COPY, MARKER
 from annotation.workbooks.columns import SKIP, UNSURE
 
 Kind = Literal["results", "archive", "backup", "workbook"]

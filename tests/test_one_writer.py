@@ -13,12 +13,11 @@ OTHER_WRITERS = {
     "annotation/api/imports.py": ("an upload, in a scratch folder", "open"),
     "annotation/command.py": ("the null device", "open"),
     "annotation/importing/sources/job_folders.py": ("in a scratch folder", "open"),
-    "annotation/storage/backups.py": ("restoring the database", "connect copyfile rename"),
+    "annotation/storage/database.py": ("restoring it, and the data folder's marker", "connect copyfile rename touch"),
     "annotation/storage/files.py": ("working folders, and copies into drafts", "TemporaryDirectory connect"),
     "annotation/storage/outputs.py": ("the one way", "TemporaryFile copy2 hardlink_to replace write_bytes"),
     "annotation/protection.py": ("receipts, and a database opened as immutable", "connect write_text"),
     "annotation/storage/scratch.py": ("files with no name", "TemporaryFile"),
-    "annotation/storage/upgrades.py": ("the data folder's own marker", "touch"),
     "annotation/importing/uploads/steps.py": ("an upload, in a scratch folder", "open"),
     "annotation/views/workbooks.py": ("an upload, in a scratch folder", "open"),
 }

@@ -32,7 +32,7 @@ NO_MEMBER = "none"
 """The stamp for a name that is thought to be new to the study: a member who has it is then left unchanged."""
 
 
-class Change(StrEnum):
+class MemberChange(StrEnum):
     """In the log's words."""
 
     INVITED = "invited"
@@ -47,7 +47,7 @@ class Admission:
     """What giving someone a role did. `secret` is that of the link that they need, if any."""
 
     member: Member
-    change: Change
+    change: MemberChange
     earlier_role: str | None
     notices: list[str] = field(default_factory=list)
     secret: str | None = None
@@ -56,9 +56,9 @@ class Admission:
     def summary(self) -> str:
         name, place = self.member.user.username, f"in {self.member.study.name} as {self.member.role}"
         return {
-            Change.ROLE: f"{name} is now {place}. Their role was {self.earlier_role}.",
-            Change.BACK: f"{name} is back {place}. They had been retired as {self.earlier_role}.",
-            Change.NONE: f"{name} is already {place}.",
+            MemberChange.ROLE: f"{name} is now {place}. Their role was {self.earlier_role}.",
+            MemberChange.BACK: f"{name} is back {place}. They had been retired as {self.earlier_role}.",
+            MemberChange.NONE: f"{name} is already {place}.",
         }.get(self.change, f"{name} is now {place}.")
 
 
@@ -105,7 +105,7 @@ def admit(study: Study, user: User, role: str, *, by: User | None = None, stamp:
         old = study.members.filter(user=user).first()
         earlier, change = old.role if old else None, _name_change(old, role, joins=by == user)
         member = old or _make_member(study, user)
-        if change != Change.NONE:
+        if change != MemberChange.NONE:
             if old and not user.is_operator:
                 _check_stamp(old, stamp)
             was = f", was {earlier}" if earlier not in (None, role) else ""
@@ -122,10 +122,10 @@ def admit(study: Study, user: User, role: str, *, by: User | None = None, stamp:
     return Admission(member, change, earlier, notices)
 
 
-def _name_change(old: Member | None, role: str, *, joins: bool) -> Change:
+def _name_change(old: Member | None, role: str, *, joins: bool) -> MemberChange:
     if not old:
-        return Change.JOINED if joins else Change.INVITED
-    return Change.BACK if old.retired_at else Change.NONE if old.role == role else Change.ROLE
+        return MemberChange.JOINED if joins else MemberChange.INVITED
+    return MemberChange.BACK if old.retired_at else MemberChange.NONE if old.role == role else MemberChange.ROLE
 
 
 def _make_member(study: Study, user: User) -> Member:
@@ -164,7 +164,7 @@ def invite_member(
             raise Refusal("You cannot change your own role. Another lead can.")
         known = user.has_usable_password() or user.memberships.exclude(study=study).exists()
         admission = admit(study, user, role, by=lead.user, stamp=stamp)
-        member, new = admission.member, admission.change == Change.INVITED
+        member, new = admission.member, admission.change == MemberChange.INVITED
         if new and known and not user.is_operator:
             admission.notices.append(
                 f"{user.username} already had an account here. "
@@ -174,7 +174,9 @@ def invite_member(
             return admission
         if links_into(study).filter(user=user).exists() and (known or not relink):
             admission.notices.append("The link that they were already given opens this study.")
-        elif (relink or new or admission.change == Change.BACK) and (member.pending or may_reset(lead.user, user)):
+        elif (relink or new or admission.change == MemberChange.BACK) and (
+            member.pending or may_reset(lead.user, user)
+        ):
             admission.secret = make_link(user, by=lead.user)
     return admission
 
@@ -246,7 +248,7 @@ def _check_stamp(member: Member, stamp: str | None) -> None:
 
 def _name_changer(member: Member) -> str:
     name = member.user.username
-    about = Q(action="retired", detail=name) | Q(action__in=list(Change), detail__startswith=f"{name} as ")
+    about = Q(action="retired", detail=name) | Q(action__in=list(MemberChange), detail__startswith=f"{name} as ")
     return name_actor(member.study.events.filter(about))
 
 

@@ -29,7 +29,7 @@ Invited = shape(
     "Invited",
     member=Member,
     link=str | None,
-    change=serializers.ChoiceField([change.value for change in members.Change]),
+    change=serializers.ChoiceField([change.value for change in members.MemberChange]),
     earlier_role=str | None,
     notices=list[str],
 )

@@ -21,8 +21,8 @@ from django.db.models.functions import Now
 
 from annotation.jobs.priority import giving_way
 from annotation.models import Worker
+from annotation.storage.database import require_database
 from annotation.storage.locks import try_lock
-from annotation.storage.upgrades import require_database
 
 SWEEP_SECONDS = 5
 logger = logging.getLogger(__name__)

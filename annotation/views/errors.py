@@ -13,7 +13,7 @@ from django.template.loader import render_to_string
 
 from annotation.access import ShutOut
 from annotation.errors import NotFound, Refusal
-from annotation.storage.upgrades import require_database
+from annotation.storage.database import require_database
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,7 @@ from typing import Any
 from annotation import command
 from annotation.jobs.progress import show_progress
 from annotation.protection import protecting
-from annotation.storage.backups import write_backup
-from annotation.storage.upgrades import require_database
+from annotation.storage.database import require_database, write_backup
 
 
 class Command(command.Command):

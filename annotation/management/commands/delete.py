@@ -3,7 +3,7 @@ from typing import Any
 
 from annotation import command
 from annotation.lifecycle import delete_study
-from annotation.storage.upgrades import list_kept_copies
+from annotation.storage.database import list_kept_copies
 from annotation.studies import find_study
 
 

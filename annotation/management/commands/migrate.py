@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.commands import migrate
 
-from annotation.storage.upgrades import upgrading
+from annotation.storage.database import upgrading
 
 
 class Command(migrate.Command):

@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation import command
 from annotation.jobs.progress import show_progress
 from annotation.models import SignInLink, Study
-from annotation.storage.backups import restore_backup
+from annotation.storage.database import restore_backup
 from annotation.studies import log_event
 
 

@@ -1,24 +1,111 @@
-"""The whole database in one file: SQLite's own format, or pg_dump's."""
+"""The database as a whole: upgrading it, noticing when it is newer or gone, backing it up and restoring it.
+
+A backup is one file, in SQLite's own format or pg_dump's.
+"""
 
 import os
 import re
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.backends.postgresql.client import DatabaseClient
+from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from annotation.errors import Refusal
 from annotation.storage.files import DATABASE_SIGNATURES, copy_sqlite, read_start
+from annotation.storage.locks import try_lock
 from annotation.storage.outputs import write_output
 from annotation.storage.scratch import scratch_folder, sweep_scratch
-from annotation.storage.upgrades import keep_copy, prepare_database, refuse_newer
+
+_OUR_APPS = ("annotation", "mapping", "scoring")
+MARKER = "has-database"
+KEPT_COPY = r"(before-upgrade|before-restore|damaged)-\d[\d-]*\.sqlite3"
+_last_seen = threading.local()  # as each thread has its own connection
+
+
+def _sqlite_path() -> Path:
+    return Path(connection.settings_dict["NAME"])
+
+
+def prepare_database() -> None:
+    if connection.vendor != "sqlite":
+        if needs_migration():
+            raise Refusal("The database is not up to date. Back it up, then run `adjudica migrate`.")
+        return
+    with try_lock("prepare", wait=True):  # switching a new file to WAL fails if another process does it too
+        require_database()
+        if needs_migration():
+            _migrate()
+        if not (marker := settings.HOME / MARKER).exists():
+            marker.touch()
+
+
+def _migrate() -> None:
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def require_database() -> None:
+    """SQLite would quietly start an empty database, or go on writing to a file that has been deleted."""
+    if connection.vendor == "sqlite":
+        path, marker = _sqlite_path(), settings.HOME / MARKER
+        if not (path.exists() and path.stat().st_size) and marker.exists():
+            raise Refusal(
+                f"The database {path} is gone. Put it back, or run `adjudica restore BACKUP`. "
+                f"To start afresh instead, delete {marker}."
+            )
+        inode = path.stat().st_ino if path.exists() else None
+        if getattr(_last_seen, "inode", None) not in (None, inode):
+            connection.close()  # another file has taken its place
+        _last_seen.inode = inode
+
+
+@contextmanager
+def upgrading() -> Iterator[None]:
+    require_database()
+    with try_lock("migrate", wait=True):
+        if needs_migration() and connection.vendor == "sqlite" and connection.introspection.table_names():
+            sweep_scratch()
+            try:
+                keep_copy(_sqlite_path(), "before-upgrade")
+            except sqlite3.Error as error:
+                raise Refusal(
+                    f"The database was not upgraded, because it could not be copied first: {error}. "
+                    f"Check that {settings.HOME} has room."
+                ) from error
+        yield
+
+
+def keep_copy(database: Path, reason: str) -> Path:
+    target = database.with_name(f"{reason}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.sqlite3")
+    with write_output(target, private=True) as draft:
+        copy_sqlite(database, draft)
+    return target
+
+
+def list_kept_copies() -> list[Path]:
+    return sorted(path for path in settings.HOME.iterdir() if re.fullmatch(KEPT_COPY, path.name))
+
+
+def needs_migration() -> bool:
+    executor = MigrationExecutor(connection)
+    refuse_newer(executor.loader.applied_migrations, executor.loader)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def refuse_newer(applied: Collection[tuple[str, str]], loader: MigrationLoader) -> None:
+    if any(app in _OUR_APPS and (app, name) not in loader.graph.nodes for app, name in applied):
+        raise Refusal("This database was written by a newer version of Adjudica. Upgrade Adjudica to open it.")
 
 
 def write_backup(target: Path) -> None:
@@ -61,17 +148,13 @@ def _restore_postgres(source: Path) -> None:
             "This database is not empty. Create an empty one, name it in ADJUDICA_DATABASE_URL, and restore there."
         )
     _run_postgres("pg_restore", "--no-owner", "--no-privileges", "--single-transaction", str(source))
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    _migrate()
 
 
 def _check_history(applied: list[tuple[str, str]]) -> None:
     if not any(app == "annotation" for app, _ in applied):
         raise Refusal("This file holds another program's database. Choose one that `adjudica backup` wrote.")
     refuse_newer(applied, MigrationLoader(None))
-
-
-def _sqlite_path() -> Path:
-    return Path(connection.settings_dict["NAME"])
 
 
 def _restore_sqlite(source: Path, replace: bool) -> Path | None:
