@@ -132,10 +132,10 @@ SPECTACULAR_SETTINGS = {
 BACKGROUND_WORK: dict[str, str] = {
     "mapper": "mapping.background",
     "upload": "annotation.importing.uploads.jobs",
-    "generation": "mapping.generation.background",
+    "generation": "mapping.generation.runs",
 }
 # Functions that give the names of a study's systems that no import brought, for masking.
-OTHER_SYSTEMS: list[str] = ["mapping.generation.models.list_generated_names"]
+OTHER_SYSTEMS: list[str] = ["mapping.models.list_generated_names"]
 
 LOGGING = {
     "version": 1,

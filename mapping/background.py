@@ -1,6 +1,7 @@
-"""Runs that are started in the browser and go on inside `serve`."""
+"""Mappers' runs that are started in the browser or over REST, and go on inside `serve` or a worker."""
 
-from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 
@@ -8,55 +9,77 @@ from annotation.background import announce_work
 from annotation.errors import Refusal
 from annotation.models import Study, User
 from annotation.studies import changing, log_event
-from mapping.calling.endpoints import Address, pick_key
+from mapping.client.requests import pick_key
 from mapping.endpoints import check_offered
-from mapping.mappers.versions import freeze_mapper
-from mapping.models import UNDER_WAY, Mapper, Run
-from mapping.plans import Plan
-from mapping.runs import execute_run, start_run, stop_run
+from mapping.mappers.llm import LlmTask, draft_llm
+from mapping.mappers.repeats import RepeatPlan, check_key, copy_mapper, freeze_repeats
+from mapping.mappers.results import start_run
+from mapping.mappers.versions import MapperRequest, freeze_mapper, pin
+from mapping.models import Endpoint, Mapper, Run
+from mapping.own_prompts import parse_template
+from mapping.prompts import DEFAULT_TEMPLATE
+from mapping.runs.budget import RunOptions
+from mapping.runs.loop import execute_queued, select_queued
 
 
 def list_pending() -> list[int]:
-    """Never a terminal's run: whoever killed that may have meant to stop paying."""
-    return list(Run.objects.filter(in_server=True, state__in=UNDER_WAY).values_list("id", flat=True))
+    return list(select_queued(Run).values_list("id", flat=True))
 
 
 def carry_out(run_id: int) -> None:
-    if not (run := Run.objects.filter(pk=run_id, in_server=True, state__in=UNDER_WAY).first()):
-        return
-    try:
-        check_offered(run)
-    except Refusal as refusal:
-        stop_run(run_id, str(refusal))
-        return
-    with suppress(Refusal):  # its reason is in the run's row
-        execute_run(run_id)
+    execute_queued(Run, run_id, LlmTask)
 
 
-def queue_run(study: Study, name: str, draft: Mapper, plan: Plan, by: User) -> Run:
-    with changing(study):
-        pick_key(Address(draft.endpoint), plan.terms.key_variable)
-        mapper = freeze_mapper(study, name, draft, new_version=True, by=by)
-        if mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exists():
-            raise Refusal(f"{mapper.title} is already running. Pause it, or wait until it ends.")
+def draft_at(endpoint: Endpoint, study: Study, model: str, parameters: dict[str, Any], template: str) -> Mapper:
+    """A lead gives no address, key or schema: those come with the operator's endpoint."""
+    messages = parse_template(template, study.codebook) if template else DEFAULT_TEMPLATE
+    return draft_llm(study, model, endpoint.address, parameters, messages, endpoint.schema)
+
+
+def queue_run(request: MapperRequest, draft: Mapper, options: RunOptions) -> Run:
+    """Changed settings make a new version, as the lead has seen the plan."""
+    with changing(request.study):
+        pick_key(draft.address, options.key_variable)
+        mapper = freeze_mapper(replace(request, new_version=True), draft)
+        _check_idle(mapper)
         announce_work()
-        return start_run(mapper, plan.terms, in_server=True, by=by)
+        return start_run(mapper, options, in_server=True, by=request.by)
+
+
+def check_servable(repeats: RepeatPlan) -> None:
+    """A lead may spend only on the operator's endpoints, whatever a terminal ran the original on."""
+    check_offered(Run(mapper=repeats.original, key_variable=repeats.plans[0].options.key_variable))
+    check_key(repeats)
+
+
+@transaction.atomic
+def queue_repeats(request: MapperRequest, repeats: RepeatPlan) -> Mapper:
+    """Gives the panel, which is combined once the calls end."""
+    check_servable(repeats)
+    panel, members = freeze_repeats(request, repeats)
+    for member, plan in zip(members, repeats.plans, strict=True):
+        if plan.calls:
+            queue_run(replace(request, name=pin(member.rater)), copy_mapper(member), plan.options)
+    return panel
 
 
 @transaction.atomic
 def pause_run(run: Run, by: User) -> None:
-    if Run.objects.filter(pk=run.pk, in_server=True, state__in=UNDER_WAY, pause_asked=False).update(pause_asked=True):
-        log_event(run.mapper.rater.study, by, "paused a mapper", run.mapper.title)
+    if select_queued(Run).filter(pk=run.pk, pause_asked=False).update(pause_asked=True):
+        log_event(run.mapper.study, by, "paused a mapper", run.mapper.title)
 
 
 def resume_run(run: Run, by: User) -> None:
-    """Under the terms that it began with, so what it has spent still counts against its budget."""
-    study = run.mapper.rater.study
-    with changing(study, alone=True):
+    """With the options that it began with, so what it has spent still counts against its budget."""
+    with changing(study := run.mapper.study, alone=True):
         check_offered(run)
-        if run.mapper.runs.filter(in_server=True, state__in=UNDER_WAY).exclude(pk=run.pk).exists():
-            raise Refusal(f"{run.mapper.title} is already running. Pause it, or wait until it ends.")
+        _check_idle(run.mapper, but=run)
         halted = Run.objects.filter(pk=run.pk, in_server=True, state__in=[Run.State.PAUSED, Run.State.STOPPED])
         if halted.update(state=Run.State.WAITING, pause_asked=False, reason="", ended_at=None):
             log_event(study, by, "resumed a mapper", run.mapper.title)
             announce_work()
+
+
+def _check_idle(mapper: Mapper, but: Run | None = None) -> None:
+    if select_queued(Run).filter(mapper=mapper).exclude(pk=but.pk if but else 0).exists():
+        raise Refusal(f"{mapper.title} is already running. Pause it, or wait until it ends.")

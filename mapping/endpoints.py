@@ -7,28 +7,34 @@ from django.db import transaction
 
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.studies import check_name
-from mapping.calling.endpoints import OPENAI_URL, Address, parse_endpoint
-from mapping.models import UNDER_WAY, Endpoint, Run, Schema
+from mapping.client.requests import (
+    OPENAI_URL,
+    OPENAI_VARIABLE,
+    Address,
+    check_keyless,
+    is_openai_redirected,
+    parse_address,
+)
+from mapping.models import UNDER_WAY, BaseRun, Endpoint, Run, Schema
 
-OPENAI, OPENAI_VARIABLE = "OpenAI", "OPENAI_API_KEY"
+OPENAI = "OpenAI"
 
 
 def list_endpoints() -> list[Endpoint]:
     """The stored ones, after OpenAI if this process has its key."""
-    openai = [Endpoint(name=OPENAI, url=OPENAI_URL, key_variable=OPENAI_VARIABLE)]
-    # Where OPENAI_BASE_URL names another server, the key is that server's.
-    redirected = os.environ.get("OPENAI_BASE_URL", "").rstrip("/") not in ("", OPENAI_URL)
-    return [*(openai if has_key(openai[0]) and not redirected else []), *Endpoint.objects.order_by("name")]
+    openai = Endpoint(name=OPENAI, url=OPENAI_URL, key_variable=OPENAI_VARIABLE)
+    stored = list(Endpoint.objects.order_by("name"))
+    return [openai, *stored] if has_key(openai) and not is_openai_redirected() else stored
 
 
 def has_key(endpoint: Endpoint) -> bool:
     return bool(os.environ.get(endpoint.key_variable, "").strip())
 
 
-def check_offered(run: Run) -> None:
-    if (run.mapper.endpoint, run.key_variable) not in {(e.url, e.key_variable) for e in list_endpoints()}:
-        host = Address(run.mapper.endpoint).host
-        raise Refusal(f"This server no longer offers the endpoint at {host}. Ask its operator to add it.")
+def check_offered(run: BaseRun) -> None:
+    address = run.owner.address  # mock responses have none
+    if address.url and (address.url, run.key_variable) not in {(e.url, e.key_variable) for e in list_endpoints()}:
+        raise Refusal(f"This server no longer offers the endpoint at {address.host}. Ask its operator to add it.")
 
 
 @transaction.atomic
@@ -36,7 +42,7 @@ def add_endpoint(name: str, url: str, key_variable: str = "", schema: str = Sche
     check_name("new endpoint", name)
     if name.casefold() == OPENAI.casefold() or Endpoint.objects.filter(name__iexact=name).exists():
         raise Refusal(f"The name {name!r} is taken. Choose another, or remove that endpoint first.")
-    address = parse_endpoint(url)
+    address = parse_address(url)
     if key_variable:
         _check_variable(key_variable, address)
     elif address.is_openai:
@@ -68,5 +74,4 @@ def _check_variable(variable: str, address: Address) -> None:
             raise Refusal(
                 f"{variable} holds the key of {other.name}. Put this endpoint's key in a variable of its own."
             )
-    if len(key := os.environ.get(variable, "").strip()) >= 16 and key in address.url:
-        raise Refusal("The base URL holds the key, and it would be stored and shown. Take the key out of it.")
+    check_keyless(address, os.environ.get(variable, "").strip())

@@ -1,8 +1,36 @@
-from django.db import models
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from django.db import connection, models
 from django.utils import timezone
 
-from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response
-from mapping.calling.endpoints import Address
+from annotation.messages import Message
+from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Study
+from mapping.client.requests import Address
+
+if TYPE_CHECKING:
+    _TextField = models.TextField[str, str]
+else:
+    _TextField = models.TextField
+
+
+class MessageField(_TextField):
+    """A text column that keeps a message's parts, as JSON. A sentence that reads the same everywhere stays plain."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        varies = isinstance(value, Message) and not all(isinstance(part, str) for part in value.parts)
+        return json.dumps(value.dump()) if varies else super().get_prep_value(value)
+
+    def from_db_value(self, value: str, *context: object) -> Message:
+        if value.startswith("["):
+            with suppress(ValueError):  # or a mapper's name does
+                return Message.load(json.loads(value))
+        return Message(value)
+
+    def deconstruct(self) -> Any:
+        name, _, arguments, options = super().deconstruct()
+        return name, "django.db.models.TextField", arguments, options
 
 
 class Schema(models.TextChoices):
@@ -52,18 +80,91 @@ class Mapper(models.Model):
         return self.rater.name if self.rater.version == 1 else f"{self.rater.name}@{self.rater.version}"
 
     @property
+    def study(self) -> Study:
+        return self.rater.study
+
+    @property
+    def address(self) -> Address:
+        return Address(self.endpoint)
+
+    @property
     def lock_name(self) -> str:
         return f"mapper:{self.pk}"
+
+    @property
+    def is_llm(self) -> bool:
+        return self.kind == self.Kind.LLM
+
+    @property
+    def is_outdated(self) -> bool:
+        masks = self.study.mask_lists.order_by("number").last()
+        return (self.codebook_version, self.mask_list) != (self.study.version, masks)
 
     @property
     def is_used(self) -> bool:
         """Whether it has results, or may yet get some from a batch."""
         return self.calls.exists() or Batch.objects.filter(run__mapper=self).exclude(input_file_id="").exists()
 
+    @property
+    def has_labelled(self) -> bool:
+        return self.calls.filter(succeeded=True).exists()
 
-class Run(models.Model):
-    """One pass over what a mapper has left to do. The row holds all that a worker needs to carry it out."""
+    @property
+    def last_run(self) -> "Run | None":
+        return self.runs.order_by("id").last()
 
+
+class BaseRun(models.Model):
+    """One pass over what a mapper or a generator has left to do. The row holds all that a worker needs."""
+
+    key_variable = models.TextField(blank=True, help_text="the name of the variable that holds the key")
+    concurrency = models.PositiveIntegerField(default=8)
+    timeout = models.FloatField(default=300, help_text="seconds for each attempt")
+    reason = MessageField(blank=True, help_text="why it stopped")
+    total = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    in_server: "models.BooleanField[bool, bool]"
+    state: "models.CharField[str, str]"
+
+    class Meta:
+        abstract = True
+
+    @property
+    def owner(self) -> "Mapper | Generator":
+        """Its runs take turns, under its lock."""
+        raise NotImplementedError
+
+    @property
+    def finished(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.state in UNDER_WAY
+
+    def is_wanted(self) -> bool:
+        """Asks the database, since any process may stop or pause a run."""
+        return self._select_under_way().exists()
+
+    def move_to(self, state: str, **columns: object) -> bool:
+        """Does nothing, and says so, if the run has ended meanwhile."""
+        columns["state"] = state
+        if moved := bool(self._select_under_way().update(**columns)):
+            vars(self).update(columns)
+        return moved
+
+    def end(self, state: str, reason: str = "") -> bool:
+        return self.move_to(state, reason=reason)
+
+    def note_lost_calls(self) -> None:
+        """For a run that broke off with calls in flight."""
+
+    def _select_under_way(self) -> models.QuerySet[Self]:
+        return type(self)._default_manager.filter(pk=self.pk, state__in=UNDER_WAY)
+
+
+class Run(BaseRun):
     class State(models.TextChoices):
         WAITING = "waiting"
         RUNNING = "running"
@@ -74,9 +175,6 @@ class Run(models.Model):
 
     mapper = models.ForeignKey(Mapper, models.CASCADE, related_name="runs")
     mapper_hash = models.CharField(max_length=64, help_text="as asked for, since a mapper with no calls can change")
-    key_variable = models.TextField(blank=True, help_text="the name of the variable that holds the key")
-    concurrency = models.PositiveIntegerField(default=8)
-    timeout = models.FloatField(default=300, help_text="seconds for each attempt")
     # A name, since a run whose round is deleted must neither lose its calls nor spread to every response.
     round_name = models.CharField(max_length=64, blank=True, help_text="empty for every response")
     price_in = models.FloatField(null=True, help_text="dollars a million prompt tokens")
@@ -88,25 +186,33 @@ class Run(models.Model):
     in_server = models.BooleanField(default=False, help_text="started in the browser, so `serve` sees it through")
     pause_asked = models.BooleanField(default=False)
     state = models.CharField(max_length=8, choices=State, default=State.WAITING)
-    reason = models.TextField(blank=True, help_text="why it stopped")
-    total = models.PositiveIntegerField(default=0)
     labelled = models.PositiveIntegerField(default=0)
-    failed = models.PositiveIntegerField(default=0)
     prompt_tokens = models.BigIntegerField(default=0)
     completion_tokens = models.BigIntegerField(default=0)
     unmetered = models.PositiveIntegerField(default=0, help_text="calls whose tokens are unknown")
     cut_prompts = models.PositiveIntegerField(default=0, help_text="calls with too few tokens for their prompt")
-    created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
+
+    @property
+    def owner(self) -> Mapper:
+        return self.mapper
 
     @property
     def finished(self) -> int:
         return self.labelled + self.failed
 
-    @property
-    def is_under_way(self) -> bool:
-        return self.state in UNDER_WAY
+    def is_wanted(self) -> bool:
+        return self._select_under_way().filter(pause_asked=False).exists()
+
+    def end(self, state: str, reason: str = "") -> bool:
+        return self.move_to(state, reason=reason, ended_at=timezone.now())
+
+    def note_lost_calls(self) -> None:
+        """They may be paid for, so they count against the budget at the mean cost of the others."""
+        if not self.batch:  # what is out in a batch is charged to the run that collects it
+            lost = min(self.concurrency, self.total - self.finished) * self.spent / max(self.finished, 1)
+            Run.objects.filter(pk=self.pk).update(spent=self.spent + lost)
 
 
 UNDER_WAY = (Run.State.WAITING, Run.State.RUNNING)
@@ -160,3 +266,82 @@ class BatchRequest(models.Model):
     custom_id = models.CharField(max_length=32, unique=True, help_text="random, so that it tells the vendor nothing")
     size = models.PositiveIntegerField(help_text="bytes, as the budget counts them")
     body = models.TextField()
+
+
+class Generator(models.Model):
+    """All that decides one system's responses under one condition. It cannot change once it has made one."""
+
+    class Sends(models.TextChoices):
+        MESSAGES = "messages", "each item's imported messages"
+        SYSTEM_PROMPT = "system_prompt", "your system prompt, then each item's turns"
+        TURNS = "turns", "each item's turns alone"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="generators")
+    system = models.TextField()
+    condition = models.TextField(blank=True)
+    model = models.TextField(blank=True, help_text="empty for mock responses")
+    endpoint = models.TextField(blank=True, help_text="the base URL, which never holds credentials")
+    parameters = models.JSONField(default=dict)
+    sends = models.CharField(max_length=16, choices=Sends)
+    system_prompt = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "system", "condition"], name="one_generator_an_arm")]
+
+    @property
+    def title(self) -> str:
+        return " / ".join(filter(None, (self.system, self.condition)))
+
+    @property
+    def is_mock(self) -> bool:
+        return not self.model
+
+    @property
+    def address(self) -> Address:
+        return Address(self.endpoint)
+
+    @property
+    def lock_name(self) -> str:
+        return f"generator:{self.pk}"
+
+
+class GenerationRun(BaseRun):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        RUNNING = "running"
+        DONE = "done"
+        STOPPED = "stopped"
+
+    generator = models.ForeignKey(Generator, models.CASCADE, related_name="runs")
+    split = models.TextField(blank=True, help_text="empty for every item")
+    in_server = models.BooleanField(default=False, help_text="handed to a server or worker")
+    state = models.CharField(max_length=8, choices=State, default=State.WAITING)
+    answered = models.PositiveIntegerField(default=0)
+    cut_off = models.PositiveIntegerField(default=0, help_text="answers that ended at the token limit")
+
+    @property
+    def owner(self) -> Generator:
+        return self.generator
+
+    @property
+    def finished(self) -> int:
+        return self.answered + self.failed
+
+
+class Generation(models.Model):
+    """The latest call behind a generated response."""
+
+    run = models.ForeignKey(GenerationRun, models.CASCADE, related_name="generations")
+    response = models.OneToOneField(Response, models.CASCADE, related_name="generation")
+    prompt_tokens = models.PositiveIntegerField(null=True)
+    completion_tokens = models.PositiveIntegerField(null=True)
+    # Text, because a JSON column would reorder keys.
+    reply = models.TextField(blank=True)
+    request = models.TextField()
+
+
+def list_generated_names(study: Study) -> list[str]:
+    """For masking. A response knows its model's name, whatever the study calls the system."""
+    with connection.cursor() as cursor:  # on every save, where building a query would cost more than running it
+        cursor.execute('SELECT "system", "model" FROM mapping_generator WHERE study_id = %s', [study.pk])
+        return [name for names in cursor.fetchall() for name in names if name]

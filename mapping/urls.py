@@ -1,10 +1,8 @@
 from django.urls import path
 
-from mapping.generation.views import watch_generation
 from mapping.views.endpoints import manage_endpoints
-from mapping.views.local import send_failures, start_local, start_repeats
-from mapping.views.start import start_mapper
-from mapping.views.watch import show_mappers, show_progress
+from mapping.views.start import start_local, start_mapper, start_repeats
+from mapping.views.watch import send_failures, show_mappers, show_progress, watch_generation
 
 urlpatterns = [
     path("endpoints/", manage_endpoints, name="endpoints"),

@@ -1,6 +1,7 @@
 """Mappers and their runs. No request gives an address or a key: those come with the operator's endpoint."""
 
 import json
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -15,22 +16,19 @@ from annotation.models import Role, Study
 from annotation.raters import list_raters, pick_mapper
 from annotation.studies import require_open
 from mapping import background, endpoints
-from mapping.calling.bodies import parse_parameters
-from mapping.calling.endpoints import pick_key
-from mapping.mappers.versions import choose_version, draft_mapper
+from mapping.client.requests import parse_parameters, pick_key
+from mapping.mappers.plans import plan_run
+from mapping.mappers.status import MapperStatus, list_statuses, name_state
+from mapping.mappers.versions import MapperRequest, choose_version, pin
 from mapping.models import Endpoint, Mapper, Run
-from mapping.own_prompts import parse_template
-from mapping.plans import plan_run
-from mapping.prompts import DEFAULT_TEMPLATE
-from mapping.standing import Standing, list_standings, name_state
-from mapping.terms import Terms
+from mapping.runs.budget import RunOptions
 
 
 def _dollars(help: str) -> Number:
     return Number(default=None, allow_null=True, min_value=0, max_value=10**9, help_text=help)
 
 
-_TERMS = {
+_OPTIONS = {
     "concurrency": whole("Calls at once.", 8, high=64),
     "timeout": whole("Seconds to wait for a reply.", 300, high=3600),
     "price_in": _dollars("Dollars for a million prompt tokens."),
@@ -47,7 +45,7 @@ NewRun = shape(
     template=serializers.CharField(default="", allow_blank=True, help_text="Your own prompt."),
     new_version=flag("Label afresh if the settings have changed."),
     dry_run=flag("Give the plan, and send nothing."),
-    **_TERMS,
+    **_OPTIONS,
 )
 RunShape = shape(
     "Run",
@@ -62,7 +60,7 @@ RunShape = shape(
     created_at=datetime,
     ended_at=datetime | None,
 )
-Plan = shape(
+PlanShape = shape(
     "Plan",
     calls=int,
     prompt_tokens=int,
@@ -86,21 +84,20 @@ MapperShape = shape(
 
 
 def _describe_run(run: Run) -> dict[str, Any]:
-    mapper = f"{run.mapper.rater.name}@{run.mapper.rater.version}"
-    return vars(run) | {"mapper": mapper, "round": run.round_name, "state": name_state(run)}
+    return vars(run) | {"mapper": pin(run.mapper.rater), "round": run.round_name, "state": name_state(run)}
 
 
-def _describe_mapper(standing: Standing) -> dict[str, Any]:
-    mapper = standing.mapper
-    return vars(standing) | {
-        "name": standing.rater.name,
-        "version": standing.rater.version,
+def _describe_mapper(status: MapperStatus) -> dict[str, Any]:
+    mapper = status.mapper
+    return vars(status) | {
+        "name": status.rater.name,
+        "version": status.rater.version,
         "kind": mapper.kind if mapper else "imported",
         "model": mapper.model if mapper else "",
-        "host": standing.host,
-        "pending": standing.pending,
-        "causes": dict(standing.causes),
-        "run": standing.run and _describe_run(standing.run),
+        "host": status.host,
+        "pending": status.pending,
+        "causes": dict(status.causes),
+        "run": status.run and _describe_run(status.run),
     }
 
 
@@ -127,8 +124,7 @@ def _draft(study: Study, endpoint: Endpoint, given: dict[str, Any]) -> Mapper:
     if any("=" in name for name in given["parameters"]):
         raise Refusal("A parameter's name holds only letters, digits and _.")
     parameters = parse_parameters(f"{name}={json.dumps(value)}" for name, value in given["parameters"].items())
-    template = parse_template(given["template"], study.codebook) if given["template"] else DEFAULT_TEMPLATE
-    return draft_mapper(study, given["model"], endpoint.address, parameters, template=template, schema=endpoint.schema)
+    return background.draft_at(endpoint, study, given["model"], parameters, given["template"])
 
 
 @operation(rows=shape("Endpoint", name=str, host=serializers.CharField(source="address.host")))
@@ -145,8 +141,8 @@ def list_endpoints(call: Call) -> Any:
 @operation(Role.LEAD, query={"name": text("Only this mapper's versions.")}, rows=MapperShape)
 def list_mappers(call: Call) -> Any:
     """List every version of every mapper, newest first, with its progress."""
-    standings = [each for each in list_standings(call.study) if call.query["name"] in ("", each.rater.name)]
-    return call.page(standings, lambda page: list(map(_describe_mapper, page)))
+    statuses = [each for each in list_statuses(call.study) if call.query["name"] in ("", each.rater.name)]
+    return call.page(statuses, lambda page: list(map(_describe_mapper, page)))
 
 
 @operation(Role.LEAD, query={"mapper": text("`NAME` for its newest version, or `NAME@2`.")}, rows=RunShape)
@@ -159,7 +155,7 @@ def list_runs(call: Call) -> Any:
 
 
 @operation(
-    Role.LEAD, body=NewRun, reply=shape("Started", plan=Plan, run=RunShape(allow_null=True)), statuses=(202, 200)
+    Role.LEAD, body=NewRun, reply=shape("Started", plan=PlanShape, run=RunShape(allow_null=True)), statuses=(202, 200)
 )
 def start_run(call: Call) -> Any:
     """Have a model label what it has not yet labelled.
@@ -168,16 +164,16 @@ def start_run(call: Call) -> Any:
     """
     study, given = call.study, call.body
     require_open(study)
-    endpoint, name = _find_endpoint(given["endpoint"]), given["mapper"]
+    endpoint = _find_endpoint(given["endpoint"])
     pick_key(endpoint.address, endpoint.key_variable)
-    terms = Terms(given["round"], endpoint.key_variable, **{term: given[term] for term in _TERMS})
-    if not given["new_version"]:  # refuses changed settings
-        choose_version(study, name, _draft(study, endpoint, given), round_name=terms.round_name)
-    plan = plan_run(choose_version(study, name, _draft(study, endpoint, given), new_version=True), terms)
+    options = RunOptions(given["round"], endpoint.key_variable, **{name: given[name] for name in _OPTIONS})
+    request = MapperRequest(study, given["mapper"], given["new_version"], options.round_name, call.user)
+    choose_version(request, _draft(study, endpoint, given))  # refuses changed settings, unless for a new version
+    plan = plan_run(choose_version(replace(request, new_version=True), _draft(study, endpoint, given)), options)
     if given["dry_run"] or not plan.calls:
         call.status = 200
         return {"plan": plan, "run": None}
-    run = background.queue_run(study, name, _draft(study, endpoint, given), plan, call.user)
+    run = background.queue_run(request, _draft(study, endpoint, given), options)
     return {"plan": plan, "run": _describe_run(run)}
 
 

@@ -9,18 +9,18 @@ from typing import IO
 from annotation.errors import Refusal
 from annotation.storage.bulk import in_batches
 from annotation.storage.scratch import scratch_file
-from mapping.batches.vendor import ROUTE, Declined, Vendor
-from mapping.calling.bodies import write_body
-from mapping.costs import measure_body
-from mapping.llm import MappingJob
+from mapping.batches.api import ROUTE, BatchApi, BatchDeclined
+from mapping.client.requests import write_body
+from mapping.mappers.llm import MappingJob
 from mapping.models import Batch, BatchRequest, Run
+from mapping.runs.budget import measure_body
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 
 
-def submit_jobs(vendor: Vendor, run: Run, jobs: Iterable[MappingJob]) -> None:
-    for _, numbered in groupby(_deal_requests(jobs), key=itemgetter(0)):
+def submit_jobs(api: BatchApi, run: Run, jobs: Iterable[MappingJob]) -> None:
+    for _, numbered in groupby(_split_into_files(jobs), key=itemgetter(0)):
         batch = Batch.objects.create(run=run, tag=secrets.token_hex(16))
         with scratch_file() as file:
             for group in in_batches((request for _, request in numbered), 200):
@@ -28,21 +28,21 @@ def submit_jobs(vendor: Vendor, run: Run, jobs: Iterable[MappingJob]) -> None:
                     request.batch = batch
                     file.write(_write_line(request))
                 BatchRequest.objects.bulk_create(group)
-            _upload(vendor, batch, file)
-        _create(vendor, batch)
+            _upload(api, batch, file)
+        _create(api, batch)
 
 
-def recover_batch(vendor: Vendor, batch: Batch) -> None:
+def recover_batch(api: BatchApi, batch: Batch) -> None:
     """For a batch whose creation was never confirmed: finds it at the vendor, or makes its responses pending."""
     if batch.input_file_id:
-        if vendor_id := vendor.find_batch(batch.tag):
+        if vendor_id := api.find_batch(batch.tag):
             _confirm(batch, vendor_id)
             return
-        vendor.check_file(batch.input_file_id)  # another account's key would not see the batch either
-    _withdraw(vendor, batch)
+        api.check_file(batch.input_file_id)  # another account's key would not see the batch either
+    _withdraw(api, batch)
 
 
-def _deal_requests(jobs: Iterable[MappingJob]) -> Iterator[tuple[int, BatchRequest]]:
+def _split_into_files(jobs: Iterable[MappingJob]) -> Iterator[tuple[int, BatchRequest]]:
     """Each request, with the number of the file that has room for it."""
     number = count = filled = 0
     for job in jobs:
@@ -63,23 +63,23 @@ def _write_line(request: BatchRequest) -> bytes:
     return f'{{"custom_id":"{request.custom_id}","method":"POST","url":"{ROUTE}","body":{request.body}}}\n'.encode()
 
 
-def _upload(vendor: Vendor, batch: Batch, file: IO[bytes]) -> None:
+def _upload(api: BatchApi, batch: Batch, file: IO[bytes]) -> None:
     try:
-        batch.input_file_id = vendor.upload(batch.file_name, file)
-    except Declined:
+        batch.input_file_id = api.upload(batch.file_name, file)
+    except BatchDeclined:
         batch.delete()
         raise
     batch.save(update_fields=["input_file_id"])
 
 
-def _create(vendor: Vendor, batch: Batch) -> None:
+def _create(api: BatchApi, batch: Batch) -> None:
     try:
-        vendor_id = vendor.create_batch(batch.input_file_id, batch.tag)
-    except Declined:
-        _withdraw(vendor, batch)
+        vendor_id = api.create_batch(batch.input_file_id, batch.tag)
+    except BatchDeclined:
+        _withdraw(api, batch)
         raise
     except Refusal:
-        if not (vendor_id := vendor.find_batch(batch.tag)):
+        if not (vendor_id := api.find_batch(batch.tag)):
             raise  # it may yet appear, so the record stays and the next run looks again
     _confirm(batch, vendor_id)
 
@@ -89,9 +89,9 @@ def _confirm(batch: Batch, vendor_id: str) -> None:
     batch.save(update_fields=["vendor_id"])
 
 
-def _withdraw(vendor: Vendor, batch: Batch) -> None:
+def _withdraw(api: BatchApi, batch: Batch) -> None:
     """Files are found by name, since a crash can lose an upload's id."""
     Batch.objects.filter(pk=batch.pk).update(input_file_id="")
-    for file_id in vendor.find_files(batch.file_name):
-        vendor.delete_file(file_id)
+    for file_id in api.find_files(batch.file_name):
+        api.delete_file(file_id)
     batch.delete()

@@ -8,8 +8,8 @@ from annotation.errors import Refusal, suggest
 from annotation.models import Response, Study
 from annotation.storage.locks import try_lock
 from annotation.text import join_words
-from mapping.generation.messages import list_conditions
-from mapping.generation.models import Generation, Generator
+from mapping.generation.requests import list_conditions
+from mapping.models import Generation, Generator
 
 _SETTINGS = {
     "model": "model",

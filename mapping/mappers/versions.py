@@ -2,21 +2,18 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from typing import Any
 
-from annotation.blinding import BlindedView
 from annotation.errors import Refusal
-from annotation.models import MaskList, Rater, Study, User
+from annotation.messages import Option
+from annotation.models import Rater, Study, User
 from annotation.raters import check_rater_name, list_raters, pick_mapper
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
 from annotation.text import count_of
-from mapping.calling.bodies import Messages
-from mapping.calling.endpoints import Address
-from mapping.llm import Requester
-from mapping.models import Mapper, Schema
-from mapping.prompts import DEFAULT_TEMPLATE
-from mapping.results import select_responses
+from mapping.mappers.results import select_responses
+from mapping.models import Mapper
 
 _SETTINGS = {
     "kind": "kind",
@@ -28,91 +25,81 @@ _SETTINGS = {
     "codebook_version_id": "codebook",
     "mask_list_id": "mask list",
 }
-_SPECIMEN = BlindedView([{"role": "user", "text": "prompt"}], "response")
+_CAUSES = {
+    Mapper.Kind.RULES.value: "another codebook or mask list",
+    Mapper.Kind.CLASSIFIER.value: "other final labels, or another seed, codebook, mask list or scikit-learn",
+    Mapper.Kind.PANEL.value: "other members, or another codebook or mask list",
+}
 
 
-def draft_mapper(
-    study: Study,
-    model: str,
-    endpoint: Address,
-    parameters: dict[str, Any],
-    *,
-    template: Messages = DEFAULT_TEMPLATE,
-    schema: str = Schema.STRICT,
-) -> Mapper:
-    """An unsaved mapper, on the study's present codebook and mask list."""
-    if not model.strip() or not model.isprintable():
-        raise Refusal("Give --model the name that the endpoint knows the model by.")
-    draft = Mapper(
-        model=model.strip(),
-        endpoint=endpoint.url,
-        parameters=parameters,
-        schema=schema,
-        template=template,
-        codebook_version=study.version,
-        mask_list=_current_mask_list(study),
-    )
-    draft.hash = hash_mapper(draft)
-    return draft
+@dataclass(frozen=True)
+class MapperRequest:
+    """Under which name, and for whom, a mapper is made."""
+
+    study: Study
+    name: str
+    new_version: bool = False
+    round_name: str = ""
+    by: User | None = None
 
 
-def hash_mapper(mapper: Mapper) -> str:
-    """Covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
-    masks = mapper.mask_list
+def draft_mapper(study: Study, kind: str, **settings: Any) -> Mapper:
+    """An unsaved mapper, on the study's present codebook and mask list. It has no hash yet."""
+    masks = study.mask_lists.order_by("number").last()
+    return Mapper(kind=kind, codebook_version=study.version, mask_list=masks, **settings)
+
+
+def hash_mapper(mapper: Mapper, **own: Any) -> str:
+    """`own` is whatever else decides the labels of its kind."""
+    version, masks = mapper.codebook_version, mapper.mask_list
     frozen = {
         "kind": mapper.kind,
-        "endpoint": mapper.endpoint,
-        "request": Requester(mapper).build(_SPECIMEN),
-        "codebook": [mapper.codebook_version.number, mapper.codebook_version.source],
+        "codebook": [version.number, version.source],
         "masks": [masks.number, masks.names, masks.terms] if masks else None,
     }
-    return hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
+    return hash_json(frozen | own)
 
 
-def check_current(study: Study, mapper: Mapper) -> None:
-    if (mapper.codebook_version, mapper.mask_list) != (study.version, _current_mask_list(study)):
-        raise Refusal(f"The codebook or mask list has changed since {mapper.title} was made. Use --new-version.")
+def hash_json(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def choose_version(
-    study: Study, name: str, draft: Mapper, *, new_version: bool = False, round_name: str = ""
-) -> Mapper:
+def pin(rater: Rater) -> str:
+    """The name that means this version, whatever comes after it."""
+    return f"{rater.name}@{rater.version}"
+
+
+def choose_version(request: MapperRequest, draft: Mapper) -> Mapper:
     """The stored mapper that has the draft's settings, or the draft with the rater it would get. Writes nothing."""
+    study, name = request.study, request.name
     base, _, number = name.rpartition("@")
     if base and number.isdecimal():
         return _match_pinned(study, name, draft)
-    versions = _list_versions(study, name)
-    if not versions:
+    if not (versions := _list_versions(study, name)):
         draft.rater = Rater(study=study, name=name, kind=Rater.Kind.MAPPER)
         return draft
     newest = versions[-1]
+    if newest.kind != draft.kind and not draft.is_llm:
+        raise Refusal(f"{name!r} is already another kind of mapper ({newest.kind}). Choose another name.")
     if newest.hash == draft.hash:
         return newest
     if not newest.is_used:
-        if len(versions) > 1 and versions[-2].hash == draft.hash and not new_version:
+        if draft.is_llm and len(versions) > 1 and versions[-2].hash == draft.hash and not request.new_version:
             return versions[-2]
         draft.pk, draft.rater = newest.pk, newest.rater
-    elif new_version:
+    elif request.new_version:
         draft.rater = Rater(study=study, name=name, kind=Rater.Kind.MAPPER, version=newest.rater.version + 1)
     else:
-        calls = count_of(select_responses(study, round_name).count(), "call")
-        raise Refusal(
-            f"{newest.title} was run with other settings ({_list_changes(newest, draft)}), and a figure never mixes "
-            f"them. Add --new-version to label afresh as {name}@{newest.rater.version + 1}, which will cost {calls}, "
-            "or choose another name."
-        )
+        raise _refuse_mixing(request, newest, draft)
     return draft
 
 
-def freeze_mapper(
-    study: Study, name: str, draft: Mapper, *, new_version: bool = False, round_name: str = "", by: User | None = None
-) -> Mapper:
+def freeze_mapper(request: MapperRequest, draft: Mapper) -> Mapper:
     """Stores what `choose_version` picks."""
-    with changing(study):
+    with changing(study := request.study):
         Study.objects.select_for_update().get(pk=study.pk)  # two first runs at once must make one mapper
-        mapper = choose_version(study, name, draft, new_version=new_version, round_name=round_name)
-        if mapper is not draft:
-            if mapper.rater.name == name:
+        if (mapper := choose_version(request, draft)) is not draft:
+            if mapper.rater.name == request.name:
                 _drop_unused_successor(mapper)
             return mapper
         if draft.pk:
@@ -120,14 +107,29 @@ def freeze_mapper(
         else:
             draft.rater.save()
             draft.save()
-        log_event(study, by, "made a mapper", f"{draft.title}: {draft.model} at {draft.endpoint}, {draft.hash[:12]}")
+        what = f"{draft.model} at {draft.endpoint}" if draft.is_llm else draft.kind
+        log_event(study, request.by, "made a mapper", f"{draft.title}: {what}, {draft.hash[:12]}")
         return draft
+
+
+def _refuse_mixing(request: MapperRequest, newest: Mapper, draft: Mapper) -> Refusal:
+    if draft.is_llm:
+        cause = f"run with other settings ({_list_changes(newest, draft)}), and a figure never mixes them"
+        cost = f"which will cost {count_of(select_responses(request.study, request.round_name).count(), 'call')}, "
+    else:
+        cause, cost = f"made with {_CAUSES[draft.kind]}, and a figure never mixes versions", ""
+    return Refusal(
+        f"{newest.title} was {cause}. ",
+        Option("Add --new-version", "Tick “Make a new version”"),
+        f" to label afresh as {request.name}@{newest.rater.version + 1}, {cost}or choose another name.",
+    )
 
 
 def _replace_unused(draft: Mapper) -> None:
     with try_lock(draft.lock_name) as held:
         if not held or draft.is_used:
-            raise Refusal(f"{draft.title} is running with other settings. Stop that run, or choose another name.")
+            remedy = "Stop that run" if draft.is_llm else "Wait for it"
+            raise Refusal(f"{draft.title} is running with other settings. {remedy}, or choose another name.")
         draft.save()
 
 
@@ -158,8 +160,8 @@ def _match_pinned(study: Study, name: str, draft: Mapper) -> Mapper:
     mapper = next(version for version in _list_versions(study, rater.name) if version.rater == rater)
     if mapper.hash != draft.hash:
         raise Refusal(
-            f"{name} has other settings ({_list_changes(mapper, draft)}). "
-            f"Give its own, or map {rater.name} with --new-version."
+            f"{name} has other settings ({_list_changes(mapper, draft)}). Give its own, or map {rater.name} ",
+            Option("with --new-version.", "as a new version."),
         )
     return mapper
 
@@ -171,7 +173,3 @@ def _list_changes(old: Mapper, new: Mapper) -> str:
         if getattr(old, name) != getattr(new, name)
     ]
     return "; ".join(changes) or "another prompt"
-
-
-def _current_mask_list(study: Study) -> MaskList | None:
-    return study.mask_lists.order_by("number").last()

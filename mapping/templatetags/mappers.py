@@ -1,8 +1,6 @@
 from django import template
 
-from mapping.costs import format_dollars
-from mapping.views.wording import reword
+from mapping.runs.budget import format_dollars
 
 register = template.Library()
 register.filter("dollars", format_dollars)
-register.filter("reword", reword)

@@ -9,10 +9,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from annotation.access import signed_in_user
-from annotation.views.forms import posted
+from annotation.views.forms import posted, refusals_on
 from mapping.endpoints import add_endpoint, has_key, list_endpoints, remove_endpoint
 from mapping.models import Schema
-from mapping.views.wording import reworded_refusals_on
 
 # A key may have been pasted into these, and must not come back in the page. Only short, plain words are repeated.
 _KEYLESS = {
@@ -51,7 +50,7 @@ def manage_endpoints(request: HttpRequest) -> HttpResponse:
         return redirect("endpoints")
     form = EndpointForm(**posted(request, "add"))
     if form.is_valid():
-        with reworded_refusals_on(form):
+        with refusals_on(form):
             messages.success(request, f"Leads can now choose {add_endpoint(**form.cleaned_data).name}.")
             return redirect("endpoints")
     if form.is_bound:

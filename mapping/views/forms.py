@@ -1,25 +1,60 @@
-"""The form for a mapper. It has no field for an address or a key: those come with the chosen endpoint."""
+"""The forms that make a mapper. None has a field for an address or a key: those come with the chosen endpoint."""
 
 import json
 from typing import Any
 
 from django import forms
 
-from annotation.models import Study
-from mapping.calling.bodies import parse_parameters
+from annotation.models import Member, Rater
+from annotation.raters import list_raters, title_rater
+from mapping.background import draft_at
+from mapping.client.requests import parse_parameters
 from mapping.endpoints import list_endpoints
-from mapping.mappers.versions import draft_mapper
-from mapping.models import Mapper
-from mapping.own_prompts import parse_template, write_template
+from mapping.local.rules import map_rules
+from mapping.mappers.classifier import MIN_LABELS, map_classifier
+from mapping.mappers.panel import map_panel
+from mapping.mappers.repeats import MAX_REPEATS
+from mapping.mappers.versions import MapperRequest, pin
+from mapping.models import Mapper, Run
+from mapping.own_prompts import write_template
 from mapping.prompts import DEFAULT_TEMPLATE
-from mapping.terms import Terms
+from mapping.runs.budget import RunOptions
 
 _RUN_FIELDS = ("round_name", "concurrency", "timeout", "price_in", "price_out", "budget")
 _PRICE = "Dollars for a million tokens, from the provider’s price list."
 
 
 class MapperForm(forms.Form):
+    """Given an `earlier` mapper, it starts with the values that continue that one."""
+
     name = forms.CharField(help_text="Keep a mapper’s name to continue it, or to make its next version.")
+
+    def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.member, self.study = member, member.study
+        rounds = self.study.rounds.order_by("id").values_list("name", flat=True)
+        self.offer("round_name", {"": "All responses"} | {name: f"Only the round {name}" for name in rounds})
+        if earlier:
+            rater, run = earlier.rater, earlier.last_run
+            superseded = self.study.raters.filter(name=rater.name, version__gt=rater.version).exists()
+            named = {"name": pin(rater) if superseded else rater.name, "round_name": run.round_name if run else ""}
+            self.initial = named | self.copy_settings(earlier)
+
+    def offer(self, name: str, choices: dict[str, str]) -> None:
+        if isinstance(field := self.fields.get(name), forms.ChoiceField):
+            field.choices = list(choices.items())
+
+    def copy_settings(self, mapper: Mapper) -> dict[str, Any]:
+        return {name: mapper.parameters[name] for name in ("seed", "members") if name in mapper.parameters}
+
+    def read_request(self) -> MapperRequest:
+        """With no box to tick, the confirmation says when it will be a new version."""
+        given = self.cleaned_data
+        new_version = given.get("new_version", True)
+        return MapperRequest(self.study, given["name"], new_version, given["round_name"], self.member.user)
+
+
+class LlmForm(MapperForm):
     endpoint = forms.ChoiceField(help_text="The server that will receive the text.")
     model = forms.CharField(max_length=200, help_text="Its name at that endpoint, spelt exactly.")
     round_name = forms.ChoiceField(label="Responses", required=False, help_text="One round is a cheap first try.")
@@ -42,43 +77,95 @@ class MapperForm(forms.Form):
         "form of the reply. $prompt and $response give each alone. Write $$ for a dollar sign.",
     )
 
-    def __init__(self, study: Study, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.study, self.endpoints = study, {endpoint.name: endpoint for endpoint in list_endpoints()}
-        rounds = study.rounds.order_by("id").values_list("name", flat=True)
-        self._offer("endpoint", "Choose…", {name: f"{name} ({e.address.host})" for name, e in self.endpoints.items()})
-        self._offer("round_name", "All responses", {name: f"Only the round {name}" for name in rounds})
+    def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
+        self.endpoints = {endpoint.name: endpoint for endpoint in list_endpoints()}
+        super().__init__(member, earlier, **arguments)
+        self.offer(
+            "endpoint", {"": "Choose…"} | {name: f"{name} ({e.address.host})" for name, e in self.endpoints.items()}
+        )
         if len(self.endpoints) == 1:
             self.initial.setdefault("endpoint", next(iter(self.endpoints)))
 
-    def _offer(self, name: str, blank: str, choices: dict[str, str]) -> None:
-        field = self.fields[name]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", blank), *choices.items()]
+    def copy_settings(self, mapper: Mapper) -> dict[str, Any]:
+        run = mapper.last_run
+        same = [e.name for e in self.endpoints.values() if (e.url, e.schema) == (mapper.endpoint, mapper.schema)]
+        return {
+            "endpoint": same[0] if same else "",
+            "model": mapper.model,
+            "parameters": "\n".join(f"{name}={json.dumps(value)}" for name, value in mapper.parameters.items()),
+            "template": write_template(mapper.template),
+            **({name: getattr(run, name) for name in _RUN_FIELDS} | {"timeout": int(run.timeout)} if run else {}),
+        }
 
     def read_draft(self) -> Mapper:
-        given, endpoint = self.cleaned_data, self.endpoints[self.cleaned_data["endpoint"]]
+        given = self.cleaned_data
         parameters = parse_parameters(filter(None, map(str.strip, given["parameters"].split("\n"))))
-        template = parse_template(given["template"], self.study.codebook) if given["template"] else DEFAULT_TEMPLATE
-        return draft_mapper(
-            self.study, given["model"], endpoint.address, parameters, template=template, schema=endpoint.schema
-        )
+        return draft_at(self.endpoints[given["endpoint"]], self.study, given["model"], parameters, given["template"])
 
-    def read_terms(self) -> Terms:
+    def read_options(self) -> RunOptions:
         variable = self.endpoints[self.cleaned_data["endpoint"]].key_variable
-        return Terms(key_variable=variable, **{name: self.cleaned_data[name] for name in _RUN_FIELDS})
+        return RunOptions(key_variable=variable, **{name: self.cleaned_data[name] for name in _RUN_FIELDS})
 
 
-def copy_settings(mapper: Mapper) -> dict[str, Any]:
-    """The form's values that continue this mapper."""
-    rater, run = mapper.rater, mapper.runs.order_by("id").last()
-    superseded = rater.study.raters.filter(name=rater.name, version__gt=rater.version).exists()
-    same = [e.name for e in list_endpoints() if (e.url, e.schema) == (mapper.endpoint, mapper.schema)]
-    return {
-        "name": f"{rater.name}@{rater.version}" if superseded else rater.name,
-        "endpoint": same[0] if same else "",
-        "model": mapper.model,
-        "parameters": "\n".join(f"{name}={json.dumps(value)}" for name, value in mapper.parameters.items()),
-        "template": write_template(mapper.template),
-        **({name: getattr(run, name) for name in _RUN_FIELDS} | {"timeout": int(run.timeout)} if run else {}),
-    }
+class LocalForm(MapperForm):
+    title, about, button = "", "", ""
+    round_name = forms.ChoiceField(label="Responses", required=False)
+    new_version = forms.BooleanField(label="Make a new version if anything has changed", required=False)
+    field_order = ["name", "members", "original", "count", "seed"]
+
+    def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
+        super().__init__(member, earlier, **arguments)
+        raters = list_raters(self.study)
+        mappers = [rater for rater in raters if rater.kind == Rater.Kind.MAPPER]
+        llms = Mapper.objects.filter(rater__in=mappers, kind=Mapper.Kind.LLM).order_by("id")
+        self.offer("members", {pin(rater): title_rater(raters, rater) for rater in mappers})
+        self.offer("original", {pin(llm.rater): title_rater(raters, llm.rater) for llm in llms})
+
+
+class RulesForm(LocalForm):
+    title, button = "Read stated answers", "Read the answers"
+    about = (
+        "For systems that state their own label, as in “## Answer: Yes”. The codebook says where to look. "
+        "A response that states no label, or several, counts as no answer. Nothing leaves this server."
+    )
+
+    def run(self) -> Run:
+        return map_rules(self.read_request())
+
+
+class ClassifierForm(LocalForm):
+    title, button = "Train a classifier", "Train and label"
+    about = (
+        "A simple model that learns from your final labels, as the baseline that a language model should beat. "
+        f"It needs at least {MIN_LABELS} of them, and never labels a response with what it learnt from that case. "
+        "Nothing leaves this server."
+    )
+    seed = forms.IntegerField(initial=0, min_value=0, help_text="Keep it: trying seeds for a better audit is tuning.")
+
+    def run(self) -> Run:
+        return map_classifier(self.read_request(), self.cleaned_data["seed"])
+
+
+class PanelForm(LocalForm):
+    title, button = "Combine mappers", "Combine"
+    about = (
+        "A panel gives the label of more than half of its members. Where there is none, you can send the response "
+        "to people. An odd number of members has fewer ties. Nothing leaves this server."
+    )
+    members = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
+
+    def run(self) -> Run:
+        return map_panel(self.read_request(), self.cleaned_data["members"])
+
+
+class RepeatsForm(LocalForm):
+    title, button = "Repeat a mapper", "Check the calls and cost"
+    about = (
+        "Runs a language model again with the same settings, to see how often it agrees with itself, and makes a "
+        "panel of the runs. Nothing is sent until you confirm."
+    )
+    name = forms.CharField(help_text="For the panel.")
+    original = forms.ChoiceField(label="Mapper")
+    count = forms.IntegerField(
+        label="Runs in all", initial=3, min_value=2, max_value=MAX_REPEATS, help_text="The first run is one of them."
+    )

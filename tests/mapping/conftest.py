@@ -1,6 +1,6 @@
 import pytest
 
-from mapping.calling import retries
+from mapping.client import retries
 from tests.fake_llm import FakeLLM
 
 

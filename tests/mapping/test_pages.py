@@ -8,10 +8,12 @@ from django.utils import timezone
 from annotation.accounts.operators import make_operator
 from annotation.errors import Refusal
 from annotation.models import Rating, Study
-from mapping import background, runs
+from mapping import background
 from mapping.endpoints import add_endpoint, list_endpoints, remove_endpoint
+from mapping.mappers.llm import LlmTask
+from mapping.mappers.status import list_statuses
 from mapping.models import Endpoint, Mapper, Run
-from mapping.standing import list_standings
+from mapping.runs import loop
 from tests.builders import make_member, make_response, make_responses, rate, sign_in
 from tests.fake_llm import completion, error
 
@@ -71,7 +73,7 @@ def test_failures_cost_and_versions_are_shown(study, lead, llm):
     llm.reply = lambda request: filtered if "Answer 3." in request.text else completion({"urgency": "now"})
     lead.post(NEW, confirm(lead, price_in=1, price_out=1))
     work()
-    gpt, old = list_standings(study)
+    gpt, old = list_statuses(study)
     assert (gpt.labelled, gpt.failed, old.labelled, old.pending) == (3, 1, 1, 3)
     assert gpt.breakdowns == {"System": [("beta", 1, 2), ("alpha", 0, 2)], "Gold": [("now", 1, 4)]}
     page = lead.get(PAGE).text
@@ -82,7 +84,7 @@ def test_failures_cost_and_versions_are_shown(study, lead, llm):
     llm.reply = None
     lead.post(NEW, confirm(lead, **copied))
     work()
-    assert (list_standings(study)[0].failed, len(llm.requests)) == (0, 5)
+    assert (list_statuses(study)[0].failed, len(llm.requests)) == (0, 5)
 
 
 def test_a_resumed_run_keeps_its_spending_and_skips_its_failures(lead, llm):
@@ -97,11 +99,11 @@ def test_a_resumed_run_keeps_its_spending_and_skips_its_failures(lead, llm):
 
 
 def test_freezing_the_study_stops_its_run(lead, monkeypatch):
-    monkeypatch.setattr(runs, "POLL_SECONDS", 0)
+    monkeypatch.setattr(loop, "POLL_SECONDS", 0)
     lead.post(NEW, confirm(lead))
     with pytest.raises(Refusal, match="frozen"):
-        runs.execute_run(
-            Run.objects.get().pk, lambda run: run.finished and Study.objects.update(frozen_at=timezone.now())
+        loop.execute(
+            LlmTask(Run.objects.get()), lambda run: run.finished and Study.objects.update(frozen_at=timezone.now())
         )
     assert Rating.objects.count() == 1
 

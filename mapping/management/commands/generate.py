@@ -1,25 +1,27 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from django.db.models import Count
+
 from annotation import command
 from annotation.errors import Refusal
+from annotation.importing.conditions import MESSAGES
 from annotation.studies import find_study, log_event
 from annotation.text import count_of
-from mapping.calling.bodies import parse_parameters
-from mapping.calling.endpoints import Address, parse_endpoint, pick_key
-from mapping.generation.background import queue_generation
+from mapping.client.requests import UNENCRYPTED, parse_address, parse_parameters, pick_key
+from mapping.command import DRY_RUN, RunCommand
 from mapping.generation.generators import check_draft, choose_sends, match_generator, read_system_prompt
-from mapping.generation.models import GenerationRun, Generator
 from mapping.generation.raw_file import check_output, write_raw_file
-from mapping.generation.results import find_pending, select_own
-from mapping.generation.runs import execute_generation, start_generation
-from mapping.generation.summaries import describe_first, describe_outcome, describe_plan, describe_problems
-from mapping.progress import ProgressDisplay
-from mapping.terms import Terms
+from mapping.generation.requests import build_jobs, list_conditions
+from mapping.generation.runs import start_generation
+from mapping.generation.task import GenerationTask, PendingItems, find_items, select_own
+from mapping.models import GenerationRun, Generator
+from mapping.runs.budget import RunOptions
 
 
-class Command(command.Command):
+class Command(RunCommand):
     help = "Answer each item with a model. Run it again to do only what is missing or failed."
     example = """
 adjudica generate care alpha --model MODEL --condition prompted --output raw.jsonl
@@ -33,81 +35,112 @@ adjudica generate care trial --mock
         maker = parser.add_mutually_exclusive_group(required=True)
         maker.add_argument("--model", help="the model's name at the endpoint")
         maker.add_argument("--mock", action="store_true", help="make mock responses, with no network")
-        add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (default: OpenAI)")
-        add("--api-key-env", metavar="VAR", default="", help="the environment variable that holds the endpoint's key")
+        self.add_endpoint(parser)
         add("--condition", metavar="NAME", default="", help="such as a protocol, whose imported messages are sent")
         sends = parser.add_mutually_exclusive_group()
         sends.add_argument("--system-prompt", metavar="FILE", type=Path, help="send this, then each item's turns")
         sends.add_argument("--turns-only", action="store_true", help="send the turns, and not imported messages")
         add("--split", default="", help="only the items of this split")
         add("--param", metavar="KEY=JSON", action="append", default=[], help="a request parameter; may be repeated")
-        add("--concurrency", metavar="N", type=command.positive, default=8, help="calls at once (default: 8)")
-        add("--timeout", metavar="SECONDS", type=command.positive, default=300, help="for each attempt (default: 300)")
+        self.add_pace(parser)
         add("--output", metavar="RAW.jsonl", type=Path, help="also write a raw-generation file")
         add("--background", action="store_true", help="hand the run to a server or worker, and end")
         add("--dry-run", action="store_true", help="show one item's messages and the number of calls; send nothing")
 
-    def handle(self, *, split: str, output: Path | None, background: bool, **options: Any) -> None:
+    def handle(self, *, split: str, output: Path | None, background: bool, **given: Any) -> None:
         if output and background:
             raise Refusal("A server writes no file. Leave out --output, and give it when the run has ended.")
         if output:
-            check_output(find_study(options["study"]), output, options["system_prompt"])
-        terms = Terms(
-            key_variable=options["api_key_env"], concurrency=options["concurrency"], timeout=options["timeout"]
+            check_output(find_study(given["study"]), output, given["system_prompt"])
+        options = RunOptions(
+            key_variable=given["api_key_env"], concurrency=given["concurrency"], timeout=given["timeout"]
         )
-        draft = _draft_generator(options)
+        draft = _draft_generator(given)
         generator = match_generator(draft)
-        pending = find_pending(generator, split)
+        pending = find_items(generator, split)
         if not pending.item_ids and not select_own(generator).exists():
             raise Refusal(
                 f"No item here has a prompt to send. Add some with `adjudica import {draft.study.name} FILE`."
             )
-        if options["dry_run"]:
-            self.say("\n".join([*describe_plan(generator, pending), *describe_first(generator, pending)]))
-            self.say("This was a dry run: nothing was sent or stored.")
+        if given["dry_run"]:
+            self.say("\n".join([*_describe_plan(generator, pending), *_describe_first(generator, pending)]))
+            self.say(DRY_RUN)
             return
         if pending.item_ids and not (background or draft.is_mock):
-            pick_key(Address(draft.endpoint), terms.key_variable)  # a missing key is refused before anything is stored
-        run = (queue_generation if background else start_generation)(draft, terms, split)
-        self.say("\n".join(describe_plan(generator, pending)))
-        self.stdout.flush()  # the host is named before the first call, even into a pipe
+            pick_key(draft.address, options.key_variable)  # a missing key is refused before anything is stored
+        run = start_generation(draft, options, split, in_server=background)
+        self.announce(_describe_plan(generator, pending))
         if background:
             self.say("A running server or worker will take it up. The study's Mappers page shows its progress.")
             return
-        self._follow(run)
+        self.follow(GenerationTask(run), self._sum_up)
         if output:
             self.say(f"Wrote {count_of(write_raw_file(run.generator, split, output), 'generation')} to {output}.")
             log_event(run.generator.study, None, "exported", f"the raw generations of {run.generator.title}")
 
-    def _follow(self, run: GenerationRun) -> None:
-        try:
-            with ProgressDisplay(self.warn, terminal=self.stderr.isatty(), noun="system") as display:
-                execute_generation(run.pk, display.show)
-        finally:
-            ended = GenerationRun.objects.filter(pk=run.pk).first()
-            if ended and ended.total:
-                self.say(describe_outcome(ended))
-                for line in describe_problems(ended):
-                    self.warn(line)
-        if not ended or ended.state != GenerationRun.State.DONE:
-            raise Refusal("The run was stopped or replaced. Run the command again to do the rest.")
+    def _sum_up(self, run: GenerationRun) -> None:
+        left = run.total - run.finished
+        self.say(f"{run.generator.title}: {run.answered:,} answered, {run.failed:,} failed, {left:,} pending.")
+        for line in _describe_problems(run):
+            self.warn(line)
 
 
-def _draft_generator(options: dict[str, Any]) -> Generator:
-    mock, model = options["mock"], (options["model"] or "").strip()
-    if mock and (options["base_url"] or options["api_key_env"] or options["param"]):
+def _draft_generator(given: dict[str, Any]) -> Generator:
+    mock, model = given["mock"], (given["model"] or "").strip()
+    if mock and (given["base_url"] or given["api_key_env"] or given["param"]):
         raise Refusal("--mock calls no model. Leave out --base-url, --api-key-env and --param.")
     if not (mock or model):
         raise Refusal("The model's name is empty. Give --model the name that the endpoint knows it by.")
     draft = Generator(
-        study=find_study(options["study"]),
-        system=options["system"].strip(),
-        condition=options["condition"].strip(),
+        study=find_study(given["study"]),
+        system=given["system"].strip(),
+        condition=given["condition"].strip(),
         model=model,
-        endpoint="" if mock else parse_endpoint(options["base_url"]).url,
-        parameters=parse_parameters(options["param"]),
-        system_prompt=read_system_prompt(options["system_prompt"]) if options["system_prompt"] else "",
+        endpoint="" if mock else parse_address(given["base_url"]).url,
+        parameters=parse_parameters(given["param"]),
+        system_prompt=read_system_prompt(given["system_prompt"]) if given["system_prompt"] else "",
     )
     check_draft(draft)
-    draft.sends = choose_sends(draft, turns_only=options["turns_only"])
+    draft.sends = choose_sends(draft, turns_only=given["turns_only"])
     return draft
+
+
+def _describe_plan(generator: Generator, pending: PendingItems) -> Iterator[str]:
+    address, count = generator.address, len(pending.item_ids)
+    if pending.empty:
+        lack = "no messages for this condition" if generator.sends == Generator.Sends.MESSAGES else "no prompt"
+        yield f"Left out for having {lack}: {count_of(pending.empty, 'item')}."
+    if pending.labelled:
+        yield f"Not tried again, for having a label: {count_of(pending.labelled, 'failed generation')}."
+    if not count:
+        yield f"{generator.title} has nothing left to answer."
+    elif generator.is_mock:
+        yield f"{generator.title}: {count_of(count, 'mock response')}. Nothing is sent."
+    else:
+        calls = f"{count_of(count, 'call')} to the model {generator.model}"
+        yield f"{generator.title}: {calls}, with {generator.get_sends_display()}. The text goes to {address.host}."
+        if address.is_exposed:
+            yield UNENCRYPTED
+        if generator.sends == Generator.Sends.TURNS and generator.condition and "" in list_conditions(generator.study):
+            yield (
+                f"The items' {MESSAGES} name no condition, and are not sent. If they are this condition's, "
+                f"import their file again with --set condition={generator.condition}."
+            )
+
+
+def _describe_first(generator: Generator, pending: PendingItems) -> Iterator[str]:
+    for job in build_jobs(generator, pending.item_ids[:1]):
+        yield f"The messages for {job.subject.key}:"
+        yield from (f"--- {message['role']} ---\n{message['content']}" for message in job.body["messages"])
+
+
+def _describe_problems(run: GenerationRun) -> Iterator[str]:
+    if run.cut_off:
+        yield (
+            f"Cut off at the token limit, and kept: {count_of(run.cut_off, 'response')}. "
+            "Their attribute finish_reason is 'length'."
+        )
+    if run.failed:
+        yield "A failed generation is no answer, and counts as wrong. Run the command again to retry. The causes:"
+        causes = run.generations.exclude(response__failure="").values_list("response__failure").annotate(n=Count("id"))
+        yield from (f"  {count:,}: {cause}" for cause, count in causes.order_by("-n", "response__failure")[:5])

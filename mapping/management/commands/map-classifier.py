@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from mapping.local.classifier import map_classifier
-from mapping.local.command import LocalCommand
+from mapping.command import LocalCommand
+from mapping.mappers.classifier import map_classifier
 
 
 class Command(LocalCommand):

@@ -1,6 +1,6 @@
 from typing import Any
 
-from mapping.local.command import LocalCommand
+from mapping.command import LocalCommand
 from mapping.local.rules import map_rules
 
 

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
@@ -6,16 +7,15 @@ from django.db import transaction
 from annotation.command import comma_list, positive
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from mapping.costs import format_dollars
-from mapping.local.command import LocalCommand
-from mapping.local.panels import has_repeats, map_panel, pin
-from mapping.local.repeats import Repeats, check_key, freeze_repeats, plan_repeats
-from mapping.local.running import Request
-from mapping.models import Mapper
-from mapping.progress import ProgressDisplay
-from mapping.runs import execute_run, start_run
-from mapping.summaries import describe_outcome, describe_problems
-from mapping.terms import Terms
+from mapping.client.requests import UNENCRYPTED
+from mapping.command import DRY_RUN, LocalCommand
+from mapping.mappers.llm import LlmTask
+from mapping.mappers.panel import map_panel
+from mapping.mappers.repeats import RepeatPlan, check_key, freeze_repeats, plan_repeats
+from mapping.mappers.results import start_run
+from mapping.mappers.status import has_repeats
+from mapping.mappers.versions import MapperRequest, pin
+from mapping.runs.budget import format_dollars
 from scoring.results import Scope, compare_raters
 from scoring.terminal import render_results
 
@@ -53,39 +53,31 @@ adjudica map-panel triage gpt3 --of gpt --repeats 3 --dry-run
                 render_results(results, styled=self.stdout.isatty() and not options["no_color"], brief=True)
             )
 
-    def _preview(self, request: Request, planned: Repeats) -> None:
+    def _preview(self, request: MapperRequest, planned: RepeatPlan) -> None:
         with transaction.atomic():  # meets every refusal that a real run would
             freeze_repeats(request, planned)
             transaction.set_rollback(True)
-        self._announce(planned)
-        self.say("This was a dry run: nothing was sent or stored.")
+        self.announce(_describe_repeats(planned))
+        self.say(DRY_RUN)
 
-    def _repeat(self, request: Request, planned: Repeats) -> list[str]:
+    def _repeat(self, request: MapperRequest, planned: RepeatPlan) -> list[str]:
         check_key(planned)
         _, members = freeze_repeats(request, planned)
-        self._announce(planned)
+        self.announce(_describe_repeats(planned))
         for member, plan in zip(members, planned.plans, strict=True):
             if plan.calls:
-                self._follow(member, plan.terms)
+                self.follow(LlmTask(start_run(member, plan.options)), self.sum_up_calls)
         return [pin(member.rater) for member in members]
 
-    def _announce(self, planned: Repeats) -> None:
-        self.say(planned.headline if planned.calls else "Every repeat has labelled everything, so there is no call.")
-        if planned.calls and planned.address.is_exposed:
-            self.say("That address is not HTTPS, so the text and any key travel unencrypted.")
-        if planned.calls and planned.dollars is not None:
-            self.say(f"About {format_dollars(planned.dollars)} at the prices of its last run.")
-        if planned.calls and (budget := planned.plans[0].terms.budget) is not None:
-            self.say(f"Each repeat stops at that run's budget of {format_dollars(budget)}.")
-        self.stdout.flush()  # the host is named before the first call, even into a pipe
 
-    def _follow(self, member: Mapper, terms: Terms) -> None:
-        run = start_run(member, terms)
-        try:
-            with ProgressDisplay(self.warn, terminal=self.stderr.isatty()) as display:
-                execute_run(run.pk, display.show)
-        finally:
-            run.refresh_from_db()
-            self.say("\n".join(describe_outcome(run)))
-            for line in describe_problems(run):
-                self.warn(line)
+def _describe_repeats(planned: RepeatPlan) -> Iterator[str]:
+    if not planned.calls:
+        yield "Every repeat has labelled everything, so there is no call."
+        return
+    yield planned.headline
+    if planned.address.is_exposed:
+        yield UNENCRYPTED
+    if planned.dollars is not None:
+        yield f"About {format_dollars(planned.dollars)} at the prices of its last run."
+    if (budget := planned.plans[0].options.budget) is not None:
+        yield f"Each repeat stops at that run's budget of {format_dollars(budget)}."

@@ -1,8 +1,8 @@
 import pytest
 
-from mapping.batches import labelling
+from mapping.batches import task
 
 
 @pytest.fixture(autouse=True)
 def short_polls(monkeypatch):
-    monkeypatch.setattr(labelling, "FIRST_POLL", 0.001)
+    monkeypatch.setattr(task, "FIRST_POLL", 0.001)

@@ -6,9 +6,9 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from annotation.models import Rating
-from mapping import runs
 from mapping.batches import collecting
-from mapping.batches.vendor import Vendor
+from mapping.batches.api import BatchApi
+from mapping.batches.task import BatchTask
 from mapping.models import Batch
 from tests.builders import make_responses, make_study
 from tests.fake_llm import DROP, error
@@ -42,7 +42,7 @@ def interrupt(monkeypatch, map_, owner, step, *, after, times=1):
 @pytest.mark.parametrize("step", ["upload", "create_batch", "download", "delete_file"])
 def test_ctrl_c_at_any_step(study, llm, map_, monkeypatch, step, after):
     make_responses(study, 6)
-    interrupt(monkeypatch, map_, Vendor, step, after=after)
+    interrupt(monkeypatch, map_, BatchApi, step, after=after)
     map_("--batch")
     check_paid_once(llm)
 
@@ -50,7 +50,7 @@ def test_ctrl_c_at_any_step(study, llm, map_, monkeypatch, step, after):
 def test_ctrl_c_part_way_through_the_results(study, llm, map_, monkeypatch):
     make_responses(study, 6)
     monkeypatch.setattr(collecting, "GROUP", 2)
-    interrupt(monkeypatch, map_, runs, "store_results", after=True, times=3)
+    interrupt(monkeypatch, map_, BatchTask, "store", after=True, times=3)
     assert Rating.objects.count() == 3
     map_("--batch")
     check_paid_once(llm)
@@ -75,7 +75,7 @@ def test_a_batch_whose_reply_was_lost_is_found_on_a_later_page(study, llm, map_)
 
 def test_a_key_that_cannot_see_the_batch_does_not_send_it_again(study, llm, map_, monkeypatch):
     make_responses(study, 6)
-    interrupt(monkeypatch, map_, Vendor, "create_batch", after=True)
+    interrupt(monkeypatch, map_, BatchApi, "create_batch", after=True)
     with monkeypatch.context() as other_account:
         other_account.setattr(llm.batches, "files", {})
         other_account.setattr(llm.batches, "created", {})

@@ -9,9 +9,10 @@ from annotation.blinding import blind
 from annotation.models import Response, Study
 from annotation.studies import find_study
 from mapping.endpoints import add_endpoint, remove_endpoint
-from mapping.generation.background import carry_out
-from mapping.generation.models import Generation, GenerationRun, Generator
-from mapping.generation.runs import execute_generation
+from mapping.generation.runs import carry_out
+from mapping.generation.task import GenerationTask
+from mapping.models import Generation, GenerationRun, Generator
+from mapping.runs.loop import execute
 from tests.builders import make_member, make_response, rate, sign_in
 from tests.fake_llm import completion, error
 from tests.mapping.generation import care_files as files
@@ -198,14 +199,14 @@ def test_a_run_whose_worker_died_skips_what_it_had_done(care, generate, llm):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        execute_generation(run.pk, die)
+        execute(GenerationTask(run), die)
     GenerationRun.objects.update(state="running")
     carry_out(run.pk)
     run.refresh_from_db()
     assert (run.state, run.total, run.failed, len(llm.requests)) == ("done", 3, 2, 3)
 
 
-@pytest.mark.parametrize("cause", ["does not offer", "frozen", "A lead stopped"])
+@pytest.mark.parametrize("cause", ["no longer offers", "frozen", "A lead stopped"])
 def test_a_background_run_stops_when_it_may_not_go_on(care, generate, llm, client, cause):
     add_endpoint("lab", llm.url)
     generate("--background")
@@ -214,7 +215,7 @@ def test_a_background_run_stops_when_it_may_not_go_on(care, generate, llm, clien
     assert sign_in(client, make_member(care, "ann")).post(url).status_code in (403, 404)
     if cause == "frozen":
         Study.objects.update(frozen_at=timezone.now())
-    elif cause == "does not offer":
+    elif cause == "no longer offers":
         remove_endpoint("lab")
     else:
         sign_in(client, make_member(care, "lee", "lead")).post(url)

@@ -1,0 +1,116 @@
+"""A run through the Batch API. It takes over the mapper's earlier batches, and their cost."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import takewhile
+
+from annotation.errors import Refusal
+from annotation.models import Study
+from annotation.storage.locks import try_lock
+from annotation.studies import log_event
+from annotation.text import count_of
+from mapping.batches.api import BatchApi, BatchMissing
+from mapping.batches.collecting import LAST_RESORT, Collector
+from mapping.batches.submitting import recover_batch, submit_jobs
+from mapping.mappers.llm import LlmTask, Requester, explain_first_failures
+from mapping.mappers.results import MapperResult, select_batched
+from mapping.models import Batch, Mapper, Run
+from mapping.runs.budget import BATCH_RATE, Budget
+from mapping.runs.loop import ShouldHalt, Store
+
+FIRST_POLL, LONGEST_POLL = 2.0, 60.0
+DIRECT_CALLS = 3
+
+
+class BatchTask(LlmTask):
+    def find_pending(self) -> int:
+        self._adopt_batches()
+        return select_batched(self.run.mapper).count() + super().find_pending()
+
+    def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+        run, mapper, budget = self.run, self.run.mapper, Budget(self.run, BATCH_RATE)
+        self._prove_settings(store, should_halt)
+        for response_id, size in select_batched(mapper).values_list("response_id", "size").iterator():
+            budget.hold(response_id, size)
+        jobs = Requester(mapper).build_jobs(mapper.study, self.pending)
+        admitted = takewhile(lambda job: not should_halt() and budget.reserve(job.subject[0], job.body), jobs)
+        with self._open_api() as api:
+            collector, pause = Collector(api, mapper, budget, store), FIRST_POLL
+            try:
+                submit_jobs(api, run, admitted)
+            except Refusal:
+                collector.collect_ended(should_halt)  # a vendor that takes no more must not hold up what is paid for
+                raise
+            while collector.collect_ended(should_halt) and run.wait and not should_halt():
+                time.sleep(pause)
+                pause = min(2 * pause, LONGEST_POLL)
+        if collector.shortfalls:
+            raise Refusal(f"{' '.join(collector.shortfalls)} Run the same command again to send what is left.")
+        budget.check()
+
+    def finish(self, halted_by: Refusal | None) -> str:
+        state = super().finish(halted_by)
+        return Run.State.BATCHED if state == Run.State.DONE and select_batched(self.run.mapper).exists() else state
+
+    def collect_only(self) -> str:
+        """For a run that has ended: stores what is ready, and says how much. The caller holds the mapper's lock."""
+        run, before = self.run, self.run.finished
+        self._adopt_batches()
+        with self._open_api() as api:
+            Collector(api, run.mapper, Budget(run, BATCH_RATE), self.store).collect_ended()
+        stored, out = count_of(run.finished - before, "result"), select_batched(run.mapper).count()
+        return f"{run.mapper.title}, with other settings: {stored} collected, {out:,} still out in a batch."
+
+    def _open_api(self) -> "closing[BatchApi]":
+        return closing(BatchApi(self.connect()))
+
+    def _adopt_batches(self) -> None:
+        """Settles interrupted submissions, and takes earlier batches' prices if this run has none."""
+        run, batches = self.run, Batch.objects.filter(run__mapper=self.run.mapper)
+        for batch in batches.filter(vendor_id=""):
+            with self._open_api() as api:
+                try:
+                    recover_batch(api, batch)
+                except BatchMissing as missing:
+                    raise Refusal(missing.message, LAST_RESORT) from None
+        if run.price_in is None and (priced := batches.exclude(run__price_in=None).last()):
+            run.price_in, run.price_out = priced.run.price_in, priced.run.price_out
+            run.save(update_fields=["price_in", "price_out"])
+
+    def _prove_settings(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+        """One ordinary call shows a wrong setting now rather than tomorrow. Azure's batch deployments take none."""
+        mapper, tried = self.run.mapper, 0
+        if mapper.address.is_azure or select_batched(mapper).exists():
+            return
+        while self.pending and not mapper.has_labelled and not should_halt():
+            if tried == DIRECT_CALLS:
+                raise explain_first_failures(self.run)
+            self.call_model(self.pending[:1], store, should_halt)
+            self.pending, tried = self.pending[1:], tried + 1
+
+
+def collect_superseded(study: Study, name: str, draft: Mapper) -> Iterator[str]:
+    """Results are paid for even if the codebook has since changed, so they go to the version that asked."""
+    for mapper in _list_with_batches(study, name.partition("@")[0]):
+        with try_lock(mapper.lock_name) as held:
+            if held and mapper.hash != draft.hash and (run := mapper.runs.filter(batches__isnull=False).last()):
+                try:
+                    yield BatchTask(run).collect_only()
+                except Refusal as refusal:
+                    yield f"A batch of {mapper.title} could not be collected. {refusal}"
+
+
+def forget_batches(study: Study, name: str) -> None:
+    base, _, version = name.partition("@")
+    for mapper in _list_with_batches(study, base):
+        if version in ("", str(mapper.rater.version)):
+            with try_lock(mapper.lock_name) as held:
+                if not held:
+                    raise Refusal(f"{mapper.title} is running. Stop that run before forgetting its batches.")
+                Batch.objects.filter(run__mapper=mapper).delete()
+                log_event(study, None, "forgot a mapper's batches", mapper.title)
+
+
+def _list_with_batches(study: Study, name: str) -> list[Mapper]:
+    return list(Mapper.objects.filter(rater__study=study, rater__name=name, runs__batches__isnull=False).distinct())

@@ -1,0 +1,1 @@
+"""Calling a Chat Completions endpoint many times. Nothing here knows of mappers or the database."""

@@ -1,0 +1,154 @@
+"""The LLM mapper: from a blinded view to a request, from the reply to a result, and a run of such calls."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from annotation.blinding import BlindedView, blind
+from annotation.codebook import Codebook
+from annotation.codebook.narrowing import narrow_codebook
+from annotation.errors import Frozen, Refusal
+from annotation.messages import Option
+from annotation.models import Study
+from annotation.storage.bulk import in_batches
+from mapping.answers import BadAnswer, ask_for_json, find_quote, read_answer
+from mapping.client.pool import Job, Replies, call_all
+from mapping.client.redaction import scrub, shorten
+from mapping.client.replies import Completion
+from mapping.client.requests import Address, Body, Messages, build_body, count_characters, write_body
+from mapping.mappers.results import MapperResult, MapperTask, list_pending
+from mapping.mappers.versions import draft_mapper, hash_mapper
+from mapping.models import Call, Mapper, Run
+from mapping.prompts import Prompter
+from mapping.runs.budget import Budget
+from mapping.runs.loop import ShouldHalt, Store
+
+MappingJob = Job[tuple[int, BlindedView]]
+# English runs to about four characters a token. Twice that suggests that the server dropped some of the prompt.
+CHARACTERS_A_TOKEN = 4
+FIRST_FAILURES = 20
+_SPECIMEN = BlindedView([{"role": "user", "text": "prompt"}], "response")
+
+
+def draft_llm(
+    study: Study, model: str, address: Address, parameters: dict[str, Any], template: Messages, schema: str
+) -> Mapper:
+    """The hash covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
+    if not model.strip() or not model.isprintable():
+        raise Refusal(Option("Give --model the name", "Give the name"), " that the endpoint knows the model by.")
+    settings = {"model": model.strip(), "parameters": parameters, "template": template, "schema": schema}
+    draft = draft_mapper(study, Mapper.Kind.LLM, endpoint=address.url, **settings)
+    draft.hash = hash_mapper(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN))
+    return draft
+
+
+class Requester:
+    def __init__(self, mapper: Mapper) -> None:
+        self._model, self._address, whole = mapper.model, mapper.address, mapper.codebook_version.codebook
+
+        @lru_cache(1024)  # bounded, as each item may have criteria of its own
+        def prepare(keys: tuple[str, ...] | None) -> tuple[Codebook, Prompter, dict[str, Any]]:
+            codebook = narrow_codebook(whole, keys)
+            parameters = ask_for_json(codebook, mapper.schema) | mapper.parameters
+            return codebook, Prompter(mapper.template, codebook), parameters
+
+        self._prepare = prepare
+
+    def build(self, view: BlindedView) -> Body:
+        _, prompter, parameters = self._prepare(view.fields)
+        return build_body(self._address, self._model, prompter.render(view), parameters)
+
+    def build_jobs(self, study: Study, response_ids: Iterable[int]) -> Iterator[MappingJob]:
+        for batch in in_batches(response_ids, 100):
+            views = blind(study, batch)
+            yield from (Job((pk, views[pk]), self.build(views[pk])) for pk in batch if pk in views)
+
+    def read(self, job: MappingJob, completion: Completion, key: str) -> MapperResult:
+        response_id, view = job.subject
+        codebook = self._prepare(view.fields)[0]
+        call = Call(
+            response_id=response_id,
+            request=write_body(job.body),
+            reply=scrub(completion.raw, key),
+            model=scrub(completion.model, key),
+            prompt_tokens=completion.prompt_tokens,
+            completion_tokens=completion.completion_tokens,
+        )
+        cut = 0 < (completion.prompt_tokens or 0) * 2 * CHARACTERS_A_TOKEN < count_characters(job.body)
+        try:
+            if completion.failure:
+                raise BadAnswer(completion.failure)
+            answer = read_answer(codebook, completion.content)
+        except BadAnswer as failure:
+            failed = dict.fromkeys(field.key for field in codebook.fields)
+            return MapperResult(call, failed, shorten(scrub(str(failure), key)), cut)
+        call.rationale, call.quote = scrub(answer.rationale, key), scrub(answer.quote, key)
+        call.quote_found = find_quote(
+            answer.quote, view.prompt if codebook.subject == "prompt" else f"{view.response}\n{view.trace}"
+        )
+        return MapperResult(call, answer.values, prompt_cut=cut)
+
+
+class LlmTask(MapperTask):
+    pending: Sequence[int]
+
+    def find_pending(self) -> int:
+        self.pending = list_pending(self.run.mapper.study, self.run.mapper, self.run.round_name, resuming=self.run)
+        return len(self.pending)
+
+    def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+        if self.pending:
+            self.call_model(self.pending, store, should_halt)
+
+    def call_model(self, response_ids: Iterable[int], store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+        run, mapper = self.run, self.run.mapper
+        requester, budget, first = Requester(mapper), Budget(run), _FirstCalls(mapper.has_labelled)
+        connection = self.connect(proven=first.worked)
+
+        def settle(replies: Replies[tuple[int, BlindedView]]) -> None:
+            results = [requester.read(job, completion, connection.key) for job, completion in replies]
+            for result in results:
+                budget.charge(result.call)
+            try:
+                store(results)
+            except Frozen:
+                run.note_lost_calls()  # these are paid for, like those in flight
+                raise
+            first.note(results)
+
+        call_all(
+            connection,
+            requester.build_jobs(mapper.study, response_ids),
+            settle,
+            admit=lambda job: budget.reserve(job.subject[0], job.body),
+            should_halt=lambda: should_halt() or first.all_failed,
+        )
+        if not should_halt():
+            if first.all_failed and run.finished < run.total:
+                raise explain_first_failures(run)
+            budget.check()
+
+
+class _FirstCalls:
+    """Stops a mapper that has never given a label, before a whole study of failures is paid for."""
+
+    def __init__(self, worked: bool) -> None:
+        self.worked, self._failures = worked, 0
+
+    def note(self, results: list[MapperResult]) -> None:
+        """The verdict stands once given, whatever the calls still in flight bring."""
+        if not self.worked and not self.all_failed:
+            self.worked = not all(result.failure for result in results)
+            self._failures += len(results)
+
+    @property
+    def all_failed(self) -> bool:
+        return not self.worked and self._failures >= FIRST_FAILURES
+
+
+def explain_first_failures(run: Run) -> Refusal:
+    last = run.calls.filter(succeeded=False).values_list("rating__failure", flat=True).last()
+    return Refusal(
+        f"The run stopped, as its first calls all failed and the rest would be paid for too. The last: {last} "
+        "Change the settings in a new version, or run it again to try other responses."
+    )

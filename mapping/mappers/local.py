@@ -1,0 +1,74 @@
+"""What the mappers that call no endpoint share: rules, the classifier and panels."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from annotation.blinding import blind, find_fields
+from annotation.codebook import Codebook
+from annotation.models import Study
+from annotation.storage.bulk import in_batches
+from mapping.mappers.results import MapperResult, MapperTask, start_run
+from mapping.mappers.versions import MapperRequest, draft_mapper, freeze_mapper, hash_mapper
+from mapping.models import Call, Mapper, Run
+from mapping.runs.budget import RunOptions
+from mapping.runs.loop import ShouldHalt, Store, execute
+
+GROUP = 500
+
+PendingResults = tuple[int, Iterable[MapperResult]]
+"""How many results there will be, and the results, worked out as they are read."""
+
+
+class LocalTask(MapperTask):
+    def __init__(self, run: Run, find: Callable[[Mapper], PendingResults]) -> None:
+        super().__init__(run)
+        self._find = find
+
+    def find_pending(self) -> int:
+        count, self._results = self._find(self.run.mapper)
+        return count
+
+    def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+        """Nothing can pause it, and a freeze refuses the next group."""
+        for results in in_batches(self._results, GROUP):
+            store(results)
+
+
+def draft_local(study: Study, kind: str, parameters: dict[str, Any]) -> Mapper:
+    draft = draft_mapper(study, kind, parameters=parameters)
+    draft.hash = hash_mapper(draft, parameters=parameters)
+    return draft
+
+
+def run_local(request: MapperRequest, draft: Mapper, find: Callable[[Mapper], PendingResults]) -> Run:
+    run = start_run(freeze_mapper(request, draft), RunOptions(request.round_name), by=request.by)
+    execute(LocalTask(run, find))
+    return run
+
+
+def make_result(response_id: int, values: dict[str, Any], rationale: str, failure: str = "") -> MapperResult:
+    call = Call(response_id=response_id, rationale=rationale, prompt_tokens=0, completion_tokens=0)
+    return MapperResult(call, values, failure)
+
+
+def make_checked_result(codebook: Codebook, response_id: int, values: dict[str, str], rationale: str) -> MapperResult:
+    """Fields that together break a rule fail, and the others keep their labels."""
+    broken = {key for rule in codebook.rules if rule.is_broken_by(values) for key in rule.keys}
+    failure = f"The labels break a rule. {' '.join(codebook.find_breaches(values))}" if broken else ""
+    return make_result(response_id, values | dict.fromkeys(broken), rationale, failure)
+
+
+def list_fields(study: Study, response_ids: list[int], keys: Collection[str]) -> dict[int, list[str]]:
+    """Those of `keys` that apply to each response."""
+    applying = find_fields(study.codebook, response_ids)
+    wanted = set(keys)
+    return {pk: [key for key in applying.get(pk, keys) if key in wanted] for pk in response_ids}
+
+
+def read_texts(study: Study, ids: Sequence[int]) -> Iterator[dict[int, str]]:
+    """The blinded text that is to be labelled, a batch at a time and in the order given."""
+    on_prompts = study.codebook.subject == "prompt"
+    for batch in in_batches(ids, GROUP):
+        views = blind(study, batch)
+        if texts := {pk: views[pk].prompt if on_prompts else views[pk].response for pk in batch if pk in views}:
+            yield texts

@@ -1,0 +1,94 @@
+"""What an LLM mapper's run would send and cost, in figures and in words. Nothing here calls an endpoint or writes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from annotation.text import count_of
+from mapping.client.requests import UNENCRYPTED, Body, count_characters
+from mapping.mappers.llm import CHARACTERS_A_TOKEN, Requester
+from mapping.mappers.results import check_has_text, count_textless, list_pending, select_batched, select_responses
+from mapping.models import Mapper
+from mapping.runs.budget import BATCH_RATE, RunOptions, find_reply_limit, format_dollars, price_tokens
+
+EVIDENCE_TOKENS, TOKENS_A_FIELD = 100, 10
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    mapper: Mapper
+    options: RunOptions
+    calls: int
+    specimen: Body
+    prompt_tokens: int
+    completion_tokens: int
+
+    @property
+    def dollars(self) -> float | None:
+        priced, rate = self.options.price_in is not None, BATCH_RATE if self.options.batch else 1
+        return rate * price_tokens(self.options, self.prompt_tokens, self.completion_tokens) if priced else None
+
+    @property
+    def exceeds_budget(self) -> bool:
+        return self.options.budget is not None and (self.dollars or 0) > self.options.budget
+
+    @property
+    def summary(self) -> str:
+        """All that a lead agrees to by confirming."""
+        return f"{self.mapper.title} {self.mapper.hash} {self.calls}"
+
+
+def _measure(body: Body) -> int:
+    """The schema is billed as part of the prompt."""
+    return count_characters(body) + len(json.dumps(body.get("response_format", {})))
+
+
+def plan_run(mapper: Mapper, options: RunOptions) -> RunPlan:
+    """Sizes come from an even sample of what is pending."""
+    study, requester = mapper.study, Requester(mapper)
+    check_has_text(study, options.round_name)
+    pending = list_pending(study, mapper, options.round_name)
+    sizes = [_measure(job.body) for job in requester.build_jobs(study, pending[:: len(pending) // 1000 + 1])]
+    # Not a pending one: that may be the only failure, whose system and gold the mappers page gives.
+    first = select_responses(study, options.round_name).order_by("handle").values_list("id", flat=True)[0]
+    reply = EVIDENCE_TOKENS + TOKENS_A_FIELD * len(study.codebook.fields)
+    return RunPlan(
+        mapper,
+        options,
+        calls=len(pending),
+        specimen=next(requester.build_jobs(study, [first])).body,
+        prompt_tokens=sum(sizes) * len(pending) // max(len(sizes), 1) // CHARACTERS_A_TOKEN,
+        completion_tokens=len(pending) * min(reply, find_reply_limit(mapper.parameters) or reply),
+    )
+
+
+def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
+    study, address = mapper.study, mapper.address
+    scope = f" in the round {round_name}" if round_name else ""
+    if textless := count_textless(study, round_name):
+        yield f"Left out for having no text: {count_of(textless, study.codebook.subject)}."
+    if not calls:
+        yield f"{mapper.title} has nothing left to {'send' if select_batched(mapper).exists() else 'label'}{scope}."
+        return
+    work = count_of(calls, "call") + scope
+    yield f"{mapper.title}: {work} to the model {mapper.model}. The text goes to {address.host}."
+    if address.is_exposed:
+        yield UNENCRYPTED
+
+
+def describe_requests(plan: RunPlan) -> Iterator[str]:
+    """One request in full, and the size of them all."""
+    if not plan.calls:
+        return
+    for message in plan.specimen["messages"]:
+        yield f"\n--- {message['role']} ---\n{message['content']}"
+    settings = json.dumps({name: value for name, value in plan.specimen.items() if name != "messages"})
+    yield f"\n--- settings ---\n{settings}\n"
+    yield (
+        f"About {plan.prompt_tokens:,} prompt tokens in all, at {CHARACTERS_A_TOKEN} characters a token, "
+        f"and {plan.completion_tokens:,} in replies. A model that reasons can use many more."
+    )
+    if plan.dollars is not None:
+        yield f"About {format_dollars(plan.dollars)} at {'half ' if plan.options.batch else ''}your prices."
+    if plan.exceeds_budget:
+        yield "That is over the budget, so the run would stop early."

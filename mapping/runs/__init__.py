@@ -1,0 +1,1 @@
+"""What all runs share, whether they label responses or generate them."""
