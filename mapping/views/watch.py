@@ -14,7 +14,7 @@ from annotation.access import study_page
 from annotation.errors import NotFound
 from annotation.models import Member, Role, Round, Study
 from annotation.rounds.design import Draw
-from annotation.rounds.sampling import Terms, draw_round
+from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import log_event
 from mapping.background import pause_run, resume_run
 from mapping.mappers.status import MapperStatus, describe_local, has_repeats, list_statuses, name_state
@@ -87,7 +87,7 @@ def watch_generation(request: HttpRequest, member: Member) -> HttpResponse:
 def send_failures(request: HttpRequest, member: Member) -> HttpResponse:
     taken = set(Round.everything.filter(study=member.study).values_list("name", flat=True))
     name = next(name for number in count(1) if (name := f"failures-{number}") not in taken)
-    draw_round(member.study, name, Draw(failures_of=[request.POST.get("mapper", "")]), Terms(), by=member.user)
+    draw_round(member.study, name, Draw(failures_of=[request.POST.get("mapper", "")]), RoundOptions(), by=member.user)
     messages.success(request, "The round is drawn, and coders can start.")
     return redirect("round", member.study.name, name)
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from annotation import background
+from annotation.jobs import background
 from annotation.models import Rating
 from mapping.endpoints import add_endpoint
 from tests.builders import make_member, make_responses, make_study
