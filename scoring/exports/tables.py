@@ -1,7 +1,9 @@
 """The wide table, with one response a row, and the long one, with one current label a row."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -123,15 +125,18 @@ def _describe_batch(
         *(spell(responses.column(name), batch) for name in _LONG_KEYS), _name_rounds(selection, batch), strict=True
     )
     extras = [spell(column, batch) for column in attributes.values()]
-    starts, ends = (labels.rows.searchsorted(batch, side).tolist() for side in ("left", "right"))
+    start, end = labels.rows.searchsorted([batch[0], batch[-1] + 1])
+    own = start + np.flatnonzero(selection.mask[labels.rows[start:end]])
+    counts = Counter(labels.rows[own].tolist())
     columns = (labels.fields, labels.raters, labels.values, labels.rating_ids)
-    for index, (row, key, start, end) in enumerate(zip(batch.tolist(), keys, starts, ends, strict=True)):
+    given = zip(*(column[own].tolist() for column in columns), strict=True)
+    for index, (row, key) in enumerate(zip(batch.tolist(), keys, strict=True)):
         coders = int(demand.coders[row])
         rule = (Round.Rule.MAJORITY if demand.majority[row] else Round.Rule.UNANIMITY).value if coders else None
         tail = [coders or None, rule, "true" if responses.failed[row] else None, *(cells[index] for cells in extras)]
         if responses.failed[row]:  # it has no rating, yet counts in every score
             yield [*key, *[None] * len(_LABEL_COLUMNS), *tail]
-        for number, rater, value, pk in zip(*[column[start:end].tolist() for column in columns], strict=True):
+        for number, rater, value, pk in islice(given, counts[row]):
             field, (name, kind) = fields[number], raters[rater]
             note, failure = (reasons.get(pk), "") if kind == "decision" else remarks.get(pk, ("", ""))
             code, why = (None, (with_text and failure) or "failed") if value == FAILED else (field.decode(value), None)

@@ -9,8 +9,7 @@ from adjudica.demo import load_demo
 from annotation.accounts.secrets import make_token
 from annotation.coding.claims import claim_next
 from annotation.models import ApiToken, Study
-from scoring.archive import hash_study
-from scoring.archive.tables import LEFT_OUT, TABLES
+from scoring.archive import LEFT_OUT, TABLES, hash_study
 from tests.builders import code_next, make_member, make_responses, make_round, make_study
 from tests.fake_llm import FakeLLM
 
