@@ -20,6 +20,7 @@ from tests.builders import (
     make_round,
     make_study,
     rate,
+    sign_in,
 )
 
 
@@ -132,3 +133,10 @@ def test_mappers_disagree_only_where_both_labelled_the_same_field(db):
         rate(response, "b", second, "mapper")
     assert drawn(make_round(study, "d", disagreement_of=["a", "b"])) == [("alpha", "i1")]
     assert drawn(make_round(study, "f", failures_of=["b", "a"])) == [("alpha", "i2")]
+
+
+def test_a_missing_round_is_remedied_in_the_readers_own_words(study, run, client):
+    with pytest.raises(CommandError, match="Draw it first with `adjudica sample`"):
+        run("tune", "trial", "pilot")
+    page = sign_in(client, make_member(study, "lee", "lead")).get("/studies/trial/rounds/pilot/")
+    assert page.status_code == 404 and "Draw it first, on the Rounds page." in page.text
