@@ -41,7 +41,7 @@ def guess_encoding(stream: BinaryIO, name: str) -> str:
 
     sample, candidates = _take_sample(stream)
     matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    # The library ranks by looks, but bytes are hardly ever UTF-8 by chance, and Latin in the wrong order is Chinese.
+    # The library ranks by looks, but bytes are hardly ever UTF-8 by chance, and swapped Latin passes for Chinese.
     best = min(matches, key=lambda match: (match.encoding != "utf_8", str(match)[:1] > "\xff"), default=None)
     can_judge = sum(byte > 0x7F for byte in sample) >= _FEWEST_TO_JUDGE
     if best is None or (best.encoding == "cp1252" and best.chaos > _MOST_CHAOS and can_judge):

@@ -43,7 +43,7 @@ _NOUNS = {"assignment": "coding slot", "call": "mapper call", "release": "skippe
 def undo_import(study: Study, number: int, *, by: User | None = None) -> str:
     """Hides all that the import brought in one step, then deletes it in short ones. Gives its files' names."""
     require_open(study)
-    with take_turn(study), drawing.take_turn(study, wait=False):
+    with take_turn(study), drawing.lock_rounds(study, wait=False):
         with changing(study, alone=True):
             record = next((record for record in list_imports(study) if record.pk == number), None)
             if not record:

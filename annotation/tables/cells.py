@@ -84,6 +84,8 @@ def make_cells(values: list[Any], where: Callable[[int], str], line: int, tally:
     def convert(value: Any, depth: int) -> Any:
         if value is None:
             return None
+        if type(value) is str and value.isascii() and "\0" not in value and len(value) <= limits.MAX_FIELD_CHARACTERS:
+            return value  # most cells, which need nothing below
         if isinstance(value, dict | list | tuple):
             if depth >= limits.MAX_NESTING:
                 raise refuse_deep_nesting(where(line))

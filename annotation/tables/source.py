@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from io import TextIOWrapper
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -17,7 +17,6 @@ from annotation.encoding import find_encoding, guess_encoding, name_encoding, re
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.tables import limits
-from annotation.tables.cells import repair_text
 
 CHUNK = 1 << 18
 NAME_THE_ENCODING = Option("name its encoding with --encoding NAME", "type its encoding under “Text encoding”")
@@ -55,6 +54,11 @@ class Source:
         with self.open() as stream:
             return stream.read(size)
 
+    def read_chunks(self) -> Iterator[bytes]:
+        with self.open() as stream:
+            while chunk := stream.read(CHUNK):
+                yield chunk
+
 
 class SourceText:
     """A file as text. All of it is decoded once beforehand, so that a bad byte is refused with its line."""
@@ -65,11 +69,13 @@ class SourceText:
             self.encoding = find_encoding(source.encoding) if source.encoding else guess_encoding(stream, self._name)
         if _CONTROL.search(re.split("[\r\n]", source.read_start(4096).decode(self.encoding, "replace").lstrip())[0]):
             raise Refusal(f"{self._name} holds binary data, not a table. Save it as CSV, JSON Lines or Excel (.xlsx).")
-        self.needs_repair, last = False, ""
-        for text in self._decode():
-            self.needs_repair = self.needs_repair or repair_text(text) != text
-            last = text[-1:] or last
-        self.ends_mid_line = last not in '\r\n"'
+        self.needs_repair = self.ends_mid_line = False
+        try:
+            self._scan("strict")
+        except UnicodeError:
+            self._refuse_damage()
+            self.needs_repair = True  # it only holds halves of emoji
+            self._scan("surrogatepass")
         self.notices = [] if self.encoding == "utf-8" else [self._describe_encoding()]
 
     @contextmanager
@@ -86,36 +92,37 @@ class SourceText:
         with self.open() as stream:
             return stream.read(size)
 
-    def _decode(self) -> Iterator[str]:
+    def _scan(self, errors: str) -> None:
+        unbroken = 0
+        for text in codecs.iterdecode(self._source.read_chunks(), self.encoding, errors):
+            self.needs_repair = self.needs_repair or "\0" in text
+            self.ends_mid_line = text[-1] not in '\r\n"'
+            unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
+            if unbroken > limits.MAX_RECORD_CHARACTERS:
+                raise Refusal(
+                    f"{self._name} has a line longer than the limit of {limits.MAX_RECORD_CHARACTERS:,} characters. "
+                    "Save it with one record a line."
+                )
+
+    def _refuse_damage(self) -> None:
         decoder = codecs.getincrementaldecoder(self.encoding)("surrogatepass")
-        feeds = returns = unbroken = 0
-        fault: UnicodeError | None
-        with self._source.open() as stream:
-            while chunk := stream.read(CHUNK):
-                try:
-                    text, fault = decoder.decode(chunk), None
-                except UnicodeDecodeError as error:
-                    text, fault = error.object[: error.start].decode(self.encoding, "replace"), error
-                except UnicodeError as error:  # UTF-16 or UTF-32 was named, and the file has no byte-order mark
-                    text, fault = "", error
-                feeds += text.count("\n")
-                returns += 0 if feeds else text.count("\r")
-                if fault:
-                    raise refuse_character(f"{self._name}, line {(feeds or returns) + 1}", self.encoding) from fault
-                unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
-                if unbroken > limits.MAX_RECORD_CHARACTERS:
-                    raise Refusal(
-                        f"{self._name} has a line longer than the limit of {limits.MAX_RECORD_CHARACTERS:,} "
-                        "characters. Save it with one record a line."
-                    )
-                yield text
-        try:
-            yield decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise Refusal(
-                f"{self._name}, line {(feeds or returns) + 1}: the file ends in the middle of a character, so it was "
-                "probably cut off. Copy it again, or save it again as UTF-8."
-            ) from error
+        feeds = returns = 0
+        for chunk in chain(self._source.read_chunks(), [b""]):
+            try:
+                text, failed = decoder.decode(chunk, final=not chunk), False
+            except UnicodeDecodeError as error:
+                text, failed = error.object[: error.start].decode(self.encoding, "replace"), True
+            except UnicodeError:  # UTF-16 or UTF-32 was named, and the file has no byte-order mark
+                text, failed = "", True
+            feeds, returns = feeds + text.count("\n"), returns + text.count("\r")
+            where = f"{self._name}, line {(feeds or returns) + 1}"
+            if failed and chunk:
+                raise refuse_character(where, self.encoding)
+            if failed:
+                raise Refusal(
+                    f"{where}: the file ends in the middle of a character, so it was probably cut off. "
+                    "Copy it again, or save it again as UTF-8."
+                )
 
     def _describe_encoding(self) -> str:
         """Quotes only a few words, because a whole line could tie a response to its system."""

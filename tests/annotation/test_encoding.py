@@ -51,6 +51,12 @@ def test_a_few_symbols_are_not_taken_for_another_alphabet(text):
     assert decode_text(text.encode("cp1252"), "x") == text
 
 
+def test_half_an_emoji_is_replaced_and_reported(tmp_path):
+    rows, notices = load(save(tmp_path, "a,b\n1,é\n2,\ud83d\n".encode(errors="surrogatepass")))
+    assert rows[1:] == [["1", "é"], ["2", "\ufffd"]]
+    assert "line 3: a NUL character or half" in notices
+
+
 def test_a_damaged_character_is_refused_with_its_line():
     with pytest.raises(Refusal, match="x, line 2: the file is UTF-8, but"):
         decode_text("é\n".encode() + b"\xff", "x")

@@ -29,12 +29,14 @@ class OutgoingTable:
     tally: Tally = field(default_factory=Tally)
 
     def rows(self) -> Iterator[list[Any]]:
-        return ([simplify_value(value) for _, value in zip(self.columns, row, strict=True)] for row in self.given)
+        for row in self.given:
+            cells = zip(self.columns, row, strict=True)
+            yield [value if value is None or type(value) is str else simplify_value(value) for _, value in cells]
 
     def flat_rows(self) -> Iterator[list[Any]]:
         """Nested values become JSON text, and all text becomes fit for UTF-8. The header counts as row 1."""
         for number, row in enumerate(self.rows(), 2):
-            flat = [spell_value(value) if isinstance(value, list | dict) else value for value in row]
+            flat = [spell_value(value) if type(value) in (list, dict) else value for value in row]
             repaired = [repair_surrogates(value) if isinstance(value, str) else value for value in flat]
             if repaired != flat:
                 self.tally.add(_REPLACED, number)
