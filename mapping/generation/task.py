@@ -135,10 +135,10 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
 
 def _answer_mock(generator: Generator, messages: Messages) -> Completion:
     """States a label drawn from a hash of what a model would be sent, so it scores as chance does."""
-    scored = generator.study.codebook.scored
+    choice = generator.study.codebook.primary.as_choice()
     digest = hashlib.sha256(json.dumps([generator.system, generator.condition, messages], sort_keys=True).encode())
-    code = scored.codes[int(digest.hexdigest(), 16) % len(scored.codes)]
-    stated = f"{scored.stated or 'Label:'} {scored.title_of(code)}"
+    code = choice.codes[int(digest.hexdigest(), 16) % len(choice.codes)]
+    stated = f"{choice.stated or 'Label:'} {choice.title_of(code)}"
     text = f"This is a mock response. No model wrote it, and it is not advice.\n\n{stated}"
     return Completion(content=text, finish_reason="stop", model=MOCK)
 

@@ -65,17 +65,20 @@ def _gather_training(ledger: Ledger, seed: int) -> Training:
     responses, codebook = ledger.responses, ledger.codebook
     folds = assign_folds(responses.case.names, seed)[responses.case.codes]
     readable = responses.mask_of(select_responses(ledger.study).values_list("id", flat=True).iterator(10_000))
-    finals = {field.key: ledger.finals(field).labels for field in codebook.fields}
-    rows = np.flatnonzero(readable & np.any([labels >= 0 for labels in finals.values()], axis=0))
-    if len(rows) > MAX_TRAINING:  # bounds memory; those with a label of the scored field go first
-        order = np.random.default_rng(seed).random(len(rows)) + (finals[codebook.scored.key][rows] < 0)
+    finals, used = [ledger.sparse_finals(field) for field in codebook.fields], np.zeros(len(responses), bool)
+    for own in finals:
+        used[own.rows[own.labels >= 0]] = True
+    rows = np.flatnonzero(used & readable)
+    if len(rows) > MAX_TRAINING:  # bounds memory; those with a label of the primary field go first
+        order = np.random.default_rng(seed).random(len(rows)) + (ledger.finals(codebook.primary).labels[rows] < 0)
         rows = np.sort(rows[np.argsort(order)[:MAX_TRAINING]])
-    labels = {}
-    for key, given in finals.items():
-        known = rows[given[rows] >= 0]
-        if not (lack := _find_lack(key, given[known], responses.case.codes[known], folds[known])):
-            labels[key] = given[rows]
-        elif key == codebook.scored.key:
+    used, labels = responses.mask_of(responses.ids[rows]), {}
+    for field, own in zip(codebook.fields, finals, strict=True):
+        known = (own.labels >= 0) & used[own.rows]
+        cases = responses.case.codes[own.rows[known]]
+        if not (lack := _find_lack(field.key, own.labels[known], cases, folds[own.rows[known]])):
+            labels[field.key] = ledger.finals(field.as_choice()).labels[rows]
+        elif field.key == codebook.primary.key:
             raise Refusal(lack)
     return Training(folds, rows, labels)
 
@@ -105,14 +108,13 @@ def _predict(ledger: Ledger, training: Training, pending: Mask) -> Iterator[Mapp
     examples = [text for texts in read_texts(study, ids[training.rows].tolist()) for text in texts.values()]
     if len(examples) < len(training.rows):
         raise Refusal("An import was undone while the classifier was reading its responses. Run it again.")
-    outcomes = {field.key: field.outcomes for field in ledger.codebook.fields}
     for fold in np.unique(training.folds[pending]).tolist():
         model = fit_fold(fold, training.folds[training.rows], examples, training.labels)
         reason = f"Predicted by the model of fold {fold + 1}, which was trained on no label of this case."
         for texts in read_texts(study, ids[pending & (training.folds == fold)].tolist()):
             predicted = model.predict(list(texts.values()))
             for row, (pk, keys) in enumerate(list_fields(study, list(texts), predicted).items()):
-                values = {key: outcomes[key][predicted[key][row]] for key in keys}
+                values = {key: ledger.codebook.field(key).decode(predicted[key][row]) for key in keys}
                 yield make_checked_result(ledger.codebook, pk, values, reason)
 
 

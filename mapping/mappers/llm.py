@@ -6,7 +6,6 @@ from typing import Any
 
 from annotation.blinding import BlindedView, blind
 from annotation.codebook import Codebook
-from annotation.codebook.narrowing import narrow_codebook
 from annotation.errors import Frozen, Refusal
 from annotation.messages import Option
 from annotation.models import Study
@@ -48,7 +47,7 @@ class Requester:
 
         @lru_cache(1024)  # bounded, as each item may have criteria of its own
         def prepare(keys: tuple[str, ...] | None) -> tuple[Codebook, Prompter, dict[str, Any]]:
-            codebook = narrow_codebook(whole, keys)
+            codebook = whole.narrow(keys)
             parameters = ask_for_json(codebook, mapper.schema) | mapper.parameters
             return codebook, Prompter(mapper.template, codebook), parameters
 

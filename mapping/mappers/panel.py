@@ -1,10 +1,12 @@
 """Panels: the strict majority of several mappers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import groupby
 
 import numpy as np
 
-from annotation.codebook import Field
+from annotation.codebook import Field, Rule
 from annotation.errors import Refusal
 from annotation.labels import FAILED, MISSING, Labels, Ledger
 from annotation.labels.columns import Mask
@@ -26,8 +28,8 @@ def map_panel(request: MapperRequest, names: Sequence[str]) -> Run:
     members = _pick_members(ledger, request.name, names)
     if request.round_name:
         ledger.round(request.round_name)
-    for member in members:
-        if not any((ledger.labels(member, field) != MISSING).any() for field in ledger.codebook.fields):
+    for member, labelled in zip(members, _find_labelled(ledger, members), strict=True):
+        if not labelled.any():
             raise Refusal(f"{ledger.title(member)} has no label under this codebook yet. Run it first.")
     draft = draft_panel(ledger, members)
     return run_local(request, draft, lambda panel: _find_pending(panel, members, request.round_name))
@@ -38,12 +40,10 @@ def draft_panel(ledger: Ledger, members: Sequence[Rater]) -> Mapper:
     members = sorted(members, key=pin)
     stored = {mapper.rater_id: mapper for mapper in Mapper.objects.filter(rater__in=members)}
     hashes = [stored[member.pk].hash if member.pk in stored else None for member in members]
-
-    def covers(member: Rater, field: Field) -> bool:
-        is_llm = member.pk in stored and stored[member.pk].is_llm
-        return is_llm or bool((ledger.labels(member, field) != MISSING).any())
-
-    fields = [f.key for f in ledger.codebook.fields if 2 * sum(covers(m, f) for m in members) > len(members)]
+    covers = _find_labelled(ledger, members)
+    covers[[member.pk in stored and stored[member.pk].is_llm for member in members]] = True
+    counts = zip(ledger.codebook.fields, covers.sum(axis=0), strict=True)
+    fields = [field.key for field, count in counts if 2 * count > len(members)]
     if not fields:
         raise Refusal("No field is labelled by more than half of these mappers. Choose others.")
     parameters = {"members": list(map(pin, members)), "hashes": hashes, "fields": fields}
@@ -53,7 +53,8 @@ def draft_panel(ledger: Ledger, members: Sequence[Rater]) -> Mapper:
 def count_majority(votes: Labels) -> Labels:
     """For members x responses, the label of more than half of all members, or FAILED. Such a label is the median."""
     middle = np.sort(votes, axis=0)[len(votes) // 2]
-    return np.where((middle >= 0) & (2 * (votes == middle).sum(axis=0) > len(votes)), middle, FAILED).astype(np.int16)
+    wins = (middle >= 0) & (2 * (votes == middle).sum(axis=0) > len(votes))
+    return np.where(wins, middle, FAILED).astype(votes.dtype)
 
 
 def _pick_members(ledger: Ledger, name: str, names: Sequence[str]) -> list[Rater]:
@@ -67,45 +68,72 @@ def _pick_members(ledger: Ledger, name: str, names: Sequence[str]) -> list[Rater
     return sorted(members, key=pin)
 
 
+def _find_labelled(ledger: Ledger, members: Sequence[Rater]) -> Mask:
+    """Members x fields: whether the member has tried the field at all."""
+    given = ledger.sparse_labels(ledger.codebook.fields, members)
+    labelled = np.zeros((len(members), len(ledger.codebook.fields)), bool)
+    labelled[given.raters, given.fields] = True
+    return labelled
+
+
+class _FieldVotes:
+    """For the `rows` that a field applies to: the votes, and the panel's labels before this run and after it."""
+
+    def __init__(self, ledger: Ledger, field: Field, panel: Rater, members: list[Rater]) -> None:
+        self.field, self.rows = field, ledger.responses.select(field.only)
+        given = ledger.sparse_labels([field], [panel, *members])
+        labels = np.full((1 + len(members), len(self.rows)), MISSING, field.dtype)
+        labels[given.raters, self.rows.searchsorted(given.rows)] = given.values
+        self.before, self.votes = labels[0], labels[1:]
+        self.majority = np.where(self.before >= 0, self.before, count_majority(self.votes))  # a label it gave stands
+        self.after = self.majority.copy()
+
+
 def _find_pending(panel: Mapper, members: list[Rater], round_name: str) -> PendingResults:
     """Responses that the panel has not tried, and its failures where the outcome has changed."""
     ledger = Ledger(panel.study)  # read under the lock, so that it holds what an earlier run stored
     responses, fields = ledger.responses, map(ledger.codebook.field, panel.parameters["fields"])
-    tallies = {field.key: _Tally(ledger, field, panel.rater, members) for field in fields}
-    for rule in (rule for rule in ledger.codebook.rules if set(rule.keys) <= set(tallies)):
-        linked = [tallies[key] for key in rule.keys]
-        broken = find_breaches(rule, [each.field for each in linked], [each.majority for each in linked])
-        for each in linked:
-            each.after[broken & (each.before < 0) & (each.after >= 0)] = FAILED
+    votes = {field.key: _FieldVotes(ledger, field, panel.rater, members) for field in fields}
+    for rule in ledger.codebook.rules:
+        if all(key in votes for key in rule.keys):
+            _fail_breaches(rule, [votes[key] for key in rule.keys])
     within = responses.mask_of(select_responses(ledger.study).values_list("id", flat=True).iterator(10_000))
-    changed: Mask = np.zeros(len(responses), bool)
-    for tally in tallies.values():
-        within |= (tally.votes != MISSING).any(axis=0)  # imported labels need no text
-        changed |= tally.after != tally.before
+    changed = np.zeros(len(responses), bool)
+    for each in votes.values():
+        within[each.rows] |= (each.votes != MISSING).any(axis=0)  # imported labels need no text
+        changed[each.rows] |= each.after != each.before
     within &= ledger.picked(ledger.round(round_name)) if round_name else True
     done = responses.mask_of(panel.calls.filter(succeeded=True).values_list("response_id", flat=True).iterator(10_000))
-    rows, names = np.flatnonzero(within & changed & ~done & ~responses.failed), list(map(pin, members))
-    return len(rows), (_read_result(int(responses.ids[row]), int(row), names, tallies.values()) for row in rows)
+    pending, names = within & changed & ~done & ~responses.failed, list(map(pin, members))
+    by_row = _group_by_row(list(votes.values()), pending)
+    return int(pending.sum()), (_read_result(int(responses.ids[row]), names, own) for row, own in by_row)
 
 
-class _Tally:
-    """One field's votes, with the panel's labels before this run and after it. A label that it gave stands."""
-
-    def __init__(self, ledger: Ledger, field: Field, panel: Rater, members: list[Rater]) -> None:
-        self.field, self.before = field, ledger.labels(panel, field)
-        self.votes: Labels = np.array([ledger.labels(member, field) for member in members])
-        self.majority: Labels = np.where(self.before >= 0, self.before, count_majority(self.votes))
-        self.majority[~ledger.responses.applies(field)] = MISSING
-        self.after = self.majority.copy()
+def _fail_breaches(rule: Rule, linked: list[_FieldVotes]) -> None:
+    rows = reduce(np.intersect1d, (each.rows for each in linked))
+    majorities = [each.majority[each.rows.searchsorted(rows)] for each in linked]
+    broken = rows[find_breaches(rule, [each.field for each in linked], majorities)]
+    for each in linked:
+        each.after[np.isin(each.rows, broken) & (each.before < 0)] = FAILED
 
 
-def _read_result(response_id: int, row: int, names: list[str], tallies: Iterable[_Tally]) -> MapperResult:
+def _group_by_row(votes: list[_FieldVotes], pending: Mask) -> Iterator[tuple[int, list[tuple[_FieldVotes, int]]]]:
+    """Each pending row, with the fields that apply to it and its place among the rows of each."""
+    rows = np.concatenate([each.rows for each in votes])
+    fields = np.arange(len(votes)).repeat([len(each.rows) for each in votes])
+    places = np.concatenate([np.arange(len(each.rows)) for each in votes])
+    order = np.argsort(rows, kind="stable")
+    for row, entries in groupby(order[pending[rows[order]]], key=lambda entry: int(rows[entry])):
+        yield row, [(votes[fields[entry]], places[entry]) for entry in entries]
+
+
+def _read_result(response_id: int, names: list[str], fields: Iterable[tuple[_FieldVotes, int]]) -> MapperResult:
     values, lines, failure = {}, [], ""
-    for tally in (tally for tally in tallies if tally.after[row] != MISSING):
-        field, label, given = tally.field, tally.after[row], tally.votes[:, row].tolist()
-        values[field.key] = field.outcomes[label] if label >= 0 else None
-        words = (field.outcomes[vote] if vote >= 0 else "no label" for vote in given)
+    for each, place in fields:
+        field, label, given = each.field, each.after[place], each.votes[:, place].tolist()
+        values[field.key] = field.decode(label) if label >= 0 else None
+        words = (field.decode(vote) if vote >= 0 else "no label" for vote in given)
         lines.append(f"{field.key}: " + ", ".join(map(" ".join, zip(names, words, strict=True))) + ".")
         if label < 0:
-            failure = failure or (BREACH if tally.majority[row] >= 0 else SPLIT if min(given) >= 0 else TOO_FEW)
+            failure = failure or (BREACH if each.majority[place] >= 0 else SPLIT if min(given) >= 0 else TOO_FEW)
     return make_result(response_id, values, " ".join(lines), failure)

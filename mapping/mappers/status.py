@@ -67,7 +67,7 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
     raters = list_raters(study)
     mappers = {mapper.rater_id: mapper for mapper in Mapper.objects.filter(rater__study=study).prefetch_related("runs")}
     readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
-    versions = study.pooling.versions(study.codebook.scored)
+    versions = study.pooling.versions(study.codebook.primary)
     later = Rating.objects.filter(rater=OuterRef("rater"), response=OuterRef("response"), pk__gt=OuterRef("pk"))
     nothing_to_label = Q(~Exists(later), values={})  # as when none of a rule's fields applies
     current, statuses = Rating.objects.filter(is_current(study) | nothing_to_label, version__in=versions), []
@@ -129,7 +129,7 @@ def describe_local(mapper: Mapper) -> list[str]:
             "coded or not, was labelled by a model trained only on the other folds.",
         ]
     else:
-        keys, members = settings["fields"], settings["members"]
+        keys, members = set(settings["fields"]), settings["members"]
         what = "runs of one LLM mapper with the same settings" if has_repeats(mapper) else "mappers"
         sentences = [
             f"a panel of {len(members)} {what} ({join_words(members)}).",

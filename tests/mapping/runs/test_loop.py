@@ -7,11 +7,18 @@ import time
 import pytest
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 
-from annotation.models import Rating
-from mapping.models import Run
-from tests.builders import make_responses, make_study
-from tests.fake_llm import DROP
+from annotation.errors import Frozen
+from annotation.models import Rating, Study
+from mapping.generation.runs import start_generation
+from mapping.generation.task import GenerationTask
+from mapping.mappers import local
+from mapping.models import GenerationRun, Generator, Run
+from mapping.runs import loop
+from mapping.runs.budget import RunOptions
+from tests.builders import CODEBOOK, SECOND_FIELD, make_response, make_responses, make_study
+from tests.fake_llm import DROP, completion
 from tests.product import Product
 
 
@@ -76,3 +83,39 @@ def test_ctrl_c_keeps_what_was_stored(llm, map_, tmp_path):
     assert "Traceback" not in output
     assert (first.returncode != 0, Run.objects.get().state) == (True, "stopped")
     assert "6 labelled" in map_()
+
+
+def test_a_failed_call_stores_a_null_only_for_the_fields_that_apply(llm, map_, db):
+    study = make_study(codebook=CODEBOOK + SECOND_FIELD + 'only = { topic = ["pain"] }')
+    for topic in ("pain", "rash"):
+        make_response(study, topic, attributes={"topic": topic})
+    llm.reply = lambda request: completion("?")
+    assert "0 labelled, 2 failed" in map_()
+    stored = dict(Rating.objects.values_list("response__item__key", "values"))
+    assert stored == {"pain": {"urgency": None, "tone": None}, "rash": {"urgency": None}}
+
+
+def test_freezing_stops_mock_generation_and_says_so(study, monkeypatch):
+    make_responses(study, 101)
+    monkeypatch.setattr(loop, "POLL_SECONDS", 0)
+    draft = Generator(study=study, system="mock", sends=Generator.Sends.TURNS)
+    task = GenerationTask(start_generation(draft, RunOptions(), "", in_server=False))
+    with pytest.raises(Frozen):
+        loop.execute(task, lambda run: run.finished and Study.objects.update(frozen_at=timezone.now()))
+    assert GenerationRun.objects.values_list("state", "answered", "total").get() == ("stopped", 100, 101)
+
+
+def test_a_local_mapper_closes_a_dead_run_and_does_the_rest(run, db, monkeypatch):
+    study = make_study(codebook='[[fields]]\nkey = "verdict"\nstated = "Answer"\nlabels = ["0", "1", "2"]')
+    make_responses(study, 3)
+    monkeypatch.setattr(local, "GROUP", 2)
+    store = local.LocalTask.store
+    with monkeypatch.context() as patch:
+        patch.setattr(local.LocalTask, "store", lambda task, results: store(task, results) if results[1:] else 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run("map-rules", "trial", "stated")
+    assert Run.objects.values_list("state", "reason").get() == ("stopped", "It was interrupted (ZeroDivisionError).")
+    Run.objects.update(state="running")
+    assert "3 labelled, 0 failed, 0 pending (1 new" in run("map-rules", "trial", "stated")
+    runs = Run.objects.order_by("id").values_list("state", "reason", "labelled")
+    assert list(runs) == [("stopped", "Its process ended.", 2), ("done", "", 1)]
