@@ -16,7 +16,7 @@ from annotation.importing.joining import notice_unmatched
 from annotation.importing.labels import Roster
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.plan import ImportPlan, compare_rows
-from annotation.importing.publishing import publish_import, sweep_unfinished, take_turn
+from annotation.importing.publishing import lock_imports, publish_import, sweep_unfinished
 from annotation.importing.revising import Reviser
 from annotation.importing.rounds import find_round, plan_rounds, plan_sample
 from annotation.importing.rows import read_files
@@ -56,7 +56,7 @@ def import_files(
         )
     require_open(study)
     with (
-        nullcontext() if dry_run else take_turn(study),
+        nullcontext() if dry_run else lock_imports(study),
         _open_spool() as spool,
         open_jobs(study, named, options) as jobs,
     ):

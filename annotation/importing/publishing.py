@@ -19,7 +19,7 @@ _SWEPT_AT_ONCE = 2000
 
 
 @contextmanager
-def take_turn(study: Study) -> Iterator[None]:
+def lock_imports(study: Study) -> Iterator[None]:
     """A study has one import, or one undoing, at a time."""
     with try_lock(f"import {study.pk}") as held:
         if not held:

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from annotation.coding.claims import release
 from annotation.errors import NotFound, Refusal
 from annotation.importing.history import describe_changes, list_imports, name_files
-from annotation.importing.publishing import restore_fills, sweep_unfinished, take_turn
+from annotation.importing.publishing import lock_imports, restore_fills, sweep_unfinished
 from annotation.labels.columns import load_columns
 from annotation.models import (
     Assignment,
@@ -43,7 +43,7 @@ _NOUNS = {"assignment": "coding slot", "call": "mapper call", "release": "skippe
 def undo_import(study: Study, number: int, *, by: User | None = None) -> str:
     """Hides all that the import brought in one step, then deletes it in short ones. Gives its files' names."""
     require_open(study)
-    with take_turn(study), drawing.lock_rounds(study, wait=False):
+    with lock_imports(study), drawing.lock_rounds(study, wait=False):
         with changing(study, alone=True):
             record = next((record for record in list_imports(study) if record.pk == number), None)
             if not record:

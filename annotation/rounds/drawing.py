@@ -90,6 +90,3 @@ def _sweep(study: Study) -> None:
 def _delete(model: type[Pick | Assignment], ids: list[int]) -> None:
     with connection.cursor() as cursor:  # in SQL, because Django's delete takes longer to build than to run
         cursor.execute(f"DELETE FROM {model._meta.db_table} WHERE id IN ({', '.join(map(str, ids))})")
-
-
-take_turn = lock_rounds  # Moved.

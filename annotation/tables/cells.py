@@ -19,6 +19,7 @@ REPLACED = "a NUL character or half of a Unicode pair was replaced with \ufffd."
 _NOT_A_NUMBER = "NaN, which data frames write for a missing value, was read as empty."
 # Apostrophes that are there already earn one more, which makes the escape reversible.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+FORMULA_STARTS = frozenset("'=+-@\t\r")
 _RESPONSE_KEY = {"item", "case", "system", "condition", "repeat", "gold"}
 
 

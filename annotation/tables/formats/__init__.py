@@ -11,7 +11,7 @@ from annotation.tables.cells import Tally, repair_surrogates, simplify_value, sp
 from annotation.tables.reading import Hints, TableFile
 from annotation.tables.source import Source
 
-_REPLACED = "half of a Unicode pair was replaced with \ufffd. JSON Lines keeps it as it is."
+UNENCODABLE = "half of a Unicode pair was replaced with \ufffd. JSON Lines keeps it as it is."
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class OutgoingTable:
             flat = [spell_value(value) if type(value) in (list, dict) else value for value in row]
             repaired = [repair_surrogates(value) if isinstance(value, str) else value for value in flat]
             if repaired != flat:
-                self.tally.add(_REPLACED, number)
+                self.tally.add(UNENCODABLE, number)
             yield repaired
 
 

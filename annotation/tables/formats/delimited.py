@@ -1,28 +1,30 @@
 """Text whose cells are separated by commas, tabs, semicolons or bars."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from io import StringIO
+from io import StringIO, TextIOWrapper
 from itertools import chain, islice
 from typing import BinaryIO
 
 from annotation.errors import Refusal
 from annotation.tables import limits
 from annotation.tables.cells import (
+    FORMULA_STARTS,
     REPLACED,
     Tally,
     escape_formula,
+    is_number,
     is_own_export,
     refuse_long_field,
     repair_surrogates,
     repair_text,
+    simplify_value,
     spell_value,
     unescape_formula,
 )
-from annotation.tables.formats import Format, OutgoingTable
+from annotation.tables.formats import UNENCODABLE, Format, OutgoingTable
 from annotation.tables.grid import SAMPLE_ROWS, GridFile, GridRow, Header, count_filled, find_header, is_blank
 from annotation.tables.reading import Hints, Row
 from annotation.tables.source import Source
@@ -157,12 +159,33 @@ class DelimitedFile(GridFile):
 
 
 def _write(stream: BinaryIO, table: OutgoingTable) -> None:
-    writer = csv.writer(codecs.getwriter("utf-8")(stream), delimiter="\t" if table.extension == ".tsv" else ",")
-    for number, row in enumerate(chain([list(map(repair_surrogates, table.columns))], table.flat_rows()), 1):
-        cells = row if table.exact else [escape_formula(value) if isinstance(value, str) else value for value in row]
-        if cells != row:
-            table.tally.add(_ESCAPED, number)
-        writer.writerow([spell_value(cell) if isinstance(cell, bool) else cell for cell in cells])
+    changes: set[str] = set()
+
+    def spell(value: object) -> str:
+        value = simplify_value(value)
+        text = repair_surrogates(plain := spell_value(value))
+        cell = text if table.exact or is_number(value) else escape_formula(text)
+        if text != plain:
+            changes.add(UNENCODABLE)
+        if cell != text:
+            changes.add(_ESCAPED)
+        return cell
+
+    with TextIOWrapper(stream, "utf-8", newline="") as text:
+        writer = csv.writer(text, delimiter="\t" if table.extension == ".tsv" else ",")
+        for number, row in enumerate(chain([table.columns], table.given), 1):
+            # Most cells are empty or plain words, and sparing them the call saves much of an export's time.
+            writer.writerow(
+                [
+                    cell
+                    if cell is None or (type(cell) is str and cell.isascii() and cell[:1] not in FORMULA_STARTS)
+                    else spell(cell)
+                    for _, cell in zip(table.columns, row, strict=True)
+                ]
+            )
+            for change in sorted(changes):
+                table.tally.add(change, number)
+            changes.clear()
 
 
 FORMAT = Format((".csv", ".tsv"), _read, _write, opening="")

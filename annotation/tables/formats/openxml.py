@@ -215,9 +215,7 @@ def _write(stream: BinaryIO, table: OutgoingTable) -> None:
         with Workbook(stream, {"constant_memory": True, "tmpdir": table.draft.parent, "use_zip64": True}) as book:
             book.set_properties({"created": datetime(1980, 1, 1)})  # so that two exports have the same bytes
             as_text = book.add_format({"num_format": 49})  # a cell then stays text even after someone edits it
-            sheet = book.add_worksheet()
-            # The library's own escaping alters text such as `_x0041_x0042_`.
-            sheet._escape_control_characters = _escape
+            sheet = add_sheet(book)
             for row, values in enumerate(chain([list(table.columns)], table.flat_rows())):
                 _check_row(table, row + 1, values)
                 for column, value in enumerate(values):
@@ -227,6 +225,13 @@ def _write(stream: BinaryIO, table: OutgoingTable) -> None:
                         sheet.write_string(row, column, text, as_text)
     except FileCreateError as error:
         raise error.args[0] from None  # the OSError, which the caller explains
+
+
+def add_sheet(book: Any, name: str | None = None) -> Any:
+    """In an XlsxWriter workbook with `constant_memory`. The library's own escaping alters `_x0041_x0042_`."""
+    sheet = book.add_worksheet(name)
+    sheet._escape_control_characters = _escape
+    return sheet
 
 
 def _escape(text: str) -> str:
