@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from annotation.adjudication.queue import Ruling, Shelf, cast_votes, find_changed, list_rulings, sort_into_shelves
+from annotation.adjudication.queue import Queue, Ruling, Shelf
 from annotation.blinding import BlindedView, blind
 from annotation.codebook import Field
 from annotation.errors import Conflict, NotFound, Refusal
-from annotation.labels import Ledger
-from annotation.models import CodebookVersion, Decision, Exposure, Member, Rating, Release, Response, Study
+from annotation.labels import Finals, Ledger
+from annotation.messages import Message
+from annotation.models import CodebookVersion, Decision, Exposure, Member, Rater, Rating, Release, Response, Study
 from annotation.storage.snapshots import read_snapshot
 from annotation.studies import changing, log_event, name_last_actor
 from annotation.text import storable
@@ -81,16 +82,17 @@ def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Heari
     with read_snapshot():
         ledger = Ledger(study, [pk])
         decision_ids = list(Decision.objects.filter(response=pk).order_by("id").values_list("id", flat=True))
-    shelf = next((shelf for shelf, rows in sort_into_shelves(ledger, member).items() if rows[0]), None)
+    queue = Queue(ledger, member)
+    shelf = next((shelf for shelf in Shelf if queue.count(shelf)), None)
     if not shelf:
         _require_version(ledger.version, stamp, "The response must be coded again before it can be decided.")
         raise Refusal("This response is still being coded, so its labels stay hidden. Come back when it is done.")
     Exposure.objects.get_or_create(response_id=pk, coder_id=member.rater_id)
-    ratings = Rating.objects.filter(pk__in=[ledger.rating_ids(coder)[0] for coder in ledger.coders])
+    ratings = Rating.objects.filter(pk__in=ledger.current_ids.tolist(), rater__kind=Rater.Kind.CODER)
     remarks = [Remark(rating.values, rating.note, rating.unsure) for rating in ratings if rating.values]
     skips = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", flat=True)
     view = blind(study, [pk])[pk]
-    rulings, changed = {ruling.field.key: ruling for ruling in list_rulings(ledger, [0])[0]}, find_changed(ledger)
+    rulings = {ruling.field.key: ruling for ruling in queue.list_rulings([0])[0]}
     return Hearing(
         response_id=pk,
         handle=handle,
@@ -98,9 +100,8 @@ def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Heari
         shelf=shelf,
         view=view,
         fields=[
-            _describe_field(ledger, field, rulings.get(field.key), (0, field.key) in changed)
-            for field in ledger.codebook.fields
-            if field.key in (view.fields or [field.key])
+            _describe_field(ledger.finals(field), rulings.get(field.key), (0, field.key) in queue.changed)
+            for field in ledger.codebook.narrow(view.fields).fields
         ],
         # Sorted by content, so that a place in the list does not stand for a person.
         remarks=sorted(remarks, key=lambda remark: (sorted(remark.values.items()), remark.note, remark.unsure)),
@@ -110,11 +111,9 @@ def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Heari
     )
 
 
-def _describe_field(ledger: Ledger, field: Field, ruling: Ruling | None, changed: bool) -> FieldCase:
-    finals = ledger.finals(field)
-    final = field.outcomes[finals.labels[0]] if finals.labels[0] >= 0 else None
-    votes = cast_votes(ledger, field, 0)
-    return FieldCase(field, votes, bool(finals.disputed[0]), final, finals.origin(0), ruling, changed)
+def _describe_field(finals: Finals, ruling: Ruling | None, changed: bool) -> FieldCase:
+    votes, disputed = finals.list_votes(0), bool(finals.disputed[0])
+    return FieldCase(finals.field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
 
 
 def record_decisions(
@@ -187,8 +186,7 @@ def _require_seen(hearing: Hearing, stamp: str) -> None:
 
 def _check_together(hearing: Hearing, codes: dict[str, str]) -> None:
     codebook, finals = hearing.version.codebook, {case.field.key: case.final for case in hearing.fields}
-    if surplus := [key for key in codes if key not in finals]:
-        raise Refusal(f"This response is not coded for {', '.join(surplus)}. Leave that out.")
+    codebook.refuse_surplus(codes, finals)
     before = codebook.find_breaches(finals)
     if breaches := [words for words in codebook.find_breaches(finals | codes) if words not in before]:
-        raise Refusal(f"{' '.join(breaches)} Rule on those fields together.")
+        raise Refusal(Message(" ").join(breaches), " Rule on those fields together.")

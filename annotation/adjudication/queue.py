@@ -1,6 +1,6 @@
 """Which responses an adjudicator may open, and in what order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -9,11 +9,11 @@ import numpy as np
 from django.db.models import Exists, OuterRef, Q
 from numpy.typing import NDArray
 
+from annotation.blinding import BlindedView, blind
 from annotation.codebook import Field
-from annotation.labels import Ledger, State
-from annotation.labels.columns import Mask, load_columns
+from annotation.labels import Finals, Ledger, State
+from annotation.labels.columns import Mask, load_columns, locate
 from annotation.models import Assignment, Decision, Exposure, Member, Rater, Rating, Response, Standing
-from annotation.rounds.progress import find_disputed
 
 
 class Shelf(StrEnum):
@@ -21,13 +21,6 @@ class Shelf(StrEnum):
     CHANGED = "changed"
     DECIDED = "decided"
     SETTLED = "settled"
-
-
-@dataclass(frozen=True)
-class Entry:
-    response_id: int
-    handle: str
-    row: int
 
 
 @dataclass(frozen=True)
@@ -51,120 +44,134 @@ class Ruling:
         return self.decision.created_at if self.decision.adjudicator else None
 
 
-def list_rulings(ledger: Ledger, rows: Sequence[int]) -> dict[int, list[Ruling]]:
-    """The decisions that stand on each row, in the codebook's order."""
-    places = [
-        (row, field, pk)
-        for field in ledger.codebook.fields
-        for row, pk in zip(rows, ledger.finals(field).decision_ids[list(rows)].tolist(), strict=True)
-        if pk >= 0
-    ]
-    decisions = Decision.everything.select_related("adjudicator").in_bulk([pk for _, _, pk in places])
-    rulings: dict[int, list[Ruling]] = {row: [] for row in rows}
-    for row, field, pk in places:
-        if pk in decisions:  # its import may just have been undone
-            rulings[row].append(Ruling(field, decisions[pk]))
-    return rulings
+@dataclass(frozen=True)
+class Listing:
+    """One line of the queue."""
+
+    response_id: int
+    handle: str
+    view: BlindedView
+    split: str
+    """How bad its dispute is, without giving away any label."""
+    rulings: list[Ruling]
 
 
-def cast_votes(ledger: Ledger, field: Field, row: int) -> list[str]:
-    """The coders' codes, sorted: what a decision records that it ruled on."""
-    votes = ledger.finals(field).votes[row]
-    return sorted(code for code, count in zip(field.outcomes, votes.tolist(), strict=True) for _ in range(count))
+class Queue:
+    """The ledger's responses as one adjudicator may see them.
 
-
-def find_changed(ledger: Ledger) -> set[tuple[int, str]]:
-    """The row and field key of each decision whose ratings have changed since."""
-    changed = set()
-    later = Rating.objects.filter(
-        Q(source=None) | Q(source__gt=OuterRef("source")),
-        response=OuterRef("response"),
-        rater__kind=Rater.Kind.CODER,
-        standing=Standing.INDEPENDENT,
-        created_at__gt=OuterRef("created_at"),
-    )
-    decisions = Decision.objects.filter(version__study=ledger.study)
-    if len(ledger.responses) == 1:
-        decisions = decisions.filter(response=ledger.responses.ids[0])
-    suspects = dict(decisions.filter(Exists(later)).values_list("id", "seen"))
-    for field in ledger.codebook.fields:
-        ids = ledger.finals(field).decision_ids
-        for row in np.flatnonzero(np.isin(ids, list(suspects))).tolist():
-            if suspects[ids[row]] != cast_votes(ledger, field, row):
-                changed.add((row, field.key))
-    return changed
-
-
-def sort_into_shelves(ledger: Ledger, member: Member) -> dict[Shelf, Mask]:
-    """A response that is still being coded is on no shelf; nor is one that the adjudicator is coding."""
-    states = np.array([ledger.finals(field).states for field in ledger.codebook.fields])
-    held = Assignment.objects.filter(expires_at__isnull=False, coder=member.rater_id)
-    allowed = ~ledger.responses.mask_of(held.values_list("response_id", flat=True)) & ~ledger.responses.failed
-    disputed, decided = find_disputed(ledger), (states == State.DECISION).any(axis=0)
-    allowed &= disputed | decided | ~(states == State.WAITING).any(axis=0)
-    changed = np.isin(np.arange(len(disputed)), [row for row, _ in find_changed(ledger)]) & ~disputed
-    return {
-        Shelf.OPEN: allowed & disputed,
-        Shelf.CHANGED: allowed & changed,
-        Shelf.DECIDED: allowed & decided & ~disputed & ~changed,
-        Shelf.SETTLED: allowed & (states > State.DECISION).any(axis=0) & ~decided & ~disputed,
-    }
-
-
-def record_glimpses(ledger: Ledger, member: Member, shelves: dict[Shelf, Mask], listed: list[Entry]) -> None:
-    """Knowing that others agreed with one's label, or how far apart two are, is enough to guess theirs.
-
-    Of the listed responses, only those that the coders settled give nothing away.
+    A response that is still being coded is on no shelf; nor is one that the adjudicator is coding.
     """
-    own = np.any(list(shelves.values()), axis=0) & (ledger.rating_ids(member.rater) >= 0)
-    shown = [entry.response_id for entry in listed if not shelves[Shelf.SETTLED][entry.row]]
-    seen = set(member.rater.exposures.values_list("response_id", flat=True))
-    new = {*ledger.responses.ids[own].tolist(), *shown} - seen
-    Exposure.objects.bulk_create(
-        (Exposure(response_id=pk, coder_id=member.rater_id) for pk in new), ignore_conflicts=True
-    )
 
+    def __init__(self, ledger: Ledger, member: Member) -> None:
+        self._ledger, self._member = ledger, member
+        self._finals = [ledger.sparse_finals(field) for field in ledger.codebook.fields]
+        self.changed = self._find_changed()
+        """The row and field key of each decision whose ratings have changed since."""
+        held = Assignment.objects.filter(expires_at__isnull=False, coder=member.rater_id)
+        allowed = ~ledger.responses.mask_of(held.values_list("response_id", flat=True)) & ~ledger.responses.failed
+        disputed, decided = ledger.any_field(State.DISPUTED), ledger.any_field(State.DECISION)
+        allowed &= disputed | decided | ~ledger.any_field(State.WAITING)
+        changed = np.isin(np.arange(len(disputed)), [row for row, _ in self.changed]) & ~disputed
+        settled = ledger.any_field(*(state for state in State if state > State.DECISION))
+        self.shelves: dict[Shelf, Mask] = {
+            Shelf.OPEN: allowed & disputed,
+            Shelf.CHANGED: allowed & changed,
+            Shelf.DECIDED: allowed & decided & ~disputed & ~changed,
+            Shelf.SETTLED: allowed & settled & ~decided & ~disputed,
+        }
 
-def measure_severity(ledger: Ledger) -> NDArray[np.float64]:
-    """For each disputed field, the share of its scale between the labels, plus a little for an even split."""
-    severity = np.zeros(len(ledger.responses))
-    for field in ledger.codebook.fields:
-        finals = ledger.finals(field)
-        rows = np.flatnonzero(finals.disputed)
-        votes = finals.votes[rows]
-        used = votes[:, :-1] > 0
-        span = (used.shape[1] - 1 - used[:, ::-1].argmax(1) - used.argmax(1)) / (used.shape[1] - 1)
-        distance = np.where(votes[:, -1] > 0, 1, span) if field.ordinal else 1
-        split = 1 - votes.max(1) / np.maximum(votes.sum(1), 1)
-        severity[rows] += np.where((votes > 0).sum(1) > 1, distance + split / 1000, 0)
-    return severity
+    def count(self, shelf: Shelf) -> int:
+        return int(self.shelves[shelf].sum())
 
+    def show_page(self, shelf: Shelf, start: int, count: int) -> list[Listing]:
+        """From now on, the member's ratings of what the page gives away are not independent."""
+        handles = dict(self.order(shelf, start, count))
+        ids = self._ledger.responses.ids[list(handles)].tolist()
+        # Only responses that the coders settled give nothing away.
+        self.record_exposures([] if shelf == Shelf.SETTLED else ids)
+        views, rulings = blind(self._member.study, ids), self.list_rulings(list(handles))
+        disputes: dict[int, list[tuple[Finals, int]]] = {row: [] for row in handles}
+        for finals, place, row in self._find_among(list(handles), lambda finals: finals.disputed):
+            disputes[row].append((finals, place))
+        return [
+            Listing(pk, handle, views[pk], self._describe_split(row, disputes[row]), rulings[row])
+            for pk, (row, handle) in zip(ids, handles.items(), strict=True)
+        ]
 
-def list_entries(ledger: Ledger, shelf: Mask, start: int = 0, count: int = 50) -> list[Entry]:
-    """Worst disagreement first. Ties go by the random handle, never by import order."""
-    (ids, handles), _ = load_columns(Response.objects.filter(study=ledger.study).order_by("id"), ("id", "handle"))
-    rows = np.flatnonzero(shelf)
-    handles = handles[np.searchsorted(ids, ledger.responses.ids[rows])]
-    order = np.lexsort((handles, -measure_severity(ledger)[rows]))[start : start + count]
-    return [Entry(int(ledger.responses.ids[rows[i]]), f"{handles[i]:016x}", int(rows[i])) for i in order]
+    def order(self, shelf: Shelf, start: int, count: int) -> list[tuple[int, str]]:
+        """Rows and their handles, worst disagreement first. Ties go by the random handle, never by import order."""
+        responses = Response.objects.filter(study=self._ledger.study).order_by("id")
+        (ids, handles), _ = load_columns(responses, ("id", "handle"))
+        rows = np.flatnonzero(self.shelves[shelf])
+        handles = handles[np.searchsorted(ids, self._ledger.responses.ids[rows])]
+        order = np.lexsort((handles, -self._measure_severity()[rows]))[start : start + count]
+        return [(int(rows[place]), f"{handles[place]:016x}") for place in order]
 
+    def list_rulings(self, rows: list[int]) -> dict[int, list[Ruling]]:
+        """The decisions that stand on each row, in the codebook's order."""
+        found = self._find_among(rows, lambda finals: finals.decision_ids >= 0)
+        standing = [(row, finals.field, int(finals.decision_ids[place])) for finals, place, row in found]
+        decisions = Decision.everything.select_related("adjudicator").in_bulk([pk for _, _, pk in standing])
+        rulings: dict[int, list[Ruling]] = {row: [] for row in rows}
+        for row, field, pk in standing:
+            if pk in decisions:  # its import may just have been undone
+                rulings[row].append(Ruling(field, decisions[pk]))
+        return rulings
 
-def describe_split(ledger: Ledger, row: int) -> str:
-    """How bad a dispute is, without giving away any label."""
-    disputed = [field for field in ledger.codebook.fields if ledger.finals(field).disputed[row]]
-    if len(disputed) > 1:
-        return f"{len(disputed)} fields disputed"
-    field = (disputed or [ledger.codebook.scored])[0]
-    finals = ledger.finals(field)
-    used = np.flatnonzero(finals.votes[row])
-    if not disputed:
-        return finals.origin(row).capitalize()
-    if len(used) < 2:
-        return (
-            "Breaks a rule"
-            if finals.votes[row].sum() >= max(ledger.demand.coders[row], 1)
-            else "No one left to code it"
+    def record_exposures(self, shown: list[int]) -> None:
+        """Knowing that others agreed with one's label, or how far apart two are, is enough to guess theirs."""
+        coder = self._member.rater
+        own = np.any(list(self.shelves.values()), axis=0) & (self._ledger.rating_ids(coder) >= 0)
+        seen = set(coder.exposures.values_list("response_id", flat=True))
+        new = {*self._ledger.responses.ids[own].tolist(), *shown} - seen
+        Exposure.objects.bulk_create((Exposure(response_id=pk, coder=coder) for pk in new), ignore_conflicts=True)
+
+    def _find_among(self, rows: list[int], test: Callable[[Finals], Mask]) -> Iterator[tuple[Finals, int, int]]:
+        """Each field of these rows that passes the test: its finals, its place in them, and the row."""
+        wanted = np.isin(np.arange(len(self._ledger.responses)), rows)
+        for finals in self._finals:
+            for place in np.flatnonzero(test(finals) & wanted[finals.rows]).tolist():
+                yield finals, place, int(finals.rows[place])
+
+    def _find_changed(self) -> set[tuple[int, str]]:
+        later = Rating.objects.filter(
+            Q(source=None) | Q(source__gt=OuterRef("source")),
+            response=OuterRef("response"),
+            rater__kind=Rater.Kind.CODER,
+            standing=Standing.INDEPENDENT,
+            created_at__gt=OuterRef("created_at"),
         )
-    split = " against ".join(map(str, sorted(finals.votes[row][used].tolist(), reverse=True)))
-    steps = int(used[-1] - used[0]) if field.ordinal and used[-1] < len(field.codes) else 0
-    return f"{split}, {steps} step{'s' * (steps > 1)} apart" if steps else split
+        decisions = Decision.objects.filter(version__study=self._ledger.study)
+        if len(self._ledger.responses) == 1:
+            decisions = decisions.filter(response=self._ledger.responses.ids[0])
+        seen = dict(decisions.filter(Exists(later)).values_list("id", "seen"))
+        suspects = np.array(sorted(seen), np.int64)
+        return {
+            (int(finals.rows[place]), finals.field.key)
+            for finals in self._finals
+            for place in np.flatnonzero(locate(suspects, finals.decision_ids) >= 0).tolist()
+            if seen[finals.decision_ids[place]] != finals.list_votes(place)
+        }
+
+    def _measure_severity(self) -> NDArray[np.float64]:
+        """For each disputed field, the distance between its furthest labels, plus a little for an even split."""
+        severity = np.zeros(len(self._ledger.responses))
+        for finals in self._finals:
+            if finals.disputed.any():
+                most, counts = finals.given.find_plurality()[1], finals.given.counts
+                own = finals.field.distance(*finals.given.find_range()) + (1 - most / np.maximum(counts, 1)) / 1000
+                severity[finals.rows] += np.where(finals.disputed & (most < counts), own, 0)
+        return severity
+
+    def _describe_split(self, row: int, disputes: list[tuple[Finals, int]]) -> str:
+        if not disputes:
+            return self._finals[0].origin(row).capitalize()
+        if len(disputes) > 1:
+            return f"{len(disputes)} fields disputed"
+        finals, place = disputes[0]
+        values, counts = np.unique(finals.given.of(place), return_counts=True)
+        if len(values) < 2:
+            complete = counts.sum() >= max(self._ledger.demand.coders[row], 1)
+            return "Breaks a rule" if complete else "No one left to code it"
+        split = " against ".join(map(str, sorted(counts.tolist(), reverse=True)))
+        return ", ".join(filter(None, [split, finals.field.describe_gap(values[0], values[-1])]))

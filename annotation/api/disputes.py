@@ -4,12 +4,11 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotation.adjudication import queue
 from annotation.adjudication.decisions import open_hearing, record_decisions
+from annotation.adjudication.queue import Queue, Shelf
 from annotation.api.inputs import TextByName, text
 from annotation.api.operations import Call, operation
 from annotation.api.shapes import shape
-from annotation.blinding import blind
 from annotation.labels import Ledger
 from annotation.models import Role
 
@@ -57,7 +56,7 @@ Ruling = shape(
 
 @operation(
     Role.ADJUDICATOR,
-    query={"shelf": serializers.ChoiceField([shelf.value for shelf in queue.Shelf], default="open")},
+    query={"shelf": serializers.ChoiceField([shelf.value for shelf in Shelf], default="open")},
     rows=shape("Dispute", handle=str, prompt=str, response=str, split=str, decisions=[ListedDecision]),
 )
 def list_disputes(call: Call) -> Any:
@@ -65,27 +64,21 @@ def list_disputes(call: Call) -> Any:
 
     `split` says how far apart the coders are. Your later ratings of a listed dispute or decision do not count.
     """
-    ledger = Ledger(call.study)
-    shelves = queue.sort_into_shelves(ledger, call.member)
-    shelf = shelves[queue.Shelf(call.query["shelf"])]
+    queue, shelf = Queue(Ledger(call.study), call.member), Shelf(call.query["shelf"])
 
     def describe(places: list[int]) -> list[dict[str, Any]]:
-        entries = queue.list_entries(ledger, shelf, places[0], len(places)) if places else []
-        queue.record_glimpses(ledger, call.member, shelves, entries)
-        views = blind(call.study, [entry.response_id for entry in entries])
-        rulings = queue.list_rulings(ledger, [entry.row for entry in entries])
         return [
             {
-                "handle": entry.handle,
-                "prompt": views[entry.response_id].prompt,
-                "response": views[entry.response_id].response,
-                "split": queue.describe_split(ledger, entry.row),
-                "decisions": rulings[entry.row],
+                "handle": listing.handle,
+                "prompt": listing.view.prompt,
+                "response": listing.view.response,
+                "split": listing.split,
+                "decisions": listing.rulings,
             }
-            for entry in entries
+            for listing in queue.show_page(shelf, min(places, default=0), len(places))
         ]
 
-    return call.page(range(int(shelf.sum())), describe)
+    return call.page(range(queue.count(shelf)), describe)
 
 
 @operation(Role.ADJUDICATOR, reply=Hearing)

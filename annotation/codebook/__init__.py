@@ -3,8 +3,9 @@
 from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import MET, NO_ANSWER, NOT_MET, Field, Label
 from annotation.codebook.links import Grouping, Rule
+from annotation.codebook.measures import Measure, Rate
 from annotation.codebook.parsing import parse_codebook, read_codebook_text
-from annotation.codebook.schema import Codebook, Rate
+from annotation.codebook.schema import Codebook
 
 __all__ = [
     "MET",
@@ -15,6 +16,7 @@ __all__ = [
     "Field",
     "Grouping",
     "Label",
+    "Measure",
     "Rate",
     "Rule",
     "parse_codebook",

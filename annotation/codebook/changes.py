@@ -1,17 +1,19 @@
-"""What differs between two codebooks, in words."""
+"""What differs between two codebooks, in words: by keys and codes in a terminal, by the names on screen on a page."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
 
 from annotation.codebook.fields import Field, Part
 from annotation.codebook.schema import Codebook
+from annotation.messages import Message, Option
 from annotation.text import join_words
 
+Titles = Mapping[str, str]
+"""By key or code, in the codebook's order."""
 
-@dataclass(frozen=True)
-class Change:
-    words: str
+
+class Change(NamedTuple):
+    words: Message
     kind: Literal["addition", "alteration", "incidental"] = "incidental"
     """An addition is of labels to a field. An alteration changes what is asked, or what a label means."""
 
@@ -21,14 +23,14 @@ def list_changes(old: Codebook, new: Codebook) -> list[Change]:
 
 
 def _compare_fields(old: Codebook, new: Codebook) -> Iterator[Change]:
-    before, after = ([field.key for field in codebook.fields] for codebook in (old, new))
-    for verb, keys in (("Added", _subtract(after, before)), ("Removed", _subtract(before, after))):
-        if keys:
-            yield Change(f"{verb} {_name('field', keys)}.", "alteration")
-    if before[0] != after[0]:
-        yield Change(f"The scored field is now {after[0]}, in place of {before[0]}.")
+    before, after = ({field.key: field.title for field in codebook.fields} for codebook in (old, new))
+    for verb, own, other in (("Added", after, before), ("Removed", before, after)):
+        if names := _name_extra("field", own, other):
+            yield Change(Message(f"{verb} ", names, "."), "alteration")
+    if old.primary.key != new.primary.key:
+        yield Change(Message("The scored field is now ", _name(new.primary), ", in place of ", _name(old.primary), "."))
     elif _is_reordered(before, after):
-        yield Change("The fields are in another order.")
+        yield Change(Message("The fields are in another order."))
     for field in new.fields:
         if (earlier := old.find_field(field.key)) and earlier != field:
             yield from _compare_labels(earlier, field)
@@ -36,73 +38,83 @@ def _compare_fields(old: Codebook, new: Codebook) -> Iterator[Change]:
 
 
 def _compare_labels(old: Field, new: Field) -> Iterator[Change]:
-    key = new.key
-    if added := _subtract(new.codes, old.codes):
-        order = f" The scale is now {' < '.join(new.codes)}." * new.ordinal
-        yield Change(f"Added {_name('label', _quote(added))} to {key}.{order}", "addition")
-    if removed := _subtract(old.codes, new.codes):
-        yield Change(f"Removed {_name('label', _quote(removed))} from {key}.", "alteration")
-    if _is_reordered(old.codes, new.codes):
-        words = f"Moved labels of {key}: {', '.join(old.codes)} is now {', '.join(new.codes)}."
-        yield Change(words, "alteration" if new.ordinal else "incidental")
+    before, after = ({label.code: label.title for label in field.labels} for field in (old, new))
+    field, ordered = _name(new), new.scale != "nominal"
+    if added := _name_extra("label", after, before, "“{}”"):
+        order = (" The scale is now ", _spell_all(after, " < "), ".") * ordered
+        yield Change(Message("Added ", added, " to ", field, ".", *order), "addition")
+    if removed := _name_extra("label", before, after, "“{}”"):
+        yield Change(Message("Removed ", removed, " from ", field, "."), "alteration")
+    if _is_reordered(before, after):
+        words = Message("Moved labels of ", field, ": ", _spell_all(before), " is now ", _spell_all(after), ".")
+        yield Change(words, "alteration" if ordered else "incidental")
     earlier = {label.code: label for label in old.labels}
     for label in new.labels:
-        was, which = earlier.get(label.code, label), f"the label “{label.code}” of {key}"
+        was, by_code = earlier.get(label.code, label), f"the label “{label.code}”"
+        which = Message(Option(by_code, f"the label “{label.title}”"), " of ", field)
         if was.name != label.name:
-            yield Change(f"Renamed {which} from “{was.title}” to “{label.title}”.", "alteration")
+            renaming = f" from “{was.title}” to “{label.title}”."
+            yield Change(Message("Renamed ", Option(by_code, "a label"), " of ", field, renaming), "alteration")
         if was.definition != label.definition:
-            yield Change(f"Reworded the definition of {which}.", "alteration")
+            yield Change(Message("Reworded the definition of ", which, "."), "alteration")
         if was.aliases != label.aliases:
-            yield Change(f"Changed the other spellings of {which}.")
+            yield Change(Message("Changed the other spellings of ", which, "."))
 
 
 def _compare_field(old: Field, new: Field) -> Iterator[Change]:
+    field = _name(new)
     if old.scale != new.scale:
-        yield Change(f"The scale of {new.key} is now {new.scale}, in place of {old.scale}.", "alteration")
+        yield Change(Message("The scale of ", field, f" is now {new.scale}, in place of {old.scale}."), "alteration")
     if old.only != new.only:
-        yield Change(f"Changed which items {new.key} applies to.", "alteration")
+        yield Change(Message("Changed which items ", field, " applies to."), "alteration")
+    of_kinds = (type(old).model_fields | type(new).model_fields).keys() - Field.model_fields.keys()
+    if differing := _list_differing(old, new, {name: f"`{name}`" for name in sorted(of_kinds)}):
+        yield Change(Message(f"Changed the {differing} of ", field, "."), "alteration")
     names = {"name": "question", "definition": "hint", "stated": "`stated`", "weight": "weight"}
     if differing := _list_differing(old, new, names | {"critical": "`critical` mark"}):
-        yield Change(f"Changed the {differing} of {new.key}.")
+        yield Change(Message(f"Changed the {differing} of ", field, "."))
 
 
 def _compare_rest(old: Codebook, new: Codebook) -> Iterator[Change]:
     if old.subject != new.subject:
-        yield Change(f"Raters now code the {new.subject}, in place of the {old.subject}.", "alteration")
+        yield Change(Message(f"Raters now code the {new.subject}, in place of the {old.subject}."), "alteration")
     if old.instructions != new.instructions:
-        yield Change("Reworded the instructions.")
+        yield Change(Message("Reworded the instructions."))
     if differing := _list_differing(old, new, {"name": "name", "report_by": "`report_by`", "trace": "`trace`"}):
-        yield Change(f"Changed the codebook’s {differing}.")
+        yield Change(Message(f"Changed the codebook’s {differing}."))
     for verb, one, other in (("Added", new, old), ("Removed", old, new)):
-        yield from (Change(f"{verb} a rule: {r.describe(one.field)}") for r in one.rules if r not in other.rules)
+        yield from (Change(f"{verb} a rule: " + r.describe(one.field)) for r in one.rules if r not in other.rules)
     for noun in ("rate", "measure", "grouping"):
-        before, after = ({part.key: part for part in getattr(each, f"{noun}s")} for each in (old, new))
-        changed = [key for key in after if before.get(key, after[key]) != after[key]]
-        added, removed = _subtract([*after], [*before]), _subtract([*before], [*after])
-        for verb, keys in (("Added", added), ("Removed", removed), ("Changed", changed)):
-            if keys:
-                yield Change(f"{verb} {_name(noun, keys)}.")
-        if _is_reordered([*before], [*after]):
-            yield Change(f"The {noun}s are in another order.")
+        was, now = ({part.key: part for part in getattr(each, f"{noun}s")} for each in (old, new))
+        before, after = ({key: part.title for key, part in parts.items()} for parts in (was, now))
+        changed = {key: after[key] for key in now if was.get(key, now[key]) != now[key]}
+        for verb, own, rest in (("Added", after, before), ("Removed", before, after), ("Changed", changed, {})):
+            if names := _name_extra(noun, own, rest):
+                yield Change(Message(f"{verb} ", names, "."))
+        if _is_reordered(before, after):
+            yield Change(Message(f"The {noun}s are in another order."))
 
 
 def _list_differing(old: Part, new: Part, names: dict[str, str]) -> str:
-    return join_words([words for name, words in names.items() if getattr(old, name) != getattr(new, name)])
+    return join_words([words for name, words in names.items() if getattr(old, name, None) != getattr(new, name, None)])
 
 
-def _subtract(names: Sequence[str], others: Sequence[str]) -> list[str]:
-    known = set(others)
-    return [name for name in names if name not in known]
+def _is_reordered(before: Titles, after: Titles) -> bool:
+    return [key for key in before if key in after] != [key for key in after if key in before]
 
 
-def _is_reordered(before: Sequence[str], after: Sequence[str]) -> bool:
-    shared = set(before) & set(after)
-    return [name for name in before if name in shared] != [name for name in after if name in shared]
+def _name(field: Field) -> Option:
+    return Option(field.key, f"“{field.title}”")
 
 
-def _quote(codes: Sequence[str]) -> list[str]:
-    return [f"“{code}”" for code in codes]
+def _spell_all(titles: Titles, joint: str = ", ") -> Option:
+    return Option(joint.join(titles), joint.join(titles.values()))
 
 
-def _name(noun: str, names: Sequence[str]) -> str:
-    return f"the {noun}{'s' * (len(names) > 1)} {join_words(names)}"
+def _name_extra(noun: str, own: Titles, other: Titles, spelling: str = "{}") -> Option | None:
+    """Those that `other` lacks. One whose title it has is given with its key, or the change would read as none."""
+    if not (keys := [key for key in own if key not in other]):
+        return None
+    taken, opening = set(other.values()), f"the {noun}{'s' * (len(keys) > 1)} "
+    titles = [f"“{own[key]}”" + f" ({key})" * (own[key] in taken) for key in keys]
+    return Option(opening + join_words([*map(spelling.format, keys)]), opening + join_words(titles))

@@ -53,6 +53,16 @@ class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Named(Part):
+    key: Key
+    name: str = ""
+    definition: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.key.replace("_", " ").capitalize()
+
+
 class Label(Part):
     code: Code
     name: str = ""
@@ -79,7 +89,7 @@ class Button:
     keys: str
 
 
-class Field(Part):
+class Field(Named):
     """One question of a codebook. Each kind of field is a subclass, listed in `annotation.codebook.schema.KINDS`.
 
     An answer has three forms. Its *code* is the one spelling that is stored and exported, and its *title* is what
@@ -87,9 +97,6 @@ class Field(Part):
     Every kind takes NO_ANSWER, whose value is its greatest.
     """
 
-    key: Key
-    name: str = ""
-    definition: str = ""
     scale: str = "nominal"
     labels: tuple[Label, ...] = ()
     stated: str = ""
@@ -117,11 +124,7 @@ class Field(Part):
             raise ValueError(f"a criterion has a weight other than 0, and the labels {MET!r} and {NOT_MET!r}")
         return self
 
-    @property
-    def title(self) -> str:
-        return self.name or self.key.replace("_", " ").capitalize()
-
-    @property
+    @cached_property
     def domain(self) -> tuple[str, ...]:
         """What it can be answered with. Answers pool across versions of a codebook only while this is the same."""
         return tuple(label.code for label in self.labels)

@@ -7,6 +7,7 @@ import pydantic
 from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import NO_ANSWER, Codes, Field, Key, Label, Part
 from annotation.errors import Refusal, suggest
+from annotation.messages import Message, Option
 
 FindField = Callable[[str], Field]
 
@@ -45,9 +46,9 @@ class Rule(Part):
         follows = all(values[key] in codes for key, codes in self.then.items())
         return applies != follows if self.exactly else applies and not follows
 
-    def describe(self, find_field: FindField) -> str:
-        """By the fields' keys, as mappers and files name them. A mapper's hash covers these words."""
-        return self._word(find_field, lambda field: field.key)
+    def describe(self, find_field: FindField) -> Message:
+        """By the fields' keys, as mappers and files name them, unless on a page. A mapper's hash covers these words."""
+        return Message(Option(self._word(find_field, lambda field: field.key), self.explain(find_field)))
 
     def explain(self, find_field: FindField) -> str:
         """By the names that people see."""
@@ -71,6 +72,10 @@ class Grouping(Part):
     name: str = ""
     field: Key
     groups: dict[str, Codes] = pydantic.Field(min_length=2)
+
+    @property
+    def title(self) -> str:
+        return self.as_field().title
 
     def check(self, find_field: FindField) -> None:
         field, grouped = find_field(self.field).as_choice(), [code for codes in self.groups.values() for code in codes]

@@ -1,10 +1,11 @@
-"""Figures beyond the scored field: over a rubric's criteria, or over responses' attributes."""
+"""The figures that a codebook defines: rates against gold, and measures over criteria or responses' attributes."""
 
 from typing import Literal, Self
 
+import pydantic
 from pydantic import model_validator
 
-from annotation.codebook.fields import Key, Part
+from annotation.codebook.fields import Code, Named, Part
 
 Kind = Literal[
     "rubric_score", "rubric_pass", "trap_adjusted_accuracy", "trap_gap", "overlap", "ratio", "mean", "calibration"
@@ -17,11 +18,34 @@ _NEEDS = {
 }
 
 
-class Measure(Part):
-    key: Key
+class Pair(Part):
+    gold: tuple[Code, ...] = pydantic.Field(min_length=1)
+    label: tuple[Code, ...] = pydantic.Field(min_length=1)
+
+
+class Rate(Named):
+    """Of the responses whose gold is in `gold`, the share labelled one of `label`.
+
+    With `pairs`: of those whose gold is in any pair, the share with a label that is paired with their gold.
+    """
+
+    gold: tuple[Code, ...] = pydantic.Field((), min_length=1)
+    label: tuple[Code, ...] = pydantic.Field((), min_length=1)
+    pairs: tuple[Pair, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        if (self.gold or self.label) if self.pairs else not (self.gold and self.label):
+            raise ValueError("a rate takes both `gold` and `label`, or else `pairs` of them")
+        return self
+
+    @property
+    def all_pairs(self) -> tuple[Pair, ...]:
+        return self.pairs or (Pair(gold=self.gold, label=self.label),)
+
+
+class Measure(Named):
     kind: Kind
-    name: str = ""
-    definition: str = ""
     attribute: str = ""
     part: str = ""
     whole: str = ""
@@ -39,7 +63,3 @@ class Measure(Part):
         if self.stated and self.kind != "calibration":
             raise ValueError("only a measure of the kind 'calibration' takes `stated`")
         return self
-
-    @property
-    def title(self) -> str:
-        return self.name or self.key.replace("_", " ").capitalize()

@@ -14,8 +14,8 @@ from pydantic_core import ErrorDetails
 from annotation.codebook.fields import Label, Part
 from annotation.codebook.json_schema import convert_schema
 from annotation.codebook.links import Grouping, Rule
-from annotation.codebook.measures import Measure
-from annotation.codebook.schema import KINDS, Codebook, Rate
+from annotation.codebook.measures import Measure, Rate
+from annotation.codebook.schema import KINDS, Codebook
 from annotation.encoding import decode_text
 from annotation.errors import Refusal, suggest
 

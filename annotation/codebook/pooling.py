@@ -7,11 +7,7 @@ from itertools import pairwise
 from typing import Protocol
 
 from annotation.codebook.fields import Field
-from annotation.codebook.schema import Codebook
-
-FieldCodes = tuple[str, frozenset[str]]
-"""A field's key, and its codes."""
-Step = tuple[frozenset[FieldCodes], frozenset[FieldCodes]]
+from annotation.codebook.schema import Codebook, Domain
 
 
 class Version(Protocol):
@@ -35,68 +31,70 @@ class Pooling:
     def __init__(self, history: Sequence[Version], present: Version) -> None:
         self._history, self._codebook = history, present.codebook
         earlier = [version for version in history if version.number < present.number]
-        steps = {_name_step(a.codebook, b.codebook): b.keeps_labels for a, b in pairwise([*earlier, present])}
+        steps = {(a.codebook.domains, b.codebook.domains): b.keeps_labels for a, b in pairwise([*earlier, present])}
         self._kept_steps = {step for step, kept in steps.items() if kept}
-        self._grown_from: dict[FieldCodes, set[FieldCodes]] = defaultdict(set)
-        for before, after in self._kept_steps:
-            fewer = dict(before)
-            for key, codes in after:
-                if key in fewer and fewer[key] < codes:
-                    self._grown_from[key, codes].add((key, fewer[key]))
+        self._offered: dict[str, dict[int, frozenset[str]]] = {}
 
     @cached_property
-    def _offered(self) -> dict[str, dict[int, frozenset[str]]]:
-        """By field key: the versions that count, and the codes that each offered."""
-        offered = {}
-        for field in self._codebook.fields:
-            accepted = frontier = {(field.key, frozenset(field.domain))}
+    def _grown_from(self) -> dict[Domain, set[Domain]]:
+        grown: dict[Domain, set[Domain]] = defaultdict(set)
+        for before, after in self._kept_steps:
+            fewer = dict(before - after)
+            for key, codes in after - before:
+                if key in fewer and fewer[key] < codes:
+                    grown[key, codes].add((key, fewer[key]))
+        return grown
+
+    def _find_offered(self, key: str) -> dict[int, frozenset[str]]:
+        """The versions that count for the field, and the codes that each offered."""
+        if key not in self._offered:
+            accepted = frontier = {(key, frozenset(self._codebook.field(key).domain))}
             while frontier := {fewer for codes in frontier for fewer in self._grown_from[codes]} - accepted:
                 accepted = accepted | frontier
-            offered[field.key] = {
+            self._offered[key] = {
                 version.pk: frozenset(own.domain)
                 for version in self._history
-                if (own := version.codebook.find_field(field.key)) and (own.key, frozenset(own.domain)) in accepted
+                if (own := version.codebook.find_field(key)) and (key, frozenset(own.domain)) in accepted
             }
-        return offered
+        return self._offered[key]
+
+    def _find_unpooled(self, version: int) -> set[str]:
+        """The keys of the fields for which that version's labels do not count. Only changed fields are looked at."""
+        own = next((each.codebook.domains for each in self._history if each.pk == version), frozenset[Domain]())
+        changed = () if own is self._codebook.domains else self._codebook.domains - own
+        return {key for key, _ in changed if version not in self._find_offered(key)}
 
     def versions(self, field: Field) -> list[int]:
         """Those whose labels count for the field."""
-        return list(self._offered[field.key])
+        return list(self._find_offered(field.key))
 
     def keys(self, version: int) -> set[str]:
         """The fields for which that version's labels count."""
-        return {key for key, versions in self._offered.items() if version in versions}
+        return {field.key for field in self._codebook.fields} - self._find_unpooled(version)
 
     def find_gaps(self, version: int) -> list[dict[str, tuple[str, ...]]]:
         """The `only` of each field that an answer under that version leaves open, once each."""
-        keys = self.keys(version)
-        return list({repr(f.only): f.only for f in self._codebook.fields if f.key not in keys}.values())
+        fields = map(self._codebook.field, sorted(self._find_unpooled(version)))
+        return list({repr(field.only): field.only for field in fields}.values())
 
     @property
     def whole_versions(self) -> list[int]:
         """Those that count for every field."""
-        return [version.pk for version in self._history if not self.find_gaps(version.pk)]
+        return [version.pk for version in self._history if not self._find_unpooled(version.pk)]
 
     @property
     def counted_versions(self) -> list[int]:
         """Those that count for some field."""
-        return [version.pk for version in self._history if self.keys(version.pk)]
+        return [v.pk for v in self._history if len(self._find_unpooled(v.pk)) < len(self._codebook.fields)]
 
     def find_unoffered(self, field: Field) -> dict[int, list[str]]:
         """The versions whose labels were kept, each with the codes that its raters could not choose."""
         return {
             version: lacked
-            for version, codes in self._offered[field.key].items()
+            for version, codes in self._find_offered(field.key).items()
             if (lacked := [code for code in field.domain if code not in codes])
         }
 
     def was_kept_from(self, earlier: Codebook) -> bool:
         """Whether a lead went from those codes to these, and chose to keep the work."""
-        return _name_step(earlier, self._codebook) in self._kept_steps
-
-
-def _name_step(before: Codebook, after: Codebook) -> Step:
-    first, second = (
-        frozenset((field.key, frozenset(field.domain)) for field in each.fields) for each in (before, after)
-    )
-    return first, second
+        return (earlier.domains, self._codebook.domains) in self._kept_steps

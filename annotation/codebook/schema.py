@@ -1,7 +1,7 @@
 """A whole codebook, and the checks across its parts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -9,11 +9,14 @@ import pydantic
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from annotation.codebook.choice import ChoiceField
-from annotation.codebook.fields import MET, NOT_MET, Code, Field, Key, Part, refuse_repeats
+from annotation.codebook.fields import MET, NOT_MET, Field, Part, refuse_repeats
 from annotation.codebook.links import Grouping, Rule
-from annotation.codebook.measures import Measure
+from annotation.codebook.measures import Measure, Rate
 from annotation.errors import Refusal, suggest
+from annotation.messages import Message, Option
 
+Domain = tuple[str, frozenset[str]]
+"""A field's key, and its `domain`."""
 KINDS: list[type[Field]] = [ChoiceField]
 """A field is of the first kind that claims it. A choice claims any, so it comes last."""
 _BUILT_IN_METRICS = ("accuracy", "macro_f1", "over_triage", "under_triage")
@@ -24,39 +27,6 @@ def _read_field(table: Any) -> Field:
         return table
     kind = next(kind for kind in KINDS if kind.claims(table if isinstance(table, dict) else {}))
     return kind.model_validate(table)
-
-
-class Pair(Part):
-    gold: tuple[Code, ...] = pydantic.Field(min_length=1)
-    label: tuple[Code, ...] = pydantic.Field(min_length=1)
-
-
-class Rate(Part):
-    """Of the responses whose gold is in `gold`, the share labelled one of `label`.
-
-    With `pairs`: of those whose gold is in any pair, the share with a label that is paired with their gold.
-    """
-
-    key: Key
-    name: str = ""
-    definition: str = ""
-    gold: tuple[Code, ...] = pydantic.Field((), min_length=1)
-    label: tuple[Code, ...] = pydantic.Field((), min_length=1)
-    pairs: tuple[Pair, ...] = ()
-
-    @model_validator(mode="after")
-    def _check_form(self) -> Self:
-        if (self.gold or self.label) if self.pairs else not (self.gold and self.label):
-            raise ValueError("a rate takes both `gold` and `label`, or else `pairs` of them")
-        return self
-
-    @property
-    def all_pairs(self) -> tuple[Pair, ...]:
-        return self.pairs or (Pair(gold=self.gold, label=self.label),)
-
-    @property
-    def title(self) -> str:
-        return self.name or self.key.replace("_", " ").capitalize()
 
 
 class Codebook(Part):
@@ -159,9 +129,22 @@ class Codebook(Part):
         return [field.as_choice() for field in self.fields if field.weight is not None]
 
     @cached_property
+    def non_criteria(self) -> list[Field]:
+        return [field for field in self.fields if field.weight is None]
+
+    @cached_property
+    def unconditional(self) -> list[Field]:
+        """The fields that apply to every response."""
+        return [field for field in self.fields if not field.only]
+
+    @property
     def is_conditional(self) -> bool:
-        """Whether some field applies to some responses only."""
-        return any(field.only for field in self.fields)
+        return len(self.unconditional) < len(self.fields)
+
+    @cached_property
+    def domains(self) -> frozenset[Domain]:
+        """All that decides whether answers pool with those under another version."""
+        return frozenset((field.key, frozenset(field.domain)) for field in self.fields)
 
     @cached_property
     def _by_condition(self) -> dict[str | None, dict[str, list[int]]]:
@@ -189,9 +172,16 @@ class Codebook(Part):
         parts.update(fields=fields, rules=rules)
         return Codebook.model_construct(**parts)  # a copy would keep what was cached of the other fields
 
-    def find_breaches(self, values: Mapping[str, str | None]) -> list[str]:
+    def find_breaches(self, values: Mapping[str, str | None]) -> list[Message]:
         """The rules that these labels break, in words."""
         return [rule.describe(self.field) for rule in self.rules if rule.is_broken_by(values)]
+
+    def refuse_surplus(self, given: Iterable[str], applying: Collection[str]) -> None:
+        if surplus := [self.field(key) for key in given if key not in applying]:
+            names = Option(
+                ", ".join(field.key for field in surplus), ", ".join(f"“{field.title}”" for field in surplus)
+            )
+            raise Refusal("This response is not coded for ", names, ". Leave that out.")
 
     def check_values(self, values: Mapping[str, str], keys: Sequence[str] | None = None) -> dict[str, str]:
         """A whole answer, as codes by field key. `keys` are the fields that apply, by default all."""
@@ -199,8 +189,7 @@ class Codebook(Part):
         given = {key: self.field(key).require(text) for key, text in values.items()}
         if missing := [key for key in keys if key not in given]:
             raise Refusal(f"Choose a label for {', '.join(missing)}.")
-        if surplus := [key for key in given if key not in keys]:
-            raise Refusal(f"This response is not coded for {', '.join(surplus)}. Leave that out.")
+        self.refuse_surplus(given, keys)
         if breaches := self.find_breaches(given):
-            raise Refusal(f"These labels do not go together. {' '.join(breaches)}")
+            raise Refusal("These labels do not go together. ", Message(" ").join(breaches))
         return {key: given[key] for key in keys}

@@ -241,6 +241,3 @@ def store_holder(slot: Assignment) -> None:
     expires_at = connection.ops.adapt_datetimefield_value(slot.expires_at)
     with connection.cursor() as cursor:
         cursor.execute(sql, [slot.coder_id, slot.key, expires_at, slot.shown, slot.pk])
-
-
-take_turn = lock_coder  # Moved.

@@ -13,13 +13,11 @@ from annotation.codebook.pooling import Pooling
 from annotation.codebook.votes import Votes
 from annotation.errors import NotFound
 from annotation.labels.columns import Mask, Positions, locate
-from annotation.labels.demand import load_demand, load_picks
-from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, spread
+from annotation.labels.finals import Finals, State, find_breaches, load_demand, load_picks, regroup, settle, spread
 from annotation.labels.ratings import FAILED, MISSING, CurrentDecisions, CurrentRatings, Labels
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
-from annotation.raters import FINAL, list_raters, pick_rater, title_rater
-from annotation.rounds.names import pick_round
+from annotation.names import FINAL, list_raters, pick_rater, pick_round, title_rater
 from annotation.storage.snapshots import read_snapshot
 from annotation.text import count_of, join_words
 

@@ -1,4 +1,4 @@
-"""Current ratings and decisions, held sparsely: a read costs what it finds."""
+"""Which ratings and decisions are current: as sparse arrays for the ledger, and as conditions for queries."""
 
 import json
 from collections import defaultdict
@@ -7,22 +7,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import In
 from numpy.typing import NDArray
 
 from annotation.codebook import Field
 from annotation.labels.columns import Index, Mask, Positions, load_columns, locate
 from annotation.labels.responses import Responses
-from annotation.models import Decision, Rating, Standing
+from annotation.models import Decision, Rating, Response, Standing, Study
 
 Labels = NDArray[Any]
 """Values as their field encodes them, or one of the two below."""
 MISSING = -1
 FAILED = -2
 _SET_ASIDE, _IN_PART, _WHOLE = range(3)
+_WITHDRAWAL = Q(values={})
 
 
-def _encode(field: Field, codes: Iterable[str | None]) -> Labels:
+def encode_labels(field: Field, codes: Iterable[str | None]) -> Labels:
     values = (FAILED if code is None else field.encode(code) for code in codes)
     return np.array([MISSING if value is None else value for value in values], field.dtype)
 
@@ -88,7 +92,7 @@ class CurrentRatings:
         """Which of these raters' ratings answer the field under one of the versions, and their values."""
         if field.key not in self._encoded:
             codes = self._codes.get(field.key, {})
-            self._encoded[field.key] = np.fromiter(codes, np.int64), _encode(field, codes.values())
+            self._encoded[field.key] = np.fromiter(codes, np.int64), encode_labels(field, codes.values())
         answers, values = self._encoded[field.key]
         # From the side that has fewer: a criterion has few of a mapper's ratings, and a coder few of a field's.
         if field.only and self._by_answer.count(answers) < self.by_rater.count(raters):
@@ -123,6 +127,51 @@ class CurrentDecisions:
             latest = own[_last_of_each(self._rows[own])]
             codes, inverse = np.unique(self._codes.codes[latest], return_inverse=True)
             places = locate(rows, self._rows[latest])
-            labels[places] = _encode(field, (self._codes.names[code] for code in codes))[inverse]
+            labels[places] = encode_labels(field, (self._codes.names[code] for code in codes))[inverse]
             ids[places] = self._ids[latest]
         return labels, ids
+
+
+def is_whole(study: Study) -> Q:
+    """Matches a rating whose version asked every field that now applies to its response."""
+    pooling = study.pooling
+    whole = Q(version__in=(versions := pooling.whole_versions))
+    if len(versions) == len(study.history):
+        return whole
+    for version in study.history:
+        if (gaps := pooling.find_gaps(version.pk)) and all(gaps):
+            left_open = Response.everything.filter(_match_any(gaps), pk=OuterRef("response_id"))
+            whole |= Q(~Exists(left_open), version=version.pk)
+    # A withdrawal holds under any codes, though it is not itself matched.
+    return Q(whole, ~Exists(_select_later().filter(_WITHDRAWAL).exclude(version__in=versions)))
+
+
+def is_current(study: Study) -> Q:
+    """Matches a rater's latest whole rating of a response, or else their latest that counts for some field."""
+    given, later, pooling = Q(standing=Standing.INDEPENDENT) & ~_WITHDRAWAL, _select_later(), study.pooling
+    whole = given & is_whole(study)
+    current = Q(whole, ~Exists(later.filter(whole | _WITHDRAWAL)))
+    if (versions := pooling.counted_versions) != pooling.whole_versions:
+        counted = Q(version__in=versions)
+        better = _select_own().filter(whole, ~Exists(later.filter(_WITHDRAWAL)))
+        current |= Q(given, counted, ~Exists(later.filter(counted | _WITHDRAWAL)), ~Exists(better))
+    return current
+
+
+def _select_own() -> QuerySet[Rating]:
+    return Rating.objects.filter(response=OuterRef("response"), rater=OuterRef("rater"), standing=Standing.INDEPENDENT)
+
+
+def _select_later() -> QuerySet[Rating]:
+    return _select_own().filter(pk__gt=OuterRef("pk"))
+
+
+def _match_any(conditions: list[dict[str, tuple[str, ...]]]) -> Q:
+    matches = Q()
+    for only in conditions:
+        matches |= Q(*(In(_read_attribute(name), values) for name, values in only.items()))
+    return matches
+
+
+def _read_attribute(name: str) -> Coalesce:
+    return Coalesce(*(Cast(KeyTextTransform(name, own), TextField()) for own in ("attributes", "item__attributes")))

@@ -9,7 +9,6 @@ from django.db.models.functions import Length
 
 from annotation.blinding import has_text
 from annotation.labels import Ledger, State
-from annotation.labels.columns import Mask
 from annotation.models import Pick, Rater, Rating, Round, Standing, Study
 from annotation.rounds.practice import warn_of_overlap
 from annotation.wholeness import is_whole
@@ -107,7 +106,3 @@ def _other_ratings() -> QuerySet[Rating]:
 
 def _count_by_coder(ratings: QuerySet[Rating]) -> dict[int, int]:
     return dict(ratings.values_list("rater").annotate(Count("id")))
-
-
-def find_disputed(ledger: Ledger) -> Mask:  # Moved.
-    return ledger.any_field(State.DISPUTED)

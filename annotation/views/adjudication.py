@@ -9,19 +9,11 @@ from django.shortcuts import redirect, render
 
 from annotation.access import study_page
 from annotation.adjudication.decisions import FieldCase, Hearing, Outdated, open_hearing, record_decisions
-from annotation.adjudication.queue import (
-    Shelf,
-    describe_split,
-    list_entries,
-    list_rulings,
-    record_glimpses,
-    sort_into_shelves,
-)
-from annotation.blinding import blind
+from annotation.adjudication.queue import Queue, Shelf
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
+from annotation.messages import Message
 from annotation.models import Member, Role
-from annotation.views.desk import list_choices
 
 _TITLES = {
     Shelf.OPEN: "Open disputes",
@@ -34,34 +26,27 @@ _PAGE = 50
 
 @study_page(Role.ADJUDICATOR)
 def queue(request: HttpRequest, member: Member) -> HttpResponse:
-    ledger = Ledger(member.study)
-    shelves = sort_into_shelves(ledger, member)
+    shelves = Queue(Ledger(member.study), member)
     shelf = next((shelf for shelf in Shelf if shelf == request.GET.get("shelf")), Shelf.OPEN)
-    page = Paginator(range(int(shelves[shelf].sum())), _PAGE).get_page(request.GET.get("page"))
-    entries = list_entries(ledger, shelves[shelf], (page.number - 1) * _PAGE, _PAGE)
-    record_glimpses(ledger, member, shelves, entries)
-    views = blind(member.study, [entry.response_id for entry in entries])
-    rulings = list_rulings(ledger, [entry.row for entry in entries])
+    page = Paginator(range(shelves.count(shelf)), _PAGE).get_page(request.GET.get("page"))
     context = {
-        "tabs": [(name, title, int(shelves[name].sum())) for name, title in _TITLES.items()],
+        "tabs": [(name, title, shelves.count(name)) for name, title in _TITLES.items()],
         "shelf": shelf,
         "page": page,
-        "entries": [
-            (entry.handle, views[entry.response_id], describe_split(ledger, entry.row), rulings[entry.row])
-            for entry in entries
-        ],
+        "listings": shelves.show_page(shelf, (page.number - 1) * _PAGE, _PAGE),
     }
     return render(request, "coding/queue.html", context)
 
 
 @study_page(Role.ADJUDICATOR)
 def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
-    values, reasons = _read_by_field(request, "label:"), _read_by_field(request, "reason:")
+    values = _read_by_field(request, "label:") | _read_by_field(request, "typed:")
+    reasons = _read_by_field(request, "reason:")
     shown, error = request.POST.get("stamp", ""), ""
     try:
         hearing = open_hearing(member, handle, shown)
     except Refusal as refusal:
-        raise type(refusal)(_quote_reasons(str(refusal), reasons)) from None
+        raise type(refusal)(_quote_reasons(member, refusal, reasons)) from None
     stamp, cases = hearing.stamp, sorted(hearing.fields, key=lambda case: (not case.disputed, not case.changed))
     if request.method == "POST":
         try:
@@ -69,7 +54,7 @@ def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
             saved = record_decisions(member, handle, values, reasons, stamp=shown)
         except Refusal as refusal:
             boxes = {case.field.key for case in cases}
-            error = _quote_reasons(str(refusal), {key: text for key, text in reasons.items() if key not in boxes})
+            error = _quote_reasons(member, refusal, {key: text for key, text in reasons.items() if key not in boxes})
             stamp = stamp if isinstance(refusal, Conflict | Outdated) else shown  # renewed only once they are told
         else:
             return _go_on(request, member, hearing, "Decision saved." if saved else "It was already decided that way.")
@@ -96,9 +81,12 @@ def _read_by_field(request: HttpRequest, prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): value for name, value in given.items() if value}
 
 
-def _quote_reasons(message: str, reasons: dict[str, str]) -> str:
+def _quote_reasons(member: Member, refusal: Refusal, reasons: dict[str, str]) -> Message:
     """For reasons that have no box to go back into."""
-    return "\n".join([message, *(f"Your reason for {key} was: {text}" for key, text in reasons.items())])
+    # The field may have left the codebook since the page was shown.
+    titles = {field.key: field.title for version in member.study.history for field in version.codebook.fields}
+    quoted = (f"Your reason for {titles.get(key, key)} was: {text}" for key, text in reasons.items())
+    return Message("\n").join([refusal.message, *quoted])
 
 
 def _require_labels(hearing: Hearing, values: dict[str, str], reasons: dict[str, str]) -> None:
@@ -107,10 +95,13 @@ def _require_labels(hearing: Hearing, values: dict[str, str], reasons: dict[str,
 
 
 def _describe_case(case: FieldCase, chosen: str | None, reason: str) -> dict[str, Any]:
+    buttons = {button.code: button for button in case.field.buttons}
     return {
         "case": case,
         "final": case.field.title_of(case.final) if case.final else "",
-        "choices": [(choice, case.votes.count(choice.code)) for choice in list_choices(case.field)],
+        "choices": [(button, case.votes.count(code)) for code, button in buttons.items()],
+        "typed_votes": [case.field.title_of(code) for code in case.votes if code not in buttons],
+        "typed": "" if chosen in (None, *buttons) else chosen,
         "chosen": chosen,
         "reason": reason,
     }
@@ -120,16 +111,14 @@ def _go_on(request: HttpRequest, member: Member, hearing: Hearing, outcome: str)
     """To the rest of this response; else to the next on the same shelf, where that shelf is a list of things to do."""
     study = member.study
     after = Ledger(study, [hearing.response_id])
-    if remaining := [field.title for field in after.codebook.fields if after.finals(field).disputed[0]]:
+    if remaining := [field.title for field in after.codebook.fields if after.sparse_finals(field).disputed.any()]:
         messages.warning(request, f"That is saved. Still to decide for this response: {'; '.join(remaining)}")
         return redirect("room", study.name, hearing.handle)
     if hearing.shelf in (Shelf.OPEN, Shelf.CHANGED):
-        ledger = Ledger(study)
-        shelves = sort_into_shelves(ledger, member)
-        record_glimpses(ledger, member, shelves, [])
-        shelf = shelves[hearing.shelf]
-        for entry in list_entries(ledger, shelf, count=1):
-            messages.success(request, f"{outcome} {shelf.sum():,} to go.")
-            return redirect("room", study.name, entry.handle)
+        shelves = Queue(Ledger(study), member)
+        shelves.record_exposures([])
+        for _, handle in shelves.order(hearing.shelf, 0, 1):
+            messages.success(request, f"{outcome} {shelves.count(hearing.shelf):,} to go.")
+            return redirect("room", study.name, handle)
     messages.success(request, outcome)
     return redirect("queue", study.name)

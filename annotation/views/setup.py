@@ -8,12 +8,11 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation import authors
-from annotation.access import study_page
+from annotation.access import revealing_page, study_page
 from annotation.masking.lists import list_masked, set_terms
 from annotation.models import CodebookVersion, Member, Role, Study
+from annotation.studies import CODEBOOK, MASKS, list_authors
 from annotation.text import storable
-from annotation.unblinding import revealing_page
 from annotation.versions import Wanted, check_revision, revise_codebook
 from annotation.views.codebook_form import ROW_BUTTONS, Draft
 from annotation.views.forms import EditForm, posted, refusals_on
@@ -27,7 +26,7 @@ def _pick_version(study: Study, number: str | None) -> CodebookVersion | None:
 def codebook(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     shown = _pick_version(study, request.GET.get("version")) or study.version
-    names = authors.list_authors(study, authors.CODEBOOK)
+    names = list_authors(study, CODEBOOK)
     context = {
         "versions": [(version, names.get(version.number)) for version in reversed(study.history)],
         "shown": shown,
@@ -101,7 +100,7 @@ def masks(request: HttpRequest, member: Member) -> HttpResponse:
             messages.success(request, f"The mask list is at version {saved.number}.")
             return redirect("masks", study.name)
     found = [len(masked.excerpts) for masked in list_masked(study)]
-    names = authors.list_authors(study, authors.MASKS)
+    names = list_authors(study, MASKS)
     context = {
         "form": form,
         "versions": [(version, names.get(version.number)) for version in study.mask_lists.order_by("-number")],

@@ -16,8 +16,7 @@ from annotation.models import Member, Role, Study
 from annotation.storage.scratch import scratch_folder
 from annotation.text import count_of
 from annotation.views.forms import posted, refusals_on
-from annotation.workbooks.download import make_workbook
-from annotation.workbooks.holds import MAX_SIZE, OFFLINE_HOLD, USUAL_SIZE, give_back, list_out
+from annotation.workbooks.download import MAX_SIZE, OFFLINE_HOLD, USUAL_SIZE, give_back, list_out, make_workbook
 from annotation.workbooks.upload import load_workbook
 
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

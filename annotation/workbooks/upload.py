@@ -1,19 +1,32 @@
-"""Stores a returned workbook's answers."""
+"""Reads a returned workbook, lists all that is wrong with it before anything is stored, and stores its answers."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from annotation.blinding import find_fields
+from annotation.codebook import Codebook, Field
+from annotation.codebook.fields import fold_label
 from annotation.coding.answers import Answer, OwnRatings, save_answer, skip_assignment
-from annotation.coding.claims import Claim, find_claim, take_turn
-from annotation.models import CodebookVersion, Exposure, Member, Release, Standing, Study, User
-from annotation.pacing import Pacer
+from annotation.coding.claims import Claim, find_claim, lock_coder
+from annotation.errors import Refusal
+from annotation.jobs.batches import BatchWriter
+from annotation.messages import Message
+from annotation.models import Assignment, CodebookVersion, Exposure, Member, Release, Round, Standing, Study, User
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
+from annotation.tables import TableFile, fold_name, read_table
+from annotation.tables.names import strip_name
 from annotation.text import count_of
-from annotation.workbooks.holds import BATCH, count_out
-from annotation.workbooks.read import read_workbook
+from annotation.workbooks.download import BATCH, count_out
+from annotation.workbooks.layout import ID, NOTE, PROMPT, SKIP, UNSURE, RowId, head_fields, head_texts, parse_id
 
+_YES, _NO = {"yes", "y", "x", "true", "1", "unsure", "?", "✓", "✔"}, {"no", "n", "false", "0", "-"}
+_PARTED = (
+    "this ID belongs with other text. Either a column was sorted or pasted on its own, or the text was edited. "
+    "Undo that, or download the workbook again and copy the labels in."
+)
 _OUTCOMES: dict[str, str] = {Standing.INDEPENDENT: "stored", Standing.SURPLUS: "surplus"}
 _ROUTINE = {"skipped": "skipped", "unchanged": "already stored", "held": "still held for them"}
 _WARNINGS = {
@@ -30,7 +43,7 @@ _WARNINGS = {
 
 
 @dataclass(frozen=True)
-class Summary:
+class UploadSummary:
     """Counts only, so that uploading unblinds no one."""
 
     coder: str
@@ -49,24 +62,171 @@ class Summary:
 
 def load_workbook(
     study: Study, path: Path, *, name: str | None = None, replace: bool = False, by: User | None = None
-) -> Summary:
+) -> UploadSummary:
     """Checks the whole file, then writes in short transactions. If that is cut short, loading again finishes it."""
     require_open(study)
-    returned = read_workbook(study, path, name)
+    returned = _read_workbook(study, path, name)
     member = returned.member
     counts: Counter[str] = Counter()
-    pacer = Pacer(study)
+    writer = BatchWriter(study)
     for batch in in_batches(returned.answers.items(), BATCH):
-        with pacer.transaction():
+        with writer.transaction():
             # Read again, since the codebook may change between two batches.
             member = Member.objects.select_related("study", "user").get(pk=member.pk)
-            take_turn(member)
+            lock_coder(member)
             counts.update(_store(member, returned.version, key, answer, replace) for key, answer in batch)
     changed = counts.keys() - {"unchanged", "differing", "fixed"}
-    summary = Summary(member.user.username, counts + Counter(held=count_out(member)))
+    summary = UploadSummary(member.user.username, counts + Counter(held=count_out(member)))
     if changed:
         log_event(study, by, "uploaded a workbook", " ".join([summary.headline, *summary.warnings]))
     return summary
+
+
+@dataclass
+class _ResponseCells:
+    """What the rows of one response say, by heading. A long response has several rows."""
+
+    key: str
+    line: int
+    cells: dict[str, str] = field(default_factory=dict)
+    faulty: bool = False
+
+
+@dataclass(frozen=True)
+class _Returned:
+    member: Member
+    version: CodebookVersion
+    answers: dict[str, Answer | str]
+    """By assignment key. A text is the reason for a skip."""
+
+
+@dataclass(frozen=True)
+class _SheetRow:
+    line: int
+    id: RowId | None
+    cells: dict[str, str]
+
+    def read(self, heading: str) -> str:
+        return self.cells.get(fold_name(heading), "")
+
+
+def _read_workbook(study: Study, path: Path, name: str | None = None) -> _Returned:
+    table = read_table(path, name=name, expected=[fold_name(heading) for heading in (ID, PROMPT, SKIP)])
+    _require_columns(table, [ID])
+    rows = list(_read_rows(table))
+    owners = _find_owners(study, {row.id.key for row in rows if row.id})
+    member, version = _identify(study, table.name, rows, owners)
+    codebook, headings = version.codebook, head_fields(version.codebook)
+    fields = {heading: codebook.field(key) for key, heading in headings.items()}
+    # A deleted column is refused, because one that was only renamed would lose what it holds.
+    _require_columns(table, [*head_texts(codebook), *fields, NOTE, UNSURE, SKIP])
+    problems: list[tuple[int, str, str]] = []
+    entries: dict[int, _ResponseCells] = {}
+    for row in rows:
+        if row.id and row.id.key in owners:
+            if not row.id.fits([row.read(heading) for heading in head_texts(codebook)]):
+                problems.append((row.line, ID, _PARTED))
+            entry = entries.setdefault(owners[row.id.key][1], _ResponseCells(row.id.key, row.line))
+            problems += [(row.line, *problem) for problem in _add_row(entry, row, fields)]
+        elif row.id or any(row.read(heading).strip() for heading in (*fields, NOTE, UNSURE, SKIP)):
+            cause = "this is not an ID of this study" if row.read(ID).strip() else "the ID is missing"
+            problems.append((row.line, ID, f"{cause}. Restore it, or delete the row."))
+    filled = [entry for entry in entries.values() if entry.cells and not entry.faulty]
+    applying = find_fields(codebook, list(entries))
+    for entry in filled:
+        faults = _check_whole(entry, codebook, headings, applying.get(owners[entry.key][1]))
+        problems += [(entry.line, *fault) for fault in faults]
+    if problems:
+        unit = table.unit.capitalize()
+        lines = [Message(f"{unit} {line}, column {column}: ", text) for line, column, text in sorted(problems)]
+        opening = f"Nothing was stored, because {table.name} has {count_of(len(lines), 'problem')}:"
+        raise Refusal(Message("\n").join([opening, *lines]))
+    return _Returned(member, version, {entry.key: _make_answer(entry, headings) for entry in filled})
+
+
+def _require_columns(table: TableFile, headings: list[str]) -> None:
+    present = set(map(fold_name, table.columns))
+    if missing := [heading for heading in headings if fold_name(heading) not in present]:
+        raise Refusal(
+            f"{table.name} has no column named {', '.join(map(repr, missing))}. Restore the headings of the "
+            "downloaded workbook. If you saved it as CSV, do so with the Coding sheet in view."
+        )
+
+
+def _read_rows(table: TableFile) -> Iterator[_SheetRow]:
+    names = list(map(fold_name, table.columns))
+    for line, values in table.rows():
+        cells = {name: str(value) for name, value in zip(names, values, strict=True) if value}
+        yield _SheetRow(line, parse_id(cells.get(fold_name(ID), "")), cells)
+
+
+def _find_owners(study: Study, keys: set[str]) -> dict[str, tuple[int, int]]:
+    """The coder and the response that each of this study's keys stands for."""
+    rounds = study.rounds.exclude(purpose=Round.Purpose.PRACTICE)
+    owners: dict[str, tuple[int, int]] = {}
+    for batch in in_batches(keys, 500):
+        for claims in (Assignment.objects, Release.objects):
+            rows = claims.filter(key__in=batch, round__in=rounds).values_list("key", "coder_id", "response_id")
+            owners |= {key: (coder, response) for key, coder, response in rows if key}
+    return owners
+
+
+def _identify(
+    study: Study, name: str, rows: list[_SheetRow], owners: dict[str, tuple[int, int]]
+) -> tuple[Member, CodebookVersion]:
+    origins = {(owners[row.id.key][0], row.id.version) for row in rows if row.id and row.id.key in owners}
+    if not origins:
+        raise Refusal(f"{name} is not a workbook of {study.name}. Upload it to the study that it was downloaded from.")
+    (coder, number), *others = origins
+    version = next((version for version in study.history if version.number == number), None)
+    if others or not version:
+        raise Refusal(f"{name} mixes rows of different coders or codebook versions. Upload each workbook on its own.")
+    return study.members.select_related("user").get(rater=coder), version
+
+
+def _add_row(entry: _ResponseCells, row: _SheetRow, fields: dict[str, Field]) -> Iterator[tuple[str, str]]:
+    for heading in (*fields, NOTE, UNSURE, SKIP):
+        if not (text := strip_name(row.read(heading))):
+            continue
+        try:
+            value = fields[heading].require(text) if heading in fields else text.replace("\r\n", "\n")
+            value = _read_unsure(value) if heading == UNSURE else value
+            if value and entry.cells.setdefault(heading, value) != value:
+                raise Refusal(f"another row of this response, which starts at {entry.line}, differs. Keep one.")
+        except Refusal as refusal:
+            entry.faulty = True
+            yield heading, str(refusal)
+
+
+def _read_unsure(text: str) -> str:
+    if fold_label(text) not in _YES | _NO:
+        raise Refusal(f"{text[:80]!r} is neither yes nor no. Move any comment to the note.")
+    return "yes" if fold_label(text) in _YES else ""
+
+
+def _check_whole(
+    entry: _ResponseCells, codebook: Codebook, every: dict[str, str], keys: tuple[str, ...] | None
+) -> Iterator[tuple[str, str]]:
+    """`every` has the heading of each field; `keys` are those that apply to this response, where not all do."""
+    headings = [every[key] for key in keys or every]
+    for heading in (heading for heading in every.values() if heading in entry.cells and heading not in headings):
+        yield heading, "this response is not coded for that. Fill in only the yellow cells."
+    for rule in codebook.rules:
+        if rule.is_broken_by({key: entry.cells.get(heading) for key, heading in every.items()}):
+            yield every[rule.keys[-1]], rule.describe(codebook.field)
+    missing = [heading for heading in headings if heading not in entry.cells]
+    if SKIP not in entry.cells:
+        yield from ((heading, "the label is missing. Choose one, or clear the row's answers.") for heading in missing)
+    elif len(missing) < len(headings):
+        yield SKIP, "there is both a label and a reason to skip. Clear one, or move the reason to the note."
+
+
+def _make_answer(entry: _ResponseCells, headings: dict[str, str]) -> Answer | str:
+    note = entry.cells.get(NOTE, "")
+    if SKIP in entry.cells:
+        return f"{entry.cells[SKIP]}\n{note}".strip()
+    values = {key: entry.cells[heading] for key, heading in headings.items() if heading in entry.cells}
+    return Answer(values, note, UNSURE in entry.cells)
 
 
 def _store(member: Member, version: CodebookVersion, key: str, answer: Answer | str, replace: bool) -> str:

@@ -12,6 +12,7 @@ const urlOf = (key) => setup.assignmentUrl.replace("KEY", key);
 const history = setup.recent;
 const unfinished = drafts.read(setup.storageKey) ?? {}; // by assignment, the latest last
 const NOTICE = `${setup.storageKey}:notice`;
+const FIELDS_A_REQUEST = 50; // so that the address stays short enough for any proxy
 
 let progress = setup.progress;
 let current = null; // the assignment on screen, with the note and flag being made; `stored` is what the server has
@@ -59,11 +60,24 @@ function showIdle(why, mark) {
   $("mark").textContent = `You got ${mark.right} of ${mark.answered} right (${percent(mark.right / mark.answered)}), and the pass mark is ${percent(mark.pass_mark)}.`;
 }
 
-function show(assignment, idle, mark) {
+/** Fetches the assignment's fields that the page lacks. False if the codebook is no longer the page's. */
+async function fetchFields({ fields: keys, codebook_version: version }) {
+  const lacking = fields.lacking(keys);
+  while (version === setup.codebookVersion && lacking.length) {
+    const query = new URLSearchParams(lacking.splice(0, FIELDS_A_REQUEST).map((key) => ["field", key]));
+    const { data } = await outbox.ask({ method: "GET", url: `?${query}` });
+    fields.add(data.html);
+    version = data.version;
+  }
+  return version === setup.codebookVersion;
+}
+
+async function show(assignment, idle, mark) {
+  const outdated = assignment && !(await fetchFields(assignment));
   afterFeedback = null;
   keepDraft();
   current = null;
-  if (assignment && assignment.codebook_version !== setup.codebookVersion) {
+  if (outdated) {
     addNotice("The codebook has changed, so please read the guide again.");
     drafts.write(NOTICE, $("notice").textContent);
     $("work").hidden = true;
@@ -221,7 +235,7 @@ async function save() {
   $("status").textContent = data.late ? "Kept, but not counted." : fields.many ? "Saved." : `Saved: ${fields.spell(data.values)}.`;
   const next = () => show(data.next, data.idle, data.mark);
   if (data.feedback) showFeedback(data.feedback, next);
-  else next();
+  else await next();
 }
 
 /** A note or flag on a stored answer needs no new label. This holds up no key, and the next exchange waits for it. */
@@ -246,7 +260,7 @@ async function skip() {
   progress = data.progress;
   $("status").textContent = "Skipped.";
   $("notice").textContent = "";
-  show(data.next, data.idle, data.mark);
+  await show(data.next, data.idle, data.mark);
 }
 
 // What keys and buttons do
@@ -278,7 +292,7 @@ function goBack() {
   const key = history[(here < 0 ? history.length : here) - 1];
   if (!key) return void ($("status").textContent = "There is no earlier answer to go back to.");
   exchange(async () => {
-    show(await askFor(key));
+    await show(await askFor(key));
     $("status").textContent = "Change it, or go on.";
   });
 }
@@ -311,30 +325,32 @@ wireButtons(actions);
 listen({
   choices: () => fields.choices,
   choose,
-  doubled: fields.many ? noteDouble : undefined,
+  doubled: setup.several ? noteDouble : undefined,
   actions: {
     ...{ u: actions.back, backspace: actions.back, enter: whenIdle(goOn), f: actions.flag, n: actions.note },
     ...{ s: actions.skip, r: actions.raw, i: actions.guide, t: () => toggleTrace($("trace")), "?": actions.help },
-    ...(fields.many ? fieldKeys : {}),
+    ...(setup.several ? fieldKeys : {}),
   },
 });
 pause.onIgnored = () => showHint("Too soon, so that was ignored.", 2500);
 
 // These taps put something else under the finger, so a second one waits.
 function onTap(selector, action) {
-  for (const button of document.querySelectorAll(selector)) {
-    button.addEventListener("click", (event) => {
-      if (pause.blocks(event)) return;
-      action(button);
-      pause.start({ keys: false });
-    });
-  }
+  document.querySelector(".panel").addEventListener("click", (event) => {
+    const button = event.target.closest(selector);
+    if (!button || pause.blocks(event)) return;
+    action(button);
+    pause.start({ keys: false });
+  });
 }
 onTap(".choice", choose);
 onTap(".opener", (opener) => fields.activate(opener.closest("[data-field]")));
 onTap("[data-go-on]", whenIdle(goOn));
 for (const form of document.querySelectorAll("dialog form")) form.addEventListener("submit", () => pause.start({ keys: false }));
 
+$("fields").addEventListener("keydown", ({ key, target, isComposing }) => {
+  if (key === "Enter" && !isComposing && target.matches(".typed") && target.value.trim()) choose(target);
+});
 $("note").addEventListener("keydown", (event) => {
   if (event.isComposing || !(event.key === "Escape" || (event.key === "Enter" && !event.shiftKey))) return;
   event.preventDefault();
@@ -372,7 +388,7 @@ async function resume(next) {
   const [key, draft] = Object.entries(unfinished).findLast(([, each]) => each.resume) ?? [];
   if (!key || key === next[0]?.assignment) return show(...next);
   try {
-    show(await askFor(key));
+    await show(await askFor(key));
     if (draft.unread && current?.feedback) showFeedback(current.feedback, loadNext);
   } catch (error) {
     if (!(error instanceof Refused)) throw error;

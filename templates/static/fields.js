@@ -1,10 +1,11 @@
 // The desk's fields: the labels chosen so far, which field is next, and the rules that they break.
 
 const $ = (id) => document.getElementById(id);
-const allSections = [...document.querySelectorAll("[data-field]")];
 const keyOf = (section) => section.dataset.field;
+const sectionsIn = (parent) => [...parent.querySelectorAll("[data-field]")];
+const known = new Map(sectionsIn(document).map((section) => [keyOf(section), section]));
 const choicesOf = (section) => [...section.querySelectorAll(".choice")];
-const titleOf = (section, code) => choicesOf(section).find((c) => c.dataset.code === code)?.querySelector("b").textContent;
+const titleOf = (section, code) => choicesOf(section).find((c) => c.dataset.code === code)?.querySelector("b").textContent ?? code;
 
 // As `Rule.is_broken_by`, which has the last word.
 function isBroken({ keys, when, unless, then, exactly }, values) {
@@ -16,7 +17,7 @@ function isBroken({ keys, when, unless, then, exactly }, values) {
 }
 
 export class Fields {
-  #sections = allSections; // those that apply to the response on screen
+  #sections = [...known.values()]; // those that apply to the response on screen
   #active = 0; // which of them the digits answer
   values = {};
   given = []; // each answer in turn, with the label that it replaced
@@ -25,10 +26,23 @@ export class Fields {
     this.rules = rules;
   }
 
+  /** Those of the keys whose fields have yet to be fetched and given to `add`. */
+  lacking(keys) {
+    return keys.filter((key) => !known.has(key));
+  }
+
+  add(html) {
+    const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+    for (const section of sectionsIn(content)) known.set(keyOf(section), section);
+  }
+
   open(keys, values, given = []) {
-    this.#sections = allSections.filter((section) => keys.includes(keyOf(section)));
+    const sections = keys.map((key) => known.get(key));
+    if (sections.length !== this.#sections.length || sections.some((section, index) => section !== this.#sections[index])) {
+      $("fields").replaceChildren($("feedback"), ...sections);
+    }
+    this.#sections = sections;
     Object.assign(this, { values: { ...values }, given });
-    for (const section of allSections) section.hidden = !this.#sections.includes(section);
     $("fields").scrollTop = 0;
     this.#moveTo(Math.max(0, this.#sections.indexOf(this.#unanswered[0])));
   }
@@ -60,11 +74,12 @@ export class Fields {
     return listed.map((section) => named(section) + titleOf(section, values[keyOf(section)])).join("; ");
   }
 
-  choose(choice) {
-    const section = choice.closest("[data-field]");
+  /** `control` is a label's button, or the box of a field that takes typed answers. */
+  choose(control) {
+    const section = control.closest("[data-field]");
     const [key, here] = [keyOf(section), this.#sections.indexOf(section)];
     this.given.push([key, Object.hasOwn(this.values, key) ? this.values[key] : null]);
-    this.values[key] = choice.dataset.code;
+    this.values[key] = control.dataset.code ?? control.value.trim();
     const open = this.#unanswered.map((other) => this.#sections.indexOf(other));
     this.#moveTo(open.find((index) => index > here) ?? open[0] ?? here);
   }
@@ -96,6 +111,8 @@ export class Fields {
       section.classList.toggle("active", other === this.#active);
       section.classList.toggle("broken", marked.has(keyOf(section)));
       for (const choice of choicesOf(section)) choice.ariaPressed = choice.dataset.code === code;
+      const box = section.querySelector(".typed");
+      if (box) box.value = choicesOf(section).some((choice) => choice.dataset.code === code) ? "" : (code ?? "");
       const [badge, title] = [section.querySelector(".opener .badge"), titleOf(section, code) ?? ""];
       if (badge) Object.assign(badge, { hidden: !title, title, textContent: title });
     });

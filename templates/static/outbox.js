@@ -36,7 +36,7 @@ export class Outbox {
       let trouble = "network";
       try {
         const reply = await attempt(request);
-        if (reply.status === 401 || reply.status === 403) trouble = "login";
+        if (reply.status === 401 || reply.status === 403 || reply.redirected) trouble = "login";
         else if (reply.status < 500) {
           const data = reply.status === 204 ? null : await reply.json();
           this.report(null);

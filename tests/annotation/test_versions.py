@@ -262,3 +262,23 @@ def test_the_command_reviews_keeps_and_restores(coded, run, tmp_path):
     assert (fresh().version.number, fresh().version.source, list_finals()) == (4, ADDED, ["visit"])
     with pytest.raises(CommandError, match="no codebook version 9"):
         run("codebook", "trial", "--restore", 9)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (
+            ADDED,
+            "Added the label “today” to “Urgency”. "
+            "The scale is now Self-care &lt; Appointment &lt; today &lt; Emergency.",
+        ),
+        (CODEBOOK + SECOND_FIELD, "Added the field “Tone”."),
+        (CODEBOOK.replace("Appointment", "GP"), "Renamed a label of “Urgency” from “Appointment” to “GP”."),
+        (CODEBOOK.replace("No visit.", "Stay in."), "Reworded the definition of the label “Self-care” of “Urgency”."),
+        (CODEBOOK.replace('"visit"', '"gp"'), "Removed the label “Appointment” (visit) from “Urgency”."),
+    ],
+)
+def test_a_page_words_changes_by_the_names_on_screen(source, words):
+    assert words in [
+        change.words.__html__() for change in list_changes(parse_codebook(CODEBOOK), parse_codebook(source))
+    ]

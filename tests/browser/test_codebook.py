@@ -29,7 +29,7 @@ def test_insert_move_keep_and_restore_without_scripts(visit, study, site, viewpo
     assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
     page.get_by_label("Name of label 3").first.press("Enter")
 
-    expect(page.get_by_text("home < visit < today < now")).to_be_visible()
+    expect(page.get_by_text("Self-care < Appointment < today < Emergency")).to_be_visible()
     expect(page.get_by_text("3 ratings by 1 coder")).to_be_visible()
     page.get_by_label("Keep the work so far in use").check()
     expect(page.get_by_text("3 ratings by 1 coder")).to_be_hidden()

@@ -15,6 +15,7 @@ from tests.builders import (
     make_round,
     make_study,
 )
+from tests.number_kind import SCORE, register
 
 LONG = (
     "<script>alert(1)</script> <think>hm</think>\n\n![x](http://127.0.0.1:9/x.png)\n\n" + "A long paragraph.\n\n" * 200
@@ -167,3 +168,49 @@ def test_a_new_coder_is_shown_the_instructions_until_their_first_label(visit, co
     expect(instructions).to_be_in_viewport()
     press(page, "1")
     expect(instructions).to_be_hidden()
+
+
+def test_each_response_gets_only_the_fields_that_apply(site, visit):
+    criteria = (
+        f'[[criteria]]\nkey = "c{n}"\nname = "Point {n}"\nonly = {{ task = "t{n // 60}" }}\n' for n in range(61)
+    )
+    study = make_study(codebook=CODEBOOK + "".join(criteria))
+    for task in range(3):
+        make_response(study, f"i{task}", text=f"Task {task}", attributes={"task": f"t{task}"})
+    make_round(study, coders=1)
+    page = visit(make_member(study, "coder"))
+    assert "Point" not in page.request.get(page.url).text()
+    for _ in range(3):
+        wait_out_pause(page)
+        count = {"Task 0": 61, "Task 1": 2, "Task 2": 1}[page.locator("#response").inner_text()]
+        expect(page.locator("[data-field]")).to_have_count(count)
+        if count == 2:
+            page.keyboard.press("1")
+            page.get_by_role("button", name="not met").click()
+            expect(page.locator("#work:visible #response", has_text="Task 1")).to_have_count(0)
+        else:
+            press(page, *("12" * 31)[:count])
+    assert sorted(map(len, labels())) == [1, 2, 61]
+    page.keyboard.press("u")
+    expect(page.locator("[data-field] [aria-pressed=true]")).to_have_count(count)
+
+
+def test_a_kind_of_field_may_take_typed_answers(site, visit, monkeypatch):
+    register(monkeypatch)
+    study = make_study(codebook=SCORE)
+    (response,) = make_responses(study, 1)
+    make_round(study)
+    for name, text in (("ana", "-4"), ("ben", "7.50")):
+        page = visit(make_member(study, name))
+        wait_out_pause(page)
+        page.get_by_placeholder("A number from -10 to 10").fill(text)
+        press(page, "Enter")
+    assert labels() == [["-4"], ["7.5"]]
+    page = visit(make_member(study, "judge", "adjudicator"))
+    page.goto(f"{site}/studies/trial/adjudicate/{response.handle:016x}/")
+    wait_out_pause(page)
+    expect(page.get_by_text("7.5", exact=True)).to_be_visible()
+    page.get_by_placeholder("A number from -10 to 10").fill("2")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert response.decisions.get().code == "2"

@@ -9,8 +9,8 @@ from mapping.endpoints import add_endpoint
 from mapping.models import Mapper
 from scoring.report.methods import describe_mapper
 from tests.builders import make_member, make_response, make_responses, make_study, rate, sign_in
-from tests.mapping.local.test_rules import STATED
 from tests.mapping.mappers.test_classifier import code, fill
+from tests.mapping.mappers.test_rules import STATED
 
 PAGE = "/studies/trial/mappers/"
 

@@ -10,8 +10,7 @@ from annotation.storage.outputs import write_output
 from annotation.storage.protection import protecting
 from annotation.studies import find_study
 from annotation.text import count_of
-from annotation.workbooks.download import make_workbook
-from annotation.workbooks.holds import OFFLINE_HOLD, USUAL_SIZE
+from annotation.workbooks.download import OFFLINE_HOLD, USUAL_SIZE, make_workbook
 from annotation.workbooks.upload import load_workbook
 
 

@@ -18,8 +18,7 @@ from annotation.tables import read_table
 from annotation.versions import revise_codebook
 from annotation.wholeness import is_whole
 from annotation.workbooks import upload
-from annotation.workbooks.download import make_workbook
-from annotation.workbooks.holds import give_back, list_out
+from annotation.workbooks.download import give_back, list_out, make_workbook
 from tests import builders as b
 
 
@@ -93,7 +92,9 @@ def test_drop_downs_point_at_whole_lists(db, download, load):
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "#N/A", "a\x1bb _x0041_", "word 😀 ж " * 4000, "line\n" * 99, "x" * 40000], ids=range(6)
+    "text",
+    ["=1+1", "#N/A", "a\x1bb _x0041_x0042_", "<r><t>a</t></r>", "word 😀 ж " * 4000, "line\n" * 99, "x" * 40000],
+    ids=range(7),
 )
 def test_any_text_is_shown_whole_and_comes_back(study, download, load, text):
     b.make_response(study, text=text)

@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.models import CodebookVersion, MaskList, Rater, Rating
-from mapping import prompts
+from mapping.mappers import prompts
 from mapping.models import Mapper
 from tests.builders import CODEBOOK, make_member, make_responses, rate
 from tests.fake_llm import error

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from annotation.adjudication.decisions import open_hearing, record_decisions
-from annotation.adjudication.queue import Shelf, list_entries, sort_into_shelves
+from annotation.adjudication.queue import Queue, Shelf
 from annotation.coding.answers import Answer, save_answer
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Conflict, Refusal
@@ -40,7 +40,7 @@ def handle(response):
 
 def shelved(member, shelf):
     ledger = Ledger(member.study)
-    return [entry.response_id for entry in list_entries(ledger, sort_into_shelves(ledger, member)[shelf])]
+    return [ledger.responses.ids[row] for row, _ in Queue(ledger, member).order(shelf, 0, 50)]
 
 
 def test_worst_disagreement_first(study, judge):
@@ -203,7 +203,7 @@ def test_a_decision_waits_until_a_changed_codebook_has_been_shown(dispute, clien
         room, read_form(page) | {"label:urgency": "home", "reason:urgency": "Rest.", "reason:tone": "Level."}
     ).text
     assert "lee changed the codebook while you were reading" in page and "Rest only." in page
-    assert "Your reason for tone was: Level." in page and list_decisions() == []
+    assert "Your reason for Tone was: Level." in page and list_decisions() == []
     client.post(room, read_form(page))
     assert (list_decisions(), Decision.objects.get().version) == ([("jo", "urgency", "home", "Rest.")], revised)
 
@@ -216,7 +216,7 @@ def test_a_decision_is_not_stored_under_labels_that_were_not_shown(dispute, clie
     with pytest.raises(Refusal, match="changed the codebook"):
         record_decisions(jo, handle(dispute), {"urgency": "now"}, {}, stamp=read_form(page)["stamp"])
     page = client.post(room, read_form(page) | {"label:urgency": "now", "reason:urgency": "Call."}).text
-    assert "must be coded again" in page and "Your reason for urgency was: Call." in page
+    assert "must be coded again" in page and "Your reason for Urgency was: Call." in page
     assert list_decisions() == []
 
 

@@ -1,0 +1,92 @@
+"""The JSON that a mapper is asked for, and reading it. Servers do not always enforce the schema."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from annotation.codebook import Codebook, Field
+from mapping.calling.completions import RepeatedKey, refuse_repeated_keys
+
+_DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, strict=False)
+_THINKING_STARTS = re.compile(r"<(think|thinking|reasoning)>")
+_THINKING_ENDS = re.compile(r"</(think|thinking|reasoning)>")
+
+
+class BadAnswer(Exception):
+    """A reply that gives no label beyond doubt."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: dict[str, str]
+    rationale: str
+    quote: str
+
+
+def name_evidence(codebook: Codebook) -> tuple[str, str]:
+    """The keys for the rationale and the quote. No field's key starts with an underscore."""
+    taken = {field.key for field in codebook.fields}
+    return "_rationale" if "rationale" in taken else "rationale", "_quote" if "quote" in taken else "quote"
+
+
+def ask_for_json(codebook: Codebook, schema: str) -> dict[str, Any]:
+    """The request's parameters for one of `Schema`'s modes."""
+    formats = {"strict": build_response_format(codebook), "json": {"type": "json_object"}, "none": None}
+    return {"response_format": formats[schema]} if formats[schema] else {}
+
+
+def build_response_format(codebook: Codebook) -> dict[str, Any]:
+    """Models write keys in schema order, so the evidence comes before the labels."""
+    properties: dict[str, Any] = {key: {"type": "string"} for key in name_evidence(codebook)}
+    properties |= {field.key: field.build_json_schema() for field in codebook.fields}
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": "labels", "strict": True, "schema": schema}}
+
+
+def read_answer(codebook: Codebook, content: str) -> Answer:
+    found = _find_object(_drop_thinking(content.strip()))
+    rationale, quote = (text if isinstance(text := found.get(key), str) else "" for key in name_evidence(codebook))
+    values = {field.key: _read_label(field, found) for field in codebook.fields}
+    if breaches := codebook.find_breaches(values):
+        raise BadAnswer(f"The reply's labels break a rule. {' '.join(breaches)}")
+    return Answer(values, rationale, quote)
+
+
+def find_quote(quote: str, text: str) -> bool | None:
+    """Whether the quote is in the text, whatever its spacing. None when there is no quote."""
+    return " ".join(quote.split()) in " ".join(text.split()) if quote.strip() else None
+
+
+def _drop_thinking(content: str) -> str:
+    if content.startswith(("{", "```")):  # a closing tag here is inside the object, quoted from the response
+        return content
+    if end := _THINKING_ENDS.search(content):
+        return content[end.end() :].strip()
+    if _THINKING_STARTS.match(content):
+        raise BadAnswer("The reply ends before its thinking does.")
+    return content
+
+
+def _find_object(content: str) -> dict[str, Any]:
+    if (start := content.find("{")) < 0:
+        raise BadAnswer("The reply holds no JSON object.")
+    try:
+        found, end = _DECODER.raw_decode(content, start)
+    except RepeatedKey:
+        raise BadAnswer("The reply gives two values for one key.") from None
+    except (ValueError, RecursionError):
+        raise BadAnswer("The reply's JSON is broken.") from None
+    # An object in mid-sentence may be one that the model is only quoting from the response.
+    lead_in = content[:start].rpartition("\n")[2].strip().lower()
+    if lead_in not in ("", "```", "```json") or content[end:].strip() not in ("", "```"):
+        raise BadAnswer("The reply does not end in one JSON object on its own.")
+    return dict(found)
+
+
+def _read_label(field: Field, found: dict[str, Any]) -> str:
+    if (given := found.get(field.key)) is None:
+        raise BadAnswer(f"The reply gives no label for {field.key!r}.")
+    if code := field.match_json(given):
+        return code
+    raise BadAnswer(f"The reply's label for {field.key!r} is not in the codebook: {given!r}")
