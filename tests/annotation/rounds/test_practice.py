@@ -7,7 +7,7 @@ from annotation.access import unblind
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Conflict
 from annotation.rounds.practice import read_solution, set_answer
-from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, sign_in
+from tests.builders import api_client, code_next, decide, make_member, make_responses, make_round, rate, sign_in
 
 ANSWERS = "/studies/trial/rounds/warm-up/answers/"
 
@@ -101,3 +101,10 @@ def test_of_two_answers_saved_at_once_one_is_held_back(transactional_db, study):
     with ThreadPoolExecutor(2) as pool:
         (winner,) = filter(None, pool.map(save, ("home", "now")))
     assert round.picks.get().answer == {"urgency": winner}
+
+
+def test_an_untried_practice_round_does_not_claim_the_ratings_behind_its_answers(study, client):
+    rate(make_responses(study, 1)[0], "a", "home")
+    make_round(study, "prac", practice=True)
+    page = sign_in(client, make_member(study, "lee", "lead")).get("/studies/trial/rounds/prac/").text
+    assert "No one has coded in it yet" in page
