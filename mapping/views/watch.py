@@ -27,7 +27,7 @@ _ACTIONS = {"pause": pause_run, "resume": resume_run}
 @study_page(Role.LEAD)
 def show_mappers(request: HttpRequest, member: Member) -> HttpResponse:
     if act := _ACTIONS.get(request.POST.get("action", "")):
-        act(_find_run(Run.objects.filter(mapper__rater__study=member.study), request.POST.get("run", "")), member.user)
+        act(_find_run(_select_runs(member.study), request.POST.get("run", "")), member.user)
         return redirect("mappers", member.study.name)
     cards = [_fill_card(status) for status in list_statuses(member.study)]
     rounds = member.study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id")
@@ -58,7 +58,7 @@ def _find_round(mapper: Mapper, repeats: bool) -> str:
     """What it last ran on. A panel of repeats that is not yet counted takes the round that they ran on."""
     run = mapper.last_run
     if repeats and not run:
-        runs = Run.objects.filter(mapper__rater__study=mapper.study, mapper__hash=mapper.parameters["hashes"][0])
+        runs = _select_runs(mapper.study).filter(mapper__hash=mapper.parameters["hashes"][0])
         run = runs.order_by("id").last()
     return run.round_name if run else ""
 
@@ -66,7 +66,7 @@ def _find_round(mapper: Mapper, repeats: bool) -> str:
 @study_page(Role.LEAD)
 def show_progress(request: HttpRequest, member: Member) -> HttpResponse:
     """Reads one row, so that watching costs the same in a study of any size."""
-    run = _find_run(Run.objects.filter(mapper__rater__study=member.study), request.GET.get("run", ""))
+    run = _find_run(_select_runs(member.study), request.GET.get("run", ""))
     return JsonResponse({"state": name_state(run), "html": render_to_string("mappers/progress.html", {"run": run})})
 
 
@@ -90,6 +90,10 @@ def send_failures(request: HttpRequest, member: Member) -> HttpResponse:
     draw_round(member.study, name, Draw(failures_of=[request.POST.get("mapper", "")]), RoundOptions(), by=member.user)
     messages.success(request, "The round is drawn, and coders can start.")
     return redirect("round", member.study.name, name)
+
+
+def _select_runs(study: Study) -> QuerySet[Run]:
+    return Run.objects.filter(mapper__rater__study=study)
 
 
 def _find_run(runs: QuerySet[R], key: str) -> R:

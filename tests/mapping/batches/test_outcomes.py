@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from annotation.models import Rating
 from mapping.batches import submitting
 from mapping.models import Batch, Call, Run
-from tests.builders import make_response, make_responses
+from tests.builders import CODEBOOK, SECOND_FIELD, make_response, make_responses
 from tests.fake_llm import Reply, completion, error
 
 PRICES = ("--price-in", 1000, "--price-out", 2000)
@@ -133,6 +133,20 @@ def test_a_version_with_a_batch_out_is_frozen_and_gets_its_results(llm, map_):
     llm.batches.status = "completed"
     assert "5 results collected" in map_("--batch", "--new-version", model="other")
     assert [Rating.objects.filter(rater__version=version).count() for version in (1, 2)] == [5, 6]
+
+
+def test_a_batch_is_read_by_the_codebook_that_it_was_sent_with(run, llm, map_, tmp_path):
+    def revise(extra):
+        (path := tmp_path / "codebook.toml").write_text(CODEBOOK + SECOND_FIELD + extra)
+        run("codebook", "trial", "--set", path)
+
+    revise("")
+    llm.batches.status = "in_progress"
+    map_("--batch", "--no-wait")
+    revise('only = { topic = ["pain"] }')
+    llm.batches.status = "completed"
+    assert "5 results collected" in map_("--batch", "--new-version")
+    assert [set(rating.values) for rating in Rating.objects.filter(rater__version=1)] == [{"urgency", "tone"}] * 6
 
 
 @pytest.mark.parametrize("route", ["POST files", "POST batches"])

@@ -9,12 +9,14 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from annotation.errors import Frozen
+from annotation.errors import Frozen, Refusal
 from annotation.models import Rating, Study
 from mapping.generation.runs import start_generation
 from mapping.generation.task import GenerationTask
 from mapping.mappers import local
-from mapping.models import GenerationRun, Generator, Run
+from mapping.mappers.llm import LlmTask
+from mapping.mappers.results import start_run
+from mapping.models import GenerationRun, Generator, Mapper, Run
 from mapping.runs import loop
 from mapping.runs.budget import RunOptions
 from tests.builders import CODEBOOK, SECOND_FIELD, make_response, make_responses, make_study
@@ -119,3 +121,12 @@ def test_a_local_mapper_closes_a_dead_run_and_does_the_rest(run, db, monkeypatch
     assert "3 labelled, 0 failed, 0 pending (1 new" in run("map-rules", "trial", "stated")
     runs = Run.objects.order_by("id").values_list("state", "reason", "labelled")
     assert list(runs) == [("stopped", "Its process ended.", 2), ("done", "", 1)]
+
+
+def test_a_run_reads_its_mapper_again_once_it_has_the_lock(study, map_):
+    make_responses(study, 1)
+    map_()
+    task = LlmTask(start_run(Mapper.objects.get(), RunOptions()))
+    Mapper.objects.update(hash="replaced")
+    with pytest.raises(Refusal, match="other settings before this run began"):
+        loop.execute(task)
