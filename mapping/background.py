@@ -12,12 +12,11 @@ from annotation.studies import changing, log_event
 from mapping.client.requests import pick_key
 from mapping.endpoints import check_offered
 from mapping.mappers.llm import LlmTask, draft_llm
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, parse_template
 from mapping.mappers.repeats import RepeatPlan, check_key, copy_mapper, freeze_repeats
 from mapping.mappers.results import start_run
 from mapping.mappers.versions import MapperRequest, freeze_mapper, pin
 from mapping.models import Endpoint, Mapper, Run
-from mapping.own_prompts import parse_template
-from mapping.prompts import DEFAULT_TEMPLATE
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import execute_queued, select_queued
 

@@ -10,7 +10,7 @@ from annotation.models import Study
 from annotation.models.data import join_turns, read_attribute
 from annotation.storage.protection import protecting
 from annotation.tables.write import write_table
-from mapping.generation.requests import select_items
+from mapping.generation.generators import select_items
 from mapping.models import Generation, Generator
 
 # The last two are Adjudica's. With `system`, the file imports under its name and not the model's.

@@ -1,15 +1,168 @@
-"""Starting a generation run, in this process or for a server or worker to take up."""
+"""A generation run: starting it, finding the items left, asking a model or the mock, and storing what comes back."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.background import announce_work
 from annotation.errors import Refusal
-from annotation.studies import changing, log_event
-from mapping.client.requests import Address
-from mapping.endpoints import list_endpoints
-from mapping.generation.generators import freeze_generator
-from mapping.generation.task import MOCK, GenerationTask
-from mapping.models import GenerationRun, Generator
+from annotation.importing.conditions import PROMPT_VERSION, name_under
+from annotation.models import Decision, Item, Rating, Response
+from annotation.storage.bulk import in_batches
+from annotation.studies import changing, log_event, require_open
+from mapping.client.pool import Job, call_all
+from mapping.client.redaction import scrub, shorten
+from mapping.client.replies import Completion
+from mapping.client.requests import Address, Messages, write_body
+from mapping.endpoints import check_offered, list_endpoints
+from mapping.generation.generators import build_jobs, build_messages, freeze_generator, select_items
+from mapping.models import Generation, GenerationRun, Generator
 from mapping.runs.budget import RunOptions
-from mapping.runs.loop import execute_queued, select_queued
+from mapping.runs.loop import RunTask, ShouldHalt, Store, execute_queued, select_queued
+
+Reply = tuple[Job[Item], Completion]
+CUT_OFF, MOCK = "length", "mock"
+
+
+@dataclass
+class PendingItems:
+    """`item_ids` has those that failed before last, so that they cannot hold up the others."""
+
+    item_ids: list[int] = field(default_factory=list)
+    empty: int = 0
+    """Items with nothing to send."""
+    labelled: int = 0
+    """Failed generations that stay so, since their labels would pass to a new text."""
+
+
+def select_own(generator: Generator) -> QuerySet[Response]:
+    """With those of an unfinished import, which hold their keys already."""
+    return Response.everything.filter(study=generator.study_id, system=generator.system, condition=generator.condition)
+
+
+def _select_failed(responses: QuerySet[Response]) -> tuple[QuerySet[Response], QuerySet[Response]]:
+    """Generations that failed: those that may be tried again, and those that have a label."""
+    failed = responses.filter(generation__isnull=False).exclude(failure="")
+    rated, decided = (Exists(model.everything.filter(response=OuterRef("pk"))) for model in (Rating, Decision))
+    return failed.exclude(rated | decided), failed.filter(rated | decided)
+
+
+def find_items(generator: Generator, split: str = "", *, resuming: GenerationRun | None = None) -> PendingItems:
+    """A resumed run skips its own failures."""
+    items = select_items(generator.study, split)
+    own = select_own(generator).filter(item__in=items)
+    failed, labelled = _select_failed(own)
+    again = failed.exclude(generation__run=resuming) if resuming else failed
+    pending = PendingItems(labelled=labelled.count())
+    for some in (items.exclude(id__in=own.values("item")), items.filter(id__in=again.values("item"))):
+        for item in some.only("key", "turns", "attributes").iterator(2000):
+            if build_messages(generator, item):
+                pending.item_ids.append(item.pk)
+            else:
+                pending.empty += 1
+    return pending
+
+
+class GenerationTask(RunTask[GenerationRun, Reply]):
+    _key = ""
+
+    def check(self) -> None:
+        """It cannot be paused, so removing its endpoint stops it."""
+        require_open(self.run.generator.study)
+        if self.run.in_server:
+            check_offered(self.run)
+
+    def check_going_on(self) -> None:
+        super().check_going_on()
+        self.check()
+
+    def find_pending(self) -> int:
+        self._pending = find_items(self.run.generator, self.run.split, resuming=self.run).item_ids
+        return len(self._pending)
+
+    def ask(self, store: Store[Reply], should_halt: ShouldHalt) -> None:
+        generator = self.run.generator
+        jobs = build_jobs(generator, self._pending)
+        if generator.is_mock:
+            for group in in_batches(jobs, 100):
+                if should_halt():
+                    return
+                store([(job, _answer_mock(generator, job.body["messages"])) for job in group])
+        elif self._pending:
+            proven = select_own(generator).filter(failure="", generation__isnull=False).exists()
+            connection = self.connect(proven=proven)
+            self._key = connection.key
+            call_all(connection, jobs, store, should_halt=should_halt)
+
+    def store(self, results: list[Reply]) -> None:
+        run, generator, key = self.run, self.run.generator, self._key
+        ids = [job.subject.pk for job, _ in results]
+        with changing(generator.study):
+            # Since a call began, an import may have been undone, or may have brought that response or a label for it.
+            own = select_own(generator).filter(item__in=ids)
+            taken = set(own.select_for_update().values_list("item", flat=True))
+            free = set(Item.objects.filter(id__in=ids).values_list("id", flat=True)) - taken
+            failed = {response.item_id: response for response in _select_failed(own)[0]}
+            for job, completion in results:
+                item = job.subject
+                if item.pk not in free and item.pk not in failed:
+                    run.total -= 1
+                    continue
+                response = failed.get(item.pk) or Response(
+                    study_id=generator.study_id, item=item, system=generator.system, condition=generator.condition
+                )
+                _fill_response(response, completion, key)
+                response.attributes |= _describe_call(generator, item, completion, key)
+                response.save()
+                evidence = {
+                    "run": run,
+                    "request": write_body(job.body),
+                    "reply": scrub(completion.raw, key),
+                    "prompt_tokens": completion.prompt_tokens,
+                    "completion_tokens": completion.completion_tokens,
+                }
+                Generation.objects.update_or_create(response=response, defaults=evidence)
+                run.answered += not response.failure
+                run.failed += bool(response.failure)
+                run.cut_off += not response.failure and completion.finish_reason == CUT_OFF
+            run.save(update_fields=["total", "answered", "failed", "cut_off"])
+
+    def finish(self, halted_by: Refusal | None) -> str:
+        if halted_by:
+            raise halted_by
+        return GenerationRun.State.DONE
+
+
+def _answer_mock(generator: Generator, messages: Messages) -> Completion:
+    """States a label drawn from a hash of what a model would be sent, so it scores as chance does."""
+    choice = generator.study.codebook.primary.as_choice()
+    digest = hashlib.sha256(json.dumps([generator.system, generator.condition, messages], sort_keys=True).encode())
+    code = choice.codes[int(digest.hexdigest(), 16) % len(choice.codes)]
+    stated = f"{choice.stated or 'Label:'} {choice.title_of(code)}"
+    text = f"This is a mock response. No model wrote it, and it is not advice.\n\n{stated}"
+    return Completion(content=text, finish_reason="stop", model=MOCK)
+
+
+def _fill_response(response: Response, completion: Completion, key: str) -> None:
+    """A cut-off reply is what a user would have read, so it is kept."""
+    if not completion.failure or (completion.finish_reason == CUT_OFF and completion.content.strip()):
+        # A placeholder such as `x` or `none` is no secret, and hiding it would reword the response.
+        response.text, response.failure = scrub(completion.content, key if len(key) >= 8 else ""), ""
+    else:
+        response.text, response.failure = "", shorten(scrub(completion.failure, key))
+
+
+def _describe_call(generator: Generator, item: Item, completion: Completion, key: str) -> dict[str, str]:
+    described = {
+        "model_requested": generator.model or MOCK,
+        "model_actual": scrub(completion.model, key),
+        "provider": generator.address.host or MOCK,
+        "finish_reason": scrub(completion.finish_reason, key),
+    }
+    version = item.attributes.get(name_under(PROMPT_VERSION, generator.condition))
+    return described | ({PROMPT_VERSION: version} if version and generator.sends == Generator.Sends.MESSAGES else {})
 
 
 def list_pending() -> list[int]:

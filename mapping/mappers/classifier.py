@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from annotation.blinding import find_fields
 from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.text import count_of
-from mapping.mappers.local import PendingResults, draft_local, list_fields, make_checked_result, read_texts, run_local
+from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
 from mapping.mappers.results import MapperResult, check_has_text, list_pending, select_responses
 from mapping.mappers.versions import MapperRequest, hash_json
 from mapping.models import Mapper, Run
@@ -113,8 +114,10 @@ def _predict(ledger: Ledger, training: Training, pending: Mask) -> Iterator[Mapp
         reason = f"Predicted by the model of fold {fold + 1}, which was trained on no label of this case."
         for texts in read_texts(study, ids[pending & (training.folds == fold)].tolist()):
             predicted = model.predict(list(texts.values()))
-            for row, (pk, keys) in enumerate(list_fields(study, list(texts), predicted).items()):
-                values = {key: ledger.codebook.field(key).decode(predicted[key][row]) for key in keys}
+            applying = find_fields(ledger.codebook, list(texts))
+            for row, pk in enumerate(texts):
+                fields = (ledger.codebook.field(key) for key in applying.get(pk, predicted) if key in predicted)
+                values = {field.key: field.decode(predicted[field.key][row]) for field in fields}
                 yield make_checked_result(ledger.codebook, pk, values, reason)
 
 

@@ -10,15 +10,15 @@ from annotation.errors import Frozen, Refusal
 from annotation.messages import Option
 from annotation.models import Study
 from annotation.storage.bulk import in_batches
-from mapping.answers import BadAnswer, ask_for_json, find_quote, read_answer
 from mapping.client.pool import Job, Replies, call_all
 from mapping.client.redaction import scrub, shorten
 from mapping.client.replies import Completion
 from mapping.client.requests import Address, Body, Messages, build_body, count_characters, write_body
+from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
+from mapping.mappers.prompts import Prompter
 from mapping.mappers.results import MapperResult, MapperTask, list_pending
 from mapping.mappers.versions import draft_mapper, hash_mapper
 from mapping.models import Call, Mapper, Run
-from mapping.prompts import Prompter
 from mapping.runs.budget import Budget
 from mapping.runs.loop import ShouldHalt, Store
 

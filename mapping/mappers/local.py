@@ -1,9 +1,9 @@
 """What the mappers that call no endpoint share: rules, the classifier and panels."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from annotation.blinding import blind, find_fields
+from annotation.blinding import blind
 from annotation.codebook import Codebook
 from annotation.models import Study
 from annotation.storage.bulk import in_batches
@@ -56,13 +56,6 @@ def make_checked_result(codebook: Codebook, response_id: int, values: dict[str, 
     broken = {key for rule in codebook.rules if rule.is_broken_by(values) for key in rule.keys}
     failure = f"The labels break a rule. {' '.join(codebook.find_breaches(values))}" if broken else ""
     return make_result(response_id, values | dict.fromkeys(broken), rationale, failure)
-
-
-def list_fields(study: Study, response_ids: list[int], keys: Collection[str]) -> dict[int, list[str]]:
-    """Those of `keys` that apply to each response."""
-    applying = find_fields(study.codebook, response_ids)
-    wanted = set(keys)
-    return {pk: [key for key in applying.get(pk, keys) if key in wanted] for pk in response_ids}
 
 
 def read_texts(study: Study, ids: Sequence[int]) -> Iterator[dict[int, str]]:

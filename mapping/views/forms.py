@@ -10,14 +10,13 @@ from annotation.raters import list_raters, title_rater
 from mapping.background import draft_at
 from mapping.client.requests import parse_parameters
 from mapping.endpoints import list_endpoints
-from mapping.local.rules import map_rules
 from mapping.mappers.classifier import MIN_LABELS, map_classifier
 from mapping.mappers.panel import map_panel
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, write_template
 from mapping.mappers.repeats import MAX_REPEATS
+from mapping.mappers.rules import map_rules
 from mapping.mappers.versions import MapperRequest, pin
 from mapping.models import Mapper, Run
-from mapping.own_prompts import write_template
-from mapping.prompts import DEFAULT_TEMPLATE
 from mapping.runs.budget import RunOptions
 
 _RUN_FIELDS = ("round_name", "concurrency", "timeout", "price_in", "price_out", "budget")

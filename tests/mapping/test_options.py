@@ -2,9 +2,8 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.models import Rating
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, parse_template, write_template
 from mapping.models import Call, Mapper, Run
-from mapping.own_prompts import parse_template, write_template
-from mapping.prompts import DEFAULT_TEMPLATE
 from tests.builders import make_response, make_responses, make_round
 from tests.fake_llm import completion, error
 

@@ -12,11 +12,16 @@ from annotation.studies import find_study, log_event
 from annotation.text import count_of
 from mapping.client.requests import UNENCRYPTED, parse_address, parse_parameters, pick_key
 from mapping.command import DRY_RUN, RunCommand
-from mapping.generation.generators import check_draft, choose_sends, match_generator, read_system_prompt
+from mapping.generation.generators import (
+    build_jobs,
+    check_draft,
+    choose_sends,
+    list_conditions,
+    match_generator,
+    read_system_prompt,
+)
 from mapping.generation.raw_file import check_output, write_raw_file
-from mapping.generation.requests import build_jobs, list_conditions
-from mapping.generation.runs import start_generation
-from mapping.generation.task import GenerationTask, PendingItems, find_items, select_own
+from mapping.generation.runs import GenerationTask, PendingItems, find_items, select_own, start_generation
 from mapping.models import GenerationRun, Generator
 from mapping.runs.budget import RunOptions
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from mapping.command import LocalCommand
-from mapping.local.rules import map_rules
+from mapping.mappers.rules import map_rules
 
 
 class Command(LocalCommand):

@@ -11,11 +11,10 @@ from mapping.client.requests import parse_address, parse_parameters, pick_key
 from mapping.command import DRY_RUN, RunCommand
 from mapping.mappers.llm import LlmTask, draft_llm
 from mapping.mappers.plans import describe_plan, describe_requests, plan_run
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, read_template
 from mapping.mappers.results import check_has_text, select_batched, start_run
 from mapping.mappers.versions import MapperRequest, choose_version, freeze_mapper
 from mapping.models import Mapper, Run, Schema
-from mapping.own_prompts import read_template
-from mapping.prompts import DEFAULT_TEMPLATE
 from mapping.runs.budget import RunOptions
 
 _RUN_OPTIONS = ("concurrency", "timeout", "price_in", "price_out", "budget", "batch", "wait")

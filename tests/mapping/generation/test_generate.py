@@ -9,8 +9,7 @@ from annotation.blinding import blind
 from annotation.models import Response, Study
 from annotation.studies import find_study
 from mapping.endpoints import add_endpoint, remove_endpoint
-from mapping.generation.runs import carry_out
-from mapping.generation.task import GenerationTask
+from mapping.generation.runs import GenerationTask, carry_out
 from mapping.models import Generation, GenerationRun, Generator
 from mapping.runs.loop import execute
 from tests.builders import make_member, make_response, rate, sign_in

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from annotation.codebook import parse_codebook
-from mapping.answers import BadAnswer, build_response_format, read_answer
+from mapping.mappers.answers import BadAnswer, build_response_format, read_answer
 from tests.builders import CODEBOOK
 
 URGENCY = parse_codebook(CODEBOOK)

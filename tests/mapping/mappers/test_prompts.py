@@ -1,7 +1,7 @@
 from annotation.blinding import BlindedView
 from annotation.codebook import parse_codebook
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, Prompter
 from mapping.models import Call
-from mapping.prompts import DEFAULT_TEMPLATE, Prompter
 from tests.builders import CODEBOOK, make_response, make_study
 from tests.fake_llm import completion
 

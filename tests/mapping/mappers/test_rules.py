@@ -4,7 +4,7 @@ from django.core.management import CommandError
 from annotation.codebook import ChoiceField
 from annotation.labels import MISSING, Ledger
 from annotation.models import Rating
-from mapping.local.stated import StatedReader
+from mapping.mappers.rules import StatedReader
 from mapping.models import Call, Mapper
 from scoring.report.methods import describe_mapper
 from tests.builders import CODEBOOK, SECOND_FIELD, make_response, make_study

@@ -11,8 +11,7 @@ from django.utils import timezone
 
 from annotation.errors import Frozen, Refusal
 from annotation.models import Rating, Study
-from mapping.generation.runs import start_generation
-from mapping.generation.task import GenerationTask
+from mapping.generation.runs import GenerationTask, start_generation
 from mapping.mappers import local
 from mapping.mappers.llm import LlmTask
 from mapping.mappers.results import start_run
