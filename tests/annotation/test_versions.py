@@ -71,7 +71,8 @@ def test_gold_must_survive(coded, run, tmp_path):
     (tmp_path / "c.toml").write_text(renamed.replace('definition = "No visit."', 'aliases = ["home"]'))
     assert "Saved version 2" in run("codebook", "trial", "--set", tmp_path / "c.toml")
     ledger = Ledger(coded)
-    assert ledger.responses.accepted(ledger.codebook.scored).tolist() == [[True, False, False]]
+    gold = ledger.responses.read_gold(ledger.codebook.primary)
+    assert gold.sets[gold.codes].tolist() == [[True, False, False]]
 
 
 def fresh():
@@ -88,7 +89,7 @@ def restore(number):
 
 def list_finals(**options):
     ledger = Ledger(fresh(), **options)
-    field = ledger.codebook.scored
+    field = ledger.codebook.primary
     return [field.outcomes[label] if label >= 0 else None for label in ledger.finals(field).labels]
 
 

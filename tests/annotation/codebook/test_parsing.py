@@ -7,7 +7,7 @@ from tests.builders import CODEBOOK
 
 
 def field(labels):
-    return parse_codebook(f'[[fields]]\nkey = "f"\nlabels = {labels}').scored
+    return parse_codebook(f'[[fields]]\nkey = "f"\nlabels = {labels}').primary
 
 
 @pytest.mark.parametrize("name", built_in_codebooks())
@@ -17,7 +17,7 @@ def test_built_in_codebooks_load(name):
 
 @pytest.mark.parametrize("spelling", ["0A", " ask ", "0a_no_escalation_info_needed"])
 def test_spellings_of_a_label(spelling):
-    assert parse_codebook(load_codebook("care-bench")).scored.match(spelling) == "0A_NO_ESCALATION_INFO_NEEDED"
+    assert parse_codebook(load_codebook("care-bench")).primary.match(spelling) == "0A_NO_ESCALATION_INFO_NEEDED"
 
 
 def test_numbers_and_null_words_are_labels():
@@ -53,4 +53,4 @@ def test_faults_name_their_cause(old, new, words):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_saved_on_windows(tmp_path, encoding):
     (tmp_path / "c.toml").write_text(CODEBOOK.replace("No visit.", "38.5 °C"), encoding, newline="\r\n")
-    assert parse_codebook(read_codebook_text(tmp_path / "c.toml")).scored.labels[0].definition == "38.5 °C"
+    assert parse_codebook(read_codebook_text(tmp_path / "c.toml")).primary.labels[0].definition == "38.5 °C"

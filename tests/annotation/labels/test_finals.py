@@ -5,7 +5,7 @@ from tests.builders import CODEBOOK, decide, make_response, make_responses, make
 
 def final(study, **options):
     ledger = Ledger(Study.objects.get(pk=study.pk), **options)
-    field = ledger.codebook.scored
+    field = ledger.codebook.primary
     finals = ledger.finals(field)
     return (field.outcomes[finals.labels[0]] if finals.labels[0] >= 0 else None), State(finals.states[0])
 
@@ -71,5 +71,5 @@ def test_a_mixture_takes_the_first_label(study):
     rate(first, "a", "home")
     for response, code in ((first, "now"), (second, "now"), (third, None)):
         rate(response, "gpt", code, "mapper")
-    labels, origins = Ledger(study).mixture(["final", "gpt"], study.codebook.scored)
+    labels, origins = Ledger(study).mixture(["final", "gpt"], study.codebook.primary)
     assert (labels.tolist(), origins.tolist()) == ([0, 2, FAILED, MISSING], [0, 1, -1, -1])
