@@ -109,7 +109,7 @@ class DraftAnswer(NamedTuple):
     round: str = ""
 
 
-class Demand(NamedTuple):
+class RoundDemand(NamedTuple):
     """What a response's most demanding round asked, in the study that it was exported from."""
 
     coders: int
@@ -136,14 +136,14 @@ class DraftRater:
         return "final" if self.kind == DECISION else f"{self.kind} {self.name}"
 
 
-class Draft:
+class ImportDraft:
     def __init__(self, spool: Spool, findings: Findings) -> None:
         self.spool, self.findings = spool, findings
         self.items: dict[str, DraftItem] = {}
         self.arms: dict[Arm, dict[DraftItem, DraftResponse]] = defaultdict(dict)
         self.unplaced: list[DraftResponse] = []
         """In the order read, until `join_responses` has filed each under its item."""
-        self.demands: dict[DraftResponse, Demand] = {}
+        self.demands: dict[DraftResponse, RoundDemand] = {}
 
     def find_item(self, key: str, place: int) -> DraftItem:
         if (item := self.items.get(key)) is None:

@@ -11,6 +11,7 @@ from django.db import DatabaseError
 
 from annotation.errors import Refusal
 from annotation.importing.findings import describe_counts
+from annotation.importing.options import ImportOptions
 from annotation.importing.sources import open_table
 from annotation.models import Import, Study
 from annotation.storage.files import hash_file, read_start
@@ -72,7 +73,8 @@ def _has_header(path: Path, file: dict[str, Any]) -> bool:
     used = [ast.literal_eval(name) for origin in origins for name in _QUOTED.findall(origin)]
     known = [*used, *file.get("attributes", [])]
     try:
-        header = set(map(fold_name, open_table(path, expected=list(map(fold_name, known))).columns))
+        table = open_table((path, path.name), ImportOptions(), list(map(fold_name, known)))
+        header = set(map(fold_name, table.columns))
     except Refusal:  # a zip of jobs, a workbook whose sheet must be named, or a table that an edit broke
         start = read_start(path, 1 << 16)
         return start.startswith(b"PK") or all(name.encode() in start for name in known)

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from annotation.errors import Refusal
-from annotation.importing.draft import Draft, Spool
+from annotation.importing.draft import ImportDraft, Spool
 from annotation.importing.findings import Findings, ImportSummary, describe_counts
 from annotation.importing.history import identify_file
 from annotation.importing.joining import notice_unmatched
@@ -83,7 +83,7 @@ def _make_plan(
     study: Study, files: Sequence[NamedFile], options: ImportOptions, spool: Spool, progress: Progress
 ) -> tuple[ImportPlan, ImportSummary]:
     findings = Findings(discreet=options.discreet)
-    plan = ImportPlan(Draft(spool, findings), find_round(study, options.round) if options.round else None)
+    plan = ImportPlan(ImportDraft(spool, findings), find_round(study, options.round) if options.round else None)
     roster = Roster(study, findings)
     summary = ImportSummary(read_files(files, options, study.codebook, plan.draft, roster, progress))
     progress("Comparing with the study", 0, None)

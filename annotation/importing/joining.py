@@ -7,7 +7,7 @@ from itertools import groupby
 from django.db.models import Exists, OuterRef
 
 from annotation.codebook.fields import fold_label
-from annotation.importing.draft import Arm, Draft, DraftResponse
+from annotation.importing.draft import Arm, DraftResponse, ImportDraft
 from annotation.messages import Message, Option
 from annotation.models import Item, Response, Study
 from annotation.storage.bulk import raw_batches
@@ -18,7 +18,7 @@ _TWINS = (
 )
 
 
-def join_responses(draft: Draft, stored: Iterable[DraftResponse]) -> None:
+def join_responses(draft: ImportDraft, stored: Iterable[DraftResponse]) -> None:
     """Files each response under its item. One with part of its key missing joins the only response that fits."""
     given = draft.arms
     completed = {arm: arm.complete() for arm in given}
@@ -45,12 +45,12 @@ def join_responses(draft: Draft, stored: Iterable[DraftResponse]) -> None:
     draft.arms.clear()
 
 
-def _file(draft: Draft, response: DraftResponse) -> None:
+def _file(draft: ImportDraft, response: DraftResponse) -> None:
     draft.arms[response.arm][response.item] = response
     response.item.responses.append(response)
 
 
-def _find_matches(draft: Draft, response: DraftResponse, completed: Arm) -> list[DraftResponse]:
+def _find_matches(draft: ImportDraft, response: DraftResponse, completed: Arm) -> list[DraftResponse]:
     arm = response.arm
     if arm.system and (exact := draft.arms.get(completed, {}).get(response.item)):
         return [exact]
@@ -63,7 +63,7 @@ def _find_matches(draft: Draft, response: DraftResponse, completed: Arm) -> list
     ]
 
 
-def _refuse_ambiguity(draft: Draft, response: DraftResponse, matches: list[DraftResponse]) -> None:
+def _refuse_ambiguity(draft: ImportDraft, response: DraftResponse, matches: list[DraftResponse]) -> None:
     index = next(n for n in range(len(Arm._fields)) if len({match.arm[n] for match in matches}) > 1)
     item = draft.findings.name_item(response.item.key)
     role, values = Arm._fields[index], sorted({match.arm[index] or "" for match in matches})
@@ -77,7 +77,7 @@ def _refuse_ambiguity(draft: Draft, response: DraftResponse, matches: list[Draft
     draft.findings.add_problem(message, response.place, "item")
 
 
-def _merge(draft: Draft, response: DraftResponse, target: DraftResponse, *, sure: bool) -> None:
+def _merge(draft: ImportDraft, response: DraftResponse, target: DraftResponse, *, sure: bool) -> None:
     if not sure or response.place is None:
         return
     response.joined = target
@@ -92,7 +92,7 @@ def _merge(draft: Draft, response: DraftResponse, target: DraftResponse, *, sure
         draft.fill_attributes(target, draft.spool.get(response.attributes))
 
 
-def _notice_twins(draft: Draft) -> None:
+def _notice_twins(draft: ImportDraft) -> None:
     for arm, responses in draft.arms.items():
         vaguer = {
             Arm(system, condition, repeat).complete()
@@ -106,7 +106,7 @@ def _notice_twins(draft: Draft) -> None:
                 draft.findings.add_notice(_TWINS, draft.name_response(response))
 
 
-def _notice_lookalikes(draft: Draft) -> None:
+def _notice_lookalikes(draft: ImportDraft) -> None:
     for index, role in enumerate(Arm._fields):
         seen: dict[str, str] = {}
         for name in dict.fromkeys(arm[index] or "" for arm in draft.arms):
@@ -115,7 +115,7 @@ def _notice_lookalikes(draft: Draft) -> None:
                 draft.findings.add_notice(f"Spellings of a {role} that look alike, kept apart", f"{other!r}, {name!r}")
 
 
-def notice_unmatched(study: Study, draft: Draft) -> None:
+def notice_unmatched(study: Study, draft: ImportDraft) -> None:
     notice = draft.findings.add_notice
     if Item.objects.filter(study=study).exists():
         for item in draft.items.values():
@@ -130,7 +130,7 @@ def notice_unmatched(study: Study, draft: Draft) -> None:
                     notice(remark, repr(state[0][:80]))
 
 
-def _list_states(study: Study, draft: Draft) -> Iterator[tuple[str, bool, bool]]:
+def _list_states(study: Study, draft: ImportDraft) -> Iterator[tuple[str, bool, bool]]:
     """Each item's key, and whether it will have gold and a response."""
     answered = Exists(Response.objects.filter(item=OuterRef("pk")))
     query = Item.objects.filter(study=study).annotate(answered=answered).order_by("id")
@@ -141,7 +141,7 @@ def _list_states(study: Study, draft: Draft) -> Iterator[tuple[str, bool, bool]]
     yield from ((item.key, bool(item.gold), bool(item.responses)) for item in draft.items.values() if not item.pk)
 
 
-def _notice_textless(study: Study, draft: Draft) -> None:
+def _notice_textless(study: Study, draft: ImportDraft) -> None:
     """In a study of labels alone, no response has text, and that is worth no notice."""
     textless = [response for response in draft.responses() if not (response.pk or response.text or response.failure)]
     if textless and (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from annotation.codebook import Codebook, Field
 from annotation.codebook.fields import fold_label
 from annotation.errors import Refusal, suggest
-from annotation.importing.draft import DECISION, Demand, DraftAnswer, DraftRater, encode_json
+from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
 from annotation.importing.findings import Findings
 from annotation.importing.layout import LabelColumns, Layout
 from annotation.importing.paths import parse_nested
@@ -124,7 +124,7 @@ class LabelReader:
         self._codebook = spellings.codebook
         # Most rows repeat a few answers, which then share one object.
         self._answers: dict[object, DraftAnswer] = {}
-        self._demands: dict[Demand, Demand] = {}
+        self._demands: dict[RoundDemand, RoundDemand] = {}
 
     def read(self, cells: list[Cell], place: int) -> Iterator[tuple[DraftRater, DraftAnswer]]:
         for labels in [None, *self._layout.labels] if self._layout.long else self._layout.labels:
@@ -193,7 +193,7 @@ class LabelReader:
             self._answers[kind, texts, extras] = answer
         return answer
 
-    def read_demand(self, cells: list[Cell]) -> Demand | None:
+    def read_demand(self, cells: list[Cell]) -> RoundDemand | None:
         coders, rule = self._key("coders", cells).removesuffix(".0"), self._key("rule", cells).casefold()
         if coders in ("", "0"):
             return None
@@ -201,5 +201,5 @@ class LabelReader:
             raise Refusal(f"coders is {coders[:80]!r}. Give a whole number from 1 to {_MOST_CODERS:,}.")
         if rule and rule not in Round.Rule.values:
             raise Refusal(f"the rule is {rule[:80]!r}. {suggest(rule, Round.Rule.values)}")
-        demand = Demand(int(coders), rule or Round.Rule.UNANIMITY.value, self._key("round", cells))
+        demand = RoundDemand(int(coders), rule or Round.Rule.UNANIMITY.value, self._key("round", cells))
         return self._demands.setdefault(demand, demand)

@@ -6,7 +6,7 @@ from typing import Any
 
 from annotation.errors import Refusal, suggest
 from annotation.tables import Cell, TableFile, fold_name, limits
-from annotation.tables.cells import Tally, make_cells
+from annotation.tables.cells import Remarks, make_cells
 
 
 @dataclass(eq=False)
@@ -46,7 +46,7 @@ def parse_nested(cell: Cell, table: TableFile) -> Cell:
     """A CSV cell holds an object or a list as JSON text."""
     if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
         try:
-            return make_cells([json.loads(cell)], table.where, 0, Tally())[0]
+            return make_cells([json.loads(cell)], table.where, 0, Remarks())[0]
         except (ValueError, RecursionError, Refusal):
             pass
     return cell

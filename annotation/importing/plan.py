@@ -10,11 +10,11 @@ from annotation.importing.draft import (
     NAME_THE_RESPONSE,
     Arm,
     Clash,
-    Demand,
-    Draft,
     DraftItem,
     DraftRater,
     DraftResponse,
+    ImportDraft,
+    RoundDemand,
     encode_json,
     merge_answer,
     merge_plain,
@@ -44,12 +44,12 @@ class DeclaredSample(NamedTuple):
 
 @dataclass
 class ImportPlan:
-    draft: Draft
+    draft: ImportDraft
     round: Round | None
     fills: list[PlannedFill] = field(default_factory=list)
     raters: list[DraftRater] = field(default_factory=list)
     """Each with only the answers to append."""
-    rounds: dict[Demand, list[DraftResponse]] = field(default_factory=dict)
+    rounds: dict[RoundDemand, list[DraftResponse]] = field(default_factory=dict)
     """The rounds to recreate, with their picks."""
     slots: dict[int, list[DraftRater]] = field(default_factory=lambda: defaultdict(list))
     """By response id, the coders whose new rating counts toward `round`."""

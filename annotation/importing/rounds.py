@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, count
 
 from annotation.errors import Refusal
-from annotation.importing.draft import Demand, DraftRater, DraftResponse
+from annotation.importing.draft import DraftRater, DraftResponse, RoundDemand
 from annotation.importing.plan import DeclaredSample, ImportPlan
 from annotation.messages import Option
 from annotation.models import Assignment, Pick, Round, Study
@@ -35,7 +35,7 @@ def plan_rounds(study: Study, plan: ImportPlan) -> None:
     for batch in raw_batches(Pick.objects.filter(round__in=list(ranks) or [0]).values_list("response_id", "round_id")):
         for pk, round_id in batch:
             asked[pk] = max(ranks[round_id], asked.get(pk, (0, False)))
-    groups: dict[Demand, list[DraftResponse]] = defaultdict(list)
+    groups: dict[RoundDemand, list[DraftResponse]] = defaultdict(list)
     for response, demand in {r.joined or r: demand for r, demand in plan.draft.demands.items()}.items():
         if _rank(demand.coders, demand.rule) > asked.get(response.pk, (0, False)):
             groups[demand].append(response)

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from annotation.codebook import NO_ANSWER, Codebook
 from annotation.errors import Refusal
-from annotation.importing.draft import DECISION, Arm, Draft, DraftItem, DraftResponse, encode_json
+from annotation.importing.draft import DECISION, Arm, DraftItem, DraftResponse, ImportDraft, encode_json
 from annotation.importing.findings import FileSummary, Findings
 from annotation.importing.labels import LabelReader, Roster, Spellings, spell_label
 from annotation.importing.layout import Layout
-from annotation.importing.options import ImportOptions, NamedFile, check_roles, expect_names
+from annotation.importing.options import ImportOptions, NamedFile, check_roles
 from annotation.importing.prompts import file_under, read_turns
 from annotation.importing.sources import open_table
 from annotation.messages import Message, Option, Part
 from annotation.progress_bar import Progress
-from annotation.tables import Cell, TableFile, fold_name
+from annotation.tables import Cell, fold_name
 
 _SAMPLE_ROWS = 100
 _ROWS_A_REPORT = 2000
@@ -45,7 +45,9 @@ class CellFault(Exception):
 
 
 class RowReader:
-    def __init__(self, layout: Layout, draft: Draft, spellings: Spellings, roster: Roster, empty_fails: bool) -> None:
+    def __init__(
+        self, layout: Layout, draft: ImportDraft, spellings: Spellings, roster: Roster, empty_fails: bool
+    ) -> None:
         self._layout, self._draft, self._spellings = layout, draft, spellings
         self._findings = draft.findings
         self._labels = LabelReader(layout, self._read_key, spellings, roster, self._findings)
@@ -199,7 +201,7 @@ def read_files(
     files: Sequence[NamedFile],
     options: ImportOptions,
     codebook: Codebook,
-    draft: Draft,
+    draft: ImportDraft,
     roster: Roster,
     progress: Progress,
 ) -> list[FileSummary]:
@@ -210,7 +212,7 @@ def read_files(
     summaries = []
     for file, reading in zip(files, readings, strict=True):
         try:
-            layout = Layout(open_file(file, reading), reading, codebook)
+            layout = Layout(open_table(file, reading), reading, codebook)
             for fault in layout.faults:
                 draft.findings.add_problem(fault)
             if not layout.faults:
@@ -219,11 +221,6 @@ def read_files(
         except Refusal as refusal:
             draft.findings.add_problem(refusal.message)
     return summaries
-
-
-def open_file(file: NamedFile, options: ImportOptions) -> TableFile:
-    path, name = file
-    return open_table(path, name=name, sheet=options.sheet, encoding=options.encoding, expected=expect_names(options))
 
 
 def _read_file(

@@ -5,6 +5,4 @@ from annotation.tables.files import read_table, write_table
 from annotation.tables.names import fold_name, safe_file_names
 from annotation.tables.reading import TableFile
 
-Table = TableFile
-
-__all__ = ["Cell", "Table", "TableFile", "fold_name", "read_table", "safe_file_names", "write_table"]
+__all__ = ["Cell", "TableFile", "fold_name", "read_table", "safe_file_names", "write_table"]

@@ -23,7 +23,7 @@ FORMULA_STARTS = frozenset("'=+-@\t\r")
 _RESPONSE_KEY = {"item", "case", "system", "condition", "repeat", "gold"}
 
 
-class Tally:
+class Remarks:
     """Counts what is worth a notice, so that a thousand cases make one sentence."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ def refuse_deep_nesting(where: str) -> Refusal:
     return Refusal(f"{where}: values are nested more than {limits.MAX_NESTING} levels deep. Flatten the record.")
 
 
-def make_cells(values: list[Any], where: Callable[[int], str], line: int, tally: Tally) -> list[Cell]:
+def make_cells(values: list[Any], where: Callable[[int], str], line: int, remarks: Remarks) -> list[Cell]:
     """Cells whose every scalar, however deeply nested, is text."""
 
     def convert(value: Any, depth: int) -> Any:
@@ -94,13 +94,13 @@ def make_cells(values: list[Any], where: Callable[[int], str], line: int, tally:
                 return {convert(key, depth): convert(inner, depth + 1) for key, inner in value.items()}
             return [convert(inner, depth + 1) for inner in value]
         if isinstance(value, float) and math.isnan(value):
-            tally.add(_NOT_A_NUMBER, line)
+            remarks.add(_NOT_A_NUMBER, line)
             return None
         text = value if isinstance(value, str) else spell_scalar(value)
         if len(text) > limits.MAX_FIELD_CHARACTERS:
             raise refuse_long_field(where(line))
         if (repaired := repair_text(text)) != text:
-            tally.add(REPLACED, line)
+            remarks.add(REPLACED, line)
         return repaired
 
     return [None if value in ("", b"") else convert(value, 0) for value in values]

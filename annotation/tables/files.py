@@ -74,4 +74,4 @@ def write_table(
         raise Refusal(f"{path.name} would have two columns named {repeated[0]!r}. Rename one of them.")
     with write_output(path) as draft, draft.open("wb") as stream:
         format.write(stream, table := OutgoingTable(draft, extension, path.name, columns, rows, exact))
-    return list(table.tally.describe(lambda row: f"{path.name}, row {row}"))
+    return list(table.remarks.describe(lambda row: f"{path.name}, row {row}"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from annotation.errors import Refusal
 from annotation.tables import limits
-from annotation.tables.cells import Tally, repair_text
+from annotation.tables.cells import Remarks, repair_text
 from annotation.tables.names import check_columns, strip_name
 from annotation.tables.reading import Hints, TableFile
 
@@ -105,21 +105,21 @@ class GridFile(TableFile):
         # Joining files leaves a byte-order mark in front of the second header's opening quote.
         return [strip_name(cell).strip('"') for cell in cells[: len(names)]] == names
 
-    def _align(self, records: Iterable[GridRow], tally: Tally) -> Iterator[GridRow]:
+    def _align(self, records: Iterable[GridRow], remarks: Remarks) -> Iterator[GridRow]:
         """The records below the header, each with one cell for each column."""
         kept, width = self._kept, len(self._names)
         used = {*kept, 0} if self._row_numbers else set(kept)
         last: GridRow = 0, []
-        for line, cells in self._keep_sound(records, used, tally):
+        for line, cells in self._keep_sound(records, used, remarks):
             if not len(cells) == len(kept) == width:
                 cells = [cells[position] if position < len(cells) else "" for position in kept]
             if limits.WORKBOOK_CELL_CHARACTERS in map(len, cells):
-                tally.add(_PROBABLY_CUT, line)
+                remarks.add(_PROBABLY_CUT, line)
             yield (last := (line, cells))
         if last[1] and last[1][0].strip(" :").casefold() in _TOTALS:
-            tally.add("the last row looks like a total, but was read as data. Remove it if it is one.", last[0])
+            remarks.add("the last row looks like a total, but was read as data. Remove it if it is one.", last[0])
 
-    def _keep_sound(self, records: Iterable[GridRow], used: set[int], tally: Tally) -> Iterator[GridRow]:
+    def _keep_sound(self, records: Iterable[GridRow], used: set[int], remarks: Remarks) -> Iterator[GridRow]:
         """Reads on past rows that do not fit the header, so as to refuse them together."""
         faults: list[str] = []
         try:
@@ -127,7 +127,7 @@ class GridFile(TableFile):
                 if line <= self.header.line or is_blank(cells):
                     continue
                 if self._repeats_header(cells):
-                    tally.add("a repeat of the header was skipped.", line)
+                    remarks.add("a repeat of the header was skipped.", line)
                     continue
                 try:
                     self._check_width(line, cells)

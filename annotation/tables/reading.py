@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation.tables import limits
-from annotation.tables.cells import Cell, Tally, make_cells, repair_text
+from annotation.tables.cells import Cell, Remarks, make_cells, repair_text
 from annotation.tables.names import check_columns, fold_name, strip_name
 
 Row = tuple[int, list[Cell]]
@@ -37,14 +37,14 @@ class TableFile:
 
     def rows(self) -> Iterator[Row]:
         """Each record's first line and its cells, aligned with `columns`. Every call reads the file afresh."""
-        tally = Tally()
-        yield from self._read(tally)
-        self.notices.extend([notice for notice in tally.describe(self.where) if notice not in self.notices])
+        remarks = Remarks()
+        yield from self._read(remarks)
+        self.notices.extend([notice for notice in remarks.describe(self.where) if notice not in self.notices])
 
     def where(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
-    def _read(self, tally: Tally) -> Iterator[Row]:
+    def _read(self, remarks: Remarks) -> Iterator[Row]:
         raise NotImplementedError
 
 
@@ -61,11 +61,11 @@ class RecordFile(TableFile):
             self._add_keys(keys)
         check_columns(self.columns, name)
 
-    def read_records(self, tally: Tally) -> Iterator[Record]:
+    def read_records(self, remarks: Remarks) -> Iterator[Record]:
         raise NotImplementedError
 
     def _collect_keys(self) -> None:
-        for line, record in self.read_records(Tally()):
+        for line, record in self.read_records(Remarks()):
             if not record.keys() <= self._keys.keys():
                 self._add_keys(record)
                 # Checked as they grow, to name the line; with very many keys that would take too long.
@@ -77,7 +77,7 @@ class RecordFile(TableFile):
             self._keys[key] = None
             self.columns.append(repair_text(strip_name(key)) or f"column_{len(self.columns) + 1}")
 
-    def _read(self, tally: Tally) -> Iterator[Row]:
-        for line, record in self.read_records(tally):
+    def _read(self, remarks: Remarks) -> Iterator[Row]:
+        for line, record in self.read_records(remarks):
             if record:
-                yield line, make_cells([record.get(key) for key in self._keys], self.where, line, tally)
+                yield line, make_cells([record.get(key) for key in self._keys], self.where, line, remarks)

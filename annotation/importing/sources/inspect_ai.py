@@ -3,9 +3,8 @@
 import math
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from io import TextIOWrapper
 from lzma import LZMAError
 from typing import Any
@@ -15,7 +14,7 @@ from pydantic import Field
 from annotation.errors import Refusal
 from annotation.importing.sources.tool_file import ToolFile, ToolRecord
 from annotation.messages import Message, Option
-from annotation.tables.cells import Tally, repair_text, spell_scalar
+from annotation.tables.cells import Remarks, repair_text, spell_scalar
 from annotation.tables.json_stream import JsonStream
 from annotation.tables.reading import Record
 from annotation.tables.source import Source, check_unpacked_size
@@ -34,87 +33,6 @@ _DAMAGE = (zipfile.BadZipFile, ZstdError, zlib.error, LZMAError, EOFError, OSErr
 _ATTACHMENT = "attachment://"
 # No codebook has this label, so it is recorded as the mapper's failure.
 NO_GRADE = "The grader gave no grade."
-
-
-@dataclass(frozen=True)
-class JsonLog:
-    source: Source
-    header: dict[str, Any]
-
-    def read_samples(self) -> Iterator[Any]:
-        with self.source.text.open(newline=None) as stream:
-            values = JsonStream(stream, name := self.source.name)
-            for key in values.read_keys():
-                if key == "samples" and values.peek() == "[":
-                    yield from values.read_items()
-                else:
-                    values.skip_value()
-            if values.peek():
-                raise Refusal(f"{name}, line {values.line}: more follows the end of the log. Keep one log a file.")
-
-
-@dataclass(frozen=True)
-class ZipLog:
-    source: Source
-    header: Any
-
-    def read_samples(self) -> Iterator[Any]:
-        with _open_archive(self.source) as archive:
-            # A sample that was run again is in the archive twice, and its name leads to the later one.
-            for member in sorted(set(archive.namelist())):
-                if member.startswith("samples/") and member.endswith(".json"):
-                    yield _read_member(archive, member, self.source.name)
-
-
-def find_json_log(source: Source) -> JsonLog | None:
-    header: dict[str, Any] = {}
-    with source.text.open(newline=None) as stream, suppress(Refusal):  # reported by whichever reader takes the file
-        values = JsonStream(stream, source.name)
-        for key in values.read_keys():
-            if key in ("status", "eval"):
-                header[key] = values.read_value()
-            else:
-                values.skip_value()
-            if len(header) == 2:
-                break
-    run = header.get("eval")
-    return JsonLog(source, header) if isinstance(run, dict) and {"task", "model", "dataset"} <= run.keys() else None
-
-
-def find_zip_log(source: Source) -> ZipLog | None:
-    if not (start := source.read_start(100)).startswith(b"PK\x03\x04"):
-        return None
-    # Its first member gives away even a log that is cut off.
-    if _HEADERS[1].encode() not in start:
-        try:
-            with _open_archive(source) as archive:
-                if not set(_HEADERS) & set(archive.namelist()):
-                    return None
-        except Refusal:
-            return None
-    with _open_archive(source) as archive:
-        check_unpacked_size(sum(member.file_size for member in archive.infolist()), source.size, source.name)
-        member = next((name for name in _HEADERS if name in archive.namelist()), None)
-        return ZipLog(source, _read_member(archive, member, source.name)) if member else None
-
-
-@contextmanager
-def _open_archive(source: Source) -> Iterator[zipfile.ZipFile]:
-    with source.open() as stream:
-        try:
-            with zipfile.ZipFile(stream) as archive:
-                yield archive
-        except _DAMAGE as error:
-            raise Refusal(f"{source.name} is a damaged or cut-off Inspect log. Copy it again.") from error
-
-
-def _read_member(archive: zipfile.ZipFile, member: str, name: str) -> Any:
-    with archive.open(member) as raw, TextIOWrapper(raw, "utf-8", "surrogatepass") as stream:
-        values = JsonStream(stream, f"{name}, {member[:80]!r}")
-        values.peek()
-        value = values.read_value()
-        values.peek()  # the checksum is tested at the end
-        return value
 
 
 class EvalConfig(ToolRecord):
@@ -214,8 +132,8 @@ class EvalSample(ToolRecord):
 class InspectFile(ToolFile):
     tool = "Inspect"
 
-    def __init__(self, name: str, log: JsonLog | ZipLog) -> None:
-        self._log, self._header = log, self._check(EvalHeader, log.header, name)
+    def __init__(self, name: str, header: Any, read_samples: Callable[[], Iterator[Any]]) -> None:
+        self._read_samples, self._header = read_samples, self._check(EvalHeader, header, name)
         super().__init__(name, "sample")
         if not self.columns:
             raise Refusal(f"{name} is an Inspect log with no samples. Run the evaluation again, with samples logged.")
@@ -224,13 +142,13 @@ class InspectFile(ToolFile):
         if (status := self._header.status) != "success":
             self.notices.append(f"{name}: the run's status is {status[:40]!r}, so samples may be missing.")
 
-    def read_records(self, tally: Tally) -> Iterator[Record]:
-        for line, record in enumerate(self._log.read_samples(), 1):
+    def read_records(self, remarks: Remarks) -> Iterator[Record]:
+        for line, record in enumerate(self._read_samples(), 1):
             sample = self._check(EvalSample, record, self.where(line))
             if sample.invalidation:
-                tally.add("a sample that was marked invalid was left out.", line)
+                remarks.add("a sample that was marked invalid was left out.", line)
                 continue
-            error = self._find_error(sample, line, tally)
+            error = self._find_error(sample, line, remarks)
             cells = {
                 "item": sample.id,
                 "task": self._header.eval.task,
@@ -246,12 +164,12 @@ class InspectFile(ToolFile):
             cells |= {f"metadata.{key}": value for key, value in (sample.metadata or {}).items()}
             yield line, cells | ({} if error else self._read_scores(sample))
 
-    def _find_error(self, sample: EvalSample, line: int, tally: Tally) -> str | None:
+    def _find_error(self, sample: EvalSample, line: int, remarks: Remarks) -> str | None:
         if not sample.error:
             return sample.output.error
         scoring_began = any(event.type in ("scorers", "scorer") for event in sample.events)
         if scoring_began and sample.response and not self._header.eval.config.score_on_error:
-            tally.add("a scorer stopped with an error, so the response was kept without its score.", line)
+            remarks.add("a scorer stopped with an error, so the response was kept without its score.", line)
             return None
         return sample.error.message or "The sample ended in an error."
 
@@ -272,3 +190,77 @@ class InspectFile(ToolFile):
             if cells[column] != NO_GRADE and len(rater.grades) < 1000:
                 rater.grades.add(spell_scalar(score.value)[:200])
         return cells
+
+
+def open_json_log(source: Source) -> InspectFile | None:
+    header: dict[str, Any] = {}
+    with source.text.open(newline=None) as stream, suppress(Refusal):  # reported by whichever reader takes the file
+        values = JsonStream(stream, source.name)
+        for key in values.read_keys():
+            if key in ("status", "eval"):
+                header[key] = values.read_value()
+            else:
+                values.skip_value()
+            if len(header) == 2:
+                break
+    if not (isinstance(run := header.get("eval"), dict) and {"task", "model", "dataset"} <= run.keys()):
+        return None
+    return InspectFile(source.name, header, lambda: _read_json_samples(source))
+
+
+def _read_json_samples(source: Source) -> Iterator[Any]:
+    with source.text.open(newline=None) as stream:
+        values = JsonStream(stream, source.name)
+        for key in values.read_keys():
+            if key == "samples" and values.peek() == "[":
+                yield from values.read_items()
+            else:
+                values.skip_value()
+        if values.peek():
+            raise Refusal(f"{source.name}, line {values.line}: more follows the end of the log. Keep one log a file.")
+
+
+def open_zip_log(source: Source) -> InspectFile | None:
+    if not (start := source.read_start(100)).startswith(b"PK\x03\x04"):
+        return None
+    # Its first member gives away even a log that is cut off.
+    if _HEADERS[1].encode() not in start:
+        try:
+            with _open_archive(source) as archive:
+                if not set(_HEADERS) & set(archive.namelist()):
+                    return None
+        except Refusal:
+            return None
+    with _open_archive(source) as archive:
+        check_unpacked_size(sum(member.file_size for member in archive.infolist()), source.size, source.name)
+        if not (member := next((name for name in _HEADERS if name in archive.namelist()), None)):
+            return None
+        header = _read_member(archive, member, source.name)
+    return InspectFile(source.name, header, lambda: _read_zip_samples(source))
+
+
+def _read_zip_samples(source: Source) -> Iterator[Any]:
+    with _open_archive(source) as archive:
+        # A sample that was run again is in the archive twice, and its name leads to the later one.
+        for member in sorted(set(archive.namelist())):
+            if member.startswith("samples/") and member.endswith(".json"):
+                yield _read_member(archive, member, source.name)
+
+
+@contextmanager
+def _open_archive(source: Source) -> Iterator[zipfile.ZipFile]:
+    with source.open() as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                yield archive
+        except _DAMAGE as error:
+            raise Refusal(f"{source.name} is a damaged or cut-off Inspect log. Copy it again.") from error
+
+
+def _read_member(archive: zipfile.ZipFile, member: str, name: str) -> Any:
+    with archive.open(member) as raw, TextIOWrapper(raw, "utf-8", "surrogatepass") as stream:
+        values = JsonStream(stream, f"{name}, {member[:80]!r}")
+        values.peek()
+        value = values.read_value()
+        values.peek()  # the checksum is tested at the end
+        return value

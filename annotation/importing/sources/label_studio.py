@@ -9,7 +9,7 @@ from pydantic import Field
 from annotation.errors import Refusal
 from annotation.importing.sources.tool_file import RaterColumns, ToolFile, ToolRecord
 from annotation.tables import fold_name
-from annotation.tables.cells import Tally, repair_text
+from annotation.tables.cells import Remarks, repair_text
 from annotation.tables.formats.json_records import JsonFile
 from annotation.tables.reading import Record
 
@@ -81,43 +81,43 @@ class LabelStudioFile(ToolFile):
         self._tasks = tasks
         self._addresses: dict[str, str] = {}
         # The tasks' own ids must never fill gaps among the ids in their data.
-        given = (task.get("data") for _, task in tasks.read_records(Tally()))
+        given = (task.get("data") for _, task in tasks.read_records(Remarks()))
         keys = {key for data in given if isinstance(data, dict) for key in data}
         self._id = "Label Studio task" if "id" in map(fold_name, keys) else "id"
         super().__init__(tasks.name, tasks.unit)
         people = "".join(f" {name} is {address[:80]!r}." for name, address in sorted(self._addresses.items())[:20])
         self.notices += [*tasks.notices, repair_text(f"{self.name}: read as a Label Studio export.{people}")]
 
-    def read_records(self, tally: Tally) -> Iterator[Record]:
-        for line, record in self._tasks.read_records(tally):
+    def read_records(self, remarks: Remarks) -> Iterator[Record]:
+        for line, record in self._tasks.read_records(remarks):
             task = self._check(LabelingTask, record, self.where(line))
             labels: dict[str, Any] = {}
-            for (kind, name), work in self._pick_latest(task, line, tally).items():
-                labels |= self._read_results(self._find_rater(kind, name), work, line, tally)
+            for (kind, name), work in self._pick_latest(task, line, remarks).items():
+                labels |= self._read_results(self._find_rater(kind, name), work, line, remarks)
             if clash := labels.keys() & task.data.keys():
                 raise Refusal(
                     f"{self.where(line)}: the data's key {min(clash)!r} also names a rater's column. Rename it."
                 )
             yield line, {self._id: task.id, **task.data, **labels}
 
-    def _pick_latest(self, task: LabelingTask, line: int, tally: Tally) -> dict[tuple[str, str], TaskWork]:
+    def _pick_latest(self, task: LabelingTask, line: int, remarks: Remarks) -> dict[tuple[str, str], TaskWork]:
         given: list[tuple[str, str, TaskWork]] = []
         for annotation in task.annotations or []:
             if annotation.was_cancelled:
-                tally.add("a skipped task's annotation counts as no rating.", line)
+                remarks.add("a skipped task's annotation counts as no rating.", line)
                 continue
             given.append(("coder", self._name_annotator(annotation.completed_by, line), annotation))
             if annotation.ground_truth:
                 given.append(("decision", _GROUND_TRUTH, annotation))
         for prediction in task.predictions or []:
             if isinstance(prediction, str):
-                tally.add(_ONLY_IDS, line)
+                remarks.add(_ONLY_IDS, line)
             else:
                 version = (prediction.model_version or "").replace(",", " ").strip()
                 given.append(("mapper", version or "prediction", prediction))
         latest = {(kind, name): work for kind, name, work in sorted(given, key=lambda one: one[2].moment)}
         if len(latest) < len(given):
-            tally.add("one rater labelled the task more than once, so the latest labels were taken.", line)
+            remarks.add("one rater labelled the task more than once, so the latest labels were taken.", line)
         return latest
 
     def _name_annotator(self, who: int | str | Annotator | None, line: int) -> str:
@@ -130,7 +130,7 @@ class LabelStudioFile(ToolFile):
             raise Refusal(f"{self.where(line)}: an annotation does not say who made it. Fill in its completed_by.")
         return f"annotator-{who}" if isinstance(who, int) else who
 
-    def _read_results(self, rater: RaterColumns, work: TaskWork, line: int, tally: Tally) -> dict[str, Any]:
+    def _read_results(self, rater: RaterColumns, work: TaskWork, line: int, remarks: Remarks) -> dict[str, Any]:
         chosen: dict[str, list[Any]] = {}
         notes = []
         for result in work.result or []:
@@ -141,7 +141,7 @@ class LabelStudioFile(ToolFile):
             elif result.kind:
                 chosen.setdefault(repair_text(result.from_name), []).extend(values)
             else:
-                tally.add("a result that is not a choice, rating or number for the whole task was left out.", line)
+                remarks.add("a result that is not a choice, rating or number for the whole task was left out.", line)
         # Several choices stay a list, which is no label.
         cells = {
             rater.columns.setdefault(control, f"{rater.name}.{control}"): values[0] if len(values) == 1 else values

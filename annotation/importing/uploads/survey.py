@@ -13,7 +13,7 @@ from annotation.importing.draft import DECISION
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.paths import parse_nested
-from annotation.importing.rows import open_file
+from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import FINAL, ROLE_TITLES, FileChoices, make_file_options
 from annotation.tables import Cell, TableFile
 
@@ -41,7 +41,7 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
     except Refusal:
         options = ImportOptions(sheet=choices.sheet or None, encoding=choices.encoding or None)
     try:
-        table = open_file(file, options)
+        table = open_table(file, options)
     except Refusal:
         return []
     rows = []

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from annotation.tables.cells import Tally, repair_surrogates, simplify_value, spell_value
+from annotation.tables.cells import Remarks, repair_surrogates, simplify_value, spell_value
 from annotation.tables.reading import Hints, TableFile
 from annotation.tables.source import Source
 
@@ -26,7 +26,7 @@ class OutgoingTable:
     given: Iterable[Sequence[object]]
     exact: bool
     """Text is not to be escaped for spreadsheets."""
-    tally: Tally = field(default_factory=Tally)
+    remarks: Remarks = field(default_factory=Remarks)
 
     def rows(self) -> Iterator[list[Any]]:
         for row in self.given:
@@ -39,7 +39,7 @@ class OutgoingTable:
             flat = [spell_value(value) if type(value) in (list, dict) else value for value in row]
             repaired = [repair_surrogates(value) if isinstance(value, str) else value for value in flat]
             if repaired != flat:
-                self.tally.add(UNENCODABLE, number)
+                self.remarks.add(UNENCODABLE, number)
             yield repaired
 
 

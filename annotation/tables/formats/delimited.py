@@ -13,7 +13,7 @@ from annotation.tables import limits
 from annotation.tables.cells import (
     FORMULA_STARTS,
     REPLACED,
-    Tally,
+    Remarks,
     escape_formula,
     is_number,
     is_own_export,
@@ -99,18 +99,18 @@ class DelimitedFile(GridFile):
         padded = len(widths) == 1 and all(len(row) >= named and is_blank(row[named:]) for _, row in header.below)
         self._widths = {len(header.cells), *(widths if padded else ())}
 
-    def _read(self, tally: Tally) -> Iterator[Row]:
+    def _read(self, remarks: Remarks) -> Iterator[Row]:
         line, last = 0, ""
-        for line, cells in self._align(self._parse(), tally):
+        for line, cells in self._align(self._parse(), remarks):
             last = cells[-1]
             if self._text.needs_repair and cells != (cells := [repair_text(cell) for cell in cells]):
-                tally.add(REPLACED, line)
+                remarks.add(REPLACED, line)
             if self._escaped:
                 cells = [unescape_formula(cell) for cell in cells]
             yield line, [cell or None for cell in cells]
         # A cut inside an unquoted last cell leaves a valid row; all that shows is the missing line end.
         if len(last) > _PROSE_CHARACTERS and last[-1] not in '".?!' and self._text.ends_mid_line:
-            tally.add(
+            remarks.add(
                 "the file stops in the middle of this text, with no line end. Check that it is not cut off.", line
             )
 
@@ -184,7 +184,7 @@ def _write(stream: BinaryIO, table: OutgoingTable) -> None:
                 ]
             )
             for change in sorted(changes):
-                table.tally.add(change, number)
+                table.remarks.add(change, number)
             changes.clear()
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from annotation.errors import Refusal
-from annotation.tables.cells import Tally
+from annotation.tables.cells import Remarks
 from annotation.tables.formats import Format, OutgoingTable
 from annotation.tables.json_stream import JsonStream
 from annotation.tables.reading import Hints, Record, RecordFile
@@ -35,7 +35,7 @@ class JsonFile(RecordFile):
         super().__init__(source.name, "record" if self._is_array or self._list_key is not None else "line")
         self.notices += notices
 
-    def read_records(self, tally: Tally) -> Iterator[Record]:
+    def read_records(self, remarks: Remarks) -> Iterator[Record]:
         with self._text.open(newline=None) as stream:
             values = JsonStream(stream, self.name)
             records = enumerate(values.read_array(), 1) if self._is_array else values.read_values()

@@ -14,7 +14,7 @@ from zipfile import ZipFile
 
 from annotation.errors import Refusal, suggest
 from annotation.tables import limits
-from annotation.tables.cells import Tally, is_number, make_cells, spell_scalar, spell_value
+from annotation.tables.cells import Remarks, is_number, make_cells, spell_scalar, spell_value
 from annotation.tables.formats import Format, OutgoingTable
 from annotation.tables.grid import SAMPLE_ROWS, GridFile, GridRow, Header, find_header, is_blank
 from annotation.tables.reading import Hints, Row
@@ -32,10 +32,10 @@ class SheetFile(GridFile):
         super().__init__(source.name, "row", header)
         self._source, self._title = source, title
 
-    def _read(self, tally: Tally) -> Iterator[Row]:
+    def _read(self, remarks: Remarks) -> Iterator[Row]:
         with _open_workbook(self._source) as reader:
-            for row, cells in self._align(_read_sheet(self._source, reader, self._title, tally), tally):
-                yield row, make_cells(cells, self.where, row, tally)
+            for row, cells in self._align(_read_sheet(self._source, reader, self._title, remarks), remarks):
+                yield row, make_cells(cells, self.where, row, remarks)
 
 
 def _read(source: Source, hints: Hints) -> SheetFile | None:
@@ -44,7 +44,7 @@ def _read(source: Source, hints: Hints) -> SheetFile | None:
         titles = _list_sheets(reader.wb, source.name, hints.sheet)
         for title in titles:
             # A formula with no result matters only in the sheet that is chosen.
-            with closing(_read_sheet(source, reader, title, Tally(), strict=False)) as rows:
+            with closing(_read_sheet(source, reader, title, Remarks(), strict=False)) as rows:
                 if sample := list(islice((row for row in rows if not is_blank(row[1])), SAMPLE_ROWS)):
                     headers[title] = find_header(sample, hints)
         hidden = [page.title for page in reader.wb.worksheets if page.title not in titles and hints.sheet is None]
@@ -129,13 +129,13 @@ def _check_archive(archive: ZipFile, size: int, name: str) -> None:
 
 
 def _read_sheet(
-    source: Source, reader: Any, title: str, tally: Tally, *, strict: bool = True
+    source: Source, reader: Any, title: str, remarks: Remarks, *, strict: bool = True
 ) -> Generator[GridRow, None, None]:
     """Every row, numbered. Unless `strict`, a formula with no saved result is an empty cell."""
     merged = _find_merged(reader, title)
     spans: dict[int, tuple[int, str]] = {}
-    for number, cells in _resolve_formulas(source, reader, title, tally, strict):
-        texts = [_spell(cell, number, tally) for cell in cells]
+    for number, cells in _resolve_formulas(source, reader, title, remarks, strict):
+        texts = [_spell(cell, number, remarks) for cell in cells]
         for column, last in merged.get(number, ()):
             spans[column] = last, "".join(texts[column : column + 1])
         for column, (last, text) in spans.items():
@@ -170,7 +170,9 @@ def _iterate(sheet: Any) -> Iterator[Any]:
         yield cells
 
 
-def _resolve_formulas(source: Source, reader: Any, title: str, tally: Tally, strict: bool) -> Iterator[tuple[int, Any]]:
+def _resolve_formulas(
+    source: Source, reader: Any, title: str, remarks: Remarks, strict: bool
+) -> Iterator[tuple[int, Any]]:
     with ExitStack() as stack:
         results = None
         for number, cells in enumerate(_iterate(reader.wb[title]), 1):
@@ -186,21 +188,21 @@ def _resolve_formulas(source: Source, reader: Any, title: str, tally: Tally, str
                         f"{source.name}, row {number}: cell {cell.coordinate} is a formula with no saved result. "
                         "Open and save the workbook in Excel or, if the cell is meant as text, use CSV."
                     )
-                tally.add("a formula was read as the result last saved with it.", number)
+                remarks.add("a formula was read as the result last saved with it.", number)
             yield number, cells
 
 
-def _spell(cell: Any, row: int, tally: Tally) -> str:
+def _spell(cell: Any, row: int, remarks: Remarks) -> str:
     value = cell.value
     if value is None:
         return ""
     if cell.data_type == "e":
-        tally.add("a cell holds an Excel error, such as #NAME? or #N/A, which was read as text.", row)
+        remarks.add("a cell holds an Excel error, such as #NAME? or #N/A, which was read as text.", row)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value)
     text = spell_scalar(value)
     if cell.data_type == "n" and abs(value) >= 1e15:
-        tally.add("a number has more than the 15 digits that Excel keeps. If it is an id, store it as text.", row)
+        remarks.add("a number has more than the 15 digits that Excel keeps. If it is an id, store it as text.", row)
     # 7 in the format 000 is the id 007 to whoever typed it.
     if text.isdecimal() and re.fullmatch("0+", cell.number_format or ""):
         return text.zfill(len(cell.number_format))

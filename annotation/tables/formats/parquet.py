@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.storage.outputs import open_spool
-from annotation.tables.cells import Tally, spell_value
+from annotation.tables.cells import Remarks, spell_value
 from annotation.tables.formats import Format, OutgoingTable
 from annotation.tables.reading import Hints, Record, RecordFile
 from annotation.tables.source import CHUNK, Source, check_unpacked_size
@@ -47,7 +47,7 @@ class ParquetFile(RecordFile):
             except (arrow.ArrowException, *_DAMAGE) as error:
                 raise Refusal(f"{name} is a damaged or cut-off Parquet file. Copy or save it again.") from error
 
-    def read_records(self, tally: Tally) -> Iterator[Record]:
+    def read_records(self, remarks: Remarks) -> Iterator[Record]:
         with self._open() as file:
             batches = file.iter_batches(_BATCH_ROWS, use_threads=False)
             for row, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):

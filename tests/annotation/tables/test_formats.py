@@ -17,7 +17,7 @@ class StanzaFile(RecordFile):
         self.text = source.text
         super().__init__(source.name, "stanza")
 
-    def read_records(self, tally):
+    def read_records(self, remarks):
         with self.text.open() as stream:
             for number, stanza in enumerate(stream.read().split("%%\n")[1:], 1):
                 yield number, dict(line.split(": ", 1) for line in stanza.splitlines())
