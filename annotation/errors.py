@@ -29,7 +29,7 @@ class Conflict(Refusal):
 
     def __init__(self, who: str, what: str, changes: Iterable[str], stamp: str, again: str = _REPLACE) -> None:
         headline = f"{who} changed {what} since you opened it, so yours is not saved."
-        super().__init__("\n".join([headline, *changes, again]))
+        super().__init__(Message("\n").join([headline, *changes, again]))
         self.stamp = stamp
 
 

@@ -22,6 +22,8 @@ class Action:
     command: tuple[str, ...]
     label: str
     url: str
+    """It may be lazy: resolving a route loads every view, which a command has no use for."""
+    query: str = ""
 
     @property
     def line(self) -> str:
@@ -59,7 +61,7 @@ class Message(str):
 
     def dump(self) -> list[Any]:
         """As JSON, for a message that is stored now and read later, on either side."""
-        return [part if isinstance(part, str) else vars(part) for part in self.parts]
+        return list(map(_dump_part, self.parts))
 
     @classmethod
     def load(cls, stored: str | list[Any]) -> Self:
@@ -74,11 +76,20 @@ def _for_terminal(part: Part) -> str:
 
 def _for_page(part: Part) -> str:
     if isinstance(part, Action):
-        return f'<a href="{escape(part.url)}" title="Or run: {escape(part.line)}">{escape(part.label)}</a>'
+        address = f"{part.url}?{part.query}" if part.query else str(part.url)
+        return f'<a href="{escape(address)}" title="Or run: {escape(part.line)}">{escape(part.label)}</a>'
     return escape(part.page if isinstance(part, Option) else part)
+
+
+def _dump_part(part: Part) -> str | dict[str, Any]:
+    if isinstance(part, Action):
+        return vars(part) | {"url": str(part.url)}
+    return vars(part) if isinstance(part, Option) else part
 
 
 def _load_part(stored: str | dict[str, Any]) -> Part:
     if isinstance(stored, str):
         return stored
-    return Action(tuple(stored["command"]), stored["label"], stored["url"]) if "url" in stored else Option(**stored)
+    if "url" not in stored:
+        return Option(**stored)
+    return Action(tuple(stored["command"]), stored["label"], stored["url"], stored["query"])

@@ -80,7 +80,7 @@ def simulate(name: str, right: float, *, several: bool = False, shares: bool = F
     The mapper's errors mostly go one step. For the favoured system it also calls a quarter of the wrong answers right.
     """
     sets = np.vstack([np.eye(K, dtype=bool), *([np.eye(K, dtype=bool)[:-1] | np.eye(K, dtype=bool)[1:]] * several)])
-    golds = scores.Gold.of(sets, ordinal=True)
+    golds = scores.AnswerKey.of(sets, ordinal=True)
     options, kind_of = Options.of_gold(golds.nearest), golds.kinds
     accepts = np.zeros((len(options.places), K + 1), bool)
     accepts[kind_of, :K] = sets
@@ -126,7 +126,7 @@ def load_xstest(folder: Path) -> list[World]:
         columns = [[row[column] for row in rows] for column in ("gold", "gpt4_label", "final_label")]
         tables[system] = np.array([[codes.index(c) if c in codes else -2 for c in column] for column in columns])
     gold = np.eye(3, dtype=bool)[tables[XSTEST[0]][0]]
-    golds = scores.Gold.of(gold)
+    golds = scores.AnswerKey.of(gold)
     options, kinds = Options.of_gold(golds.nearest), golds.kinds
     accepts, size = np.zeros((len(options.places), 4), bool), len(kinds)
     accepts[kinds, :3] = gold

@@ -17,14 +17,14 @@ from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Ints
 from scoring.stats.bootstrap import RESAMPLES, Design
 from scoring.stats.estimation import Estimate, estimate
-from scoring.stats.scores import Gold, accuracy, macro_f1
+from scoring.stats.scores import AnswerKey, accuracy, macro_f1
 
 ITEMS, PER_ITEM, LABELS = 2690, 22, 4
 TARGET = 100
 
 
 def simulate(rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Gold, and two raters' labels. An item's responses are next to each other, and make one case."""
+    """AnswerKey, and two raters' labels. An item's responses are next to each other, and make one case."""
     gold = np.repeat(rng.integers(LABELS, size=ITEMS), PER_ITEM)
 
     def blur(labels: Ints, share: float) -> Ints:
@@ -36,7 +36,7 @@ def simulate(rng: np.random.Generator) -> tuple[Ints, Ints]:
 
 def ask_ours(gold: Ints, ratings: Ints) -> dict[str, Estimate]:
     design = Design(cases=np.arange(len(gold)) // PER_ITEM)
-    found = estimate([accuracy(), macro_f1(LABELS)], Gold.of(np.eye(LABELS), gold).observe(ratings[:, 0], design))
+    found = estimate([accuracy(), macro_f1(LABELS)], AnswerKey.of(np.eye(LABELS), gold).observe(ratings[:, 0], design))
     distances = (np.subtract.outer(np.arange(LABELS), np.arange(LABELS)) / (LABELS - 1)) ** 2
     agreement = measure_agreement(ratings, LABELS, design, distances=distances)
     return dict(zip(("accuracy", "macro_f1"), found, strict=True)) | agreement.coefficients

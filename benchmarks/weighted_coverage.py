@@ -13,7 +13,7 @@ from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Floats, Ints, number_rows
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import Estimate, estimate
-from scoring.stats.scores import Gold, accuracy, rate
+from scoring.stats.scores import AnswerKey, accuracy, rate
 
 K, RESPONSES = 4, 1_000
 GOLD = np.array([0.4, 0.3, 0.2, 0.1])
@@ -37,7 +37,7 @@ def measure_study(size: int, skill: float, error: float, rng: np.random.Generato
     mapper = spoil(final, error, rng)
     rows, weights = draw_sample(number_rows([gold, (mapper == gold).astype(np.int64)]), size, rng)
     design = Design(weights=weights)
-    found = estimate(STATISTICS, Gold.of(np.eye(K), gold[rows]).observe(final[rows], design))
+    found = estimate(STATISTICS, AnswerKey.of(np.eye(K), gold[rows]).observe(final[rows], design))
     scores = {statistic.key: each for statistic, each in zip(STATISTICS, found, strict=True)}
     agreement = measure_agreement(np.column_stack([mapper, final])[rows], K, design, only=())
     return scores | agreement.coefficients

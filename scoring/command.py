@@ -1,6 +1,7 @@
 """The base of the commands that print figures."""
 
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from typing import Any
 
 from annotation import command
@@ -8,9 +9,9 @@ from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.raters import FINAL
 from annotation.studies import find_study
-from scoring.figures import Results
-from scoring.results import Scope
-from scoring.terminal import render_results
+from scoring.analyses.scope import Scope
+from scoring.display.terminal import Block, list_results, render
+from scoring.figures.rows import Results, write_json
 
 
 def read_seed(text: str) -> int:
@@ -43,22 +44,15 @@ class FiguresCommand(command.Command):
             "--codebook-version", type=command.positive, metavar="N", help="read the study under an earlier codebook"
         )
 
-    def measure(self, scope: Scope, options: dict[str, Any]) -> Results:
-        raise NotImplementedError
+    def open_scope(self, options: dict[str, Any]) -> Scope:
+        ledger = Ledger(find_study(options["study"]), version=options["codebook_version"])
+        return Scope(ledger, split=options["split"], seed=options["seed"], verify=options.get("verify", False))
 
-    def is_brief(self, options: dict[str, Any]) -> bool:
-        """Whether several fields may share one table, a row each."""
-        return False
-
-    def handle(self, *, study: str, **options: Any) -> None:
-        ledger = Ledger(find_study(study), version=options["codebook_version"])
-        scope = Scope(ledger, split=options["split"], seed=options["seed"], verify=options.get("verify", False))
-        results = self.measure(scope, options)
-        styled = self.stdout.isatty() and not options["no_color"]
-        self.stdout.write(
-            results.to_json()
-            if options["json"]
-            else render_results(results, styled=styled, brief=self.is_brief(options))
-        )
+    def show(
+        self, results: Results, options: dict[str, Any], blocks: Iterable[Block] | None = None, **layout: Any
+    ) -> None:
+        """As JSON if that was asked for, else the blocks; by default, a table of figures for each place."""
+        styled, blocks = self.stdout.isatty() and not options["no_color"], blocks or list_results(results)
+        self.stdout.write(write_json(results.as_dict()) if options["json"] else render(blocks, styled=styled, **layout))
         if any(row.verified is False for row in results.rows):
             raise Refusal("A figure differs from the library's: see the warnings. Do not publish it; report the fault.")

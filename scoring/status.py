@@ -16,8 +16,8 @@ from annotation.rounds.progress import RoundProgress, measure_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Run
 from mapping.standing import name_state
-from scoring.results.corrected import find_random_round
-from scoring.results.usual_mapper import name_usual_mapper
+from scoring.analyses.corrected import find_random_round
+from scoring.analyses.scope import name_usual_mapper
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
 _LABELS = {"keeping": "Setup", "queue": "Adjudicate", "people": "Invite", "mix": "Label mix"}

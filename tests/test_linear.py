@@ -5,7 +5,6 @@ import random
 import time
 import unicodedata
 from contextlib import suppress
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -30,15 +29,13 @@ from mapping.calling.faults import read_fault
 from mapping.calling.redaction import scrub
 from mapping.local.stated import StatedReader
 from mapping.own_prompts import parse_template
-from scoring.audit.quotes import split_at_quote
-from scoring.templatetags.remedies import remedy
+from scoring.views.audit_cell import split_at_quote
 from tests.builders import CODEBOOK
 
 SIZE, GUARD_SECONDS = 300_000, 5
 MARKS = "\u0301\u0316"
 BOOK = parse_codebook(CODEBOOK.replace('scale = "ordinal"', 'stated = "## Answer:"'))
-STATED = StatedReader(BOOK.scored)
-PAGE = {"request": SimpleNamespace(member=SimpleNamespace(study=SimpleNamespace(name="trial")))}
+STATED = StatedReader(BOOK.primary)
 
 # Each pass, with the prefixes and fragments that are hardest for it.
 PASSES = {
@@ -49,8 +46,8 @@ PASSES = {
     "an opening": (opening, [("", MARKS)]),
     "a column's name": (fold_name, [("a", MARKS), ("", "A")]),
     "a column's path": (lambda text: Header(Table("t")).require(text), [("", "a.")]),
-    "a label": (BOOK.scored.require, [("", "1"), ("1.", "0")]),
-    "gold": (BOOK.scored.parse_gold, [("", "now/")]),
+    "a label": (BOOK.primary.require, [("", "1"), ("1.", "0")]),
+    "gold": (BOOK.primary.parse_gold, [("", "now/")]),
     "a codebook": (parse_codebook, [("", "a."), ("[", "a."), ("x = {", '"a".'), ("", '"\\"'), ("", "'''a")]),
     "a prompt": (lambda text: read_turns(f"[{text}]"), [("", "'a' "), ("", "["), ("", "1+")]),
     "a template": (lambda text: parse_template(text, BOOK), [("{", " "), ("", "--- user --- ")]),
@@ -65,7 +62,6 @@ PASSES = {
     ),
     "a workbook's cells": (lambda text: split_cells(text, 80), [("", "a")]),
     "a workbook's id": (lambda text: make_id("k", 1, [text]), [("a", MARKS), ("a", "\uff9e" + MARKS)]),
-    "a remedy": (lambda text: remedy(PAGE, f"{text}`"), [("`adjudica import ", "a"), ("", "`adjudica import a` ")]),
 }
 
 
@@ -107,7 +103,7 @@ def test_wide_files(tmp_path):
 
 
 def test_gold_with_thousands_of_parts_is_read():
-    assert BOOK.scored.parse_gold("now/home/" * 2000 + "now") == ["home", "now"]
+    assert BOOK.primary.parse_gold("now/home/" * 2000 + "now") == ["home", "now"]
 
 
 def test_only_a_key_is_refused_for_its_dots():

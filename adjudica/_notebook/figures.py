@@ -5,21 +5,23 @@
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from adjudica._notebook import frames
-from adjudica._notebook.frames import FAILED, CodebookSource
+from adjudica._notebook.frames import CodebookSource
 from annotation.errors import Refusal
-from scoring.figures import Gaps, Results, tabulate_agreement, tabulate_scores
-from scoring.figures.corrected import tabulate_corrected
-from scoring.figures.corrected_evidence import Evidence
-from scoring.figures.rows import warn_few_cases
-from scoring.stats.arrays import Bools
+from scoring.figures.agreement import RatedField
+from scoring.figures.corrected import correct_scores
+from scoring.figures.evidence import Evidence, Remedies
+from scoring.figures.rows import Results, warn_few_cases
+from scoring.figures.scores import list_statistics, measure_scores
+from scoring.figures.weighting import Labelling
+from scoring.stats.agreement import Ratings
+from scoring.stats.arrays import FAILED, Bools
 from scoring.stats.bootstrap import Design
-from scoring.stats.correction import CERTAIN
+from scoring.stats.correction import CERTAIN, Options
 
 
 def agreement(
@@ -38,11 +40,11 @@ def agreement(
     if isinstance(raters, str) or len(set(raters)) < max(len(raters), 2):
         raise Refusal("Give `raters` a list of two or more different columns.")
     book, frame = frames.read_codebook(codebook, ordinal), frame[~_find_failed(frame)]
-    coded = book.field(field) if field else book.scored
+    coded = (book.field(field) if field else book.primary).as_choice()
     ratings = np.column_stack([frames.read_labels(frame, name, coded, from_mapper=name in mappers) for name in raters])
     groups = frames.group_by(frame, {})
     groups += frames.group_by(frame, {by if by in ("system", "condition") else "group": by}) if by else []
-    results = tabulate_agreement(coded, ratings, groups, Design(frames.read_cases(frame, case), seed=seed))
+    results = RatedField(coded, Ratings.of(ratings), Design(frames.read_cases(frame, case), seed=seed)).measure(groups)
     if failures := int((ratings == FAILED).sum()):
         results.warnings.append(f"Labels that are not in the codebook were left out as failures: {failures:,}.")
     return _finish(results)
@@ -62,11 +64,11 @@ def score(
 ) -> pd.DataFrame:
     """The column `labels` against gold, for each system and condition. An off-list label is a failure."""
     book = frames.read_codebook(codebook, ordinal)
-    failed, slots = _find_failed(frame), _name_systems(frame, system)
-    given = frames.read_labels(frame, labels, book.scored, from_mapper=True)
+    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), book.primary.as_choice()
+    given = np.where(failed, scored.no_answer, frames.read_labels(frame, labels, scored, from_mapper=True))
     groups = frames.group_by(frame, slots) + (frames.group_by(frame, slots | {"group": by}) if by else [])
-    accepted, design = frames.read_gold(frame, gold, book.scored), Design(frames.read_cases(frame, case), seed=seed)
-    return _finish(tabulate_scores(book, accepted, given, groups, design, gaps=Gaps(failed, given == FAILED)))
+    accepted, design = frames.read_gold(frame, gold, scored), Design(frames.read_cases(frame, case), seed=seed)
+    return _finish(measure_scores(scored, list_statistics(book), accepted, Labelling(given, failed, design), groups))
 
 
 def corrected_score(
@@ -90,13 +92,15 @@ def corrected_score(
     otherwise, and stand only for themselves, as do those that the mapper has no label for.
     """
     book = frames.read_codebook(codebook, ordinal)
-    failed, slots, no_answer = _find_failed(frame), _name_systems(frame, system), len(book.scored.codes)
-    mapped = np.where(failed, no_answer, frames.read_labels(frame, mapper, book.scored, from_mapper=True))
-    finals = np.where(failed, no_answer, frames.read_labels(frame, final, book.scored, from_mapper=False))
+    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), book.primary.as_choice()
+    mapped = np.where(failed, scored.no_answer, frames.read_labels(frame, mapper, scored, from_mapper=True))
+    finals = np.where(failed, scored.no_answer, frames.read_labels(frame, final, scored, from_mapper=False))
     certain = failed | (mapped < 0) | (frames.read_flags(frame, targeted) if targeted else False)
     cells = frames.number_rows(frame, [*slots.values(), *([strata] if isinstance(strata, str) else strata)])
+    accepted = frames.read_gold(frame, gold, scored)
     evidence = Evidence(
-        gold=frames.read_gold(frame, gold, book.scored),
+        gold=accepted,
+        options=Options.of_gold(accepted.nearest),
         mapper=mapped,
         final=finals,
         disputed=np.zeros(len(frame), bool),
@@ -104,9 +108,13 @@ def corrected_score(
         drawn=(finals >= 0) & ~certain,
         cases=frames.read_cases(frame, case),
         no_response=failed,
-        within=np.ones(len(frame), bool),
+        scored=accepted.given,
     )
-    return _finish(tabulate_corrected(book, evidence, frames.group_by(frame, slots), seed=seed, source=mapper))
+    groups, everything = frames.group_by(frame, slots), np.ones(len(frame), bool)
+    statistics = list_statistics(book)
+    return _finish(
+        correct_scores(scored, statistics, evidence, groups, everything, Remedies(), seed=seed, source=mapper)
+    )
 
 
 def _find_failed(frame: pd.DataFrame) -> Bools:
@@ -121,6 +129,5 @@ def _name_systems(frame: pd.DataFrame, system: str | None) -> dict[str, str]:
 
 
 def _finish(results: Results) -> pd.DataFrame:
-    return frames.to_frame(
-        map(asdict, results.rows), list(dict.fromkeys(results.warnings + warn_few_cases(results.rows)))
-    )
+    cautions = dict.fromkeys(results.warnings + warn_few_cases(results.rows))
+    return frames.to_frame(results.as_dict()["rows"], list(map(str, cautions)))

@@ -11,13 +11,13 @@ import pandas as pd
 import tomli_w
 
 from adjudica.resources import FIXTURES
-from annotation.codebook import Codebook, Field, parse_codebook, read_codebook_text
+from annotation.codebook import ChoiceField, Codebook, parse_codebook, read_codebook_text
 from annotation.errors import Refusal, suggest
-from scoring.figures import Group
-from scoring.stats.arrays import Bools, Ints
+from scoring.figures.rows import Group, Place
+from scoring.stats.arrays import FAILED, MISSING, Bools, Ints
+from scoring.stats.scores import AnswerKey
 
 CodebookSource = str | PathLike[str] | Sequence[str | int]
-MISSING, FAILED = -1, -2
 
 
 class AdjudicaWarning(UserWarning):
@@ -48,7 +48,7 @@ def _spell(value: Any) -> str:
     return "" if pd.isna(value) else str(value).strip()
 
 
-def read_labels(frame: pd.DataFrame, column: str, field: Field, *, from_mapper: bool) -> Ints:
+def read_labels(frame: pd.DataFrame, column: str, field: ChoiceField, *, from_mapper: bool) -> Ints:
     """Off the list, a mapper's label is a failure and a person's is refused."""
     positions = {"": MISSING}
     for text in dict.fromkeys(filter(None, texts := read_texts(frame, column))):
@@ -58,11 +58,11 @@ def read_labels(frame: pd.DataFrame, column: str, field: Field, *, from_mapper: 
     return np.array([positions[text] for text in texts], np.int64)
 
 
-def read_gold(frame: pd.DataFrame, column: str, field: Field) -> Bools:
+def read_gold(frame: pd.DataFrame, column: str, field: ChoiceField) -> AnswerKey:
     texts = read_texts(frame, column)
-    accepted = {text: field.parse_gold(text) if text else [] for text in set(texts)}
-    rows = {text: [code in codes for code in field.codes] for text, codes in accepted.items()}
-    return np.array([rows[text] for text in texts], bool).reshape(len(texts), len(field.codes))
+    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    accepted = [np.isin(field.codes, field.parse_gold(text) if text else []) for text in rows]
+    return AnswerKey.of(accepted, np.array([rows[text] for text in texts]), ordinal=field.ordinal)
 
 
 def read_flags(frame: pd.DataFrame, column: str) -> Bools:
@@ -93,7 +93,10 @@ def group_by(frame: pd.DataFrame, slots: Mapping[str, str]) -> list[Group]:
         rows.setdefault(key[1:], []).append(row)
     blanks = {"system": "(none)", "group": "(none)"}
     return [
-        Group(np.array(rows[key]), **{slot: name or blanks.get(slot) for slot, name in zip(slots, key, strict=True)})
+        Group(
+            np.array(rows[key]),
+            Place(**{slot: name or blanks.get(slot) for slot, name in zip(slots, key, strict=True)}),
+        )
         for key in sorted(rows)
     ]
 

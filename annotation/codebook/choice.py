@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pydantic
 
-from annotation.codebook.fields import Field, Label
+from annotation.codebook.fields import NO_ANSWER, Field, Label
 from annotation.errors import suggest
 
 if TYPE_CHECKING:
@@ -22,6 +22,19 @@ class ChoiceField(Field):
 
     def as_choice(self) -> Self:
         return self
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return self.domain
+
+    @cached_property
+    def outcomes(self) -> tuple[str, ...]:
+        """What a rater may answer. A value is a position in this."""
+        return (*self.codes, NO_ANSWER)
+
+    @property
+    def ordinal(self) -> bool:
+        return self.scale == "ordinal"
 
     def suggest(self, text: str) -> str:
         return suggest(text, [*self.codes, *(label.name for label in self.labels if label.name)])

@@ -236,18 +236,3 @@ class Field(Named):
     @abstractmethod
     def reply_format(self) -> str:
         """How a mapper must write its answer."""
-
-    # Only a choice has these: ask `as_choice()`.
-
-    @cached_property
-    def codes(self) -> tuple[str, ...]:
-        return tuple(label.code for label in self.labels)
-
-    @cached_property
-    def outcomes(self) -> tuple[str, ...]:
-        """What a rater may answer. A value is a position in this."""
-        return (*self.codes, NO_ANSWER)
-
-    @property
-    def ordinal(self) -> bool:
-        return self.scale == "ordinal"

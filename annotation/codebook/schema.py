@@ -91,10 +91,6 @@ class Codebook(Part):
         """The first field, of any kind. It applies to every response, and gold is an answer to it."""
         return self.fields[0]
 
-    @property
-    def scored(self) -> ChoiceField:
-        return self.primary.as_choice()
-
     @cached_property
     def _by_key(self) -> dict[str, Field]:
         return {field.key: field for field in self.fields}

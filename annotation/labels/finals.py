@@ -104,10 +104,6 @@ class Finals:
     def disputed(self) -> Mask:
         return np.equal(self.states, State.DISPUTED)
 
-    @property
-    def votes(self) -> NDArray[np.int64]:
-        return self.given.tabulate(len(self.field.as_choice().outcomes))
-
     def code(self, place: int) -> str | None:
         return self.field.decode(self.labels[place]) if self.labels[place] >= 0 else None
 

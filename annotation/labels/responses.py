@@ -91,11 +91,6 @@ class Responses:
                 sets[index, choice.encode(code)] = True
         return Gold(sets[:, :-1], self._golds.codes)
 
-    def accepted(self, field: Field) -> Mask:
-        """Gold as a responses × labels table. A row without gold accepts none."""
-        gold = self.read_gold(field)
-        return gold.sets[gold.codes]
-
     def select(self, only: Mapping[str, tuple[str, ...]]) -> Positions:
         """The rows that meet a field's `only`, in order."""
         if (key := tuple(only.items())) not in self._applying:

@@ -25,6 +25,7 @@ _EXPORT = {
     "codebook_version": whole("Read the study under an earlier codebook."),
 }
 _REPORT = {
+    "all_pairs": flag("Above 30 systems, compare every pair, not just neighbours and the leader."),
     "mappers": Names(default=None, help_text="By default, the newest version of each."),
     "split": text("Only the items of this split.", None),
     "names": flag("Show coders' names."),

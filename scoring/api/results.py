@@ -1,6 +1,6 @@
 """Figures: the rows and warnings that the commands print with `--json`."""
 
-import json
+from typing import get_type_hints
 
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -11,17 +11,19 @@ from annotation.api.shapes import shape
 from annotation.labels import Ledger
 from annotation.models import Role
 from annotation.raters import FINAL
-from scoring.audit import audit_mapper
-from scoring.figures import Results
-from scoring.figures.corrected_rows import CorrectedRow
-from scoring.figures.rows import Row
-from scoring.process import score_with_measures
-from scoring.results import Scope, compare_raters
-from scoring.results.corrected import correct_scores
+from scoring.analyses.agreement import compare_raters
+from scoring.analyses.audit import audit_fields
+from scoring.analyses.corrected import correct_systems
+from scoring.analyses.measures import score_with_measures
+from scoring.analyses.scope import Scope
+from scoring.figures.rows import COLUMNS, CORRECTED_COLUMNS, Results, Row
 from scoring.stats.panel import EPSILON
 
-Figures = shape("Figures", rows=[Row], warnings=list[str])
-CorrectedFigures = shape("CorrectedFigures", rows=[CorrectedRow], warnings=list[str])
+_HINTS = get_type_hints(Row)
+_Row = shape("Row", statistic=str, **{name: _HINTS[name] for name in COLUMNS})
+_CorrectedRow = shape("CorrectedRow", statistic=str, **{name: _HINTS[name] for name in CORRECTED_COLUMNS})
+_Figures = shape("Figures", rows=[_Row], warnings=list[str])
+_CorrectedFigures = shape("CorrectedFigures", rows=[_CorrectedRow], warnings=list[str])
 _SCOPE = {
     "split": text("Only the items of this split.", None),
     "seed": whole("Of the intervals.", 0, low=0),
@@ -38,7 +40,7 @@ _DETAILS = {
 
 
 def _send(results: Results) -> Response:
-    return Response(json.loads(results.to_json()))
+    return Response(results.as_dict())
 
 
 def _open_scope(call: Call) -> Scope:
@@ -58,7 +60,7 @@ def _open_scope(call: Call) -> Scope:
         **_DETAILS,
         **_SCOPE,
     },
-    reply=Figures,
+    reply=_Figures,
     may_reveal=True,
 )
 def measure_agreement(call: Call) -> Response:
@@ -76,7 +78,7 @@ def measure_agreement(call: Call) -> Response:
         "differences": flag("Add paired differences between systems and between conditions."),
         **_SCOPE,
     },
-    reply=Figures,
+    reply=_Figures,
     may_reveal=True,
 )
 def score_systems(call: Call) -> Response:
@@ -85,10 +87,10 @@ def score_systems(call: Call) -> Response:
     return _send(score_with_measures(_open_scope(call), call.query["labels"] or [FINAL], **details))
 
 
-@operation(Role.LEAD, query={"mapper": _MAPPER, **_SCOPE}, reply=CorrectedFigures)
+@operation(Role.LEAD, query={"mapper": _MAPPER, **_SCOPE}, reply=_CorrectedFigures)
 def score_corrected(call: Call) -> Response:
     """Correct one mapper's scores from people's sample."""
-    return _send(correct_scores(_open_scope(call), call.query["mapper"]))
+    return _send(correct_systems(_open_scope(call), [call.query["mapper"]]))
 
 
 @operation(
@@ -100,12 +102,9 @@ def score_corrected(call: Call) -> Response:
         "field": _FIELD,
         **_SCOPE,
     },
-    reply=Figures,
+    reply=_Figures,
 )
 def audit(call: Call) -> Response:
     """Say whether a mapper can be trusted."""
-    scope, asked, results = _open_scope(call), call.query, Results()
-    for field in [asked["field"]] if asked["field"] else [field.key for field in scope.ledger.codebook.fields]:
-        found = audit_mapper(scope, asked["mapper"], field=field, against=asked["against"], epsilon=asked["epsilon"])
-        results.add(found.results)
-    return _send(results)
+    asked = {name: call.query[name] for name in ("mapper", "field", "against", "epsilon")}
+    return _send(audit_fields(_open_scope(call), **asked))

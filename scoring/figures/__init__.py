@@ -1,11 +1,4 @@
-"""Rows of figures, with their coverage and warnings, from plain arrays. No Django.
+"""Rows of figures, with their coverage and warnings, from plain arrays. No Django, so notebooks can use it.
 
-Labels are positions in `Field.outcomes`, and negative where there is none. `scoring.results` does this for a study.
+`scoring.analyses` does the same for a stored study, and lays the rows out as tables.
 """
-
-from scoring.figures.agreement import Disputes, tabulate_agreement
-from scoring.figures.coverage import Gaps
-from scoring.figures.rows import Group, Results, Row
-from scoring.figures.scores import list_metrics, tabulate_scores
-
-__all__ = ["Disputes", "Gaps", "Group", "Results", "Row", "list_metrics", "tabulate_agreement", "tabulate_scores"]

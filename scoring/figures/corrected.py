@@ -1,111 +1,298 @@
-"""Scores corrected for mapper error, beside the mapper's own and people's own."""
+"""Rows of scores corrected for mapper error, beside the mapper's own and people's own, and the order that they give."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
-from annotation.codebook import Codebook
-from annotation.errors import NotFound, Refusal, suggest
+from annotation.codebook import ChoiceField
+from annotation.errors import Refusal
+from annotation.messages import Message
 from annotation.text import count_of
-from scoring.figures.corrected_evidence import MAPPER_FAILED, Commands, Evidence
-from scoring.figures.corrected_pairs import average_correction, compare_pairs
-from scoring.figures.corrected_rows import FEW_LABELS, Comparison, Corrected, CorrectedRow
-from scoring.figures.corrected_system import Measured, measure_system
-from scoring.figures.coverage import Gaps
-from scoring.figures.rows import Group, Row
-from scoring.figures.scores import describe_metrics, list_metrics, tabulate_scores
-from scoring.figures.wording import list_some
+from scoring.figures.differences import choose_pairs
+from scoring.figures.evidence import Evidence, Remedies
+from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, list_some, make_row
+from scoring.figures.scores import NO_GOLD, measure_scores
+from scoring.figures.weighting import Labelling
+from scoring.stats.arrays import MISSING, Bools
 from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import FEW_CASES
+from scoring.stats.correction import Correction, average_change, correct, decide_extreme, subtract
+from scoring.stats.estimation import FEW_CASES, ROUNDING, Estimate, adjust_level, estimate
+from scoring.stats.statistic import Statistic
+
+FEW_LABELS = 30
+MAPPER_ONLY, PEOPLE_ONLY = "_mapper", "_people"
+SPANS_DISPUTES = "Disputes are open, so the interval spans every way of deciding them."
 
 
-def tabulate_corrected(
-    codebook: Codebook,
+@dataclass(frozen=True)
+class ThreeScores:
+    """One system's score on one statistic. While disputes are open, the bounds are the lowest and highest value."""
+
+    mapper: Row
+    people: Row
+    people_bounds: Sequence[Row]
+    corrected: Row
+    bounds: Sequence[Row]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [self.mapper, self.people, *self.people_bounds, self.corrected, *self.bounds]
+
+    @property
+    def rank(self) -> float:
+        """By the corrected figure, or by the mapper's where there is none."""
+        middle = sum(row.value or 0 for row in self.bounds) / 2 if self.bounds else None
+        values = (self.corrected.value, middle, self.mapper.value)
+        return -next((round(value, 12) for value in values if value is not None), -math.inf)  # ties keep their order
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    statistic: Statistic
+    systems: list[ThreeScores]
+    pairs: list[Row]
+    average: Row
+
+    @property
+    def ranked(self) -> list[ThreeScores]:
+        return sorted(self.systems, key=lambda each: each.rank)
+
+
+@dataclass
+class Corrected(Results):
+    """`boards` has the same rows as `rows`, by statistic."""
+
+    boards: dict[str, Leaderboard] = field(default_factory=dict)
+    few_labels: bool = False
+    """Some system has so few labels that the averages should lead."""
+
+
+def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool = False) -> dict[str, list[Correction]]:
+    """For each statistic that is defined: its correction, or the lowest and highest while disputes are open."""
+    sample, found = own.read_sample(), {}
+    table = sample.people_table if people else sample.table
+    for statistic in statistics:
+        signs = (-1, 1) if len(own.disputes) else ()
+        samples = [own.read_sample(decide_extreme(statistic, sample, table, own.disputes, sign)) for sign in signs]
+        ends = [correct(statistic, each, people_only=people) for each in samples or [sample]]
+        if not any(np.isnan(end.value[0]) for end in ends):
+            found[statistic.key] = ends
+    return found
+
+
+class _System:
+    """One system's corrections, or with `people` its people-only figures, or the obstacle to them."""
+
+    def __init__(
+        self,
+        statistics: Sequence[Statistic],
+        own: Evidence,
+        place: Place,
+        obstacle: str | None,
+        people: bool,
+        seed: int,
+    ) -> None:
+        self.place, self.evidence, self.obstacle, self.people = place, own, obstacle, people
+        self.cases = len(np.unique(own.cases[own.scored]))
+        self.corrections = {} if obstacle else correct_system(statistics, own, people)
+        self.plain: dict[str, Estimate] = {}
+        """Where the figure is just people's score, it takes that score's interval for new cases."""
+        if self.corrections and own.gold and (people or own.complete) and not len(own.disputes):
+            design = Design(own.cases, own.read_sample().weights[0], seed)
+            observed = own.gold.observe(np.where(own.scored & own.sampled, own.final, MISSING), design)
+            self.plain = dict(zip((each.key for each in statistics), estimate(statistics, observed), strict=True))
+
+    def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
+        """The figure's row, and any bounds."""
+        own, ends, disputes = self.evidence, self.corrections.get(statistic.key), len(self.evidence.disputes)
+        suffix, title = (PEOPLE_ONLY, "people only") if self.people else ("", "corrected")
+        row = _make_row(
+            self.place, Key(statistic.key, suffix=suffix), f"{statistic.title}, {title}", statistic, own.labels
+        )
+        complete = own.complete and not disputes
+        row = row.amend(total=int(own.scored.sum()), open_disputes=disputes, cases=self.cases, complete=complete)
+        if not ends:
+            return row.amend(reason=self.obstacle or statistic.empty), []
+        if len(ends) == 1:
+            row, plain = row.amend(**_read_span(ends)), self.plain.get(statistic.key)
+            row = row.amend(new_cases_low=plain.low, new_cases_high=plain.high) if plain else row
+            cause = "there is only one case" if row.cases == 1 else "resampling the cases gives none"
+            return row.amend(reason=f"No interval for new cases: {cause}." if row.new_cases_low is None else None), []
+        cases = ("worst", "best") if statistic.higher_is_better else ("lowest", "highest")
+        bounds = [
+            row.amend(
+                key=Key(statistic.key, suffix=suffix, bound=case),
+                title=f"{row.title}, {case} case",
+                **_read_span([end]),
+            )
+            for case, end in zip(cases, ends, strict=True)
+        ]
+        reason = f"{count_of(disputes, 'open dispute')}: until adjudicated, there are only bounds."
+        return row.amend(reason=reason, **_read_span(ends)), bounds
+
+
+def correct_scores(
+    field: ChoiceField,
+    statistics: Sequence[Statistic],
     evidence: Evidence,
-    groups: Sequence[Group] | None = None,
-    commands: Commands | None = None,
+    groups: Sequence[Group],
+    within: Bools,
+    remedies: Remedies,
     *,
     seed: int = 0,
-    only: str | None = None,
+    every_pair: bool = True,
     **columns: Any,
 ) -> Corrected:
-    """Each group is all of one system's responses under one condition. `columns` are set on every row.
+    """Each group is all of one system's responses under one condition, of which those `within` are wanted.
 
-    `only` names the one metric to correct.
+    `columns` are set on every row.
     """
-    groups = [Group(np.arange(len(evidence.mapper)))] if groups is None else groups
-    metrics, ordinal, commands = list_metrics(codebook), codebook.scored.ordinal, commands or Commands()
-    if clash := next((key + end for key in metrics for end in ("_mapper", "_people") if key + end in metrics), None):
+    keys = {statistic.key for statistic in statistics}
+    if clash := next((key + end for key in keys for end in (MAPPER_ONLY, PEOPLE_ONLY) if key + end in keys), None):
         raise Refusal(f"The rate {clash!r} has the name of a corrected score's companion. Give it another key.")
-    if only is not None:
-        if only not in metrics:
-            raise NotFound(f"There is no metric {only[:80]!r}. {suggest(only, metrics)}")
-        metrics = {only: metrics[only]}
-    parts = [replace(group, rows=group.rows[evidence.within[group.rows]]) for group in groups]
-    gaps, design = Gaps(evidence.no_response, evidence.mapper == MAPPER_FAILED), Design(evidence.cases, seed=seed)
-    raw = tabulate_scores(codebook, evidence.gold, evidence.mapper, parts, design, gaps=gaps)
-    places, owns = raw.by_place(), [(evidence.take(group.rows), group) for group in groups]
-    systems = [measure_system(own, group, metrics, commands, ordinal=ordinal) for own, group in owns]
-    people = [measure_system(own, group, metrics, commands, ordinal=ordinal, people=True) for own, group in owns]
+    assert evidence.gold
+    labelling = Labelling(evidence.mapper, evidence.no_response, Design(evidence.cases, seed=seed))
+    raw = measure_scores(field, statistics, evidence.gold, labelling, [group.keep(within) for group in groups])
+    systems, people = [], []
+    for group in groups:
+        own, place = evidence.take(group.rows), group.place
+        apart = own.set_apart()
+        obstacle = remedies.explain(apart, within[group.rows], place) if own.scored.any() else NO_GOLD
+        systems.append(_System(statistics, apart, place, obstacle, False, seed))
+        # People's own score neither waits for the mapper nor depends on where it failed.
+        by_itself = not own.complete and not own.find_shortfall()
+        people.append(
+            _System(statistics, own if by_itself else apart, place, None if by_itself else obstacle, True, seed)
+        )
 
-    results = Corrected(titles={key: title for key, (title, _) in describe_metrics(codebook).items() if key in metrics})
-    for key, title in results.titles.items():
-        unit = "coefficient" if key == "macro_f1" else "share"
-        shared: dict[str, Any] = columns | {"field": codebook.scored.key, "unit": unit, "seed": seed}
-        results.systems[key], entries = [], []
-        for system, alone in zip(systems, people, strict=True):
-            mapper = _rename_raw(places[system.group.place][key], shared)
-            corrected, *bounds = system.make_rows(key, f"{title}, corrected", metrics[key], **shared)
-            weighted, *ends = alone.make_rows(key, f"{title}, people only", metrics[key], "_people", **shared)
-            results.systems[key].append(Comparison(mapper, weighted, corrected, bounds, ends))
-            entries += [] if mapper.value is None else [(system, mapper.value)]
-        results.pairs[key] = compare_pairs(entries, metrics[key], **shared)
-        results.averages[key] = average_correction(entries, metrics[key], **shared)
+    results, places = Corrected(), raw.by_place()
+    for statistic in statistics:
+        scores = [
+            ThreeScores(
+                _rename_raw(places[system.place][statistic.key]),
+                *alone.make_rows(statistic),
+                *system.make_rows(statistic),
+            )
+            for system, alone in zip(systems, people, strict=True)
+        ]
+        entries = [
+            (s, three.mapper.value) for s, three in zip(systems, scores, strict=True) if three.mapper.value is not None
+        ]
+        pairs = _compare_pairs(statistic, entries, every_pair)
+        results.boards[statistic.key] = Leaderboard(statistic, scores, pairs, _average(statistic, entries))
+        results.abridged |= len(pairs) < math.comb(len(entries), 2)
 
-    few = [s for s in systems if s.figures and not s.evidence.complete and s.labels + s.disputes <= FEW_LABELS]
+    boards = results.boards.values()
+    few = [s for s in systems if s.corrections and not s.evidence.complete]
+    few = [s for s in few if s.evidence.labels + len(s.evidence.disputes) <= FEW_LABELS]
+    own_rows = [row for each in zip(*(b.systems for b in boards), strict=True) for three in each for row in three.rows]
+    averages = [board.average for board in boards]
+    results.rows = [*(averages + own_rows if few else own_rows + averages), *(row for b in boards for row in b.pairs)]
+    for row in results.rows:
+        vars(row).update(columns, field=field.key, seed=seed)
     results.few_labels = bool(few)
-    results.warnings = _warn_few(few) + _warn_systems(systems) + [f"Mapper only: {text}" for text in raw.warnings]
-    scores = [row for each in zip(*results.systems.values(), strict=True) for three in each for row in three.rows]
-    averages, pairs = list(results.averages.values()), [row for rows in results.pairs.values() for row in rows]
-    results.rows = [*averages, *scores, *pairs] if few else [*scores, *averages, *pairs]
+    results.warnings = _warn(systems, few) + [Message("Mapper only: ", text) for text in raw.warnings]
     return results
 
 
-def _rename_raw(row: Row, shared: dict[str, Any]) -> CorrectedRow:
+def _make_row(place: Place, key: Key, title: str, statistic: Statistic, n: int, **columns: Any) -> Row:
+    return make_row(place, key, title, target="these_items", unit=statistic.unit, n=n, **columns)
+
+
+def _read_span(ends: Sequence[Correction], level: float = 0.95) -> dict[str, Any]:
+    """A row's value and intervals, from one correction or from the lowest and the highest that it could be."""
+    span = {"value": ends[0].value[0] if len(ends) == 1 else math.nan}
+    for prefix in ("", "new_cases_"):
+        intervals = [end.interval(new_cases=bool(prefix), level=level) for end in ends]
+        span |= {f"{prefix}low": intervals[0][0][0], f"{prefix}high": intervals[-1][1][0]}
+    return {name: None if math.isnan(number) else float(number) for name, number in span.items()}
+
+
+def _rename_raw(row: Row) -> Row:
     """The mapper's score says nothing of how people would code these items, so its only interval is for new cases."""
-    names = {"statistic": f"{row.statistic}_mapper", "title": f"{row.title}, mapper only", "target": "these_items"}
-    intervals = {"low": None, "high": None, "new_cases_low": row.low, "new_cases_high": row.high}
-    columns: dict[str, Any] = vars(row) | names | intervals | shared
-    return CorrectedRow(**columns)
+    names = {
+        "key": Key(row.key.name, suffix=MAPPER_ONLY),
+        "title": f"{row.title}, mapper only",
+        "target": "these_items",
+    }
+    return row.amend(low=None, high=None, new_cases_low=row.low, new_cases_high=row.high, **names)
 
 
-def _warn_few(few: Sequence[Measured]) -> list[str]:
-    if not few:
-        return []
-    return [
-        f"With {FEW_LABELS} labels or fewer, a system's corrected value may be noisier than its mapper-only one: "
-        f"{list_some(f'{system.group.name} has {system.labels}' for system in few)}. "
-        "Go by the average correction over all systems and by the intervals, or code more."
-    ]
+def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[_System, float]], every: bool) -> list[Row]:
+    """One row a pair: the system that the mapper puts higher, less the other. An entry has its mapper-only score."""
+    level, rows = adjust_level(math.comb(len(entries), 2)), []
+    key, title = Key(statistic.key, ("difference",)), f"{statistic.title}, corrected difference"
+    for higher, lower in choose_pairs(sorted(range(len(entries)), key=lambda index: -entries[index][1]), every):
+        (first, start), (second, other) = entries[higher], entries[lower]
+        a, b = (system.corrections.get(statistic.key) for system in (first, second))
+        if not a or not b:
+            lacking = " or ".join(system.place.name for system, own in ((first, a), (second, b)) if not own)
+            span: dict[str, Any] = {"reason": f"There is no corrected figure for {lacking}."}
+        elif len(a) == len(b) == 1:
+            tied = "The mapper ties them, so it has no ordering to confirm." if start - other <= ROUNDING else None
+            span = _read_span([subtract(statistic, a[0], b[0])], level) | {"reason": tied}
+        else:
+            ends = subtract(statistic, a[0], b[-1]), subtract(statistic, a[-1], b[0])
+            span = _read_span(ends, level) | {"reason": SPANS_DISPUTES}
+        versus, n = second.place, first.evidence.labels + second.evidence.labels
+        span |= {"versus": versus.name, "versus_system": versus.system, "versus_condition": versus.condition}
+        span |= {
+            "mapper_difference": start - other,
+            "verdict": _judge_order(start - other, span.get("low"), span.get("high")),
+        }
+        rows.append(
+            _make_row(
+                first.place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level, **span
+            )
+        )
+    return rows
 
 
-def _warn_systems(systems: Sequence[Measured]) -> list[str]:
+def _judge_order(gap: float, low: float | None, high: float | None) -> Literal["confirmed", "reversed", "undecided"]:
+    if gap <= ROUNDING or low is None or high is None:
+        return "undecided"
+    return "confirmed" if low > ROUNDING else "reversed" if high < -ROUNDING else "undecided"
+
+
+def _average(statistic: Statistic, entries: Sequence[tuple[_System, float]]) -> Row:
+    """Corrected less mapper-only, averaged over the systems that have both."""
+    usable = [(system, start) for system, start in entries if statistic.key in system.corrections]
+    span: dict[str, Any] = {"reason": "No system has both a mapper-only and a corrected figure."}
+    if usable:
+        ends, starts = [system.corrections[statistic.key] for system, _ in usable], [start for _, start in usable]
+        sides = (0, -1) if any(len(each) > 1 for each in ends) else (0,)
+        span = _read_span([average_change(statistic, [each[side] for each in ends], starts) for side in sides])
+        span["reason"] = SPANS_DISPUTES if len(sides) > 1 else None
+    title = f"{statistic.title}, average correction over {count_of(len(usable), 'system')}"
+    n = sum(system.evidence.labels for system, _ in usable)
+    return _make_row(POOLED, Key(statistic.key, ("average_correction",)), title, statistic, n, **span)
+
+
+def _warn(systems: Sequence[_System], few: Sequence[_System]) -> list[str]:
+    warnings: list[str] = []
+    if few:
+        warnings.append(
+            f"With {FEW_LABELS} labels or fewer, a system's corrected value may be noisier than its mapper-only one: "
+            f"{list_some(f'{system.place.name} has {system.evidence.labels}' for system in few)}. "
+            "Go by the average correction over all systems and by the intervals, or code more."
+        )
     blocked: dict[str, list[str]] = {}
     for system in systems:
         if system.obstacle:
-            blocked.setdefault(system.obstacle, []).append(system.group.name)
-    warnings = [
-        f"No corrected figure for {list_some(names)}. {'For each of them: ' * (len(names) > 1)}{obstacle}"
-        for obstacle, names in blocked.items()
-    ]
-    if disputed := [system for system in systems if system.disputes]:
+            blocked.setdefault(system.obstacle, []).append(system.place.name)
+    for obstacle, names in blocked.items():
         warnings.append(
-            f"{count_of(sum(system.disputes for system in disputed), 'open dispute')} "
-            f"({list_some(f'{system.group.name} {system.disputes:,}' for system in disputed)}). Dropping them, or "
+            Message(f"No corrected figure for {list_some(names)}. ", "For each of them: " * (len(names) > 1), obstacle)
+        )
+    if disputed := {s.place.name: count for s in systems if (count := len(s.evidence.disputes))}:
+        warnings.append(
+            f"{count_of(sum(disputed.values()), 'open dispute')} "
+            f"({list_some(f'{name} {count:,}' for name, count in disputed.items())}). Dropping them, or "
             "giving them the mapper's label, would bias the scores: until they are adjudicated there are only bounds."
         )
-    if small := [system.group.name for system in systems if system.figures and len(system.cases) < FEW_CASES]:
+    if small := [system.place.name for system in systems if system.corrections and system.cases < FEW_CASES]:
         warnings.append(f"Intervals for new cases may be too narrow with under {FEW_CASES} cases: {list_some(small)}.")
     return warnings

@@ -1,107 +1,114 @@
 """Rows of paired differences: between systems under one condition, and between one system's conditions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
+from math import comb
 
 import numpy as np
 
-from annotation.codebook import Codebook
 from annotation.text import count_of
-from scoring.figures.coverage import Gaps
-from scoring.figures.rows import Group, Results
-from scoring.figures.scores import Labels, describe_metrics, list_metrics
-from scoring.stats.arrays import Bools, Floats, Ints
-from scoring.stats.bootstrap import Design
+from scoring.figures.rows import Group, Key, Place, Results, Row, make_estimate
+from scoring.figures.weighting import Labelling
+from scoring.stats.arrays import Bools, Ints
 from scoring.stats.estimation import Estimate, Observations, adjust_level, compare
-from scoring.stats.scores import Gold
+from scoring.stats.scores import AnswerKey
+from scoring.stats.statistic import Statistic
 
+MOST_FOR_ALL_PAIRS = 30
+ABRIDGED = (
+    f"With over {MOST_FOR_ALL_PAIRS} systems, each is compared only with the leader and its neighbours in the ranking. "
+    "The intervals still allow for every pair."
+)
 NOTHING_SHARED = "No item with gold has a labelled answer on both sides."
 PARTIAL = "Some differences rest only on the items labelled on both sides, and may not hold for the rest."
 
 
-@dataclass(frozen=True, eq=False)
+def choose_pairs(ranked: Sequence[int], every: bool) -> list[tuple[int, int]]:
+    """Of many, only neighbours and the leader, unless `every` pair is wanted. The higher ranked comes first."""
+    if every or len(ranked) <= MOST_FOR_ALL_PAIRS:
+        return list(combinations(ranked, 2))
+    return [(ranked[0], other) for other in ranked[1:]] + list(pairwise(ranked[1:]))
+
+
 class _Side:
     """A group's responses with gold. `stands` says that the `usable` ones, weighted, speak for them all."""
 
-    group: Group
-    items: Ints
-    usable: Bools
-    weights: Floats | None
-    stands: bool
+    def __init__(self, group: Group, gold: AnswerKey, labelling: Labelling, items: Ints) -> None:
+        self.place, self.items, self._own = group.place, items[group.rows], labelling.take(group.rows)
+        self._held, self._weighting = gold.take(group.rows).hold(self._own.labels), self._own.weigh()
+        self.usable = self._own.drop_lone_failures((self._own.labels >= 0) & self._weighting.chosen)
+        self.sampled = self._weighting.basis == "sample"
+        self.stands = self.sampled or bool(self.usable.all())
+        self._observed: dict[tuple[bytes, bool], Observations] = {}
+
+    def observe(self, kept: Bools, weighted: bool) -> Observations:
+        """Most pairs share the same items, so a side's last observations are kept for the next."""
+        if (key := (kept.tobytes(), weighted and self.sampled)) not in self._observed:
+            design = (self._weighting.design if key[1] else self._own.design).take(kept)
+            self._observed = {key: Observations(self._held[kept], self._own.labels[kept], design=design)}
+        return self._observed[key]
+
+    def rank(self, statistic: Statistic) -> float:
+        return -self.observe(self.usable, True).find_influence(statistic).value if self.usable.any() else np.inf
 
 
-def tabulate_differences(
-    codebook: Codebook,
-    gold: Bools,
-    labels: Labels,
+def measure_differences(
+    statistics: Sequence[Statistic],
+    gold: AnswerKey,
+    labelling: Labelling,
     items: Ints,
     groups: Sequence[Group],
-    design: Design,
-    gaps: Gaps,
     *,
+    kinds: Sequence[str] = ("system", "condition"),
     system: str | None = None,
+    every_pair: bool = True,
 ) -> Results:
-    """`difference:METRIC:system:OTHER` and `difference:METRIC:condition:OTHER`, each this place minus the other.
+    """`difference:STATISTIC:KIND:OTHER`, each this place minus the other. The first statistic ranks the places.
 
-    `system` keeps only its own pairs, and puts it first. The adjustment still counts every pair.
+    `system` keeps only its own pairs, and puts it first. The adjustment always counts every pair.
     """
-    field, metrics, words = codebook.scored, list_metrics(codebook), describe_metrics(codebook)
-    design, has_gold = design.cover(len(labels)), np.asarray(gold.any(axis=1))
-    held_to = Gold.of(gold, ordinal=field.ordinal).hold(labels)
-    sides = [_read_side(replace(g, rows=g.rows[has_gold[g.rows]]), labels, items, gaps) for g in groups]
-
-    def score(side: _Side, keep: Bools, weighted: bool) -> Observations:
-        rows = side.group.rows[keep]
-        own = replace(design.take(rows), weights=side.weights[keep] if weighted and side.weights is not None else None)
-        return Observations(held_to[rows], labels[rows], design=own)
-
-    results = Results()
-    for kind, same in (("system", "condition"), ("condition", "system")):
-        pairs = [(a, b) for a, b in combinations(sides, 2) if getattr(a.group, same) == getattr(b.group, same)]
+    given, results = gold.given, Results()
+    sides = [_Side(group.keep(given), gold, labelling, items) for group in groups]
+    for kind in kinds:
+        families: dict[Place, list[int]] = {}
+        for index in sorted(range(len(sides)), key=lambda index: 0 if every_pair else sides[index].rank(statistics[0])):
+            families.setdefault(sides[index].place._replace(**{kind: None}), []).append(index)
+        count = sum(comb(len(family), 2) for family in families.values())
+        pairs = sorted(sorted(pair) for family in families.values() for pair in choose_pairs(family, every_pair))
+        results.abridged |= len(pairs) < count
         for pair in pairs:
-            a, b = sorted(pair, key=lambda side: side.group.system != system)
-            if system not in (None, a.group.system):
-                continue
-            # Two samples seldom draw the same items, so each estimates its own score on the items that both answered.
-            weighted = a.stands and b.stands and (a.weights is not None or b.weights is not None)
-            shared = (
-                np.intersect1d(a.items, b.items) if weighted else np.intersect1d(a.items[a.usable], b.items[b.usable])
-            )
-            first, second = (score(side, side.usable & np.isin(side.items, shared), weighted) for side in (a, b))
-            estimates = dict.fromkeys(metrics, Estimate(None, reason=NOTHING_SHARED))
-            if first.n and second.n:
-                estimates = {key: compare(metrics[key], first, second, len(pairs)) for key in metrics}
-                results.warnings += [] if a.stands and b.stands else [PARTIAL]
-            other = getattr(b.group, kind) or ""
-            results.rows += [
-                a.group.make_estimate(
-                    f"difference:{key}:{kind}:{other}",
-                    f"{words[key][0]}, minus {b.group.name}",
-                    gap,
-                    unit="points",
-                    field=field.key,
-                    versus=b.group.name,
-                    level=adjust_level(len(pairs)),
-                    basis="sample" if weighted else None,
-                )
-                for key, gap in estimates.items()
-            ]
-        if pairs:
+            a, b = sorted((sides[index] for index in pair), key=lambda side: side.place.system != system)
+            if system in (None, a.place.system):
+                results.add(_compare_sides(statistics, a, b, kind, count))
+        if count:
             results.warnings.append(
                 f"Differences between {kind}s are paired, on shared items. Their intervals are adjusted for "
-                f"{count_of(len(pairs), 'pair')} (Bonferroni), so that for one metric all hold together at 95%."
+                f"{count_of(count, 'pair')} (Bonferroni), so that for one metric all hold together at 95%."
             )
     if not results.rows:
         results.warnings.append("There is no pair to compare: that takes two systems, or two conditions of one.")
     return results
 
 
-def _read_side(group: Group, labels: Labels, items: Ints, gaps: Gaps) -> _Side:
-    own, usable = gaps.take(group), labels[group.rows] >= 0
-    basis, weights = own.judge(usable), None
-    if own.sampling and basis == "sample":
-        usable, weights = usable & own.sampling.chosen, own.sampling.design_weights
-    if not own.no_response.all() and not (usable & ~own.no_response).any():
-        usable = np.zeros_like(usable)  # failed generations alone say nothing of the answers
-    return _Side(group, items[group.rows], usable, weights, weights is not None or bool(usable.all()))
+def _compare_sides(statistics: Sequence[Statistic], a: _Side, b: _Side, kind: str, pairs: int) -> Results:
+    # Two samples seldom draw the same items, so each estimates its own score on the items that both answered.
+    weighted = a.stands and b.stands and (a.sampled or b.sampled)
+    first, second = (
+        own.observe(own.usable & np.isin(own.items, other.items if weighted else other.items[other.usable]), weighted)
+        for own, other in ((a, b), (b, a))
+    )
+    rows = []
+    for statistic in statistics:
+        gap = (
+            compare(statistic, first, second, pairs) if first.n and second.n else Estimate(None, reason=NOTHING_SHARED)
+        )
+        rows.append(make_difference(statistic, a.place, b.place, kind, gap, pairs, "sample" if weighted else None))
+    return Results(rows, [PARTIAL] if first.n and second.n and not (a.stands and b.stands) else [])
+
+
+def make_difference(
+    statistic: Statistic, own: Place, other: Place, kind: str, gap: Estimate, pairs: int, basis: str | None = None
+) -> Row:
+    key = Key(statistic.key, (kind, getattr(other, kind) or ""), under=("difference",))
+    title, unit = f"{statistic.title}, minus {other.name}", "points" if statistic.bounds == (0, 1) else "number"
+    return make_estimate(own, key, title, gap, unit=unit, versus=other.name, level=adjust_level(pairs), basis=basis)

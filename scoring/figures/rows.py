@@ -1,29 +1,58 @@
-"""The one row type that commands, pages and data frames share."""
+"""The one row type that commands, pages and data frames share, and ways to find a row by its key."""
 
 import json
-import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple
 
-from scoring.figures.sampling import Basis
-from scoring.figures.wording import list_some
+from scoring.figures.weighting import Basis
 from scoring.stats.arrays import Ints
+from scoring.stats.crosscheck import Check
 from scoring.stats.estimation import FEW_CASES, Estimate
-
-if TYPE_CHECKING:
-    from scoring.stats.crosscheck import Check
-
-Unit = Literal["share", "coefficient", "points", "count", "seconds", "number"]
-Place = tuple[str | None, str | None, str | None]
+from scoring.stats.statistic import Unit
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, order=True)
+class Key:
+    """Which figure a row holds. As text it is the row's `statistic`: `under:name+suffix:about:bound`."""
+
+    name: str
+    about: tuple[str, ...] = ()
+    """A breakdown, such as a label's code."""
+    under: tuple[str, ...] = ()
+    """Whose figure it is, and how responses were chosen, such as `mapper, NAME, weighted`."""
+    suffix: str = ""
+    bound: str = ""
+    """The case of deciding the open disputes that it stands for."""
+    escaped: bool = field(default=False, compare=False)
+    """Colons in its parts are escaped, since several of them are users' text."""
+
+    def __str__(self) -> str:
+        parts = [*self.under, self.name + self.suffix, *self.about, *filter(None, [self.bound])]
+        return ":".join(part.replace("\\", "\\\\").replace(":", "\\:") if self.escaped else part for part in parts)
+
+
+class Place(NamedTuple):
+    """Which responses a row is about."""
+
+    system: str | None = None
+    condition: str | None = None
+    group: str | None = None
+
+    @property
+    def name(self) -> str:
+        return " / ".join(filter(None, self)) or "All responses"
+
+
+POOLED = Place()
+
+
+@dataclass(kw_only=True)
 class Row:
-    """One figure. Any further breakdown has a colon in its `statistic`, which no rate's key can have."""
+    """One figure. Its fields are the columns of `--json`, with `statistic` for `key`."""
 
-    statistic: str
-    value: float | None
+    key: Key
+    value: float | None = None
     low: float | None = None
     high: float | None = None
     n: int
@@ -53,30 +82,40 @@ class Row:
     seed: int | None = None
     codebook_version: int | None = None
     verified: bool | None = None
+    # Only corrected scores have these. While disputes are open they have no value, and intervals span every outcome.
+    new_cases_low: float | None = None
+    new_cases_high: float | None = None
+    versus_system: str | None = None
+    versus_condition: str | None = None
+    mapper_difference: float | None = None
+    verdict: Literal["confirmed", "reversed", "undecided"] | None = None
+    unchecked: bool = False
+    """It has no value because no labels were there to compare. This is not a column."""
 
     @property
     def place(self) -> Place:
-        return self.system, self.condition, self.group
+        return Place(self.system, self.condition, self.group)
 
-    def amend(self, columns: dict[str, Any]) -> "Row":
+    def amend(self, **columns: Any) -> "Row":
         """As `dataclasses.replace`, which checks every field and was a fifth of a page of scores."""
-        row = object.__new__(type(self))
+        row = object.__new__(Row)
         vars(row).update(vars(self), **columns)
         return row
 
+    def file_under(self, *prefix: str, title: str) -> "Row":
+        return self.amend(key=replace(self.key, under=(*prefix, *self.key.under)), title=title)
 
-def join_names(*parts: str) -> str:
-    """A statistic's name. Colons in users' text are escaped, so that different parts never give one name."""
-    return ":".join(part.replace("\\", "\\\\").replace(":", "\\:") for part in parts)
+    def as_dict(self) -> dict[str, Any]:
+        columns, own = CORRECTED_COLUMNS if self.target == "these_items" else COLUMNS, vars(self)
+        return (
+            {"statistic": str(self.key)}
+            | {name: own[name] for name in columns}
+            | {"reason": self.reason and str(self.reason)}
+        )
 
 
-def split_names(statistic: str) -> list[str]:
-    """The parts that `join_names` was given."""
-    return [re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?:\\.|[^:])+", statistic)]
-
-
-def name_place(place: Place) -> str:
-    return " / ".join(part for part in place if part) or "All responses"
+CORRECTED_COLUMNS = [each.name for each in fields(Row)][1:-1]
+COLUMNS = CORRECTED_COLUMNS[: CORRECTED_COLUMNS.index("new_cases_low")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,64 +123,115 @@ class Group:
     """The positions of some responses, and what their rows are filed under."""
 
     rows: Ints
-    system: str | None = None
-    condition: str | None = None
-    group: str | None = None
-
-    @property
-    def place(self) -> Place:
-        return self.system, self.condition, self.group
+    place: Place = POOLED
 
     @property
     def name(self) -> str:
-        return name_place(self.place)
+        return self.place.name
 
-    def make_row(self, statistic: str, title: str, **columns: Any) -> Row:
-        return Row(
-            statistic=statistic, title=title, system=self.system, condition=self.condition, group=self.group, **columns
-        )
+    def keep(self, mask: Any) -> "Group":
+        """Those of its responses that a mask over all responses has."""
+        return Group(self.rows[mask[self.rows]], self.place)
 
-    def make_estimate(self, statistic: str, title: str, estimate: Estimate, **columns: Any) -> Row:
-        return self.make_row(statistic, title, target="new_cases", **vars(estimate), **columns)
 
-    def make_count(self, statistic: str, title: str, count: int, total: int) -> Row:
-        """A share of these very responses, which needs no interval."""
-        value, reason = (count / total, None) if total else (None, "There are no responses to count.")
-        return self.make_row(statistic, title, value=value, reason=reason, n=total, numerator=count, denominator=total)
+def make_row(place: Place, key: Key, title: str, **columns: Any) -> Row:
+    return Row(key=key, title=title, system=place.system, condition=place.condition, group=place.group, **columns)
+
+
+def make_estimate(place: Place, key: Key, title: str, estimate: Estimate, **columns: Any) -> Row:
+    return make_row(place, key, title, target="new_cases", **vars(estimate), **columns)
+
+
+def make_count(place: Place, key: Key, title: str, count: int, total: int) -> Row:
+    """A share of these very responses, which needs no interval."""
+    value, reason = (count / total, None) if total else (None, "There are no responses to count.")
+    return make_row(place, key, title, value=value, reason=reason, n=total, numerator=count, denominator=total)
+
+
+def make_bound(row: Row, case: str, bound: Estimate) -> Row:
+    """What the row's value would be if the open disputes were all decided in one way."""
+    counts = {"n": bound.n, "numerator": bound.numerator, "denominator": bound.denominator}
+    key, title = replace(row.key, bound=case), f"{row.title}, {case} case"
+    return make_row(row.place, key, title, value=bound.value, unit=row.unit, **counts)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One place's rows by key, or those of them that are filed under a prefix."""
+
+    place: Place
+    rows: dict[Key, Row]
+    prefix: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Row:
+        return self.rows[Key(name, under=self.prefix)]
+
+    def find(self, name: str, *about: str, suffix: str = "", bound: str = "") -> Row | None:
+        return self.rows.get(Key(name, about, self.prefix, suffix, bound))
+
+    def under(self, *prefix: str) -> "Figures":
+        return Figures(self.place, self.rows, (*self.prefix, *prefix))
+
+    def list_parts(self, name: str) -> list[Row]:
+        """A figure's breakdowns."""
+        return [row for key, row in self.rows.items() if (key.name, key.under) == (name, self.prefix) and key.about]
+
+    def find_bounds(self, row: Row | None) -> list[Row]:
+        """Its worst and best case, where disputes are open."""
+        keys = [replace(row.key, bound=case) for case in ("worst", "best")] if row and row.open_disputes else []
+        return [self.rows[key] for key in keys if key in self.rows]
 
 
 @dataclass
 class Results:
     rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    heading: str = ""
+    heading: list[str] = field(default_factory=list)
+    """A title, then lines that say what the figures were made from."""
+    abridged: bool = False
+    """Not every pair of systems was compared."""
 
     def add(self, other: "Results", **columns: Any) -> None:
         """Takes in the other's warnings, and its rows with these columns set."""
-        self.rows += [row.amend(columns) for row in other.rows]
-        self.warnings = list(dict.fromkeys(self.warnings + other.warnings))
+        self.rows += [row.amend(**columns) for row in other.rows] if columns else other.rows
+        self.warnings += [warning for warning in dict.fromkeys(other.warnings) if warning not in self.warnings]
+        self.abridged |= other.abridged
 
-    def by_place(self) -> dict[Place, dict[str, Row]]:
-        """The rows of one field, by (system, condition, group) and then by statistic."""
-        places: dict[Place, dict[str, Row]] = {}
+    def by_place(self) -> dict[Place, Figures]:
+        """The rows of one field."""
+        return _index(self.rows)
+
+    def by_field(self) -> dict[str, dict[Place, Figures]]:
+        fields: dict[str, list[Row]] = {}
         for row in self.rows:
-            places.setdefault(row.place, {})[row.statistic] = row
-        return places
+            fields.setdefault(str(row.field), []).append(row)
+        return {key: _index(rows) for key, rows in fields.items()}
 
-    def to_json(self) -> str:
-        rows = [asdict(row) for row in self.rows]
-        return json.dumps({"rows": rows, "warnings": self.warnings}, indent=2, allow_nan=False)
-
-
-def mark_verified(rows: Iterable[Row], checks: "dict[str, Check | None]") -> Results:
-    results = Results()
-    for row in rows:
-        if (check := checks.get(row.statistic)) and not check.confirms(row.value):
-            results.warnings.append(
-                f"{name_place(row.place)}: {row.title} is {row.value} here, but {check.value} by {check.library}."
+    def append_checked(self, row: Row, check: Check | None) -> None:
+        if check and not check.confirms(row.value):
+            self.warnings.append(
+                f"{row.place.name}: {row.title} is {row.value} here, but {check.value} by {check.library}."
             )
-        results.rows.append(replace(row, verified=check.confirms(row.value)) if check else row)
-    return results
+        self.rows.append(row.amend(verified=check.confirms(row.value)) if check else row)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"rows": [row.as_dict() for row in self.rows], "warnings": self.warnings}
+
+
+def _index(rows: Iterable[Row]) -> dict[Place, Figures]:
+    places: dict[Place, dict[Key, Row]] = {}
+    for row in rows:
+        places.setdefault(row.place, {})[row.key] = row
+    return {place: Figures(place, own) for place, own in places.items()}
+
+
+def write_json(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=2, allow_nan=False)
+
+
+def list_some(names: Iterable[str], limit: int = 6) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:limit]) + (f" and {len(distinct) - limit:,} more" if len(distinct) > limit else "")
 
 
 def warn_few_cases(rows: Iterable[Row]) -> list[str]:

@@ -1,147 +1,176 @@
-"""Rows of scores against gold."""
+"""Which statistics a codebook is scored on, and their rows: scores against gold, by label, and their coverage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from annotation.codebook import Codebook, Field
+from annotation.codebook import ChoiceField, Codebook
+from annotation.errors import NotFound, suggest
 from annotation.text import count_of
-from scoring.figures.coverage import Gaps, tabulate_coverage
-from scoring.figures.labels import tabulate_labels
-from scoring.figures.rows import Group, Results, Row, mark_verified
-from scoring.figures.sampling import SHORTFALLS
-from scoring.figures.wording import list_some
-from scoring.stats import scores as sc
-from scoring.stats.arrays import MISSING, Bools
-from scoring.stats.bootstrap import Design
+from scoring.figures.rows import (
+    Group,
+    Key,
+    Place,
+    Results,
+    Row,
+    list_some,
+    make_bound,
+    make_count,
+    make_estimate,
+    make_row,
+)
+from scoring.figures.weighting import Labelling, Weighting
+from scoring.stats import scores
+from scoring.stats.arrays import MISSING
 from scoring.stats.crosscheck import check_score
-from scoring.stats.estimation import Estimate, estimate
-from scoring.stats.scores import Gold
+from scoring.stats.estimation import Estimate, Observations, estimate
+from scoring.stats.scores import AnswerKey, cross_table
 from scoring.stats.statistic import Statistic
 
-Labels = NDArray[np.integer[Any]]
-
+CAUSES = {"disputed": "In dispute", "failed": "Mapper failures", "missing": "Not labelled yet"}
 NO_GOLD = "None of these responses has a gold label."
-SEVERAL_GOLD = "Where gold accepts several labels, a response is counted under the accepted one nearest its label."
 NO_LABELS = "None of the answers has a label yet."
+SEVERAL_GOLD = "Where gold accepts several labels, a response is counted under the accepted one nearest its label."
+WEIGHTED = (
+    "Scores from a random sample are design-weighted: each label counts for the responses that it was drawn from, "
+    "so they estimate the score on all responses."
+)
 
 
-def list_metrics(codebook: Codebook) -> dict[str, Statistic]:
-    field, k = codebook.scored, len(codebook.scored.codes)
-    found = [sc.accuracy(), sc.macro_f1(k), *([sc.over_triage(k), sc.under_triage()] if field.ordinal else [])]
+def _define_usual(codebook: Codebook, field: ChoiceField) -> list[Statistic]:
+    k = len(field.codes)
+    return [scores.accuracy(), scores.macro_f1(k), *([scores.over_triage(k), scores.under_triage()] * field.ordinal)]
+
+
+def _define_rates(codebook: Codebook, field: ChoiceField) -> Iterable[Statistic]:
     for rate in codebook.rates:
-        words = [
-            ", where gold is ".join(" or ".join(map(field.title_of, codes)) for codes in (p.label, p.gold))
-            for p in rate.all_pairs
-        ]
-        pairs = [([*map(field.codes.index, p.gold)], [*map(field.outcomes.index, p.label)]) for p in rate.all_pairs]
-        found.append(sc.rate(rate.key, rate.title, pairs, rate.definition or f"Labelled {'; or '.join(words)}."))
-    return {statistic.key: statistic for statistic in found}
+        sides = [(pair.gold, pair.label) for pair in rate.all_pairs]
+        words = [", where gold is ".join(" or ".join(map(field.title_of, codes)) for codes in s[::-1]) for s in sides]
+        pairs = [([*map(field.codes.index, gold)], [*map(field.outcomes.index, label)]) for gold, label in sides]
+        yield scores.rate(rate.key, rate.title, pairs, rate.definition or f"Labelled {'; or '.join(words)}.")
 
 
-def describe_metrics(codebook: Codebook) -> dict[str, tuple[str, str]]:
-    return {key: (statistic.title, statistic.meaning) for key, statistic in list_metrics(codebook).items()}
+DEFINITIONS: list[Callable[[Codebook, ChoiceField], Iterable[Statistic]]] = [_define_usual, _define_rates]
+"""Each gives statistics over (gold, label). One that is added here is estimated, corrected, compared and shown."""
 
 
-def tabulate_scores(
-    codebook: Codebook,
-    gold: Bools,
-    labels: Labels,
-    groups: Sequence[Group] | None = None,
-    design: Design | None = None,
+def list_statistics(codebook: Codebook, only: str | None = None) -> list[Statistic]:
+    found = {each.key: each for define in DEFINITIONS for each in define(codebook, codebook.primary.as_choice())}
+    if only is not None and only not in found:
+        raise NotFound(f"There is no metric {only[:80]!r}. {suggest(only, found)}")
+    return list(found.values()) if only is None else [found[only]]
+
+
+def measure_scores(
+    field: ChoiceField,
+    statistics: Sequence[Statistic],
+    gold: AnswerKey,
+    labelling: Labelling,
+    groups: Sequence[Group],
     *,
-    gaps: Gaps | None = None,
     verify: bool = False,
     by_label: bool = False,
 ) -> Results:
-    """Every metric and the coverage of each group. `gold` is a responses x labels table of the accepted ones."""
-    field, design = codebook.scored, (design or Design()).cover(len(labels))
-    gaps = gaps or Gaps.none(len(labels))
-    labels = np.where(gaps.no_response, len(field.codes), labels)
-    has_gold, results = np.asarray(gold.any(axis=1)), Results()
-    score = partial(_score_group, field, list_metrics(codebook), describe_metrics(codebook))
-    for whole in [Group(np.arange(len(labels)))] if groups is None else groups:
-        group = replace(whole, rows=whole.rows[has_gold[whole.rows]])
-        rows, own = group.rows, gaps.take(group)
-        labelled = labels[rows] >= 0
-        found = score(gold[rows], labels[rows], group, design.take(rows), own, verify, by_label)
+    """Every statistic, accuracy first, and the coverage of each group."""
+    results, given = Results(), gold.given
+    for whole in groups:
+        place, rows = whole.place, whole.keep(given).rows
+        own, key = labelling.take(rows), gold.take(rows)
+        weighting, labelled = own.weigh(), own.labels >= 0
+        usable = own.drop_lone_failures(labelled & weighting.chosen)
+        observed = key.observe(np.where(usable, own.labels, MISSING), weighting.design)
+        found = _score(field, statistics, observed, place, NO_LABELS if len(rows) else NO_GOLD, verify)
+        found.rows[1:1] = _bound_accuracy(found.rows[0], key, own, weighting)
+        if weighting.progress:
+            progress = f"labelling has reached {weighting.progress:.1%} of the answers"
+            found.warnings.insert(0, f"{place.name}: {progress}, so each failed generation is given that weight.")
+        if by_label and observed.n:
+            found.add(_score_labels(field, observed, place, verify))
+        columns = {}
         if len(rows):
-            found.add(tabulate_coverage(field, gold[rows], labelled, own, group))
-        if (without := len(whole.rows) - len(rows)) and not group.group:
-            found.warnings.append(f"{group.name}: {count_of(without, 'response')} without gold cannot be scored.")
-        waiting = None if own.disputed is None or not len(rows) else int(own.disputed.sum())
-        if (basis := own.judge(labelled) if len(rows) else None) and basis in SHORTFALLS and labelled.any():
-            found.warnings.append(
-                f"An incomplete score is unweighted, and does not stand for the whole, where {SHORTFALLS[basis]}."
-            )
-        found.rows = [row.amend({"basis": basis}) for row in found.rows] if basis else found.rows
-        complete = bool(labelled.all()) if len(rows) else None
-        results.add(found, field=field.key, total=len(rows), complete=complete, open_disputes=waiting, seed=design.seed)
-    if by_label and (gold.sum(axis=1) > 1).any():
+            found.add(_count_coverage(field, key, own, place, weighting.basis == "sample"))
+            disputes = None if own.disputed is None else int(own.disputed.sum())
+            columns = {"basis": weighting.basis, "complete": bool(labelled.all()), "open_disputes": disputes}
+        if (without := len(whole.rows) - len(rows)) and not place.group:
+            found.warnings.append(f"{place.name}: {count_of(without, 'response')} without gold cannot be scored.")
+        found.warnings += own.warn_of_basis(weighting.basis) if labelled.any() else []
+        results.add(found, field=field.key, total=len(rows), seed=own.design.seed, **columns)
+    if by_label and (gold.sets.sum(axis=1) > 1)[gold.kinds[given]].any():
         results.warnings.append(SEVERAL_GOLD)
     return results
 
 
-def _score_group(
-    field: Field,
-    metrics: dict[str, Statistic],
-    words: dict[str, tuple[str, str]],
-    gold: Bools,
-    labels: Labels,
-    group: Group,
-    design: Design,
-    gaps: Gaps,
-    verify: bool,
-    by_label: bool,
+def _score(
+    field: ChoiceField, statistics: Sequence[Statistic], observed: Observations, place: Place, lack: str, verify: bool
 ) -> Results:
-    warnings, answered = [], ~gaps.no_response
-    disputed = gaps.disputed
-    if gaps.sampling and gaps.judge(labels >= 0) == "sample":
-        chosen, design = gaps.sampling.chosen, replace(design, weights=gaps.sampling.design_weights)
-        labels, disputed = np.where(chosen, labels, MISSING), None if disputed is None else disputed & chosen
-    elif (weights := gaps.balance(labels >= 0)) is not None:
-        design = replace(design, weights=weights if design.weights is None else weights * design.weights)
-        warnings.append(
-            f"{group.name}: labelling has reached {weights.min():.1%} of the answers, "
-            "so each failed generation is given that weight."
-        )
-    # Failed generations alone would score 0, though nothing is known of the answers.
-    unknown = answered.any() and (labels[answered] < 0).all()
-    scored = Gold.of(gold, ordinal=field.ordinal).observe(np.where(unknown, MISSING, labels), design)
-    if scored.n:
-        estimates = dict(zip(metrics, estimate(list(metrics.values()), scored), strict=True))
-        if absent := list_some(
-            field.title_of(code) for label, code in enumerate(field.codes) if label not in scored.cells
-        ):
-            warnings.append(f"{group.name}: macro-F1 counts 0 for a label that is never gold or given: {absent}.")
-    else:
-        estimates = dict.fromkeys(metrics, Estimate(None, reason=NO_LABELS if len(labels) else NO_GOLD))
-    rows = [
-        group.make_estimate(key, words[key][0], found, unit="coefficient" if key == "macro_f1" else "share")
-        for key, found in estimates.items()
-    ]
-    rows[1:1] = _bound_accuracy(gold, labels, group, design, disputed)
-    results = mark_verified(
-        rows, {key: check_score(metrics[key], scored, len(field.codes)) for key in metrics if verify}
-    )
-    results.warnings += warnings
-    if by_label and scored.n:
-        results.add(tabulate_labels(field, scored, group, verify))
+    results, k = Results(), len(field.codes)
+    estimates = estimate(statistics, observed) if observed.n else [Estimate(None, reason=lack)] * len(statistics)
+    for each, found in zip(statistics, estimates, strict=True):
+        row = make_estimate(place, Key(each.key), each.title, found, unit=each.unit)
+        results.append_checked(row, check_score(each, observed, k) if verify else None)
+    absent = list_some(field.title_of(field.codes[label]) for label in np.setdiff1d(range(k), observed.cells))
+    if observed.n and absent and any(each.key == "macro_f1" for each in statistics):
+        results.warnings.append(f"{place.name}: macro-F1 counts 0 for a label that is never gold or given: {absent}.")
     return results
 
 
-def _bound_accuracy(gold: Bools, labels: Labels, group: Group, design: Design, disputed: Bools | None) -> list[Row]:
+def _bound_accuracy(row: Row, gold: AnswerKey, own: Labelling, weighting: Weighting) -> list[Row]:
     """Accuracy if every open dispute were decided against the system, or for it."""
-    if disputed is None or not disputed.any():
+    if own.disputed is None or not (own.disputed & weighting.chosen).any():
         return []
-    k, rows = gold.shape[1], []
-    for case, decided in (("worst", np.full(len(gold), k)), ("best", gold.argmax(axis=1))):
-        scored = Gold.of(gold).observe(np.where(disputed, decided, labels), replace(design, resamples=0))
-        [bound] = estimate([sc.accuracy()], scored)
-        counts = {"n": bound.n, "numerator": bound.numerator, "denominator": bound.denominator}
-        rows.append(group.make_row(f"accuracy:{case}", f"Accuracy, {case} case", value=bound.value, **counts))
+    design, rows = replace(weighting.design, resamples=0), []
+    for case, decided in (("worst", gold.k), ("best", gold.nearest[gold.kinds, 0])):
+        labels = np.where(weighting.chosen, np.where(own.disputed, decided, own.labels), MISSING)
+        rows.append(make_bound(row, case, *estimate([scores.accuracy()], gold.observe(labels, design))))
     return rows
+
+
+def _score_labels(field: ChoiceField, observed: Observations, place: Place, verify: bool) -> Results:
+    """Each label's precision, recall and F1, and the confusion matrix as shares of each gold label's responses."""
+    k, results = len(field.codes), Results()
+    defined = [(label, statistic) for label in range(k) for statistic in scores.score_label(label)]
+    for (label, each), found in zip(defined, estimate([each for _, each in defined], observed), strict=True):
+        key, title = Key(each.key, (field.codes[label],)), f"{each.title}, {field.title_of(field.codes[label])}"
+        check = check_score(each, observed, k, label) if verify else None
+        results.append_checked(make_estimate(place, key, title, found, unit=each.unit), check)
+    golds, labels = observed.cells[observed.numbers].T
+    tables = cross_table(golds, labels, k).astype(int).tolist(), cross_table(golds, labels, k, observed.weights)
+    for gold, counts, weights in zip(field.codes, *tables, strict=False):
+        for code, count, weight in zip(field.outcomes, counts, weights, strict=True):
+            key, n = Key("confusion", (gold, code), escaped=True), sum(counts)
+            title = f"Gold {field.title_of(gold)}, labelled {field.title_of(code)}"
+            if n and observed.design.weighted:
+                results.rows.append(make_row(place, key, title, value=float(weight / weights.sum()), n=n))
+            else:
+                results.rows.append(make_count(place, key, title, count, n))
+    return results
+
+
+def _count_coverage(field: ChoiceField, gold: AnswerKey, own: Labelling, place: Place, sampled: bool) -> Results:
+    """For one group's responses that have gold: how many are labelled, and the rest by cause and by gold."""
+    total, covered = len(own.labels), int((own.labels >= 0).sum())
+    rows = [make_count(place, Key("coverage", ("labelled",)), "Responses covered", covered, total)]
+    if failed := int(own.no_response.sum()):
+        rows.append(
+            make_count(place, Key("coverage", ("no_response",)), "Failed generations (no answer)", failed, total)
+        )
+    if covered == total:
+        return Results(rows)
+    sizes, parts = np.bincount(gold.kinds), []
+    for cause, mask in own.find_gaps().items():
+        if not mask.any():
+            continue
+        rows.append(make_count(place, Key("coverage", (cause,)), CAUSES[cause], int(mask.sum()), total))
+        counts, by_gold = np.bincount(gold.kinds[mask]), []
+        for kind in np.flatnonzero(counts)[::-1]:
+            codes, count, size = [field.codes[n] for n in np.flatnonzero(gold.sets[kind])], counts[kind], sizes[kind]
+            key, name = Key("coverage", (cause, " or ".join(codes))), " or ".join(map(field.title_of, codes))
+            rows.append(make_count(place, key, f"{CAUSES[cause]}, gold {name}", int(count), int(size)))
+            by_gold.append(f"{name} {count:,} of {size:,}")
+        parts.append(f"{CAUSES[cause]}: {int(mask.sum()):,} (gold {list_some(by_gold)}).")
+    if sampled:
+        return Results(rows, [WEIGHTED])
+    cover = f"{covered:,} of {count_of(total, 'response')}"
+    warning = f"{place.name} is incomplete: its score covers {cover}, and may not hold for the rest."
+    return Results(rows, [] if place.group else [" ".join([warning, *parts])])

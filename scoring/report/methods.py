@@ -1,6 +1,8 @@
 """The methods paragraphs. Each sentence is built from the study's records, and left out if it did not happen."""
 
 from collections import Counter
+from collections.abc import Iterable
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,7 +15,11 @@ from annotation.text import count_of, join_words
 from mapping.local.wording import describe_local
 from mapping.models import Mapper, Schema
 from mapping.prompts import DEFAULT_TEMPLATE
-from scoring.results.scope import describe_kept
+from scoring.analyses.scope import Scope, describe_kept
+from scoring.archive import hash_study
+from scoring.display.table import write_estimate, write_interval
+from scoring.figures.corrected import Corrected
+from scoring.figures.rows import Figures, Row
 
 _IMPORTED = {
     Import.Blinding.UNKNOWN.value: "their blinding is unknown",
@@ -50,7 +56,7 @@ def describe_data(ledger: Ledger) -> list[str]:
         )
     if failed := int(responses.failed.sum()):
         sentences.append(f"Failed generations ({failed:,}) were not rated and count as wrong.")
-    scored = codebook.scored
+    scored = codebook.primary
     labels = join_words([label.title for label in scored.labels])
     others = f", and {count_of(len(codebook.fields) - 1, 'other field')}" if len(codebook.fields) > 1 else ""
     sentences.append(
@@ -64,7 +70,7 @@ def describe_data(ledger: Ledger) -> list[str]:
 
 
 def describe_sampling(ledger: Ledger) -> list[str]:
-    sentences, has_gold = [], bool(ledger.responses.accepted(ledger.codebook.scored).any())
+    sentences, has_gold = [], bool(any(ledger.responses.gold.present()))
     for round in ledger.rounds:
         size = count_of(int(ledger.picked(round).sum()), "response")
         if round.purpose == Round.Purpose.PRACTICE:
@@ -108,19 +114,18 @@ def describe_coding(ledger: Ledger) -> list[str]:
     origins = dict(ratings.values_list("id", "source__blinding").iterator())
     counts: Counter[str | None] = Counter()
     people: dict[str | None, set[int]] = {}
-    for coder in ledger.coders:
-        labelled = np.any([ledger.labels(coder, field) >= 0 for field in ledger.codebook.fields], axis=0)
-        for origin, count in Counter(origins[pk] for pk in ledger.rating_ids(coder)[labelled].tolist()).items():
-            counts[origin] += count
-            people.setdefault(origin, set()).add(coder.pk)
+    given = ledger.sparse_labels(ledger.codebook.fields, ledger.coders)
+    for coder, rating in np.unique(np.array([given.raters, given.rating_ids])[:, given.values >= 0], axis=1).T.tolist():
+        counts[origins[rating]] += 1
+        people.setdefault(origins[rating], set()).add(coder)
     sentences = [] if counts else [f"No coder's rating is {'in use' if ledger.coders else 'on record'}."]
     for blinding, count in counts.items():
-        given, coders = count_of(count, "rating"), count_of(len(people[blinding]), "coder")
+        rated, coders = count_of(count, "rating"), count_of(len(people[blinding]), "coder")
         if blinding:
-            sentences.append(f"Labels were imported for {coders} ({given}); {_IMPORTED[blinding]}.")
+            sentences.append(f"Labels were imported for {coders} ({rated}); {_IMPORTED[blinding]}.")
         else:
             sentences.append(
-                f"Within Adjudica, {coders} gave {given}, in shuffled order and without being shown the system, "
+                f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown the system, "
                 "condition, gold label or any other rater's label. "
                 "A response's style can still give its system away."
             )
@@ -136,7 +141,7 @@ def describe_coding(ledger: Ledger) -> list[str]:
 
 
 def describe_finals(ledger: Ledger) -> list[str]:
-    finals = ledger.finals(ledger.codebook.scored)
+    finals = ledger.finals(ledger.codebook.primary)
     states = Counter(finals.states.tolist())
     ways = {
         State.UNANIMOUS: "by unanimity",
@@ -148,7 +153,7 @@ def describe_finals(ledger: Ledger) -> list[str]:
     total = count_of(sum(states[state] for state in ways), "response")
     sentences = [f"Final labels cover {total}: {join_words(settled)}." if settled else "There are no final labels."]
     own = Rating.objects.filter(response=OuterRef("response"), rater__member__user=OuterRef("adjudicator"))
-    decisions = Decision.objects.filter(version__study=ledger.study, field=ledger.codebook.scored.key)
+    decisions = Decision.objects.filter(version__study=ledger.study, field=ledger.codebook.primary.key)
     rows = decisions.annotate(own=Exists(own.exclude(standing=Standing.PRACTICE)))
     current = set(finals.decision_ids.tolist())
     made = [
@@ -172,12 +177,12 @@ def describe_finals(ledger: Ledger) -> list[str]:
 
 
 def describe_mapper(ledger: Ledger, rater: Rater) -> list[str]:
-    labels = ledger.labels(rater, ledger.codebook.scored)[~ledger.responses.failed]
+    labels = ledger.labels(rater, ledger.codebook.primary)[~ledger.responses.failed]
     title, mapper = ledger.title(rater), Mapper.objects.filter(rater=rater).first()
     covered = (
         f"It labelled {(labels >= 0).sum():,} of {len(labels):,} responses and failed on {(labels == FAILED).sum():,}."
     )
-    if aside := ledger.count_set_aside(ledger.codebook.scored, [rater]):
+    if aside := ledger.count_set_aside(ledger.codebook.primary, [rater]):
         covered += f" That leaves out {aside} made with other label codes."
     if not mapper:
         return [
@@ -199,3 +204,52 @@ def describe_mapper(ledger: Ledger, rater: Rater) -> list[str]:
         f"It was asked for JSON {_SCHEMAS[mapper.schema]}, and every reply was checked against the codebook.",
         covered,
     ]
+
+
+def describe_agreement(who: str, figures: Figures) -> list[str]:
+    if not (raw := figures["agreement"]).n:
+        return []
+
+    def spell(row: Row) -> str:
+        return write_estimate(row, row.unit, "95% CI ")
+
+    chance = figures.find("cohen_kappa") or figures["alpha"]
+    sentence = (
+        f"Raw agreement {who} was {spell(raw)} on {raw.n:,} responses, "
+        f"with {chance.title} {spell(chance)} and Gwet's AC1 {spell(figures['ac1'])}"
+    )
+    if (weighted := figures.under("weighted").find("agreement")) and weighted.value is not None:
+        sentence += f"; weighted by the sampling design, raw agreement was {spell(weighted)}"
+    if len(bounds := figures.find_bounds(raw)) < 2:
+        return [f"{sentence}."]
+    return [
+        f"{sentence}.",
+        f"That leaves out {count_of(bounds[0].n - raw.n, 'open dispute')}; once they are decided, "
+        f"raw agreement will be from {write_interval(bounds[0].value, bounds[1].value, 'share')}.",
+    ]
+
+
+def describe_analysis(scope: Scope, corrections: Iterable[Corrected]) -> list[str]:
+    sentences = [
+        f"Intervals are 95% percentile intervals from {scope.design.resamples:,} resamples of cases "
+        f"(seed {scope.design.seed}), "
+        "or exact bounds where every resample agrees. Those of design-weighted shares are widened to allow for an "
+        "event that the sample missed."
+    ]
+    if scope.split:
+        sentences.insert(
+            0, f"Scores and agreement are for the split {scope.split}; the counts above are for the whole study."
+        )
+    scores = [three.corrected for each in corrections for three in each.boards["accuracy"].systems]
+    if any(row.value is not None for row in scores):
+        sentences.append(
+            "Corrected scores add the design-weighted difference between final and mapper labels to the "
+            "mapper's table, taking final labels as right; their intervals are analytic, "
+            "with an allowance for errors that the sample missed."
+        )
+    if any(row.value is not None and row.complete for row in scores):
+        sentences.append(
+            "A system that people coded in full takes their score as its corrected one, with its interval."
+        )
+    archive = f"The study's archive has the SHA-256 content hash {hash_study(scope.ledger.study)}."
+    return [*sentences, f"The analysis used Adjudica {version('adjudica')}.", archive]

@@ -6,13 +6,23 @@ responses of each category's share of their labels.
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from scoring.stats.arrays import MISSING, Floats, Ints, divide, number_values, pick_examples, read_labels
+from scoring.stats.arrays import (
+    MISSING,
+    Bools,
+    Floats,
+    Ints,
+    divide,
+    list_spans,
+    number_values,
+    pick_examples,
+    read_labels,
+)
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import ROUNDING, Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms
@@ -21,6 +31,53 @@ UNPAIRED = "No response has labels from two raters."
 UNPAIRED_ON_SCALE = "No response has labels on the scale from two raters."
 ONE_LABEL = "Only one label was used, so agreement cannot be told from chance."
 ALWAYS_OR_NEVER = "The raters gave this label always or never."
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """One entry for each label that a rater gave to one of `size` responses, in the order of the responses."""
+
+    rows: Ints
+    raters: Ints
+    labels: Ints
+    size: int
+
+    @classmethod
+    def gather(cls, rows: Ints, raters: Ints, labels: NDArray[Any], size: int) -> "Ratings":
+        """In any order. A negative label is left out."""
+        given = np.flatnonzero(labels >= 0)
+        order = given[np.argsort(rows[given], kind="stable")]
+        return cls(rows[order], raters[order], labels[order].astype(np.int64), size)
+
+    @classmethod
+    def of(cls, matrix: Ints) -> "Ratings":
+        """From responses x raters."""
+        rows, raters = np.nonzero(matrix >= 0)
+        return cls(rows, raters, matrix[rows, raters].astype(np.int64), len(matrix))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.rows, minlength=self.size)
+
+    def keep(self, entries: Bools) -> "Ratings":
+        return Ratings(self.rows[entries], self.raters[entries], self.labels[entries], self.size)
+
+    def take(self, rows: Ints) -> "Ratings":
+        owners, entries = list_spans(self.rows.searchsorted(rows), self.counts[rows])
+        return Ratings(owners, self.raters[entries], self.labels[entries], len(rows))
+
+    def list_pairs(self) -> tuple[Ints, Ints]:
+        """Every two entries of one response."""
+        return _pair_entries(self.rows)
+
+    def spread(self) -> tuple[Ints, bool]:
+        """A row for each response, and whether two raters gave it all. If not, a row is its labels, sorted."""
+        raters = number_values(self.raters)
+        two = bool(raters.max(initial=0) < 2)
+        columns = raters if two else np.arange(len(self.rows)) - self.rows.searchsorted(self.rows)
+        matrix = np.full((self.size, columns.max(initial=1) + 1), MISSING)
+        matrix[self.rows, columns] = self.labels
+        return (matrix if two else np.sort(matrix, axis=1)), two
 
 
 class _Tally:
@@ -198,15 +255,14 @@ class Agreement:
 
 
 def measure_agreement(
-    ratings: ArrayLike,
+    ratings: Ratings | ArrayLike,
     k: int,
     design: Design | None = None,
     *,
     distances: Floats | None = None,
     only: Collection[str] | None = None,
-    anonymous: bool = False,
 ) -> Agreement:
-    """Every coefficient for a responses x raters matrix. `n` counts the responses with two labels or more.
+    """Every coefficient for ratings, or a responses x raters matrix. `n` counts the responses with two labels or more.
 
     NO_ANSWER is one more category for the nominal coefficients, but only if someone gave it. It has no place on a
     scale, so the ordinal coefficients, which need the k labels' `distances`, take it as missing.
@@ -214,9 +270,9 @@ def measure_agreement(
     Two raters are compared only on the responses that both labelled. With more, a response with one label still
     counts toward prevalence, and so toward chance in Fleiss' kappa, AC1 and AC2, as Gwet (2014) defines them.
     A rater with no labels is ignored. `only` names the coefficients wanted, and leaves out the figures by label.
-    An `anonymous` matrix is of more than two raters, and its columns do not say who gave a label.
     """
-    observations, two = _observe(read_labels(ratings, k, ndim=2), k, design or Design(), anonymous)
+    ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(read_labels(ratings, k, ndim=2))
+    observations, two = _observe(ratings, k, design or Design())
     cells, wanted = observations.cells, {"agreement", *(COEFFICIENTS if only is None else only)}
     nominal = _Tally(cells, k + bool((cells == k).any()), two, None, by_label=only is None)
     on_scale = distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted)
@@ -239,20 +295,15 @@ def measure_agreement(
     return Agreement({each.key: next(found) for each in named}, [next(found) for _ in shares], list(found))
 
 
-def _observe(matrix: Ints, k: int, design: Design, anonymous: bool) -> tuple[Observations, bool]:
+def _observe(ratings: Ratings, k: int, design: Design) -> tuple[Observations, bool]:
     """The responses that enter the figures, with a mean weight of 1 where paired; and whether two raters gave all."""
-    design, matrix = design.cover(len(matrix)), matrix[:, (matrix >= 0).any(axis=0)]
-    if matrix.shape[1] < 2:
-        matrix = np.full((len(matrix), 2), MISSING)
-    given, two = (matrix >= 0).sum(axis=1), matrix.shape[1] == 2 and not anonymous
-    if design.weights is not None and (given >= 2).any():
+    design, paired, (matrix, two) = design.cover(ratings.size), ratings.counts >= 2, ratings.spread()
+    if design.weights is not None and paired.any():
         # Alpha's n - 1 should reflect the size of the sample, not of the population.
-        design = replace(design, weights=design.weights / design.weights[given >= 2].mean())
-    keep = given >= 1 + two
-    matrix = matrix[keep]
-    if not two:  # who gave which label no longer matters, so more cells are alike
-        matrix = np.sort(matrix, axis=1)[:, -given.max(initial=2) :]
-    else:  # the draws follow the order of the columns, which must not move an interval
-        forth, back = (np.sort(a * (k + 1) + b).tolist() for a, b in (matrix.T, matrix.T[::-1]))
-        matrix = matrix[:, ::-1] if forth < back else matrix
-    return Observations(*matrix.T, design=design.take(keep)), two
+        design = replace(design, weights=design.weights / design.weights[paired].mean())
+    keep = paired if two else ratings.counts > 0
+    columns = matrix[keep].T
+    if two:  # the draws follow the order of the columns, which must not move an interval
+        forth, back = (np.sort(a * (k + 1) + b).tolist() for a, b in (columns, columns[::-1]))
+        columns = columns[::-1] if forth < back else columns
+    return Observations(*columns, design=design.take(keep)), two

@@ -1,4 +1,4 @@
-"""Array types, the check on label arrays, and the numbering of distinct values."""
+"""Array types, the check on label arrays, and the numbering and summing of distinct values."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +13,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 MISSING = -1
+FAILED = -2
+"""A mapper tried, and gave no label."""
 
 
 def read_labels(labels: ArrayLike, k: int, ndim: int = 1) -> Ints:
@@ -60,3 +62,9 @@ def add_up(places: Ints, values: Floats | Bools, size: int | None = None) -> Flo
     size = int(places.max(initial=0)) + 1 if size is None else size
     shifted = places + size * np.arange(len(values))[:, None]
     return np.bincount(shifted.ravel(), values.ravel(), size * len(values)).reshape(len(values), size).astype(float)
+
+
+def list_spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """For every position in each of these spans: which span it is in, and the position."""
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]

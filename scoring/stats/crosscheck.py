@@ -13,9 +13,9 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from scoring.stats.arrays import Floats, Ints, read_labels
+from scoring.stats.agreement import Ratings
+from scoring.stats.arrays import Floats, Ints
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import Observations
 from scoring.stats.statistic import Statistic
@@ -43,10 +43,8 @@ def _expect_undefined() -> Iterator[None]:
 
 
 @_expect_undefined()
-def check_agreement(name: str, ratings: ArrayLike, k: int, design: Design | None = None) -> Check | None:
-    matrix = read_labels(ratings, k, ndim=2)
-    matrix = matrix[:, (matrix >= 0).any(axis=0)]
-    paired = (matrix >= 0).sum(axis=1) >= 2
+def check_agreement(name: str, ratings: Ratings, k: int, design: Design | None = None) -> Check | None:
+    matrix, paired = ratings.spread()[0], ratings.counts >= 2
     design = (design or Design()).cover(len(matrix)).take(paired)
     matrix = matrix[paired]
     weights = np.asarray(design.weights) if design.weighted else np.ones(len(matrix))

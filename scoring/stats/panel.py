@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from annotation.errors import Refusal
-from scoring.stats.agreement import UNPAIRED
+from scoring.stats.agreement import UNPAIRED, Ratings
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import TAIL, Estimate, Observations, estimate
@@ -52,45 +52,35 @@ def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> P
     return Paired(ours, theirs, gap, int((first & ~second).sum()), int((second & ~first).sum()))
 
 
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """One entry for each coder's label: the response's row, the coder's number, and the label."""
-
-    rows: Ints
-    coders: Ints
-    labels: Ints
-
-    def take(self, entries: Bools) -> "Panel":
-        return Panel(self.rows[entries], self.coders[entries], self.labels[entries])
-
-    def count_others(self, labels: Ints | None = None) -> Ints:
-        """For each entry, how many other coders gave its response this label; by default, any label."""
-        if labels is None:
-            return np.bincount(self.rows)[self.rows] - 1
-        both = number_rows([np.tile(self.rows, 2), np.concatenate([self.labels, labels])]).reshape(2, -1)
-        return np.asarray(np.bincount(both[0], minlength=both.size)[both[1]] - (labels == self.labels))
-
-    def beside(self, mapper: Ints) -> "Panel":
-        """The entries of responses that the mapper and another coder also labelled."""
-        return self.take((self.count_others() > 0) & (mapper[self.rows] >= 0))
+def _count_others(panel: Ratings, labels: Ints | None = None) -> Ints:
+    """For each entry, how many other coders gave its response this label; by default, any label."""
+    if labels is None:
+        return panel.counts[panel.rows] - 1
+    both = number_rows([np.tile(panel.rows, 2), np.concatenate([panel.labels, labels])]).reshape(2, -1)
+    return np.asarray(np.bincount(both[0], minlength=both.size)[both[1]] - (labels == panel.labels))
 
 
-def compare_with_peers(panel: Panel, design: Design) -> dict[int, Estimate]:
+def _keep_shared(panel: Ratings, mapper: Ints) -> Ratings:
+    """The entries of responses that the mapper and another coder also labelled."""
+    return panel.keep((_count_others(panel) > 0) & (mapper[panel.rows] >= 0))
+
+
+def compare_with_peers(panel: Ratings, design: Design) -> dict[int, Estimate]:
     """For each coder, the mean share of a response's other coders who gave the same label."""
-    shares = divide(panel.count_others(panel.labels), panel.count_others())
+    shares = divide(_count_others(panel, panel.labels), _count_others(panel))
     mean, found = Statistic("agreement", "", lambda part: (1, part), share=True, empty=UNPAIRED), {}
-    for coder in np.unique(panel.coders).tolist():
-        own = (panel.coders == coder) & ~np.isnan(shares)
+    for coder in np.unique(panel.raters).tolist():
+        own = (panel.raters == coder) & ~np.isnan(shares)
         [found[coder]] = estimate([mean], Observations(shares[own], design=design.take(panel.rows[own])))
     return found
 
 
-def compare_held_out(panel: Panel, mapper: Ints, design: Design) -> Paired:
+def compare_held_out(panel: Ratings, mapper: Ints, design: Design) -> Paired:
     """The mapper (first) and each coder in turn (second), where two or more others labelled and all agree."""
-    panel = panel.beside(mapper)
-    own, mapped = panel.count_others(panel.labels), panel.count_others(mapper[panel.rows])
+    panel = _keep_shared(panel, mapper)
+    own, mapped = _count_others(panel, panel.labels), _count_others(panel, mapper[panel.rows])
     kinds = np.bincount(panel.rows, 1 / (own + 1)).round()[panel.rows] - (own == 0)
-    kept = (panel.count_others() >= 2) & (kinds == 1)
+    kept = (_count_others(panel) >= 2) & (kinds == 1)
     return compare_paired(mapped[kept] > 0, own[kept] > 0, design.take(panel.rows[kept]), NO_CONSENSUS)
 
 
@@ -117,7 +107,7 @@ class AltTest:
         return (self.winning_rate.value or 0) >= PASS_MARK
 
 
-def run_alt_test(panel: Panel, mapper: Ints, design: Design, epsilon: float = EPSILON) -> AltTest:
+def run_alt_test(panel: Ratings, mapper: Ints, design: Design, epsilon: float = EPSILON) -> AltTest:
     """Calderon, Reichart and Dror (2025).
 
     For each coder, d is +1 where they match more of the other coders than the mapper does, -1 where fewer.
@@ -126,24 +116,24 @@ def run_alt_test(panel: Panel, mapper: Ints, design: Design, epsilon: float = EP
     """
     if not 0 <= epsilon <= 1:
         raise Refusal(f"Epsilon cannot be {epsilon}. Give a number from 0 to 1, such as 0.2 for expert coders.")
-    panel = panel.beside(mapper)
-    sizes = np.bincount(panel.coders)
+    panel = _keep_shared(panel, mapper)
+    sizes = np.bincount(panel.raters)
     tested, skipped = np.flatnonzero(sizes >= MIN_RESPONSES), np.flatnonzero((sizes > 0) & (sizes < MIN_RESPONSES))
     if not len(tested):
         return AltTest(Estimate(None, reason=TOO_FEW), Estimate(None, reason=TOO_FEW), (), tuple(skipped.tolist()))
-    leads = np.sign(panel.count_others(panel.labels) - panel.count_others(mapper[panel.rows]))
-    own = [leads[panel.coders == coder] for coder in tested]
+    leads = np.sign(_count_others(panel, panel.labels) - _count_others(panel, mapper[panel.rows]))
+    own = [leads[panel.raters == coder] for coder in tested]
     p = np.array([find_p_value(lead, epsilon) for lead in own])
     contests = tuple(
         Contest(int(coder), len(lead), float((lead <= 0).mean()), float(value), bool(won))
         for coder, lead, value, won in zip(tested, own, p, reject_hypotheses(p), strict=True)
     )
-    kept = np.isin(panel.coders, tested)
+    kept = np.isin(panel.raters, tested)
     rows, wins = panel.rows[kept], sum(contest.won for contest in contests)
     n, reason = len(np.unique(rows)), "No interval: it counts the results of tests."
     rate = Estimate(wins / len(tested), n=n, reason=reason, numerator=wins, denominator=len(tested))
     unweighted = replace(design, weights=None).take(rows)
-    advantage = _measure_advantage(number_values(panel.coders[kept]), leads[kept] <= 0, unweighted)
+    advantage = _measure_advantage(number_values(panel.raters[kept]), leads[kept] <= 0, unweighted)
     return AltTest(rate, replace(advantage, n=n), contests, tuple(skipped.tolist()))
 
 

@@ -18,8 +18,8 @@ NO_RESPONSES = "No response has both a gold label and a label."
 
 
 @dataclass(frozen=True, eq=False)
-class Gold:
-    """Each response's kind is its place among the distinct `sets` of accepted labels, or -1 without gold."""
+class AnswerKey:
+    """The responses' gold. Each one's kind is its place among the distinct `sets` of accepted labels, or -1."""
 
     kinds: Ints
     sets: Bools
@@ -27,7 +27,7 @@ class Gold:
     """Sets x labels, NO_ANSWER last: the accepted label that each is held to."""
 
     @classmethod
-    def of(cls, accepted: ArrayLike, rows: Ints | None = None, *, ordinal: bool = False) -> "Gold":
+    def of(cls, accepted: ArrayLike, rows: Ints | None = None, *, ordinal: bool = False) -> "AnswerKey":
         """From a table with a column for each label, and each response's row in it; by default, one each."""
         table = np.asarray(accepted, bool)
         given = table.any(axis=1)
@@ -45,7 +45,7 @@ class Gold:
     def given(self) -> Bools:
         return self.kinds >= 0
 
-    def take(self, rows: Ints | Bools) -> "Gold":
+    def take(self, rows: Ints | Bools) -> "AnswerKey":
         return replace(self, kinds=self.kinds[rows])
 
     def hold(self, labels: ArrayLike) -> Ints:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scoring.stats.arrays import Floats, Ints, divide, number_values, pick_examples
+from scoring.stats.arrays import Floats, Ints, divide, list_spans, number_values, pick_examples
 
 Cells = NDArray[Any]
 Unit = Literal["share", "coefficient", "points", "count", "seconds", "number"]
@@ -81,9 +81,7 @@ class Terms:
         """The matrix product `weights @ self`."""
         by_row = self.transposed
         starts = np.searchsorted(by_row.columns, np.arange(self.shape[0] + 1))
-        lengths = np.diff(starts)[weights.columns]
-        owners = np.repeat(np.arange(len(lengths)), lengths)
-        entries = np.arange(len(owners)) + (starts[weights.columns] - lengths.cumsum() + lengths)[owners]
+        owners, entries = list_spans(starts[weights.columns], np.diff(starts)[weights.columns])
         values = weights.values[owners] * by_row.values[entries]
         return Terms.gather(weights.rows[owners], by_row.rows[entries], values, (weights.shape[0], self.shape[1]))
 
@@ -151,9 +149,12 @@ class Statistic:
             return np.nan_to_num(self.gradient(sums))
         if self.is_ratio:
             return np.nan_to_num(divide(np.stack([-self.value(sums), np.ones(sums.shape[:-1])], -1), sums[..., :1]))
-        step = 1e-6 * np.abs(sums[..., None, :1])
-        above, below = (self.value(sums[..., None, :] + sign * step * np.eye(sums.shape[-1])) for sign in (1, -1))
-        return np.nan_to_num(divide(above - below, 2 * step[..., 0]))
+        up = 1e-6 * np.abs(sums[..., :1]) * np.ones_like(sums)
+        down = np.where((sums >= 0) & (sums < up), 0, up)  # the value may have no meaning where a count is negative
+        above, below = (
+            self.value(sums[..., None, :] + step[..., None] * np.eye(sums.shape[-1])) for step in (up, -down)
+        )
+        return np.nan_to_num(divide(above - below, up + down))
 
 
 def share(

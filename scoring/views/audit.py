@@ -1,21 +1,30 @@
 """The page that says whether a mapper can be trusted."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from annotation.access import study_page
-from annotation.errors import Refusal
+from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.models import Member, Role
-from scoring.audit import audit_mapper, summarise_fields
-from scoring.results import Scope
-from scoring.results.usual_mapper import name_usual_mapper
+from annotation.text import count_of
+from scoring.analyses.agreement import tabulate_coefficients
+from scoring.analyses.audit import Audit, audit_mapper, summarise_fields, tables
+from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.display.table import Cell, Table
 from scoring.stats.panel import EPSILON
-from scoring.views.audit_tables import arrange_audit, arrange_fields
+from scoring.views.frame import amend_query
 
 EPSILONS = {"0.2": "Experts (0.2)", "0.15": "Skilled (0.15)", "0.1": "Crowd (0.1)"}
+BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
+READINGS = {
+    "raw": "Raw: the random sample as it was drawn.",
+    "design-weighted": "Design-weighted: an estimate for all responses. The verdict rests on these.",
+    "targeted": "Targeted: not picked at random, so they speak only for themselves.",
+}
 
 
 @study_page(Role.LEAD)
@@ -45,9 +54,55 @@ def _measure(request: HttpRequest, ledger: Ledger, default: str) -> dict[str, An
     audit = audit_mapper(
         scope, mapper, field=asked["field"], against=against, epsilon=epsilon, labels_for=[asked["system"]]
     )
-    summary = arrange_fields(summarise_fields(scope, mapper)) if len(ledger.codebook.fields) > 1 else None
+    summary = _tabulate_fields(request, scope, mapper) if len(ledger.codebook.fields) > 1 else None
     context = {"audit": audit, "scope": scope, "summary": summary, "epsilon": f"{epsilon:g}"}
-    return context | arrange_audit(audit, asked["system"])
+    return context | _tabulate_audit(request, audit, asked["system"])
+
+
+def _tabulate_fields(request: HttpRequest, scope: Scope, mapper: str) -> Table:
+    lines = [
+        (Cell(key, link=amend_query(request, field=key), notes=["design-weighted" * bool(figures.prefix)]), figures)
+        for key, figures in summarise_fields(scope, mapper).items()
+    ]
+    return tabulate_coefficients("Every field", "Field", lines, BY_FIELD)
+
+
+def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> dict[str, Any]:
+    sample, (pooled, *places) = audit.sample, audit.results.by_place().values()
+    if system not in (None, *(systems := [figures.place.name for figures in places])):
+        raise NotFound(f"There is no system {system!r}. {suggest(str(system), systems)}")
+
+    def link(**query: str | None) -> str:
+        query = {"mapper": sample.title, "field": sample.field.key, "split": sample.scope.split} | query
+        return f"{sample.scope.link('audit-cell')}?{urlencode({key: value for key, value in query.items() if value})}"
+
+    readings = [reading for reading in sample.readings if pooled.under(*reading.prefix)["agreement"].n]
+    totals = {targeted: int(audit.confusion(system, targeted=targeted).sum()) for targeted in (False, True)}
+    held_out, subject = tables.list_held_out(audit, "mapper", "coder", "difference"), sample.ledger.codebook.subject
+    return {
+        **{"mapper": sample.title, "field": sample.field, "system": system, "systems": systems},
+        "readings": [
+            (READINGS[each.title] if each.prefix or readings[1:] else "", tables.tabulate_reading(audit, each))
+            for each in readings
+        ],
+        "matrices": [
+            (
+                f"{'Targeted: ' * targeted}{count_of(total, subject)}. Choose a count to read them.",
+                tables.tabulate_confusions(audit, system, targeted, link),
+            )
+            for targeted, total in totals.items()
+            if total or not targeted
+        ],
+        "labels": tables.tabulate_labels(audit, system),
+        "errors": tables.tabulate_errors(audit, lambda system: amend_query(request, system=system) + "#confusion"),
+        "gap": audit.gap and tables.tabulate_gap(audit),
+        "gap_bounds": pooled.find_bounds(pooled["system_gap"]),
+        "held_out": tables.tabulate_rows("Beside a held-out coder", held_out),
+        "alt_test": tables.tabulate_alt_test(audit),
+        "contests": tables.tabulate_contests(audit),
+        "failures": tables.tabulate_failures(audit, link),
+        "rival": audit.rival and tables.tabulate_rival(audit, link),
+    }
 
 
 def _read_epsilon(text: str | None) -> float:

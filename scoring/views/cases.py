@@ -1,22 +1,25 @@
-"""The page of scores by turn and by case."""
+"""The page of scores by turn and by case, and that of one case: turn by turn, with gold and each system's action."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from annotation.access import study_page
+from annotation.codebook import ChoiceField
+from annotation.errors import NotFound
+from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import natural_order
-from annotation.models import Item, Member, Role
-from scoring.figures import Row
-from scoring.figures.cases import describe_outcomes
-from scoring.results import Scope
-from scoring.results.cases import BY_TURN, score_cases
-from scoring.views.result_choices import Context, choose_source, render_figures
-from scoring.views.result_tables import Cell
-
-_DIFFERENCE = "difference:accuracy:"
+from annotation.models import Item, Member, Response, Role
+from annotation.unblinding import revealing_page
+from scoring.analyses import cases
+from scoring.analyses.scope import Scope
+from scoring.analyses.turns import count_turns, read_turn
+from scoring.display.table import Badge, Cell, Column, Heading, Table
+from scoring.figures.rows import Place
+from scoring.views.frame import Context, choose_source, offer_sources, render_figures
 
 
 @study_page(Role.LEAD)
@@ -26,33 +29,17 @@ def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
     source, title = choose_source(request, scope)
-    results, outcomes = score_cases(scope, source.split(",")), describe_outcomes(scope.ledger.codebook.scored)
-    places = list(results.by_place().values())
-    turns = sorted({int(r.statistic.removeprefix(BY_TURN)) for r in results.rows if r.statistic.startswith(BY_TURN)})
-    by_turn = ["accuracy", *(f"{BY_TURN}{turn}" for turn in turns)]
+    results, outcomes = cases.score_cases(scope, source.split(",")), cases.define_outcomes(scope.field)
+    systems = list(results.by_place().values())
     return {
         "source": source,
         "source_title": title,
-        "outcomes": list(outcomes.values()),
-        "turns": turns,
-        "wholes": [(rows["coverage:cases"], _pick(rows, list(outcomes))) for rows in places],
-        "by_turn": [(rows["accuracy"], _pick(rows, by_turn)) for rows in places],
-        "differences": [
-            (
-                row,
-                _pick(rows, [f"difference:{key}:{name.removeprefix(_DIFFERENCE)}" for key in ("accuracy", *outcomes)]),
-            )
-            for rows in places
-            for name, row in rows.items()
-            if name.startswith(_DIFFERENCE)
-        ],
+        "wholes": cases.tabulate_wholes(systems, outcomes),
+        "by_turn": cases.tabulate_turns(systems),
+        "differences": cases.tabulate_conditions(systems, outcomes),
         "warnings": results.warnings,
         "page": Paginator(_list_cases(scope), 60).get_page(request.GET.get("page")),
     }
-
-
-def _pick(rows: Mapping[str, Row], statistics: list[str]) -> list[Cell | None]:
-    return [Cell(rows[name]) if name in rows else None for name in statistics]
 
 
 def _list_cases(scope: Scope) -> list[tuple[str, int]]:
@@ -60,3 +47,77 @@ def _list_cases(scope: Scope) -> list[tuple[str, int]]:
     items = Item.objects.filter(study=scope.ledger.study, **({"split": scope.split} if scope.split else {}))
     sizes = Counter(case or key for case, key in items.values_list("case", "key").iterator(5000))
     return sorted(sizes.items(), key=lambda pair: natural_order(pair[0]))
+
+
+@revealing_page
+def show_case(request: HttpRequest, member: Member) -> HttpResponse:
+    study, name = member.study, request.GET.get("case", "")
+    found = Item.objects.filter(Q(case=name) | Q(case="", key=name), study=study)
+    if not name or "\0" in name or not (items := list(found)):
+        raise NotFound(f"There is no case {name[:80]!r}. Choose one on the page of cases.")
+    responses = list(Response.objects.filter(item__in=found).defer("text").order_by("id"))
+    ledger = Ledger(study, [response.pk for response in responses])
+    source, _ = choose_source(request, scope := Scope(ledger))
+    turns = {item.pk: _find_turn(item, responses) for item in items}
+    items.sort(key=lambda item: (turns[item.pk], natural_order(item.key)))
+    steps = [
+        {
+            "turn": turns[item.pk],
+            "key": item.key,
+            "new": _find_new_turns(item, before),
+            "gold": " or ".join(map(scope.field.title_of, item.gold)),
+        }
+        for item, before in zip(items, [None, *items], strict=False)
+    ]
+    context = {"study": study, "name": name, "sources": offer_sources(ledger), "source": source, "steps": steps}
+    columns: list[Heading] = ["System", *(Column(f"Turn {step['turn']}", "") for step in steps)]
+    gold = [Cell("Gold", style="variant"), *(Cell(str(step["gold"] or "None"), style="strong") for step in steps)]
+    lines = [gold, *_list_actions(scope, source, items, responses)]
+    table = Table("Each system’s action at each turn", columns, lines, style="dense")
+    return render(request, "cases/case.html", context | {"table": table})
+
+
+def _find_turn(item: Item, responses: list[Response]) -> int:
+    if (turn := read_turn(item.attributes)) is not None:
+        return turn
+    given = [read_turn(response.attributes) for response in responses if response.item_id == item.pk]
+    return max((turn for turn in given if turn is not None), default=count_turns(item.turns))
+
+
+def _find_new_turns(item: Item, before: Item | None) -> list[dict[str, str]]:
+    """What this turn adds, or the whole prompt if it does not carry on from the one before."""
+    turns: list[dict[str, str]] = item.turns
+    known = len(before.turns) if before and turns[: len(before.turns)] == before.turns else 0
+    return turns[known:] or turns
+
+
+def _list_actions(scope: Scope, source: str, items: list[Item], responses: list[Response]) -> list[list[Cell]]:
+    ledger, field, gold = scope.ledger, scope.field, scope.gold
+    labels, disputed = ledger.mixture(source.split(","), field)[0], ledger.finals(field).disputed
+    arms: dict[tuple[str, str, str], dict[int, Cell]] = {}
+    for response, row in zip(responses, ledger.responses.rows_of(r.pk for r in responses).tolist(), strict=True):
+        if row < 0:  # its import was undone a moment ago
+            continue
+        label, badge = int(labels[row]), None
+        action = "Mapper failed" if label == FAILED else "In dispute" if disputed[row] else "No label"
+        if label >= 0:
+            action = field.title_of(field.decode(label))
+            badge = _judge(field, label, gold.sets[gold.kinds[row]].nonzero()[0].tolist()) if gold.given[row] else None
+        link, note = scope.link("response", f"{response.handle:016x}"), "The generation failed" * bool(response.failure)
+        arm = arms.setdefault((response.system, response.condition, response.repeat), {})
+        arm[response.item_id] = Cell(action, badge=badge, link=link, notes=[note])
+    return [
+        [
+            Cell(Place(*arm[:2]), notes=[arm[2] and f"repeat {arm[2]}"]),
+            *(arms[arm].get(item.pk, Cell(aside="No response")) for item in items),
+        ]
+        for arm in sorted(arms, key=lambda arm: list(map(natural_order, arm)))
+    ]
+
+
+def _judge(field: ChoiceField, label: int, gold: list[int]) -> Badge:
+    if label in gold:
+        return Badge("right", "good")
+    if not field.ordinal or label == field.no_answer or gold[0] < label < gold[-1]:
+        return Badge("wrong", "warn")
+    return Badge("too high" if label > gold[-1] else "too low", "warn")

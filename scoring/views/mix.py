@@ -1,6 +1,5 @@
 """The page of label shares by group. Its reference stays with the reader's sign-in, not with the study."""
 
-import math
 from urllib.parse import quote
 
 from django.contrib import messages
@@ -11,16 +10,12 @@ from django.utils.safestring import mark_safe
 from annotation.access import study_page
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.models import Member, Role, Study
-from scoring.figures import Row
-from scoring.figures.wording import write_interval, write_value
-from scoring.mix import Mix, Reference, measure_mix
-from scoring.mix.plot import plot_mix
-from scoring.mix.reference import decode_reference
-from scoring.mix.rows import POOLED, Measure
-from scoring.results import Scope
-from scoring.results.usual_mapper import name_usual_mapper
-from scoring.views.result_choices import Context, choose_source, limit_groups, render_figures
-from scoring.views.result_tables import Cell
+from annotation.views.forms import for_page
+from scoring.analyses.mix import measure_mix
+from scoring.analyses.mix_reference import Reference, decode_reference
+from scoring.analyses.mix_tables import plot_mix, tabulate_across, tabulate_groups
+from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.views.frame import Context, choose_source, limit_groups, render_figures
 
 _COLUMNS = 6
 
@@ -37,7 +32,7 @@ def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
         else:
             raise Refusal("Choose the reference file first.")
     except Refusal as refusal:
-        messages.error(request, str(refusal))
+        messages.error(request, for_page(refusal.message))
     return redirect(request.get_full_path())
 
 
@@ -50,7 +45,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     if by not in (None, *(offered := ["system", "condition", "split", "gold", *ledger.responses.attribute_names])):
         raise NotFound(f"There is no attribute {str(by)[:80]!r}. {suggest(str(by), offered)}")
     limit_groups(len(scope.group_answers(by)), by)
-    field = ledger.codebook.field_or_grouping(request.GET.get("field") or ledger.codebook.scored.key)
+    field = scope.choose_field(request.GET.get("field"))
     # A mapper has labelled everything and can be corrected, where people have coded only a sample.
     first = None if "labels" in request.GET or not ledger.mappers else name_usual_mapper(ledger)
     source, compare = first or choose_source(request, scope)[0], request.GET.get("compare", "")
@@ -67,52 +62,12 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         mix = measure_mix(scope, source.split(","), field=field.key, by=by, reference=reference, compare=sets)
     except Refusal as refusal:
         return context | {"refusal": refusal}
-    plot, lines = plot_mix(mix), _list_groups(mix)
+    plot, across = plot_mix(mix), mix.quantities[:1] if mix.overlap else mix.labels
     return context | {
         "mix": mix,
         "warnings": mix.warnings,
         "plot": mark_safe(plot),
         "plot_file": "data:image/svg+xml;charset=utf-8," + quote(plot),
-        "parts": _split_columns(len(mix.measures)),
-        "targets": [""] * bool(mix.overlap) + [write_value(label.reference or 0, "share") for label in mix.labels],
-        "lines": lines,
-        "partly": any(line["row"].value is None for line in lines if not line["raw"]),
-        "across": [_summarise(mix, measure) for measure in (mix.measures[:1] if mix.overlap else mix.labels)],
+        "shares": tabulate_groups(mix).split(2, _COLUMNS),
+        "across": [tabulate_across(mix, each) for each in across if mix.groups],
     }
-
-
-def _split_columns(count: int) -> list[str]:
-    """Slices for the template, of about equal width, that each fit across a page."""
-    width = math.ceil(count / math.ceil(count / _COLUMNS))
-    return [f"{start}:{start + width}" for start in range(0, count, width)]
-
-
-def _list_groups(mix: Mix) -> list[Context]:
-    lines = []
-    for group in [None, *mix.rank_groups()]:
-        for ending, variant in mix.variants.items():
-            rows = [mix.find(measure, group, ending) for measure in mix.measures]
-            lines.append(
-                {
-                    "name": group or POOLED,
-                    "variant": variant,
-                    "raw": bool(ending),
-                    "row": rows[0],
-                    "cells": [*map(Cell, rows)],
-                }
-            )
-    return lines
-
-
-def _summarise(mix: Mix, measure: Measure) -> Context:
-    lines = []
-    for ending, variant in mix.variants.items():
-        for name, (median, first, third) in mix.list_summaries(measure, ending):
-            lines.append(_make_line(name, variant, median, write_interval(first.value, third.value, "share")))
-        if row := mix.find_difference(measure, ending):
-            lines.append(_make_line(f"{row.group} minus {row.versus}, in points", variant, row))
-    return {"title": measure.title, "lines": lines}
-
-
-def _make_line(name: str, variant: str, row: Row, quartiles: str = "") -> Context:
-    return {"name": name, "variant": variant, "cell": Cell(row), "quartiles": quartiles}

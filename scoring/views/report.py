@@ -1,3 +1,5 @@
+"""The page that makes a report."""
+
 import io
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import log_event
 from annotation.views.forms import posted, refusals_on
-from scoring.exports.download import zip_files
+from scoring.exports import zip_files
 from scoring.report import Report, ReportOptions, build_report, render_report, write_assets
 
 
@@ -23,6 +25,7 @@ class ReportForm(forms.Form):
     split = forms.ChoiceField(required=False)
     names = forms.BooleanField(label="Show coders’ names", required=False)
     examples = forms.BooleanField(label="Quote some of the mapper’s errors, with the patient’s words", required=False)
+    all_pairs = forms.BooleanField(label="Compare every pair of systems, even above 30", required=False)
 
     def __init__(self, member: Member, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -43,9 +46,8 @@ def report(request: HttpRequest, member: Member) -> HttpResponseBase:
         with refusals_on(form):
             data = form.cleaned_data
             mappers = [data["mapper"]] if data["mapper"] else None
-            built = build_report(
-                member.study, ReportOptions(mappers, data["split"] or None, data["names"], data["examples"])
-            )
+            flags = {name: data[name] for name in ("names", "examples", "all_pairs")}
+            built = build_report(member.study, ReportOptions(mappers, data["split"] or None, **flags))
             reply = _send(member.study, built, with_assets="assets" in request.POST)
             log_event(member.study, member.user, "exported", "report")
             return reply

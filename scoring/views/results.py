@@ -1,17 +1,33 @@
-"""The pages of scores: all systems, and one."""
+"""The pages of scores, corrected scores, measures and agreement."""
+
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
-from annotation.errors import NotFound, suggest
+from annotation.codebook import ChoiceField
+from annotation.errors import NotFound, Refusal, suggest
+from annotation.labels import Ledger
+from annotation.messages import Action, Message
 from annotation.models import Member, Role
-from annotation.raters import FINAL
-from scoring.process.results import find_breakdown
-from scoring.results import Scope
-from scoring.results.scores import has_final_labels
-from scoring.views import result_tables as tables
-from scoring.views.result_choices import Context, choose_source, limit_groups, render_figures
-from scoring.views.result_system import build_system
+from annotation.raters import FINAL, pick_mapper
+from scoring.analyses import agreement, corrected, measures, scores
+from scoring.analyses.plan import plan_coding, read_margin
+from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, name_usual_mapper, pick_sources
+from scoring.display.charts.leaderboard import draw_leaderboard
+from scoring.display.table import Cell
+from scoring.figures.corrected import Corrected
+from scoring.figures.differences import ABRIDGED
+from scoring.figures.rows import POOLED, Results
+from scoring.figures.scores import list_statistics
+from scoring.views.frame import Context, amend_query, choose_source, limit_groups, render_figures
+
+MAPPERS_BESIDE_FINAL = 2
+COLUMNS = 6
+# The Agreement page has the rest.
+HEADLINE = ("agreement", "cohen_kappa", "weighted_kappa", "fleiss_kappa", "alpha", "alpha_ordinal")
 
 
 @study_page(Role.LEAD)
@@ -19,37 +35,209 @@ def show_results(request: HttpRequest, member: Member) -> HttpResponse:
     return render_figures(request, member.study, "results/page.html", _measure_all)
 
 
-@study_page(Role.LEAD)
-def show_system(request: HttpRequest, member: Member) -> HttpResponse:
-    return render_figures(request, member.study, "results/one_system.html", _measure_system)
-
-
 def _measure_all(request: HttpRequest, scope: Scope) -> Context:
-    ledger, by = scope.ledger, request.GET.get("by", find_breakdown(scope.ledger)) or None
-    field = ledger.codebook.field_or_grouping(request.GET.get("field") or ledger.codebook.scored.key)
+    ledger, by, field = scope.ledger, _choose_breakdown(request, scope), scope.choose_field(request.GET.get("field"))
     source, title = choose_source(request, scope)
     limit_groups(len(scope.group_systems(by)), by)
-    scorable = source != FINAL or has_final_labels(scope)
+    between = agreement.compare_raters(scope, field=field.key, weighted=())
+    pooled = between.by_place()[POOLED]
     return {
         "source": source,
         "source_title": title,
         "field": field,
         "by": by,
-        "board": tables.build_leaderboard(scope, source.split(","), by) if scorable else None,
-        "coders": tables.build_coder_table(scope, field),
-        "mappers": tables.build_mapper_table(scope, field),
+        "board": _build_leaderboard(request, scope, source, by)
+        if source != FINAL or scope.has_final_labels()
+        else None,
+        "coders": {
+            "count": len(ledger.coders),
+            "pooled": pooled["agreement"],
+            "table": agreement.tabulate_summary(pooled, HEADLINE, ledger.codebook.subject),
+            "prevalence": agreement.tabulate_prevalence(field, pooled),
+            "warnings": between.warnings,
+        },
+        "checks": _check_mappers(scope, field),
         "disputes": int((ledger.finals(field).disputed & scope.within).sum()),
     }
 
 
+def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
+    return request.GET.get("by", find_breakdown(scope.ledger)) or None
+
+
+def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str | None) -> Context:
+    ledger, names, audited = scope.ledger, source.split(","), find_audited_mapper(scope.ledger)
+    beside = sorted(ledger.mappers, key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
+    mappers = [m for m in ledger.mappers if ledger.title(m) in names] or [m for m in ledger.mappers if m in beside]
+    results, statistics = scores.score_systems(scope, names, by=by, check=mappers), list_statistics(ledger.codebook)
+    places = results.by_place().values()
+    systems = [figures for figures in places if not figures.place.group]
+    systems.sort(key=lambda figures: 1 if (value := figures["accuracy"].value) is None else -value)
+    partial = {figures["accuracy"].basis for figures in systems if figures["accuracy"].complete is False}
+
+    def link(system: str) -> str:
+        return f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=None)}"
+
+    return {
+        "table": scores.tabulate_leaderboard(systems, [ledger.title(mapper) for mapper in mappers], link),
+        "rates": scores.tabulate_rates(systems, statistics),
+        "breakdown": scores.tabulate_scores([figures for figures in places if figures.place.group], statistics, by),
+        "warnings": results.warnings,
+        "has_gold": any(figures["accuracy"].total for figures in systems),
+        "incomplete": bool(partial - {"sample"}),
+        "sampled": "sample" in partial,
+        "targeted": "targeted" in partial,
+    }
+
+
+def _check_mappers(scope: Scope, field: ChoiceField) -> Context:
+    """A line for each mapper against final labels, over all systems."""
+    lines, results = [], Results()
+    for title in map(scope.ledger.title, scope.ledger.mappers):
+        results.add(found := agreement.compare_raters(scope, [title, FINAL], field=field.key, weighted=()))
+        query = {"raters": [title, FINAL], "by": "system", "field": field.key, "split": scope.split or ""}
+        words = ("agreement", scope.ledger.study.name, "--raters", f"{title},{FINAL}", "--by", "system")
+        link = Message(Action(words, "By system", scope.link("agreement"), urlencode(query, doseq=True)))
+        name = Cell(title, notes=[link] * (scope.ledger.codebook.subject != "prompt"))
+        lines += agreement.list_variants(name, found.by_place()[POOLED], ["weighted"])
+    table = agreement.tabulate_coefficients("Mappers against final labels", "Mapper", lines, HEADLINE)
+    return {"table": table, "checked": any(row.n for row in results.rows), "warnings": results.warnings}
+
+
+@study_page(Role.LEAD)
+def show_system(request: HttpRequest, member: Member) -> HttpResponse:
+    return render_figures(request, member.study, "results/one_system.html", _measure_system)
+
+
 def _measure_system(request: HttpRequest, scope: Scope) -> Context:
-    by = request.GET.get("by", find_breakdown(scope.ledger)) or None
-    groups = scope.group_systems(by)
-    systems = list(dict.fromkeys(str(group.system) for group in groups))
-    system = request.GET.get("system") or systems[0]
+    by = _choose_breakdown(request, scope)
+    owners = [str(group.place.system) for group in scope.group_systems(by)]
+    systems, system = list(dict.fromkeys(owners)), request.GET.get("system") or owners[0]
     if system not in systems:
         raise NotFound(f"No response here is from the system {system[:80]!r}. {suggest(system, systems)}")
-    limit_groups(sum(group.system == system for group in groups), by)
-    source, title = choose_source(request, scope)
-    choices = {"source": source, "source_title": title, "systems": systems, "name": system, "by": by}
-    return choices | build_system(scope, source.split(","), system, by)
+    limit_groups(owners.count(system), by)
+    (source, title), every_pair = choose_source(request, scope), request.GET.get("pairs") == "all"
+    results = scores.score_systems(
+        scope, source.split(","), by=by, check=[], by_label=True, differences=True, every_pair=every_pair, system=system
+    )
+    places, statistics = list(results.by_place().values()), list_statistics(scope.ledger.codebook)
+    wholes = [figures for figures in places if not figures.place.group]
+    return {
+        **{"source": source, "source_title": title, "systems": systems, "name": system, "by": by},
+        "scores": scores.tabulate_scores(places, statistics, by),
+        "matrices": [(f["accuracy"], scores.tabulate_confusions(scope.field, f)) for f in wholes if f["accuracy"].n],
+        "differences": scores.tabulate_differences(wholes, statistics),
+        "abridged": results.abridged and ABRIDGED,
+        "warnings": results.warnings,
+    }
+
+
+@study_page(Role.LEAD)
+def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
+    ledger, asked = Ledger(member.study), request.GET
+    mappers = [ledger.title(mapper) for mapper in ledger.mappers] if len(ledger.responses) else []
+    context: Context = {
+        "study": member.study,
+        "mappers": mappers,
+        "mapper": asked.get("mapper") or (name_usual_mapper(ledger) if mappers else ""),
+        "statistics": list_statistics(ledger.codebook),
+        "metric": (key := asked.get("metric") or "accuracy"),
+        "splits": ledger.responses.split_names,
+        "split": asked.get("split", ""),
+        "margin": asked.get("margin") or "5",
+    }
+    try:
+        if mappers:
+            mapper, scope = pick_mapper(ledger.raters, context["mapper"]), Scope(ledger, split=context["split"] or None)
+            results = corrected.correct_systems(scope, [context["mapper"]], key, every_pair=asked.get("pairs") == "all")
+            context |= _show_board(results, key)
+            context["plan"] = plan_coding(ledger, mapper, read_margin(context["margin"]), key)
+    except Refusal as refusal:
+        context["refusal"] = refusal
+    return render(request, "results/corrected.html", context, status=400 if "refusal" in context else 200)
+
+
+def _show_board(results: Corrected, key: str) -> Context:
+    board = results.boards[key]
+    return {
+        "board": board,
+        "table": corrected.tabulate_board(board),
+        "plot": mark_safe(draw_leaderboard(board)),  # it escapes every name
+        "average": board.average.low is not None and corrected.write_difference(board.average),
+        "few_labels": results.few_labels,
+        "order": corrected.tabulate_order(board),
+        "verdicts": corrected.count_verdicts(board.pairs),
+        "abridged": results.abridged and ABRIDGED,
+        "targets": corrected.TARGETS,
+        "warnings": results.warnings,
+    }
+
+
+@study_page(Role.LEAD)
+def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
+    if not member.study.codebook.measures:
+        raise NotFound("This study's codebook has no measures. Add [[measures]] to it under Setup.")
+    return render_figures(request, member.study, "results/process.html", _measure_process)
+
+
+def _measure_process(request: HttpRequest, scope: Scope) -> Context:
+    ledger, by = scope.ledger, _choose_breakdown(request, scope)
+    chains = measures.chain_mappers(ledger, ledger.mappers[::-1])
+    sources = {",".join(names): ", then ".join(names) for names in chains} | {FINAL: "Final labels, by people"}
+    sources |= {",".join([FINAL, *names]): f"Final, then {', then '.join(names)} (a mixture)" for names in chains}
+    if (source := request.GET.get("labels") or next(iter(sources))) not in sources:
+        raise NotFound(f"There are no labels from {source[:80]!r}. Choose a source from the list.")
+    limit_groups(len(scope.group_systems(by)), by)
+    results, shown, undefined = measures.measure_systems(scope, source.split(","), by), [], []
+    places = [figures for place, figures in results.by_place().items() if place.system is not None]
+    for measure in ledger.codebook.measures:  # a reason that holds everywhere is said once
+        reasons = {row.reason if (row := figures[measure.key]).value is None else None for figures in places}
+        if len(reasons) == 1 and None not in reasons:
+            undefined.append((measure.title, *reasons))
+        else:
+            shown.append(measure)
+    adjusted = next((measure for measure in shown if measure.kind == "trap_adjusted_accuracy"), None)
+    return {
+        **{"sources": sources, "source": source, "source_title": sources[source], "by": by},
+        "tables": measures.tabulate_measures(places, shown).split(1, COLUMNS),
+        "undefined": undefined,
+        "ranking": adjusted and measures.tabulate_ranking(places, adjusted),
+        "criteria": measures.tabulate_criteria(results),
+        "warnings": results.warnings,
+    }
+
+
+@study_page(Role.LEAD)
+def show_agreement(request: HttpRequest, member: Member) -> HttpResponse:
+    return render_figures(request, member.study, "results/agreement.html", _measure_agreement)
+
+
+def _measure_agreement(request: HttpRequest, scope: Scope) -> Context:
+    ledger, by, field = scope.ledger, request.GET.get("by") or None, scope.choose_field(request.GET.get("field"))
+    coders, mappers = ([ledger.title(rater) for rater in kind] for kind in (ledger.coders, ledger.mappers))
+    names, tabulate, list_variants = (
+        request.GET.getlist("raters") or coders,
+        agreement.tabulate_coefficients,
+        agreement.list_variants,
+    )
+    limit_groups(len(scope.group_answers(by)), by)
+    results = agreement.compare_raters(scope, names, by=by, field=field.key, by_label=True, by_pair=True, by_coder=True)
+    pooled, *parts = results.by_place().values()
+    groups = [line for figures in parts for line in list_variants(figures.place.name, figures)]
+    every = agreement.compare_raters(scope, names).by_field() if len(ledger.codebook.fields) > 1 else {}
+    fields = [line for key, places in every.items() for line in list_variants(key, places[POOLED], ["weighted"])]
+    return {
+        "field": field,
+        "by": by,
+        "raters": [(name, name in names) for name in (*coders, *mappers, FINAL)],
+        "compared": pooled["agreement"],
+        "overall": tabulate(
+            "Agreement", "Labels", list_variants("All labels compared", pooled, named=False), explained=True
+        ),
+        "groups": tabulate("Agreement by group", by or "", groups),
+        "pairs": agreement.tabulate_pairs(pooled, list(pick_sources(ledger, names))),
+        "by_field": tabulate("Agreement by field", "Field", fields),
+        "labels": agreement.tabulate_labels(field, pooled),
+        "coders": agreement.tabulate_coders(field, pooled, coders, ledger.codebook.subject),
+        "warnings": results.warnings,
+    }

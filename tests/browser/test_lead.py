@@ -27,7 +27,7 @@ def test_codebook_round_people_masks_and_history(visit, study):
     click("Save as a new version")
     expect(page.get_by_text("Saved version 2.")).to_be_visible()
     codebook = Study.objects.get().codebook
-    assert (codebook.scored.codes, codebook.rates) == (("home", "visit", "now", "call"), study.codebook.rates)
+    assert (codebook.primary.codes, codebook.rates) == (("home", "visit", "now", "call"), study.codebook.rates)
 
     page.get_by_role("link", name="Masking").click()
     page.get_by_label("Your own terms").fill("carepath")

@@ -2,7 +2,7 @@ import pytest
 from django.urls import reverse
 
 from annotation.models import Item
-from scoring.figures.rows import join_names, split_names
+from scoring.figures.rows import Key
 from tests.builders import CODEBOOK, SECOND_FIELD, make_member, make_response, make_study, rate
 from tests.scoring.reading import Figures
 
@@ -113,5 +113,5 @@ def test_pages_open_when_empty_and_only_for_leads(show, client, study, page):
 
 
 def test_colons_in_codes_keep_statistics_apart():
-    assert join_names("a:b", "c") != join_names("a", "b:c")
-    assert split_names(join_names("a:b\\", "c")) == ["a:b\\", "c"]
+    first, second = (str(Key("confusion", codes, escaped=True)) for codes in (("a:b\\", "c"), ("a", "b:c")))
+    assert (first, second) == (r"confusion:a\:b\\:c", r"confusion:a:b\:c")

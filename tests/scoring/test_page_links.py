@@ -2,13 +2,15 @@
 
 import html
 import re
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
-from django.utils.html import escape
+from django.utils.html import conditional_escape
 
-from annotation.errors import NotFound
-from scoring.templatetags.remedies import remedy
+from annotation.labels import Ledger
+from scoring.analyses.corrected import list_remedies
+from scoring.analyses.scope import Scope
+from scoring.figures.rows import Place
 from tests.builders import make_member, make_round
 from tests.scoring.audit.studies import label, make_answers, picked
 
@@ -31,10 +33,6 @@ def follow(lead, page, text):
     return lead.get(html.unescape(re.search(rf'href="([^"]+)"[^>]*>{text}<', page)[1])).text
 
 
-def write_remedy(study, message):
-    return remedy({"request": SimpleNamespace(member=SimpleNamespace(study=study))}, message)
-
-
 def test_pages_open_on_the_mapper_that_was_audited(lead):
     for page in ("audit/", "corrected/", "mix/"):
         assert 'value="audited" selected' in lead.get(RESULTS + page).text
@@ -49,21 +47,27 @@ def test_tabs_and_remedies_keep_the_chosen_mapper(lead):
 
 
 def test_a_top_up_opens_the_form_that_draws_it(lead, study):
+    ledger = Ledger(study)
+    remedies = list_remedies(Scope(ledger), next(mapper for mapper in ledger.mappers if mapper.name == "third"))
+    advice = remedies.advise("Draw more ", 7, Place("beta"))
     command = "adjudica sample trial main --top-up --per-system 7 --mapper third --where system=beta"
-    text = write_remedy(study, f"Draw more with `{command}`.")
+    assert advice == f"Draw more with `{command}`."
+    text = conditional_escape(advice)
     assert text.startswith("Draw more on <a")
     page = follow(lead, text, "the round’s page")
     for part in ('"card" open', 'value="7"', 'value="third" selected', 'value="system" selected', 'value="beta"'):
         assert part in page
-    assert "<code>" in write_remedy(study, f"Draw more with `{command} --where split=test`.")
-    assert "the Rounds page" in write_remedy(study, "Draw one with `adjudica sample trial a --where 'system=x`y'`.")
+    two_limits = replace(remedies, split="test").advise("Draw more ", 7, Place("x`<i>"))
+    assert "</a>, or run adjudica sample" in conditional_escape(two_limits)
+    assert "<i>" not in conditional_escape(two_limits)
 
 
-def test_a_size_fills_the_form_too(study):
-    assert "number=200&amp;amount=size" in write_remedy(study, "`adjudica sample trial ROUND --size 200`")
+def test_a_size_fills_the_form_too(client, study):
+    label(make_answers(study, 4), "gpt", kind="mapper")
+    client.force_login(make_member(study, "lee", "lead").user)
+    assert "number=200&amp;amount=size" in client.get(RESULTS + "mix/").text
 
 
-@pytest.mark.parametrize("words", ["sample --top-up", "sample a b/c --top-up", "import <i>", "import '"])
-def test_what_only_looks_like_a_remedy_stays_text(study, words):
-    for message in (f"`adjudica {words}`", NotFound("`adjudica import trial`")):
-        assert write_remedy(study, message) == escape(message)
+def test_what_only_looks_like_a_remedy_stays_text(lead):
+    page = lead.get(RESULTS, {"labels": "`adjudica import trial` --labels NAME"}).text
+    assert "no labels from &#x27;`adjudica import trial` --labels NAME&#x27;" in page

@@ -9,8 +9,8 @@ import pytest
 from adjudica.demo import load_demo
 from annotation.adjudication.decisions import record_decisions
 from annotation.unblinding import unblind
+from scoring.display.files import escape_latex
 from scoring.report import ReportOptions, build_report
-from scoring.report.tables import escape_latex
 from tests.builders import code_next, make_member, make_response, make_responses, make_round, rate, sign_in
 from tests.fake_llm import FakeLLM
 from tests.scoring.audit.studies import label, make_answers, picked
@@ -97,6 +97,6 @@ def test_a_weighted_matrix_gives_shares_and_hides_no_error(study):
     sample = picked(make_round(study, per_system=12, mapper="gpt"))
     for coder in ("ann", "bob"):
         label(sample, coder, wrong=responses[:6])
-    figures = {f.name: f.svg for section in build_report(study, ReportOptions()).sections for f in section.figures}
+    figures = {f.name: f.svg for section in build_report(study, ReportOptions()).sections for f in section.charts}
     assert figures["confusion-final-alpha"].count(">4%<") == 3
     assert "%" not in figures["confusion-gpt-alpha"]

@@ -62,7 +62,7 @@ def test_each_empty_state_says_what_to_do(show, study):
 def test_each_mapper_has_one_line_that_leads_to_its_figures_by_system(show, coded, client):
     rate(coded[0], "a&b", "home", "mapper")
     table = show().text.partition('id="mappers"')[2]
-    links = [html.unescape(link) for link in re.findall(r'href="([^"]+)">By system', table)]
+    links = [html.unescape(link) for link in re.findall(r'href="([^"]+)"[^>]*>By system', table)]
     assert len(links) == table.count('<th scope="row"') == 2
     for link, name in zip(links, ("gpt", "a&amp;b"), strict=True):
         page = client.get(link).text

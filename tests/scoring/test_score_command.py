@@ -110,12 +110,10 @@ def test_the_terminal_keeps_names_whole_and_inert(run, study):
 
 def test_rows_can_be_built_from_plain_arrays_without_django():
     script = """
-import sys, numpy as np
-from annotation.codebook import Codebook
-from scoring.figures import tabulate_agreement, tabulate_scores
-book = Codebook(fields=[{"key": "a", "labels": ["x", "y"]}])
-print(tabulate_scores(book, np.eye(2, dtype=bool), np.array([0, 0])).rows[0].value)
-print(tabulate_agreement(book.scored, np.array([[0, 0], [1, 1]])).rows[0].value, "django" in sys.modules)
+import sys, adjudica, pandas as pd
+frame = pd.DataFrame({"gold": ["x", "y"], "a": ["x", "x"], "b": ["x", "y"]})
+print(adjudica.score(frame, "a", codebook=["x", "y"]).value[0])
+print(adjudica.agreement(frame, ["gold", "b"], codebook=["x", "y"]).value[0], "django" in sys.modules)
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.split() == ["0.5", "1.0", "False"]

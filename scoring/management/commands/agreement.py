@@ -2,9 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation.command import comma_list
+from scoring.analyses.agreement import compare_raters, list_agreement
 from scoring.command import FiguresCommand
-from scoring.figures import Results
-from scoring.results import Scope, compare_raters
 
 
 class Command(FiguresCommand):
@@ -22,9 +21,8 @@ class Command(FiguresCommand):
         parser.add_argument("--by-coder", action="store_true", help="add each coder's volume, pace and confusions")
         super().add_arguments(parser)
 
-    def measure(self, scope: Scope, options: dict[str, Any]) -> Results:
+    def handle(self, **options: Any) -> None:
         details = {name: options[name] for name in ("by_label", "by_pair", "by_coder")}
-        return compare_raters(scope, options["raters"], by=options["by"], field=options["field"], **details)
-
-    def is_brief(self, options: dict[str, Any]) -> bool:
-        return not (options["by_label"] or options["by_pair"] or options["by_coder"])
+        scope = self.open_scope(options)
+        results = compare_raters(scope, options["raters"], by=options["by"], field=options["field"], **details)
+        self.show(results, options, list_agreement(results, brief=not any(details.values())))

@@ -1,14 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from annotation.errors import Refusal
-from annotation.labels import Ledger
-from annotation.studies import find_study
-from scoring.audit import audit_mapper, summarise_fields
-from scoring.audit.terminal import render_audit
+from scoring.analyses.audit import audit_fields, audit_mapper, summarise_fields
+from scoring.analyses.audit.tables import list_audit
 from scoring.command import FiguresCommand
-from scoring.figures import Results
-from scoring.results import Scope
 from scoring.stats.panel import EPSILON
 
 
@@ -29,18 +24,10 @@ class Command(FiguresCommand):
         parser.add_argument("--against", metavar="OTHER_MAPPER", help="compare the two on the same responses")
         parser.add_argument("--field", metavar="KEY", help="one field (default: all)")
 
-    def handle(self, *, study: str, **options: Any) -> None:
-        ledger = Ledger(find_study(study), version=options["codebook_version"])
-        scope = Scope(ledger, split=options["split"], seed=options["seed"], verify=options["verify"])
-        fields = [options["field"]] if options["field"] else [field.key for field in ledger.codebook.fields]
-        mapper, results = options["mapper"], Results()
-        for field in fields if options["json"] else [options["field"] or None]:
-            audit = audit_mapper(scope, mapper, field=field, against=options["against"], epsilon=options["epsilon"])
-            results.add(audit.results)
+    def handle(self, *, mapper: str, field: str | None, **options: Any) -> None:
+        scope, details = self.open_scope(options), {name: options[name] for name in ("against", "epsilon")}
         if options["json"]:
-            self.stdout.write(results.to_json())
-        else:
-            summary = summarise_fields(scope, mapper) if len(fields) > 1 else {}
-            self.stdout.write(render_audit(audit, summary, styled=self.stdout.isatty() and not options["no_color"]))
-        if any(row.verified is False for row in results.rows):
-            raise Refusal("A figure differs from the library's: see the warnings. Do not publish it; report the fault.")
+            return self.show(audit_fields(scope, mapper, field, **details), options)
+        audit = audit_mapper(scope, mapper, field=field or None, **details)
+        summary = summarise_fields(scope, mapper) if not field and len(scope.ledger.codebook.fields) > 1 else {}
+        self.show(audit.results, options, list_audit(audit, summary))

@@ -1,10 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from scoring.analyses.cases import score_cases
 from scoring.command import FiguresCommand, add_labels
-from scoring.figures import Results
-from scoring.results import Scope
-from scoring.results.cases import score_cases
 
 
 class Command(FiguresCommand):
@@ -16,5 +14,5 @@ class Command(FiguresCommand):
         add_labels(parser)
         super().add_arguments(parser)
 
-    def measure(self, scope: Scope, options: dict[str, Any]) -> Results:
-        return score_cases(scope, options["labels"])
+    def handle(self, **options: Any) -> None:
+        self.show(score_cases(self.open_scope(options), options["labels"]), options)

@@ -9,7 +9,7 @@ from annotation.labels import Ledger
 from annotation.raters import pick_mapper
 from annotation.studies import find_study
 from annotation.text import count_of
-from scoring.audit.changes import find_changes, list_changes, remind_of_tuning
+from scoring.analyses.audit.changes import find_changes, list_changes, remind_of_tuning
 
 _TITLES = {"fixed": "Fixed", "broke": "Broke", "newly_failed": "Newly failed", "no_longer_failed": "No longer failed"}
 
@@ -30,7 +30,7 @@ class Command(command.Command):
         ledger = Ledger(find_study(options["study"]))
         old, new = (pick_mapper(ledger.raters, options[side]) for side in ("old", "new"))
         round = ledger.round(options["round"]) if options["round"] else None
-        field = ledger.codebook.field(options["field"] or ledger.codebook.scored.key)
+        field = ledger.codebook.field(options["field"] or ledger.codebook.primary.key)
         changes, scope = find_changes(ledger, field, old, new, round), f" in the round {round.name}" if round else ""
         rows, compared = list_changes(changes), int(changes.compared.sum())
         if not compared and not rows:

@@ -16,8 +16,9 @@ from mapping.mappers.results import start_run
 from mapping.mappers.status import has_repeats
 from mapping.mappers.versions import MapperRequest, pin
 from mapping.runs.budget import format_dollars
-from scoring.results import Scope, compare_raters
-from scoring.terminal import render_results
+from scoring.analyses.agreement import compare_raters, list_agreement
+from scoring.analyses.scope import Scope
+from scoring.display.terminal import render
 
 
 class Command(LocalCommand):
@@ -50,7 +51,7 @@ adjudica map-panel triage gpt3 --of gpt --repeats 3 --dry-run
             results = compare_raters(Scope(Ledger(request.study)), of)
             self.say("\nThe mapper's agreement with itself, which shows how steady it is and not how right:")
             self.stdout.write(
-                render_results(results, styled=self.stdout.isatty() and not options["no_color"], brief=True)
+                render(list_agreement(results, brief=True), styled=self.stdout.isatty() and not options["no_color"])
             )
 
     def _preview(self, request: MapperRequest, planned: RepeatPlan) -> None:

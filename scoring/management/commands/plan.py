@@ -5,8 +5,9 @@ from annotation import command
 from annotation.labels import Ledger
 from annotation.raters import pick_mapper
 from annotation.studies import find_study
-from scoring.figures.corrected_text import join_lines, write_margin
-from scoring.results.planner import Need, plan_coding, read_margin
+from scoring.analyses.plan import plan_coding, read_margin
+from scoring.display.terminal import render
+from scoring.figures.rows import write_json
 
 
 class Command(command.Command):
@@ -25,23 +26,4 @@ class Command(command.Command):
     def handle(self, **options: Any) -> None:
         points, ledger = read_margin(options["margin"]), Ledger(find_study(options["study"]))
         plan = plan_coding(ledger, pick_mapper(ledger.raters, options["mapper"]), points, options["metric"])
-        if options["json"]:
-            self.say(plan.to_json())
-            return
-        header = _align("Coded", "Now", "To code", "Then", "Hours") + "  System"
-        lines = [plan.summary, "", header, *map(_describe, (*plan.systems, plan.whole))]
-        if commands := [f"  {need.command}" for need in plan.systems if need.command]:
-            lines += ["", "To draw them:", *commands]
-        self.say(join_lines(lines + [line for text in plan.warnings for line in ("", f"Warning: {text}")]))
-
-
-def _describe(need: Need) -> str:
-    more, hours = "none" if need.reason else f"{need.more:,}", "" if need.hours is None else f"{need.hours:,.1f}"
-    return (
-        _align(f"{need.n:,}", write_margin(need.margin_now), more, write_margin(need.margin_then), hours)
-        + f"  {need.name}"
-    )
-
-
-def _align(*cells: str) -> str:
-    return "".join(f"{cell:>9}" for cell in cells)
+        self.stdout.write(write_json(plan.as_dict()) if options["json"] else render(plan.list_blocks(), wrap=False))

@@ -26,6 +26,7 @@ class Command(command.Command):
         add("--split", help="only the items of this split")
         add("--names", action="store_true", help="show coders' names")
         add("--examples", action="store_true", help="quote some responses that a mapper got wrong, with their prompts")
+        add("--all-pairs", action="store_true", help="above 30 systems, compare every pair, not just neighbours")
         add("--seed", type=read_seed, default=0, metavar="N", help="of the intervals (default: 0)")
 
     def handle(self, *, study: str, output: Path, assets: Path | None, **options: Any) -> None:

@@ -1,11 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from annotation.errors import Refusal
+from scoring.analyses.corrected import correct_systems, list_corrected
+from scoring.analyses.measures import score_with_measures
 from scoring.command import FiguresCommand, add_labels
-from scoring.figures import Results
-from scoring.process import score_with_measures
-from scoring.results import Scope
-from scoring.results.corrected import show_corrected
 
 
 class Command(FiguresCommand):
@@ -22,10 +21,12 @@ class Command(FiguresCommand):
         parser.add_argument("--corrected", action="store_true", help="correct one mapper's scores from people's sample")
         super().add_arguments(parser)
 
-    def handle(self, **options: Any) -> None:
-        return self.say(show_corrected(**options)) if options["corrected"] else super().handle(**options)
-
-    def measure(self, scope: Scope, options: dict[str, Any]) -> Results:
-        return score_with_measures(
-            scope, options["labels"], by=options["by"], by_label=options["by_label"], differences=options["differences"]
-        )
+    def handle(self, *, labels: list[str], corrected: bool, **options: Any) -> None:
+        details = {name: options[name] for name in ("by", "by_label", "differences")}
+        if corrected and (unfit := next((name for name in (*details, "verify") if options[name]), None)):
+            raise Refusal(f"--corrected does not go with --{unfit.replace('_', '-')}. Leave one of them out.")
+        scope = self.open_scope(options)
+        if corrected:
+            results = correct_systems(scope, labels, every_pair=options["json"])
+            return self.show(results, options, list_corrected(results), wrap=False)
+        self.show(score_with_measures(scope, labels, every_pair=options["json"], **details), options)

@@ -91,7 +91,7 @@ def test_late_work_is_kept_as_surplus(pair, study):
     taken = b.next()
     assert a.put(late, "now").json()["standing"] == "surplus"
     assert b.put(taken).json()["standing"] == "independent"
-    assert Ledger(study).finals(study.codebook.primary).votes.tolist() == [[1, 0, 0, 0]]
+    assert Ledger(study).finals(study.codebook.primary).list_votes(0) == ["home"]
 
 
 def test_late_work_counts_while_a_slot_is_free(pair):

@@ -35,7 +35,7 @@ def code(study, truth, ids):
 
 
 def labels_of(study, name):
-    return Ledger(study).source(name, study.codebook.scored)
+    return Ledger(study).source(name, study.codebook.primary)
 
 
 def train_on_everything(fold, folds, texts, labels):

@@ -1,8 +1,8 @@
 import pytest
 
 from annotation.labels import Ledger
-from scoring.audit import audit_mapper
-from scoring.results import Scope
+from scoring.analyses.audit import audit_mapper
+from scoring.analyses.scope import Scope
 
 
 @pytest.fixture

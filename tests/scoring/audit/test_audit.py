@@ -2,9 +2,9 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.labels import Ledger
-from scoring.audit import audit_mapper
-from scoring.figures.wording import COEFFICIENTS
-from scoring.results import Scope
+from scoring.analyses.audit import audit_mapper
+from scoring.analyses.scope import Scope
+from scoring.stats.agreement import COEFFICIENTS
 from tests.builders import CODEBOOK, SECOND_FIELD, decide, make_response, make_round, make_study, rate
 from tests.scoring.audit.studies import label, make_answers, picked
 from tests.scoring.reading import Figures

@@ -6,7 +6,7 @@ import pytest
 from annotation.models import Rating
 from annotation.unblinding import unblind
 from mapping.models import Call, Mapper, Run
-from scoring.audit.quotes import split_at_quote
+from scoring.views.audit_cell import split_at_quote
 from tests.builders import make_member, make_response, rate
 from tests.scoring.audit.studies import label, make_answers
 

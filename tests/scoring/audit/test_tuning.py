@@ -4,8 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.unblinding import unblind
-from scoring.report.building import build_report
-from scoring.report.parts import ReportOptions
+from scoring.report import ReportOptions, build_report
 from tests.builders import make_member, sign_in
 from tests.scoring.corrected.studies import Known
 

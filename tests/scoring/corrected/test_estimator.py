@@ -8,11 +8,11 @@ from benchmarks.coverage import find_misses, list_worlds, load_xstest, measure_w
 from benchmarks.planner import check_forecast
 from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
 from scoring.stats.correction_shares import correct_shares
-from scoring.stats.scores import Gold, accuracy, macro_f1
+from scoring.stats.scores import AnswerKey, accuracy, macro_f1
 
 
 def code(gold, mapper, final, strata, k=2):
-    sets = Gold.of(np.eye(k, dtype=bool)[gold])
+    sets = AnswerKey.of(np.eye(k, dtype=bool)[gold])
     return CodedSample(
         Options.of_gold(sets.nearest), sets.kinds, *map(np.array, (mapper, final, strata)), np.arange(len(gold))
     )

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 from defusedxml.ElementTree import fromstring
 
 from annotation.labels import Ledger
-from scoring.charts.leaderboard import draw_leaderboard
-from scoring.results import Scope
-from scoring.results.corrected import correct_scores
+from scoring.analyses.corrected import correct_systems
+from scoring.analyses.scope import Scope
+from scoring.display.charts.leaderboard import draw_leaderboard
 from tests.builders import make_member
 from tests.scoring.corrected.studies import Known
 
@@ -33,16 +35,17 @@ def test_only_leads_see_it_and_it_works_when_empty(client, study):
 
 def test_the_plot_is_well_formed_with_many_awkward_names():
     names = [f"<&\x07> {'very-long-model-name-' * 5}{number}" for number in range(22)]
-    results = correct_scores(Scope(Ledger(Known(6, systems=names).study)), "gpt")
-    svg = fromstring(draw_leaderboard(results.rank("accuracy"), "A & B"))
+    results = correct_systems(Scope(Ledger(Known(6, systems=names).study)), ["gpt"])
+    board = results.boards["accuracy"]
+    svg = fromstring(draw_leaderboard(replace(board, statistic=replace(board.statistic, title="A & B"))))
     texts = [node.text for node in svg.iter() if node.tag.endswith("text")]
     assert len({text for text in texts if text.startswith("…")}) == texts.count("no figure") == 22
-    assert fromstring(draw_leaderboard([], "Accuracy")).tag.endswith("svg")
+    assert fromstring(draw_leaderboard(replace(board, systems=[]))).tag.endswith("svg")
 
 
 def test_one_metric_alone_has_the_figures_that_it_has_among_all():
     known = Known(60, systems=("alpha", "beta"))
     known.code(known.draw(per_system=30))
     scope = Scope(Ledger(known.study))
-    alone, every = correct_scores(scope, "gpt", only="macro_f1").rows, correct_scores(scope, "gpt").rows
-    assert alone == [row for row in every if row.statistic.startswith("macro_f1")] != []
+    alone, every = correct_systems(scope, ["gpt"], only="macro_f1").rows, correct_systems(scope, ["gpt"]).rows
+    assert alone == [row for row in every if row.key.name == "macro_f1"] != []

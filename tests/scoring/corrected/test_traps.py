@@ -1,5 +1,6 @@
 import pytest
 
+from scoring.display.table import write_content
 from scoring.report import ReportOptions, build_report
 from tests.scoring.corrected.studies import Known
 from tests.scoring.reading import Figures
@@ -17,7 +18,11 @@ def import_errors(run, folder, known, skip=()):
 
 
 def read_tables(report):
-    return {table.name: table.shown for section in report.sections for table in section.tables}
+    return {
+        table.name: [[write_content(cell.content) for cell in line] for line in table.lines]
+        for section in report.sections
+        for table in section.tables
+    }
 
 
 def test_errors_hunted_down_after_the_draw_do_not_count_twice(run, tmp_path):

@@ -49,7 +49,7 @@ def test_published_figures(run, real_data, tmp_path):
     benchmarks = list(csv.DictReader(io.StringIO((folder / "task_counts.csv").read_text())))
     columns = ["benchmark", "frontier", "practice"]
     items = [
-        [*(b[c] for c in columns), task] for b in benchmarks for task in BOOK.scored.codes for _ in range(int(b[task]))
+        [*(b[c] for c in columns), task] for b in benchmarks for task in BOOK.primary.codes for _ in range(int(b[task]))
     ]
     with (tmp_path / "labels.csv").open("w", newline="") as file:
         csv.writer(file).writerows(

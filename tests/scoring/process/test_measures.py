@@ -12,7 +12,7 @@ from annotation.errors import Refusal
 from annotation.models import Response
 from annotation.studies import find_study, load_codebook
 from annotation.versions import revise_codebook
-from scoring.process.attributes import read_confidence, read_list
+from scoring.analyses.measure_inputs import read_confidence, read_list
 from tests.builders import make_member, rate, sign_in
 from tests.trials import write_job, write_trial
 
@@ -137,7 +137,7 @@ def test_the_page_shows_the_demo_and_needs_measures(study, client):
     page = sign_in(client, demo.members.get()).get(reverse("process", args=[demo.name]))
     assert demo.synthetic
     assert (page.context["source"], page.context["by"]) == ("rules,judge", "reference_tier")
-    assert page.context["ranking"][0]["move"] == "Up 1"
+    assert page.context["ranking"].lines[0][-1].content == "Up 1"
     assert "clinician-validated" in page.text
     assert "judge against final" in page.text
     sign_in(client, make_member(study, "lee", "lead"))

@@ -4,9 +4,9 @@ import pytest
 
 from annotation.labels import Ledger
 from annotation.studies import find_study
-from scoring.audit import audit_mapper
+from scoring.analyses.audit import audit_mapper
+from scoring.analyses.scope import Scope
 from scoring.report import ReportOptions, build_report
-from scoring.results import Scope
 from tests.builders import make_member, sign_in
 from tests.scoring.process.test_measures import TABLE
 from tests.trials import write_job
@@ -23,15 +23,16 @@ def trials(run, tmp_path):
 
 
 def read_tables(study):
-    return {table.name: table for section in build_report(study, ReportOptions()).sections for table in section.tables}
+    tables = [table for section in build_report(study, ReportOptions()).sections for table in section.tables]
+    return {table.name: [[cell.content for cell in line] for line in table.lines] for table in tables}
 
 
 def test_the_report_has_the_measures_and_no_scores_from_the_judge(trials):
     tables = read_tables(trials)
-    name, cover, row = tables["measure-process_score-rules-judge"].rows[0]
-    assert (name, cover, row.value) == ("rig/alpha", "5 of 6, incomplete", pytest.approx(1.75 / 5))
+    name, cover, row = tables["measure-process_score-rules-judge"][0]
+    assert (name.name, cover, row.value) == ("rig/alpha", "5 of 6, incomplete", pytest.approx(1.75 / 5))
     for name in ("scores-rules-1", "measure-process_score-rules-judge"):
-        assert any("validated" in line[0] for line in tables[name].rows)
+        assert any("validated" in line[0].name for line in tables[name])
     assert not {"scores-judge-1", "accuracy-judge", "mapper-failures"} & set(tables)
 
 
@@ -39,17 +40,17 @@ def test_the_scores_page_opens_on_the_verdicts_mapper_and_on_report_by(trials, c
     client = sign_in(client, make_member(trials, "lee", "lead"))
     shown = client.get("/studies/audit/results/").context
     assert (shown["source"], shown["by"], bool(shown["board"]["breakdown"])) == ("rules", "reference_tier", True)
-    assert client.get("/studies/audit/results/", {"by": ""}).context["board"]["breakdown"] is None
+    assert not client.get("/studies/audit/results/", {"by": ""}).context["board"]["breakdown"]
 
 
 def test_the_report_of_a_prompt_study_has_its_mix(run, tmp_path):
     (tmp_path / "labels.csv").write_text("item_id,query,task_category\n1,a,Other\n2,b,Other\n3,c,Procedural guidance\n")
     run("create", "caba", "--codebook", "rcq-map")
     run("import", "caba", tmp_path / "labels.csv", "--set", "mapper=gpt")
-    shares = {label: row.value for _, label, row in read_tables(find_study("caba"))["mix-gpt"].rows if row.value}
+    shares = {label: row.value for _, label, row in read_tables(find_study("caba"))["mix-gpt"] if row.value}
     assert shares == pytest.approx({"Other": 2 / 3, "Procedural guidance": 1 / 3})
 
 
 def test_a_judge_is_audited_on_a_criterion_and_not_on_the_verdict(trials):
-    for mapper, fields in (("judge", trials.codebook.criteria), ("rules", [trials.codebook.scored])):
-        assert audit_mapper(Scope(Ledger(trials)), mapper).evidence.field in fields
+    for mapper, fields in (("judge", trials.codebook.criteria), ("rules", [trials.codebook.primary])):
+        assert audit_mapper(Scope(Ledger(trials)), mapper).sample.field in fields

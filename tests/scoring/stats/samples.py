@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoring.stats.estimation import estimate
-from scoring.stats.scores import Gold, score_label
+from scoring.stats.scores import AnswerKey, score_label
 
 
 def draw_ratings(seed, raters=None):
@@ -37,7 +37,7 @@ def quadratic(k):
 
 
 def against_gold(accepted, labels, design=None, ordinal=False):
-    return Gold.of(accepted, ordinal=ordinal).observe(labels, design)
+    return AnswerKey.of(accepted, ordinal=ordinal).observe(labels, design)
 
 
 def measure_scores(observations, statistics):

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from annotation.errors import Refusal
+from scoring.stats.agreement import Ratings
 from scoring.stats.bootstrap import Design
 from scoring.stats.panel import (
-    Panel,
     compare_held_out,
     compare_paired,
     find_p_value,
@@ -45,7 +45,7 @@ def test_both_comparisons_match_a_loop_over_their_definitions():
                 leads[coder].append(np.sign(others.count(own) - others.count(mapped)))
                 if len(others) > 1 and len(set(others)) == 1:
                     hits.append((mapped == others[0], own == others[0]))
-    panel, design = Panel(*np.nonzero(ratings >= 0), ratings[ratings >= 0]), Design().cover(200)
+    panel, design = Ratings.of(ratings), Design().cover(200)
     test, held = run_alt_test(panel, mapper, design), compare_held_out(panel, mapper, design)
     assert test.skipped == (4,)
     expected = [stats.ttest_1samp(leads[coder], 0.2, alternative="less").pvalue for coder in range(4)]
@@ -64,4 +64,4 @@ def test_raters_who_never_differed_are_not_shown_to_be_equal():
 @pytest.mark.parametrize("epsilon", [-0.1, 2, float("nan")])
 def test_epsilon_is_a_share(epsilon):
     with pytest.raises(Refusal, match="from 0 to 1"):
-        run_alt_test(Panel(*np.zeros((3, 1), int)), np.zeros(1, int), Design(), epsilon)
+        run_alt_test(Ratings.of(np.zeros((1, 2), int)), np.zeros(1, int), Design(), epsilon)

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from scoring.stats import scores
-from scoring.stats.agreement import measure_agreement
+from scoring.stats.agreement import Ratings, measure_agreement
 from scoring.stats.bootstrap import Design
 from scoring.stats.crosscheck import check_agreement, check_score
 from tests.scoring.stats.samples import (
@@ -33,7 +33,7 @@ def test_agreement_equals_the_libraries(raters):
         ratings, k = draw_ratings(seed, raters)
         design = draw_design(seed, len(ratings))
         ours = measure_agreement(ratings, k, design, distances=quadratic(k)).coefficients
-        checks = {name: check_agreement(name, ratings, k, design) for name in ours}
+        checks = {name: check_agreement(name, Ratings.of(ratings), k, design) for name in ours}
         assert all(check.confirms(ours[name].value) for name, check in checks.items() if check), seed
         assert design.weighted or {name for name in ours if not checks[name]} == {"fleiss_kappa", "ac1", "ac2"}
 
@@ -63,7 +63,7 @@ def test_label_kappa_is_kappa_against_the_rest():
 def test_a_wrong_coefficient_is_reported(wrong):
     _, ratings = draw_noisy(2)
     ours = measure_agreement(ratings, 4).coefficients
-    check = check_agreement("alpha", ratings, 4)
+    check = check_agreement("alpha", Ratings.of(ratings), 4)
     assert (check.confirms(ours["alpha"].value), check.confirms(wrong), check.library) == (True, False, "krippendorff")
 
 

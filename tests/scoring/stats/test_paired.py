@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from annotation.codebook import Codebook
-from scoring.figures import Gaps, Group
-from scoring.figures.differences import tabulate_differences
-from scoring.figures.sampling import Sampling
+from scoring.figures.differences import measure_differences
+from scoring.figures.rows import Group, Place
+from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats import scores
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import compare
@@ -40,12 +39,11 @@ def test_clustered_intervals_match_resampling():
 
 def test_two_samples_need_not_draw_the_same_items():
     """Each system has 6 items, and a sample of 4 with weights 2, 2, 1, 1."""
-    book = Codebook(fields=[{"key": "a", "labels": ["x", "y"]}])
     weights = np.array([2, 2, 0, 0, 1, 1, 0, 0, 2, 2, 1, 1], float)
     labels = np.array([0, 0, -1, -1, 1, 1, -1, -1, 0, 1, 1, 1])
     none, items = np.zeros(12, bool), np.arange(12) % 6
-    gaps = Gaps(none, none, sampling=Sampling(weights, weights > 0, none, none))
-    groups = [Group(np.arange(6), "a"), Group(np.arange(6, 12), "b")]
-    gold = np.tile([True, False], (12, 1))
-    row = tabulate_differences(book, gold, labels, items, groups, Design(cases=items), gaps).rows[0]
+    labelling = Labelling(labels, none, Design(cases=items), sampling=Sampling(weights, weights > 0, none, none))
+    groups = [Group(np.arange(6), Place("a")), Group(np.arange(6, 12), Place("b"))]
+    gold = scores.AnswerKey.of(np.tile([True, False], (12, 1)))
+    [row] = measure_differences([scores.accuracy()], gold, labelling, items, groups).rows
     assert (row.value, row.basis) == (pytest.approx(4 / 6 - 2 / 6), "sample")

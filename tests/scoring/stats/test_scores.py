@@ -21,7 +21,7 @@ ACCURACY = {"accuracy": scores.accuracy()}
     ],
 )
 def test_nearest_gold(accepted, ordinal, expected):
-    assert scores.Gold.of([accepted] * 6, ordinal=ordinal).hold([0, 1, 2, 3, 4, -1]).tolist() == expected
+    assert scores.AnswerKey.of([accepted] * 6, ordinal=ordinal).hold([0, 1, 2, 3, 4, -1]).tolist() == expected
 
 
 def test_no_answer_is_wrong_but_neither_over_nor_under():

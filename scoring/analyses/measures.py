@@ -1,0 +1,265 @@
+"""A codebook's measures: how each system reached its answers, and at what cost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, assert_never
+
+import numpy as np
+
+from annotation.codebook import MET, NO_ANSWER, NOT_MET
+from annotation.codebook.measures import Measure
+from annotation.labels import Ledger
+from annotation.models import Rater
+from annotation.raters import FINAL
+from annotation.text import count_of
+from scoring.analyses import measure_inputs
+from scoring.analyses.measure_inputs import Grades, Inputs
+from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
+from scoring.analyses.scores import score_systems
+from scoring.display.table import Cell, Column, Content, Heading, Line, Table
+from scoring.figures.agreement import make_coefficient
+from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
+from scoring.figures.weighting import Labelling, Weighting
+from scoring.stats.agreement import Ratings, measure_agreement
+from scoring.stats.arrays import Floats, Ints, divide, number_rows, pick_examples
+from scoring.stats.estimation import Estimate, Observations, estimate
+from scoring.stats.statistic import Statistic, Unit
+
+CRITERIA = "criteria"
+POOLED_COEFFICIENTS = ("agreement", "alpha", "ac1")
+
+
+def score_with_measures(scope: Scope, names: Sequence[str], *, by: str | None = None, **details: Any) -> Results:
+    """The scores against gold, with `score_systems`' details, then the codebook's measures."""
+    ledger, by = scope.ledger, by or find_breakdown(scope.ledger)
+    if not ledger.codebook.measures:
+        return score_systems(scope, names, by=by, **details)
+    # A source that only grades criteria does not make the scored field a mixture.
+    sources = pick_sources(ledger, names)
+    scoring = [name for name, rater in sources.items() if not rater or find_mappers(ledger, [rater], [scope.field])]
+    measures, results = measure_systems(scope, names, by), score_systems(scope, scoring or names, by=by, **details)
+    results.add(measures)
+    if 0 < len(scoring) < len(names):
+        results.heading.append(f"Measures take each field from the first that has it: {', '.join(names)}.")
+    return results
+
+
+def chain_mappers(ledger: Ledger, mappers: Sequence[Rater]) -> list[list[str]]:
+    """Each mapper of the scored field with each grader of the criteria, then each grader alone."""
+    readers = find_mappers(ledger, mappers, [ledger.codebook.primary]) or [""]
+    graders = find_mappers(ledger, mappers, ledger.codebook.criteria) or [""]
+    # Behind a reader that grades too, another grader would never be heard.
+    pairs = [(a,) if a in graders else (a, b) for a in readers for b in graders] + [(b,) for b in graders]
+    return [list(names) for names in dict.fromkeys(tuple(filter(None, pair)) for pair in pairs) if names]
+
+
+def measure_systems(scope: Scope, names: Sequence[str], by: str | None = None) -> Results:
+    ledger, codebook, sources = scope.ledger, scope.ledger.codebook, pick_sources(scope.ledger, names)
+    labelling, found = scope.read_labels(sources, scope.field)[0], Results()
+    grades = Grades(ledger, list(sources), scope.gold, labelling.labels)
+    groups = [(group, labelling.take(group.rows)) for group in scope.group_systems(by)]
+
+    def measure_all(statistic: Statistic, key: Key, inputs: Inputs) -> Results:
+        results = Results()
+        for group, own in groups:
+            results.add(_measure_group(statistic, key, inputs, group, own))
+        return results
+
+    for measure in codebook.measures:
+        statistic = _define(measure)
+        found.add(own := measure_all(statistic, Key(measure.key), _find_inputs(ledger, grades, measure)))
+        if measure.kind == "trap_adjusted_accuracy":
+            statistic = replace(statistic, title="Accuracy on the same responses")
+            plain = measure_all(statistic, Key(measure.key, ("unadjusted",)), grades.find_accuracy(trapped=None)).rows
+            found.rows += [*plain, *_rank(plain, Key(measure.key, ("rank_unadjusted",)), "Rank by that accuracy")]
+            found.rows += _rank(own.rows, Key(measure.key, ("rank",)), f"Rank by {measure.title.lower()}")
+    if broken := int((grades.broken & scope.within).sum()):
+        found.warnings.append(
+            f"A criterion's grade failed in {count_of(broken, 'response')}. Measures that need it are incomplete "
+            "until another source grades it."
+        )
+    if codebook.report_by and not find_breakdown(ledger):
+        found.warnings.append(f"No response has a “{codebook.report_by}”, so nothing is reported apart by it.")
+    results = Results()
+    results.add(found, field=scope.field.key, source=",".join(sources), seed=scope.design.seed)
+    results.add(_agree_on_criteria(scope) if codebook.criteria else Results())
+    return scope.finish(results, f"Measures from the labels of: {', then '.join(sources)}", [])
+
+
+def _define(measure: Measure) -> Statistic:
+    """Over cells of (part, whole). Calibration's have rightness less confidence in the confidence's bin."""
+
+    def calibration_error(sums: Floats) -> Floats:
+        """Σ over bins of |Σ (right - confidence)| / n (Naeini, Cooper and Hauskrecht 2015)."""
+        return divide(np.abs(sums[..., 1:]).sum(axis=-1), sums[..., 0])
+
+    if measure.kind == "calibration":
+        return Statistic(measure.key, measure.title, lambda *gaps: (1, *gaps), calibration_error)
+    ratio = Statistic(measure.key, measure.title, lambda part, whole: (whole, part))
+    if measure.kind == "mean":
+        return replace(ratio, unit="number", bounds=(-np.inf, np.inf))
+    unit: Unit = "points" if measure.kind == "trap_gap" else "share"
+    return replace(ratio, unit=unit, share=True, counts=measure.kind != "rubric_score")
+
+
+def _find_inputs(ledger: Ledger, grades: Grades, measure: Measure) -> Inputs:
+    match measure.kind:
+        case "rubric_score":
+            return grades.find_score()
+        case "rubric_pass":
+            return grades.find_pass()
+        case "trap_adjusted_accuracy" | "trap_gap":
+            return grades.find_accuracy(trapped=measure.kind == "trap_gap")
+        case "calibration":
+            return grades.find_calibration(measure_inputs.find_confidence(ledger, measure))
+        case "overlap":
+            return measure_inputs.find_overlap(ledger, measure)
+        case "ratio":
+            return measure_inputs.find_ratio(ledger, measure)
+        case "mean":
+            return measure_inputs.find_mean(ledger, measure)
+        case _:
+            assert_never(measure.kind)
+
+
+def _measure_group(statistic: Statistic, key: Key, inputs: Inputs, group: Group, own: Labelling) -> Results:
+    rows, counted, answered = group.rows, inputs.counted[group.rows], ~own.no_response
+    plain = Weighting(None, own.design, np.ones(len(rows), bool))
+    weighting = plain if inputs.reached is None else own.weigh(inputs.reached[rows])
+    used = counted & inputs.known[rows] & weighting.chosen
+    reason = next((reason for needed, reason in inputs.needs if not needed[rows].any()), None)
+    # Failed generations alone would score 0, though nothing is known of the answers.
+    if not reason and (
+        not used.any() or (inputs.reached is not None and answered[counted].any() > answered[used].any())
+    ):
+        reason = f"No answer here has {inputs.lack}. Choose labels that include a source for each field."
+    found = Estimate(None, reason=reason)
+    if not reason:
+        cells = (column[rows[used]] for column in inputs.cells)
+        [found] = estimate([statistic], Observations(*cells, design=weighting.design.take(used)))
+    total, name, title = int(counted.sum()), group.name, statistic.title
+    cover = {"total": total, "complete": None if reason else found.n == total, "basis": weighting.basis}
+    results = Results([make_estimate(group.place, key, title, found, unit=statistic.unit, **cover)])
+    if reason or group.place.group:
+        return results
+    if found.n < total and weighting.basis != "sample":
+        left_out = f"{total - found.n:,} of {count_of(total, 'response')}"
+        results.warnings.append(f"{name}: {title} leaves out {left_out}, for want of {inputs.lack}.")
+    results.warnings += own.warn_of_basis(weighting.basis)
+    if inputs.assumed is not None and (blank := int(inputs.assumed[rows[used]].sum())):
+        results.warnings.append(
+            f"{name}: for {title}, a blank {inputs.lack} counts as empty in {count_of(blank, 'response')}."
+        )
+    return results
+
+
+def _rank(rows: list[Row], key: Key, title: str) -> Iterator[Row]:
+    """Each system's place among those in its breakdown, highest first. Ties share the better place."""
+    rivals: dict[str | None, list[float]] = {}
+    for row in rows:
+        rivals.setdefault(row.group, []).extend([] if row.value is None else [row.value])
+    blanks = dict.fromkeys(("low", "high", "numerator", "denominator", "target", "reason", "cases"))
+    for row in rows:
+        if row.value is not None and len(rivals[row.group]) > 1:
+            place = 1 + sum(value > row.value + 1e-12 for value in rivals[row.group])
+            yield row.amend(key=key, title=title, value=place, unit="count", **blanks)
+
+
+def _agree_on_criteria(scope: Scope) -> Results:
+    """Coder against coder, and each mapper that grades against final labels. One grade of one response is the unit."""
+    ledger, criteria = scope.ledger, scope.ledger.codebook.criteria
+    # A criterion may list its two labels in either order.
+    order = np.array([[(MET, NOT_MET, NO_ANSWER).index(code) for code in each.outcomes] for each in criteria])
+
+    def measure(rows: Ints, fields: Ints, raters: Ints, values: Ints, title: str, *prefix: str) -> list[Row]:
+        given = (values >= 0) & scope.answered[rows]
+        rows, raters, labels = rows[given], raters[given], order[fields[given], values[given]]
+        units = number_rows([fields[given], rows])
+        ratings = Ratings.gather(units, raters, labels, units.max(initial=-1) + 1).take(
+            paired := np.flatnonzero(np.bincount(units) > 1)
+        )
+        owners = rows[pick_examples(units)[paired]]
+        found = measure_agreement(ratings, 2, scope.design.take(owners), only=POOLED_COEFFICIENTS).coefficients
+        columns = {"field": CRITERIA, "total": len(np.unique(owners)), "seed": scope.design.seed}
+        return [
+            row.amend(key=Key(name, under=(CRITERIA, *prefix), escaped=True), title=f"{title}: {row.title}", **columns)
+            for name in found
+            if (row := make_coefficient(POOLED, name, found[name]))
+        ]
+
+    coded, finals = ledger.sparse_labels(criteria, ledger.coders), ledger.sparse_mixture([FINAL], criteria)
+    results = Results(measure(coded.rows, coded.fields, coded.raters, coded.values, "Coder against coder", "coders"))
+    for mapper in ledger.mappers:
+        if ((own := ledger.sparse_labels(criteria, [mapper])).values >= 0).any():
+            sides = (
+                (own.rows, finals.rows),
+                (own.fields, finals.fields),
+                (own.raters, 1 + 0 * finals.rows),
+                (own.values, finals.values),
+            )
+            rows, fields, raters, values = map(np.concatenate, sides)
+            title = ledger.title(mapper)
+            results.rows += measure(rows, fields, raters, values, f"{title} against final", "mapper", title)
+    if disputes := sum(
+        int((each.disputed & scope.answered[each.rows]).sum()) for each in map(ledger.sparse_finals, criteria)
+    ):
+        results.warnings.append(
+            f"{count_of(disputes, 'open dispute')} on criteria. Agreement with final labels leaves them out, "
+            "so it may be too high."
+        )
+    return results
+
+
+def _show(row: Row) -> Cell:
+    kind = "Weighted sample" if row.basis == "sample" else "Incomplete"
+    cover = count_of(row.n, "response") if row.complete else f"{kind}: {row.n:,} of {row.total:,}"
+    return Cell(row, notes=[None if row.value is None else cover])
+
+
+def tabulate_measures(places: Sequence[Figures], measures: Sequence[Measure]) -> Table:
+    lines = [[Cell(figures.place), *(_show(figures[each.key]) for each in measures)] for figures in places]
+    return Table("Measures", ["System", *(Column(each.title, meaning=each.definition) for each in measures)], lines)
+
+
+def tabulate_measure(places: Sequence[Figures], measure: Measure, name: str = "") -> Table:
+    """Accuracy that is adjusted for traps comes with the plain accuracy, and the rank by each."""
+    ranked, lines = measure.kind == "trap_adjusted_accuracy", list[list[Content]]()
+    for figures in places:
+        row, parts = figures[measure.key], ("rank", "unadjusted", "rank_unadjusted") * ranked
+        cover = f" of {row.total:,}, {'weighted sample' if row.basis == 'sample' else 'incomplete'}"
+        size = f"{row.n:,}" + cover * (row.complete is False)
+        lines.append([figures.place, size, row, *(figures.find(measure.key, part) for part in parts)])
+    columns = [
+        "System",
+        "Responses",
+        measure.title,
+        *["Rank", "Accuracy on the same responses", "Rank by that"] * ranked,
+    ]
+    return Table(f"{measure.title}. {measure.definition}".strip(), columns, lines, name=name)
+
+
+def tabulate_ranking(places: Sequence[Figures], measure: Measure) -> Table:
+    lines = []
+    for own in places:
+        adjusted, plain = (own.find(measure.key, part) for part in ("rank", "rank_unadjusted"))
+        if adjusted and plain and not own.place.group:
+            now, before = int(adjusted.value or 0), int(plain.value or 0)
+            move = f"{'Up' if before > now else 'Down'} {abs(before - now)}" if now != before else "Same"
+            lines.append(
+                (now, [own.place, own.find(measure.key, "unadjusted"), before, _show(own[measure.key]), now, move])
+            )
+    columns: list[Heading] = [
+        "System",
+        "Accuracy on the same responses",
+        "Rank",
+        measure.title,
+        "Adjusted rank",
+        Column("Change", ""),
+    ]
+    return Table("Ranking", columns, [line for _, line in sorted(lines, key=lambda pair: pair[0])])
+
+
+def tabulate_criteria(results: Results, name: str = "") -> Table:
+    lines: list[Line] = [[row.title, row.n, row] for row in results.rows if row.key.under[:1] == (CRITERIA,) and row.n]
+    caption = "Agreement over all criteria, without sampling weights"
+    return Table(caption, ["Raters", "Grades compared", "Value"], lines, name=name)

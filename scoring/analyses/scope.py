@@ -1,0 +1,207 @@
+"""Which responses of a study are measured, how they are grouped, and whose labels are read."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import cast
+from urllib.parse import urlencode
+
+import numpy as np
+from django.urls import reverse_lazy
+
+from annotation.codebook import ChoiceField, Field
+from annotation.errors import NotFound, Refusal, suggest
+from annotation.labels import Ledger
+from annotation.labels.columns import group_rows
+from annotation.messages import Action, Message, Option
+from annotation.models import Rater
+from annotation.raters import FINAL, pick_rater
+from annotation.rounds.weights import Sample, read_sample
+from annotation.text import count_of, join_words
+from scoring.figures.evidence import BY_WAY_OF
+from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
+from scoring.figures.weighting import Labelling, Sampling
+from scoring.stats.arrays import Bools, Ints
+from scoring.stats.bootstrap import Design
+from scoring.stats.scores import AnswerKey
+
+Sources = dict[str, Rater | None]
+"""Raters by their full titles, with None for final labels."""
+
+
+class Scope:
+    """A ledger, or one split of it, with the seed of its intervals."""
+
+    def __init__(self, ledger: Ledger, *, split: str | None = None, seed: int = 0, verify: bool = False) -> None:
+        self.ledger, self.split, self.verify = ledger, split, verify
+        responses = ledger.responses
+        self.within = np.ones(len(responses), bool) if split is None else responses.split.equals(split)
+        if split is not None and not self.within.any():
+            hint = suggest(split, responses.split_names) if any(responses.split.names) else "No item has a split."
+            raise NotFound(f"No response is in the split {split!r}. {hint}")
+        self.answered = self.within & ~responses.failed
+        self.design = Design(cases=responses.case.codes, seed=seed)
+        self._samples: dict[str, Sample] = {}
+
+    @property
+    def field(self) -> ChoiceField:
+        """The one that is scored against gold."""
+        return self.ledger.codebook.primary.as_choice()
+
+    @cached_property
+    def gold(self) -> AnswerKey:
+        found = self.ledger.responses.read_gold(self.field)
+        return AnswerKey.of(found.sets, found.codes, ordinal=self.field.ordinal)
+
+    def choose_field(self, key: str | None) -> ChoiceField:
+        """A field or a grouping; by default the scored one."""
+        return self.ledger.codebook.field_or_grouping(key).as_choice() if key else self.field
+
+    def read_sample(self, field: Field) -> Sample:
+        if field.key not in self._samples:
+            self._samples[field.key] = read_sample(self.ledger, field)
+        return self._samples[field.key]
+
+    def read_sampling(self, field: Field) -> Sampling:
+        found, draw = self.read_sample(field), Action(("sample",), "the Rounds page", self.link("rounds"))
+        return Sampling(found.weights, found.drawn, found.targeted, found.thin, Message(BY_WAY_OF, draw))
+
+    def read_labels(self, sources: Sources, field: Field) -> tuple[Labelling, Ints]:
+        """Each response's label from the first source that has one, and which source that was."""
+        ledger, titles = self.ledger, list(sources)
+        labels, origins = ledger.mixture(titles, field)
+        disputed = None
+        if FINAL in sources:  # a decision would be scored wherever no earlier source has a label
+            disputed = ledger.finals(field).disputed & ((origins < 0) | (origins > titles.index(FINAL)))
+        sampling = None if list_mappers(sources) else self.read_sampling(field)
+        return Labelling(labels.astype(np.int64), ledger.responses.failed, self.design, disputed, sampling), origins
+
+    def has_final_labels(self) -> bool:
+        """Whether people have settled any answer. A failed generation's "no answer" is not their doing."""
+        return bool((self.ledger.finals(self.ledger.codebook.primary).labels[self.answered] >= 0).any())
+
+    def require_responses(self) -> None:
+        if not len(self.ledger.responses):
+            add = self.suggest_step("import", "the Import page", "import", "FILE")
+            raise Refusal("There are no responses to score. Add them ", BY_WAY_OF, add, ".")
+
+    def group_systems(self, by: str | None = None) -> list[Group]:
+        """Each system under each condition, followed by its parts for each value of `by`."""
+        responses = self.ledger.responses
+        groups = {
+            key: [Group(rows, Place(key[0], key[1] or None))]
+            for key, rows in group_rows(responses.system, responses.condition, within=self.within)
+        }
+        if by not in (None, "system", "condition"):
+            column = responses.column(str(by))
+            blank = _name_blank(column.names)
+            for key, rows in group_rows(responses.system, responses.condition, column, within=self.within):
+                groups[key[:2]].append(Group(rows, Place(key[0], key[1] or None, key[2] or blank)))
+        return [group for parts in groups.values() for group in parts]
+
+    def group_answers(self, by: str | None = None, within: Bools | None = None) -> list[Group]:
+        """Pooled, then for each value of `by`. By default, the responses that systems did give."""
+        within = self.answered if within is None else within
+        groups = [Group(np.flatnonzero(within))]
+        if by is not None:
+            column = self.ledger.responses.column(by)
+            slot, blank = by if by in ("system", "condition") else "group", _name_blank(column.names)
+            groups += [
+                Group(rows, Place(**{slot: name or blank})) for (name,), rows in group_rows(column, within=within)
+            ]
+        return groups
+
+    def link(self, route: str, *arguments: str) -> str:
+        """To a page of the study. It is lazy, so a command that shows no link loads no view."""
+        return cast(str, reverse_lazy(route, args=[self.ledger.study.name, *arguments]))
+
+    def suggest_step(self, route: str, label: str, command: str, *words: str, **form: str | int) -> Action:
+        """A command about this study, and the page whose form, filled in, does the same."""
+        return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form))
+
+    def describe(self) -> str:
+        split = "" if self.split is None else f", split {self.split}"
+        return f"Study {self.ledger.study.name}{split}, codebook version {self.ledger.version.number}."
+
+    def finish(self, results: Results, title: str, fields: Sequence[Field]) -> Results:
+        """Records what the figures were made from, and adds the warnings that hold for them all."""
+        method = f"from {self.design.resamples:,} resamples of cases with seed {self.design.seed}"
+        finished = Results(heading=[title, self.describe(), f"95% intervals for new cases, {method}."])
+        finished.add(results, split=self.split, codebook_version=self.ledger.version.number)
+        finished.warnings += warn_few_cases(results.rows) + self.warn_of_versions(fields)
+        return finished
+
+    def warn_of_versions(self, fields: Sequence[Field]) -> list[str]:
+        warnings: list[str] = []
+        remedy = Option(
+            "Use --codebook-version to read the study under another version.", "Setup can restore a version."
+        )
+        for field in fields:
+            if aside := self.ledger.count_set_aside(field):
+                count = count_of(aside.people + aside.mappers, "rating")
+                cause = f"A codebook change set aside {count} of {field.key}, made with other label codes: {aside}. "
+                warnings.append(Message(cause, remedy))
+            warnings += describe_kept(self.ledger, field)
+        return warnings
+
+
+def describe_kept(ledger: Ledger, field: Field) -> list[str]:
+    kept, added = ledger.count_kept(field)
+    if not kept:
+        return []
+    labels = join_words([f"“{code}”" for code in added])
+    return [
+        f"The codebook gained {labels} during the study, and earlier labels of {field.key} were kept ({kept}). "
+        f"Those raters were not offered {'it' if len(added) == 1 else 'all of these'}."
+    ]
+
+
+def _name_blank(taken: Sequence[str]) -> str:
+    name = "(none)"
+    while name in taken:
+        name = f"({name})"
+    return name
+
+
+def pick_sources(ledger: Ledger, names: Sequence[str]) -> Sources:
+    sources: Sources = {}
+    for name in names:
+        rater = None if name == FINAL else pick_rater(ledger.raters, name)
+        title = ledger.title(rater) if rater else FINAL
+        if title in sources:
+            raise Refusal(f"{title!r} is named twice. Name each rater once.")
+        sources[title] = rater
+    return sources
+
+
+def list_mappers(sources: Sources) -> list[Rater]:
+    return [rater for rater in sources.values() if rater and rater.kind == Rater.Kind.MAPPER]
+
+
+def name_raters(ledger: Ledger) -> str:
+    names = [f"{ledger.title(rater)} ({rater.kind})" for rater in (*ledger.coders, *ledger.mappers)]
+    return f"The study's raters: {list_some(names, 40)}." if names else "The study has no raters yet."
+
+
+def find_mappers(ledger: Ledger, mappers: Sequence[Rater], fields: Sequence[Field]) -> list[str]:
+    """The titles of those that were asked about any of the fields."""
+    return [ledger.title(mappers[index]) for index in np.unique(ledger.sparse_labels(fields, mappers).raters)]
+
+
+def find_audited_mapper(ledger: Ledger) -> Rater | None:
+    """The one that the newest audit was stratified by."""
+    pinned = {f"{mapper.name}@{mapper.version}": mapper for mapper in ledger.mappers}
+    names = [draw.get("mapper") for round in ledger.rounds if not round.tuning for draw in round.draws]
+    return next((pinned[name] for name in reversed(names) if name in pinned), None)
+
+
+def name_usual_mapper(ledger: Ledger) -> str:
+    """The one that a page shows before the reader chooses. The study must have a mapper."""
+    return ledger.title(find_audited_mapper(ledger) or ledger.mappers[0])
+
+
+def find_breakdown(ledger: Ledger) -> str | None:
+    """The codebook's `report_by`, once a response has that attribute."""
+    try:
+        return name if (name := ledger.codebook.report_by) and any(ledger.responses.column(name).names) else None
+    except NotFound:
+        return None

@@ -1,0 +1,244 @@
+"""A study's systems scored against gold, each with the reliability of its labels."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from annotation.codebook import ChoiceField
+from annotation.errors import Refusal
+from annotation.messages import Message, Option
+from annotation.models import Rater
+from annotation.raters import FINAL
+from annotation.text import count_of
+from scoring.analyses.agreement import Raters
+from scoring.analyses.scope import Scope, Sources, list_mappers, name_raters, pick_sources
+from scoring.display.table import (
+    NOT_CHECKED,
+    Badge,
+    Cell,
+    Column,
+    Heading,
+    Table,
+    mark_basis,
+    note_bounds,
+    note_disputes,
+    write_figure,
+    write_interval,
+)
+from scoring.figures.differences import measure_differences
+from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count
+from scoring.figures.scores import list_statistics, measure_scores
+from scoring.stats.arrays import Ints
+from scoring.stats.estimation import FEW_CASES
+from scoring.stats.statistic import Statistic
+
+HEADLINE = ("accuracy", "macro_f1")
+
+
+def score_systems(
+    scope: Scope,
+    names: Sequence[str] = (FINAL,),
+    *,
+    by: str | None = None,
+    check: Sequence[Rater] | None = None,
+    by_label: bool = False,
+    differences: bool = False,
+    every_pair: bool = True,
+    system: str | None = None,
+) -> Results:
+    """Scores from the first of `names` to label each response. `check` replaces the mappers to set against final.
+
+    `system` keeps only that system's rows.
+    """
+    ledger, field, gold = scope.ledger, scope.field, scope.gold
+    sources, statistics = pick_scorable(scope, names), list_statistics(ledger.codebook)
+    (labelling, origins), everyone = scope.read_labels(sources, field), scope.group_systems(by)
+    groups = [group for group in everyone if system in (None, group.place.system)]
+    scores = measure_scores(field, statistics, gold, labelling, groups, verify=scope.verify, by_label=by_label)
+    scores.warnings += scope.read_sample(field).notices if any(row.basis == "sample" for row in scores.rows) else []
+    if differences:
+        items, wholes = ledger.responses.item.codes, [group for group in everyone if not group.place.group]
+        gaps = measure_differences(statistics, gold, labelling, items, wholes, system=system, every_pair=every_pair)
+        scores.add(gaps, field=field.key)
+
+    systems, mixture = [group for group in groups if not group.place.group], len(sources) > 1
+    if mixture:
+        used = np.where(scope.answered & gold.given, origins, -1)
+        scores.add(_count_origins(list(sources), used, systems), field=field.key, seed=scope.design.seed)
+    if labelling.disputed is not None and (disputes := int((labelling.disputed & scope.within & gold.given).sum())):
+        fate = "take the next source's label, if any" if list(sources)[-1] != FINAL else "are left out"
+        scores.warnings.append(
+            f"{count_of(disputes, 'open dispute')}: until adjudicated, such responses {fate}. "
+            "The worst and best case show how far the decisions could move accuracy."
+        )
+    results = Results()
+    results.add(scores, source=",".join(sources), mixture=mixture)
+    results.add(_check_labels(scope, None, systems))
+    for mapper in list_mappers(sources) if check is None else check:
+        results.add(_check_labels(scope, mapper, systems))
+    heading = f"Scores from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
+    return scope.finish(results, heading, [field])
+
+
+def pick_scorable(scope: Scope, names: Sequence[str]) -> Sources:
+    ledger, sources = scope.ledger, pick_sources(scope.ledger, names)
+    scope.require_responses()
+    if len({mapper.name for mapper in list_mappers(sources)}) < len(list_mappers(sources)):
+        raise Refusal(
+            "A figure cannot mix two versions of one mapper. Name one of them", Option(" in --labels", ""), "."
+        )
+    if list(sources) == [FINAL] and scope.answered.any() and not scope.has_final_labels():
+        parts = ["There are no final labels yet." if scope.split is None else "This split has no final labels yet."]
+        if disputes := int((ledger.finals(scope.field).disputed & scope.within).sum()):
+            parts.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
+        if ledger.count_set_aside(scope.field):
+            remedy = Option(": --codebook-version reads them.", ".")
+            parts.append(Message("Ratings made with other label codes are set aside", remedy))
+        choose = Message(Option("Score from one with --labels NAME.", "Choose one under Labels."))
+        parts += [name_raters(ledger), choose if ledger.coders or ledger.mappers else "Code or map first."]
+        raise Refusal(Message(" ").join(parts))
+    return sources
+
+
+def _count_origins(titles: list[str], origins: Ints, groups: Sequence[Group]) -> Results:
+    rows = []
+    for group in groups:
+        counts = np.bincount(origins[group.rows] + 1, minlength=len(titles) + 1)[1:].tolist()
+        rows += [
+            make_count(group.place, Key("source", (title,)), f"Labels from {title}", count, sum(counts))
+            for title, count in zip(titles, counts, strict=True)
+        ]
+    order = ", else ".join(titles)
+    return Results(rows, [f"These scores are a mixture of labels ({order}), and are not corrected for mapper error."])
+
+
+def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -> Results:
+    """The mapper against final labels, under `mapper:NAME`; or without one, coder against coder, under `coders`."""
+    sources: Sources = {scope.ledger.title(coder): coder for coder in scope.ledger.coders}
+    prefix, title, wanted, lack = ["coders"], "Coders", ["cohen_kappa", "alpha"], "labels from two coders"
+    if mapper:
+        name = scope.ledger.title(mapper)
+        sources, prefix, title = {name: mapper, FINAL: None}, ["mapper", name], f"{name} against final"
+        wanted, lack = ["cohen_kappa"], f"both a final label and one from {name}"
+    raters, unchecked = Raters(scope, sources, scope.field), f"Not checked: none of these responses has {lack}."
+    plain, weighted = raters.measure(groups, only=wanted), raters.measure_by_design(groups, apart=False, only=())
+    rows = [row if row.n else row.amend(reason=unchecked, unchecked=True) for row in plain.rows]
+    rows += [row for row in weighted.rows if not row.key.bound]
+    rows = [row.file_under(*prefix, title=f"{title}: {row.title}") for row in rows]
+    return Results(rows, plain.warnings + weighted.warnings)
+
+
+def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], link: Callable[[str], str]) -> Table:
+    lines = []
+    for figures in systems:
+        accuracy = figures["accuracy"]
+        lines.append(
+            [
+                Cell(figures.place, link=link(str(figures.place.system))),
+                Cell(accuracy, style="lead"),
+                Cell(accuracy, notes=note_disputes(accuracy, figures.find_bounds(accuracy))),
+                Cell(figures["macro_f1"]),
+                _show_coverage(figures),
+                _show_reliability(figures.under("coders")),
+                *(_show_reliability(figures.under("mapper", title)) for title in mappers),
+            ]
+        )
+    checks = ["Coders agree", *(f"{title} agrees with final labels" for title in mappers)]
+    columns = [Column("Accuracy, plotted from", "plot"), Column("Macro-F1"), Column("Responses covered", "apart")]
+    return Table("Scores", ["System", "Accuracy", *columns, *(Column(each, "check-cell") for each in checks)], lines)
+
+
+def _show_coverage(figures: Figures) -> Cell:
+    if not (covered := figures.find("coverage", "labelled")):
+        return Cell(aside="No gold")
+    failed = figures.find("coverage", "no_response")
+    gaps = [row for row in figures.list_parts("coverage") if len(row.key.about) == 1 and row not in (covered, failed)]
+    notes = [f"{row.title}: {row.numerator:,}" for row in gaps + figures.list_parts("source")]
+    notes += [f"Failed generations: {failed.numerator:,}"] if failed else []
+    return Cell(f"{covered.numerator:,} of {covered.denominator:,}", badge=mark_basis(covered), notes=notes)
+
+
+def _show_reliability(figures: Figures) -> Cell:
+    disputes = note_disputes(raw := figures["agreement"], figures.find_bounds(raw))
+    if raw.value is None:
+        return Cell(badge=NOT_CHECKED, notes=disputes)
+    weighted = write_figure(figures.under("weighted").find("agreement"))
+    kappa, alpha = (write_figure(figures.find(name)) for name in ("cohen_kappa", "alpha"))
+    notes = [write_interval(raw.low, raw.high, raw.unit), weighted and f"{weighted} weighted"]
+    notes.append(f"kappa {kappa}" if kappa else alpha and f"alpha {alpha}")
+    return Cell(raw, write_figure(raw), f"of {raw.n:,}", [*notes, *disputes])
+
+
+def tabulate_scores(
+    places: Sequence[Figures], statistics: Sequence[Statistic], by: str | None = None, name: str = ""
+) -> Table:
+    """With `by`, a place's group has a column of that name."""
+    lines = []
+    for figures in places:
+        row = figures["accuracy"]
+        notes = [note_bounds(figures.find_bounds(row))]
+        scored = Cell(row.n, f"{row.n:,} of {row.total:,}", badge=mark_basis(row), notes=notes, style="badged")
+        place = (
+            [Cell(figures.place._replace(group=None)), Cell(figures.place.group or "All")]
+            if by
+            else [Cell(figures.place)]
+        )
+        lines.append([*place, scored, *(Cell(figures[each.key]) for each in statistics)])
+    columns: list[Heading] = [
+        "System",
+        *[Column(by or "", "")] * bool(by),
+        Message(Option("Responses", "Scored")),
+        *(each.title for each in statistics),
+    ]
+    return Table("Scores, with 95% intervals for new cases", columns, lines, name=name, style="dense")
+
+
+def tabulate_rates(systems: Sequence[Figures], statistics: Sequence[Statistic]) -> Table:
+    """All but the HEADLINE, each with its counts."""
+
+    def show(row: Row, statistic: Statistic) -> Cell:
+        part = "weighted, " * statistic.counts if row.numerator is None else f"{row.numerator:,} "
+        return Cell(row, notes=[None if row.value is None else f"{part}of {row.n:,}"])
+
+    rates = [each for each in statistics if each.key not in HEADLINE]
+    lines = [[Cell(figures.place), *(show(figures[each.key], each) for each in rates)] for figures in systems if rates]
+    return Table("Rates", ["System", *(Column(each.title, meaning=each.meaning) for each in rates)], lines)
+
+
+def read_confusions(field: ChoiceField, figures: Figures) -> list[list[Row]]:
+    """Gold by label; empty where nothing was scored."""
+    cells, width = figures.list_parts("confusion"), len(field.outcomes)
+    return [cells[start : start + width] for start in range(0, len(cells), width)]
+
+
+def tabulate_confusions(field: ChoiceField, figures: Figures) -> Table:
+    lines, weighted = [], figures["accuracy"].numerator is None
+    for gold, rows in zip(field.codes, read_confusions(field, figures), strict=True):
+        cells = [
+            Cell(
+                write_figure(row) or "–" if weighted else row.numerator,
+                style="muted" if not row.value else "hit" if label == gold else "miss",
+            )
+            for label, row in zip(field.outcomes, rows, strict=True)
+        ]
+        scores = [figures.find(name, gold) for name in ("precision", "recall", "f1")]
+        lines.append([field.title_of(gold), *cells, rows[0].n, *scores])
+    labels = [Column(field.title_of(code), "span") for code in field.outcomes]
+    columns: list[Heading] = ["Gold ↓   Labelled as →", *labels, "Responses", "Precision", "Recall", "F1"]
+    return Table(f"Gold against label {figures.place.condition or ''}", columns, lines, style="dense gold-matrix")
+
+
+def tabulate_differences(systems: Sequence[Figures], statistics: Sequence[Statistic]) -> Table:
+    """One system's, conditions first: there are fewer of them."""
+
+    def show(row: Row | None) -> Cell:
+        clear = row and row.low is not None and row.high is not None and (row.low > 0 or row.high < 0)
+        return Cell(row, badge=Badge("clear", "clear") if row and clear and (row.cases or 0) >= FEW_CASES else None)
+
+    lines = []
+    for figures in systems:
+        gaps, origin = figures.under("difference"), figures.place.condition and f"from {figures.place.name}"
+        for row in sorted(gaps.list_parts("accuracy"), key=lambda row: row.key.about[0] == "system"):
+            cells = [show(gaps.find(each.key, *row.key.about)) for each in statistics]
+            lines.append([Cell(row.versus, notes=[origin]), Cell(row.cases), *cells])
+    return Table("Paired differences", ["Minus", "Cases", *(each.title for each in statistics)], lines, style="dense")

@@ -1,0 +1,1 @@
+"""Tables, with one renderer for each place that they are shown, and charts."""

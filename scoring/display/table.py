@@ -1,0 +1,146 @@
+"""A table that an analysis defines once, and how its figures are written."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from annotation.text import count_of
+from scoring.figures.rows import Place, Row
+from scoring.stats.estimation import Estimate
+
+Content = Row | Place | str | int | None
+
+
+class Badge(NamedTuple):
+    text: str
+    tone: Literal["", "good", "warn", "bad", "clear"] = ""
+
+
+NOT_CHECKED = Badge("Not checked", "warn")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Every renderer gives the `content`. The rest is what a page has room for."""
+
+    content: Content = None
+    text: str | None = None
+    """In place of the content."""
+    aside: str = ""
+    notes: Sequence[str | None] = ()
+    badge: Badge | None = None
+    link: str = ""
+    link_label: str = ""
+    """For a screen reader, where the link's text is only a number."""
+    style: str = ""
+    span: int = 1
+    """It hides that many cells, itself included."""
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    style: str = "number"
+    meaning: str = ""
+    width: int | None = None
+    """In a terminal, so that several tables line up."""
+
+
+Heading = Column | str
+Line = Sequence[Cell | Content]
+
+
+class Table:
+    """The first column names the lines. A report's files take their names from `name`."""
+
+    def __init__(
+        self,
+        caption: str,
+        columns: Sequence[Heading],
+        lines: Sequence[Line],
+        *,
+        name: str = "",
+        style: str = "",
+    ) -> None:
+        self.caption, self.name, self.style = caption, name, style
+        self.columns = [each if isinstance(each, Column) else Column(each) for each in columns]
+        self.columns[0] = replace(self.columns[0], style="")
+        self.lines = [[each if isinstance(each, Cell) else Cell(each) for each in line] for line in lines]
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+    def split(self, keep: int, most: int) -> list["Table"]:
+        """Into tables of about equal width that fit across a page. Each repeats the first `keep` columns."""
+        count = len(self.columns) - keep
+        width = math.ceil(count / math.ceil(count / most)) if count else 1
+        return [
+            Table(
+                f"{self.caption}, part {number}",
+                self.columns[:keep] + self.columns[start : start + width],
+                [line[:keep] + line[start : start + width] for line in self.lines],
+                style=self.style,
+            )
+            for number, start in enumerate(range(keep, len(self.columns), width), 1)
+        ]
+
+
+def cover(cells: Sequence[Cell], text: str | None = None, badge: Badge | None = None) -> list[Cell]:
+    """On a page, one remark stands in for cells that would each repeat it."""
+    return [Cell(cell.content, text or "", badge=badge, style="remark", span=len(cells)) for cell in cells]
+
+
+def mark_basis(row: Row) -> Badge | None:
+    badges = {"sample": Badge("Weighted sample"), "targeted": Badge("Not a random sample", "warn")}
+    return badges.get(row.basis or "", Badge("Incomplete", "warn")) if row.complete is False else None
+
+
+def note_disputes(row: Row, bounds: Sequence[Row] = ()) -> list[str | None]:
+    return [count_of(row.open_disputes, "open dispute") if row.open_disputes else None, note_bounds(bounds)]
+
+
+def note_bounds(bounds: Sequence[Row]) -> str:
+    return ", ".join(f"{write_figure(row)} at {row.key.bound}" for row in bounds)
+
+
+def write_value(value: float, unit: str) -> str:
+    """Rounding never makes a figure look perfect, or like nothing at all."""
+    if unit == "count":
+        return f"{value:,.0f}"
+    if unit == "seconds":
+        return f"{value:,.1f} s"
+    if unit == "points":
+        return f"{100 * value:+.1f}" if abs(value) > 1e-9 else "0.0"
+    if unit != "share":
+        return ">0.999" if 0.9995 <= value < 1 - 1e-9 else f"{value:z.3f}"
+    if 1e-9 < value < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= value < 1 - 1e-9 else f"{value:z.1%}"
+
+
+def write_figure(row: Row | None) -> str:
+    return "" if row is None or row.value is None else write_value(row.value, row.unit)
+
+
+def write_interval(low: float | None, high: float | None, unit: str) -> str:
+    return "" if low is None or high is None else f"{write_value(low, unit)} to {write_value(high, unit)}"
+
+
+def write_estimate(figure: Estimate | Row, unit: str = "share", before_interval: str = "") -> str:
+    """The value, with any interval in brackets."""
+    if figure.value is None:
+        return "undefined"
+    interval = write_interval(figure.low, figure.high, unit)
+    return write_value(figure.value, unit) + (f" ({before_interval}{interval})" if interval else "")
+
+
+def write_content(content: Content) -> tuple[str, str]:
+    """As plain text, and a figure's interval."""
+    if isinstance(content, Place):
+        return content.name, ""
+    if not isinstance(content, Row):
+        return f"{content:,}" if isinstance(content, int) else content or "", ""
+    interval = write_interval(content.low, content.high, content.unit)
+    # Open disputes leave an interval that spans every way of deciding them.
+    return write_figure(content) or ("bounds only" if interval else "undefined"), interval

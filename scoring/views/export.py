@@ -1,5 +1,0 @@
-"""Moved."""
-
-from scoring.views.studies import export
-
-__all__ = ["export"]
