@@ -15,7 +15,6 @@ from annotation.errors import Refusal
 from annotation.studies import find_study, require_open
 from annotation.text import count_of
 from mapping.mappers.results import count_textless
-from mapping.mappers.status import describe_local, list_statuses
 from mapping.mappers.versions import MapperRequest, pin
 from mapping.models import BaseRun, Mapper, Run
 from mapping.runs.budget import format_dollars
@@ -146,6 +145,8 @@ def _describe_problems(run: Run) -> Iterator[str]:
 
 
 def _describe_local_run(run: Run) -> Iterator[str]:
+    from mapping.mappers.status import describe_local, list_statuses  # loads NumPy, which `map` does without
+
     mapper, study = run.mapper, run.mapper.study
     (status,) = list_statuses(study, only=mapper.rater)
     yield f"The mapper {mapper.title} was {' '.join(describe_local(mapper))}"
