@@ -12,7 +12,7 @@ from django.db import DatabaseError
 from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.storage.database import prepare_database
-from annotation.text import printable as printable
+from annotation.text import printable
 
 _DJANGO_OPTIONS = {
     "--version",

@@ -15,13 +15,13 @@ from typing import Literal
 from django.conf import settings
 
 from annotation.errors import Refusal
+from annotation.importing.history import find_importer
 from annotation.models import Study
 from annotation.storage.database import KEPT_COPY, MARKER
 from annotation.storage.files import DATABASE_SIGNATURES, SQLITE_PARTS, read_start
-from annotation.storage.imported import find_importer
 from annotation.storage.outputs import Outputs, all_or_none
 from annotation.storage.scratch import SCRATCH, find_scratch, sweep_scratch
-from annotation.workbooks.columns import SKIP, UNSURE
+from annotation.workbooks.layout import SKIP, UNSURE
 
 Kind = Literal["results", "archive", "backup", "workbook"]
 _DATABASE, _RECEIPTS = "adjudica.sqlite3", "receipts"

@@ -20,8 +20,7 @@ from annotation.labels.ratings import encode_labels, is_current, is_whole
 from annotation.messages import Message
 from annotation.models import Assignment, CodebookVersion, Pick, Rater, Rating, Release, Round, Study, User
 from annotation.storage.bulk import in_batches
-from annotation.storage.locks import try_lock
-from annotation.storage.snapshots import read_snapshot
+from annotation.storage.locks import read_snapshot, try_lock
 from annotation.studies import CODEBOOK, changing, log_event, name_authors_since, require_open
 from annotation.text import count_of, join_words
 

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from statistics import fmean, median
 
 from annotation.masking.finding import mask_everywhere, mask_text, spell_system
-from annotation.masking.names import HARNESSES, WELL_KNOWN
 from annotation.rendering import render_markdown
+from annotation.system_names import HARNESSES, WELL_KNOWN
 
 SIZES = 10_000, 100_000, 1_000_000
 TARGET = 15

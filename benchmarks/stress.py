@@ -125,7 +125,7 @@ def build_study(llm: FakeLLM) -> dict[str, str]:
     """Gives each person's token."""
     from django.db import transaction
 
-    from annotation.accounts.secrets import make_token
+    from annotation.accounts.credentials import make_token
     from mapping.endpoints import add_endpoint
     from tests import builders
 

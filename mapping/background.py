@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db import transaction
 
-from annotation.background import announce_work
 from annotation.errors import Refusal
+from annotation.jobs.background import announce_work
 from annotation.models import Study, User
 from annotation.studies import changing, log_event
 from mapping.client.requests import pick_key

@@ -25,13 +25,13 @@ from django.db import DataError, IntegrityError, models, transaction
 
 from annotation.accounts.members import ensure_user
 from annotation.errors import Refusal
+from annotation.jobs.progress import Progress, ignore_progress, track
 from annotation.labels.columns import Positions, load_columns
 from annotation.models import Assignment, Rater, Release, Response, Round, Study, User, Waiver
-from annotation.progress_bar import Progress, ignore_progress, track
 from annotation.rounds.frames import pack_frame, unpack_frame
 from annotation.storage.bulk import in_batches
+from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file
-from annotation.storage.snapshots import read_snapshot
 from annotation.studies import check_new_study, log_event
 from annotation.tables.source import check_packing_ratio
 from mapping.models import UNDER_WAY, Run

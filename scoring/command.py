@@ -7,7 +7,7 @@ from typing import Any
 from annotation import command
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from annotation.studies import find_study
 from scoring.analyses.scope import Scope
 from scoring.display.terminal import Block, list_results, render

@@ -7,15 +7,15 @@ from typing import Any, cast
 from django.urls import reverse_lazy
 
 from annotation.labels import FAILED, MISSING, Ledger, State
-from annotation.labels.demand import find_team
+from annotation.labels.finals import find_team
 from annotation.messages import Action
 from annotation.models import Round
-from annotation.rounds.names import name_round
+from annotation.names import name_round
 from annotation.rounds.practice import Practice, mark_coders
 from annotation.rounds.progress import RoundProgress, measure_rounds
 from annotation.text import count_of, join_words
+from mapping.mappers.status import name_state
 from mapping.models import Run
-from mapping.standing import name_state
 from scoring.analyses.corrected import find_random_round
 from scoring.analyses.scope import name_usual_mapper
 

@@ -12,23 +12,22 @@ from hypothesis import strategies as st
 
 from annotation.codebook import parse_codebook
 from annotation.errors import Refusal
-from annotation.importing.columns import Header
+from annotation.importing.paths import ColumnIndex
 from annotation.importing.prompts import read_turns, spells_turns
 from annotation.masking.finding import Sieve
 from annotation.tables import fold_name, read_table
-from annotation.tables.table import Table
+from annotation.tables.reading import TableFile
 from annotation.templatetags.pages import opening
 from annotation.text import normalize
-from annotation.workbooks.row_ids import make_id
-from annotation.workbooks.text import split_cells
+from annotation.workbooks.layout import make_id
+from annotation.workbooks.write import split_cells
 from benchmarks import linear
 from benchmarks.linear import draw_fragments, repeat
-from mapping.answers import BadAnswer, read_answer
-from mapping.calling.completions import read_completion
-from mapping.calling.faults import read_fault
-from mapping.calling.redaction import scrub
-from mapping.local.stated import StatedReader
-from mapping.own_prompts import parse_template
+from mapping.client.redaction import scrub
+from mapping.client.replies import read_completion, read_fault
+from mapping.mappers.answers import BadAnswer, read_answer
+from mapping.mappers.prompts import parse_template
+from mapping.mappers.rules import StatedReader
 from scoring.views.audit_cell import split_at_quote
 from tests.builders import CODEBOOK
 
@@ -45,7 +44,7 @@ PASSES = {
     "the sieve": (lambda text: Sieve(linear.NAMES).passes(text), [("", "a-")]),
     "an opening": (opening, [("", MARKS)]),
     "a column's name": (fold_name, [("a", MARKS), ("", "A")]),
-    "a column's path": (lambda text: Header(Table("t")).require(text), [("", "a.")]),
+    "a column's path": (lambda text: ColumnIndex(TableFile("t")).require(text), [("", "a.")]),
     "a label": (BOOK.primary.require, [("", "1"), ("1.", "0")]),
     "gold": (BOOK.primary.parse_gold, [("", "now/")]),
     "a codebook": (parse_codebook, [("", "a."), ("[", "a."), ("x = {", '"a".'), ("", '"\\"'), ("", "'''a")]),

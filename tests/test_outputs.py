@@ -21,10 +21,10 @@ from django.db import connection
 from openpyxl import load_workbook
 
 from annotation.errors import Refusal
+from annotation.importing.uploads import jobs, start_import, start_upload
 from annotation.models import Assignment, Event, Import
 from annotation.storage.outputs import all_or_none, write_text
 from annotation.tables import write_table
-from annotation.uploads import jobs, start_import, start_upload
 from tests import builders as b
 from tests.product import POSTGRES, Product
 

@@ -12,9 +12,9 @@ from annotation.accounts.credentials import make_link
 from annotation.accounts.members import make_operator, retire_member
 from annotation.coding.claims import claim_next
 from annotation.importing import import_files
+from annotation.importing.uploads import start_upload
 from annotation.lifecycle import set_frozen
 from annotation.models import Member
-from annotation.uploads import start_upload
 from mapping.models import Run
 from scoring.archive import hash_study
 from tests.builders import code_next, make_member, make_round, make_study, sign_in

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db.models import F
 
+from annotation.importing.uploads import start_import
 from annotation.jobs.background import WORKER_TIMEOUT, lacks_workers, report_alive, select_live_workers
 from annotation.models import Rating, Upload, Worker
-from annotation.uploads import start_import
 from mapping.endpoints import add_endpoint
 from mapping.models import Call, Run
 from tests.builders import make_member, make_responses, make_study, sign_in

@@ -29,7 +29,7 @@ def open_study(name: str, home: str | os.PathLike[str] | None = None) -> "Study"
         django.setup()
     if home is not None and Path(home).resolve() != settings.HOME.resolve():
         raise Refusal(f"This process already uses the data folder {settings.HOME}. Restart it to use another.")
-    from annotation.storage.upgrades import prepare_database
+    from annotation.storage.database import prepare_database
     from annotation.studies import find_study
 
     _use_database(prepare_database)

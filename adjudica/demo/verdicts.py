@@ -10,12 +10,12 @@ from django.conf import settings
 
 from annotation.codebook import MET, NOT_MET, ChoiceField
 from annotation.importing import ImportOptions, import_files
+from annotation.importing.sources.job_folders import name_criterion
 from annotation.models import Study
-from annotation.readers.rubric import name_criterion
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import create_study, load_codebook
-from mapping.local.rules import map_rules
-from mapping.local.running import Request
+from mapping.mappers.rules import map_rules
+from mapping.mappers.versions import MapperRequest
 
 _CODERS = ("sim_coder_1", "sim_coder_2")
 _HARNESS = "toy-harness"
@@ -35,7 +35,7 @@ def build_study(name: str) -> Study:
         table.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
         import_files(study, [job])
         import_files(study, [table], ImportOptions(coders={coder: coder for coder in _CODERS}))
-    map_rules(Request(study, "rules"))
+    map_rules(MapperRequest(study, "rules"))
     return study
 
 

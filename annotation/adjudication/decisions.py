@@ -12,7 +12,7 @@ from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Finals, Ledger
 from annotation.messages import Message
 from annotation.models import CodebookVersion, Decision, Exposure, Member, Rater, Rating, Release, Response, Study
-from annotation.storage.snapshots import read_snapshot
+from annotation.storage.locks import read_snapshot
 from annotation.studies import changing, log_event, name_last_actor
 from annotation.text import storable
 

@@ -6,9 +6,8 @@ from rest_framework import serializers
 
 from annotation.adjudication.decisions import open_hearing, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
-from annotation.api.inputs import TextByName, text
-from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import TextByName, shape, text
 from annotation.labels import Ledger
 from annotation.models import Role
 
@@ -59,7 +58,7 @@ Ruling = shape(
     query={"shelf": serializers.ChoiceField([shelf.value for shelf in Shelf], default="open")},
     rows=shape("Dispute", handle=str, prompt=str, response=str, split=str, decisions=[ListedDecision]),
 )
-def list_disputes(call: Call) -> Any:
+def list_disputes(call: ApiCall) -> Any:
     """List disputes, worst first.
 
     `split` says how far apart the coders are. Your later ratings of a listed dispute or decision do not count.
@@ -82,7 +81,7 @@ def list_disputes(call: Call) -> Any:
 
 
 @operation(Role.ADJUDICATOR, reply=Hearing)
-def read_dispute(call: Call, handle: str) -> Any:
+def read_dispute(call: ApiCall, handle: str) -> Any:
     """Read one response with its coders' anonymous labels and notes.
 
     Your later ratings of it do not count.
@@ -91,7 +90,7 @@ def read_dispute(call: Call, handle: str) -> Any:
 
 
 @operation(Role.ADJUDICATOR, body=Ruling, reply=Hearing)
-def decide_dispute(call: Call, handle: str) -> Any:
+def decide_dispute(call: ApiCall, handle: str) -> Any:
     """Record a decision.
 
     Sending it again changes nothing; another supersedes it.

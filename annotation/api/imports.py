@@ -11,9 +11,8 @@ from rest_framework.response import Response
 
 from annotation import importing
 from annotation.api.errors import ERROR_REPLIES
-from annotation.api.inputs import Names, flag, text
-from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import Names, flag, shape, text
 from annotation.errors import Refusal
 from annotation.importing import history, undoing
 from annotation.importing.findings import OUTCOMES, FileSummary
@@ -68,7 +67,7 @@ def _split_pair(option: str, pair: str) -> tuple[str, str]:
     return name, value
 
 
-def _read_options(call: Call) -> importing.ImportOptions:
+def _read_options(call: ApiCall) -> importing.ImportOptions:
     pairs = {option: [_split_pair(option, pair) for pair in call.body[option]] for option in PAIRED_FLAGS.values()}
     return read_flags({**call.body, **pairs}, "`{}`", discreet=not call.member.unblinded_at)
 
@@ -90,7 +89,7 @@ def _describe_summary(summary: importing.ImportSummary) -> dict[str, Any]:
     }
 )
 @operation(Role.LEAD, body=NewImport, upload=True, reply=Summary, statuses=(201, 200))
-def import_files(call: Call) -> Any:
+def import_files(call: ApiCall) -> Any:
     """Import tables of items, responses and labels.
 
     Everything is stored, or nothing, and the reply comes when that is done. It is 200, with no `id`, after a dry run
@@ -112,7 +111,7 @@ def import_files(call: Call) -> Any:
 
 
 @operation(Role.LEAD, reply=Background)
-def read_upload(call: Call, id: int) -> Any:
+def read_upload(call: ApiCall, id: int) -> Any:
     """Follow an import that you sent with `background`.
 
     Once `state` is no longer `running`, `result` or `error` is what the call would have answered, had it waited.
@@ -132,7 +131,7 @@ def _describe_upload(upload: Upload) -> dict[str, Any]:
 
 
 @operation(Role.LEAD, rows=shape("Import", id=int, files=list[str], actor=str, published_at=datetime, counts=Counts))
-def list_imports(call: Call) -> Any:
+def list_imports(call: ApiCall) -> Any:
     """List the imports, newest first."""
     return call.page(history.list_imports(call.study), lambda records: list(map(_describe, records)))
 
@@ -143,6 +142,6 @@ def _describe(record: Import) -> dict[str, Any]:
 
 
 @operation(Role.LEAD, statuses=(204,))
-def undo_import(call: Call, id: int) -> None:
+def undo_import(call: ApiCall, id: int) -> None:
     """Undo an import, while nothing depends on it."""
     undoing.undo_import(call.study, id, by=call.user)

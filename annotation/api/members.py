@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from annotation.accounts import members
 from annotation.accounts.credentials import link_address
-from annotation.api.operations import Call, operation
+from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import shape
 from annotation.errors import NotFound
 from annotation.models import Role
@@ -36,14 +36,14 @@ Invited = shape(
 
 
 @operation(Role.LEAD, query={"role": serializers.ChoiceField(Role.values, default=None)}, rows=Member)
-def list_members(call: Call) -> Any:
+def list_members(call: ApiCall) -> Any:
     """List the members, retired ones too."""
     found = call.study.members.select_related("user").order_by("id")
     return call.page(found.filter(role=call.query["role"]) if call.query["role"] else found)
 
 
 @operation(Role.LEAD, body=Invitation, reply=Invited, statuses=(201,))
-def invite_member(call: Call) -> Any:
+def invite_member(call: ApiCall) -> Any:
     """Invite someone, change their role, or bring them back.
 
     `change` says which it was. An operator stays a lead. `link` lets the person in, and ends their earlier link to
@@ -61,7 +61,7 @@ def invite_member(call: Call) -> Any:
 
 
 @operation(Role.LEAD, statuses=(204,))
-def retire_member(call: Call, id: int) -> None:
+def retire_member(call: ApiCall, id: int) -> None:
     """Retire a member. Their access and links end, and their ratings stay. An operator cannot be retired."""
     if not (other := call.study.members.filter(pk=id).first()):
         raise NotFound("This study has no such member. Take the `id` from its list of members.")

@@ -30,7 +30,7 @@ _UNBLIND = {"unblind": flag("Agree to be unblinded. Your later ratings in this s
 
 
 @dataclass
-class Call:
+class ApiCall:
     """A request that has passed its checks."""
 
     request: Request
@@ -100,7 +100,7 @@ def operation(
         def respond(view: APIView, request: Request, **address: Any) -> HttpResponseBase:
             member = find_member(signed_in_user(request), address.pop("study"), role) if role else None
             asked = read_input(parameters, request.query_params)
-            call = Call(request, asked, read_input(body, request.data) if body else {}, member, statuses[0])
+            call = ApiCall(request, asked, read_input(body, request.data) if body else {}, member, statuses[0])
             if revealing:
                 call.reveal()
                 if rows:  # page by page, a list is an export

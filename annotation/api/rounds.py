@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotation.api.operations import Call, operation
+from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import Number, TextByName, flag, shape, text, whole
 from annotation.errors import Refusal
 from annotation.labels import Ledger
@@ -73,7 +73,7 @@ def _read_draw(given: dict[str, Any]) -> Draw:
     query={"purpose": serializers.ChoiceField(Round.Purpose.values, default=None)},
     rows=shape("Round", **_ROUND, **COUNTS),
 )
-def list_rounds(call: Call) -> Any:
+def list_rounds(call: ApiCall) -> Any:
     """List the rounds, with their progress."""
     rounds = measure_rounds(Ledger(call.study))
     return call.page([_describe(each) for each in rounds if call.query["purpose"] in (None, each.round.purpose)])
@@ -85,7 +85,7 @@ def list_rounds(call: Call) -> Any:
     reply=RoundDetail,
     statuses=(201,),
 )
-def draw_round(call: Call) -> Any:
+def draw_round(call: ApiCall) -> Any:
     """Draw a round.
 
     Give one of `all`, `size` and `per_system`.
@@ -96,13 +96,13 @@ def draw_round(call: Call) -> Any:
 
 
 @operation(Role.LEAD, reply=RoundDetail)
-def read_round(call: Call, name: str) -> Any:
+def read_round(call: ApiCall, name: str) -> Any:
     """Read a round, with its draws and strata."""
     return _describe_fully(call.study, name)
 
 
 @operation(Role.LEAD, body=shape("TopUp", all=_ALL, **_DRAW), reply=RoundDetail)
-def top_up_round(call: Call, name: str) -> Any:
+def top_up_round(call: ApiCall, name: str) -> Any:
     """Draw more responses into a round.
 
     Give one of `all`, `size` and `per_system`.

@@ -9,7 +9,7 @@ from django.db import transaction
 from rest_framework import serializers
 
 from annotation.accounts.members import add_member
-from annotation.api.operations import Call, operation
+from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import flag, shape, whole
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
@@ -50,14 +50,14 @@ def _decode(source: str) -> str:
 
 
 @operation(query={"role": serializers.ChoiceField(Role.values, default=None)}, rows=shape("Study", **STUDY))
-def list_studies(call: Call) -> Any:
+def list_studies(call: ApiCall) -> Any:
     """List your studies, each with your role in it."""
     own = list_own_studies(call.user)
     return call.page([describe_study(study, role) for study, role in own if call.query["role"] in (None, role)])
 
 
 @operation(body=NewStudy, reply=shape("CreatedStudy", **STUDY, notices=list[str]), statuses=(201,))
-def add_study(call: Call) -> Any:
+def add_study(call: ApiCall) -> Any:
     """Create a study, with you as its lead.
 
     Give `codebook` or `source`. The server's operator says who may create studies.
@@ -77,7 +77,7 @@ def add_study(call: Call) -> Any:
 
 
 @operation(Role.CODER, query={"version": whole("By default, the newest.")}, reply=Codebook)
-def read_codebook(call: Call) -> Any:
+def read_codebook(call: ApiCall) -> Any:
     """Read the codebook.
 
     `source` is null for all but leads, since it holds what raters may not see.
@@ -100,7 +100,7 @@ def read_codebook(call: Call) -> Any:
     reply=shape("Revision", version=int | None, changes=list[str], consequences=list[str]),
     statuses=(201, 200),
 )
-def add_codebook_version(call: Call) -> Any:
+def add_codebook_version(call: ApiCall) -> Any:
     """Save the codebook's next version, or restore an earlier one as that.
 
     A dry run answers 200, with no `version`.

@@ -13,10 +13,10 @@ from django.utils import timezone
 from annotation.blinding import find_fields
 from annotation.coding.claims import HOLD, Claim, coding_as, find_claim, first_unlocked, release, store_holder
 from annotation.errors import Frozen, Refusal
+from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing, Study
 from annotation.storage.bulk import has_row
 from annotation.text import storable
-from annotation.wholeness import is_whole
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from django.utils import timezone
 
 from annotation.blinding import has_text
 from annotation.errors import NotFound
+from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, Exposure, Member, Pick, Rating, Release, Round, Study, User
 from annotation.rounds.practice import Practice, mark_practice
 from annotation.storage.bulk import has_row, read_row, read_values
 from annotation.studies import changing
-from annotation.wholeness import is_whole
 
 HOLD = timedelta(minutes=30)
 NO_ASSIGNMENT = "There is no such assignment, or it is not yours."

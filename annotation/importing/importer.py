@@ -22,12 +22,12 @@ from annotation.importing.rounds import find_round, plan_rounds, plan_sample
 from annotation.importing.rows import read_files
 from annotation.importing.sources.job_folders import JobFolders, open_jobs
 from annotation.importing.writing import ImportWriter
+from annotation.jobs.progress import Progress
 from annotation.messages import Message, Option
 from annotation.models import Import, Study, User
-from annotation.progress_bar import Progress
 from annotation.storage.bulk import writing_in_bulk
+from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file
-from annotation.storage.snapshots import read_snapshot
 from annotation.studies import changing, require_open
 
 

@@ -11,7 +11,7 @@ from annotation.importing.layout import LabelColumns, Layout
 from annotation.importing.paths import parse_nested
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
-from annotation.raters import FINAL, check_rater_name, list_raters
+from annotation.names import FINAL, check_rater_name, list_raters
 from annotation.tables import Cell, fold_name
 from annotation.tables.formats.json_records import JsonFile
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 from annotation.errors import Refusal
 from annotation.importing.plan import ImportPlan
 from annotation.importing.rounds import finish_slots
+from annotation.jobs.batches import BatchWriter
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
-from annotation.pacing import Pacer
-from annotation.rounds.declared import declare_sample
+from annotation.rounds.sampling import record_external_sample
 from annotation.storage.locks import try_lock
 from annotation.studies import log_event
 
@@ -36,7 +36,7 @@ def publish_import(record: Import, plan: ImportPlan, by: User | None, detail: st
     record.published_at = timezone.now()
     record.save(update_fields=["published_at"])
     if sample := plan.sample:
-        declare_sample(record, sample.name, [response.pk for response in sample.responses], sample.strata)
+        record_external_sample(record, sample.name, [response.pk for response in sample.responses], sample.strata)
     log_event(record.study, by, "imported", detail)
 
 
@@ -82,7 +82,7 @@ def _cast_fill(model: type[models.Model], column: str) -> str:
 
 def sweep_unfinished(study: Study) -> None:
     """Call only with the study's import lock, or a running import would go too."""
-    pacer = Pacer()
+    pacer = BatchWriter()
     for record in Import.objects.filter(study=study, published_at=None):
         drawn = [model.objects.filter(round__source=record) for model in (Pick, Stratum)]
         tagged = [model.everything.filter(source=record) for model in (Decision, Rating, Round, Rater, Response, Item)]

@@ -7,10 +7,10 @@ from functools import cache
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, DraftResponse
 from annotation.importing.findings import ImportSummary
 from annotation.importing.plan import ImportPlan
+from annotation.labels.ratings import is_current
 from annotation.messages import Message, Option
 from annotation.models import Decision, Pick, Rating, Standing, Study
 from annotation.storage.bulk import raw_batches
-from annotation.wholeness import is_current
 
 Values = dict[str, str | None]
 _TELL_APART = Message(

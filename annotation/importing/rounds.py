@@ -9,7 +9,7 @@ from annotation.importing.draft import DraftRater, DraftResponse, RoundDemand
 from annotation.importing.plan import DeclaredSample, ImportPlan
 from annotation.messages import Option
 from annotation.models import Assignment, Pick, Round, Study
-from annotation.rounds.names import pick_round
+from annotation.names import pick_round
 from annotation.storage.bulk import in_batches, raw_batches
 from annotation.studies import check_name
 

@@ -13,8 +13,8 @@ from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, NamedFile, check_roles
 from annotation.importing.prompts import file_under, read_turns
 from annotation.importing.sources import open_table
+from annotation.jobs.progress import Progress
 from annotation.messages import Message, Option, Part
-from annotation.progress_bar import Progress
 from annotation.tables import Cell, fold_name
 
 _SAMPLE_ROWS = 100

@@ -9,9 +9,9 @@ from django.db import connection, models
 
 from annotation.importing.draft import DECISION, DraftItem, DraftRater, DraftResponse, encode_json
 from annotation.importing.plan import ImportPlan
+from annotation.jobs.batches import BatchWriter
+from annotation.jobs.progress import Progress
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Standing
-from annotation.pacing import Pacer
-from annotation.progress_bar import Progress
 from annotation.storage.bulk import insert_rows, raw_batches
 
 Row = Sequence[Any]
@@ -46,7 +46,7 @@ class ImportWriter:
     def __init__(self, record: Import, plan: ImportPlan, progress: Progress) -> None:
         self._record, self._plan, self._progress = record, plan, progress
         self._get = plan.draft.spool.get
-        self._pacer = Pacer(record.study)
+        self._pacer = BatchWriter(record.study)
         self._now = connection.ops.adapt_datetimefield_value(record.created_at)
         self._items = [item for item in plan.draft.items.values() if not item.pk]
         # In the order of the files, which is also the spool's.

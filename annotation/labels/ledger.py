@@ -18,7 +18,7 @@ from annotation.labels.ratings import FAILED, MISSING, CurrentDecisions, Current
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
 from annotation.names import FINAL, list_raters, pick_rater, pick_round, title_rater
-from annotation.storage.snapshots import read_snapshot
+from annotation.storage.locks import read_snapshot
 from annotation.text import count_of, join_words
 
 

@@ -9,9 +9,9 @@ from django.db.models.functions import Length
 
 from annotation.blinding import has_text
 from annotation.labels import Ledger, State
+from annotation.labels.ratings import is_whole
 from annotation.models import Pick, Rater, Rating, Round, Standing, Study
 from annotation.rounds.practice import warn_of_overlap
-from annotation.wholeness import is_whole
 
 CHARACTERS_A_SECOND = 100  # about 1,000 words a minute, four times the usual speed of reading
 HASTE_RULE = (

@@ -217,6 +217,3 @@ def record_external_sample(source: Import, name: str, response_ids: Sequence[int
     insert_rows(
         Pick, ("round_id", "response_id", "reason"), ((round.pk, pk, "") for pk in responses.ids[drawn].tolist())
     )
-
-
-Terms = RoundOptions  # Moved.

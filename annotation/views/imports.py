@@ -8,7 +8,6 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from annotation.access import study_page
-from annotation.background import announce_work
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.importing.findings import KINDS, OUTCOMES
 from annotation.importing.history import describe_changes, list_imports, name_files
@@ -17,6 +16,7 @@ from annotation.importing.uploads import steps
 from annotation.importing.uploads.choices import ROLE_TITLES, Choices, ColumnChoice, FileChoices
 from annotation.importing.uploads.jobs import BUSY
 from annotation.importing.uploads.survey import list_headers, name_shape
+from annotation.jobs.background import announce_work
 from annotation.messages import Message
 from annotation.models import Member, Role, Round, Upload
 from annotation.text import storable

@@ -8,12 +8,11 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from rest_framework import serializers
 
-from annotation.api.inputs import Number, flag, text, whole
-from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import Number, flag, shape, text, whole
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.models import Role, Study
-from annotation.raters import list_raters, pick_mapper
+from annotation.names import list_raters, pick_mapper
 from annotation.studies import require_open
 from mapping import background, endpoints
 from mapping.client.requests import parse_parameters, pick_key
@@ -128,7 +127,7 @@ def _draft(study: Study, endpoint: Endpoint, given: dict[str, Any]) -> Mapper:
 
 
 @operation(rows=shape("Endpoint", name=str, host=serializers.CharField(source="address.host")))
-def list_endpoints(call: Call) -> Any:
+def list_endpoints(call: ApiCall) -> Any:
     """List the endpoints that a mapper may use.
 
     For the lead of any study.
@@ -139,14 +138,14 @@ def list_endpoints(call: Call) -> Any:
 
 
 @operation(Role.LEAD, query={"name": text("Only this mapper's versions.")}, rows=MapperShape)
-def list_mappers(call: Call) -> Any:
+def list_mappers(call: ApiCall) -> Any:
     """List every version of every mapper, newest first, with its progress."""
     statuses = [each for each in list_statuses(call.study) if call.query["name"] in ("", each.rater.name)]
     return call.page(statuses, lambda page: list(map(_describe_mapper, page)))
 
 
 @operation(Role.LEAD, query={"mapper": text("`NAME` for its newest version, or `NAME@2`.")}, rows=RunShape)
-def list_runs(call: Call) -> Any:
+def list_runs(call: ApiCall) -> Any:
     """List the runs, newest first."""
     runs = Run.objects.filter(mapper__rater__study=call.study).select_related("mapper__rater").order_by("-id")
     if name := call.query["mapper"]:
@@ -157,7 +156,7 @@ def list_runs(call: Call) -> Any:
 @operation(
     Role.LEAD, body=NewRun, reply=shape("Started", plan=PlanShape, run=RunShape(allow_null=True)), statuses=(202, 200)
 )
-def start_run(call: Call) -> Any:
+def start_run(call: ApiCall) -> Any:
     """Have a model label what it has not yet labelled.
 
     The server does the work: poll the run. After a dry run, or with nothing to do, the reply is 200 with no `run`.
@@ -178,7 +177,7 @@ def start_run(call: Call) -> Any:
 
 
 @operation(Role.LEAD, reply=RunShape)
-def read_run(call: Call, id: int) -> Any:
+def read_run(call: ApiCall, id: int) -> Any:
     """Read a run's progress.
 
     It is under way while `state` is `running` or `pausing`, and then `done`, `paused` or `stopped`, with a `reason`.
@@ -187,14 +186,14 @@ def read_run(call: Call, id: int) -> Any:
 
 
 @operation(Role.LEAD, reply=RunShape)
-def pause_run(call: Call, id: int) -> Any:
+def pause_run(call: ApiCall, id: int) -> Any:
     """Pause a run, once its open calls have ended."""
     background.pause_run(_find_server_run(call.study, id), call.user)
     return _describe_run(_find_run(call.study, id))
 
 
 @operation(Role.LEAD, reply=RunShape)
-def resume_run(call: Call, id: int) -> Any:
+def resume_run(call: ApiCall, id: int) -> Any:
     """Resume a paused or stopped run."""
     background.resume_run(_find_server_run(call.study, id), call.user)
     return _describe_run(_find_run(call.study, id))

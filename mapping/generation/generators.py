@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation.errors import NotFound, Refusal, suggest
-from annotation.importing.conditions import MESSAGES, name_under, read_condition
+from annotation.importing.prompts import MESSAGES, name_under, read_condition
 from annotation.messages import Option
 from annotation.models import Item, Response, Study
 from annotation.storage.bulk import in_batches

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from annotation.errors import Refusal
-from annotation.importing.conditions import MESSAGES, PROMPT_VERSION
+from annotation.importing.prompts import MESSAGES, PROMPT_VERSION
 from annotation.models import Study
 from annotation.models.data import join_turns, read_attribute
-from annotation.storage.protection import protecting
-from annotation.tables.write import write_table
+from annotation.protection import protecting
+from annotation.tables import write_table
 from mapping.generation.generators import select_items
 from mapping.models import Generation, Generator
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from annotation.background import announce_work
 from annotation.errors import Refusal
-from annotation.importing.conditions import PROMPT_VERSION, name_under
+from annotation.importing.prompts import PROMPT_VERSION, name_under
+from annotation.jobs.background import announce_work
 from annotation.models import Decision, Item, Rating, Response
 from annotation.storage.bulk import in_batches
 from annotation.studies import changing, log_event, require_open

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation.codebook import Codebook, Field
-from mapping.calling.completions import RepeatedKey, refuse_repeated_keys
+from mapping.client.replies import RepeatedKey, refuse_repeated_keys
 
 _DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, strict=False)
 _THINKING_STARTS = re.compile(r"<(think|thinking|reasoning)>")
@@ -18,7 +18,7 @@ class BadAnswer(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ParsedReply:
     values: dict[str, str]
     rationale: str
     quote: str
@@ -44,13 +44,13 @@ def build_response_format(codebook: Codebook) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "labels", "strict": True, "schema": schema}}
 
 
-def read_answer(codebook: Codebook, content: str) -> Answer:
+def read_answer(codebook: Codebook, content: str) -> ParsedReply:
     found = _find_object(_drop_thinking(content.strip()))
     rationale, quote = (text if isinstance(text := found.get(key), str) else "" for key in name_evidence(codebook))
     values = {field.key: _read_label(field, found) for field in codebook.fields}
     if breaches := codebook.find_breaches(values):
         raise BadAnswer(f"The reply's labels break a rule. {' '.join(breaches)}")
-    return Answer(values, rationale, quote)
+    return ParsedReply(values, rationale, quote)
 
 
 def find_quote(quote: str, text: str) -> bool | None:

@@ -12,7 +12,7 @@ from annotation.labels import FAILED, MISSING, Labels, Ledger
 from annotation.labels.columns import Mask
 from annotation.labels.finals import find_breaches
 from annotation.models import Rater
-from annotation.raters import pick_mapper
+from annotation.names import pick_mapper
 from mapping.mappers.local import PendingResults, draft_local, make_result, run_local
 from mapping.mappers.results import MapperResult, select_responses
 from mapping.mappers.versions import MapperRequest, pin

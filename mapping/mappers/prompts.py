@@ -8,7 +8,7 @@ from string import Template
 from annotation.blinding import BlindedView
 from annotation.codebook import NO_ANSWER, Codebook, Field
 from annotation.errors import Refusal
-from mapping.calling.bodies import Messages
+from mapping.client.requests import Messages
 from mapping.mappers.answers import name_evidence
 
 DEFAULT_TEMPLATE: Messages = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater
-from annotation.raters import list_raters, pick_mapper
+from annotation.names import list_raters, pick_mapper
 from annotation.studies import changing
 from annotation.text import count_of
 from mapping.client.requests import Address, pick_key

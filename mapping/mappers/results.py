@@ -12,7 +12,7 @@ from annotation.blinding import ratable_responses
 from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.models import Rating, Response, Study, User
-from annotation.rounds.names import pick_round
+from annotation.names import pick_round
 from annotation.studies import changing, log_event, require_open
 from mapping.models import BatchRequest, Call, Mapper, Run
 from mapping.runs.budget import RunOptions

@@ -11,10 +11,10 @@ from annotation.codebook import NO_ANSWER, Field
 from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.text import normalize
-from mapping.local.running import Request, Work, draft_local, make_checked_result, read_texts, run_local
+from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
+from mapping.mappers.results import MapperResult, check_has_text, list_pending
+from mapping.mappers.versions import MapperRequest
 from mapping.models import Mapper, Run
-from mapping.plans import check_has_text
-from mapping.results import Result, list_pending
 
 EDITION = 2
 """Raise it when `StatedReader` would read any text differently, so that labels of the two never mix."""
@@ -32,7 +32,7 @@ _ALTERNATIVE = re.compile(r"[^\w/|]*(?:or\b|[/|])")
 _OFFERED = re.compile(r"(?:[^\w\s]|\b(?:or|and|but|else|otherwise|maybe|perhaps|possibly|probably))\s*$")
 
 
-def map_rules(request: Request) -> Run:
+def map_rules(request: MapperRequest) -> Run:
     study = request.study
     if study.codebook.subject == "prompt":
         raise Refusal("This codebook labels prompts, and rules read what a response states. Use another mapper.")
@@ -43,14 +43,14 @@ def map_rules(request: Request) -> Run:
         )
     check_has_text(study, request.round_name)
 
-    def find_work(mapper: Mapper) -> Work:
+    def find_work(mapper: Mapper) -> PendingResults:
         pending = list_pending(study, mapper, request.round_name)
         return len(pending), _read_labels(study, list(stated), pending)
 
     return run_local(request, draft_local(study, Mapper.Kind.RULES, {"edition": EDITION, "stated": stated}), find_work)
 
 
-def _read_labels(study: Study, keys: list[str], pending: Sequence[int]) -> Iterator[Result]:
+def _read_labels(study: Study, keys: list[str], pending: Sequence[int]) -> Iterator[MapperResult]:
     codebook, stated = study.codebook, set(keys)
     alike: dict[tuple[object, ...], StatedReader] = {}
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.blinding import ratable_responses
+from annotation.labels.ratings import is_current
 from annotation.models import Rater, Rating, Study
-from annotation.raters import list_raters, title_rater
+from annotation.names import list_raters, title_rater
 from annotation.storage.locks import try_lock
 from annotation.text import join_words
-from annotation.wholeness import is_current
 from mapping.models import Mapper, Run
 
 COMMONEST_CAUSES = 8

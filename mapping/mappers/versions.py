@@ -8,7 +8,7 @@ from typing import Any
 from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.models import Rater, Study, User
-from annotation.raters import check_rater_name, list_raters, pick_mapper
+from annotation.names import check_rater_name, list_raters, pick_mapper
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
 from annotation.text import count_of

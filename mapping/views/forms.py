@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from annotation.models import Member, Rater
-from annotation.raters import list_raters, title_rater
+from annotation.names import list_raters, title_rater
 from mapping.background import draft_at
 from mapping.client.requests import parse_parameters
 from mapping.endpoints import list_endpoints

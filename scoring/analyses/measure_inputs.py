@@ -14,7 +14,7 @@ from annotation.codebook.measures import Measure
 from annotation.errors import NotFound
 from annotation.labels import FAILED, MISSING, Column, Ledger
 from annotation.models import Response
-from mapping.local.stated import StatedReader
+from mapping.mappers.rules import StatedReader
 from scoring.stats.arrays import Bools, Floats, Ints, divide
 from scoring.stats.scores import AnswerKey
 

@@ -14,7 +14,7 @@ from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
 from annotation.messages import Action, Message, Option
 from annotation.models import Rater
-from annotation.raters import FINAL, pick_rater
+from annotation.names import FINAL, pick_rater
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
 from scoring.figures.evidence import BY_WAY_OF

@@ -8,7 +8,7 @@ from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.models import Rater
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.agreement import Raters
 from scoring.analyses.scope import Scope, Sources, list_mappers, name_raters, pick_sources
@@ -16,7 +16,7 @@ from scoring.display.table import (
     NOT_CHECKED,
     Badge,
     Cell,
-    Column,
+    Header,
     Heading,
     Table,
     mark_basis,
@@ -144,8 +144,8 @@ def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], lin
             ]
         )
     checks = ["Coders agree", *(f"{title} agrees with final labels" for title in mappers)]
-    columns = [Column("Accuracy, plotted from", "plot"), Column("Macro-F1"), Column("Responses covered", "apart")]
-    return Table("Scores", ["System", "Accuracy", *columns, *(Column(each, "check-cell") for each in checks)], lines)
+    columns = [Header("Accuracy, plotted from", "plot"), Header("Macro-F1"), Header("Responses covered", "apart")]
+    return Table("Scores", ["System", "Accuracy", *columns, *(Header(each, "check-cell") for each in checks)], lines)
 
 
 def _show_coverage(figures: Figures) -> Cell:
@@ -186,7 +186,7 @@ def tabulate_scores(
         lines.append([*place, scored, *(Cell(figures[each.key]) for each in statistics)])
     columns: list[Heading] = [
         "System",
-        *[Column(by or "", "")] * bool(by),
+        *[Header(by or "", "")] * bool(by),
         Message(Option("Responses", "Scored")),
         *(each.title for each in statistics),
     ]
@@ -202,7 +202,7 @@ def tabulate_rates(systems: Sequence[Figures], statistics: Sequence[Statistic]) 
 
     rates = [each for each in statistics if each.key not in HEADLINE]
     lines = [[Cell(figures.place), *(show(figures[each.key], each) for each in rates)] for figures in systems if rates]
-    return Table("Rates", ["System", *(Column(each.title, meaning=each.meaning) for each in rates)], lines)
+    return Table("Rates", ["System", *(Header(each.title, meaning=each.meaning) for each in rates)], lines)
 
 
 def read_confusions(field: ChoiceField, figures: Figures) -> list[list[Row]]:
@@ -223,7 +223,7 @@ def tabulate_confusions(field: ChoiceField, figures: Figures) -> Table:
         ]
         scores = [figures.find(name, gold) for name in ("precision", "recall", "f1")]
         lines.append([field.title_of(gold), *cells, rows[0].n, *scores])
-    labels = [Column(field.title_of(code), "span") for code in field.outcomes]
+    labels = [Header(field.title_of(code), "span") for code in field.outcomes]
     columns: list[Heading] = ["Gold ↓   Labelled as →", *labels, "Responses", "Precision", "Recall", "F1"]
     return Table(f"Gold against label {figures.place.condition or ''}", columns, lines, style="dense gold-matrix")
 

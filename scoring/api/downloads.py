@@ -6,8 +6,8 @@ from typing import IO
 from django.http import FileResponse
 from rest_framework import serializers
 
-from annotation.api.inputs import Names, flag, text, whole
-from annotation.api.operations import Call, operation
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import Names, flag, text, whole
 from annotation.models import Role
 from annotation.studies import log_event
 from scoring.archive import pack_archive
@@ -48,14 +48,14 @@ def _send(file: IO[bytes], name: str) -> FileResponse:
     download=True,
     revealing=True,
 )
-def download_export(call: Call) -> FileResponse:
+def download_export(call: ApiCall) -> FileResponse:
     """Download a table or a submission."""
     options = ExportOptions(**{name: call.query[name] for name in _EXPORT})
     return _send(*pack_export(call.study, call.query["format"], call.query["file_type"], options, call.user))
 
 
 @operation(Role.LEAD, query=_REPORT, download=True, may_reveal=True)
-def download_report(call: Call) -> FileResponse:
+def download_report(call: ApiCall) -> FileResponse:
     """Download the report, as one HTML file."""
     if call.query["examples"]:
         call.reveal()
@@ -65,6 +65,6 @@ def download_report(call: Call) -> FileResponse:
 
 
 @operation(Role.LEAD, download=True, revealing=True)
-def download_archive(call: Call) -> FileResponse:
+def download_archive(call: ApiCall) -> FileResponse:
     """Download the whole study, with its text and history but no secret."""
     return _send(*pack_archive(call.study, call.user))

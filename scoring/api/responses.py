@@ -7,13 +7,12 @@ from typing import Any
 from rest_framework import serializers
 
 from annotation.adjudication.decisions import find_by_handle
-from annotation.api.inputs import text
-from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import shape, text
 from annotation.labels import Ledger, State
 from annotation.models import Rater, Rating, Response, Role, Standing, Study
 from annotation.models.data import join_turns
-from annotation.raters import list_raters, pick_rater
+from annotation.names import list_raters, pick_rater
 from scoring.responses import STATES, find_responses
 
 _KEY = dict.fromkeys(("item", "system", "condition", "repeat"), str)
@@ -109,7 +108,7 @@ def _describe_ratings(study: Study, ratings: list[Rating]) -> list[dict[str, Any
 
 
 @operation(Role.LEAD, query=_RESPONSE_FILTERS, rows=ResponseShape, revealing=True)
-def list_responses(call: Call) -> Any:
+def list_responses(call: ApiCall) -> Any:
     """List responses, with their systems, gold and final labels."""
     ledger = Ledger(call.study)
     found = find_responses(ledger, **{name: call.query[name] or "" for name in _RESPONSE_FILTERS})
@@ -117,13 +116,13 @@ def list_responses(call: Call) -> Any:
 
 
 @operation(Role.LEAD, reply=ResponseShape, revealing=True)
-def read_response(call: Call, handle: str) -> Any:
+def read_response(call: ApiCall, handle: str) -> Any:
     """Read one response."""
     return _describe_responses(call.study, [find_by_handle(call.study, handle)])[0]
 
 
 @operation(Role.LEAD, query=_RATING_FILTERS, rows=RatingShape, revealing=True)
-def list_ratings(call: Call) -> Any:
+def list_ratings(call: ApiCall) -> Any:
     """List every rating on record, oldest first.
 
     `current` marks a rater's latest independent rating of a response. To analyse labels, use the long export.

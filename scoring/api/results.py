@@ -5,12 +5,11 @@ from typing import get_type_hints
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from annotation.api.inputs import Names, Number, flag, text, whole
-from annotation.api.operations import Call, operation
-from annotation.api.shapes import shape
+from annotation.api.operations import ApiCall, operation
+from annotation.api.shapes import Names, Number, flag, shape, text, whole
 from annotation.labels import Ledger
 from annotation.models import Role
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import audit_fields
 from scoring.analyses.corrected import correct_systems
@@ -43,7 +42,7 @@ def _send(results: Results) -> Response:
     return Response(results.as_dict())
 
 
-def _open_scope(call: Call) -> Scope:
+def _open_scope(call: ApiCall) -> Scope:
     # By item, or by an attribute as fine, a group's figure is one response's label.
     if call.query.get("by") not in (None, "system", "condition", "split"):
         call.reveal()
@@ -63,7 +62,7 @@ def _open_scope(call: Call) -> Scope:
     reply=_Figures,
     may_reveal=True,
 )
-def measure_agreement(call: Call) -> Response:
+def measure_agreement(call: ApiCall) -> Response:
     """Measure agreement between coders, mappers and final labels."""
     details = {name: call.query[name] for name in ("by", "field", *_DETAILS)}
     return _send(compare_raters(_open_scope(call), call.query["raters"], **details))
@@ -81,14 +80,14 @@ def measure_agreement(call: Call) -> Response:
     reply=_Figures,
     may_reveal=True,
 )
-def score_systems(call: Call) -> Response:
+def score_systems(call: ApiCall) -> Response:
     """Score each system against gold."""
     details = {name: call.query[name] for name in ("by", "by_label", "differences")}
     return _send(score_with_measures(_open_scope(call), call.query["labels"] or [FINAL], **details))
 
 
 @operation(Role.LEAD, query={"mapper": _MAPPER, **_SCOPE}, reply=_CorrectedFigures)
-def score_corrected(call: Call) -> Response:
+def score_corrected(call: ApiCall) -> Response:
     """Correct one mapper's scores from people's sample."""
     return _send(correct_systems(_open_scope(call), [call.query["mapper"]]))
 
@@ -104,7 +103,7 @@ def score_corrected(call: Call) -> Response:
     },
     reply=_Figures,
 )
-def audit(call: Call) -> Response:
+def audit(call: ApiCall) -> Response:
     """Say whether a mapper can be trusted."""
     asked = {name: call.query[name] for name in ("mapper", "field", "against", "epsilon")}
     return _send(audit_fields(_open_scope(call), **asked))

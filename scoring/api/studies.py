@@ -1,6 +1,6 @@
 from typing import Any
 
-from annotation.api.operations import Call, operation
+from annotation.api.operations import ApiCall, operation
 from annotation.api.rounds import COUNTS
 from annotation.api.shapes import shape
 from annotation.api.studies import STUDY, describe_study
@@ -18,7 +18,7 @@ Status = shape(
 
 
 @operation(Role.LEAD, reply=shape("StudyDetail", **STUDY, blind=bool, status=Status))
-def read_study(call: Call) -> Any:
+def read_study(call: ApiCall) -> Any:
     """Read a study, with its progress and next steps.
 
     `blind` says whether you still are.

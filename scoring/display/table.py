@@ -39,7 +39,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class Header:
     title: str
     style: str = "number"
     meaning: str = ""
@@ -47,7 +47,7 @@ class Column:
     """In a terminal, so that several tables line up."""
 
 
-Heading = Column | str
+Heading = Header | str
 Line = Sequence[Cell | Content]
 
 
@@ -64,7 +64,7 @@ class Table:
         style: str = "",
     ) -> None:
         self.caption, self.name, self.style = caption, name, style
-        self.columns = [each if isinstance(each, Column) else Column(each) for each in columns]
+        self.columns = [each if isinstance(each, Header) else Header(each) for each in columns]
         self.columns[0] = replace(self.columns[0], style="")
         self.lines = [[each if isinstance(each, Cell) else Cell(each) for each in line] for line in lines]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import IO
 
 from annotation.errors import Refusal
+from annotation.jobs.progress import Progress, ignore_progress
 from annotation.labels import Ledger
 from annotation.models import Study, User
-from annotation.progress_bar import Progress, ignore_progress
-from annotation.storage.protection import protecting
+from annotation.protection import protecting
+from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file, scratch_folder
-from annotation.storage.snapshots import read_snapshot
 from annotation.studies import log_event
 from scoring.exports.selection import ExportOptions, Selection, Written
 from scoring.exports.submission import write_submissions

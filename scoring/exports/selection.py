@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from annotation.errors import NotFound, Refusal, suggest
+from annotation.jobs.progress import Progress, ignore_progress
 from annotation.labels import Column, Ledger
 from annotation.labels.columns import Positions
 from annotation.labels.responses import COLUMNS
-from annotation.progress_bar import Progress, ignore_progress
 
 _BATCH = 2000
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")

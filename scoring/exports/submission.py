@@ -11,7 +11,7 @@ from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, group_rows
 from annotation.messages import Option
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from annotation.tables import safe_file_names, write_table
 from annotation.text import count_of
 from scoring.exports.selection import Selection, Written

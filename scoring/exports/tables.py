@@ -14,7 +14,7 @@ from annotation.labels.columns import Positions
 from annotation.labels.ledger import SparseLabels
 from annotation.models import Decision, Rater, Rating, Response, Round
 from annotation.models.data import join_turns
-from annotation.raters import FINAL, pick_rater
+from annotation.names import FINAL, pick_rater
 from annotation.storage.bulk import among, raw_batches
 from annotation.tables import write_table
 from scoring.exports.selection import Selection, Written, spell

@@ -9,9 +9,9 @@ from django.template.loader import render_to_string
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater, Study
-from annotation.raters import FINAL, pick_mapper
+from annotation.names import FINAL, pick_mapper
+from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
-from annotation.storage.snapshots import read_snapshot
 from annotation.tables import safe_file_names
 from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import audit_mapper

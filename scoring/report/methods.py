@@ -12,9 +12,9 @@ from django.db.models import Count, Exists, OuterRef
 from annotation.labels import FAILED, Ledger, State
 from annotation.models import Decision, Import, Rater, Rating, Round, Standing
 from annotation.text import count_of, join_words
-from mapping.local.wording import describe_local
+from mapping.mappers.prompts import DEFAULT_TEMPLATE
+from mapping.mappers.status import describe_local
 from mapping.models import Mapper, Schema
-from mapping.prompts import DEFAULT_TEMPLATE
 from scoring.analyses.scope import Scope, describe_kept
 from scoring.archive import hash_study
 from scoring.display.table import write_estimate, write_interval

@@ -8,7 +8,7 @@ import numpy as np
 from annotation.blinding import blind
 from annotation.labels import FAILED, MISSING
 from annotation.models import Rater
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from scoring.analyses import corrected, measures, scores
 from scoring.analyses.agreement import read_panel, tabulate_coefficients
 from scoring.analyses.audit import Audit, summarise_fields

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from django import template
 from django.template.context import Context
 
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from scoring.analyses.turns import has_long_cases
 from scoring.display.html import render_for_page, render_for_report
 from scoring.display.table import mark_basis

@@ -8,14 +8,14 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
+from annotation.access import revealing_page
 from annotation.blinding import blind
 from annotation.codebook import Field
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.models import Member, Rater, Rating
-from annotation.raters import pick_mapper
-from annotation.unblinding import revealing_page
+from annotation.names import pick_mapper
 from mapping.models import Call
 from scoring.analyses.audit.changes import find_changes
 from scoring.analyses.audit.sample import AuditSample

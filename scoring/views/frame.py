@@ -9,7 +9,7 @@ from django.shortcuts import render
 from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Study
-from annotation.raters import FINAL
+from annotation.names import FINAL
 from scoring.analyses.scope import Scope, find_mappers
 
 Context = dict[str, Any]

@@ -11,7 +11,7 @@ from django.shortcuts import render
 
 from annotation.access import study_page
 from annotation.models import Member, Rater, Role, Study
-from annotation.raters import list_raters, title_rater
+from annotation.names import list_raters, title_rater
 from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import log_event

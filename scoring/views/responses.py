@@ -7,12 +7,12 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from annotation.access import revealing_page
 from annotation.adjudication.decisions import find_by_handle
 from annotation.codebook import Field
 from annotation.labels import Ledger, State
 from annotation.masking.lists import Masker
 from annotation.models import Member, Response
-from annotation.unblinding import revealing_page
 from scoring.responses import STATES, find_responses, list_history
 
 

@@ -12,7 +12,7 @@ from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.messages import Action, Message
 from annotation.models import Member, Role
-from annotation.raters import FINAL, pick_mapper
+from annotation.names import FINAL, pick_mapper
 from scoring.analyses import agreement, corrected, measures, scores
 from scoring.analyses.plan import plan_coding, read_margin
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, name_usual_mapper, pick_sources

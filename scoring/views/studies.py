@@ -11,15 +11,14 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 
-from annotation.access import study_page
+from annotation.access import revealing_page, study_page
 from annotation.errors import Refusal
-from annotation.keeping import delete_study, set_frozen, write_log
 from annotation.labels import Ledger
 from annotation.labels.responses import Responses
+from annotation.lifecycle import delete_study, set_frozen, write_log
 from annotation.models import Member, Rater, Role, Study
-from annotation.raters import FINAL, list_raters, title_rater
+from annotation.names import FINAL, list_raters, title_rater
 from annotation.storage.scratch import scratch_folder
-from annotation.unblinding import revealing_page
 from annotation.views.forms import for_page, posted, refusals_on
 from scoring.archive import pack_archive
 from scoring.exports import FILE_TYPES, ExportOptions, pack_export

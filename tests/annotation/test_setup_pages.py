@@ -9,11 +9,11 @@ from django.db import connection
 from django.test import Client
 from django.urls import reverse
 
+from annotation.access import unblind
 from annotation.errors import Conflict, Refusal
 from annotation.masking.lists import set_terms
 from annotation.models import Study
 from annotation.storage.locks import try_lock
-from annotation.unblinding import unblind
 from annotation.versions import revise_codebook
 from annotation.views.codebook_form import Draft
 from tests.annotation.test_versions import ADDED, RECODED, fresh
@@ -141,7 +141,12 @@ def test_a_codebook_conflict_keeps_the_draft_in_its_view(study, ann, bob, editor
         posted = fill_in(mine) if editor == "form" else {"view": "text", "source": mine}
     revise_codebook(study, ADDED, by=ann.user)
     page = read(bob.post(address("edit-codebook"), posted | {"stamp": 1, "action": action}))
-    for words in ("ann changed the codebook", "Added the label “today”", "very next step", "Review and save again"):
+    for words in (
+        "ann changed the codebook",
+        "Added the label “today” to “Urgency”",
+        "very next step",
+        "Review and save again",
+    ):
         assert words in page
     assert f'name="view" value="{editor}"' in page and 'name="stamp" value="2"' in page
     assert fresh().version.number == 2

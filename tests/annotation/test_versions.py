@@ -8,9 +8,9 @@ from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
 from annotation.importing import ImportOptions, import_files
 from annotation.labels import Ledger, State
+from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, Member, Pick, Rating, Release, Study
 from annotation.versions import check_revision, find_version, revise_codebook
-from annotation.wholeness import is_whole
 from tests.builders import (
     CODEBOOK,
     SECOND_FIELD,

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token
 from tests.builders import make_member, make_responses, make_study, rate
 
 MANUAL = Path(__file__).parents[2] / "docs" / "api.md"

@@ -8,11 +8,11 @@ from drf_spectacular.validation import validate_schema
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token
 from annotation.api.reference import build_schema
 from annotation.coding.claims import claim_next
+from annotation.importing.uploads import jobs
 from annotation.models import ApiToken, User
-from annotation.uploads import jobs
 from mapping.background import carry_out
 from mapping.endpoints import add_endpoint, list_endpoints
 from mapping.models import Mapper, Run

@@ -9,8 +9,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from rest_framework.test import APIClient
 
+from annotation.accounts.credentials import make_token
 from annotation.accounts.members import ensure_user
-from annotation.accounts.secrets import make_token
 from annotation.models import Exposure, User
 from mapping.background import carry_out
 from mapping.endpoints import add_endpoint

@@ -3,7 +3,7 @@ import os
 import pytest
 from playwright.sync_api import sync_playwright
 
-from annotation.accounts.secrets import make_link
+from annotation.accounts.credentials import make_link
 from tests.browser.chromium import FLAGS, LAPTOP, accept_link, find_chromium
 
 

@@ -3,8 +3,8 @@ from axe_playwright_python.sync_playwright import Axe
 from django.test import Client
 
 from adjudica.demo import load_demo
-from annotation.accounts.operators import make_operator
-from annotation.unblinding import unblind
+from annotation.access import unblind
+from annotation.accounts.members import make_operator
 from tests.builders import sign_in
 from tests.routes import list_routes
 

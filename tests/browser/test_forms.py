@@ -4,8 +4,8 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from annotation.accounts.operators import make_operator
-from annotation.keeping import set_frozen
+from annotation.accounts.members import make_operator
+from annotation.lifecycle import set_frozen
 from annotation.models import Study
 from mapping.endpoints import add_endpoint
 from mapping.models import Endpoint, Run

@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from annotation.background import working_in_background
+from annotation.jobs.background import working_in_background
 from annotation.models import Chunk, Item, Rating, Response, Upload
 from tests.builders import make_member, make_study
 

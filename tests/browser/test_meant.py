@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.accounts.members import retire_member
-from annotation.keeping import set_frozen
+from annotation.lifecycle import set_frozen
 from annotation.models import Member, Pick, Rating, Release, Study
 from annotation.versions import revise_codebook
 from tests.browser.chromium import PHONE, wait_out_pause

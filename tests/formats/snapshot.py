@@ -94,7 +94,7 @@ def build_rescaled(lead):
 def build_studies():
     """Gives the secrets that must go on working."""
     from adjudica.demo import STUDIES, load_demo
-    from annotation.accounts.secrets import make_link
+    from annotation.accounts.credentials import make_link
     from tests.builders import make_member
     from tests.fake_llm import FakeLLM
 

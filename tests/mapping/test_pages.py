@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from annotation.accounts.operators import make_operator
+from annotation.accounts.members import make_operator
 from annotation.errors import Refusal
 from annotation.models import Rating, Study
 from mapping import background

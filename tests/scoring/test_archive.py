@@ -6,7 +6,7 @@ from django.apps import apps
 from django.core.management import CommandError
 
 from adjudica.demo import load_demo
-from annotation.accounts.secrets import make_token
+from annotation.accounts.credentials import make_token
 from annotation.coding.claims import claim_next
 from annotation.models import ApiToken, Study
 from scoring.archive import LEFT_OUT, TABLES, hash_study

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from adjudica.demo import load_demo
+from annotation.access import unblind
 from annotation.adjudication.decisions import record_decisions
-from annotation.unblinding import unblind
 from scoring.display.files import escape_latex
 from scoring.report import ReportOptions, build_report
 from tests.builders import code_next, make_member, make_response, make_responses, make_round, rate, sign_in

@@ -1,7 +1,7 @@
 import pytest
 
+from annotation.access import unblind
 from annotation.models import Item
-from annotation.unblinding import unblind
 from tests.builders import CODEBOOK, SECOND_FIELD, api_client, make_member, make_response, make_study, rate, sign_in
 
 

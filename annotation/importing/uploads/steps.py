@@ -11,13 +11,13 @@ from typing import Any, Protocol
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotation.background import announce_work
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.uploads.choices import Choices, FileChoices, list_settings
 from annotation.importing.uploads.survey import name_shape
+from annotation.jobs.background import announce_work
+from annotation.jobs.batches import BatchWriter
 from annotation.models import Chunk, Study, Upload, User
-from annotation.pacing import Pacer
 from annotation.storage.bulk import in_batches
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import changing, locking
@@ -59,7 +59,7 @@ def _store_upload(
         # Without names it is not whole: no one can find it, and if this process dies it expires.
         upload = Upload.objects.create(study=study, user=by, state=State.REFUSED)
     try:
-        pacer = Pacer(study)
+        pacer = BatchWriter(study)
         for position, (_, stream) in enumerate(files):
             while data := stream.read(CHUNK_BYTES):
                 with pacer.transaction():
@@ -187,7 +187,7 @@ def delete_upload(upload: Upload) -> None:
 
 
 def delete_chunks(upload: Upload) -> None:
-    pacer = Pacer()
+    pacer = BatchWriter()
     for pks in in_batches(list(upload.chunks.values_list("id", flat=True)), 8):
         with pacer.transaction():
             Chunk.objects.filter(id__in=pks).delete()

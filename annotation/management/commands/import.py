@@ -6,7 +6,7 @@ from annotation import command
 from annotation.importing import ImportSummary, import_files
 from annotation.importing.findings import describe_counts
 from annotation.importing.options import ROLES, read_flags
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
 
 _PAIRS = {

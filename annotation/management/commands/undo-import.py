@@ -4,7 +4,7 @@ from typing import Any
 from annotation import command
 from annotation.importing.history import describe_changes, list_imports, name_files
 from annotation.importing.undoing import undo_import
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
 
 

@@ -6,8 +6,8 @@ from annotation import command
 from annotation.accounts.members import find_user
 from annotation.errors import Refusal
 from annotation.models import Study
+from annotation.protection import protecting
 from annotation.storage.outputs import write_output
-from annotation.storage.protection import protecting
 from annotation.studies import find_study
 from annotation.text import count_of
 from annotation.workbooks.download import OFFLINE_HOLD, USUAL_SIZE, make_workbook

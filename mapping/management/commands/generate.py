@@ -7,7 +7,7 @@ from django.db.models import Count
 
 from annotation import command
 from annotation.errors import Refusal
-from annotation.importing.conditions import MESSAGES
+from annotation.importing.prompts import MESSAGES
 from annotation.studies import find_study, log_event
 from annotation.text import count_of
 from mapping.client.requests import UNENCRYPTED, parse_address, parse_parameters, pick_key

@@ -9,7 +9,7 @@ import numpy as np
 from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.models import Rater
-from annotation.raters import pick_mapper
+from annotation.names import pick_mapper
 from annotation.text import count_of
 from scoring.analyses.audit.accuracy import SystemGap, count_failures, list_gap_rows, measure_accuracy, measure_gap
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison, compare_with_coders, compare_with_mapper

@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
+from annotation.protection import protecting
 from annotation.storage.outputs import write_output
-from annotation.storage.protection import protecting
 from annotation.studies import find_study, log_event
 from scoring.archive import write_archive
 

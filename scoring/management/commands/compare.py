@@ -6,7 +6,7 @@ from typing import Any
 from annotation import command
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.raters import pick_mapper
+from annotation.names import pick_mapper
 from annotation.studies import find_study
 from annotation.text import count_of
 from scoring.analyses.audit.changes import find_changes, list_changes, remind_of_tuning

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
 from annotation.text import count_of
 from scoring.exports import FORMATS, ExportOptions, export_study

@@ -4,9 +4,9 @@ from typing import Any
 
 from annotation import command
 from annotation.errors import Refusal
-from annotation.raters import FINAL
+from annotation.names import FINAL
+from annotation.protection import protecting
 from annotation.storage.outputs import write_text
-from annotation.storage.protection import protecting
 from scoring.analyses.mix import measure_mix
 from scoring.analyses.mix_reference import load_reference
 from scoring.analyses.mix_tables import list_mix, plot_mix

@@ -3,7 +3,7 @@ from typing import Any
 
 from annotation import command
 from annotation.labels import Ledger
-from annotation.raters import pick_mapper
+from annotation.names import pick_mapper
 from annotation.studies import find_study
 from scoring.analyses.plan import plan_coding, read_margin
 from scoring.display.terminal import render

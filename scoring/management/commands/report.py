@@ -5,9 +5,9 @@ from typing import Any
 
 from annotation import command
 from annotation.errors import Refusal
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
+from annotation.protection import protecting
 from annotation.storage.outputs import write_text
-from annotation.storage.protection import protecting
 from annotation.studies import find_study, log_event
 from scoring.command import read_seed
 from scoring.report import ReportOptions, build_report, render_report, write_assets

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.progress_bar import show_progress
+from annotation.jobs.progress import show_progress
 from scoring.archive import restore_archive
 
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from annotation.labels import Ledger
+from annotation.labels.ratings import is_current
 from annotation.models import CodebookVersion, Rating, Study
-from annotation.wholeness import is_current
 from tests.builders import CODEBOOK, SECOND_FIELD, make_response, rate
 
 FOR_SOME = SECOND_FIELD + 'only = { ward = "a" }\n'

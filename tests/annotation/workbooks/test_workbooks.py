@@ -12,11 +12,11 @@ from openpyxl import Workbook, load_workbook
 from annotation.coding.answers import Answer, save_answer
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
+from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, CodebookVersion, Event, Member, Rating, Release, Study
 from annotation.rounds.practice import waive_practice
 from annotation.tables import read_table
 from annotation.versions import revise_codebook
-from annotation.wholeness import is_whole
 from annotation.workbooks import upload
 from annotation.workbooks.download import give_back, list_out, make_workbook
 from tests import builders as b

@@ -4,8 +4,8 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from annotation.background import list_jobs
 from annotation.blinding import blind
+from annotation.jobs.background import list_jobs
 from annotation.models import Response, Study
 from annotation.studies import find_study
 from mapping.endpoints import add_endpoint, remove_endpoint

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from annotation.access import unblind
 from annotation.models import Rating
-from annotation.unblinding import unblind
 from mapping.models import Call, Mapper, Run
 from scoring.views.audit_cell import split_at_quote
 from tests.builders import make_member, make_response, rate

@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.management import CommandError
 
-from annotation.unblinding import unblind
+from annotation.access import unblind
 from scoring.report import ReportOptions, build_report
 from tests.builders import make_member, sign_in
 from tests.scoring.corrected.studies import Known

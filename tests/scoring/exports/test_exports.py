@@ -4,7 +4,7 @@ import json
 import pytest
 from django.core.management import CommandError
 
-from annotation.unblinding import unblind
+from annotation.access import unblind
 from tests.builders import decide, make_member, make_response, make_responses, make_round, make_study, rate, sign_in
 
 

@@ -4,11 +4,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from openpyxl import Workbook
 
+from annotation.access import unblind
 from annotation.api.imports import NewImport
 from annotation.importing.uploads import jobs
-from annotation.keeping import set_frozen
+from annotation.lifecycle import set_frozen
 from annotation.models import Chunk, Rating, Response, Upload
-from annotation.unblinding import unblind
 from scoring.archive import hash_study
 from tests.api.test_study import STUDY, expect
 from tests.builders import api_client, make_member, make_study, sign_in

@@ -15,7 +15,7 @@ from annotation.errors import Conflict, NotFound
 from annotation.importing.undoing import undo_import
 from annotation.importing.uploads import Choices, change_choices, jobs, start_import, start_upload, steps
 from annotation.importing.uploads.steps import read_choices
-from annotation.keeping import delete_study
+from annotation.lifecycle import delete_study
 from annotation.models import Chunk, Study, Upload
 from tests.annotation.importing.uploads.test_uploads import ANSWERS, finish, send, settle
 from tests.builders import make_member, make_study, sign_in

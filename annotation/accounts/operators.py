@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.accounts.members import make_operator
-
-__all__ = ["make_operator"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.accounts.credentials import make_link, make_token
-
-__all__ = ["make_link", "make_token"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.importing.paths import ColumnIndex as Header
-
-__all__ = ["Header"]

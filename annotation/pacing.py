@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.jobs.batches import BatchWriter as Pacer
-
-__all__ = ["Pacer"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.protection import protecting
-
-__all__ = ["protecting"]

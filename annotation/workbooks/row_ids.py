@@ -1,5 +1,0 @@
-"""Moved."""
-
-from annotation.workbooks.layout import make_id
-
-__all__ = ["make_id"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from mapping.client.requests import Messages
-
-__all__ = ["Messages"]

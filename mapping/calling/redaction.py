@@ -1,5 +1,0 @@
-"""Moved."""
-
-from mapping.client.redaction import scrub
-
-__all__ = ["scrub"]

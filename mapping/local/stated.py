@@ -1,5 +1,0 @@
-"""Moved."""
-
-from mapping.mappers.rules import StatedReader
-
-__all__ = ["StatedReader"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from mapping.mappers.status import describe_local
-
-__all__ = ["describe_local"]
