@@ -57,6 +57,8 @@ class Step(NamedTuple):
 
 class Cost(NamedTuple):
     seconds: Figure
+    start_up: float
+    """Of a command: the interpreter, Django and the imports. `seconds` leaves it out."""
     megabytes: Figure
     work: int
     """The ratings read and the rows given."""
@@ -72,7 +74,11 @@ def measure_steps(size: Size, steps: list[Step], limit: float) -> Iterator[Cost]
     with tempfile.TemporaryDirectory() as folder:
         _run_apart(_build_studies, folder, size)
         for step in steps:
-            yield _run_apart(_measure, folder, size, step, limit)
+            costs = [_run_apart(_measure, folder, size, step, limit)]
+            # One run of a short command is mostly noise. One that writes cannot be run again.
+            if costs[0].seconds.value < 2 and step.request.split()[0] in ("score", "audit", "report", "export"):
+                costs += [_run_apart(_measure, folder, size, step, limit) for _ in range(4)]
+            yield min(costs, key=lambda cost: cost.seconds.value)._replace(start_up=min(c.start_up for c in costs))
 
 
 def _run_apart(work: Callable[..., T], folder: str, *arguments: object) -> T:
@@ -169,6 +175,9 @@ def _measure(size: Size, step: Step, limit: float) -> Cost:
     on_page = step.request.startswith("/")
     prepare = _prepare_page if on_page else _prepare_command
     prepare(WARM_UP, step)()  # imports the modules and compiles the templates
+    loaded = time.process_time()
+    prepare(WARM_UP, step)()
+    start_up = 0 if on_page else loaded - (time.process_time() - loaded)
     take, times, output = prepare(STUDY, step), [], ""
     signal.signal(signal.SIGPROF, stop)
     try:
@@ -185,7 +194,8 @@ def _measure(size: Size, step: Step, limit: float) -> Cost:
     peak = Figure(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, seconds.capped)
     # A coder is sent one response, whatever the study holds.
     ratings = size.fields + size.criteria if step.user == "coder" else size.count_ratings()
-    return Cost(seconds, peak, ratings + output.count('"statistic":') + output.count("<tr"), len(output) / 1000)
+    rows = sum(map(output.count, ('"statistic":', "<tr", "<rect")))  # the last is a cell of a confusion matrix
+    return Cost(seconds, start_up, peak, ratings + rows, len(output) / 1000)
 
 
 def _prepare_command(study: str, step: Step) -> Callable[[], str]:

@@ -193,13 +193,16 @@ def list_waits(run: dict[str, Figure]) -> Iterator[list[str]]:
 
 def compare_costs(small: Cost, large: Cost) -> list[str]:
     known = not small.seconds.capped
-    growth = Figure(large.seconds.value / small.seconds.value, large.seconds.capped) if known else None
+    start_up = min(small.start_up, large.start_up)
+    times = [Figure(cost.seconds.value + start_up, cost.seconds.capped) for cost in (small, large)]
+    growth = Figure(times[1].value / times[0].value, large.seconds.capped) if known else None
+    net = Figure(large.seconds.value / small.seconds.value, large.seconds.capped) if known else None
     # A step that ran out of time gave no rows to count.
     work = large.work / small.work
     verdicts = {judge_limit(growth, SLACK * work), judge_limit(large.megabytes, MOST_MEGABYTES)}
     return [
-        *(format_figure(cost.seconds, "s") for cost in (small, large)),
-        format_figure(growth, "times"),
+        *(format_figure(each, "s") for each in times),
+        *(format_figure(each, "times") for each in (growth, net)),
         "" if large.seconds.capped else format_figure(Figure(work), "times"),
         format_figure(large.megabytes, "MB"),
         "" if large.seconds.capped else format_figure(Figure(large.kilobytes), "kB"),
@@ -209,8 +212,8 @@ def compare_costs(small: Cost, large: Cost) -> list[str]:
 
 def print_shapes(names: list[str], limit: float) -> None:
     """A name is a shape's, or SHAPE:STEP."""
-    head = ("Shape", "Step", "Small", "Large", "Time grew", "Ratings and rows grew", "Peak memory", "Output", "Verdict")
-    print(format_table(head, []))
+    grew = ("Time grew", "Without start-up", "Ratings and rows grew")
+    print(format_table(("Shape", "Step", "Small", "Large", *grew, "Peak memory", "Output", "Verdict"), []))
     for name in names:
         key, _, only = name.partition(":")
         shape = SHAPES[key]
@@ -218,7 +221,9 @@ def print_shapes(names: list[str], limit: float) -> None:
         costs = [measure_steps(size, steps, limit) for size in (shape.small, shape.large)]
         for step, small, large in zip(steps, *costs, strict=True):
             print(f"| {' | '.join([shape.title, step.title, *compare_costs(small, large)])} |", flush=True)
-    print(f"\nTimes are CPU time, without start-up. Time may grow {SLACK} times as much as the ratings and rows.")
+    print(
+        f"\nTimes are CPU time, with a command's start-up. Time may grow {SLACK} times as much as the ratings and rows."
+    )
 
 
 def parse_options() -> argparse.Namespace:

@@ -72,7 +72,7 @@ def compare_raters(
         results.warnings += raters.warn()
     if len(sources) < 2:
         reason = f"Agreement needs two {'raters' if names else 'coders'}, and there is {'one' if sources else 'none'}."
-        results.rows = [row.amend(reason=reason) for row in results.rows]
+        results.mark(reason=reason)
         remedy = Option("Choose two or more with --raters.", "Tick two or more.")
         results.warnings.insert(0, Message(f"{reason} {name_raters(ledger)} ", remedy))
     for each in fields if by_coder else ():
@@ -85,6 +85,7 @@ class Raters:
 
     def __init__(self, scope: Scope, sources: Sources, field: ChoiceField) -> None:
         ledger, self.scope, self.sources, self.field = scope.ledger, scope, sources, field
+        self.source = ",".join(sources) or None
         places = np.flatnonzero([rater is not None for rater in sources.values()])
         given = ledger.sparse_labels([field], list(filter(None, sources.values())))
         rows, raters, labels, disputes = given.rows, places[given.raters], given.values, None
@@ -101,7 +102,7 @@ class Raters:
         self, groups: Sequence[Group], *, by_label: bool = False, only: Collection[str] | None = None
     ) -> Results:
         """The plain figures, from every label that can be compared."""
-        return self._sign(self.rated.measure(self._keep_answers(groups), by_label=by_label, only=only))
+        return self.rated.measure(self._keep_answers(groups), by_label=by_label, only=only).mark(source=self.source)
 
     def measure_by_design(
         self, groups: Sequence[Group], *, apart: bool = True, only: Collection[str] | None
@@ -112,7 +113,7 @@ class Raters:
         reached = reached | disputes.open if disputes else reached
         found = self.rated.measure_by_design(self._keep_answers(groups), sampling, reached, apart=apart, only=only)
         found.warnings += self.scope.read_sample(self.field).notices if found.rows else []
-        return self._sign(found)
+        return found.mark(source=self.source)
 
     def compare_pairs(self) -> Results:
         """`pair:A,B:STATISTIC`, for each two raters who share a response."""
@@ -130,11 +131,6 @@ class Raters:
 
     def _keep_answers(self, groups: Sequence[Group]) -> list[Group]:
         return [group.keep(self.scope.answered) for group in groups]
-
-    def _sign(self, found: Results) -> Results:
-        results = Results()
-        results.add(found, source=",".join(self.sources) or None)
-        return results
 
     def warn(self) -> list[str]:
         scope, key, titles, warnings = self.scope, self.field.key, list(self.sources), []

@@ -68,10 +68,10 @@ def score_cases(scope: Scope, names: Sequence[str] = (FINAL,)) -> Results:
         found.rows += differences
     found.warnings += _warn_of_counting(field, script, judged)
     found.warnings += ["These figures are not corrected for mapper error."] * bool(list_mappers(sources))
-    results, mixture = Results(), len(sources) > 1
-    results.add(found, field=field.key, source=",".join(sources), mixture=mixture, seed=scope.design.seed)
+    mixture = len(sources) > 1
+    found.mark(field=field.key, source=",".join(sources), mixture=mixture, seed=scope.design.seed)
     heading = f"Cases, from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
-    return scope.finish(results, heading, [field])
+    return scope.finish(found, heading, [field])
 
 
 def _score_turns(scope: Scope, script: Script, labelling: Labelling, groups: Sequence[Group]) -> Results:

@@ -125,8 +125,8 @@ def measure_mix(
             f"Figures across groups rest on as few as {fewest}, so their intervals may be too narrow."
         )
 
-    results, source = Results(), ",".join(sources)
-    results.add(found, field=coded.key, source=source, mixture=len(sources) > 1, seed=scope.design.seed)
+    source = ",".join(sources)
+    results = found.mark(field=coded.key, source=source, mixture=len(sources) > 1, seed=scope.design.seed)
     kind = "" if obstacles is None else ", corrected for its errors" + " where a group allows it" * bool(obstacles)
     title = f"Mix of {coded.key}, labelled by {source}{' (a mixture)' if len(sources) > 1 else kind}"
     names, finished = [str(group.place.group) for group in groups[1:]], scope.finish(results, title, [coded])

@@ -125,10 +125,13 @@ class Scope:
     def finish(self, results: Results, title: str, fields: Sequence[Field]) -> Results:
         """Records what the figures were made from, and adds the warnings that hold for them all."""
         method = f"from {self.design.resamples:,} resamples of cases with seed {self.design.seed}"
-        finished = Results(heading=[title, self.describe(), f"95% intervals for new cases, {method}."])
-        finished.add(results, split=self.split, codebook_version=self.ledger.version.number)
-        finished.warnings += warn_few_cases(results.rows) + self.warn_of_versions(fields)
-        return finished
+        results.heading = [title, self.describe(), f"95% intervals for new cases, {method}."]
+        results.warnings = [
+            *dict.fromkeys(results.warnings),
+            *warn_few_cases(results.rows),
+            *self.warn_of_versions(fields),
+        ]
+        return results.mark(split=self.split, codebook_version=self.ledger.version.number)
 
     def warn_of_versions(self, fields: Sequence[Field]) -> list[str]:
         warnings: list[str] = []

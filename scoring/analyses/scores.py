@@ -71,8 +71,7 @@ def score_systems(
             f"{count_of(disputes, 'open dispute')}: until adjudicated, such responses {fate}. "
             "The worst and best case show how far the decisions could move accuracy."
         )
-    results = Results()
-    results.add(scores, source=",".join(sources), mixture=mixture)
+    results = scores.mark(source=",".join(sources), mixture=mixture)
     results.add(_check_labels(scope, None, systems))
     for mapper in list_mappers(sources) if check is None else check:
         results.add(_check_labels(scope, mapper, systems))

@@ -191,8 +191,7 @@ def correct_scores(
     own_rows = [row for each in zip(*(b.systems for b in boards), strict=True) for three in each for row in three.rows]
     averages = [board.average for board in boards]
     results.rows = [*(averages + own_rows if few else own_rows + averages), *(row for b in boards for row in b.pairs)]
-    for row in results.rows:
-        vars(row).update(columns, field=field.key, seed=seed)
+    results.mark(field=field.key, seed=seed, **columns)
     results.few_labels = bool(few)
     results.warnings = _warn(systems, few) + [Message("Mapper only: ", text) for text in raw.warnings]
     return results

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from scoring.figures.weighting import Basis
 from scoring.stats.arrays import Ints
@@ -191,9 +191,15 @@ class Results:
     abridged: bool = False
     """Not every pair of systems was compared."""
 
+    def mark(self, **columns: Any) -> Self:
+        """Sets these columns on every row."""
+        for row in self.rows:
+            vars(row).update(columns)
+        return self
+
     def add(self, other: "Results", **columns: Any) -> None:
-        """Takes in the other's warnings, and its rows with these columns set."""
-        self.rows += [row.amend(**columns) for row in other.rows] if columns else other.rows
+        """Takes over the other's warnings, and its rows with these columns set."""
+        self.rows += other.mark(**columns).rows
         self.warnings += [warning for warning in dict.fromkeys(other.warnings) if warning not in self.warnings]
         self.abridged |= other.abridged
 
@@ -226,7 +232,11 @@ def _index(rows: Iterable[Row]) -> dict[Place, Figures]:
 
 
 def write_json(content: dict[str, Any]) -> str:
-    return json.dumps(content, indent=2, allow_nan=False)
+    """As `json.dumps` with an indent of 2, which by itself takes five times as long over many rows."""
+    encode = json.JSONEncoder(allow_nan=False, separators=(",\n      ", ": ")).encode
+    rows = ",\n".join(f"    {{\n      {encode(row)[1:-1]}\n    }}" for row in content["rows"])
+    frame = json.dumps(content | {"rows": []}, indent=2)
+    return frame.replace("[]", f"[\n{rows}\n  ]", 1) if rows else frame
 
 
 def list_some(names: Iterable[str], limit: int = 6) -> str:

@@ -15,6 +15,7 @@ from scoring.stats.statistic import Terms
 RESAMPLES = 2000
 CHUNK = 16_000  # draws held at once; this many stay in the processor's cache
 KEPT_CASES = 1500  # draws for up to this many cases are kept, since a page's tables mostly share them
+BLOCK = 250  # kept draws go through a product this many at a time
 ONE_THREAD = 2**18  # OpenBLAS spreads a larger product over threads, which stall when the machine is busy
 BINOMIAL_COST = 12  # one multinomial cell takes about as long as drawing this many cases one by one
 
@@ -96,7 +97,7 @@ def _draw_sums(sums: Terms, copies: Ints, design: Design) -> Floats:
     elif len(draws):
         sums = sums.mix(Terms.one_hot(np.repeat(np.arange(len(copies)), copies), len(copies)))
         chunks = (_recall_counts if size <= KEPT_CASES else _draw_counts)(size, design.seed, len(draws))
-    step = ONE_THREAD // (sums.shape[0] * sums.shape[1]) or len(draws)
+    step = ONE_THREAD // max(sums.dense_size, 1) or len(draws)
     for counts in chunks:
         for first in range(0, len(counts), step):
             block = counts[first : first + step]
@@ -117,7 +118,8 @@ def _draw_counts(size: int, seed: int, resamples: int) -> Iterator[Ints]:
 @lru_cache(maxsize=8)
 def _recall_counts(size: int, seed: int, resamples: int) -> tuple[NDArray[np.uint8], ...]:
     # A case is drawn about once a resample; the chance of 256 times is below 1 / 256!.
-    return tuple(counts.astype(np.uint8) for counts in _draw_counts(size, seed, resamples))
+    counts = np.vstack([chunk.astype(np.uint8) for chunk in _draw_counts(size, seed, resamples)])
+    return tuple(np.array_split(counts, -(-resamples // BLOCK)))
 
 
 def _split(resamples: int, width: int) -> list[int]:

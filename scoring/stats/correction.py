@@ -20,7 +20,7 @@ OUTSIDE = -1
 """The kind of a response that keeps its place in the strata and adds nothing, which makes a split a domain."""
 CERTAIN = -1
 """The stratum of a response that stands only for itself."""
-REFINED = 200
+REFINED, TRIED = 200, 16
 
 
 class Options:
@@ -164,6 +164,10 @@ class Correction:
     influence: Floats
     """Studies x cases."""
 
+    @cached_property
+    def squares(self) -> Floats:
+        return np.asarray((self.influence**2).sum(axis=1))
+
     @property
     def margin(self) -> Floats:
         """Half the width of the interval for these items."""
@@ -220,9 +224,9 @@ def subtract(statistic: Statistic, first: Correction, second: Correction) -> Cor
     (in_a, in_b), a, b = pair_cases(first.cases, second.cases), first.influence, second.influence
     count = a.shape[1] + b.shape[1] - a[:, in_a].shape[1]
     # Influence sums to 0, so its variance needs only sums of squares and products.
-    squares = (a**2).sum(axis=1) + (b**2).sum(axis=1) - 2 * (a[:, in_a] * b[:, in_b]).sum(axis=1)
+    squares = first.squares + second.squares - 2 * np.einsum("sc,sc->s", a[:, in_a], b[:, in_b])
     floor = first.floor + second.floor
-    between = divide(count * np.maximum(squares, 0), count - 1 if min(a.shape[1], b.shape[1]) > 1 else 0) + floor
+    between = np.maximum(squares, 0) * (count / (count - 1) if min(a.shape[1], b.shape[1]) > 1 else np.nan) + floor
     variances = first.variance + second.variance, first.below + second.above, first.above + second.below, between, floor
     return Correction(first.value - second.value, statistic.difference_bounds, *variances, first.cases[:0], a[:, :0])
 
@@ -239,18 +243,20 @@ def average_change(statistic: Statistic, corrections: Sequence[Correction], star
 def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, rows: Ints, sign: int) -> Ints:
     """Labels for `rows` that make sign x the statistic largest. `table` is the sample's, with their present labels.
 
-    Following the slopes is exact for a ratio. Anything else curves, so its heaviest rows are then tried label by label.
+    Following the slopes is exact for a ratio. Anything else curves, so its heaviest rows then try other labels.
     """
     options, weights, each = sample.options, sample.weights[:, rows], np.arange(len(rows))
     places, labels = options.places[sample.kinds[0, rows]], sample.filled[0, rows]
     rest = table - options.tabulate(places[each, labels][None], weights)
     for _ in range(4):
         # Rounding keeps labels that tie in their order.
-        labels = (sign * options.linearise(statistic, table)[1][0, places]).round(14).argmax(axis=1)
+        slopes = (sign * options.linearise(statistic, table)[1][0, places]).round(14)
+        labels, likeliest = slopes.argmax(axis=1), np.argsort(-slopes, kind="stable")[:, :TRIED]
         table = rest + options.tabulate(places[each, labels][None], weights)
     for index in () if statistic.is_ratio else np.tile(np.argsort(-weights[0], kind="stable")[:REFINED], 2):
-        placed = options.tabulate(places[index, :, None], np.full((options.labels, 1), weights[0, index]))
-        tables = table - placed[labels[index]] + placed
-        labels[index] = np.nan_to_num(sign * options.linearise(statistic, tables)[0], nan=-np.inf).round(14).argmax()
-        table = tables[labels[index], None]
+        tried = np.union1d(likeliest[index], labels[index])
+        placed = options.tabulate(places[index, tried, None], np.full((len(tried), 1), weights[0, index]))
+        tables = table - placed[tried == labels[index]] + placed
+        best = np.nan_to_num(sign * options.linearise(statistic, tables)[0], nan=-np.inf).round(14).argmax()
+        labels[index], table = tried[best], tables[best, None]
     return np.asarray(labels)

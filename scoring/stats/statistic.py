@@ -17,6 +17,7 @@ Cells = NDArray[Any]
 Unit = Literal["share", "coefficient", "points", "count", "seconds", "number"]
 
 SPARSE_COST = 25  # a sparse product spends as long on one entry as a dense one does on this many
+NARROW = 32  # up to this many columns, a dense product is the quicker whatever they hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,15 @@ class Terms:
 
     def add_up(self, weights: Floats) -> Floats:
         """The sums, for a weight on each row or for a stack of such weights."""
-        if self._dense is not None:
-            return weights @ self._dense
-        sums = np.zeros((*weights.shape[:-1], self.shape[1]))
-        used, starts = self._runs
-        sums[..., used] = np.add.reduceat(weights[..., self.rows] * self.values, starts, axis=-1)
-        return sums
+        full, matrix, layers = self._parts
+        if len(full) == self.shape[1]:
+            return weights @ matrix
+        stack = np.ascontiguousarray(weights.reshape(-1, self.shape[0]).T, float)
+        sums = np.zeros((self.shape[1], stack.shape[1]))
+        sums[full] = matrix.T @ stack
+        for layer in layers:
+            sums[self.columns[layer]] += stack[self.rows[layer]] * self.values[layer, None]
+        return sums.T.reshape(*weights.shape[:-1], self.shape[1])
 
     def mix(self, weights: "Terms") -> "Terms":
         """The matrix product `weights @ self`."""
@@ -85,18 +89,20 @@ class Terms:
         values = weights.values[owners] * by_row.values[entries]
         return Terms.gather(weights.rows[owners], by_row.rows[entries], values, (weights.shape[0], self.shape[1]))
 
-    @cached_property
-    def _dense(self) -> Floats | None:
-        if SPARSE_COST * len(self.values) < self.shape[0] * self.shape[1]:
-            return None
-        matrix = np.zeros(self.shape)
-        matrix[self.rows, self.columns] = self.values
-        return matrix
+    @property
+    def dense_size(self) -> int:
+        return self._parts[1].size
 
     @cached_property
-    def _runs(self) -> tuple[Ints, Ints]:
-        starts = np.flatnonzero(np.diff(self.columns, prepend=-1))
-        return self.columns[starts], starts
+    def _parts(self) -> tuple[Ints, Floats, list[Ints]]:
+        """The fuller columns, as a dense matrix; and the other entries, in layers that hold no column twice."""
+        lengths = np.bincount(self.columns, minlength=self.shape[1])
+        full = (SPARSE_COST * lengths >= self.shape[0]) | (self.shape[1] <= NARROW)
+        dense, matrix = full[self.columns], np.zeros((self.shape[0], int(full.sum())))
+        matrix[self.rows[dense], (full.cumsum() - 1)[self.columns[dense]]] = self.values[dense]
+        starts = (lengths.cumsum() - lengths)[~full]
+        layers = [starts[lengths[~full] > depth] + depth for depth in range(lengths[~full].max(initial=0))]
+        return np.flatnonzero(full), matrix, layers
 
 
 def divide_sums(sums: Floats) -> Floats:

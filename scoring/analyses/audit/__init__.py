@@ -73,8 +73,7 @@ def audit_mapper(
     found.add(coders.results)
     found.rows += rival.rows if rival else []
 
-    results = Results()
-    results.add(found, field=chosen.key, source=sample.title, seed=scope.design.seed)
+    results = found.mark(field=chosen.key, source=sample.title, seed=scope.design.seed)
     results = scope.finish(results, f"Audit of {sample.title} against people, on {chosen.key}", [chosen])
     return Audit(reach_verdict(sample, gap, coders, rival), results, sample, gap, coders, rival)
 
