@@ -8,7 +8,7 @@ from scoring.analyses.audit import audit_mapper
 from scoring.analyses.scope import Scope
 from scoring.report import ReportOptions, build_report
 from tests.builders import make_member, sign_in
-from tests.scoring.process.test_measures import TABLE
+from tests.scoring.measures.test_measures import TABLE
 from tests.trials import write_job
 
 
