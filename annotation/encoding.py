@@ -1,26 +1,24 @@
 """Turns bytes into text, in the encoding that charset-normalizer finds. No Django."""
 
 import codecs
-import math
 import re
+from collections.abc import Iterable
+from functools import partial
 from io import BytesIO
+from itertools import chain, filterfalse, pairwise
 from typing import BinaryIO
 
 from annotation.errors import Refusal
 
-# Left free to choose among all encodings, or between these two groups, the library garbles short files.
-_NARROW = ["utf_8", "cp1252"]
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-# A byte-order mark, or else the first characters, if they have the zero bytes of a wide encoding.
-_WIDE_START = re.compile(rb"\xff\xfe(\0\0)?|\xfe\xff|(?=.?\0)....", re.DOTALL)
-# With a little before it, and up to the end of its line or, in a long line, of a character.
-_FIRST_ACCENT = re.compile(rb"[\0-\x7f]{0,16}+[\x80-\xff][^\r\n]{0,1000}[\x80-\xbf]{0,3}")
-# Windows-1252 gives nearly any bytes a reading. Above this measure of the library's, it is not language;
-# but a few symbols in a short line score as high.
-_MOST_CHAOS, _FEWEST_TO_JUDGE = 0.4, 6
-_CHUNK = 1 << 16
-_RESAVE = "Save the file again as UTF-8 (in Excel, “CSV UTF-8”)."
+# Left free to choose among all encodings, the library garbles short files.
+_CANDIDATES = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
+# UTF-8 as it looks in Windows-1252 (Ã© for é), but for what is also a word's last letter and punctuation (Fuß“).
+_GARBLED = re.compile(
+    "(?![Ä-ÍÑ-ß]{mark}|[àáã-ï]{mark}{mark}|×[¼-¾])([Â-ß]{tail}|[à-ï]{tail}{tail}|ð{tail}{tail}{tail})".format(
+        tail=f"[{bytes(range(0x80, 0xC0)).decode('cp1252', 'replace')}]", mark="[\xa0…‘’“”«»‹›–—´•·†®™©°¹²³]"
+    )
+)
 
 
 class Undecodable(Refusal):
@@ -29,6 +27,8 @@ class Undecodable(Refusal):
 
 def decode_text(data: bytes, name: str) -> str:
     encoding = guess_encoding(BytesIO(data), name)
+    if encoding == "cp1252" and is_partly_utf8([data]):
+        encoding = "utf-8"  # to be refused at the line that is not
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -39,27 +39,30 @@ def decode_text(data: bytes, name: str) -> str:
 def guess_encoding(stream: BinaryIO, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    sample, candidates = _take_sample(stream)
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    # The library ranks by looks, but bytes are hardly ever UTF-8 by chance, and swapped Latin passes for Chinese.
-    best = min(matches, key=lambda match: (match.encoding != "utf_8", str(match)[:1] > "\xff"), default=None)
-    can_judge = sum(byte > 0x7F for byte in sample) >= _FEWEST_TO_JUDGE
-    if best is None or (best.encoding == "cp1252" and best.chaos > _MOST_CHAOS and can_judge):
-        stream.seek(0)
-        line = next((number for number, text in enumerate(stream, 1) if not text.isascii()), 1)
-        raise Undecodable(f"{name}, line {line}: the text is neither UTF-8 nor Windows-1252. {_RESAVE}")
-    return codecs.lookup(best.encoding).name
+    # Given no chunk to judge by looks, which mislead in short texts, the library takes the first encoding that fits.
+    if match := from_bytes(_read_sample(stream), cp_isolation=_CANDIDATES, steps=1, chunk_size=0).best():
+        return codecs.lookup(match.encoding).name
+    stream.seek(0)
+    line = next((number for number, text in enumerate(stream, 1) if text.decode(errors="ignore").encode() != text), 1)
+    raise Undecodable(
+        f"{name}, line {line}: the text is neither UTF-8 nor Windows-1252. "
+        "Save the file again as UTF-8 (in Excel, “CSV UTF-8”)."
+    )
 
 
-def _take_sample(stream: BinaryIO) -> tuple[bytes, list[str]]:
-    """The part of a file of any size that tells encodings apart, and the encodings to try on it."""
-    chunk = stream.read(_CHUNK)
-    if start := _WIDE_START.match(chunk):
-        return start[0], _WIDE
-    while chunk and chunk.isascii():
-        chunk = stream.read(_CHUNK)
-    found = _FIRST_ACCENT.search(chunk + stream.read(_CHUNK))
-    return found[0] if found else b"", _NARROW
+def _read_sample(stream: BinaryIO) -> bytearray:
+    """The first block that is not ASCII, since the library holds all that it is given in memory, twice over."""
+    sample = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, 512), b"")), b""))
+    # The library rules out an encoding if the sample stops inside one of its characters.
+    while not sample[-2:].isascii() and (more := stream.read(4)):
+        sample += more
+    return sample
+
+
+def is_partly_utf8(chunks: Iterable[bytes]) -> bool:
+    """Whether Windows-1252 would garble some of this text. It gives nearly any bytes a reading, so it does not fail."""
+    overlapping = (before[-3:] + chunk for before, chunk in pairwise(chain([b""], chunks)))
+    return any(_GARBLED.search(chunk.decode("cp1252", "replace")) for chunk in overlapping if not chunk.isascii())
 
 
 def find_encoding(name: str) -> str:

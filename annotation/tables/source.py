@@ -13,7 +13,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from annotation.encoding import find_encoding, guess_encoding, name_encoding, refuse_character
+from annotation.encoding import (
+    Undecodable,
+    find_encoding,
+    guess_encoding,
+    is_partly_utf8,
+    name_encoding,
+    refuse_character,
+)
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.tables import limits
@@ -65,10 +72,8 @@ class SourceText:
 
     def __init__(self, source: Source) -> None:
         self._source, self._name = source, source.name
-        with source.open() as stream:
-            self.encoding = find_encoding(source.encoding) if source.encoding else guess_encoding(stream, self._name)
-        if _CONTROL.search(re.split("[\r\n]", source.read_start(4096).decode(self.encoding, "replace").lstrip())[0]):
-            raise Refusal(f"{self._name} holds binary data, not a table. Save it as CSV, JSON Lines or Excel (.xlsx).")
+        self.encoding = find_encoding(source.encoding) if source.encoding else self._guess_encoding()
+        self._refuse_binary(self.encoding)
         self.needs_repair = self.ends_mid_line = False
         try:
             self._scan("strict")
@@ -91,6 +96,23 @@ class SourceText:
     def read_start(self, size: int) -> str:
         with self.open() as stream:
             return stream.read(size)
+
+    def _guess_encoding(self) -> str:
+        try:
+            with self._source.open() as stream:
+                encoding = guess_encoding(stream, self._name)
+        except Undecodable:
+            self._refuse_binary("utf-8")  # the better explanation, if it holds
+            raise
+        # A file of mixed encodings is read as UTF-8, so that it is refused at the line that is not.
+        return "utf-8" if encoding == "cp1252" and is_partly_utf8(self._source.read_chunks()) else encoding
+
+    def _refuse_binary(self, encoding: str) -> None:
+        """Wide text with no byte-order mark looks binary too, until its encoding is named."""
+        if _CONTROL.search(re.split("[\r\n]", self._source.read_start(4096).decode(encoding, "replace").lstrip())[0]):
+            raise Undecodable(
+                f"{self._name} holds binary data, not a table. Save it as CSV, JSON Lines or Excel (.xlsx)."
+            )
 
     def _scan(self, errors: str) -> None:
         unbroken = 0

@@ -6,11 +6,14 @@ from django.core.management import CommandError
 from annotation.encoding import decode_text
 from annotation.errors import Refusal
 from annotation.models import Response
+from annotation.tables.source import CHUNK
 from tests.annotation.tables.reading import load, save
 
 WESTERN = ["é", "€", "38.5 °C naïve", "µg ± ½ §", "„Fuß“", "“é” – …", "Þórður æði", "ÉÈÀ", "™©®", "plain"]
+WESTERN += ["é CAFÉ’s", "«\xa0voilà\xa0»", "“aquí…”", "é 2×½"]
 ANY = [*WESTERN, "😀😀", "\x1b[0m é", "a\0b", "Ã©", "Температура", "胸が痛いです" * 500, "charset=cp1252 é"]
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
+BYTE_ORDERS = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
@@ -34,10 +37,39 @@ def test_a_first_accent_late_in_a_large_file(tmp_path, encoding):
     )
 
 
-@pytest.mark.parametrize("encoding", UNICODE)
-def test_an_emoji_anywhere_near_the_start(encoding):
-    for text in ("item,response\n1," + "a" * length + "😀\n" for length in range(20)):
-        assert decode_text(text.encode(encoding), "x") == text
+@pytest.mark.parametrize("encoding", ["utf-8", *BYTE_ORDERS])
+def test_emoji_anywhere_near_the_start(encoding):
+    for text in ("a" * length + "😊😀\n" for length in range(520)):
+        assert decode_text(f"\ufeff{text}".encode(encoding), "x") == text
+
+
+@pytest.mark.parametrize("encoding", BYTE_ORDERS)
+def test_wide_text_with_no_byte_order_mark_must_be_named(study, run, tmp_path, encoding):
+    path = save(tmp_path, "item,response\n1,naïve\n".encode(encoding))
+    with pytest.raises(CommandError, match="--encoding NAME"):
+        run("import", study.name, path)
+    run("import", study.name, path, "--encoding", encoding)
+    assert Response.objects.get().text == "naïve"
+
+
+@pytest.mark.parametrize("gap", [1, 600, CHUNK - len("a,b\n1,café\n2,") - 1])
+@pytest.mark.parametrize("word", ["é", "’", "”", "😀", "ł", "μg", "≥", "Температура", "胸が痛い"])
+def test_mixed_encodings_are_refused_at_the_line_that_is_not_utf8(tmp_path, word, gap):
+    content = "a,b\n1,café\n".encode("cp1252") + f"2,{'x' * gap}{word}\n".encode()
+    with pytest.raises(Refusal, match=r"x\.csv, line 2: .*UTF-8"):
+        load(save(tmp_path, content))
+    with pytest.raises(Refusal, match=r"x, line 2: .*UTF-8"):
+        decode_text(content, "x")
+
+
+def test_a_named_encoding_is_not_doubted(tmp_path):
+    assert load(save(tmp_path, "a,b\né,Ã©\n".encode("cp1252")), encoding="cp1252")[0][1] == ["é", "Ã©"]
+
+
+def test_another_alphabet_shows_in_the_words_to_check(tmp_path):
+    _, notices = load(save(tmp_path, "a,b\n1,Температура\n".encode("cp1251")))
+    assert "line 2: the text is not UTF-8" in notices
+    assert "'Òåìïåðàòóðà' on this line. If they are wrong, name its encoding" in notices
 
 
 @pytest.mark.parametrize("shift", range(-4, 1))
@@ -62,7 +94,7 @@ def test_a_damaged_character_is_refused_with_its_line():
         decode_text("é\n".encode() + b"\xff", "x")
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("胸が痛いです", "Shift-JIS"), ("Температура", "cp1251")])
+@pytest.mark.parametrize(("text", "encoding"), [("胸が痛いです。", "Shift-JIS"), ("Насморк", "cp866")])
 def test_other_encodings_are_refused_until_they_are_named(study, run, tmp_path, text, encoding):
     path = save(tmp_path, f"item,response\n1,{text}\n".encode(encoding))
     with pytest.raises(CommandError, match=r"neither UTF-8 nor Windows-1252.*--encoding NAME"):

@@ -10,7 +10,7 @@ from tests.annotation.tables.reading import EXPECTED, load, save
 TEXT = "item,response,label\n007,38.5 °C naïve,None\n7, spaced ,\n"
 ROWS = [["item", "response", "label"], ["007", "38.5 °C naïve", "None"], ["7", " spaced ", None]]
 SAME = {
-    **{name: TEXT.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]},
+    **{name: TEXT.encode(name) for name in ["utf-8-sig", "utf-16", "utf-32", "cp1252"]},
     **{f"delimiter {mark!r}": TEXT.replace(",", mark) for mark in ",;\t|"},
     "crlf": TEXT.replace("\n", "\r\n"),
     "cr": TEXT.replace("\n", "\r"),
@@ -52,7 +52,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, variant, expected)
         ("a,b,\n" + "1,2,\n" * 70 + "3,4,5\n", "line 72: '5' is in column 3, which has no name"),
         ("a,b\n1,é\n2,".encode() + b"\xff\n", "line 3: the file is UTF-8, but"),
         ("a,b\n1,é\n2,é".encode()[:-1], "line 3: the file ends in the middle of a character"),
-        ("a,b\n1,Температура\n".encode("cp1251"), "line 2: the text is neither"),
+        ("a,b\n1,Насморк\n".encode("cp866"), "line 2: the text is neither"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cut-off archive"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old Excel"),
         ("```csv\na,b\n1,2\n```\n", "Markdown code fence"),

@@ -39,11 +39,11 @@ def follow(member, *contents, **options):
 
 
 def test_an_encoding_can_be_named(member):
-    content = "item,response\n1,Температура\n".encode("cp1251")
+    content = "item,response\n1,Насморк\n".encode("cp866")
     assert "--encoding NAME" in follow(member, content)["error"]["message"]
-    assert "read as Windows-1251" in expect(200, post(member, content, encoding="cp1251", dry_run=True))["notices"][0]
-    assert follow(member, content, encoding="cp1251")["state"] == "done"
-    assert Response.objects.get().text == "Температура"
+    assert "read as CP866" in expect(200, post(member, content, encoding="cp866", dry_run=True))["notices"][0]
+    assert follow(member, content, encoding="cp866")["state"] == "done"
+    assert Response.objects.get().text == "Насморк"
 
 
 def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):

@@ -24,7 +24,7 @@ from annotation.models import Chunk, Import, Response, Upload
 from tests.builders import make_member, make_response, sign_in
 
 ANSWERS = "item,system,response\n1,alpha,Rest.\n2,alpha,Go now.\n"
-RUSSIAN = "item,response\n1,Температура\n".encode("cp1251")
+RUSSIAN = "item,response\n1,Насморк\n".encode("cp866")
 
 
 @pytest.fixture
@@ -166,10 +166,10 @@ def test_the_form_names_an_encoding(lead, client):
     address = f"/studies/trial/import/{upload.pk}/"
     page = sign_in(client, lead).get(address).text
     assert "type its encoding under “Text encoding”" in page
-    client.post(address, {"shape": re.search('name="shape" value="(.*?)"', page)[1], "encoding-0": "cp1251"})
-    assert 'value="cp1251"' in client.get(address).text
+    client.post(address, {"shape": re.search('name="shape" value="(.*?)"', page)[1], "encoding-0": "cp866"})
+    assert 'value="cp866"' in client.get(address).text
     finish(settle(upload))
-    assert Response.objects.get().text == "Температура"
+    assert Response.objects.get().text == "Насморк"
 
 
 def list_loose_strings(node):
