@@ -13,12 +13,12 @@ from annotation.errors import Refusal
 # Left free to choose among all encodings, the library garbles short files.
 _CANDIDATES = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
-# UTF-8 as it looks in Windows-1252 (Ã© for é), but for what is also a word's last letter and punctuation (Fuß“).
-_GARBLED = re.compile(
-    "(?![Ä-ÍÑ-ß]{mark}|[àáã-ï]{mark}{mark}|×[¼-¾])([Â-ß]{tail}|[à-ï]{tail}{tail}|ð{tail}{tail}{tail})".format(
-        tail=f"[{bytes(range(0x80, 0xC0)).decode('cp1252', 'replace')}]", mark="[\xa0…‘’“”«»‹›–—´•·†®™©°¹²³]"
-    )
-)
+# A UTF-8 character as it looks in Windows-1252, such as Ã© for é.
+_TAIL = f"[{bytes(range(0x80, 0xC0)).decode('cp1252', 'replace')}]"
+_GARBLED = re.compile(f"[Â-ð](?:(?<=[Â-ß]){_TAIL}|(?<=[à-ï]){_TAIL}{{2}}|{_TAIL}{{3}})")
+# What looks the same, but is a word's last letter and punctuation, such as Fuß“ or CAFÉ’s.
+_MARK = "[\xa0…‘’“”«»‹›–—´•·†®™©°¹²³]"
+_WORD_END = re.compile(f"(?<![a-z])[Ä-ÍÑ-Þ]{_MARK}|ß{_MARK}|[àáã-ï]{_MARK}{{2}}|×[¼-¾]")
 
 
 class Undecodable(Refusal):
@@ -50,19 +50,20 @@ def guess_encoding(stream: BinaryIO, name: str) -> str:
     )
 
 
-def _read_sample(stream: BinaryIO) -> bytearray:
+def _read_sample(stream: BinaryIO) -> bytes:
     """The first block that is not ASCII, since the library holds all that it is given in memory, twice over."""
     sample = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, 512), b"")), b""))
     # The library rules out an encoding if the sample stops inside one of its characters.
     while not sample[-2:].isascii() and (more := stream.read(4)):
         sample += more
-    return sample
+    return bytes(sample)
 
 
 def is_partly_utf8(chunks: Iterable[bytes]) -> bool:
     """Whether Windows-1252 would garble some of this text. It gives nearly any bytes a reading, so it does not fail."""
     overlapping = (before[-3:] + chunk for before, chunk in pairwise(chain([b""], chunks)))
-    return any(_GARBLED.search(chunk.decode("cp1252", "replace")) for chunk in overlapping if not chunk.isascii())
+    texts = (chunk.decode("cp1252", "replace") for chunk in overlapping if not chunk.isascii())
+    return any(not _WORD_END.match(text, found.start()) for text in texts for found in _GARBLED.finditer(text))
 
 
 def find_encoding(name: str) -> str:

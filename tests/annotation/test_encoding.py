@@ -53,7 +53,7 @@ def test_wide_text_with_no_byte_order_mark_must_be_named(study, run, tmp_path, e
 
 
 @pytest.mark.parametrize("gap", [1, 600, CHUNK - len("a,b\n1,café\n2,") - 1])
-@pytest.mark.parametrize("word", ["é", "’", "”", "😀", "ł", "μg", "≥", "Температура", "胸が痛い"])
+@pytest.mark.parametrize("word", ["é", "’", "”", "😀", "ł", "się", "μg", "≥", "Температура", "胸が痛い"])
 def test_mixed_encodings_are_refused_at_the_line_that_is_not_utf8(tmp_path, word, gap):
     content = "a,b\n1,café\n".encode("cp1252") + f"2,{'x' * gap}{word}\n".encode()
     with pytest.raises(Refusal, match=r"x\.csv, line 2: .*UTF-8"):
