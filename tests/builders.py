@@ -4,8 +4,8 @@ from rest_framework.test import APIClient
 
 from annotation.accounts.credentials import make_token
 from annotation.accounts.members import add_member, ensure_user
-from annotation.coding.answers import Answer, save_answer
-from annotation.coding.claims import claim_next
+from annotation.coding.answers import Answer, store_answer
+from annotation.coding.claims import claim_next, coding_as
 from annotation.models import Decision, Item, Rater, Rating, Response
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round
@@ -91,3 +91,8 @@ def sign_in(client, member):
     member.user.refresh_from_db()
     client.force_login(member.user, "annotation.accounts.sessions.PasswordBackend")
     return client
+
+
+def save_answer(member, key, answer):
+    with coding_as(member):
+        return store_answer(member, key, answer)

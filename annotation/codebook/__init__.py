@@ -2,8 +2,7 @@
 
 from annotation.codebook.choice import ChoiceField
 from annotation.codebook.fields import MET, NO_ANSWER, NOT_MET, Field, Label
-from annotation.codebook.links import Grouping, Rule
-from annotation.codebook.measures import Measure, Rate
+from annotation.codebook.links import Rule
 from annotation.codebook.parsing import parse_codebook, read_codebook_text
 from annotation.codebook.schema import Codebook
 
@@ -14,10 +13,7 @@ __all__ = [
     "ChoiceField",
     "Codebook",
     "Field",
-    "Grouping",
     "Label",
-    "Measure",
-    "Rate",
     "Rule",
     "parse_codebook",
     "read_codebook_text",

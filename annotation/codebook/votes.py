@@ -39,7 +39,3 @@ class Votes:
         winning = alike == most[self.rows]
         commonest[self.rows[winning]] = self.values[winning]
         return commonest, most
-
-    def tabulate(self, outcomes: int) -> NDArray[np.int64]:
-        """For a choice: responses × outcomes, how many gave each."""
-        return np.bincount(self.rows * outcomes + self.values, minlength=self.size * outcomes).reshape(-1, outcomes)

@@ -80,7 +80,7 @@ def stamp_answer(rating: Rating | None) -> str:
     return sha256(json.dumps([rating.values, rating.note, rating.unsure], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def save_answer(
+def store_answer(
     member: Member,
     key: str,
     answer: Answer,
@@ -89,19 +89,12 @@ def save_answer(
     stamp: str | None = None,
     offline: bool = False,
 ) -> Saved:
-    """`shown` is the number of the codebook version that the coder read; by default, the last one sent for this key.
+    """Call it inside `coding_as`.
 
+    `shown` is the number of the codebook version that the coder read; by default, the last one sent for this key.
     An answer whose `stamp` is not the stored answer's was given without seeing it, so keeps its note and flag.
     An `offline` answer is not timed, and its caller has settled which of two answers is the newer.
     """
-    with coding_as(member):
-        return store_answer(member, key, answer, shown=shown, stamp=stamp, offline=offline)
-
-
-def store_answer(
-    member: Member, key: str, answer: Answer, *, shown: int | None, stamp: str | None, offline: bool = False
-) -> Saved:
-    """As `save_answer`, for a caller that is inside `coding_as`."""
     claim = find_claim(member, key, lock=True)
     own = OwnRatings(member, claim)
     version = find_shown(member, claim, own.all) if shown is None else find_version(member.study, shown)

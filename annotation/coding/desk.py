@@ -11,6 +11,7 @@ from annotation.rendering import render_markdown
 from annotation.rounds.practice import Practice, is_right, list_marks
 
 COUNTED_SLOTS = 20_000
+_RECENT = 50
 _UNCOUNTED: dict[str, str] = {
     Late.OUTDATED: (
         "The codebook’s labels changed while you had that response open. Your answer is kept under the version "
@@ -49,7 +50,7 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
 
 
 def _has_recoded(study: Study) -> bool:
-    return len(study.history) > 1 and len(study.pooled_versions) < len(study.history)
+    return len(study.history) > 1 and len(study.pooling.whole_versions) < len(study.history)
 
 
 def describe_slot(member: Member, slot: Assignment) -> dict[str, Any]:
@@ -119,9 +120,9 @@ def _count_free(member: Member) -> int:
     return drawn - slots.filter(coder=member.rater_id).count()
 
 
-def list_recent(member: Member, limit: int = 50) -> list[str]:
+def list_recent(member: Member) -> list[str]:
     """The keys of the coder's latest answers, oldest first, for going back."""
-    ratings = Rating.objects.filter(rater=member.rater_id, source=None).order_by("-id")[:limit]
+    ratings = Rating.objects.filter(rater=member.rater_id, source=None).order_by("-id")[:_RECENT]
     responses = list(dict.fromkeys(ratings.values_list("response_id", flat=True)))
     slots = Assignment.objects.filter(response__in=responses, coder=member.rater_id, expires_at=None)
     keys = dict(slots.values_list("response_id", "key"))

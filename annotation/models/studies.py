@@ -38,11 +38,6 @@ class Study(models.Model):
         return Pooling(self.history, self.version)
 
     @property
-    def pooled_versions(self) -> list[int]:
-        """The versions under which a coder's answer is still a whole answer."""
-        return self.pooling.whole_versions
-
-    @property
     def codebook(self) -> Codebook:
         return self.version.codebook
 

@@ -37,7 +37,7 @@ class Sample:
     notices: list[str]
 
 
-def read_sample(ledger: Ledger, field: Field, *, also_targeted: Mask | None = None) -> Sample:
+def read_sample(ledger: Ledger, field: Field) -> Sample:
     responses = ledger.responses
     targeted, notices = find_targeted(ledger, field)
     drawn = find_drawn(ledger)
@@ -51,8 +51,7 @@ def read_sample(ledger: Ledger, field: Field, *, also_targeted: Mask | None = No
             f"Weighted figures leave out {count_of(unused, 'response')} coded outside any round "
             "after the random sample was drawn, because how they were picked is unknown."
         )
-    targeted = (targeted & ~complete & ~late) | find_tuning(ledger)
-    targeted = (targeted if also_targeted is None else targeted | also_targeted) & ~responses.failed
+    targeted = ((targeted & ~complete & ~late) | find_tuning(ledger)) & ~responses.failed
     certain = targeted | responses.failed
     drawn = (drawn | complete) & ~certain
     sizes, counts = (np.bincount(strata.codes[rows], minlength=len(strata.names)) for rows in (~certain, drawn))

@@ -8,7 +8,7 @@ from pathlib import Path
 from annotation.blinding import find_fields
 from annotation.codebook import Codebook, Field
 from annotation.codebook.fields import fold_label
-from annotation.coding.answers import Answer, OwnRatings, save_answer, skip_assignment
+from annotation.coding.answers import Answer, OwnRatings, skip_assignment, store_answer
 from annotation.coding.claims import Claim, find_claim, lock_coder
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
@@ -246,7 +246,7 @@ def _store(member: Member, version: CodebookVersion, key: str, answer: Answer | 
     elif (stored or skipped) and not replace:
         return "differing"
     if isinstance(answer, Answer):
-        saved = save_answer(member, key, answer, shown=version.number, offline=True)
+        saved = store_answer(member, key, answer, shown=version.number, offline=True)
         return saved.late or _OUTCOMES.get(saved.rating.standing, "uncounted")
     if stored and not claim.held and not _can_withdraw(member, claim):
         return "fixed"

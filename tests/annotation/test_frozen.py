@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from django.db import connection
 
 from annotation.adjudication.decisions import record_decisions
-from annotation.coding.answers import Answer, save_answer, skip_assignment
+from annotation.coding.answers import Answer, skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.errors import Frozen
 from annotation.importing import import_files
@@ -35,6 +35,7 @@ from tests.builders import (
     make_responses,
     make_round,
     rate,
+    save_answer,
     sign_in,
 )
 from tests.fake_llm import FakeLLM

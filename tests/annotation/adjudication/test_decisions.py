@@ -7,7 +7,7 @@ from django.db import connection
 
 from annotation.adjudication.decisions import open_hearing, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
-from annotation.coding.answers import Answer, save_answer
+from annotation.coding.answers import Answer
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
@@ -25,6 +25,7 @@ from tests.builders import (
     make_round,
     make_study,
     rate,
+    save_answer,
     sign_in,
 )
 

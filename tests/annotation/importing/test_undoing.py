@@ -1,14 +1,14 @@
 import pytest
 from django.core.management import CommandError
 
-from annotation.coding.answers import Answer, save_answer
+from annotation.coding.answers import Answer
 from annotation.coding.claims import claim_next
 from annotation.errors import Refusal
 from annotation.importing import undoing
 from annotation.importing.undoing import undo_import
 from annotation.models import Assignment, Item, Rater, Response, Standing
 from tests.annotation.importing.reading import count_rows, labels_of
-from tests.builders import code_next, decide, make_member, make_round, rate
+from tests.builders import code_next, decide, make_member, make_round, rate, save_answer
 
 ANSWERS = "item,system,response\n1,alpha,Rest.\n2,alpha,Go now.\n"
 LABELS = "item,ana\n1,home\n2,now\n"

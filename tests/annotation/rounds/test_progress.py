@@ -1,9 +1,18 @@
-from annotation.coding.answers import Answer, save_answer, skip_assignment
+from annotation.coding.answers import Answer, skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.models import Import, Study
 from annotation.rounds.progress import count_coded, count_hasty
 from annotation.versions import revise_codebook
-from tests.builders import CODEBOOK, make_member, make_response, make_responses, make_round, make_study, rate
+from tests.builders import (
+    CODEBOOK,
+    make_member,
+    make_response,
+    make_responses,
+    make_round,
+    make_study,
+    rate,
+    save_answer,
+)
 
 
 def test_an_answer_is_hasty_against_the_length_of_prompt_and_response(study):

@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 from openpyxl import Workbook, load_workbook
 
-from annotation.coding.answers import Answer, save_answer
+from annotation.coding.answers import Answer
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
 from annotation.labels.ratings import is_whole
@@ -20,6 +20,7 @@ from annotation.versions import revise_codebook
 from annotation.workbooks import upload
 from annotation.workbooks.download import give_back, list_out, make_workbook
 from tests import builders as b
+from tests.builders import save_answer
 
 
 @pytest.fixture
