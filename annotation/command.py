@@ -12,7 +12,7 @@ from django.db import DatabaseError
 from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.storage.database import prepare_database
-from annotation.text import printable
+from annotation.text import printable, split_names
 
 _DJANGO_OPTIONS = {
     "--version",
@@ -83,6 +83,6 @@ def positive(text: str) -> int:
 
 
 def comma_list(text: str) -> list[str]:
-    if not (names := [name.strip() for name in text.split(",") if name.strip()]):
+    if not (names := split_names(text)):
         raise ArgumentTypeError("give one name, or several with commas between them")
     return names

@@ -20,7 +20,7 @@ def check_rater_name(name: str) -> str:
         raise Refusal(f"{name!r} is a reserved word and cannot name a rater. Choose another name.")
     if not 0 < len(name) <= 150 or name != name.strip() or not name.isprintable() or "," in name:
         raise Refusal(f"{name[:80]!r} cannot name a rater. Use up to 150 characters and no commas.")
-    if _split_version(name)[1] is not None:
+    if split_version(name)[1] is not None:
         raise Refusal(f"{name!r} cannot name a rater, because NAME@2 means a mapper's second version.")
     return name
 
@@ -31,7 +31,7 @@ def list_raters(study: Study) -> list[Rater]:
 
 def pick_rater(raters: Sequence[Rater], name: str) -> Rater:
     """`gpt` is that mapper's newest version, and `gpt@2` pins one."""
-    base, version = _split_version(name)
+    base, version = split_version(name)
     matches = [rater for rater in raters if rater.name == base and version in (None, rater.version)]
     if not matches:
         raise NotFound(f"There is no rater {name!r}. {suggest(name, (title_rater(raters, r) for r in raters))}")
@@ -51,7 +51,7 @@ def title_rater(raters: Sequence[Rater], rater: Rater) -> str:
     return f"{rater.name}@{rater.version}" if several else rater.name
 
 
-def _split_version(name: str) -> tuple[str, int | None]:
+def split_version(name: str) -> tuple[str, int | None]:
     base, _, version = name.rpartition("@")
     return (base, int(version)) if base and version.isdecimal() else (name, None)
 

@@ -1,10 +1,12 @@
-"""Small rules for text that people type and read."""
+"""Small rules for text that people type and read, and the hash of a JSON value."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # All that is, or decomposes into, a combining mark is among these.
@@ -37,3 +39,12 @@ def count_of(number: int, noun: str) -> str:
 def join_words(words: Sequence[str]) -> str:
     """`a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def split_names(text: str) -> list[str]:
+    """Those between its commas."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def hash_json(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -135,7 +135,7 @@ def _check_keepable(old: Codebook, new: Codebook) -> bool:
 
 def _describe_conflict(study: Study, stamp: str | None) -> Refusal:
     newest = study.version.number
-    if not (base := next((version for version in study.history if str(version.number) == stamp), None)):
+    if not (base := study.find_version(stamp)):
         return NotFound(f"The edit began from a codebook version that does not exist. The newest is {newest}.")
     who = name_authors_since(study, CODEBOOK, base.number)
     changes = [change.words for change in list_changes(base.codebook, study.codebook)]

@@ -2,11 +2,12 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from django.db import connection, models
+from django.db import models
 from django.utils import timezone
 
 from annotation.messages import Message
 from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Study
+from annotation.storage.bulk import read_values
 from mapping.client.requests import Address
 
 if TYPE_CHECKING:
@@ -342,6 +343,6 @@ class Generation(models.Model):
 
 def list_generated_names(study: Study) -> list[str]:
     """For masking. A response knows its model's name, whatever the study calls the system."""
-    with connection.cursor() as cursor:  # on every save, where building a query would cost more than running it
-        cursor.execute('SELECT "system", "model" FROM mapping_generator WHERE study_id = %s', [study.pk])
-        return [name for names in cursor.fetchall() for name in names if name]
+    # On every save, where building a query would cost more than running it.
+    rows = read_values('SELECT "system", "model" FROM mapping_generator WHERE study_id = %s', [study.pk])
+    return [name for names in rows for name in names if name]

@@ -23,8 +23,7 @@ from annotation.workbooks.layout import make_id
 from annotation.workbooks.write import split_cells
 from benchmarks import linear
 from benchmarks.linear import draw_fragments, repeat
-from mapping.client.redaction import scrub
-from mapping.client.replies import read_completion, read_fault
+from mapping.client.replies import read_completion, read_fault, scrub
 from mapping.mappers.answers import BadAnswer, read_answer
 from mapping.mappers.prompts import parse_template
 from mapping.mappers.rules import StatedReader

@@ -216,12 +216,15 @@ def remember_address(address: str) -> None:
     (settings.HOME / "address").write_text(address)
 
 
-def link_address(secret: str, request: HttpRequest | None = None) -> str:
-    served = settings.HOME / "address"
+def find_address(request: HttpRequest | None = None) -> str:
+    """Where people reach the server."""
     if settings.PUBLIC_URL:
-        base = settings.PUBLIC_URL
-    elif request:
-        base = f"{request.scheme}://{request.get_host()}"
-    else:
-        base = served.read_text() if served.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
-    return f"{base}/join/{secret}/"
+        return str(settings.PUBLIC_URL)
+    if request:
+        return f"{request.scheme}://{request.get_host()}"
+    served = settings.HOME / "address"
+    return served.read_text() if served.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
+
+
+def link_address(secret: str, request: HttpRequest | None = None) -> str:
+    return f"{find_address(request)}/join/{secret}/"

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from annotation.accounts.credentials import find_address
 from annotation.rendering import render_markdown
 from annotation.views.errors import error_body
 
@@ -31,21 +31,17 @@ def build_schema() -> Schema:
     return dict(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
 
 
-def _find_base(request: HttpRequest) -> str:
-    return str(settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}")
-
-
 def serve_schema(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD"):
         body = error_body("method_not_allowed", "The schema can only be read.")
         return JsonResponse(body, status=405, headers={"Allow": "GET, HEAD"})
-    return JsonResponse(build_schema() | {"servers": [{"url": _find_base(request)}]})
+    return JsonResponse(build_schema() | {"servers": [{"url": find_address(request)}]})
 
 
 @require_safe
 @login_required
 def show_reference(request: HttpRequest) -> HttpResponse:
-    schema, base = build_schema(), _find_base(request)
+    schema, base = build_schema(), find_address(request)
     topics: dict[str, list[Schema]] = {topic: [] for topic in _TOPICS.split()}
     for address, methods in schema["paths"].items():
         for method, operation in methods.items():

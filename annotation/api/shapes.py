@@ -16,7 +16,7 @@ from django.utils.datastructures import MultiValueDict
 from rest_framework import serializers
 
 from annotation.errors import suggest
-from annotation.text import storable
+from annotation.text import split_names, storable
 
 Shape = type[serializers.Serializer[Any]]
 
@@ -77,7 +77,7 @@ class Names(serializers.CharField):
     def run_validation(self, data: Any = serializers.empty) -> Any:
         if not isinstance(text := super().run_validation(data), str):
             return text
-        if not (names := [name.strip() for name in text.split(",") if name.strip()]):
+        if not (names := split_names(text)):
             raise serializers.ValidationError("Give one name, or several with commas between them.")
         return names
 

@@ -49,11 +49,16 @@ def decode_codebook(file: IO[bytes], name: str, known: Iterable[Path] = ()) -> s
 
 
 def replace_instructions(source: str, path: Path) -> str:
-    """The codebook with this file as its instructions. The comments at its top, which give credit, stay."""
+    """The codebook with this file as its instructions."""
     if not (instructions := _read_text(path, "instructions").strip()) or "\0" in instructions:
         raise Refusal(f"{path.name} is empty, or is not plain text. Save the instructions as a UTF-8 text file.")
+    return rewrite_toml(source, parse_toml(source) | {"instructions": instructions})
+
+
+def rewrite_toml(source: str, tables: dict[str, Any]) -> str:
+    """These tables, under the comments at the top of `source`, which give credit."""
     comments = "".join(f"{line}\n" for line in takewhile(lambda line: line.startswith("#"), source.split("\n")))
-    return comments + tomli_w.dumps(parse_toml(source) | {"instructions": instructions}, multiline_strings=True)
+    return comments + tomli_w.dumps(tables, multiline_strings=True)
 
 
 def _convert(text: str, name: str, known: Iterable[Path]) -> str:

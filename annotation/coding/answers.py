@@ -1,10 +1,8 @@
 """Stores a coder's answer once, on the right response and under the codebook shown, however late or often it comes."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper
@@ -16,7 +14,7 @@ from annotation.errors import Frozen, Refusal
 from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing, Study
 from annotation.storage.bulk import has_row
-from annotation.text import storable
+from annotation.text import hash_json, storable
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def stamp_answer(rating: Rating | None) -> str:
     """Names a stored answer, so that a client can say which one it had seen."""
     if not rating or not rating.values:
         return ""
-    return sha256(json.dumps([rating.values, rating.note, rating.unsure], sort_keys=True).encode()).hexdigest()[:16]
+    return hash_json([rating.values, rating.note, rating.unsure])[:16]
 
 
 def store_answer(
@@ -97,7 +95,7 @@ def store_answer(
     """
     claim = find_claim(member, key, lock=True)
     own = OwnRatings(member, claim)
-    version = find_shown(member, claim, own.all) if shown is None else find_version(member.study, shown)
+    version = find_shown(member, claim, own.all) if shown is None else _require_version(member.study, shown)
     answer = replace(answer, values=_check_values(member, claim, version, answer), note=storable(answer.note))
     current = own.current if own.current and own.current.values else None
     superseded = bool(current and current.version_id > version.pk and not offline)
@@ -114,7 +112,7 @@ def store_answer(
         rater_id=member.rater_id,
         version=version,
         round=claim.round,
-        standing=Standing.PRACTICE if claim.practice else _judge_independence(member, claim),
+        standing=Standing.PRACTICE if claim.practice else judge_independence(member, claim),
         values=answer.values,
         note=answer.note,
         unsure=answer.unsure,
@@ -127,8 +125,8 @@ def store_answer(
     return Saved(claim, rating, replaced=current)
 
 
-def find_version(study: Study, number: int) -> CodebookVersion:
-    if version := next((version for version in study.history if version.number == number), None):
+def _require_version(study: Study, number: int) -> CodebookVersion:
+    if version := study.find_version(number):
         return version
     raise Refusal(f"The codebook has no version {number}. Send the `codebook_version` that came with the assignment.")
 
@@ -140,7 +138,7 @@ def find_shown(member: Member, claim: Claim, ratings: list[Rating]) -> CodebookV
     """
     study, record = member.study, claim.record
     if record.shown:
-        return find_version(study, record.shown)
+        return _require_version(study, record.shown)
     since = [claim.round.created_at, member.joined_at]
     if not claim.ended and claim.slot and (until := claim.slot.expires_at):
         since += [until - HOLD] if until - HOLD <= timezone.now() else []  # a workbook's hold is longer
@@ -227,7 +225,7 @@ def _make_surplus(rating: Rating) -> None:
     rating.save(update_fields=["standing"])
 
 
-def _judge_independence(member: Member, claim: Claim) -> Standing:
+def judge_independence(member: Member, claim: Claim) -> Standing:
     if member.unblinded_at:
         return Standing.UNBLINDED
     exposed = "SELECT 1 FROM annotation_exposure WHERE response_id = %s AND coder_id = %s"
@@ -254,7 +252,7 @@ def skip_assignment(member: Member, key: str, reason: str) -> None:
                 Release.objects.filter(pk=claim.ended.pk).update(cause=Release.Cause.SKIPPED, reason=reason)
             return
         if not slot.expires_at:
-            if _judge_independence(member, claim) != Standing.INDEPENDENT:
+            if judge_independence(member, claim) != Standing.INDEPENDENT:
                 raise Refusal("You have since seen other labels, so your independent label stays.")
             version = member.study.version
             Rating.objects.create(

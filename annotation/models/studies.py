@@ -33,6 +33,10 @@ class Study(models.Model):
         sql = "SELECT * FROM annotation_codebookversion WHERE study_id = %s ORDER BY number"
         return list(CodebookVersion.objects.raw(sql, [self.pk]))
 
+    def find_version(self, number: int | str | None) -> "CodebookVersion | None":
+        """By its number, which a form gives as text."""
+        return next((version for version in self.history if str(version.number) == str(number)), None)
+
     @property
     def pooling(self) -> Pooling:
         return Pooling(self.history, self.version)

@@ -1,6 +1,5 @@
 """Practice rounds: every coder gets every response, and then sees its right answer."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask, Positions
 from annotation.models import Decision, Member, Pick, Rating, Round, User, Waiver
 from annotation.studies import changing, log_event, name_last_actor
-from annotation.text import count_of, storable
+from annotation.text import count_of, hash_json, storable
 
 
 def find_practicable(ledger: Ledger) -> Mask:
@@ -133,7 +132,7 @@ class Solution:
 
     @property
     def stamp(self) -> str:
-        return hashlib.sha256(json.dumps([self.answer, self.reason], sort_keys=True).encode()).hexdigest()[:16]
+        return hash_json([self.answer, self.reason])[:16]
 
     def describe(self, codebook: Codebook) -> str:
         labels = [f"{f.title}: {f.title_of(self.answer[f.key])}." for f in codebook.fields if f.key in self.answer]

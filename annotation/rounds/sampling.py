@@ -65,13 +65,8 @@ def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) ->
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
     _check_unused(study, name)
     purpose = Round.Purpose.TARGETED if draw.targeted else Round.Purpose.RANDOM
-    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if options.practice else purpose)
-    round.coders, round.rule, round.pass_mark, round.tuning = (
-        options.coders,
-        options.rule,
-        options.pass_mark,
-        options.tuning,
-    )
+    terms = {term: getattr(options, term) for term in ("coders", "rule", "pass_mark", "tuning")}
+    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if options.practice else purpose, **terms)
     return _draw(Ledger(study), round, draw)
 
 

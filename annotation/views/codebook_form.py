@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any, Self
 
-import tomli_w
 from django.conf import settings
 from django.http import QueryDict
 
 from annotation.codebook import Label, parse_codebook
+from annotation.codebook.parsing import rewrite_toml
 from annotation.errors import Refusal
 from annotation.text import storable
 
@@ -128,8 +128,7 @@ class Draft:
                     raise Refusal(f"Label {number} of field {index + 1} has no code. Give it one, or remove it.")
                 labels.append(_write_label(row | {"code": code}, known.get(code)))
             fields.append(_update(old, field.own) | {"labels": labels})
-        credit = "".join(takewhile(lambda line: line.startswith("#"), self.source.splitlines(keepends=True)))
-        return credit + tomli_w.dumps(_update(stored, self.own) | {"fields": fields}, multiline_strings=True)
+        return rewrite_toml(self.source, _update(stored, self.own) | {"fields": fields})
 
     def _has_room(self, rows: int) -> bool:
         """Django turns away a request with more inputs than this, and all that was typed with it."""

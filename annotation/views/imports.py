@@ -19,7 +19,7 @@ from annotation.importing.uploads.survey import list_headers, name_shape
 from annotation.jobs.background import announce_work
 from annotation.messages import Message
 from annotation.models import Member, Role, Round, Upload
-from annotation.text import storable
+from annotation.text import split_names, storable
 from annotation.views.forms import for_page
 
 _CONSTANTS = ("system", "condition", "repeat", "split", "coder", "mapper")
@@ -162,7 +162,7 @@ def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
         blinding=read("blinding") or "unknown",
         empty_is_no_answer=bool(read("empty_is_no_answer")),
         random_sample=bool(read("random_sample")),
-        strata=[name.strip() for name in read("strata").split(",") if name.strip()],
+        strata=split_names(read("strata")),
     )
     return FormDraft(choices, survey)
 

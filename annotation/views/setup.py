@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 
 from annotation.access import revealing_page, study_page
 from annotation.masking.lists import list_masked, set_terms
-from annotation.models import CodebookVersion, Member, Role, Study
+from annotation.models import Member, Role, Study
 from annotation.studies import CODEBOOK, MASKS, list_authors
 from annotation.text import storable
 from annotation.versions import Wanted, check_revision, revise_codebook
@@ -18,14 +18,10 @@ from annotation.views.codebook_form import ROW_BUTTONS, Draft
 from annotation.views.forms import EditForm, posted, refusals_on
 
 
-def _pick_version(study: Study, number: str | None) -> CodebookVersion | None:
-    return next((version for version in study.history if str(version.number) == number), None)
-
-
 @study_page(Role.LEAD)
 def codebook(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
-    shown = _pick_version(study, request.GET.get("version")) or study.version
+    shown = study.find_version(request.GET.get("version")) or study.version
     names = list_authors(study, CODEBOOK)
     context = {
         "versions": [(version, names.get(version.number)) for version in reversed(study.history)],
@@ -42,7 +38,7 @@ def edit_codebook(request: HttpRequest, member: Member) -> HttpResponse:
     study, data = member.study, request.POST
     form = EditForm(data or {"stamp": study.version.number})
     stamp = form.cleaned_data["stamp"] if form.is_valid() else ""
-    action, restore = data.get("action", "form"), _pick_version(study, data.get("restore"))
+    action, restore = data.get("action", "form"), study.find_version(data.get("restore"))
     editor = "text" if "text" in (data.get("view"), data.get("editor")) else "form"
     source = restore.source if restore else storable(data.get("source", study.version.source)).replace("\r\n", "\n")
     draft, context = None, {}

@@ -8,12 +8,12 @@ from pathlib import Path
 from annotation.blinding import find_fields
 from annotation.codebook import Codebook, Field
 from annotation.codebook.fields import fold_label
-from annotation.coding.answers import Answer, OwnRatings, skip_assignment, store_answer
-from annotation.coding.claims import Claim, find_claim, lock_coder
+from annotation.coding.answers import Answer, OwnRatings, judge_independence, skip_assignment, store_answer
+from annotation.coding.claims import find_claim, lock_coder
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
 from annotation.messages import Message
-from annotation.models import Assignment, CodebookVersion, Exposure, Member, Release, Round, Standing, Study, User
+from annotation.models import Assignment, CodebookVersion, Member, Release, Round, Standing, Study, User
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
 from annotation.tables import TableFile, fold_name, read_table
@@ -178,7 +178,7 @@ def _identify(
     if not origins:
         raise Refusal(f"{name} is not a workbook of {study.name}. Upload it to the study that it was downloaded from.")
     (coder, number), *others = origins
-    version = next((version for version in study.history if version.number == number), None)
+    version = study.find_version(number)
     if others or not version:
         raise Refusal(f"{name} mixes rows of different coders or codebook versions. Upload each workbook on its own.")
     return study.members.select_related("user").get(rater=coder), version
@@ -248,12 +248,7 @@ def _store(member: Member, version: CodebookVersion, key: str, answer: Answer | 
     if isinstance(answer, Answer):
         saved = store_answer(member, key, answer, shown=version.number, offline=True)
         return saved.late or _OUTCOMES.get(saved.rating.standing, "uncounted")
-    if stored and not claim.held and not _can_withdraw(member, claim):
+    if stored and not claim.held and not (claim.slot and judge_independence(member, claim) == Standing.INDEPENDENT):
         return "fixed"
     skip_assignment(member, key, answer)
     return "skipped"
-
-
-def _can_withdraw(member: Member, claim: Claim) -> bool:
-    exposures = Exposure.objects.filter(response=claim.response_id, coder=member.rater_id)
-    return bool(claim.slot) and not member.unblinded_at and not exposures.exists()

@@ -14,8 +14,15 @@ from annotation.studies import changing
 from annotation.text import count_of
 from mapping.batches.api import BatchApi, BatchMissing, Remote
 from mapping.client.pool import Job
-from mapping.client.redaction import scrub, shorten
-from mapping.client.replies import Completion, FaultKind, read_completion, read_fault, refuse_repeated_keys
+from mapping.client.replies import (
+    Completion,
+    FaultKind,
+    read_completion,
+    read_fault,
+    refuse_repeated_keys,
+    scrub,
+    shorten,
+)
 from mapping.mappers.llm import Requester
 from mapping.mappers.results import MapperResult
 from mapping.models import Batch, BatchRequest, Mapper

@@ -1,4 +1,4 @@
-"""Reading what a server sent: the body of a 200 reply, which can hold almost anything, or an error."""
+"""Reading what a server sent, a 200 reply that can hold almost anything or an error, and making it safe to show."""
 
 import json
 import math
@@ -9,10 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from annotation.messages import Message, Option
-from mapping.client.redaction import scrub, shorten
+from annotation.text import storable
 from mapping.client.requests import BASE_URL, Address
 
 CONCURRENCY = Option("--concurrency", "the number of calls at once")
@@ -30,6 +31,10 @@ _ABOUT_THE_TEXT = re.compile(
     r"|(prompt|input) is too long|input token count|maximum model length",
     re.IGNORECASE,
 )
+# OpenAI echoes a wrong key with only its middle starred out.
+_STARRED_KEY = re.compile(r"\bsk-[\w-]{0,40}\*{3,}[\w-]*")
+_HIDDEN = "[key]"
+_LONGEST_SHOWN = 400
 _UNFINISHED = {
     "length": (
         "The reply was cut off at the token limit. Raise max_completion_tokens or max_tokens in a new version, "
@@ -192,3 +197,27 @@ def read_wait(headers: Mapping[str, str]) -> float | None:
     with suppress(ValueError, OverflowError):
         return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
     return None
+
+
+def scrub(text: str, key: str = "") -> str:
+    """Hides the key, and replaces the characters that a database cannot hold."""
+    if key:
+        text = _STARRED_KEY.sub(_HIDDEN, _spellings(key).sub(_HIDDEN, text))
+    return storable(text)
+
+
+def shorten(text: str) -> str:
+    """Scrub first: half a key would no longer be recognised."""
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_SHOWN else line[:_LONGEST_SHOWN] + "…"
+
+
+@lru_cache(maxsize=8)
+def _spellings(key: str) -> re.Pattern[str]:
+    """The key as it is, or escaped for JSON, a URL or HTML."""
+    pattern = "".join(
+        rf"(?:\\{{0,3}}{re.escape(c)}|(?i:\\{{1,2}}u{ord(c):04x}|%{ord(c):02x}|&#x{ord(c):x};)|&#{ord(c)};)"
+        for c in key
+    )
+    # Local servers take placeholders such as `x`, which must not be cut out of ordinary words.
+    return re.compile(pattern if len(key) >= 8 else rf"(?<!\w){pattern}(?!\w)")

@@ -1,7 +1,5 @@
 """A generation run: starting it, finding the items left, asking a model or the mock, and storing what comes back."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -12,9 +10,9 @@ from annotation.jobs.background import announce_work
 from annotation.models import Decision, Item, Rating, Response
 from annotation.storage.bulk import in_batches
 from annotation.studies import changing, log_event, require_open
+from annotation.text import hash_json
 from mapping.client.pool import Job, call_all
-from mapping.client.redaction import scrub, shorten
-from mapping.client.replies import Completion
+from mapping.client.replies import Completion, scrub, shorten
 from mapping.client.requests import Address, Messages, write_body
 from mapping.endpoints import check_offered, list_endpoints
 from mapping.generation.generators import build_jobs, build_messages, freeze_generator, select_items
@@ -138,8 +136,8 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
 def _answer_mock(generator: Generator, messages: Messages) -> Completion:
     """States a label drawn from a hash of what a model would be sent, so it scores as chance does."""
     choice = generator.study.codebook.primary.as_choice()
-    digest = hashlib.sha256(json.dumps([generator.system, generator.condition, messages], sort_keys=True).encode())
-    code = choice.codes[int(digest.hexdigest(), 16) % len(choice.codes)]
+    digest = hash_json([generator.system, generator.condition, messages])
+    code = choice.codes[int(digest, 16) % len(choice.codes)]
     stated = f"{choice.stated or 'Label:'} {choice.title_of(code)}"
     text = f"This is a mock response. No model wrote it, and it is not advice.\n\n{stated}"
     return Completion(content=text, finish_reason="stop", model=MOCK)

@@ -18,10 +18,10 @@ from annotation.blinding import find_fields
 from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, Positions
-from annotation.text import count_of
+from annotation.text import count_of, hash_json
 from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
 from mapping.mappers.results import MapperResult, check_has_text, list_pending, select_responses
-from mapping.mappers.versions import MapperRequest, hash_json
+from mapping.mappers.versions import MapperRequest
 from mapping.models import Mapper, Run
 
 EDITION = 2

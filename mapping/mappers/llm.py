@@ -11,8 +11,7 @@ from annotation.messages import Option
 from annotation.models import Study
 from annotation.storage.bulk import in_batches
 from mapping.client.pool import Job, Replies, call_all
-from mapping.client.redaction import scrub, shorten
-from mapping.client.replies import Completion
+from mapping.client.replies import Completion, scrub, shorten
 from mapping.client.requests import Address, Body, Messages, build_body, count_characters, write_body
 from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
 from mapping.mappers.prompts import Prompter

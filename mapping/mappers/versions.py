@@ -1,17 +1,15 @@
 """Freezing a mapper's settings, and deciding which version they belong to."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.models import Rater, Study, User
-from annotation.names import check_rater_name, list_raters, pick_mapper
+from annotation.names import check_rater_name, list_raters, pick_mapper, split_version
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
-from annotation.text import count_of
+from annotation.text import count_of, hash_json
 from mapping.mappers.results import select_responses
 from mapping.models import Mapper
 
@@ -60,10 +58,6 @@ def hash_mapper(mapper: Mapper, **own: Any) -> str:
     return hash_json(frozen | own)
 
 
-def hash_json(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
 def pin(rater: Rater) -> str:
     """The name that means this version, whatever comes after it."""
     return f"{rater.name}@{rater.version}"
@@ -72,8 +66,7 @@ def pin(rater: Rater) -> str:
 def choose_version(request: MapperRequest, draft: Mapper) -> Mapper:
     """The stored mapper that has the draft's settings, or the draft with the rater it would get. Writes nothing."""
     study, name = request.study, request.name
-    base, _, number = name.rpartition("@")
-    if base and number.isdecimal():
+    if split_version(name)[1] is not None:
         return _match_pinned(study, name, draft)
     if not (versions := _list_versions(study, name)):
         draft.rater = Rater(study=study, name=name, kind=Rater.Kind.MAPPER)

@@ -8,6 +8,7 @@ from annotation.importing.findings import describe_counts
 from annotation.importing.options import ROLES, read_flags
 from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
+from annotation.text import count_of
 
 _PAIRS = {
     "column": ("ROLE=COL[+COL]", f"read a role from a column or a path such as output.text; roles: {', '.join(ROLES)}"),
@@ -64,7 +65,7 @@ adjudica import triage answers.csv --set system=alpha --column response=reply --
 
     def _report(self, summary: ImportSummary) -> None:
         for file in summary.files:
-            self.say(f"{file.name}: {file.rows:,} {'row' if file.rows == 1 else 'rows'}")
+            self.say(f"{file.name}: {count_of(file.rows, 'row')}")
             lines = file.roles | ({"attributes": ", ".join(file.attributes)} if file.attributes else {})
             for role, origin in lines.items():
                 self.say(f"  {role:<{max(map(len, lines))}}  {origin}")

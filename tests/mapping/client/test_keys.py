@@ -5,7 +5,7 @@ from django.apps import apps
 from django.core.management import CommandError
 
 from annotation.errors import Refusal
-from mapping.client.redaction import scrub
+from mapping.client.replies import scrub
 from mapping.client.requests import build_body, parse_address, pick_key
 from tests.builders import make_response, make_responses
 from tests.fake_llm import FakeLLM, Reply, completion, error
