@@ -1,9 +1,8 @@
-from annotation.models.accounts import ApiToken, SignInLink, User
+from annotation.models.accounts import ApiToken, SignInLink, User, Worker
 from annotation.models.data import Chunk, Fill, Import, Item, Response, Upload
 from annotation.models.labels import Decision, Exposure, Rater, Rating, Standing
 from annotation.models.rounds import Assignment, Drawing, Pick, Release, Round, Stratum, Waiver
 from annotation.models.studies import CodebookVersion, Event, MaskList, Member, Role, Study
-from annotation.models.workers import Worker
 
 __all__ = [
     "ApiToken",

@@ -1,3 +1,5 @@
+"""What belongs to the server and to no study: accounts, their credentials, and workers."""
+
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -56,3 +58,10 @@ class ApiToken(models.Model):
     hint = models.CharField(max_length=16)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
+
+
+class Worker(models.Model):
+    """A process that takes jobs from the broker, and when it was last heard from."""
+
+    name = models.TextField(unique=True)
+    seen_at = models.DateTimeField()
