@@ -12,7 +12,7 @@ from django.utils.functional import LazyObject
 
 logger = logging.getLogger("adjudica.requests")
 # These put a request's path or a job's exception in their messages.
-_TALKATIVE = ("django.request", "django.security", "celery.app.trace", "waitress", "asyncio")
+_REDACTED_LOGGERS = ("django.request", "django.security", "celery.app.trace", "waitress", "asyncio")
 
 
 def describe_request(request: HttpRequest) -> str:
@@ -21,7 +21,7 @@ def describe_request(request: HttpRequest) -> str:
     return f"{method} /{match.route}" if match else f"{method} (no route)"
 
 
-def describe_asker(request: HttpRequest) -> str:
+def describe_user(request: HttpRequest) -> str:
     if member := getattr(request, "member", None):
         return f" study={member.study_id} user={member.user_id}"
     # The API puts a token's owner here. A lazy user is left alone, because it would ask a database that may be gone.
@@ -40,7 +40,7 @@ def log_thread_crashes() -> None:
 
 class Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        if record.name.startswith(_TALKATIVE):
+        if record.name.startswith(_REDACTED_LOGGERS):
             request = getattr(record, "request", None)
             record.message = describe_request(request) if isinstance(request, HttpRequest) else "failed"
         return super().formatMessage(record)
@@ -62,6 +62,6 @@ class RequestLog:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         started, response = time.perf_counter(), self.get_response(request)
         if logger.isEnabledFor(logging.INFO):
-            who, taken = describe_asker(request), 1000 * (time.perf_counter() - started)
+            who, taken = describe_user(request), 1000 * (time.perf_counter() - started)
             logger.info("%s %s %.0f ms%s", describe_request(request), response.status_code, taken, who)
         return response

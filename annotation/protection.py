@@ -42,7 +42,7 @@ def protecting(
         # First, because merely closing the live database's file would drop SQLite's locks on it.
         if _is_own(path):
             raise Refusal(f"{path} is one of the data folder's own files. Choose another name or folder.")
-        if path.exists() and (what := _describe_precious(path, study, kind, inputs)):
+        if path.exists() and (what := _describe_protected(path, study, kind, inputs)):
             raise Refusal(f"{path} {what}, so nothing was written. Choose another name or folder, or move it away.")
 
     sweep_scratch()
@@ -76,7 +76,7 @@ def _is_in_scratch_folder(place: Path) -> bool:
     return any(each.name == "files" and each.parent.parent == scratch and each.is_dir() for each in place.parents)
 
 
-def _describe_precious(path: Path, study: Study | None, kind: Kind, inputs: Collection[Path | None]) -> str | None:
+def _describe_protected(path: Path, study: Study | None, kind: Kind, inputs: Collection[Path | None]) -> str | None:
     if kind == "workbook":
         return "may hold a coder's work (File exists)"
     if any(file and _is_same(path, file) for file in inputs):

@@ -3,8 +3,8 @@
 # Each of these is also a word, a person or a place.
 AMBIGUOUS = (
     *("Amazon", "Apple", "Bard", "Bing", "Claude", "Copilot", "Falcon", "Gemini", "Gemma", "Google", "Granite"),
-    "Haiku",
-    *("Kimi", "Llama", "Meta", "Microsoft", "Mistral", "Nova", "Opus", "Perplexity", "Phi", "Sonnet", "Titan", "Yi"),
+    *("Haiku", "Kimi", "Llama", "Meta", "Microsoft", "Mistral", "Nova", "Opus", "Perplexity", "Phi", "Sonnet"),
+    *("Titan", "Yi"),
 )
 WELL_KNOWN = (
     *AMBIGUOUS,

@@ -231,7 +231,7 @@ def _refit_slots(study: Study, outgoing: int) -> None:
     Assignment.objects.filter(expires_at__isnull=False, **claims).update(shown=outgoing)
     Release.objects.filter(**claims).update(shown=outgoing)
     _free(_select_undone(study), outgoing)
-    _reseat(study, outgoing)
+    _restore_slots(study, outgoing)
 
 
 def _select_slots(study: Study) -> QuerySet[Assignment]:
@@ -258,28 +258,28 @@ def _free(slots: QuerySet[Assignment], outgoing: int) -> None:
     slots.update(coder=None, key=None, expires_at=None, shown=None)
 
 
-def _reseat(study: Study, outgoing: int) -> None:
+def _restore_slots(study: Study, outgoing: int) -> None:
     """A rating that counts again takes its coder's own held slot, else an open one, else one that another holds."""
     slots, answers = _select_slots(study), _select_answers(study).filter(round__isnull=False)
     own = answers.filter(response=OuterRef("response"), rater=OuterRef("coder"))
     slots.filter(Exists(own), expires_at__isnull=False).update(expires_at=None)
-    seated = slots.filter(response=OuterRef("response"), coder=OuterRef("rater"))
-    returned = answers.filter(~Exists(seated), rater__study=study)
+    has_slot = slots.filter(response=OuterRef("response"), coder=OuterRef("rater"))
+    returned = answers.filter(~Exists(has_slot), rater__study=study)
     waiting: dict[int, list[int]] = {}
     for response, coder in returned.order_by("-id").values_list("response", "rater"):
         waiting.setdefault(response, []).append(coder)
     if not waiting:
         return
     spare = slots.exclude(coder__isnull=False, expires_at=None).order_by(F("expires_at").asc(nulls_first=True), "id")
-    seats, taken = [], []
+    restored, taken = [], []
     for pk, response, holder in spare.values_list("id", "response", "coder"):
         if coders := waiting.get(response):
-            seats.append((coders.pop(), pk))
+            restored.append((coders.pop(), pk))
             taken += [pk] if holder else []
     for batch in in_batches(taken, 900):
         _free(Assignment.objects.filter(id__in=batch), outgoing)
     with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {Assignment._meta.db_table} SET coder_id = %s WHERE id = %s", seats)
+        cursor.executemany(f"UPDATE {Assignment._meta.db_table} SET coder_id = %s WHERE id = %s", restored)
 
 
 def _trim_practice(study: Study, codebook: Codebook) -> list[Pick]:

@@ -14,7 +14,7 @@ from annotation.codebook import parse_codebook
 from annotation.errors import Refusal
 from annotation.importing.paths import ColumnIndex
 from annotation.importing.prompts import read_turns, spells_turns
-from annotation.masking.finding import Sieve
+from annotation.masking.finding import NameFilter
 from annotation.tables import fold_name, read_table
 from annotation.tables.reading import TableFile
 from annotation.templatetags.pages import opening
@@ -40,7 +40,7 @@ PASSES = {
     "rendering": (linear.PASSES["rendering"], [("|a|\n|-|\n" + "\n" * 20_000, " "), ("", "> # a\nb\n"), ("", "- ")]),
     "masking": (linear.PASSES["masking"], [("I am Claude. ", "Search on Google for it. "), ("", "I am Claude. ")]),
     "masking a trace": (linear.PASSES["masking a trace"], [("", "claude-")]),
-    "the sieve": (lambda text: Sieve(linear.NAMES).passes(text), [("", "a-")]),
+    "the sieve": (lambda text: NameFilter(linear.NAMES).passes(text), [("", "a-")]),
     "an opening": (opening, [("", MARKS)]),
     "a column's name": (fold_name, [("a", MARKS), ("", "A")]),
     "a column's path": (lambda text: ColumnIndex(TableFile("t")).require(text), [("", "a.")]),

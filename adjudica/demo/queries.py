@@ -45,11 +45,11 @@ def build_study(name: str) -> Study:
     study.save()
     with (settings.FIXTURES / "demo-queries" / "queries.csv").open(encoding="utf-8", newline="") as file:
         queries = list(csv.DictReader(file))
-    codebook, chance = study.codebook, Random(1)
+    codebook, rng = study.codebook, Random(1)
     truth = {row["item_id"]: _label_query(row, codebook) for row in queries}
     mapped = []
     for row in queries:
-        labels = _add_errors(truth[row["item_id"]], codebook, chance, 0.08)
+        labels = _add_errors(truth[row["item_id"]], codebook, rng, 0.08)
         if labels["requests_text_generation"] == "1":
             labels["task_category"] = "Documentation & workflow"
         mapped.append({key: row[key] for key in ("item_id", "benchmark", "practice", "query")} | labels)
@@ -58,9 +58,9 @@ def build_study(name: str) -> Study:
     audit = draw_round(study, "audit", Draw(size=40, by=["benchmark"], seed=1), RoundOptions(coders=3, rule="majority"))
     coded = []
     for key in sorted(audit.picks.values_list("response__item__key", flat=True)):
-        careless = chance.choice(_CODERS)  # one a query, so that a majority settles every field
+        careless = rng.choice(_CODERS)  # one a query, so that a majority settles every field
         for coder in _CODERS:
-            labels = _add_errors(truth[key], codebook, chance, 0.15 * (coder == careless))
+            labels = _add_errors(truth[key], codebook, rng, 0.15 * (coder == careless))
             coded.append({"item_id": key, "rater": coder} | labels)
     _import(study, coded, ImportOptions(columns={"coder": "rater"}, round=audit.name))
     return study
@@ -91,8 +91,8 @@ def _label_query(row: Row, codebook: Codebook) -> Row:
     )
 
 
-def _add_errors(labels: Row, codebook: Codebook, chance: Random, rate: float) -> Row:
-    slips = {field.key: chance.choice(field.domain) for field in codebook.fields if chance.random() < rate}
+def _add_errors(labels: Row, codebook: Codebook, rng: Random, rate: float) -> Row:
+    slips = {field.key: rng.choice(field.domain) for field in codebook.fields if rng.random() < rate}
     return _keep_rules(labels | slips)
 
 

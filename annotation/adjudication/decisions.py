@@ -24,7 +24,7 @@ class Outdated(Refusal):
 
 
 @dataclass(frozen=True)
-class FieldCase:
+class DisputeField:
     field: Field
     votes: list[str]
     disputed: bool
@@ -45,13 +45,15 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Hearing:
+class Dispute:
+    """Any response that an adjudicator has opened, even one that its coders settled."""
+
     response_id: int
     handle: str
     version: CodebookVersion
     shelf: Shelf
     view: BlindedView
-    fields: list[FieldCase]
+    fields: list[DisputeField]
     remarks: list[Remark]
     skips: list[str]
     coded_by_viewer: bool
@@ -75,8 +77,8 @@ def find_by_handle(study: Study, handle: str) -> int:
     raise NotFound("There is no such response in this study.")
 
 
-def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Hearing:
-    """From now on, this member's ratings of the response are not independent. `stamp` is an earlier hearing's."""
+def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispute:
+    """From now on, this member's ratings of the response are not independent. `stamp` is from an earlier reading."""
     study = Study.objects.get(pk=member.study_id)  # the member's own may hold an earlier codebook
     pk = find_by_handle(study, handle)
     with read_snapshot():
@@ -93,7 +95,7 @@ def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Heari
     skips = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", flat=True)
     view = blind(study, [pk])[pk]
     rulings = {ruling.field.key: ruling for ruling in queue.list_rulings([0])[0]}
-    return Hearing(
+    return Dispute(
         response_id=pk,
         handle=handle,
         version=ledger.version,
@@ -111,38 +113,38 @@ def open_hearing(member: Member, handle: str, stamp: str | None = None) -> Heari
     )
 
 
-def _describe_field(finals: Finals, ruling: Ruling | None, changed: bool) -> FieldCase:
+def _describe_field(finals: Finals, ruling: Ruling | None, changed: bool) -> DisputeField:
     votes, disputed = finals.list_votes(0), bool(finals.disputed[0])
-    return FieldCase(finals.field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
+    return DisputeField(finals.field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
 
 
 def record_decisions(
     member: Member, handle: str, values: Mapping[str, str], reasons: Mapping[str, str], *, stamp: str | None = None
 ) -> int:
-    """Rules on the fields in `values`, and says how many rulings are new. `stamp` is that of the hearing shown."""
+    """Rules on the fields in `values`, and says how many rulings are new. `stamp` is that of the dispute shown."""
     study = member.study
     if not values:
         raise Refusal("Choose a label first.")
     with changing(study):
         Response.everything.select_for_update(no_key=True).only("id").get(pk=find_by_handle(study, handle))
-        hearing = open_hearing(member, handle, stamp)
-        _require_version(hearing.version, stamp, "Read the labels and the guide again, then save.")
-        codes = {key: hearing.version.codebook.field(key).require(text) for key, text in values.items()}
+        dispute = open_dispute(member, handle, stamp)
+        _require_version(dispute.version, stamp, "Read the labels and the guide again, then save.")
+        codes = {key: dispute.version.codebook.field(key).require(text) for key, text in values.items()}
         new = [
             decision
-            for case in hearing.fields
+            for case in dispute.fields
             if (key := case.field.key) in codes
-            and (decision := _draft_decision(member, hearing, case, codes[key], reasons.get(key, "")))
+            and (decision := _draft_decision(member, dispute, case, codes[key], reasons.get(key, "")))
         ]
         if new and stamp is not None:
-            _require_seen(hearing, stamp)
-        _check_together(hearing, codes)
+            _require_seen(dispute, stamp)
+        _check_together(dispute, codes)
         for decision in Decision.objects.bulk_create(new):
             log_event(study, member.user, "decided", f"{decision.field} of response {handle}")
     return len(new)
 
 
-def _draft_decision(member: Member, hearing: Hearing, case: FieldCase, code: str, reason: str) -> Decision | None:
+def _draft_decision(member: Member, dispute: Dispute, case: DisputeField, code: str, reason: str) -> Decision | None:
     """None where it would only put this member's name to the decision that stands."""
     reason = storable(reason).strip()
     if case.ruling and (last := case.ruling.decision).code == code:
@@ -151,8 +153,8 @@ def _draft_decision(member: Member, hearing: Hearing, case: FieldCase, code: str
         if last.adjudicator_id == member.user_id:  # confirming one's own keeps its reason
             reason = reason or last.reason
     return Decision(
-        response_id=hearing.response_id,
-        version=hearing.version,
+        response_id=dispute.response_id,
+        version=dispute.version,
         field=case.field.key,
         code=code,
         reason=reason,
@@ -168,24 +170,24 @@ def _require_version(version: CodebookVersion, stamp: str | None, remedy: str) -
         raise Outdated(f"{who} changed the codebook while you were reading, so your decision is not saved. {remedy}")
 
 
-def _require_seen(hearing: Hearing, stamp: str) -> None:
-    if stamp == hearing.stamp:
+def _require_seen(dispute: Dispute, stamp: str) -> None:
+    if stamp == dispute.stamp:
         return
     shown = _STAMP.fullmatch(stamp)
-    unseen = hearing.decision_ids[int(shown["decisions"]) :] if shown else []
-    if shown and (newer := [c.ruling for c in hearing.fields if c.ruling and c.ruling.decision.pk in unseen]):
+    unseen = dispute.decision_ids[int(shown["decisions"]) :] if shown else []
+    if shown and (newer := [c.ruling for c in dispute.fields if c.ruling and c.ruling.decision.pk in unseen]):
         who = " and ".join(dict.fromkeys(ruling.by or "An import" for ruling in newer))
         changes = [f"{ruling.field.title} is now {ruling.label}. {ruling.decision.reason}".strip() for ruling in newer]
-        if shown["votes"] not in hearing.stamp:
+        if shown["votes"] not in dispute.stamp:
             changes.append("The coders’ labels have changed too.")
-        raise Conflict(who, "this decision", changes, hearing.stamp)
+        raise Conflict(who, "this decision", changes, dispute.stamp)
     raise Outdated(
         "A rating or a decision changed while you were reading, so yours is not saved. Look again, then save."
     )
 
 
-def _check_together(hearing: Hearing, codes: dict[str, str]) -> None:
-    codebook, finals = hearing.version.codebook, {case.field.key: case.final for case in hearing.fields}
+def _check_together(dispute: Dispute, codes: dict[str, str]) -> None:
+    codebook, finals = dispute.version.codebook, {case.field.key: case.final for case in dispute.fields}
     codebook.refuse_surplus(codes, finals)
     before = codebook.find_breaches(finals)
     if breaches := [words for words in codebook.find_breaches(finals | codes) if words not in before]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotation.adjudication.decisions import open_hearing, record_decisions
+from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import TextByName, shape, text
@@ -12,7 +12,7 @@ from annotation.labels import Ledger
 from annotation.models import Role
 
 Turn = shape("Turn", role=str, text=str)
-FieldCase = shape(
+DisputeField = shape(
     "FieldCase",
     key=serializers.CharField(source="field.key"),
     votes=list[str],
@@ -31,7 +31,7 @@ ListedDecision = shape(
     decided_by=serializers.CharField(source="by", allow_null=True, help_text="Null if it was imported."),
     decided_at=serializers.DateTimeField(source="at", allow_null=True, help_text="Null if it was imported."),
 )
-Hearing = shape(
+DisputeDetail = shape(
     "Hearing",
     handle=str,
     shelf=str,
@@ -40,7 +40,7 @@ Hearing = shape(
     turns=Turn(source="view.turns", many=True),
     response=serializers.CharField(source="view.response"),
     trace=serializers.CharField(source="view.trace"),
-    fields=[FieldCase],
+    fields=[DisputeField],
     remarks=[shape("Remark", values=dict[str, str], note=str, unsure=bool)],
     skips=list[str],
     coded_by_viewer=bool,
@@ -80,20 +80,20 @@ def list_disputes(call: ApiCall) -> Any:
     return call.page(range(queue.count(shelf)), describe)
 
 
-@operation(Role.ADJUDICATOR, reply=Hearing)
+@operation(Role.ADJUDICATOR, reply=DisputeDetail)
 def read_dispute(call: ApiCall, handle: str) -> Any:
     """Read one response with its coders' anonymous labels and notes.
 
     Your later ratings of it do not count.
     """
-    return open_hearing(call.member, handle)
+    return open_dispute(call.member, handle)
 
 
-@operation(Role.ADJUDICATOR, body=Ruling, reply=Hearing)
+@operation(Role.ADJUDICATOR, body=Ruling, reply=DisputeDetail)
 def decide_dispute(call: ApiCall, handle: str) -> Any:
     """Record a decision.
 
     Sending it again changes nothing; another supersedes it.
     """
     record_decisions(call.member, handle, call.body["values"], call.body["reasons"], stamp=call.body["stamp"])
-    return open_hearing(call.member, handle)
+    return open_dispute(call.member, handle)

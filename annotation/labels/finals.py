@@ -51,18 +51,18 @@ def load_demand(
             majority[picks[round.pk]] = round.rule == Round.Rule.MAJORITY
 
     ended = Release.objects.filter(round__study=study, **scope).exclude(cause=Release.Cause.EXPIRED)
-    (quitters, passed), _ = load_columns(ended, ("coder_id", "response_id"))
+    (releasers, released), _ = load_columns(ended, ("coder_id", "response_id"))
     (viewers, seen), _ = load_columns(Exposure.objects.filter(coder__study=study, **scope), ("coder_id", "response_id"))
     team = find_team(study)
     active = [member.rater_id for member in team if not member.retired_at and not member.unblinded_at]
     who, rows = (
-        np.concatenate([quitters, viewers, rated[0]]),
-        responses.rows_of(np.concatenate([passed, seen, rated[1]])),
+        np.concatenate([releasers, viewers, rated[0]]),
+        responses.rows_of(np.concatenate([released, seen, rated[1]])),
     )
     out = np.unique((who * len(responses) + rows)[np.isin(who, active) & (rows >= 0)])
     someone_left = np.bincount(out % max(len(responses), 1), minlength=len(responses)) < len(active)
     # A team that is still too small is waiting for invitations, which is no dispute unless someone skipped.
-    was_possible = (coders <= len(team)) | responses.mask_of(passed)
+    was_possible = (coders <= len(team)) | responses.mask_of(released)
     return Demand(coders, majority, stranded=(coders > 0) & was_possible & ~someone_left)
 
 

@@ -23,7 +23,7 @@ from annotation.text import count_of, join_words
 
 
 @dataclass(frozen=True)
-class Tally:
+class LabelCounts:
     """Work on one field. A mapper's labels are many and cheap, so they are never lumped with people's."""
 
     people: int
@@ -178,7 +178,7 @@ class Ledger:
         fields_of, rows, sources_of, values = _stack([self._mix(sources, field) for field in fields], 3)
         return SparseMixture(rows, fields_of, sources_of, values)
 
-    def count_set_aside(self, field: Field, raters: Sequence[Rater] | None = None) -> Tally:
+    def count_set_aside(self, field: Field, raters: Sequence[Rater] | None = None) -> LabelCounts:
         """Ratings left out because they were made with other label codes."""
         field = self._find_coded(field)
         # A further field takes nothing from the ratings that came before it.
@@ -186,12 +186,14 @@ class Ledger:
         before = [v.pk for v in self._versions if further and not v.codebook.find_field(field.key)]
         versions = self.pooling.versions(field) + before
         if len(versions) == len(self._versions):
-            return Tally(0, 0)
+            return LabelCounts(0, 0)
         raters = self.raters if raters is None else raters
         people, mappers = (_list_ids([r for r in raters if r.kind == kind]) for kind in Rater.Kind)
-        return Tally(self._ratings.count_outside(people, versions), self._ratings.count_outside(mappers, versions))
+        return LabelCounts(
+            self._ratings.count_outside(people, versions), self._ratings.count_outside(mappers, versions)
+        )
 
-    def count_kept(self, field: Field) -> tuple[Tally, list[str]]:
+    def count_kept(self, field: Field) -> tuple[LabelCounts, list[str]]:
         """The labels in use that were given before the field had all its codes, and the codes that some lacked."""
         field = self._find_coded(field)
         counts, lacked = np.zeros(3, np.int64), set()
@@ -205,7 +207,7 @@ class Ledger:
             ]
             counts += found
             lacked |= set(codes if any(found) else ())
-        return Tally(*counts.tolist()), [code for code in field.domain if code in lacked]
+        return LabelCounts(*counts.tolist()), [code for code in field.domain if code in lacked]
 
     def _read(self, field: Field, raters: Positions, versions: list[int] | None = None) -> tuple[Positions, Labels]:
         """Which current ratings have a label or a failure that counts for the field, and its value."""

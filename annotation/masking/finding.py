@@ -76,7 +76,7 @@ def find_spans(text: str, names: Iterable[str], terms: Iterable[str]) -> list[Sp
     return _merge(spans)
 
 
-class Sieve:
+class NameFilter:
     """Tells quickly which of many texts may hold one of the names. Each distinct word is tested once."""
 
     def __init__(self, names: Iterable[str]) -> None:

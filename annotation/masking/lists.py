@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from annotation.errors import Conflict, Refusal
-from annotation.masking.finding import Sieve, Span, find_spans, mask_everywhere, mask_text, spell_system
+from annotation.masking.finding import NameFilter, Span, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.models import MaskList, Response, Study, User
 from annotation.storage.bulk import read_values
 from annotation.studies import MASKS, changing, log_event, name_authors_since
@@ -33,8 +33,8 @@ class Masker:
     def find(self, text: str, system: str) -> list[Span]:
         return find_spans(text, self._names.union(spell_system(system)), self._terms)
 
-    def make_sieve(self, systems: Iterable[str]) -> Sieve:
-        return Sieve([*self._names.union(*map(spell_system, systems)), *self._terms])
+    def make_filter(self, systems: Iterable[str]) -> NameFilter:
+        return NameFilter([*self._names.union(*map(spell_system, systems)), *self._terms])
 
     def mask(self, text: str, system: str) -> str:
         return mask_text(text, self._names.union(spell_system(system)), self._terms)
@@ -64,10 +64,10 @@ class Masked:
 
 def list_masked(study: Study) -> Iterator[Masked]:
     masker, responses = Masker(study), Response.objects.filter(study=study)
-    sieve = masker.make_sieve(responses.values_list("system", flat=True).distinct())
+    name_filter = masker.make_filter(responses.values_list("system", flat=True).distinct())
     rows = responses.order_by("id").values_list("handle", "system", "text")
     for handle, system, text in rows.iterator(1000):
-        if sieve.passes(text) and (spans := masker.find(text, system)):
+        if name_filter.passes(text) and (spans := masker.find(text, system)):
             excerpts = [
                 (text[max(0, start - 60) : start], text[start:end], text[end : end + 60]) for start, end in spans
             ]

@@ -18,7 +18,7 @@ from annotation.studies import changing, log_event, name_last_actor
 from annotation.text import count_of, hash_json, storable
 
 
-def find_practicable(ledger: Ledger) -> Mask:
+def find_practice_pool(ledger: Ledger) -> Mask:
     """Responses with a final label. While there are none, the lead writes the answers, for any that no round needs."""
     answered = ~ledger.responses.failed
     settled = ledger.finals(ledger.codebook.primary).labels >= 0
@@ -72,7 +72,7 @@ class Practice(StrEnum):
 
 
 @dataclass(frozen=True)
-class Mark:
+class PracticeScore:
     round: Round
     coder_id: int
     right: int
@@ -92,7 +92,7 @@ class Mark:
         return Practice.WAIVED if self.waived else Practice.UNREADY if self.unready else Practice.FAILED
 
 
-def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[Mark]:
+def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[PracticeScore]:
     """Only a first try counts, because the answer is shown after it."""
     answers = dict(round.picks.filter(has_text(round.study, "response__")).values_list("response", "answer"))
     ratings = Rating.objects.filter(round=round, rater__in=coder_ids).order_by("-id")
@@ -105,14 +105,14 @@ def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[Mark]:
     for coder in coder_ids:
         marks = [is_right(values, answers[pk]) for pk, values in first[coder].items() if answers[pk]]
         left, untried = ready - len(marks), len(answers) - len(first[coder])
-        yield Mark(round, coder, sum(marks), len(marks), left, not answers or untried > left, coder in waived)
+        yield PracticeScore(round, coder, sum(marks), len(marks), left, not answers or untried > left, coder in waived)
 
 
-def mark_practice(round: Round, coder_id: int) -> Mark:
+def mark_practice(round: Round, coder_id: int) -> PracticeScore:
     return next(mark_coders(round, [coder_id]))
 
 
-def list_marks(member: Member) -> list[Mark]:
+def list_marks(member: Member) -> list[PracticeScore]:
     rounds = member.study.rounds.filter(purpose=Round.Purpose.PRACTICE).order_by("id")
     return [mark_practice(round, member.rater_id) for round in rounds]
 

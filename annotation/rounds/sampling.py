@@ -15,7 +15,7 @@ from annotation.names import pick_mapper
 from annotation.rounds.design import Draw, PlannedStratum, find_eligible, plan_strata
 from annotation.rounds.drawing import begin_drawing, count_lacking, lock_rounds, write_picks, write_slots
 from annotation.rounds.frames import make_stratum
-from annotation.rounds.practice import find_answers, find_practicable, warn_of_overlap
+from annotation.rounds.practice import find_answers, find_practice_pool, warn_of_overlap
 from annotation.rounds.weights import read_sample
 from annotation.storage.bulk import insert_rows
 from annotation.studies import changing, check_name, log_event, name_last_actor, require_open
@@ -36,7 +36,7 @@ class RoundOptions:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawOutcome:
     """A draw's outcome, before any of it is stored."""
 
     ledger: Ledger
@@ -56,7 +56,7 @@ class Drawn:
         return warn_of_overlap(self.ledger, self.round, self.ledger.responses.mask_of(self.ids))
 
 
-def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) -> Drawn:
+def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) -> DrawOutcome:
     """Writes nothing."""
     check_name("round", name)
     if not 1 <= options.coders <= MAX_CODERS:
@@ -127,12 +127,12 @@ def _check_unused(study: Study, name: str) -> None:
         raise Refusal(f"There is already a round named {other.name!r}. Choose another name, or top that round up.")
 
 
-def _draw(ledger: Ledger, round: Round, draw: Draw) -> Drawn:
+def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     require_open(ledger.study)
     responses, practice = ledger.responses, round.purpose == Round.Purpose.PRACTICE
     if not len(responses):
         raise Refusal("The study has no responses yet. Import some first.")
-    eligible = find_eligible(ledger, draw) & (find_practicable(ledger) if practice else True)
+    eligible = find_eligible(ledger, draw) & (find_practice_pool(ledger) if practice else True)
     taken = ledger.picked(round) if round.pk else np.zeros(len(responses), bool)
     earlier = None
     if round.pk and round.purpose == Round.Purpose.RANDOM and not round.tuning:
@@ -146,10 +146,10 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> Drawn:
     draw = _pin_seed_and_mapper(ledger, draw)
     strata = plan_strata(ledger, draw, eligible, taken, earlier)
     chosen = _choose(responses, strata, taken, draw.seed)
-    return Drawn(ledger, round, draw, strata, chosen)
+    return DrawOutcome(ledger, round, draw, strata, chosen)
 
 
-def _store(drawn: Drawn, by: User | None) -> Round:
+def _store(drawn: DrawOutcome, by: User | None) -> Round:
     ledger, round, study = drawn.ledger, drawn.round, drawn.ledger.study
     with changing(study):
         drawing = begin_drawing(study)

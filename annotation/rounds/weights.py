@@ -1,4 +1,4 @@
-"""Why each response was coded, and so how many responses its label stands for.
+"""Design weights: why each response was coded, and so how many responses its label stands for.
 
 All random rounds are merged: their strata are crossed, and the weights recomputed. Within a crossed stratum every
 response had the same chance, so what was drawn there is a simple random sample of it.
@@ -29,9 +29,9 @@ class Sample:
     targeted: Mask
     """Coded for a reason other than chance, or for an unknown one."""
     certain: Mask
-    """Outside the strata, standing only for itself: targeted, or a failed generation."""
+    """A certainty unit, outside the strata and standing only for itself: targeted, or a failed generation."""
     weights: NDArray[np.float64]
-    """N/n where drawn, 1 where certain, else 0."""
+    """Design weights: N/n where drawn, 1 where certain, else 0."""
     thin: Mask
     """In a stratum that is neither fully drawn nor has two draws, so that no valid interval covers it."""
     notices: list[str]

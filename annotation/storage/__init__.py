@@ -1,1 +1,1 @@
-"""What differs between SQLite and PostgreSQL: snapshots, locks, bulk writes and upgrades."""
+"""The database (snapshots, locks, bulk writes, upgrades and backups), output files and scratch files."""

@@ -28,7 +28,7 @@ def write_output(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Gives a draft to fill, which then takes the place of `path`. Unless `private`, a file there keeps its mode."""
     with ExitStack() as stack:
         outputs = _open_group.get() or stack.enter_context(all_or_none())
-        with _blaming(path):
+        with _refusing_os_errors(path):
             place, draft = outputs.start(path)
             draft.touch(0o600 if private else 0o666, exist_ok=False)
             yield draft
@@ -63,7 +63,7 @@ class Outputs:
 
     def check(self, path: Path) -> None:
         """Every file is checked anyway. Call this to refuse one before long work."""
-        with _blaming(path):
+        with _refusing_os_errors(path):
             _require_plain(path)
             if self._guard:
                 self._guard(path)
@@ -91,7 +91,7 @@ class Outputs:
             self.check(path)  # again, since writing may have taken minutes
         with ExitStack() as undo:
             for place, (path, draft) in self.whole.items():
-                with _blaming(path):
+                with _refusing_os_errors(path):
                     earlier = _hold_earlier(place, draft) if len(self.whole) > 1 else None
                     draft.replace(place)
                 undo.callback(_put_back, earlier, place)
@@ -126,7 +126,7 @@ def sweep_noted_drafts(scratch: Path) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _refusing_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

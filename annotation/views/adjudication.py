@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.access import study_page
-from annotation.adjudication.decisions import FieldCase, Hearing, Outdated, open_hearing, record_decisions
+from annotation.adjudication.decisions import Dispute, DisputeField, Outdated, open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
@@ -44,32 +44,32 @@ def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
     reasons = _read_by_field(request, "reason:")
     shown, error = request.POST.get("stamp", ""), ""
     try:
-        hearing = open_hearing(member, handle, shown)
+        dispute = open_dispute(member, handle, shown)
     except Refusal as refusal:
         raise type(refusal)(_quote_reasons(member, refusal, reasons)) from None
-    stamp, cases = hearing.stamp, sorted(hearing.fields, key=lambda case: (not case.disputed, not case.changed))
+    stamp, cases = dispute.stamp, sorted(dispute.fields, key=lambda case: (not case.disputed, not case.changed))
     if request.method == "POST":
         try:
-            _require_labels(hearing, values, reasons)
+            _require_labels(dispute, values, reasons)
             saved = record_decisions(member, handle, values, reasons, stamp=shown)
         except Refusal as refusal:
             boxes = {case.field.key for case in cases}
             error = _quote_reasons(member, refusal, {key: text for key, text in reasons.items() if key not in boxes})
             stamp = stamp if isinstance(refusal, Conflict | Outdated) else shown  # renewed only once they are told
         else:
-            return _go_on(request, member, hearing, "Decision saved." if saved else "It was already decided that way.")
-    elif hearing.shelf == Shelf.CHANGED:  # saving confirms these; no other field is sent unless it is touched
+            return _go_on(request, member, dispute, "Decision saved." if saved else "It was already decided that way.")
+    elif dispute.shelf == Shelf.CHANGED:  # saving confirms these; no other field is sent unless it is touched
         values = {case.field.key: case.final for case in cases if case.changed and case.final}
     first = cases[0].field
     context = {
-        "hearing": hearing,
+        "dispute": dispute,
         "stamp": stamp,
         "error": error,
-        "codebook": hearing.version.codebook,
+        "codebook": dispute.version.codebook,
         "fields": [_describe_case(case, values.get(case.field.key), reasons.get(case.field.key, "")) for case in cases],
         "remarks": [
             (remark, [first.title_of(code) for key, code in remark.values.items() if key == first.key])
-            for remark in hearing.remarks
+            for remark in dispute.remarks
             if remark.note or remark.unsure
         ],
     }
@@ -89,12 +89,12 @@ def _quote_reasons(member: Member, refusal: Refusal, reasons: dict[str, str]) ->
     return Message("\n").join([refusal.message, *quoted])
 
 
-def _require_labels(hearing: Hearing, values: dict[str, str], reasons: dict[str, str]) -> None:
-    if bare := [case.field.title for case in hearing.fields if case.field.key in reasons.keys() - values.keys()]:
+def _require_labels(dispute: Dispute, values: dict[str, str], reasons: dict[str, str]) -> None:
+    if bare := [case.field.title for case in dispute.fields if case.field.key in reasons.keys() - values.keys()]:
         raise Refusal(f"Not saved yet. Choose a label to go with your reason, or clear it, under: {'; '.join(bare)}")
 
 
-def _describe_case(case: FieldCase, chosen: str | None, reason: str) -> dict[str, Any]:
+def _describe_case(case: DisputeField, chosen: str | None, reason: str) -> dict[str, Any]:
     buttons = {button.code: button for button in case.field.buttons}
     return {
         "case": case,
@@ -107,18 +107,18 @@ def _describe_case(case: FieldCase, chosen: str | None, reason: str) -> dict[str
     }
 
 
-def _go_on(request: HttpRequest, member: Member, hearing: Hearing, outcome: str) -> HttpResponse:
+def _go_on(request: HttpRequest, member: Member, dispute: Dispute, outcome: str) -> HttpResponse:
     """To the rest of this response; else to the next on the same shelf, where that shelf is a list of things to do."""
     study = member.study
-    after = Ledger(study, [hearing.response_id])
+    after = Ledger(study, [dispute.response_id])
     if remaining := [field.title for field in after.codebook.fields if after.sparse_finals(field).disputed.any()]:
         messages.warning(request, f"That is saved. Still to decide for this response: {'; '.join(remaining)}")
-        return redirect("room", study.name, hearing.handle)
-    if hearing.shelf in (Shelf.OPEN, Shelf.CHANGED):
+        return redirect("room", study.name, dispute.handle)
+    if dispute.shelf in (Shelf.OPEN, Shelf.CHANGED):
         shelves = Queue(Ledger(study), member)
         shelves.record_exposures([])
-        for _, handle in shelves.order(hearing.shelf, 0, 1):
-            messages.success(request, f"{outcome} {shelves.count(hearing.shelf):,} to go.")
+        for _, handle in shelves.order(dispute.shelf, 0, 1):
+            messages.success(request, f"{outcome} {shelves.count(dispute.shelf):,} to go.")
             return redirect("room", study.name, handle)
     messages.success(request, outcome)
     return redirect("queue", study.name)

@@ -42,7 +42,7 @@ class FieldRows:
 
 
 @dataclass
-class Draft:
+class CodebookDraft:
     """The inputs just as they were typed, so that an error loses none of them. `source` is what they were opened on."""
 
     source: str

@@ -20,7 +20,7 @@ from annotation.accounts.members import disable_user, stamp_member
 from annotation.accounts.sessions import find_lockouts
 from annotation.errors import Conflict, Refusal
 from annotation.models import Member, Role, User
-from annotation.rounds.practice import Mark, Practice, list_marks, mark_coders, waive_practice
+from annotation.rounds.practice import Practice, PracticeScore, list_marks, mark_coders, waive_practice
 from annotation.rounds.progress import HASTE_RULE, count_coded, count_hasty
 from annotation.views.forms import EditForm, posted, redirect_with_secret, refusals_on, render_with_secret
 
@@ -149,7 +149,7 @@ class Person:
     member: Member
     coded: int
     hasty: int
-    marks: list[Mark]
+    marks: list[PracticeScore]
     """The practice rounds that they failed, or were let through."""
     locked_until: datetime | None
     link_id: int

@@ -14,7 +14,7 @@ from annotation.models import Member, Role, Study
 from annotation.studies import CODEBOOK, MASKS, list_authors
 from annotation.text import storable
 from annotation.versions import Wanted, check_revision, revise_codebook
-from annotation.views.codebook_form import ROW_BUTTONS, Draft
+from annotation.views.codebook_form import ROW_BUTTONS, CodebookDraft
 from annotation.views.forms import EditForm, posted, refusals_on
 
 
@@ -44,7 +44,7 @@ def edit_codebook(request: HttpRequest, member: Member) -> HttpResponse:
     draft, context = None, {}
     with refusals_on(form):
         if data.get("view") == "form":
-            draft = Draft.read(source, data)
+            draft = CodebookDraft.read(source, data)
             draft.rearrange(action)
             source = draft.write() if action in ("review", "text") else source
         if action == "save":
@@ -63,7 +63,7 @@ def edit_codebook(request: HttpRequest, member: Member) -> HttpResponse:
         draft = None
     elif not context:
         with refusals_on(form):
-            draft = draft or Draft.open(source)
+            draft = draft or CodebookDraft.open(source)
             draft.add_spare_rows()
     context |= {"form": form, "source": source, "editor": editor, "draft": draft, "restore": restore}
     return render(request, "setup/edit_codebook.html", context | {"held_back": held_back, "row_buttons": ROW_BUTTONS})

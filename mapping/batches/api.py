@@ -20,7 +20,7 @@ Remote = dict[str, Any]
 ROUTE: Final = "/v1/chat/completions"
 TAG_KEY = "adjudica_batch"
 _NO_BATCH_API = Message("Check ", BASE_URL, Option(", or leave out --batch.", ", or map without batches."))
-_WORTH_RETRYING = (FaultKind.PASSING, FaultKind.UNREACHABLE, FaultKind.RATE_LIMIT)
+_WORTH_RETRYING = (FaultKind.TRANSIENT, FaultKind.UNREACHABLE, FaultKind.RATE_LIMIT)
 
 
 class BatchDeclined(Refusal):
@@ -110,7 +110,7 @@ class BatchApi:
             except self._errors as error:
                 fault = self._read_error(error)
             attempts += 1
-            wait, in_doubt = retries.choose_wait(fault, attempts), fault.kind is FaultKind.PASSING
+            wait, in_doubt = retries.choose_wait(fault, attempts), fault.kind is FaultKind.TRANSIENT
             spent = attempts >= retries.ATTEMPTS or wait > retries.LONGEST_WAIT
             if spent or fault.kind not in _WORTH_RETRYING or (once and in_doubt):
                 raise self._explain(fault)
@@ -120,5 +120,5 @@ class BatchApi:
         if fault.status == 404:
             remedy = "Check that it has a Batch API, and that the key is the one that sent any earlier batch."
             return BatchMissing(explain_stop(self._address, self.key, replace(fault, remedy=remedy)))
-        kind = Refusal if fault.kind is FaultKind.PASSING else BatchDeclined
+        kind = Refusal if fault.kind is FaultKind.TRANSIENT else BatchDeclined
         return kind(explain_stop(self._address, self.key, fault))

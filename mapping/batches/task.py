@@ -30,7 +30,7 @@ class BatchTask(LlmTask):
 
     def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         run, mapper, budget = self.run, self.run.mapper, Budget(self.run, BATCH_RATE)
-        self._prove_settings(store, should_halt)
+        self._try_settings(store, should_halt)
         for response_id, size in select_batched(mapper).values_list("response_id", "size").iterator():
             budget.hold(response_id, size)
         jobs = Requester(mapper).build_jobs(mapper.study, self.pending)
@@ -78,7 +78,7 @@ class BatchTask(LlmTask):
             run.price_in, run.price_out = priced.run.price_in, priced.run.price_out
             run.save(update_fields=["price_in", "price_out"])
 
-    def _prove_settings(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+    def _try_settings(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         """One ordinary call shows a wrong setting now rather than tomorrow. Azure's batch deployments take none."""
         mapper, tried = self.run.mapper, 0
         if mapper.address.is_azure or select_batched(mapper).exists():

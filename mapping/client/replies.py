@@ -122,7 +122,7 @@ def _as_count(value: Any) -> int | None:
 class FaultKind(Enum):
     """What an endpoint's error means for a run."""
 
-    PASSING = auto()  # try again
+    TRANSIENT = auto()  # try again
     UNREACHABLE = auto()  # try again, but never blame the text
     RATE_LIMIT = auto()  # pause every call
     TEXT = auto()  # fail this call only
@@ -162,7 +162,7 @@ def _judge(status: int, error: dict[str, Any]) -> tuple[FaultKind, str]:
     if status == 429:
         return FaultKind.RATE_LIMIT, Message("Wait, or lower ", CONCURRENCY, ".")
     if status in (408, 409) or status >= 500:
-        return FaultKind.PASSING, "Check that the server is working."
+        return FaultKind.TRANSIENT, "Check that the server is working."
     if status < 400:
         return FaultKind.FATAL, "Redirects are not followed, as they could take the text elsewhere. " + CHECK_ADDRESS
     if status in (401, 403):

@@ -60,7 +60,7 @@ class Retrier:
     def _allowed_attempts(self, fault: Fault) -> int:
         if fault.kind is FaultKind.UNREACHABLE:
             return ATTEMPTS if self._replies else 2  # a mistyped address should not keep anyone waiting
-        return ATTEMPTS if fault.kind is FaultKind.PASSING else 1
+        return ATTEMPTS if fault.kind is FaultKind.TRANSIENT else 1
 
     def _pause_all(self, fault: Fault, attempt: int) -> None:
         wait = choose_wait(fault, attempt)

@@ -37,7 +37,7 @@ class ChatClient:
                 )
         except TimeoutError:
             remedy = Message("Raise ", Option("--timeout", "the time to wait for a reply"), ".")
-            return Fault(FaultKind.PASSING, f"No whole reply came in {self._timeout:g} seconds.", remedy)
+            return Fault(FaultKind.TRANSIENT, f"No whole reply came in {self._timeout:g} seconds.", remedy)
         except (openai.APIStatusError, openai.APIConnectionError) as error:
             return read_error(error)
         return read_completion(_decode(reply.content))
@@ -58,7 +58,7 @@ def read_error(error: Exception) -> Fault:
     cause = error.__cause__ or error
     unreachable = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
     return Fault(
-        FaultKind.UNREACHABLE if unreachable else FaultKind.PASSING,
+        FaultKind.UNREACHABLE if unreachable else FaultKind.TRANSIENT,
         f"The connection failed: {str(cause) or type(cause).__name__}",
         Message("Check ", BASE_URL, ", and that the server is running."),
     )

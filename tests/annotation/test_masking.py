@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from annotation.blinding import blind
 from annotation.errors import Refusal
 from annotation.importing import import_files
-from annotation.masking.finding import MASK, Sieve, find_spans, mask_everywhere, mask_text, spell_system
+from annotation.masking.finding import MASK, NameFilter, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.lists import list_masked, set_terms
 from annotation.system_names import WELL_KNOWN
 from tests.builders import make_response
@@ -67,7 +67,7 @@ def test_only_self_identification_is_masked(text):
 @example(["I am ", "chat", "GPT", "4"])
 def test_the_sieve_passes_every_text_that_has_something_to_mask(parts):
     text, terms = "".join(parts), ["x é", "C++", "4.1"]
-    sieve = Sieve([*NAMES, *terms])
+    sieve = NameFilter([*NAMES, *terms])
     assert not find_spans(text, NAMES, terms) or [sieve.passes(text), sieve.passes(text)] == [True, True]
 
 
@@ -95,7 +95,7 @@ def test_names_inside_one_identifier_go_together():
 
 
 def test_the_sieve_holds_back_ordinary_words():
-    assert not Sieve(NAMES).passes("One or two of the metal phials, often.")
+    assert not NameFilter(NAMES).passes("One or two of the metal phials, often.")
 
 
 def test_terms_are_masked_everywhere_and_versioned(study):

@@ -15,7 +15,7 @@ from annotation.masking.lists import set_terms
 from annotation.models import Study
 from annotation.storage.locks import try_lock
 from annotation.versions import revise_codebook
-from annotation.views.codebook_form import Draft
+from annotation.views.codebook_form import CodebookDraft
 from tests.annotation.test_versions import ADDED, RECODED, fresh
 from tests.builders import (
     CODEBOOK,
@@ -45,7 +45,7 @@ def read(reply):
 
 def fill_in(source, **typed):
     """What a browser posts for the form."""
-    draft = Draft.open(source)
+    draft = CodebookDraft.open(source)
     draft.add_spare_rows()
     inputs = {"view": "form", "source": source, "stamp": "1", "action": "review", **draft.own}
     for index, field in enumerate(draft.fields):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from annotation.adjudication.decisions import open_hearing, record_decisions
+from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.coding.answers import Answer
 from annotation.coding.claims import Idle, claim_next
@@ -68,7 +68,7 @@ def test_a_decision_is_flagged_when_its_ratings_change(study, judge):
 def test_no_ruling_on_labels_that_were_not_shown(study, judge):
     response = make_response(study)
     rate(response, "a", "home")
-    stamp = open_hearing(judge, handle(response)).stamp
+    stamp = open_dispute(judge, handle(response)).stamp
     rate(response, "b", "now")
     with pytest.raises(Refusal, match="changed while you were reading"):
         record_decisions(judge, handle(response), {"urgency": "home"}, {}, stamp=stamp)
@@ -81,9 +81,9 @@ def test_labels_stay_hidden_until_the_adjudicator_has_coded(study, judge):
     code_next(make_member(study, "a"), "home")
     key = claim_next(judge).key
     with pytest.raises(Refusal, match="still being coded"):
-        open_hearing(judge, handle(response))
+        open_dispute(judge, handle(response))
     save_answer(judge, key, Answer({"urgency": "now"}))
-    assert open_hearing(judge, handle(response)).coded_by_viewer
+    assert open_dispute(judge, handle(response)).coded_by_viewer
     assert save_answer(judge, key, Answer({"urgency": "home"}))[1].standing == "informed"
     assert shelved(judge, Shelf.OPEN) == [response.pk]
 
@@ -91,7 +91,7 @@ def test_labels_stay_hidden_until_the_adjudicator_has_coded(study, judge):
 def test_a_response_whose_labels_were_seen_is_not_assigned(study, judge):
     response = make_response(study)
     rate(response, "a", "home")
-    open_hearing(judge, handle(response))
+    open_dispute(judge, handle(response))
     make_round(study)
     assert claim_next(judge) == Idle.FINISHED
 
@@ -241,7 +241,7 @@ def test_of_adjudicators_who_save_at_once_one_is_stored(transactional_db):
 
     def save(response, code):
         try:
-            stamp = open_hearing(judges[code], handle(response)).stamp
+            stamp = open_dispute(judges[code], handle(response)).stamp
             together.wait()
             return record_decisions(judges[code], handle(response), {"urgency": code}, {}, stamp=stamp)
         except Conflict as conflict:

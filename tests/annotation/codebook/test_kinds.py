@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from openpyxl import load_workbook
 
-from annotation.adjudication.decisions import open_hearing, record_decisions
+from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.blinding import BlindedView
 from annotation.codebook import parse_codebook
@@ -63,7 +63,7 @@ def test_disputes_are_ranked_by_its_distance_and_decided(study):
     judge = b.make_member(study, "judge", "adjudicator")
     listed = Queue(Ledger(study), judge).show_page(Shelf.OPEN, 0, 9)
     assert [listing.response_id for listing in listed] == [far.pk, near.pk]
-    assert open_hearing(judge, listed[0].handle).fields[0].votes == ["-9", "9"]
+    assert open_dispute(judge, listed[0].handle).fields[0].votes == ["-9", "9"]
     record_decisions(judge, listed[0].handle, {"score": "8.5"}, {})
     finals = Ledger(study).finals(study.codebook.primary)
     assert [finals.code(row) for row in range(4)] == [None, "8.5", "1.5", "NO_ANSWER"]
