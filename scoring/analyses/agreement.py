@@ -1,6 +1,7 @@
 """Agreement between a study's raters: overall, by label, by pair and by coder."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -218,12 +219,18 @@ def tabulate_coefficients(
     *,
     name: str = "",
     explained: bool = False,
+    weighted: bool = False,
 ) -> Table:
-    """A line for each of some places, fields or raters, and a column for each coefficient that any of them has."""
+    """A line for each of some places, fields or raters, and a column for each coefficient that any of them has.
+
+    With `weighted`, the design-weighted raw agreement is noted under the plain one.
+    """
     names = [each for each in wanted if any(figures.find(each) for _, figures in lines)]
     body = []
     for title, figures in lines:
         raw, cells = figures["agreement"], [show_bounded(figures, figures.find(each)) for each in names]
+        if weighted and (figure := write_figure(figures.under("weighted").find("agreement"))):
+            cells[0] = replace(cells[0], notes=[*cells[0].notes, f"{figure} weighted"])
         if not raw.n:
             cells = cover(cells, badge=NOT_CHECKED) if raw.unchecked else cover(cells, text=raw.reason)
         body.append([title, Cell(raw.n, notes=[f"of {raw.total or 0:,}", *note_disputes(raw)]), *cells])
@@ -239,13 +246,12 @@ def show_bounded(figures: Figures, row: Row | None) -> Cell:
 
 
 def list_variants(
-    title: Cell | str, figures: Figures, variants: Iterable[str] = VARIANTS, *, named: bool = True
+    title: str, figures: Figures, variants: Iterable[str] = VARIANTS, *, named: bool = True
 ) -> list[tuple[Cell | str, Figures]]:
     """A line, followed by its design-weighted and targeted lines. Those repeat its title if `named`."""
-    name = title.content if isinstance(title, Cell) else title
     return [(title, figures)] + [
         (
-            Cell(name, notes=[VARIANTS[variant]], style="variant")
+            Cell(title, notes=[VARIANTS[variant]], style="variant")
             if named
             else Cell(VARIANTS[variant].capitalize(), style="variant"),
             figures.under(variant),
@@ -307,7 +313,7 @@ def tabulate_summary(pooled: Figures, wanted: Iterable[str], subject: str) -> Ta
 
 def tabulate_prevalence(field: ChoiceField, pooled: Figures) -> Table:
     lines: list[Line] = [[field.title_of(r.key.about[0]), r, write_figure(r)] for r in pooled.list_parts("prevalence")]
-    return Table("How often each label was given", ["Label", Header("Bar", "bar"), "Share"], lines, style="headless")
+    return Table("How often each label was given", ["Label", Header("Bar", "share"), "Share"], lines, style="headless")
 
 
 def list_agreement(results: Results, *, brief: bool) -> Iterator[Block]:

@@ -69,7 +69,7 @@ def _write_cell(cell: Cell, style: str) -> str:
     content, below = cell.content, ""
     if cell.text is not None:
         words = _wrap("b", escape(cell.text)) if isinstance(content, Row) and not cell.style else escape(cell.text)
-    elif isinstance(content, Row) and style in ("plot", "bar"):
+    elif isinstance(content, Row) and style in ("plot", "share"):
         words = "" if content.value is None else _draw_range(content) if style == "plot" else _draw_bar(content)
     elif isinstance(content, Row):
         words = _wrap("b", escape(write_figure(content))) or '<span class="muted">Undefined</span>'

@@ -99,8 +99,8 @@ def _check_mappers(scope: Scope, field: ChoiceField) -> Context:
         words = ("agreement", scope.ledger.study.name, "--raters", f"{title},{FINAL}", "--by", "system")
         link = Message(Action(words, "By system", scope.link("agreement"), urlencode(query, doseq=True)))
         name = Cell(title, notes=[link] * (scope.ledger.codebook.subject != "prompt"))
-        lines += agreement.list_variants(name, found.by_place()[POOLED], ["weighted"])
-    table = agreement.tabulate_coefficients("Mappers against final labels", "Mapper", lines, HEADLINE)
+        lines.append((name, found.by_place()[POOLED]))
+    table = agreement.tabulate_coefficients("Mappers against final labels", "Mapper", lines, HEADLINE, weighted=True)
     return {"table": table, "checked": any(row.n for row in results.rows), "warnings": results.warnings}
 
 

@@ -1,6 +1,6 @@
 """The mapper set beside the coders, and beside another mapper."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from annotation.models import Rater
 from scoring.analyses.agreement import read_panel
 from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.figures.rows import POOLED, Group, Key, Results, Row, list_some, make_count, make_estimate, make_row
+from scoring.stats.agreement import measure_agreement
 from scoring.stats.arrays import Ints
 from scoring.stats.panel import MIN_RESPONSES, AltTest, Paired, compare_held_out, compare_paired, run_alt_test
 
@@ -95,7 +96,14 @@ def compare_with_mapper(sample: AuditSample, other: Rater) -> MapperComparison:
         groups = sample.group_systems(reading.within & both)
         for group in groups if reading is not sample.targeted else groups[:1]:
             own = group.rows[sample.compared[group.rows]]
-            paired = compare_paired(first[own], second[own], reading.design.take(own), NOT_SHARED)
+            design, k = reading.design.take(own), len(sample.field.codes)
+            paired = compare_paired(first[own], second[own], design, NOT_SHARED)
+            if len(own):  # each is that mapper's raw agreement, so it takes the same interval
+                ratings = (np.column_stack([sample.finals[own], labels[own]]) for labels in (sample.labels, theirs))
+                ours, others = (
+                    measure_agreement(pair, k, design, only=()).coefficients["agreement"] for pair in ratings
+                )
+                paired = replace(paired, first=ours, second=others)
             pooled.setdefault(reading, paired)
             rows += _list_pair_rows(sample, title, reading, group, paired)
 
@@ -103,8 +111,8 @@ def compare_with_mapper(sample: AuditSample, other: Rater) -> MapperComparison:
     shared = lead.within & both & (sample.compared | sample.disputed)
     split = sample.disputed & (sample.labels != theirs)
     # In a dispute where the two differ, the decision may go to either; where they agree, it cannot part them.
-    for ours, others in ((first, second | split), (first | split, second)):
-        ends.append(compare_paired(ours[shared], others[shared], lead.design.take(shared), NOT_SHARED).difference)
+    for right, rival in ((first, second | split), (first | split, second)):
+        ends.append(compare_paired(right[shared], rival[shared], lead.design.take(shared), NOT_SHARED).difference)
     if (sample.disputed & shared).any():
         rows += [
             make_row(

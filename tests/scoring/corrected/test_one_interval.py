@@ -33,3 +33,13 @@ def test_so_is_the_corrected_score_once_all_is_coded(run):
     known.code(known.draw())
     for plain, corrected in read(run, ""):
         assert corrected == pytest.approx(plain)
+
+
+def test_a_mapper_beside_another_has_its_own_raw_agreement(run):
+    known = Known()
+    known.rate("other", known.truth, "mapper")
+    known.code(known.draw(per_system=40))
+    audit = Figures(run, "audit", "trial", "gpt", "--against", "other")
+    for prefix in ("", "weighted:"):
+        alone, beside = audit.row(f"{prefix}agreement"), audit.row(f"{prefix}against:mapper")
+        assert (beside["low"], beside["high"]) == pytest.approx((alone["low"], alone["high"]))
