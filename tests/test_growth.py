@@ -24,5 +24,5 @@ def test_a_step_is_charged_for_the_ratings_it_reads_and_the_rows_it_gives():
     ],
 )
 def test_time_may_grow_a_fifth_more_than_the_work(seconds, megabytes, verdict):
-    small, large = Cost(Figure(1), Figure(100), 50, 1), Cost(seconds, Figure(megabytes), 500, 1)
+    small, large = Cost(Figure(1), 0, Figure(100), 50, 1), Cost(seconds, 0, Figure(megabytes), 500, 1)
     assert compare_costs(small, large)[-1] == verdict

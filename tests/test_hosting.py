@@ -231,7 +231,7 @@ async def lose_task(text):
     asyncio.create_task(task())
     await asyncio.sleep(0)
 
-def run_then_crash(pk, execute=mapping.background.execute_run):
+def run_then_crash(pk, execute=mapping.background.carry_out):
     execute(pk)
     text = Response.objects.get().text
     (thread := threading.Thread(target=crash, args=[text])).start()
@@ -240,7 +240,7 @@ def run_then_crash(pk, execute=mapping.background.execute_run):
     crash(text)
 
 annotation.api.coding.skip_assignment = lambda member, key, reason: crash(reason)
-mapping.background.execute_run = run_then_crash
+mapping.background.carry_out = run_then_crash
 main()
 """
 

@@ -12,13 +12,10 @@ def test_the_audit_of_many_fields_fits_a_laptop(visit, site, run, tmp_path):
     for rater in ("mapper=gpt", "coder=ana", "coder=bo"):
         run("import", "caba", tmp_path / "labels.csv", "--set", rater)
     page = visit(make_member(find_study("caba"), "lee", "lead"))
-    page.goto(f"{site}/studies/caba/results/audit/")
-    for section in ("#fields", "#confusion"):
-        assert page.locator(f"{section} .scroll").evaluate("box => box.scrollWidth - box.clientWidth") == 0
-    for address, section in (("mix/", "#shares"), ("", "#mappers")):
+    for address, section in (("audit/", "#fields"), ("audit/", "#confusion"), ("mix/", "#shares"), ("", "#mappers")):
         page.goto(f"{site}/studies/caba/results/{address}")
-        for box in page.locator(f"{section} .scroll").all():
-            assert box.evaluate("box => box.scrollWidth - box.clientWidth") == 0
+        boxes = page.locator(f"{section} .scroll")
+        assert set(boxes.evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")) == {0}, section
     assert "6 of 6 prompts" in page.inner_text("#coders")
     assert "No open disputes on task_category" in page.inner_text("#mappers")
     page.set_viewport_size({"width": 390, "height": 760})
