@@ -12,6 +12,8 @@ from annotation.errors import Refusal
 
 # Left free to choose among all encodings, the library garbles short files.
 _CANDIDATES = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Without a byte-order mark these are valid UTF-8 too, so only the zeros among their first bytes tell them apart.
+_UNMARKED = {b"\1\0\1\0": "utf-16-le", b"\0\1\0\1": "utf-16-be", b"\1\0\0\0": "utf-32-le", b"\0\0\0\1": "utf-32-be"}
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
 # A UTF-8 character as it looks in Windows-1252, such as Ã© for é.
 _TAIL = f"[{bytes(range(0x80, 0xC0)).decode('cp1252', 'replace')}]"
@@ -39,6 +41,9 @@ def decode_text(data: bytes, name: str) -> str:
 def guess_encoding(stream: BinaryIO, name: str) -> str:
     from charset_normalizer import from_bytes
 
+    if unmarked := _UNMARKED.get(bytes(map(bool, stream.read(4)))):
+        return unmarked
+    stream.seek(0)
     # Given no chunk to judge by looks, which mislead in short texts, the library takes the first encoding that fits.
     if match := from_bytes(_read_sample(stream), cp_isolation=_CANDIDATES, steps=1, chunk_size=0).best():
         return codecs.lookup(match.encoding).name

@@ -108,7 +108,7 @@ class SourceText:
         return "utf-8" if encoding == "cp1252" and is_partly_utf8(self._source.read_chunks()) else encoding
 
     def _refuse_binary(self, encoding: str) -> None:
-        """Wide text with no byte-order mark looks binary too, until its encoding is named."""
+        """Wide text that starts in another alphabet, with no byte-order mark, looks binary too until it is named."""
         if _CONTROL.search(re.split("[\r\n]", self._source.read_start(4096).decode(encoding, "replace").lstrip())[0]):
             raise Undecodable(
                 f"{self._name} holds binary data, not a table. Save it as CSV, JSON Lines or Excel (.xlsx)."

@@ -16,7 +16,7 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
 BYTE_ORDERS = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
-@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+@pytest.mark.parametrize("encoding", [*UNICODE, *BYTE_ORDERS, "cp1252"])
 def test_short_texts_are_read_rightly(encoding):
     for word in WESTERN if encoding == "cp1252" else ANY:
         for text in (f"id,label\n1,{word}", f"id,label\n1,{word}\n"):
@@ -44,11 +44,8 @@ def test_emoji_anywhere_near_the_start(encoding):
 
 
 @pytest.mark.parametrize("encoding", BYTE_ORDERS)
-def test_wide_text_with_no_byte_order_mark_must_be_named(study, run, tmp_path, encoding):
-    path = save(tmp_path, "item,response\n1,naïve\n".encode(encoding))
-    with pytest.raises(CommandError, match="--encoding NAME"):
-        run("import", study.name, path)
-    run("import", study.name, path, "--encoding", encoding)
+def test_wide_text_needs_no_byte_order_mark(study, run, tmp_path, encoding):
+    run("import", study.name, save(tmp_path, "item,response\n1,naïve\n".encode(encoding)))
     assert Response.objects.get().text == "naïve"
 
 

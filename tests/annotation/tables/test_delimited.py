@@ -10,7 +10,7 @@ from tests.annotation.tables.reading import EXPECTED, load, save
 TEXT = "item,response,label\n007,38.5 °C naïve,None\n7, spaced ,\n"
 ROWS = [["item", "response", "label"], ["007", "38.5 °C naïve", "None"], ["7", " spaced ", None]]
 SAME = {
-    **{name: TEXT.encode(name) for name in ["utf-8-sig", "utf-16", "utf-32", "cp1252"]},
+    **{name: TEXT.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]},
     **{f"delimiter {mark!r}": TEXT.replace(",", mark) for mark in ",;\t|"},
     "crlf": TEXT.replace("\n", "\r\n"),
     "cr": TEXT.replace("\n", "\r"),
