@@ -16,9 +16,9 @@ from scoring.analyses.scope import Scope, Sources, name_raters, pick_sources
 from scoring.display.table import (
     NOT_CHECKED,
     Cell,
-    Header,
     Line,
     Table,
+    TableColumn,
     cover,
     note_disputes,
     write_figure,
@@ -234,7 +234,7 @@ def tabulate_coefficients(
         if not raw.n:
             cells = cover(cells, badge=NOT_CHECKED) if raw.unchecked else cover(cells, text=raw.reason)
         body.append([title, Cell(raw.n, notes=[f"of {raw.total or 0:,}", *note_disputes(raw)]), *cells])
-    columns = [Header(COEFFICIENTS[each].title, meaning=COEFFICIENTS[each].meaning * explained) for each in names]
+    columns = [TableColumn(COEFFICIENTS[each].title, meaning=COEFFICIENTS[each].meaning * explained) for each in names]
     return Table(caption, [kind, Message(Option("Responses", "Compared")), *columns], body, name=name, style="dense")
 
 
@@ -291,7 +291,7 @@ def tabulate_coders(field: ChoiceField, pooled: Figures, names: Sequence[str], s
             worst = Cell(aside="" if confusions else "None", notes=confusions, style="listed")
             lines.append([Cell(name), Cell(own["labels"].n), pace, Cell(own["agreement"]), worst])
     titles = ["Coder", f"{subject.capitalize()}s coded", "Median pace", "Agrees with the others"]
-    return Table("Each coder", [*titles, Header("Commonest disagreements", "apart")], lines)
+    return Table("Each coder", [*titles, TableColumn("Commonest disagreements", "apart")], lines)
 
 
 def tabulate_summary(pooled: Figures, wanted: Iterable[str], subject: str) -> Table:
@@ -313,7 +313,9 @@ def tabulate_summary(pooled: Figures, wanted: Iterable[str], subject: str) -> Ta
 
 def tabulate_prevalence(field: ChoiceField, pooled: Figures) -> Table:
     lines: list[Line] = [[field.title_of(r.key.about[0]), r, write_figure(r)] for r in pooled.list_parts("prevalence")]
-    return Table("How often each label was given", ["Label", Header("Bar", "share"), "Share"], lines, style="headless")
+    return Table(
+        "How often each label was given", ["Label", TableColumn("Bar", "share"), "Share"], lines, style="headless"
+    )
 
 
 def list_agreement(results: Results, *, brief: bool) -> Iterator[Block]:

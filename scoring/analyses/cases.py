@@ -13,7 +13,7 @@ from annotation.text import count_of
 from scoring.analyses.scope import Scope, list_mappers
 from scoring.analyses.scores import pick_scorable
 from scoring.analyses.turns import has_long_cases, load_script
-from scoring.display.table import Badge, Cell, Header, Heading, Table
+from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.differences import make_difference, measure_differences
 from scoring.figures.rows import Figures, Group, Key, Place, Results, Row, make_count, make_estimate
 from scoring.figures.scores import measure_scores
@@ -155,7 +155,7 @@ def tabulate_wholes(systems: Sequence[Figures], outcomes: Sequence[Statistic]) -
         badge = Badge("incomplete", "warn") if row.complete is False else None
         labelled = Cell(f"{row.numerator:,} of {row.denominator:,}", badge=badge)
         lines.append([Cell(figures.place), labelled, *(_show(figures[each.key]) for each in outcomes)])
-    columns = [Header(each.title, meaning=each.meaning) for each in outcomes]
+    columns = [TableColumn(each.title, meaning=each.meaning) for each in outcomes]
     return Table("Whole cases", ["System", "Labelled at every turn", *columns], lines, style="dense")
 
 
@@ -179,5 +179,5 @@ def tabulate_conditions(systems: Sequence[Figures], outcomes: Sequence[Statistic
         for gaps in (figures.under("difference") for figures in systems)
         for row in gaps.list_parts("accuracy")
     ]
-    columns: list[Heading] = ["System", Header("Minus", ""), "Accuracy", *(each.title for each in outcomes)]
+    columns: list[Heading] = ["System", TableColumn("Minus", ""), "Accuracy", *(each.title for each in outcomes)]
     return Table("Conditions compared", columns, lines, style="dense")

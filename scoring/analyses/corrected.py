@@ -16,7 +16,17 @@ from annotation.names import FINAL, name_round, pick_mapper
 from annotation.rounds.weights import find_tuning
 from annotation.text import count_of
 from scoring.analyses.scope import Scope, name_raters
-from scoring.display.table import Badge, Cell, Header, Heading, Line, Table, write_figure, write_interval, write_value
+from scoring.display.table import (
+    Badge,
+    Cell,
+    Heading,
+    Line,
+    Table,
+    TableColumn,
+    write_figure,
+    write_interval,
+    write_value,
+)
 from scoring.display.terminal import Block, list_heading, list_warnings
 from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, correct_scores
 from scoring.figures.evidence import Evidence, Remedies
@@ -157,7 +167,7 @@ def tabulate_order(board: Leaderboard) -> Table:
         ]
         for row in sorted(board.pairs, key=lambda row: list(VERDICTS).index(str(row.verdict)))
     ]
-    names: list[Heading] = ["Higher by the mapper", Header("Lower", "name"), Header("Verdict", "")]
+    names: list[Heading] = ["Higher by the mapper", TableColumn("Lower", "name"), TableColumn("Verdict", "")]
     return Table("Pairs of systems", [*names, "Mapper's gap", "Corrected gap", "These items", "New cases"], lines)
 
 
@@ -233,7 +243,7 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
             _, values, these, new = zip(*_write_sides(three), strict=True)
             lines.append([board.statistic.title, *(value or "none" for value in values)])
             lines += [[name, *ends] for name, ends in (("  these items", these), ("  new cases", new)) if any(ends)]
-        yield Table("", [Header("", width=22), *(Header(side, width=17) for side in SIDES)], lines)
+        yield Table("", [TableColumn("", width=22), *(TableColumn(side, width=17) for side in SIDES)], lines)
         yield from dict.fromkeys(f"Note: {row.reason}" for three in system for row in three.rows if row.reason)
     yield from [] if results.few_labels else averages
     for board in (board for board in boards if board.pairs):

@@ -16,7 +16,7 @@ from scoring.analyses import measure_inputs
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
-from scoring.display.table import Cell, Content, Header, Heading, Line, Table
+from scoring.display.table import Cell, Content, Heading, Line, Table, TableColumn
 from scoring.figures.agreement import make_coefficient
 from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting
@@ -217,7 +217,9 @@ def _show(row: Row) -> Cell:
 
 def tabulate_measures(places: Sequence[Figures], measures: Sequence[Measure]) -> Table:
     lines = [[Cell(figures.place), *(_show(figures[each.key]) for each in measures)] for figures in places]
-    return Table("Measures", ["System", *(Header(each.title, meaning=each.definition) for each in measures)], lines)
+    return Table(
+        "Measures", ["System", *(TableColumn(each.title, meaning=each.definition) for each in measures)], lines
+    )
 
 
 def tabulate_measure(places: Sequence[Figures], measure: Measure, name: str = "") -> Table:
@@ -253,7 +255,7 @@ def tabulate_ranking(places: Sequence[Figures], measure: Measure) -> Table:
         "Rank",
         measure.title,
         "Adjusted rank",
-        Header("Change", ""),
+        TableColumn("Change", ""),
     ]
     return Table("Ranking", columns, [line for _, line in sorted(lines, key=lambda pair: pair[0])])
 

@@ -16,9 +16,9 @@ from scoring.display.table import (
     NOT_CHECKED,
     Badge,
     Cell,
-    Header,
     Heading,
     Table,
+    TableColumn,
     mark_basis,
     note_bounds,
     note_disputes,
@@ -143,8 +143,14 @@ def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], lin
             ]
         )
     checks = ["Coders agree", *(f"{title} agrees with final labels" for title in mappers)]
-    columns = [Header("Accuracy, plotted from", "plot"), Header("Macro-F1"), Header("Responses covered", "apart")]
-    return Table("Scores", ["System", "Accuracy", *columns, *(Header(each, "check-cell") for each in checks)], lines)
+    columns = [
+        TableColumn("Accuracy, plotted from", "plot"),
+        TableColumn("Macro-F1"),
+        TableColumn("Responses covered", "apart"),
+    ]
+    return Table(
+        "Scores", ["System", "Accuracy", *columns, *(TableColumn(each, "check-cell") for each in checks)], lines
+    )
 
 
 def _show_coverage(figures: Figures) -> Cell:
@@ -185,7 +191,7 @@ def tabulate_scores(
         lines.append([*place, scored, *(Cell(figures[each.key]) for each in statistics)])
     columns: list[Heading] = [
         "System",
-        *[Header(by or "", "")] * bool(by),
+        *[TableColumn(by or "", "")] * bool(by),
         Message(Option("Responses", "Scored")),
         *(each.title for each in statistics),
     ]
@@ -201,7 +207,7 @@ def tabulate_rates(systems: Sequence[Figures], statistics: Sequence[Statistic]) 
 
     rates = [each for each in statistics if each.key not in HEADLINE]
     lines = [[Cell(figures.place), *(show(figures[each.key], each) for each in rates)] for figures in systems if rates]
-    return Table("Rates", ["System", *(Header(each.title, meaning=each.meaning) for each in rates)], lines)
+    return Table("Rates", ["System", *(TableColumn(each.title, meaning=each.meaning) for each in rates)], lines)
 
 
 def read_confusions(field: ChoiceField, figures: Figures) -> list[list[Row]]:
@@ -222,7 +228,7 @@ def tabulate_confusions(field: ChoiceField, figures: Figures) -> Table:
         ]
         scores = [figures.find(name, gold) for name in ("precision", "recall", "f1")]
         lines.append([field.title_of(gold), *cells, rows[0].n, *scores])
-    labels = [Header(field.title_of(code), "span") for code in field.outcomes]
+    labels = [TableColumn(field.title_of(code), "span") for code in field.outcomes]
     columns: list[Heading] = ["Gold ↓   Labelled as →", *labels, "Responses", "Precision", "Recall", "F1"]
     return Table(f"Gold against label {figures.place.condition or ''}", columns, lines, style="dense gold-matrix")
 

@@ -3,7 +3,7 @@
 from django.utils.html import conditional_escape as escape
 from django.utils.safestring import SafeString
 
-from scoring.display.table import Cell, Header, Table, write_content, write_figure, write_interval
+from scoring.display.table import Cell, Table, TableColumn, write_content, write_figure, write_interval
 from scoring.figures.rows import Place, Row
 from scoring.stats.estimation import CONSTANT
 
@@ -48,13 +48,13 @@ def _wrap(tag: str, html: str, style: str = "") -> str:
     return f"<{tag}{_class(style)}>{html}</{tag}>" if html else ""
 
 
-def _write_heading(column: Header) -> str:
+def _write_heading(column: TableColumn) -> str:
     title = escape(column.title)
     words = _wrap("span", title, "unseen") + _AXIS if column.style == "plot" else title
     return f'<th scope="col"{_class(column.style)}>{words}</th>'
 
 
-def _write_line(columns: list[Header], cells: list[Cell]) -> str:
+def _write_line(columns: list[TableColumn], cells: list[Cell]) -> str:
     parts, index = [f'<th scope="row"{_class("system", cells[0].style)}>{_write_cell(cells[0], "")}</th>'], 1
     while index < len(cells):
         cell = cells[index]

@@ -39,7 +39,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Header:
+class TableColumn:
     title: str
     style: str = "number"
     meaning: str = ""
@@ -47,7 +47,7 @@ class Header:
     """In a terminal, so that several tables line up."""
 
 
-Heading = Header | str
+Heading = TableColumn | str
 Line = Sequence[Cell | Content]
 
 
@@ -64,7 +64,7 @@ class Table:
         style: str = "",
     ) -> None:
         self.caption, self.name, self.style = caption, name, style
-        self.columns = [each if isinstance(each, Header) else Header(each) for each in columns]
+        self.columns = [each if isinstance(each, TableColumn) else TableColumn(each) for each in columns]
         self.columns[0] = replace(self.columns[0], style="")
         self.lines = [[each if isinstance(each, Cell) else Cell(each) for each in line] for line in lines]
 

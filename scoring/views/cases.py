@@ -16,7 +16,7 @@ from annotation.models import Item, Member, Response, Role
 from scoring.analyses import cases
 from scoring.analyses.scope import Scope
 from scoring.analyses.turns import count_turns, read_turn
-from scoring.display.table import Badge, Cell, Header, Heading, Table
+from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.rows import Place
 from scoring.views.frame import Context, choose_source, offer_sources, render_figures
 
@@ -69,7 +69,7 @@ def show_case(request: HttpRequest, member: Member) -> HttpResponse:
         for item, before in zip(items, [None, *items], strict=False)
     ]
     context = {"study": study, "name": name, "sources": offer_sources(ledger), "source": source, "steps": steps}
-    columns: list[Heading] = ["System", *(Header(f"Turn {step['turn']}", "") for step in steps)]
+    columns: list[Heading] = ["System", *(TableColumn(f"Turn {step['turn']}", "") for step in steps)]
     gold = [Cell("Gold", style="variant"), *(Cell(str(step["gold"] or "None"), style="strong") for step in steps)]
     lines = [gold, *_list_actions(scope, source, items, responses)]
     table = Table("Each system’s action at each turn", columns, lines, style="dense")

@@ -13,9 +13,9 @@ from scoring.analyses.audit.sample import Reading
 from scoring.display.table import (
     NOT_CHECKED,
     Cell,
-    Header,
     Heading,
     Table,
+    TableColumn,
     cover,
     write_estimate,
     write_figure,
@@ -64,7 +64,7 @@ def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: 
     ]
     columns: list[Heading] = [
         f"Final label ↓ \N{NO-BREAK SPACE} {audit.sample.title} →",
-        *(Header(field.title_of(code), "") for code in codes),
+        *(TableColumn(field.title_of(code), "") for code in codes),
     ]
     return Table("Confusion matrix" + " of targeted labels" * targeted, columns, lines, style="confusions")
 
@@ -97,7 +97,7 @@ def tabulate_errors(audit: Audit, link: Link) -> Table:
         for row in sorted((row for row in rows if row.value is not None), key=lambda row: row.value or 0)
     ]
     matches = "Matches final labels" + ", weighted" * bool(audit.sample.weighted)
-    return Table("Agreement by system", ["System", matches, Header("Plotted from", "plot"), "Compared"], lines)
+    return Table("Agreement by system", ["System", matches, TableColumn("Plotted from", "plot"), "Compared"], lines)
 
 
 def tabulate_gap(audit: Audit) -> Table:
@@ -142,7 +142,7 @@ def tabulate_contests(audit: Audit) -> Table:
         ]
         for each in audit.coders.alt_test.contests
     ]
-    return Table("Coder by coder", ["Coder", "Responses", "Advantage", "p", Header("Mapper wins", "")], lines)
+    return Table("Coder by coder", ["Coder", "Responses", "Advantage", "p", TableColumn("Mapper wins", "")], lines)
 
 
 def tabulate_failures(audit: Audit, link: Link) -> Table:
@@ -156,7 +156,7 @@ def tabulate_failures(audit: Audit, link: Link) -> Table:
                 row.numerator, aside=f"of {row.denominator:,}", link=link(show="failures", system=place.system)
             )
             lines.append([Cell(place), failed, Cell(golds, aside="" if golds else "No gold")])
-    return Table("Failures", ["System", "Failures", Header("By gold label", "")], lines)
+    return Table("Failures", ["System", "Failures", TableColumn("By gold label", "")], lines)
 
 
 def tabulate_rival(audit: Audit, link: Link) -> Table:
@@ -191,7 +191,7 @@ def list_audit(audit: Audit, fields: Mapping[str, Figures]) -> Iterator[Block]:
             for key, own in fields.items()
         ]
         yield Table(
-            "", [Header(title, "") for title in ("Field", "n", "Disputes", "Agreement", "Cohen's kappa")], lines
+            "", [TableColumn(title, "") for title in ("Field", "n", "Disputes", "Agreement", "Cohen's kappa")], lines
         )
         yield from (f"The rest is about {audit.sample.field.key}: see --field.", "")
     alone, unchecked = len(audit.results.by_place()) == 2, audit.verdict.level == "unchecked"
