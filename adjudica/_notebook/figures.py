@@ -11,6 +11,7 @@ import pandas as pd
 
 from adjudica._notebook import frames
 from adjudica._notebook.frames import CodebookSource
+from annotation.codebook import as_choice
 from annotation.errors import Refusal
 from scoring.figures.agreement import RatedField
 from scoring.figures.corrected import correct_scores
@@ -40,7 +41,7 @@ def agreement(
     if isinstance(raters, str) or len(set(raters)) < max(len(raters), 2):
         raise Refusal("Give `raters` a list of two or more different columns.")
     book, frame = frames.read_codebook(codebook, ordinal), frame[~_find_failed(frame)]
-    coded = (book.field(field) if field else book.primary).as_choice()
+    coded = as_choice(book.field(field) if field else book.primary)
     ratings = np.column_stack([frames.read_labels(frame, name, coded, from_mapper=name in mappers) for name in raters])
     groups = frames.group_by(frame, {})
     groups += frames.group_by(frame, {by if by in ("system", "condition") else "group": by}) if by else []
@@ -64,7 +65,7 @@ def score(
 ) -> pd.DataFrame:
     """The column `labels` against gold, for each system and condition. An off-list label is a failure."""
     book = frames.read_codebook(codebook, ordinal)
-    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), book.primary.as_choice()
+    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), as_choice(book.primary)
     given = np.where(failed, scored.no_answer, frames.read_labels(frame, labels, scored, from_mapper=True))
     groups = frames.group_by(frame, slots) + (frames.group_by(frame, slots | {"group": by}) if by else [])
     accepted, design = frames.read_gold(frame, gold, scored), Design(frames.read_cases(frame, case), seed=seed)
@@ -92,7 +93,7 @@ def corrected_score(
     otherwise, and stand only for themselves, as do those that the mapper has no label for.
     """
     book = frames.read_codebook(codebook, ordinal)
-    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), book.primary.as_choice()
+    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), as_choice(book.primary)
     mapped = np.where(failed, scored.no_answer, frames.read_labels(frame, mapper, scored, from_mapper=True))
     finals = np.where(failed, scored.no_answer, frames.read_labels(frame, final, scored, from_mapper=False))
     certain = failed | (mapped < 0) | (frames.read_flags(frame, targeted) if targeted else False)

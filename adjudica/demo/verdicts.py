@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from annotation.codebook import MET, NOT_MET, ChoiceField
+from annotation.codebook import MET, NOT_MET, ChoiceField, as_choice
 from annotation.importing import ImportOptions, import_files
 from annotation.importing.sources.job_folders import name_criterion
 from annotation.models import Study
@@ -31,7 +31,7 @@ def build_study(name: str) -> Study:
     study.save()
     with scratch_folder() as folder:
         job, table = Path(folder, "simulated-job"), Path(folder, "simulated.jsonl")
-        rows = _simulate_job(job, plan, study.codebook.primary.as_choice())
+        rows = _simulate_job(job, plan, as_choice(study.codebook.primary))
         table.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
         import_files(study, [job])
         import_files(study, [table], ImportOptions(coders={coder: coder for coder in _CODERS}))

@@ -1,6 +1,6 @@
 """Codebooks: instructions, fields, labels, rules and rates. No Django."""
 
-from annotation.codebook.choice import ChoiceField
+from annotation.codebook.choice import ChoiceField, as_choice
 from annotation.codebook.fields import MET, NO_ANSWER, NOT_MET, Field, Label
 from annotation.codebook.links import Rule
 from annotation.codebook.parsing import parse_codebook, read_codebook_text
@@ -15,6 +15,7 @@ __all__ = [
     "Field",
     "Label",
     "Rule",
+    "as_choice",
     "parse_codebook",
     "read_codebook_text",
 ]

@@ -1,12 +1,12 @@
 """The kind of field whose answer is one label out of a list, on a nominal or an ordinal scale."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import pydantic
 
 from annotation.codebook.fields import NO_ANSWER, Field, Label
-from annotation.errors import suggest
+from annotation.errors import Refusal, suggest
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,9 +19,6 @@ class ChoiceField(Field):
     @classmethod
     def claims(cls, table: dict[str, Any]) -> bool:
         return True
-
-    def as_choice(self) -> Self:
-        return self
 
     @property
     def codes(self) -> tuple[str, ...]:
@@ -90,3 +87,10 @@ class ChoiceField(Field):
     @property
     def reply_format(self) -> str:
         return "one of that field's codes, exactly as written above"
+
+
+def as_choice(field: Field) -> ChoiceField:
+    """For work that needs one label out of a list, such as a confusion table."""
+    if not isinstance(field, ChoiceField):
+        raise Refusal(f"This needs a field with one label out of a list, and {field.key!r} is not one.")
+    return field

@@ -16,7 +16,6 @@ from annotation.errors import Refusal
 if TYPE_CHECKING:  # every command reads a codebook, and NumPy is slow to load
     from numpy.typing import NDArray
 
-    from annotation.codebook.choice import ChoiceField
     from annotation.codebook.votes import Votes
 
 NO_ANSWER = "NO_ANSWER"
@@ -131,10 +130,6 @@ class Field(Named):
 
     def applies_to(self, read_attribute: Callable[[str], str]) -> bool:
         return all(read_attribute(name) in values for name, values in self.only.items())
-
-    def as_choice(self) -> "ChoiceField":
-        """For work that needs one label out of a list, such as a confusion table."""
-        raise Refusal(f"This needs a field with one label out of a list, and {self.key!r} is not one.")
 
     # Reading and spelling.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import pydantic
 
-from annotation.codebook.choice import ChoiceField
+from annotation.codebook.choice import ChoiceField, as_choice
 from annotation.codebook.fields import NO_ANSWER, Codes, Field, Key, Label, Part
 from annotation.errors import Refusal, suggest
 from annotation.messages import Message, Option
@@ -37,7 +37,7 @@ class Rule(Part):
         if bool(self.when) == bool(self.unless):
             raise Refusal("a rule takes either `when` or `unless`")
         for key, codes in (*self.when.items(), *self.unless.items(), *self.then.items()):
-            _check_codes(find_field(key).as_choice(), codes)
+            _check_codes(as_choice(find_field(key)), codes)
 
     def is_broken_by(self, values: Mapping[str, str | None]) -> bool:
         if any(values.get(key) in (None, NO_ANSWER) for key in self.keys):
@@ -78,7 +78,7 @@ class Grouping(Part):
         return self.as_field().title
 
     def check(self, find_field: FindField) -> None:
-        field, grouped = find_field(self.field).as_choice(), [code for codes in self.groups.values() for code in codes]
+        field, grouped = as_choice(find_field(self.field)), [code for codes in self.groups.values() for code in codes]
         _check_codes(field, tuple(grouped))
         if wrong := [code for code in field.codes if grouped.count(code) != 1]:
             raise Refusal(f"the grouping {self.key!r} must put {wrong[0]!r} in exactly one group")
@@ -90,4 +90,4 @@ class Grouping(Part):
     def positions(self, field: Field) -> list[int]:
         """For each of the field's outcomes, its position in the outcomes of `as_field()`."""
         groups = {code: index for index, codes in enumerate(self.groups.values()) for code in codes}
-        return [groups.get(code, len(self.groups)) for code in field.as_choice().outcomes]
+        return [groups.get(code, len(self.groups)) for code in as_choice(field).outcomes]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
-from annotation.codebook.choice import ChoiceField
+from annotation.codebook.choice import ChoiceField, as_choice
 from annotation.codebook.fields import MET, NOT_MET, Field, Part, refuse_repeats
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure, Rate
@@ -62,7 +62,7 @@ class Codebook(Part):
             for part in (*self.rules, *self.groupings):
                 part.check(self.field)  # type: ignore[attr-defined]
             if self.rates:
-                self.primary.as_choice()
+                as_choice(self.primary)
         except Refusal as refusal:
             raise ValueError(str(refusal)) from None
         return self
@@ -78,7 +78,7 @@ class Codebook(Part):
         for rate, pair in ((each, pair) for each in self.rates for pair in each.all_pairs):
             if rate.key in built_in:
                 raise ValueError(f"the rate {rate.key!r} is built in; remove it or give it another key")
-            scored = self.primary.as_choice()
+            scored = as_choice(self.primary)
             for codes, known in ((pair.gold, scored.codes), (pair.label, scored.outcomes)):
                 if unknown := next((code for code in codes if code not in known), None):
                     raise ValueError(
@@ -122,7 +122,7 @@ class Codebook(Part):
 
     @property
     def criteria(self) -> list[ChoiceField]:
-        return [field.as_choice() for field in self.fields if field.weight is not None]
+        return [as_choice(field) for field in self.fields if field.weight is not None]
 
     @cached_property
     def non_criteria(self) -> list[Field]:

@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import Case, Q, QuerySet, When
 from numpy.typing import NDArray
 
-from annotation.codebook import Field
+from annotation.codebook import Field, as_choice
 from annotation.errors import NotFound, suggest
 from annotation.labels.columns import Column, Mask, Positions, load_columns, locate
 from annotation.models import Item, Response, Study
@@ -84,7 +84,7 @@ class Responses:
         return mask
 
     def read_gold(self, field: Field) -> Gold:
-        choice = field.as_choice()
+        choice = as_choice(field)
         sets = np.zeros((len(self._golds.names), len(choice.outcomes)), bool)
         for index, text in enumerate(self._golds.names):
             for code in filter(None, map(choice.match, json.loads(text))):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from annotation.codebook import as_choice
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import FAILED, MISSING, Column, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
@@ -107,7 +108,7 @@ def _split(columns: list[Column], rows: Positions) -> list[tuple[tuple[str, ...]
 
 def _stratify_by_mapper(ledger: Ledger, name: str, eligible: Mask) -> tuple[list[Column], Mask]:
     """Gold × whether the mapper's label is gold; without gold, the mapper's label."""
-    scored, responses = ledger.codebook.primary.as_choice(), ledger.responses
+    scored, responses = as_choice(ledger.codebook.primary), ledger.responses
     labels = ledger.labels(pick_mapper(ledger.raters, name), scored)
     if 2 * (missing := int((eligible & (labels == MISSING)).sum())) > eligible.sum():
         raise Refusal(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from annotation.codebook import as_choice
 from annotation.errors import Refusal
 from annotation.importing.prompts import PROMPT_VERSION, name_under
 from annotation.jobs.background import announce_work
@@ -135,7 +136,7 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
 
 def _answer_mock(generator: Generator, messages: Messages) -> Completion:
     """States a label drawn from a hash of what a model would be sent, so it scores as chance does."""
-    choice = generator.study.codebook.primary.as_choice()
+    choice = as_choice(generator.study.codebook.primary)
     digest = hash_json([generator.system, generator.condition, messages])
     code = choice.codes[int(digest, 16) % len(choice.codes)]
     stated = f"{choice.stated or 'Label:'} {choice.title_of(code)}"

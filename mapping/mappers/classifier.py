@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from annotation.blinding import find_fields
+from annotation.codebook import as_choice
 from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, Positions
@@ -78,7 +79,7 @@ def _gather_training(ledger: Ledger, seed: int) -> Training:
         known = (own.labels >= 0) & used[own.rows]
         cases = responses.case.codes[own.rows[known]]
         if not (lack := _find_lack(field.key, own.labels[known], cases, folds[own.rows[known]])):
-            labels[field.key] = ledger.finals(field.as_choice()).labels[rows]
+            labels[field.key] = ledger.finals(as_choice(field)).labels[rows]
         elif field.key == codebook.primary.key:
             raise Refusal(lack)
     return Training(folds, rows, labels)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, as_choice
 from annotation.labels import FAILED
 from annotation.messages import Message, Option
 from annotation.models import Rater, Rating
@@ -63,7 +63,7 @@ def compare_raters(
     """
     ledger = scope.ledger
     sources = pick_sources(ledger, names or [ledger.title(coder) for coder in ledger.coders])
-    fields = [scope.choose_field(field)] if field else [each.as_choice() for each in ledger.codebook.fields]
+    fields = [scope.choose_field(field)] if field else [as_choice(each) for each in ledger.codebook.fields]
     groups, results = scope.group_answers(by), Results()
     for each in fields:
         raters = Raters(scope, sources, each)

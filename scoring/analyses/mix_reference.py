@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, Codebook
+from annotation.codebook import ChoiceField, Codebook, as_choice
 from annotation.errors import Refusal, suggest
 from scoring.stats.arrays import Floats
 
@@ -24,7 +24,7 @@ class Reference:
     def read_shares(self, codebook: Codebook, field: ChoiceField) -> Floats:
         """By the field's outcomes. A label that is left out has none, and a grouping adds up its field's."""
         if (grouping := codebook.grouping(field.key)) and not self._gives(field):
-            coded = codebook.field(grouping.field).as_choice()
+            coded = as_choice(codebook.field(grouping.field))
             return np.bincount(grouping.positions(coded), self.read_shares(codebook, coded)).astype(float)
         if not self._gives(field):
             hint = suggest(field.key, self.content) if self.content else ""

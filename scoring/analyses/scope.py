@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.codebook import ChoiceField, Field
+from annotation.codebook import ChoiceField, Field, as_choice
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
@@ -45,7 +45,7 @@ class Scope:
     @property
     def field(self) -> ChoiceField:
         """The one that is scored against gold."""
-        return self.ledger.codebook.primary.as_choice()
+        return as_choice(self.ledger.codebook.primary)
 
     @cached_property
     def gold(self) -> AnswerKey:
@@ -54,7 +54,7 @@ class Scope:
 
     def choose_field(self, key: str | None) -> ChoiceField:
         """A field or a grouping; by default the scored one."""
-        return self.ledger.codebook.field_or_grouping(key).as_choice() if key else self.field
+        return as_choice(self.ledger.codebook.field_or_grouping(key)) if key else self.field
 
     def read_sample(self, field: Field) -> Sample:
         if field.key not in self._samples:

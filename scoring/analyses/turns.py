@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from django.db.models import Count
 
+from annotation.codebook import as_choice
 from annotation.errors import NotFound
 from annotation.labels import Ledger
 from annotation.labels.columns import Column
@@ -37,7 +38,7 @@ def count_turns(turns: list[dict[str, str]]) -> int:
 
 def load_script(ledger: Ledger) -> tuple[Script, Column]:
     """With each item's case by name. Both line up with `ledger.responses.item.names`, unanswered items included."""
-    responses, field = ledger.responses, ledger.codebook.primary.as_choice()
+    responses, field = ledger.responses, as_choice(ledger.codebook.primary)
     places = {key: place for place, key in enumerate(responses.item.names)}
     cases, gold = list(places), np.zeros((len(places), len(field.codes)), bool)
     stated, counted = np.full(len(places), -1), np.ones(len(places), np.int64)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, Codebook
+from annotation.codebook import ChoiceField, Codebook, as_choice
 from annotation.errors import NotFound, suggest
 from annotation.text import count_of
 from scoring.figures.rows import (
@@ -56,7 +56,7 @@ DEFINITIONS: list[Callable[[Codebook, ChoiceField], Iterable[Statistic]]] = [_de
 
 
 def list_statistics(codebook: Codebook, only: str | None = None) -> list[Statistic]:
-    found = {each.key: each for define in DEFINITIONS for each in define(codebook, codebook.primary.as_choice())}
+    found = {each.key: each for define in DEFINITIONS for each in define(codebook, as_choice(codebook.primary))}
     if only is not None and only not in found:
         raise NotFound(f"There is no metric {only[:80]!r}. {suggest(only, found)}")
     return list(found.values()) if only is None else [found[only]]

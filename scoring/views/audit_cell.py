@@ -10,7 +10,7 @@ from django.shortcuts import render
 
 from annotation.access import revealing_page
 from annotation.blinding import blind
-from annotation.codebook import Field
+from annotation.codebook import Field, as_choice
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import Mask, Positions
@@ -27,7 +27,7 @@ PAGE = 20
 @revealing_page
 def show_audit_cell(request: HttpRequest, member: Member) -> HttpResponse:
     ledger, query = Ledger(member.study), request.GET
-    field = ledger.codebook.field(query.get("field") or ledger.codebook.primary.key).as_choice()
+    field = as_choice(ledger.codebook.field(query.get("field") or ledger.codebook.primary.key))
     scope = Scope(ledger, split=query.get("split") or None)
     sample = AuditSample(scope, pick_mapper(ledger.raters, query.get("mapper", "")), field)
     other = pick_mapper(ledger.raters, query.get("against", "")) if query.get("show") in ("mapper", "other") else None

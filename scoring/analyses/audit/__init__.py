@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, as_choice
 from annotation.errors import Refusal
 from annotation.models import Rater
 from annotation.names import pick_mapper
@@ -55,7 +55,7 @@ def audit_mapper(
     """
     ledger = scope.ledger
     rater = pick_mapper(ledger.raters, mapper)
-    chosen = _choose_field(scope, rater) if field is None else ledger.codebook.field(field).as_choice()
+    chosen = _choose_field(scope, rater) if field is None else as_choice(ledger.codebook.field(field))
     sample = AuditSample(scope, rater, chosen)
     other = None if against is None else pick_mapper(ledger.raters, against)
     if other == sample.mapper:
@@ -103,7 +103,7 @@ def summarise_fields(scope: Scope, mapper: str) -> dict[str, Figures]:
     """For each field, the pooled coefficients: design-weighted where the sample calls for it."""
     rater, fields = pick_mapper(scope.ledger.raters, mapper), {}
     for field in scope.ledger.codebook.fields:
-        lead = (sample := AuditSample(scope, rater, field.as_choice())).lead
+        lead = (sample := AuditSample(scope, rater, as_choice(field))).lead
         found = measure_accuracy(sample, lead, sample.group_systems(lead.within)[0], by_label=False)
         fields[field.key] = found.by_place()[POOLED].under(*lead.prefix)
     return fields

@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.blinding import BlindedView
-from annotation.codebook import parse_codebook
+from annotation.codebook import as_choice, parse_codebook
 from annotation.errors import Refusal
 from annotation.labels import Ledger, State
 from annotation.models import Rating, Study
@@ -35,7 +35,7 @@ def study(db, request):
 def test_a_codebook_holds_both_kinds():
     codebook = parse_codebook(b.CODEBOOK + SCORE)
     score = codebook.field("score")
-    assert (type(score), score.range, codebook.primary.as_choice().codes[0]) == (NumberField, (-10, 10), "home")
+    assert (type(score), score.range, as_choice(codebook.primary).codes[0]) == (NumberField, (-10, 10), "home")
     assert score.parse_gold("7.50") == ["7.5"]
     with pytest.raises(Refusal, match="fields 2 range: this key is required"):
         parse_codebook(b.CODEBOOK + SCORE.replace("range", "# range"))
