@@ -128,10 +128,11 @@ def _bound_labels(sample: AuditSample, reading: Reading, group: Group) -> dict[K
     return bounds
 
 
-def _title_failures(sample: AuditSample, gold: str) -> str:
-    field = sample.field
-    titles = (field.title_of(code) if code in field.codes else code for code in gold.split("/"))
-    return f"Mapper failures, gold {field.title_of(gold) if gold in field.codes else ' or '.join(titles)}"
+def _title_failures(sample: AuditSample, row: int) -> str:
+    gold, field = sample.scope.gold, sample.field
+    accepted = np.flatnonzero(gold.sets[gold.kinds[row]]) if gold.kinds[row] >= 0 else ()
+    titles = " or ".join(field.title_of(field.codes[label]) for label in accepted)
+    return f"Mapper failures, gold {titles or sample.ledger.responses.gold[row]}"
 
 
 def count_failures(sample: AuditSample) -> Results:
@@ -149,7 +150,7 @@ def count_failures(sample: AuditSample) -> Results:
                 make_count(
                     group.place,
                     Key("failures", (name,)),
-                    _title_failures(sample, name),
+                    _title_failures(sample, group.rows[rows[0]]),
                     int(own[rows].sum()),
                     len(rows),
                 )

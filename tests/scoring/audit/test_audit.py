@@ -177,3 +177,13 @@ def test_a_targeted_round_does_not_make_a_good_mapper_look_poor(study):
     assert (
         audit_mapper(Scope(Ledger(study)), "gpt").verdict.headline == "It is not yet shown whether gpt can be trusted."
     )
+
+
+def test_failures_name_a_gold_whose_code_has_a_slash(db, run):
+    study = make_study(codebook=CODEBOOK.replace('"visit"', '"GP/clinic"'))
+    response = make_response(study)
+    response.item.gold = ["home", "GP/clinic"]
+    response.item.save()
+    rate(response, "gpt", None, "mapper")
+    titles = {row["title"] for row in Figures(run, "audit", study.name, "gpt").rows}
+    assert "Mapper failures, gold Self-care or Appointment" in titles
