@@ -245,7 +245,8 @@ def describe_analysis(scope: Scope, corrections: Iterable[Corrected]) -> list[st
         sentences.append(
             "Corrected scores add the design-weighted difference between final and mapper labels to the "
             "mapper's table, taking final labels as right; their intervals are analytic, "
-            "with an allowance for errors that the sample missed."
+            "with an allowance for errors that the sample missed, so their widths cannot be compared with those of "
+            "the resampled people-only scores."
         )
     if any(row.value is not None and row.complete for row in scores):
         sentences.append(
