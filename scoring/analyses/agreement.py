@@ -229,11 +229,16 @@ def tabulate_coefficients(
     body = []
     for title, figures in lines:
         raw, cells = figures["agreement"], [show_bounded(figures, figures.find(each)) for each in names]
+        if figures.find("fleiss_kappa") and not figures.find("alpha_ordinal"):
+            cells = [
+                Cell(aside="Not ordinal") if COEFFICIENTS[n].ordinal else c for n, c in zip(names, cells, strict=True)
+            ]
         if weighted and (figure := write_figure(figures.under("weighted").find("agreement"))):
-            cells[0] = replace(cells[0], notes=[*cells[0].notes, f"{figure} weighted"])
+            cells[0] = replace(cells[0], notes=[f"{figure} weighted", *cells[0].notes])
         if not raw.n:
             cells = cover(cells, badge=NOT_CHECKED) if raw.unchecked else cover(cells, text=raw.reason)
-        body.append([title, Cell(raw.n, notes=[f"of {raw.total or 0:,}", *note_disputes(raw)]), *cells])
+        total = f"of {raw.total:,}" if raw.n < (raw.total or 0) else ""
+        body.append([title, Cell(raw.n, notes=[total, *note_disputes(raw)]), *cells])
     columns = [TableColumn(COEFFICIENTS[each].title, meaning=COEFFICIENTS[each].meaning * explained) for each in names]
     return Table(caption, [kind, Message(Option("Responses", "Compared")), *columns], body, name=name, style="dense")
 

@@ -13,6 +13,7 @@ from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses import measure_inputs
+from scoring.analyses.agreement import tabulate_coefficients
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
@@ -164,13 +165,17 @@ def _rank(rows: list[Row], key: Key, title: str) -> Iterator[Row]:
             yield row.amend(key=key, title=title, value=place, unit="count", **blanks)
 
 
+def _name_raters(mapper: str = "") -> str:
+    return f"{mapper} against final" if mapper else "Coder against coder"
+
+
 def _agree_on_criteria(scope: Scope) -> Results:
     """Coder against coder, and each mapper that grades against final labels. One grade of one response is the unit."""
     ledger, criteria = scope.ledger, scope.ledger.codebook.criteria
     # A criterion may list its two labels in either order.
     order = np.array([[(MET, NOT_MET, NO_ANSWER).index(code) for code in each.outcomes] for each in criteria])
 
-    def measure(rows: Ints, fields: Ints, raters: Ints, values: Ints, title: str, *prefix: str) -> list[Row]:
+    def measure(rows: Ints, fields: Ints, raters: Ints, values: Ints, *prefix: str) -> list[Row]:
         given = (values >= 0) & scope.answered[rows]
         rows, raters, labels = rows[given], raters[given], order[fields[given], values[given]]
         units = number_rows([fields[given], rows])
@@ -181,13 +186,17 @@ def _agree_on_criteria(scope: Scope) -> Results:
         found = measure_agreement(ratings, 2, scope.design.take(owners), only=POOLED_COEFFICIENTS).coefficients
         columns = {"field": CRITERIA, "total": len(np.unique(owners)), "seed": scope.design.seed}
         return [
-            row.amend(key=Key(name, under=(CRITERIA, *prefix), escaped=True), title=f"{title}: {row.title}", **columns)
+            row.amend(
+                key=Key(name, under=(CRITERIA, *prefix), escaped=True),
+                title=f"{_name_raters(*prefix[1:])}: {row.title}",
+                **columns,
+            )
             for name in found
             if (row := make_coefficient(POOLED, name, found[name]))
         ]
 
     coded, finals = ledger.sparse_labels(criteria, ledger.coders), ledger.sparse_mixture([FINAL], criteria)
-    results = Results(measure(coded.rows, coded.fields, coded.raters, coded.values, "Coder against coder", "coders"))
+    results = Results(measure(coded.rows, coded.fields, coded.raters, coded.values, "coders"))
     for mapper in ledger.mappers:
         if ((own := ledger.sparse_labels(criteria, [mapper])).values >= 0).any():
             sides = (
@@ -197,8 +206,7 @@ def _agree_on_criteria(scope: Scope) -> Results:
                 (own.values, finals.values),
             )
             rows, fields, raters, values = map(np.concatenate, sides)
-            title = ledger.title(mapper)
-            results.rows += measure(rows, fields, raters, values, f"{title} against final", "mapper", title)
+            results.rows += measure(rows, fields, raters, values, "mapper", ledger.title(mapper))
     if disputes := sum(
         int((each.disputed & scope.answered[each.rows]).sum()) for each in map(ledger.sparse_finals, criteria)
     ):
@@ -260,7 +268,15 @@ def tabulate_ranking(places: Sequence[Figures], measure: Measure) -> Table:
     return Table("Ranking", columns, [line for _, line in sorted(lines, key=lambda pair: pair[0])])
 
 
-def tabulate_criteria(results: Results, name: str = "") -> Table:
+def tabulate_criteria(results: Results) -> Table:
+    pooled = results.by_field().get(CRITERIA, {}).get(POOLED) or Figures(POOLED, {})
+    prefixes = dict.fromkeys(key.under for key in pooled.rows if key.under[:1] == (CRITERIA,))
+    lines = [(_name_raters(*prefix[2:]), pooled.under(*prefix)) for prefix in prefixes]
+    return tabulate_coefficients("Agreement over all criteria", "Raters", lines)
+
+
+def list_criteria(results: Results, name: str) -> Table:
+    """The same, with a line for each figure."""
     lines: list[Line] = [[row.title, row.n, row] for row in results.rows if row.key.under[:1] == (CRITERIA,) and row.n]
     caption = "Agreement over all criteria, without sampling weights"
     return Table(caption, ["Raters", "Grades compared", "Value"], lines, name=name)

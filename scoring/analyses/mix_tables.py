@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from scoring.analyses.mix import ALL_ITEMS, Mix, Quantity
 from scoring.display.charts.mix import Bar, draw_mix
-from scoring.display.table import Cell, Content, Line, Table, cover, write_interval, write_value
+from scoring.display.table import Cell, Line, Table, TableColumn, cover, write_interval, write_value
 from scoring.display.terminal import Block, list_heading, list_warnings
 from scoring.figures.corrected import MAPPER_ONLY
+from scoring.figures.rows import Row
 
 
 def tabulate_groups(mix: Mix) -> Table:
@@ -37,20 +38,23 @@ def tabulate_shares(mix: Mix, name: str) -> Table:
     return Table("Shares, with 95% intervals for new cases", columns, lines, name=name)
 
 
-def tabulate_across(mix: Mix, quantity: Quantity) -> Table:
-    """The median and quartiles of all groups and of each set, and the difference between the sets."""
-    lines: list[list[Content]] = []
+def tabulate_across(mix: Mix, quantities: Sequence[Quantity]) -> Table:
+    lines: list[Line] = [
+        [Cell(quantity.title, notes=[variant]), *line]
+        for quantity in quantities
+        for variant, line in _summarise(mix, quantity)
+    ]
+    return Table("Across groups", ["Figure", TableColumn("Set", ""), "Median", "Quartiles", "Groups"], lines)
+
+
+def _summarise(mix: Mix, quantity: Quantity) -> Iterator[tuple[str, tuple[str, Row, str, int]]]:
+    """For each variant: the median and quartiles of all groups and of each set, and the difference between the sets."""
     for suffix, variant in mix.variants.items():
-        note = f" ({variant.lower()})" if variant else ""
         for name in [None, *mix.sets]:
             median, first, third = (mix.find(quantity, name, f"_{part}{suffix}") for part in ("median", "q1", "q3"))
-            lines.append(
-                [(name or "All groups") + note, median, write_interval(first.value, third.value, "share"), median.n]
-            )
+            yield variant, (name or "All groups", median, write_interval(first.value, third.value, "share"), median.n)
         for row in (mix.find(quantity, name, f"_difference{suffix}") for name in mix.sets[:1]):
-            lines.append([f"{row.group} minus {row.versus}, in points{note}", row, "", row.n])
-    title = f"{quantity.title}, across groups"
-    return Table(title, [title, "Median", "Quartiles", "n"], lines)
+            yield variant, (f"{row.group} minus {row.versus}, in points", row, "", row.n)
 
 
 def list_mix(mix: Mix, *, shares: bool = False) -> Iterator[Block]:
@@ -62,7 +66,11 @@ def list_mix(mix: Mix, *, shares: bool = False) -> Iterator[Block]:
     ]
     if mix.overlap and mix.groups:
         tables.append(_tabulate(mix, "Overlap with the reference", [(g, mix.overlap, g) for g in mix.rank_groups()]))
-    tables += [tabulate_across(mix, each) for each in mix.quantities[: None if detailed else 1] if mix.groups]
+    for each in mix.quantities[: None if detailed else 1] if mix.groups else ():
+        lines: list[Line] = [
+            [line[0] + f" ({variant.lower()})" * bool(variant), *line[1:]] for variant, line in _summarise(mix, each)
+        ]
+        tables.append(Table("", [f"{each.title}, across groups", "Median", "Quartiles", "n"], lines))
     notes = ["Across groups, n counts groups and the intervals resample them."] * bool(mix.groups)
     notes += ["--shares adds each group's share of each label."] * bool(mix.groups and not detailed)
     reasons = (row.reason for row in mix.rows if detailed or row.key.name == "overlap")

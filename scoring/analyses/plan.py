@@ -107,7 +107,9 @@ class Plan:
                 Cell(need.n),
                 Cell(_write_margin(need.margin_now)),
                 Cell(
-                    "none" if need.reason else need.more, notes=[f"{need.waiting:,} already drawn" * bool(need.waiting)]
+                    "none" if need.reason else need.more,
+                    notes=[f"{need.waiting:,} already drawn" * bool(need.waiting)],
+                    style="strong",
                 ),
                 Cell(_write_margin(need.margin_then)),
                 Cell(aside="unknown") if need.hours is None else Cell(f"{need.hours:,.1f}"),

@@ -122,7 +122,7 @@ def _report_measures(scope: Scope, names: list[str]) -> Section:
             section.cautions += dict.fromkeys(f"{measure.title} is undefined. {f[measure.key].reason}" for f in places)
         else:
             section.tables.append(measures.tabulate_measure(places, measure, f"measure-{measure.key}-{stem}"))
-    section.tables += filter(None, [measures.tabulate_criteria(results, f"criteria-{stem}")])
+    section.tables += filter(None, [measures.list_criteria(results, f"criteria-{stem}")])
     return section
 
 

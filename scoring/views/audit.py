@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.html import format_html
 
 from annotation.access import study_page
 from annotation.errors import NotFound, Refusal, suggest
@@ -21,9 +22,9 @@ from scoring.views.frame import amend_query
 EPSILONS = {"0.2": "Experts (0.2)", "0.15": "Skilled (0.15)", "0.1": "Crowd (0.1)"}
 BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
 READINGS = {
-    "raw": "Raw: the random sample as it was drawn.",
-    "design-weighted": "Design-weighted: an estimate for all responses. The verdict rests on these.",
-    "targeted": "Targeted: not picked at random, so they speak only for themselves.",
+    "raw": "The random sample as it was drawn.",
+    "design-weighted": "An estimate for all responses. The verdict rests on these.",
+    "targeted": "Not picked at random, so they speak only for themselves.",
 }
 
 
@@ -82,12 +83,15 @@ def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> d
     return {
         **{"mapper": sample.title, "field": sample.field, "system": system, "systems": systems},
         "readings": [
-            (READINGS[each.title] if each.prefix or readings[1:] else "", tables.tabulate_reading(audit, each))
+            (
+                _caption(each.title.capitalize(), READINGS[each.title]) if each.prefix or readings[1:] else "",
+                tables.tabulate_reading(audit, each),
+            )
             for each in readings
         ],
         "matrices": [
             (
-                f"{'Targeted: ' * targeted}{count_of(total, subject)}. Choose a count to read them.",
+                _caption(f"{'Targeted: ' * targeted}{count_of(total, subject)}.", "Choose a count to read them."),
                 tables.tabulate_confusions(audit, system, targeted, link),
             )
             for targeted, total in totals.items()
@@ -103,6 +107,10 @@ def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> d
         "failures": tables.tabulate_failures(audit, link),
         "rival": audit.rival and tables.tabulate_rival(audit, link),
     }
+
+
+def _caption(title: str, hint: str) -> str:
+    return format_html('{} <span class="muted">{}</span>', title, hint)
 
 
 def _read_epsilon(text: str | None) -> float:

@@ -69,5 +69,5 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         "plot": mark_safe(plot),
         "plot_file": "data:image/svg+xml;charset=utf-8," + quote(plot),
         "shares": tabulate_groups(mix).split(2, _COLUMNS),
-        "across": [tabulate_across(mix, each) for each in across if mix.groups],
+        "across": mix.groups and tabulate_across(mix, across),
     }

@@ -157,6 +157,10 @@ def test_the_demo_shows_every_field(run, client):
     assert [row["field"] for row in rows if row["statistic"] == "alpha" and not row["system"]] == KEYS
     output = run("agreement", "demo-queries")
     assert all(key in output for key in KEYS)
-    assert "adjudica mix demo-queries" in client.get("/studies/demo-queries/results/audit/").text
+    audit = client.get("/studies/demo-queries/results/audit/").text
+    assert "adjudica mix demo-queries" in audit
+    assert audit.count("Not ordinal") == 2 * (len(KEYS) - 3)
     assert "no systems to score" in client.get("/studies/demo-queries/results/?field=kind_of_work").text
-    assert "Corrected for mapper error" in client.get("/studies/demo-queries/results/mix/?by=benchmark").text
+    mix = client.get("/studies/demo-queries/results/mix/?by=benchmark").text
+    assert "Corrected for mapper error" in mix
+    assert mix.count(">Quartiles<") == 1
