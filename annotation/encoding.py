@@ -29,8 +29,6 @@ class Undecodable(Refusal):
 
 def decode_text(data: bytes, name: str) -> str:
     encoding = guess_encoding(BytesIO(data), name)
-    if encoding == "cp1252" and is_partly_utf8([data]):
-        encoding = "utf-8"  # to be refused at the line that is not
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -46,7 +44,11 @@ def guess_encoding(stream: BinaryIO, name: str) -> str:
     stream.seek(0)
     # Given no chunk to judge by looks, which mislead in short texts, the library takes the first encoding that fits.
     if match := from_bytes(_read_sample(stream), cp_isolation=_CANDIDATES, steps=1, chunk_size=0).best():
-        return codecs.lookup(match.encoding).name
+        encoding = codecs.lookup(match.encoding).name
+        stream.seek(0)
+        # Text of mixed encodings is read as UTF-8, so that it is refused at the line that is not.
+        mixed = encoding == "cp1252" and _is_partly_utf8(iter(partial(stream.read, 1 << 18), b""))
+        return "utf-8" if mixed else encoding
     stream.seek(0)
     line = next((number for number, text in enumerate(stream, 1) if text.decode(errors="ignore").encode() != text), 1)
     raise Undecodable(
@@ -64,7 +66,7 @@ def _read_sample(stream: BinaryIO) -> bytes:
     return bytes(sample)
 
 
-def is_partly_utf8(chunks: Iterable[bytes]) -> bool:
+def _is_partly_utf8(chunks: Iterable[bytes]) -> bool:
     """Whether Windows-1252 would garble some of this text. It gives nearly any bytes a reading, so it does not fail."""
     overlapping = (before[-3:] + chunk for before, chunk in pairwise(chain([b""], chunks)))
     texts = (chunk.decode("cp1252", "replace") for chunk in overlapping if not chunk.isascii())

@@ -13,14 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from annotation.encoding import (
-    Undecodable,
-    find_encoding,
-    guess_encoding,
-    is_partly_utf8,
-    name_encoding,
-    refuse_character,
-)
+from annotation.encoding import Undecodable, find_encoding, guess_encoding, name_encoding, refuse_character
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.tables import limits
@@ -104,8 +97,17 @@ class SourceText:
         except Undecodable:
             self._refuse_binary("utf-8")  # the better explanation, if it holds
             raise
-        # A file of mixed encodings is read as UTF-8, so that it is refused at the line that is not.
-        return "utf-8" if encoding == "cp1252" and is_partly_utf8(self._source.read_chunks()) else encoding
+        return "utf-8" if encoding == "cp1252" and self._is_cut_off_utf8() else encoding
+
+    def _is_cut_off_utf8(self) -> bool:
+        """Windows-1252 would give half a character a reading, and hide that the rest of the file is lost."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            for chunk in self._source.read_chunks():
+                decoder.decode(chunk)
+        except UnicodeDecodeError:
+            return False
+        return True
 
     def _refuse_binary(self, encoding: str) -> None:
         """Wide text that starts in another alphabet, with no byte-order mark, looks binary too until it is named."""
