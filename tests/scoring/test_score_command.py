@@ -36,7 +36,8 @@ def test_each_system_has_its_own_mapper_reliability(run, study, coded):
     assert figures.count("mapper:gpt:agreement", "alpha") == (3, 4)
     assert figures.row("mapper:gpt:agreement", "beta", condition="terse")["reason"].startswith("Not checked")
     assert all(row["system"] for row in figures.rows)
-    assert "beta / terse: macro-F1 counts 0" in figures.warnings
+    absent = "macro-F1 counts 0 for a label that is never gold or given: Appointment, Emergency."
+    assert f"beta / terse: {absent}" in figures.warnings
     alpha, beta = run("score", "trial", "--labels", "gpt").split("\nbeta / terse (1 response; ")
     assert "1 open dispute" in alpha
     assert "not checked" in beta
