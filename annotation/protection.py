@@ -15,7 +15,6 @@ from typing import Literal
 from django.conf import settings
 
 from annotation.errors import Refusal
-from annotation.importing.history import find_importer
 from annotation.models import Study
 from annotation.storage.database import KEPT_COPY, MARKER
 from annotation.storage.files import DATABASE_SIGNATURES, SQLITE_PARTS, read_start
@@ -81,6 +80,8 @@ def _describe_protected(path: Path, study: Study | None, kind: Kind, inputs: Col
         return "may hold a coder's work (File exists)"
     if any(file and _is_same(path, file) for file in inputs):
         return "is a file that this command reads"
+    from annotation.importing.history import find_importer  # which loads the importer, and so NumPy
+
     written_at = _read_receipt(path.resolve())
     if imported := find_importer(path, study, written_at):
         return imported
