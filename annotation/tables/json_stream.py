@@ -24,13 +24,12 @@ class JsonStream:
         self.line = 1
         self._stream, self._name = stream, name
         self._buffer, self._position = "", 0
-        self._options: dict[str, Any] = {
-            "object_pairs_hook": self._build_object,
-            "parse_int": str,
-            "parse_float": str,
-            "parse_constant": lambda word: math.nan if word == "NaN" else word,
-        }
-        self._decoder = json.JSONDecoder(**self._options)
+        self._decoder = json.JSONDecoder(
+            object_pairs_hook=self._build_object,
+            parse_int=str,
+            parse_float=str,
+            parse_constant=lambda word: math.nan if word == "NaN" else word,
+        )
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -46,7 +45,7 @@ class JsonStream:
         for text in self._stream:
             if not text.isspace():
                 try:
-                    value = json.loads(text, **self._options)
+                    value = self._decoder.decode(text)
                 except (ValueError, RecursionError):
                     self._buffer = text
                     break

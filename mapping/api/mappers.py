@@ -167,7 +167,8 @@ def start_run(call: ApiCall) -> Any:
     pick_key(endpoint.address, endpoint.key_variable)
     options = RunOptions(given["round"], endpoint.key_variable, **{name: given[name] for name in _OPTIONS})
     request = MapperRequest(study, given["mapper"], given["new_version"], options.round_name, call.user)
-    choose_version(request, _draft(study, endpoint, given))  # refuses changed settings, unless for a new version
+    if not request.new_version:
+        choose_version(request, _draft(study, endpoint, given))  # refuses changed settings
     plan = plan_run(choose_version(replace(request, new_version=True), _draft(study, endpoint, given)), options)
     if given["dry_run"] or not plan.calls:
         call.status = 200

@@ -76,8 +76,12 @@ def compare_raters(
         results.mark(reason=reason)
         remedy = Option("Choose two or more with --raters.", "Tick two or more.")
         results.warnings.insert(0, Message(f"{reason} {name_raters(ledger)} ", remedy))
-    for each in fields if by_coder else ():
-        results.add(_profile_coders(scope, sources, each))
+    coders = {name: rater for name, rater in sources.items() if rater and rater.kind == Rater.Kind.CODER}
+    if by_coder and coders:
+        timed = Rating.objects.filter(rater__in=list(coders.values())).exclude(seconds=None)
+        seconds = dict(timed.values_list("id", "seconds").iterator())
+        for each in fields:
+            results.add(_profile_coders(scope, coders, each, seconds))
     return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", fields)
 
 
@@ -167,17 +171,15 @@ def read_panel(scope: Scope, field: ChoiceField) -> Ratings:
     )
 
 
-def _profile_coders(scope: Scope, sources: Sources, field: ChoiceField) -> Results:
-    """`coder:NAME:…`, for each coder among the sources. "The others" are all of the study's other coders."""
+def _profile_coders(
+    scope: Scope, coders: dict[str, Rater], field: ChoiceField, seconds: dict[int, float | None]
+) -> Results:
+    """`coder:NAME:…`, for each of these coders. "The others" are all of the study's other coders."""
     ledger, panel, results = scope.ledger, read_panel(scope, field), Results()
     peers, given = compare_with_peers(panel, scope.design), ledger.sparse_labels([field], ledger.coders)
     earlier, later = panel.list_pairs()
     own, other = np.concatenate([earlier, later]), np.concatenate([later, earlier])
-    timed = Rating.objects.filter(rater__in=ledger.coders).exclude(seconds=None)
-    seconds = dict(timed.values_list("id", "seconds").iterator())
-    for name, coder in sources.items():
-        if not coder or coder.kind != Rater.Kind.CODER:
-            continue
+    for name, coder in coders.items():
         number = ledger.coders.index(coder) if coder in ledger.coders else -1
         ids = given.rating_ids[(given.raters == number) & (given.values >= 0) & scope.answered[given.rows]].tolist()
         taken, theirs = [seconds[pk] for pk in ids if pk in seconds], panel.raters[own] == number

@@ -137,11 +137,12 @@ def _score_labels(field: ChoiceField, observed: Observations, place: Place, veri
     golds, labels = observed.cells[observed.numbers].T
     tables = cross_table(golds, labels, k).astype(int).tolist(), cross_table(golds, labels, k, observed.weights)
     for gold, counts, weights in zip(field.codes, *tables, strict=False):
+        n, whole = sum(counts), weights.sum()
         for code, count, weight in zip(field.outcomes, counts, weights, strict=True):
-            key, n = Key("confusion", (gold, code), escaped=True), sum(counts)
+            key = Key("confusion", (gold, code), escaped=True)
             title = f"Gold {field.title_of(gold)}, labelled {field.title_of(code)}"
             if n and observed.design.weighted:
-                results.rows.append(make_row(place, key, title, value=float(weight / weights.sum()), n=n))
+                results.rows.append(make_row(place, key, title, value=float(weight / whole), n=n))
             else:
                 results.rows.append(make_count(place, key, title, count, n))
     return results

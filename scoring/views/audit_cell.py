@@ -70,6 +70,7 @@ def _choose_responses(sample: AuditSample, other: Rater | None, query: QueryDict
 def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) -> list[dict[str, Any]]:
     ledger, responses = sample.ledger, sample.ledger.responses
     views = blind(ledger.study, responses.ids[rows].tolist())
+    finals = ledger.finals(sample.field)
     answers, found = [_read_answers(sample, mapper, rows) for mapper in mappers], []
     for row, *own in zip(rows.tolist(), *answers, strict=True):
         view = views[int(responses.ids[row])]
@@ -82,7 +83,7 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) 
                 "text": text,
                 "parts": passages[0],
                 "final": _name_label(sample.field, sample.finals[row]),
-                "origin": ledger.finals(sample.field).origin(row),
+                "origin": finals.origin(row),
                 "answers": [answer | {"found": bool(parts)} for answer, parts in zip(own, passages, strict=True)],
             }
         )

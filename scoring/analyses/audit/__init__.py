@@ -16,7 +16,7 @@ from scoring.analyses.audit.rivals import CoderComparison, MapperComparison, com
 from scoring.analyses.audit.sample import AuditSample
 from scoring.analyses.audit.verdict import Verdict, reach_verdict
 from scoring.analyses.scope import Scope, find_mappers
-from scoring.figures.rows import POOLED, Figures, Results
+from scoring.figures.rows import POOLED, Figures, Group, Results
 from scoring.stats.arrays import Floats
 from scoring.stats.panel import EPSILON
 from scoring.stats.scores import cross_table
@@ -104,7 +104,7 @@ def summarise_fields(scope: Scope, mapper: str) -> dict[str, Figures]:
     rater, fields = pick_mapper(scope.ledger.raters, mapper), {}
     for field in scope.ledger.codebook.fields:
         lead = (sample := AuditSample(scope, rater, as_choice(field))).lead
-        found = measure_accuracy(sample, lead, sample.group_systems(lead.within)[0], by_label=False)
+        found = measure_accuracy(sample, lead, Group(np.flatnonzero(lead.within)), by_label=False)
         fields[field.key] = found.by_place()[POOLED].under(*lead.prefix)
     return fields
 

@@ -68,8 +68,7 @@ class _Judge:
         self.sample, self.verdict, lead = sample, Verdict(), sample.lead
         self.pooled, *self.systems = sample.group_systems(lead.within)
         self.disputes = int((sample.disputed & lead.within & (sample.labels >= 0)).sum())
-        settled = sample.group_systems(lead.within & sample.compared)[0]
-        found = measure_case(sample, lead, settled, "best", ["cohen_kappa"])
+        found = measure_case(sample, lead, self.pooled.keep(sample.compared), "best", ["cohen_kappa"])
         self.agreement, self.kappa = found["agreement"], found["cohen_kappa"]
         self.fault = self.poor = self.close = self.even = False
         self.wanting = self.agreement.cases < FEW_CASES
