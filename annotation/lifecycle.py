@@ -1,8 +1,6 @@
 """The end of a study: exporting its log, freezing it for publication, and deleting it."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -13,9 +11,8 @@ from annotation.errors import Refusal
 from annotation.models import Event, Study, User
 from annotation.protection import protecting
 from annotation.storage.bulk import delete_with_dependants
-from annotation.storage.locks import try_lock
 from annotation.storage.scratch import sweep_scratch
-from annotation.studies import changing, locking, log_event, require_open
+from annotation.studies import changing, excluding_imports, locking, log_event, require_open
 from annotation.tables import write_table
 
 logger = logging.getLogger(__name__)
@@ -32,17 +29,9 @@ def write_log(study: Study, path: Path, *, by: User | None = None) -> None:
     own.save()
 
 
-@contextmanager
-def _excluding_imports(study: Study) -> Iterator[None]:
-    with try_lock(f"import {study.pk}") as held:
-        if not held:
-            raise Refusal("An import is running. Try again when it has finished.")
-        yield
-
-
 def set_frozen(study: Study, frozen: bool, *, by: User | None = None) -> None:
     """A frozen study can be read and exported, but nothing that decides its figures can change."""
-    with _excluding_imports(study), locking(study):
+    with excluding_imports(study), locking(study):
         study.refresh_from_db(fields=["frozen_at"])
         if frozen != bool(study.frozen_at):
             study.frozen_at = timezone.now() if frozen else None
@@ -54,7 +43,7 @@ def delete_study(study: Study, confirmation: str, *, by: User | None = None) -> 
     require_open(study)
     if confirmation != study.name:
         raise Refusal(f"To delete the study with all its text and labels, confirm with its name: {study.name}.")
-    with _excluding_imports(study), changing(study, alone=True):
+    with excluding_imports(study), changing(study, alone=True):
         events = list(study.events.order_by("id").values_list(*LOG_COLUMNS))
         delete_with_dependants(Study.objects.filter(pk=study.pk))
     if connection.vendor == "sqlite" and not connection.in_atomic_block:

@@ -13,7 +13,7 @@ from annotation.codebook import parse_codebook, read_codebook_text
 from annotation.errors import Frozen, NotFound, Refusal, suggest
 from annotation.models import CodebookVersion, Event, MaskList, Study, User
 from annotation.storage.bulk import has_row
-from annotation.storage.locks import lock_until_commit
+from annotation.storage.locks import lock_until_commit, try_lock
 from annotation.system_names import WELL_KNOWN
 from annotation.text import join_words
 
@@ -66,6 +66,14 @@ def find_study(name: str) -> Study:
     names = Study.objects.order_by("name").values_list("name", flat=True)
     hint = suggest(name, names) if names else "Make one with `adjudica create`."
     raise NotFound(f"There is no study {name!r} in {settings.HOME}. {hint}")
+
+
+@contextmanager
+def excluding_imports(study: Study, running: str = "An import is running.") -> Iterator[None]:
+    with try_lock(f"import {study.pk}") as held:
+        if not held:
+            raise Refusal(f"{running} Try again when it has finished.")
+        yield
 
 
 def log_event(study: Study, by: User | None, action: str, detail: str = "") -> None:

@@ -21,7 +21,7 @@ from annotation.messages import Message
 from annotation.models import Assignment, CodebookVersion, Pick, Rater, Rating, Release, Round, Study, User
 from annotation.storage.bulk import in_batches
 from annotation.storage.locks import read_snapshot, try_lock
-from annotation.studies import CODEBOOK, changing, log_event, name_authors_since, require_open
+from annotation.studies import CODEBOOK, changing, excluding_imports, log_event, name_authors_since, require_open
 from annotation.text import count_of, join_words
 
 Wanted = str | CodebookVersion
@@ -49,9 +49,9 @@ class Revision:
 
 
 def find_version(study: Study, number: int) -> CodebookVersion:
-    if not 1 <= number <= len(study.history):
+    if not (version := study.find_version(number)):
         raise NotFound(f"There is no codebook version {number}. The newest is {len(study.history)}.")
-    return study.history[number - 1]
+    return version
 
 
 def check_revision(study: Study, wanted: Wanted, *, keep_labels: bool = False, stamp: str | None = None) -> Revision:
@@ -78,12 +78,10 @@ def check_revision(study: Study, wanted: Wanted, *, keep_labels: bool = False, s
 def revise_codebook(
     study: Study, wanted: Wanted, *, keep_labels: bool = False, stamp: str | None = None, by: User | None = None
 ) -> CodebookVersion:
+    running = "An import is running under the present codebook."
     # Leads queue at the first lock, so that one who finds the second held has not merely met another's save.
-    with try_lock(f"codebook {study.pk}", wait=True), try_lock(f"import {study.pk}") as held:
-        if not held:
-            raise Refusal("An import is running under the present codebook. Try again when it has finished.")
-        with changing(study, alone=True):
-            return store_version(study, wanted, by, keep_labels=keep_labels, stamp=stamp)
+    with try_lock(f"codebook {study.pk}", wait=True), excluding_imports(study, running), changing(study, alone=True):
+        return store_version(study, wanted, by, keep_labels=keep_labels, stamp=stamp)
 
 
 def store_version(

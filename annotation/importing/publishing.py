@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from django.db import IntegrityError, connection, models, transaction
 from django.utils import timezone
 
-from annotation.errors import Refusal
 from annotation.importing.plan import ImportPlan
 from annotation.importing.rounds import finish_slots
 from annotation.jobs.batches import BatchWriter
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
 from annotation.rounds.sampling import record_external_sample
-from annotation.storage.locks import try_lock
-from annotation.studies import log_event
+from annotation.studies import excluding_imports, log_event
 
 _SWEPT_AT_ONCE = 2000
 
@@ -21,9 +19,7 @@ _SWEPT_AT_ONCE = 2000
 @contextmanager
 def lock_imports(study: Study) -> Iterator[None]:
     """A study has one import, or one undoing, at a time."""
-    with try_lock(f"import {study.pk}") as held:
-        if not held:
-            raise Refusal(f"Another import into {study.name} is running. Try again when it has finished.")
+    with excluding_imports(study, f"Another import into {study.name} is running."):
         sweep_unfinished(study)
         yield
 

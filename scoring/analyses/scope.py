@@ -114,9 +114,9 @@ class Scope:
         """To a page of the study. It is lazy, so a command that shows no link loads no view."""
         return cast(str, reverse_lazy(route, args=[self.ledger.study.name, *arguments]))
 
-    def suggest_step(self, route: str, label: str, command: str, *words: str, **form: str | int) -> Action:
+    def suggest_step(self, route: str, label: str, command: str, *words: str, **form: str | int | list[str]) -> Action:
         """A command about this study, and the page whose form, filled in, does the same."""
-        return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form))
+        return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form, doseq=True))
 
     def describe(self) -> str:
         split = "" if self.split is None else f", split {self.split}"

@@ -10,6 +10,7 @@ from django.utils.safestring import mark_safe
 from annotation.access import study_page
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.models import Member, Role, Study
+from annotation.text import split_names
 from annotation.views.forms import for_page
 from scoring.analyses.mix import measure_mix
 from scoring.analyses.mix_reference import Reference, decode_reference
@@ -57,7 +58,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
             reference.read_shares(ledger.codebook, field)
     except Refusal as refusal:
         context["unfit"], reference = refusal, None
-    sets = [name.strip() for name in compare.split(",") if name.strip()]
+    sets = split_names(compare)
     try:
         mix = measure_mix(scope, source.split(","), field=field.key, by=by, reference=reference, compare=sets)
     except Refusal as refusal:

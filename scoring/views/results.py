@@ -1,7 +1,5 @@
 """The pages of scores, corrected scores, measures and agreement."""
 
-from urllib.parse import urlencode
-
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import mark_safe
@@ -10,7 +8,7 @@ from annotation.access import study_page
 from annotation.codebook import ChoiceField
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
-from annotation.messages import Action, Message
+from annotation.messages import Message
 from annotation.models import Member, Role
 from annotation.names import FINAL, pick_mapper
 from scoring.analyses import agreement, corrected, measures, scores
@@ -95,9 +93,9 @@ def _check_mappers(scope: Scope, field: ChoiceField) -> Context:
     lines, results = [], Results()
     for title in map(scope.ledger.title, scope.ledger.mappers):
         results.add(found := agreement.compare_raters(scope, [title, FINAL], field=field.key, weighted=()))
-        query = {"raters": [title, FINAL], "by": "system", "field": field.key, "split": scope.split or ""}
-        words = ("agreement", scope.ledger.study.name, "--raters", f"{title},{FINAL}", "--by", "system")
-        link = Message(Action(words, "By system", scope.link("agreement"), urlencode(query, doseq=True)))
+        query: Context = {"raters": [title, FINAL], "by": "system", "field": field.key, "split": scope.split or ""}
+        words = ("--raters", f"{title},{FINAL}", "--by", "system")
+        link = Message(scope.suggest_step("agreement", "By system", "agreement", *words, **query))
         name = Cell(title, notes=[link] * (scope.ledger.codebook.subject != "prompt"))
         lines.append((name, found.by_place()[POOLED]))
     table = agreement.tabulate_coefficients("Mappers against final labels", "Mapper", lines, HEADLINE, weighted=True)

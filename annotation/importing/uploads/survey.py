@@ -1,7 +1,5 @@
 """Says how each column of a file is read, even when the file would be refused."""
 
-import hashlib
-import json
 from collections import defaultdict
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +14,7 @@ from annotation.importing.paths import parse_nested
 from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import FINAL, ROLE_TITLES, FileChoices, make_file_options
 from annotation.tables import Cell, TableFile
+from annotation.text import hash_json
 
 _ROWS = 1000
 # With fewer rows, the samples would line up into a row.
@@ -61,7 +60,7 @@ def list_headers(files: list[dict[str, Any]]) -> list[tuple[str, ...]]:
 
 def name_shape(files: list[dict[str, Any]]) -> str:
     """A form's fields are named by position, so it must say which columns it showed."""
-    return hashlib.sha256(json.dumps(list_headers(files)).encode()).hexdigest()[:16]
+    return hash_json(list_headers(files))[:16]
 
 
 def _list_uses(layout: Layout) -> dict[int, list[str]]:
