@@ -24,7 +24,7 @@ TARGET = 100
 
 
 def simulate(rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """AnswerKey, and two raters' labels. An item's responses are next to each other, and make one case."""
+    """Gold, and two raters' labels. An item's responses are next to each other, and make one case."""
     gold = np.repeat(rng.integers(LABELS, size=ITEMS), PER_ITEM)
 
     def blur(labels: Ints, share: float) -> Ints:

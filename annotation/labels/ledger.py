@@ -188,7 +188,8 @@ class Ledger:
         if len(versions) == len(self._versions):
             return LabelCounts(0, 0)
         raters = self.raters if raters is None else raters
-        people, mappers = (_list_ids([r for r in raters if r.kind == kind]) for kind in Rater.Kind)
+        kinds = (Rater.Kind.CODER, Rater.Kind.MAPPER)
+        people, mappers = (_list_ids([r for r in raters if r.kind == kind]) for kind in kinds)
         return LabelCounts(
             self._ratings.count_outside(people, versions), self._ratings.count_outside(mappers, versions)
         )

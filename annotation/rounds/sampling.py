@@ -65,8 +65,15 @@ def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) ->
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
     _check_unused(study, name)
     purpose = Round.Purpose.TARGETED if draw.targeted else Round.Purpose.RANDOM
-    terms = {term: getattr(options, term) for term in ("coders", "rule", "pass_mark", "tuning")}
-    round = Round(study=study, name=name, purpose=Round.Purpose.PRACTICE if options.practice else purpose, **terms)
+    round = Round(
+        study=study,
+        name=name,
+        purpose=Round.Purpose.PRACTICE if options.practice else purpose,
+        coders=options.coders,
+        rule=options.rule,
+        pass_mark=options.pass_mark,
+        tuning=options.tuning,
+    )
     return _draw(Ledger(study), round, draw)
 
 

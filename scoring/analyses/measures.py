@@ -21,7 +21,7 @@ from scoring.display.table import Cell, Content, Heading, Line, Table, TableColu
 from scoring.figures.agreement import make_coefficient
 from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting
-from scoring.stats.agreement import Ratings, measure_agreement
+from scoring.stats.agreement import COEFFICIENTS, Ratings, measure_agreement
 from scoring.stats.arrays import Floats, Ints, divide, number_rows, pick_examples
 from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Unit
@@ -179,20 +179,18 @@ def _agree_on_criteria(scope: Scope) -> Results:
         given = (values >= 0) & scope.answered[rows]
         rows, raters, labels = rows[given], raters[given], order[fields[given], values[given]]
         units = number_rows([fields[given], rows])
-        ratings = Ratings.gather(units, raters, labels, units.max(initial=-1) + 1).take(
-            paired := np.flatnonzero(np.bincount(units) > 1)
-        )
+        paired = np.flatnonzero(np.bincount(units) > 1)
+        ratings = Ratings.gather(units, raters, labels, units.max(initial=-1) + 1).take(paired)
         owners = rows[pick_examples(units)[paired]]
         found = measure_agreement(ratings, 2, scope.design.take(owners), only=POOLED_COEFFICIENTS).coefficients
         columns = {"field": CRITERIA, "total": len(np.unique(owners)), "seed": scope.design.seed}
         return [
-            row.amend(
+            make_coefficient(POOLED, name, value).amend(
                 key=Key(name, under=(CRITERIA, *prefix), escaped=True),
-                title=f"{_name_raters(*prefix[1:])}: {row.title}",
+                title=f"{_name_raters(*prefix[1:])}: {COEFFICIENTS[name].title}",
                 **columns,
             )
-            for name in found
-            if (row := make_coefficient(POOLED, name, found[name]))
+            for name, value in found.items()
         ]
 
     coded, finals = ledger.sparse_labels(criteria, ledger.coders), ledger.sparse_mixture([FINAL], criteria)

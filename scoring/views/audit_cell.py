@@ -91,7 +91,7 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) 
 
 
 def _read_answers(sample: AuditSample, mapper: Rater, rows: Positions) -> list[dict[str, Any]]:
-    """The mapper's label for each row, with the sample of the call that made it, if Adjudica ran it."""
+    """The mapper's label for each row, with the evidence of the call that made it, if Adjudica ran it."""
     ledger = sample.ledger
     ids, labels = ledger.rating_ids(mapper)[rows].tolist(), ledger.labels(mapper, sample.field)[rows]
     calls = Call.objects.filter(rating_id__in=ids).values_list("rating_id", "rationale", "quote")

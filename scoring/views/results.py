@@ -213,11 +213,8 @@ def show_agreement(request: HttpRequest, member: Member) -> HttpResponse:
 def _measure_agreement(request: HttpRequest, scope: Scope) -> Context:
     ledger, by, field = scope.ledger, request.GET.get("by") or None, scope.choose_field(request.GET.get("field"))
     coders, mappers = ([ledger.title(rater) for rater in kind] for kind in (ledger.coders, ledger.mappers))
-    names, tabulate, list_variants = (
-        request.GET.getlist("raters") or coders,
-        agreement.tabulate_coefficients,
-        agreement.list_variants,
-    )
+    names = request.GET.getlist("raters") or coders
+    tabulate, list_variants = agreement.tabulate_coefficients, agreement.list_variants
     limit_groups(len(scope.group_answers(by)), by)
     results = agreement.compare_raters(scope, names, by=by, field=field.key, by_label=True, by_pair=True, by_coder=True)
     pooled, *parts = results.by_place().values()
