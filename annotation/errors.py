@@ -36,7 +36,8 @@ class Conflict(Refusal):
 def suggest(wrong: str, known: Iterable[str], limit: int = 12) -> str:
     """A sentence that offers the nearest known name, or lists the names when none is near."""
     names = {name.casefold(): name for name in known if name}
-    if near := get_close_matches(wrong.casefold(), names, n=1):
+    is_word = any(map(str.isalpha, wrong))  # -1 is near to 1 only in spelling
+    if is_word and (near := get_close_matches(wrong.casefold(), names, n=1)):
         return f"Did you mean {names[near[0]]!r}?"
     if not names:
         return "There are none yet."

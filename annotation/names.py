@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 
 from annotation.errors import NotFound, Refusal, suggest
+from annotation.matching import find_spelling
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 
@@ -32,7 +33,8 @@ def list_raters(study: Study) -> list[Rater]:
 def pick_rater(raters: Sequence[Rater], name: str) -> Rater:
     """`gpt` is that mapper's newest version, and `gpt@2` pins one."""
     base, version = split_version(name)
-    matches = [rater for rater in raters if rater.name == base and version in (None, rater.version)]
+    spelled = find_spelling(base, (rater.name for rater in raters))
+    matches = [rater for rater in raters if rater.name == spelled and version in (None, rater.version)]
     if not matches:
         raise NotFound(f"There is no rater {name!r}. {suggest(name, (title_rater(raters, r) for r in raters))}")
     return max(matches, key=lambda rater: rater.version)

@@ -1,6 +1,5 @@
 """What every kind of field shares, and what each must define. `choice.py` is the model to follow."""
 
-import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -12,6 +11,7 @@ import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
 from annotation.errors import Refusal
+from annotation.matching import LabelIndex, fold_value, fold_words
 
 if TYPE_CHECKING:  # every command reads a codebook, and NumPy is slow to load
     from numpy.typing import NDArray
@@ -35,11 +35,6 @@ Codes = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     pydantic.Field(min_length=1),
 ]
-
-
-def fold_label(text: str) -> str:
-    """One form for the spellings of a label: any case and spacing, and a spreadsheet's 1.0 for 1."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(text.replace("_", " ").split()).casefold())
 
 
 def refuse_repeats(what: str, names: Iterable[str]) -> None:
@@ -129,20 +124,24 @@ class Field(Named):
         return tuple(label.code for label in self.labels)
 
     def applies_to(self, read_attribute: Callable[[str], str]) -> bool:
-        return all(read_attribute(name) in values for name, values in self.only.items())
+        return all(fold_value(read_attribute(name)) in map(fold_value, values) for name, values in self.only.items())
 
     # Reading and spelling.
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        spellings = {fold_label(NO_ANSWER): NO_ANSWER}
+        spellings = {fold_words(NO_ANSWER): NO_ANSWER}
         for label in self.labels:
             for spelling in filter(None, (label.code, label.name, *label.aliases)):
-                if fold_label(spelling) == fold_label(NO_ANSWER):
+                if fold_words(spelling) == fold_words(NO_ANSWER):
                     raise ValueError(f"{spelling!r} is reserved: every field already offers {NO_ANSWER}")
-                if (other := spellings.setdefault(fold_label(spelling), label.code)) != label.code:
+                if (other := spellings.setdefault(fold_words(spelling), label.code)) != label.code:
                     raise ValueError(f"{spelling!r} could mean the label {other!r} or {label.code!r}")
         return spellings
+
+    @cached_property
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self._spellings)
 
     @cached_property
     def _titles(self) -> dict[str, str]:
@@ -150,7 +149,7 @@ class Field(Named):
 
     def match(self, text: str) -> str | None:
         """The code that a cell or a form means: here a label's code, name or alias, however it is spelled."""
-        return self._spellings.get(fold_label(text))
+        return self._index.find(text)
 
     def match_json(self, given: object) -> str | None:
         """The code that a value in a mapper's reply means."""

@@ -13,6 +13,7 @@ from annotation.codebook.fields import MET, NOT_MET, Field, Part, refuse_repeats
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure, Rate
 from annotation.errors import Refusal, suggest
+from annotation.matching import fold_value
 from annotation.messages import Message, Option
 
 Domain = tuple[str, frozenset[str]]
@@ -148,13 +149,14 @@ class Codebook(Part):
         index: dict[str | None, dict[str, list[int]]] = defaultdict(dict)
         for position, field in enumerate(self.fields):
             name, values = next(iter(field.only.items()), (None, ("",)))
-            for value in set(values):
+            for value in set(map(fold_value, values)):
                 index[name].setdefault(value, []).append(position)
         return index
 
     def list_applying(self, read_attribute: Callable[[str], str]) -> tuple[str, ...]:
         """The keys of the fields that apply to a response. It does not try each: a rubric may have thousands."""
-        found = (own.get("" if name is None else read_attribute(name), ()) for name, own in self._by_condition.items())
+        values = {name: "" if name is None else fold_value(read_attribute(name)) for name in self._by_condition}
+        found = (own.get(values[name], ()) for name, own in self._by_condition.items())
         fields = (self.fields[position] for position in sorted(position for each in found for position in each))
         return tuple(field.key for field in fields if field.applies_to(read_attribute))
 

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from annotation.importing.findings import Findings
 from annotation.importing.prompts import spells_turns
+from annotation.matching import fold_name, fold_value
 from annotation.messages import Message, Option
 
 DEFAULT_SYSTEM = "default"
@@ -224,6 +225,10 @@ class ImportDraft:
         return merged
 
 
+def _is_same(one: object, other: object) -> bool:
+    return one == other or (isinstance(one, str) and isinstance(other, str) and fold_value(one) == fold_value(other))
+
+
 class Clash(Exception):
     """The two values cannot both be right."""
 
@@ -274,5 +279,7 @@ def merge_attributes(old: str, new: str) -> tuple[str, list[str]]:
         return old, []
     earlier: dict[str, Any] = json.loads(old or "{}")
     later: dict[str, Any] = json.loads(new)
-    differing = [name for name, value in later.items() if earlier.get(name, value) != value]
+    spelled = {fold_name(name): name for name in earlier}
+    later = {name if name in earlier else spelled.get(fold_name(name), name): value for name, value in later.items()}
+    differing = [name for name, value in later.items() if not _is_same(earlier.get(name, value), value)]
     return (old if later.keys() <= earlier.keys() else encode_json(later | earlier)), differing

@@ -1,13 +1,12 @@
 """Finds which response a row means, once every file is read, and lists the keys that are on one side only."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from django.db.models import Exists, OuterRef
 
-from annotation.codebook.fields import fold_label
 from annotation.importing.draft import Arm, DraftResponse, ImportDraft
+from annotation.matching import fold_label
 from annotation.messages import Message, Option
 from annotation.models import Item, Response, Study
 from annotation.storage.bulk import raw_batches
@@ -110,7 +109,7 @@ def _notice_lookalikes(draft: ImportDraft) -> None:
     for index, role in enumerate(Arm._fields):
         seen: dict[str, str] = {}
         for name in dict.fromkeys(arm[index] or "" for arm in draft.arms):
-            other = seen.setdefault(fold_label(unicodedata.normalize("NFKC", name).rstrip(".")), name)
+            other = seen.setdefault(fold_label(name.rstrip(".")), name)
             if other != name:
                 draft.findings.add_notice(f"Spellings of a {role} that look alike, kept apart", f"{other!r}, {name!r}")
 

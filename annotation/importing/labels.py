@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from annotation.codebook import Codebook, Field
-from annotation.codebook.fields import fold_label
 from annotation.errors import Refusal, suggest
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
 from annotation.importing.findings import Findings
 from annotation.importing.layout import LabelColumns, Layout
 from annotation.importing.paths import parse_nested
+from annotation.matching import LabelIndex, fold_value
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
@@ -26,7 +26,7 @@ class Spellings:
     def __init__(self, codebook: Codebook, given: Mapping[str, str]) -> None:
         self.codebook = codebook
         self._fields = {fold_name(field.key): field for field in codebook.fields}
-        self._given = {fold_label(spelling): code for spelling, code in given.items()}
+        self._given = LabelIndex(given)
         self._golds: dict[str, str] = {}
         for code in given.values():
             if not any(field.match(code) for field in codebook.fields):
@@ -40,7 +40,7 @@ class Spellings:
         return self._fields.get(fold_name(key))
 
     def match(self, field: Field, text: str) -> str | None:
-        return field.match(self._given.get(fold_label(text), "")) or field.match(text)
+        return field.match(self._given.find(text) or "") or field.match(text)
 
     def require(self, field: Field, text: str) -> str:
         if code := self.match(field, text):
@@ -78,6 +78,7 @@ class Roster:
             self._stored.setdefault(rater.name, []).append(rater)
         self._kinds = {name: raters[0].kind for name, raters in self._stored.items()}
         self._spellings = {name.casefold(): name for name in self._stored}
+        self._alike = {fold_value(name): name for name in reversed(self._stored)}
         self._by_title: dict[tuple[str, str], DraftRater | None] = {}
         self._by_version: dict[tuple[str, int], DraftRater] = {}
         self.decisions = DraftRater(FINAL, 1, DECISION)
@@ -102,6 +103,7 @@ class Roster:
         name, _, number = title.rpartition("@")
         if not (kind == Rater.Kind.MAPPER and name and number.isdecimal() and len(number) < 7 and int(number)):
             name, number = title, ""
+        name = name if name in self._stored else self._alike.setdefault(fold_value(name), name)
         check_rater_name(name)
         stored = self._stored.get(name, [])
         if (other := self._kinds.setdefault(name, kind)) != kind:

@@ -10,6 +10,8 @@ import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
+from annotation.errors import NotFound, suggest
+from annotation.matching import find_spelling
 from annotation.storage.bulk import raw_batches
 
 Positions = NDArray[np.int64]
@@ -64,6 +66,12 @@ class Column:
 
     def take(self, rows: Positions) -> "Column":
         return Column(self.codes[rows], self.names)
+
+    def require(self, value: str, what: str) -> str:
+        """The column's own spelling of a value that a user typed."""
+        if (found := find_spelling(value, self.names)) is None:
+            raise NotFound(f"No {what} {value!r}. {suggest(value, self.present())}")
+        return found
 
     def equals(self, name: str) -> Mask:
         codes = [code for code, other in enumerate(self.names) if other == name]

@@ -1,6 +1,7 @@
 """Which ratings and decisions are current: as sparse arrays for the ledger, and as conditions for queries."""
 
 import json
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -10,12 +11,13 @@ import numpy as np
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, Coalesce
-from django.db.models.lookups import In
+from django.db.models.lookups import In, Regex
 from numpy.typing import NDArray
 
 from annotation.codebook import Field
 from annotation.labels.columns import Index, Mask, Positions, load_columns, locate
 from annotation.labels.responses import Responses
+from annotation.matching import fold_name, fold_value, is_whole_number
 from annotation.models import Decision, Rating, Response, Standing, Study
 
 Labels = NDArray[Any]
@@ -140,7 +142,7 @@ def is_whole(study: Study) -> Q:
         return whole
     for version in study.history:
         if (gaps := pooling.find_gaps(version.pk)) and all(gaps):
-            left_open = Response.everything.filter(_match_any(gaps), pk=OuterRef("response_id"))
+            left_open = Response.everything.filter(_match_any(study, gaps), pk=OuterRef("response_id"))
             whole |= Q(~Exists(left_open), version=version.pk)
     # A withdrawal holds under any codes, though it is not itself matched.
     return Q(whole, ~Exists(_select_later().filter(_WITHDRAWAL).exclude(version__in=versions)))
@@ -166,12 +168,23 @@ def _select_later() -> QuerySet[Rating]:
     return _select_own().filter(pk__gt=OuterRef("pk"))
 
 
-def _match_any(conditions: list[dict[str, tuple[str, ...]]]) -> Q:
+def _match_any(study: Study, conditions: list[dict[str, tuple[str, ...]]]) -> Q:
+    """`Field.applies_to` in SQL, which cannot fold a spelling, and so is given each."""
+    files = (file for files in study.imports.values_list("files", flat=True) for file in files)
+    imported = sorted({name for file in files for name in file.get("attributes", ())})
     matches = Q()
     for only in conditions:
-        matches |= Q(*(In(_read_attribute(name), values) for name, values in only.items()))
+        matches |= Q(*(_match_values(_read_attribute(name, imported), values) for name, values in only.items()))
     return matches
 
 
-def _read_attribute(name: str) -> Coalesce:
-    return Coalesce(*(Cast(KeyTextTransform(name, own), TextField()) for own in ("attributes", "item__attributes")))
+def _read_attribute(name: str, imported: list[str]) -> Coalesce:
+    keys = dict.fromkeys([name, *(other for other in imported if fold_name(other) == fold_name(name))])
+    holders = ("attributes", "item__attributes")
+    return Coalesce(*(Cast(KeyTextTransform(key, holder), TextField()) for holder in holders for key in keys))
+
+
+def _match_values(attribute: Coalesce, values: tuple[str, ...]) -> Q:
+    forms = {form for value in values for form in (value, fold_value(value), unicodedata.normalize("NFD", value))}
+    numbers = "|".join(fold_value(value) for value in values if is_whole_number(value))
+    return Q(In(attribute, sorted(forms))) | (Q(Regex(attribute, rf"^\+?({numbers})(\.0+)?$")) if numbers else Q())

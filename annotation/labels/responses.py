@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from annotation.codebook import Field, as_choice
 from annotation.errors import NotFound, suggest
 from annotation.labels.columns import Column, Mask, Positions, load_columns, locate
+from annotation.matching import find_spelling, fold_name, fold_value
 from annotation.models import Item, Response, Study
 from annotation.models.data import read_attribute
 from annotation.storage.bulk import raw_batches
@@ -55,6 +56,7 @@ class Responses:
             self._items, ("id",), ("key", "case", "split", "gold")
         )
         self._attributes: dict[str, Column] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
         self._applying: dict[tuple[Any, ...], Positions] = {(): np.arange(len(self.ids))}
         self._item_rows = np.searchsorted(self._item_ids, item_ids)
         self._golds = golds.take(self._item_rows)
@@ -94,9 +96,13 @@ class Responses:
     def select(self, only: Mapping[str, tuple[str, ...]]) -> Positions:
         """The rows that meet a field's `only`, in order."""
         if (key := tuple(only.items())) not in self._applying:
-            first, *others = (self._attribute(name).find(values) for name, values in key)
+            first, *others = (self._find_values(name, values) for name, values in key)
             self._applying[key] = reduce(np.intersect1d, others, first)
         return self._applying[key]
+
+    def _find_values(self, name: str, values: Iterable[str]) -> Positions:
+        column, spellings = self._attribute(name), self._spellings[name]
+        return column.find(spellings.get(fold_value(value), value) for value in values)
 
     def applies(self, field: Field) -> Mask:
         """The responses that the field is coded for."""
@@ -109,15 +115,21 @@ class Responses:
         if name in COLUMNS:
             found: Column = getattr(self, name)
             return found
-        if not any((column := self._attribute(name)).names):
-            raise NotFound(f"There is no attribute {name!r}. {suggest(name, [*COLUMNS, *self.attribute_names])}")
-        return column
+        if any((column := self._attribute(name)).names):
+            return column
+        if own := find_spelling(name, COLUMNS, fold_name):
+            return self.column(own)
+        raise NotFound(f"There is no attribute {name!r}. {suggest(name, [*COLUMNS, *self.attribute_names])}")
 
     def _attribute(self, name: str) -> Column:
         if name not in self._attributes:
             own, inherited = _read_attribute(self._responses, name), _read_attribute(self._items, name)
             pairs = zip(self.ids.tolist(), self._item_ids[self._item_rows].tolist(), strict=True)
-            self._attributes[name] = Column.of(own.get(pk) or inherited.get(item, "") for pk, item in pairs)
+            given = Column.of(own.get(pk) or inherited.get(item, "") for pk, item in pairs)
+            # Each value goes by its shortest spelling, so that 1 and 1.0 are one group.
+            longest_first = sorted(given.names, key=lambda text: (len(text), text), reverse=True)
+            spellings = self._spellings[name] = {fold_value(text): text for text in longest_first}
+            self._attributes[name] = Column.of(spellings[fold_value(text)] for text in given.names).take(given.codes)
         return self._attributes[name]
 
     @cached_property
@@ -127,7 +139,7 @@ class Responses:
             for batch in raw_batches(query.values_list("attributes"), 500):
                 for attributes in json.loads(f"[{','.join({text for (text,) in batch})}]"):  # one parse a batch
                     names.update(attributes)
-        return sorted(names)
+        return sorted({fold_name(name): name for name in sorted(names)}.values())
 
 
 def _read_attribute(query: "QuerySet[Any]", name: str) -> dict[int, str]:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from django.db import models
 from django.utils import timezone
 
+from annotation.matching import fold_name
 from annotation.models.studies import Study
 
 Row = TypeVar("Row", bound=models.Model)
@@ -92,7 +93,9 @@ def join_turns(turns: list[dict[str, str]]) -> str:
 
 
 def read_attribute(attributes: dict[str, Any], name: str) -> str:
-    value = attributes.get(name)
+    if (value := attributes.get(name)) is None and attributes:
+        folded = fold_name(name)
+        value = next((given for key, given in attributes.items() if fold_name(key) == folded), None)
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

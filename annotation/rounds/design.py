@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from annotation.codebook import as_choice
-from annotation.errors import NotFound, Refusal, suggest
+from annotation.errors import Refusal
 from annotation.labels import FAILED, MISSING, Column, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
 from annotation.labels.ledger import SparseLabels
@@ -42,9 +42,7 @@ def find_eligible(ledger: Ledger, draw: Draw) -> Mask:
     eligible = ~ledger.responses.failed
     for name, value in draw.where.items():
         column = ledger.responses.column(name)
-        if value not in column.names:
-            raise NotFound(f"No response has {name} = {value!r}. {suggest(value, column.present())}")
-        eligible = eligible & column.equals(value)
+        eligible = eligible & column.equals(column.require(value, f"response has {name} ="))
     return eligible & _find_targets(ledger, draw) if draw.targeted else eligible
 
 

@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from annotation.errors import Refusal
+from annotation.matching import fold_name
 from annotation.tables import limits
-from annotation.tables.names import fold_name
 
 Cell = str | list[Any] | dict[str, Any] | None
 

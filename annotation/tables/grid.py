@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from annotation.errors import Refusal
+from annotation.matching import strip_name
 from annotation.tables import limits
 from annotation.tables.cells import Remarks, repair_text
-from annotation.tables.names import check_columns, strip_name
+from annotation.tables.names import check_columns
 from annotation.tables.reading import Hints, TableFile
 
 GridRow = tuple[int, list[str]]

@@ -1,4 +1,4 @@
-"""Column names that match however they are spelled, and file names that are safe everywhere."""
+"""Column names that are distinct, and file names that are safe everywhere."""
 
 import re
 import unicodedata
@@ -6,22 +6,11 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from annotation.errors import Refusal
+from annotation.matching import fold_name
 from annotation.tables import limits
-from annotation.text import normalize
 
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
-_WORD_BREAK = re.compile(r"[\s_.\-\u2010-\u2015]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 _FILE_NAME_BYTES = 180
-
-
-def strip_name(name: str) -> str:
-    return _INVISIBLE.sub("", name).strip()
-
-
-def fold_name(name: str) -> str:
-    """`Prefix ID`, `PREFIX_ID`, `prefix-id` and `prefixId` all give `prefix_id`. Other punctuation is kept."""
-    return _WORD_BREAK.sub("_", strip_name(normalize("NFKC", name))).casefold()
 
 
 def check_columns(columns: Sequence[str], where: str) -> None:

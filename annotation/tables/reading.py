@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from annotation.matching import fold_name, strip_name
 from annotation.tables import limits
 from annotation.tables.cells import Cell, Remarks, make_cells, repair_text
-from annotation.tables.names import check_columns, fold_name, strip_name
+from annotation.tables.names import check_columns
 
 Row = tuple[int, list[Cell]]
 Record = tuple[int, dict[str, Any]]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from annotation.codebook import Codebook
+from annotation.matching import strip_name
 from annotation.tables import fold_name
-from annotation.tables.names import strip_name
 from annotation.text import normalize
 
 NUMBER, PROMPT, RESPONSE = "Number", "Prompt", "Response"

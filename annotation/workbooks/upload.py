@@ -7,17 +7,16 @@ from pathlib import Path
 
 from annotation.blinding import find_fields
 from annotation.codebook import Codebook, Field
-from annotation.codebook.fields import fold_label
 from annotation.coding.answers import Answer, OwnRatings, judge_independence, skip_assignment, store_answer
 from annotation.coding.claims import find_claim, lock_coder
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
+from annotation.matching import fold_label, strip_name
 from annotation.messages import Message
 from annotation.models import Assignment, CodebookVersion, Member, Release, Round, Standing, Study, User
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
 from annotation.tables import TableFile, fold_name, read_table
-from annotation.tables.names import strip_name
 from annotation.text import count_of
 from annotation.workbooks.download import BATCH, count_out
 from annotation.workbooks.layout import ID, NOTE, PROMPT, SKIP, UNSURE, RowId, head_fields, head_texts, parse_id

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from annotation.codebook import NO_ANSWER, ChoiceField
-from annotation.errors import Refusal, suggest
+from annotation.errors import Refusal
+from annotation.matching import fold_label
 from annotation.messages import Message, Option
 from annotation.models import Rater
 from annotation.rounds.allocation import MINIMUM
@@ -271,11 +272,10 @@ def _read_sets(scope: Scope, groups: Sequence[Group], names: Sequence[str]) -> d
 def _read_set(scope: Scope, groups: Sequence[Group], name: str) -> Bools:
     attribute, equals, value = name.partition("=")
     column = scope.ledger.responses.column(attribute)
-    if equals and value not in column.names:
-        raise Refusal(f"No item has {attribute} = {value!r}. {suggest(value, column.present())}")
-    if not equals and (odd := [text for text in column.present() if text.casefold() not in _YES | _NO]):
+    value = column.require(value, f"item has {attribute} =") if equals else ""
+    if not equals and (odd := [text for text in column.present() if fold_label(text) not in _YES | _NO]):
         raise Refusal(f"{attribute!r} is not a yes-or-no attribute. Name a value, as in {attribute}={odd[0][:80]}.")
-    inside = np.array([text == value if equals else text.casefold() in _YES for text in column.names])[column.codes]
+    inside = np.array([text == value if equals else fold_label(text) in _YES for text in column.names])[column.codes]
     for group in groups:
         if inside[group.rows].any() != inside[group.rows].all():
             raise Refusal(
