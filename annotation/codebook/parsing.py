@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
@@ -28,6 +29,7 @@ _TOKEN = re.compile(
     r"""#.*|"{3}(?>[^"\\]|\\[\s\S]|"{1,2}+(?!"))*+"{0,5}|'{3}(?>[^']|'{1,2}+(?!'))*+'{0,5}"""
     rf"|{_PART}(?P<long_key>(?:[ \t]*+\.[ \t]*+{_PART}){{{_MOST_DOTS + 1}}})?"
 )
+_ODD_SPACE = re.compile(rf"{_TOKEN.pattern}|(?P<space>[\xa0\u2000-\u200b\u202f\u3000\ufeff])")
 _PARTS: list[type[Part]] = [Codebook, *KINDS, Label, Rate, Measure, Rule, Grouping]
 _KEYS = sorted({"criteria", *(key for part in _PARTS for key in part.model_fields)})
 _WORDS = {
@@ -84,9 +86,18 @@ def _decode_text(file: IO[bytes], name: str, kind: str) -> str:
 def parse_toml(text: str, name: str = "The codebook") -> dict[str, Any]:
     try:
         _check_key_lengths(text)
-        return tomllib.loads(text)
+        return tomllib.loads(_ODD_SPACE.sub(lambda token: " " if token["space"] else token[0], text))
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"{name} is not valid TOML: {error}.") from error
+        raise Refusal(f"{name} is not valid TOML: {error}.{_name_stray(text)}") from error
+
+
+def _name_stray(text: str) -> str:
+    """Word processors put in characters that look right, and tomllib gives only their place."""
+    outside = _ODD_SPACE.sub(lambda token: "\n" * token[0].count("\n"), text)
+    if not (stray := re.search(r"[^\0-\x7f]", outside)):
+        return ""
+    line, name = outside.count("\n", 0, stray.start()) + 1, unicodedata.name(stray[0], "unknown character").lower()
+    return f' Line {line} has {stray[0]!r} ({name}) outside any text. Retype it, with plain quotes (") around text.'
 
 
 def _check_key_lengths(text: str) -> None:

@@ -54,3 +54,11 @@ def test_faults_name_their_cause(old, new, words):
 def test_files_saved_on_windows(tmp_path, encoding):
     (tmp_path / "c.toml").write_text(CODEBOOK.replace("No visit.", "38.5 °C"), encoding, newline="\r\n")
     assert parse_codebook(read_codebook_text(tmp_path / "c.toml")).primary.labels[0].definition == "38.5 °C"
+
+
+def test_a_word_processors_spaces_are_read_and_its_quotes_are_named():
+    typed = CODEBOOK.replace(" = ", "\xa0=\u202f").replace("next step", "next\xa0step")
+    codebook = parse_codebook(typed)
+    assert (codebook.fields, codebook.instructions) == (parse_codebook(CODEBOOK).fields, "Code the next\xa0step.")
+    with pytest.raises(Refusal, match=r"Line 6 has '“' \(left double quotation mark\)"):
+        parse_codebook(CODEBOOK.replace('"urgency"', "“urgency”").replace("next step", "“next” step"))
