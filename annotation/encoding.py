@@ -21,6 +21,7 @@ _GARBLED = re.compile(f"[Â-ð](?:(?<=[Â-ß]){_TAIL}|(?<=[à-ï]){_TAIL}{{2}}|{
 # What looks the same, but is a word's last letter and punctuation, such as Fuß“ or CAFÉ’s.
 _MARK = "[\xa0…‘’“”«»‹›–—´•·†®™©°¹²³]"
 _WORD_END = re.compile(f"(?<![a-z])[Ä-ÍÑ-Þ]{_MARK}|ß{_MARK}|[àáã-ï]{_MARK}{{2}}|×[¼-¾]")
+_ACCENTS = re.compile(rb"[^\0-\x7f\x85\x91-\x97\xa0\xab\xbb]{5,}")
 
 
 class Undecodable(Refusal):
@@ -43,8 +44,9 @@ def guess_encoding(stream: BinaryIO, name: str) -> str:
         return unmarked
     stream.seek(0)
     # Given no chunk to judge by looks, which mislead in short texts, the library takes the first encoding that fits.
-    if match := from_bytes(_read_sample(stream), cp_isolation=_CANDIDATES, steps=1, chunk_size=0).best():
-        encoding = codecs.lookup(match.encoding).name
+    match = from_bytes(sample := _read_sample(stream), cp_isolation=_CANDIDATES, steps=1, chunk_size=0).best()
+    encoding = codecs.lookup(match.encoding).name if match else None
+    if encoding and not (encoding == "cp1252" and _is_another_script(sample)):
         stream.seek(0)
         # Text of mixed encodings is read as UTF-8, so that it is refused at the line that is not.
         mixed = encoding == "cp1252" and _is_partly_utf8(iter(partial(stream.read, 1 << 18), b""))
@@ -71,6 +73,11 @@ def _is_partly_utf8(chunks: Iterable[bytes]) -> bool:
     overlapping = (before[-3:] + chunk for before, chunk in pairwise(chain([b""], chunks)))
     texts = (chunk.decode("cp1252", "replace") for chunk in overlapping if not chunk.isascii())
     return any(not _WORD_END.match(text, found.start()) for text in texts for found in _GARBLED.finditer(text))
+
+
+def _is_another_script(sample: bytes) -> bool:
+    """Cyrillic, Greek, Chinese or Japanese come out as long runs of accents, which no Western word has."""
+    return any(len(set(run)) > 3 for run in _ACCENTS.findall(sample))
 
 
 def find_encoding(name: str) -> str:

@@ -63,10 +63,33 @@ def test_a_named_encoding_is_not_doubted(tmp_path):
     assert load(save(tmp_path, "a,b\né,Ã©\n".encode("cp1252")), encoding="cp1252")[0][1] == ["é", "Ã©"]
 
 
-def test_another_alphabet_shows_in_the_words_to_check(tmp_path):
-    _, notices = load(save(tmp_path, "a,b\n1,Температура\n".encode("cp1251")))
+def test_other_accents_show_in_the_words_to_check(tmp_path):
+    _, notices = load(save(tmp_path, "a,b\n1,Gorączka\n".encode("cp1250")))
     assert "line 2: the text is not UTF-8" in notices
-    assert "'Òåìïåðàòóðà' on this line. If they are wrong, name its encoding" in notices
+    assert "'Gor¹czka' on this line. If they are wrong, name its encoding" in notices
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("Температура", "cp1251"),
+        ("Πυρετός", "cp1253"),
+        ("すぐに医師に相談してください", "shift-jis"),
+        ("やすんでね", "shift-jis"),
+        ("请立即就医", "gbk"),
+        ("병원에 가세요", "euc-kr"),
+    ],
+)
+def test_another_script_is_refused_until_its_encoding_is_named(tmp_path, word, encoding):
+    path = save(tmp_path, f"a,b\n1,{word}\n".encode(encoding))
+    with pytest.raises(Refusal, match="line 2: the text is neither UTF-8 nor Windows-1252"):
+        load(path)
+    assert load(path, encoding=encoding)[0][1] == ["1", word]
+
+
+@pytest.mark.parametrize("text", ["jäääär", "là\xa0»\xa0–\xa0«\xa0Été", "þýðing", "±½°", "•••••", "¿¡¿¡¿¡Él!"])
+def test_western_text_with_many_marks_is_no_other_script(text):
+    assert decode_text(text.encode("cp1252"), "x") == text
 
 
 @pytest.mark.parametrize("shift", range(-4, 1))
