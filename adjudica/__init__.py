@@ -1,6 +1,7 @@
 """Blind coding, adjudication and mapper audits for evaluations of open-ended LLM answers.
 
-`agreement`, `score` and `corrected_score` work on data frames, with no database. `open_study` reads a stored study.
+`agreement`, `score` and `corrected_score` work on data frames, with no database, and `read_table` makes one of a file.
+`open_study` reads a stored study.
 """
 
 from importlib import import_module
@@ -12,14 +13,16 @@ if TYPE_CHECKING:
     from adjudica._notebook.figures import agreement, corrected_score, score
     from adjudica._notebook.frames import AdjudicaWarning
     from adjudica._notebook.study import Study, open_study
+    from adjudica._notebook.tables import read_table
 
 __version__ = "0.1.0"
-__all__ = ["AdjudicaWarning", "Refusal", "Study", "agreement", "corrected_score", "open_study", "score"]
+__all__ = ["AdjudicaWarning", "Refusal", "Study", "agreement", "corrected_score", "open_study", "read_table", "score"]
 
 _MODULES = {
     **dict.fromkeys(("agreement", "corrected_score", "score"), "figures"),
     **dict.fromkeys(("Study", "open_study"), "study"),
     "AdjudicaWarning": "frames",
+    "read_table": "tables",
 }
 
 

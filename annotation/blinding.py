@@ -6,11 +6,14 @@ from functools import partial
 
 from django.db.models import Q, QuerySet
 
+from annotation.chat import clean_turns, join_turns
 from annotation.codebook import Codebook
 from annotation.masking.lists import Masker
+from annotation.messages import Message
 from annotation.models import Response, Study
-from annotation.models.data import join_turns, read_attribute
+from annotation.models.data import read_attribute
 from annotation.storage.bulk import read_values
+from annotation.text import count_of
 
 # As SQL, because every save of a coder's runs it, and building a query costs more than running one.
 _ALLOWED = (
@@ -39,7 +42,7 @@ def blind(study: Study, response_ids: list[int]) -> dict[int, BlindedView]:
     fields, traces = find_fields(codebook, response_ids), _read_traces(codebook, response_ids)
     return {
         pk: BlindedView(
-            turns=[masker.mask_turn(turn, system) for turn in json.loads(turns)],
+            turns=[masker.mask_turn(turn, system) for turn in clean_turns(json.loads(turns))],
             response="" if codebook.subject == "prompt" else masker.mask(text, system),
             fields=fields.get(pk),
             trace=masker.mask_trace(traces[pk], system) if pk in traces else "",
@@ -67,6 +70,20 @@ def has_text(study: Study, prefix: str = "") -> Q:
     """Matches responses that give a rater something to read."""
     empty = Q((f"{prefix}item__turns", []) if study.codebook.subject == "prompt" else (f"{prefix}text", ""))
     return Q((f"{prefix}failure", "")) & ~empty
+
+
+def select_promptless(study: Study, responses: QuerySet[Response]) -> QuerySet[Response]:
+    return responses.filter(has_text(study), item__in=study.items.filter(turns=[]))
+
+
+def warn_of_prompts(study: Study, responses: QuerySet[Response]) -> list[str]:
+    count = select_promptless(study, responses).count()
+    return [describe_promptless(count)] if count else []
+
+
+def describe_promptless(count: int, remedy: str | None = None) -> Message:
+    cause = f"There is no prompt for {count_of(count, 'response')}, so coders and mappers cannot see what was asked."
+    return Message(cause, remedy or " Import a file with the items' ids and a column of prompts.")
 
 
 def ratable_responses(study: Study) -> QuerySet[Response]:

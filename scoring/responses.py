@@ -5,11 +5,11 @@ from datetime import datetime
 
 import numpy as np
 
+from annotation.chat import join_turns
 from annotation.codebook import Codebook
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Rating, Release, Response, Standing
-from annotation.models.data import join_turns
 from mapping.models import Call
 
 STATES = {

@@ -8,7 +8,8 @@ from django.test import Client
 
 from annotation.coding.answers import skip_assignment
 from annotation.coding.claims import claim_next
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.models import Study
 from annotation.tables import write_table
 from tests.builders import code_next, make_member, make_round, rate, sign_in

@@ -8,7 +8,7 @@ from django.db import OperationalError, connection, transaction
 
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.models import Response, Study
 from annotation.storage.locks import try_lock
 from tests.builders import make_member, make_responses, make_round, sign_in

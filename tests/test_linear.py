@@ -10,12 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from annotation.chat import read_turns
 from annotation.codebook import parse_codebook
 from annotation.errors import Refusal
-from annotation.importing.paths import ColumnIndex
-from annotation.importing.prompts import read_turns, spells_turns
+from annotation.importing.prompts import spells_turns
 from annotation.masking.finding import NameFilter
+from annotation.reasoning import split_reasoning
 from annotation.tables import fold_name, read_table
+from annotation.tables.paths import ColumnIndex
 from annotation.tables.reading import TableFile
 from annotation.templatetags.pages import opening
 from annotation.text import normalize
@@ -48,6 +50,12 @@ PASSES = {
     "gold": (BOOK.primary.parse_gold, [("", "now/")]),
     "a codebook": (parse_codebook, [("", "a."), ("[", "a."), ("x = {", '"a".'), ("", '"\\"'), ("", "'''a")]),
     "a prompt": (lambda text: read_turns(f"[{text}]"), [("", "'a' "), ("", "["), ("", "1+")]),
+    "chat messages": (
+        lambda text: read_turns(f"[{{'role': 'system', {text}"),
+        [("", "\\'"), ("", "role: "), ("", "{'a'} "), ("", "type = c("), ("", " ")],
+    ),
+    "a chat template": (read_turns, [("", "[INST]"), ("System:", "\nUser:"), ("", "["), ("<|", "<|im_start|>")]),
+    "reasoning": (split_reasoning, [("", "<think></think>"), ("", "</think> "), ("", " ")]),
     "a template": (lambda text: parse_template(text, BOOK), [("{", " "), ("", "--- user --- ")]),
     "a mapper's reply": (lambda text: read_answer(BOOK, text), [("", "<think>"), ("", '{"a":')]),
     "a completion": (read_completion, [("", "[")]),

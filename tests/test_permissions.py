@@ -11,7 +11,7 @@ from annotation.access import unblind
 from annotation.accounts.credentials import make_link
 from annotation.accounts.members import make_operator, retire_member
 from annotation.coding.claims import claim_next
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.importing.uploads import start_upload
 from annotation.lifecycle import set_frozen
 from annotation.models import Member

@@ -5,7 +5,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotation.access import unblind
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.tables import write_table
 from tests.builders import api_client, make_member, make_round, make_study, sign_in
 

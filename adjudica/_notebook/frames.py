@@ -102,8 +102,11 @@ def group_by(frame: pd.DataFrame, slots: Mapping[str, str]) -> list[Group]:
 
 
 def to_frame(rows: Iterable[Mapping[str, Any]], cautions: list[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(rows))
+    return attach_cautions(pd.DataFrame(list(rows)), cautions, stacklevel=5)
+
+
+def attach_cautions(frame: pd.DataFrame, cautions: list[str], stacklevel: int) -> pd.DataFrame:
     frame.attrs["warnings"] = cautions
     for caution in cautions:
-        warnings.warn(caution, AdjudicaWarning, stacklevel=4)
+        warnings.warn(caution, AdjudicaWarning, stacklevel=stacklevel)
     return frame

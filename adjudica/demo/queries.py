@@ -8,7 +8,8 @@ from random import Random
 from django.conf import settings
 
 from annotation.codebook import Codebook
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.models import Study
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from django.conf import settings
 
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.labels import Ledger
 from annotation.models import Round, Study
 from annotation.rounds.design import Draw

@@ -9,7 +9,8 @@ from typing import Any
 from django.conf import settings
 
 from annotation.codebook import MET, NOT_MET, ChoiceField, as_choice
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.importing.sources.job_folders import name_criterion
 from annotation.models import Study
 from annotation.storage.scratch import scratch_folder

@@ -9,14 +9,12 @@ from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from annotation import importing
 from annotation.api.errors import ERROR_REPLIES
 from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import Names, flag, shape, text
-from annotation.errors import Refusal
-from annotation.importing import history, undoing
-from annotation.importing.findings import OUTCOMES, FileSummary
-from annotation.importing.options import PAIRED_FLAGS, read_flags
+from annotation.importing import history, importer, undoing
+from annotation.importing.findings import OUTCOMES, FileSummary, ImportSummary
+from annotation.importing.options import ImportOptions, read_flags, split_pairs
 from annotation.importing.uploads.steps import find_request, name_apart, request_import, was_undone
 from annotation.models import Import, Role, Upload
 from annotation.storage.scratch import scratch_folder
@@ -38,6 +36,10 @@ NewImport = shape(
     mapper=_repeated("`NAME=COL`: a column of one model's labels."),
     label=_repeated("`SPELLING=CODE`: read this spelling as that label."),
     attribute=_repeated("A column whose name is not to be recognised."),
+    across=_repeated("`system=COL,...` or `item=COL,...`: each column is one system's responses or one item's labels."),
+    missing=_repeated("A word to read as an empty cell, such as `NA`."),
+    records=text("The path of the list that holds the rows, such as `results.results`.", None),
+    reasoning_apart=flag("Keep the reasoning that leads a response, such as a `<think>` block, from raters."),
     final=text("A column of final labels, recorded as decisions.", None),
     round=text("Count the coders' ratings toward this round.", None),
     sheet=text("The sheet to read from a workbook.", None),
@@ -60,23 +62,15 @@ Background = shape(
 )
 
 
-def _split_pair(option: str, pair: str) -> tuple[str, str]:
-    name, equals, value = map(str.strip, pair.partition("="))
-    if not (name and equals):
-        raise Refusal(f"In `{option}`, {pair[:80]!r} needs a name, then =, then a value.")
-    return name, value
-
-
-def _read_options(call: ApiCall) -> importing.ImportOptions:
-    pairs = {option: [_split_pair(option, pair) for pair in call.body[option]] for option in PAIRED_FLAGS.values()}
-    return read_flags({**call.body, **pairs}, "`{}`", discreet=not call.member.unblinded_at)
+def _read_options(call: ApiCall) -> ImportOptions:
+    return read_flags(split_pairs(call.body), "`{}`", discreet=not call.member.unblinded_at)
 
 
 def _fill_counts(counts: Any) -> Counts:
     return {kind: {outcome: count.get(outcome, 0) for outcome in OUTCOMES} for kind, count in counts.items()}
 
 
-def _describe_summary(summary: importing.ImportSummary) -> dict[str, Any]:
+def _describe_summary(summary: ImportSummary) -> dict[str, Any]:
     return vars(summary) | {"id": summary.import_id, "changes": summary.changes, "counts": _fill_counts(summary.counts)}
 
 
@@ -105,7 +99,7 @@ def import_files(call: ApiCall) -> Any:
         for (path, _), file in zip(files, sent, strict=True):
             with path.open("wb") as copy:
                 copy.writelines(file.chunks())
-        summary = importing.import_files(call.study, files, options, by=call.user, dry_run=dry_run)
+        summary = importer.import_files(call.study, files, options, by=call.user, dry_run=dry_run)
     call.status = 201 if summary.import_id else 200
     return _describe_summary(summary)
 
@@ -122,7 +116,7 @@ def read_upload(call: ApiCall, id: int) -> Any:
 def _describe_upload(upload: Upload) -> dict[str, Any]:
     reply, outcome = {"id": upload.pk, "progress": None, "result": None, "error": None}, upload.outcome
     if upload.state == Upload.State.DONE:
-        result = _describe_summary(importing.ImportSummary.from_json(outcome["summary"]))
+        result = _describe_summary(ImportSummary.from_json(outcome["summary"]))
         return reply | {"state": "undone" if was_undone(upload) else "done", "result": result}
     if upload.state == Upload.State.REFUSED:
         code = "not_found" if outcome["not_found"] else "refused"

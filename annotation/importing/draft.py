@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
+from annotation.chat import USER, WITHHELD, clean_turns
 from annotation.importing.findings import Findings
 from annotation.importing.prompts import spells_turns
 from annotation.matching import fold_name, fold_value
@@ -22,6 +23,10 @@ NAME_THE_RESPONSE = Message(
     Option(
         ", as in --set system=NAME or --column repeat=COL.", ": give a column that role, or use “Same for every row”."
     ),
+)
+_NAME_THE_ITEM = Message(
+    " Correct one, or if the items differ ",
+    Option("use --column item=COL+COL.", "tick every column that is part of the item’s id."),
 )
 _LONGEST_KEY = 2600  # bytes: PostgreSQL indexes little more, and a study must fit either database
 _LENGTH_BITS = 32
@@ -189,12 +194,9 @@ class ImportDraft:
             self._refuse_second(item, "one prompt here and another", place, "prompt")
 
     def _refuse_second(self, item: DraftItem, values: str, place: int, role: str) -> None:
-        message = Message(
-            f"{self.findings.name_item(item.key)} has {values} in an earlier row (it starts at "
-            f"{self.findings.where(item.place)}). Correct one, or if the items differ ",
-            Option("use --column item=COL+COL.", "tick every column that is part of the item’s id."),
-        )
-        self.findings.add_problem(message, place, role)
+        start = self.findings.where(item.place)
+        cause = f"{self.findings.name_item(item.key)} has {values} in an earlier row (it starts at {start})."
+        self.findings.add_repeat(item.key, cause, _NAME_THE_ITEM, place, role)
 
     def fill_answer(self, response: DraftResponse, text: str, failure: str, place: int) -> None:
         if response.text or response.failure:
@@ -205,7 +207,7 @@ class ImportDraft:
                 first = self.findings.where(response.place or place)
                 title = self.name_response(response)
                 message = f"this is a second text for the response to {title}, after {first}."
-                self.findings.add_problem(message + NAME_THE_RESPONSE, place, "response")
+                self.findings.add_repeat(response.item.key, message, NAME_THE_RESPONSE, place, "response")
                 return
             if text == earlier:
                 response.failure = failure
@@ -249,7 +251,7 @@ def merge_turns(old: str, new: str) -> str:
     earlier, later = json.loads(old or "[]"), json.loads(new or "[]")
     if not later or earlier == later:
         return old
-    if not earlier:
+    if not earlier or clean_turns(earlier) in (later, [{"role": USER, "text": WITHHELD}]):
         return new
     if spells_turns(later, earlier):
         return old

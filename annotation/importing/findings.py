@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from annotation.errors import Refusal
-from annotation.messages import Message
+from annotation.messages import Message, Option
 from annotation.tables import TableFile
 
 KINDS = ("items", "responses", "raters", "ratings", "decisions", "rounds")
@@ -21,9 +21,25 @@ _LINE_BITS = 36
 class Problems(Refusal):
     """The message lists the first few. `problems` holds up to that many of each kind, out of `total`."""
 
-    def __init__(self, message: str, problems: list[Message], total: int) -> None:
+    def __init__(self, message: str, problems: list[Message], total: int, hints: list[Message]) -> None:
         super().__init__(message)
-        self.problems, self.total = problems, total
+        self.problems, self.total, self.hints = problems, total, hints
+
+
+class Adviser(Protocol):
+    """Knows a file's columns. Each method gives a sentence to append, if it finds one."""
+
+    def name_prompt(self) -> Message | None: ...
+
+    def tell_apart(self, items: Collection[str]) -> Message | None: ...
+
+
+class _Repeat(NamedTuple):
+    item: str
+    cause: str
+    remedy: str
+    place: int
+    role: str
 
 
 class Findings:
@@ -32,14 +48,19 @@ class Findings:
     def __init__(self, *, discreet: bool = False) -> None:
         self.discreet = discreet
         self._files: list[tuple[TableFile, dict[str, str]]] = []
+        self.advisers: list[Adviser] = []
+        self._repeats: dict[int, list[_Repeat]] = defaultdict(list)
+        self._hints: list[Message] = []
         self._problems: list[Message] = []
         self._kinds: Counter[object] = Counter()
         self._examples: dict[str, list[str]] = {}
         self._counts: Counter[str] = Counter()
 
-    def add_file(self, table: TableFile, roles: dict[str, str]) -> int:
+    def add_file(self, table: TableFile, roles: dict[str, str], adviser: Adviser) -> int:
         """The place to which this file's line numbers are added."""
-        self._files.append((table, roles))
+        # A wide table's places name their column already.
+        self._files.append((table, {role: origin for role, origin in roles.items() if not origin.startswith("the ")}))
+        self.advisers.append(adviser)
         return (len(self._files) - 1) << _LINE_BITS
 
     def where(self, place: int, role: str = "") -> str:
@@ -60,15 +81,43 @@ class Findings:
             position = sum(min(count, _SHOWN_OF_A_KIND) for count in self._kinds.values()) - 1
             self._problems.insert(position if early else len(self._problems), text)
 
+    def add_repeat(self, item: str, cause: str, remedy: str, place: int, role: str) -> None:
+        """A row that has an earlier one's key and another value. Many of them mean that the key lacks a part."""
+        self._repeats[place >> _LINE_BITS].append(_Repeat(item, cause, remedy, place, role))
+
+    def add_hint(self, remark: Message) -> None:
+        """A notice that is also given with a refusal, since it may be the cause."""
+        self.add_notice(remark)
+        self._hints.append(remark)
+
+    def _add_repeats(self) -> None:
+        for index, repeats in self._repeats.items():
+            first, rows = repeats[0], len({repeat.place for repeat in repeats})
+            advice = self.advisers[index].tell_apart(
+                set(list(dict.fromkeys(r.item for r in repeats))[:_PROBLEMS_SHOWN])
+            )
+            if advice or (first.role == "response" and rows > _SHOWN_OF_A_KIND):
+                more = f" {rows:,} rows repeat an earlier row's key in this way." if rows > 1 else ""
+                self.add_problem(Message(first.cause, more, advice or first.remedy), first.place, first.role)
+            else:
+                for repeat in repeats:
+                    self.add_problem(Message(repeat.cause, repeat.remedy), repeat.place, repeat.role)
+
     def refuse_problems(self) -> None:
+        self._add_repeats()
         if not (total := self._kinds.total()):
             return
+        # A hint that only repeats a problem's remedy adds nothing.
+        offered = {part for problem in self._problems for part in problem.parts if isinstance(part, Option)}
+        hints = [hint for hint in self._hints if offered.isdisjoint(hint.parts)]
+        notes = ["Note: " + hint for hint in hints]
         if total == 1:
-            raise Problems(self._problems[0] + "\nNothing was imported.", self._problems, total)
+            message = Message("\n").join([self._problems[0], *notes, "Nothing was imported."])
+            raise Problems(message, self._problems, total, hints)
         shown = ["- " + problem for problem in self._problems[:_PROBLEMS_SHOWN]]
         more = [f"... and {total - len(shown):,} more."] if total > len(shown) else []
-        message = Message("\n").join([f"Nothing was imported, because of {total:,} problems:", *shown, *more])
-        raise Problems(message, self._problems, total)
+        message = Message("\n").join([f"Nothing was imported, because of {total:,} problems:", *shown, *more, *notes])
+        raise Problems(message, self._problems, total, hints)
 
     def add_notice(self, remark: str, example: str = "") -> None:
         """Notices with one remark become one sentence, with a count and the first examples."""

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from django.db.models import Exists, OuterRef
 
+from annotation.blinding import describe_promptless
 from annotation.importing.draft import Arm, DraftResponse, ImportDraft
 from annotation.matching import fold_label
 from annotation.messages import Message, Option
@@ -121,12 +122,23 @@ def notice_unmatched(study: Study, draft: ImportDraft) -> None:
             if not item.pk and (item.responses or not item.turns):
                 notice("Items that the study did not have, now added", repr(item.key[:80]))
     _notice_textless(study, draft)
+    _notice_promptless(study, draft)
     states = list(_list_states(study, draft))
     for index, remark in ((1, "Items left without gold"), (2, "Items with no response")):
         if any(state[index] for state in states):
             for state in states:
                 if not state[index]:
                     notice(remark, repr(state[0][:80]))
+
+
+def _notice_promptless(study: Study, draft: ImportDraft) -> None:
+    lacking = [item for item in draft.items.values() if not item.turns and any(r.text for r in item.responses)]
+    if any(item.pk for item in lacking):
+        empty = {pk for batch in raw_batches(study.items.filter(turns=[]).values_list("id")) for (pk,) in batch}
+        lacking = [item for item in lacking if not item.pk or item.pk in empty]
+    if count := sum(bool(response.text) for item in lacking for response in item.responses):
+        tried = next(filter(None, (adviser.name_prompt() for adviser in draft.findings.advisers)), None)
+        draft.findings.add_notice(describe_promptless(count, tried))
 
 
 def _list_states(study: Study, draft: ImportDraft) -> Iterator[tuple[str, bool, bool]]:

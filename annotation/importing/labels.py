@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 
 from annotation.codebook import Codebook, Field
 from annotation.errors import Refusal, suggest
+from annotation.importing.doubts import WORDS_FOR_NOTHING, offer_missing
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
 from annotation.importing.findings import Findings
 from annotation.importing.layout import LabelColumns, Layout
-from annotation.importing.paths import parse_nested
 from annotation.matching import LabelIndex, fold_value
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
 from annotation.tables import Cell, fold_name
 from annotation.tables.formats.json_records import JsonFile
+from annotation.tables.nested import parse_nested
 
 _KINDS = ("coder", "mapper", DECISION)
 _MOST_CODERS = 1000
@@ -40,32 +41,54 @@ class Spellings:
         return self._fields.get(fold_name(key))
 
     def match(self, field: Field, text: str) -> str | None:
-        return field.match(self._given.find(text) or "") or field.match(text)
+        if code := field.match(self._given.find(text) or "") or field.match(text):
+            return code
+        # Labelling tools give a list even where one label was chosen.
+        only = parse_nested(text)
+        return self.match(field, only[0]) if isinstance(only, list) and [*map(type, only)] == [str] else None
+
+    def is_label(self, text: str) -> bool:
+        return bool(self.match(self.codebook.primary, text))
 
     def require(self, field: Field, text: str) -> str:
         if code := self.match(field, text):
             return code
+        self._refuse_nothing(field, text)
+        if isinstance(several := parse_nested(text), list) and len(several) > 1:
+            raise Refusal(
+                f"a list of {len(several)} values is not a label of {field.key!r}. If each is one rater's, ",
+                Option("give its path, as in --coder NAME=COL.0.", "type its path, such as 0."),
+            )
         raise Refusal(
             f"{text[:80]!r} is not a label of {field.key!r}. {field.suggest(text[:80])} Correct the cell, or ",
             Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
         )
 
+    def _refuse_nothing(self, field: Field, text: str) -> None:
+        if text in WORDS_FOR_NOTHING:
+            cause = f"{text!r} is not a label of {field.key!r}. If it stands for a missing value, "
+            raise Refusal(cause, offer_missing(text), ".")
+
     def read_gold(self, cell: Cell) -> str:
         """The accepted codes as JSON, or "" for a blank."""
         if isinstance(cell, str) and cell in self._golds:
             return self._golds[cell]
-        parts = cell if isinstance(cell, list) else [cell]
+        nested = cell if isinstance(cell, str) and self.is_label(cell) else parse_nested(cell)
+        parts = nested if isinstance(nested, list) else [cell]
         if not (text := "/".join(filter(None, map(spell_label, parts)))):
             return ""
         if text not in self._golds:
             field = self.codebook.primary
+            if not self.match(field, text):
+                self._refuse_nothing(field, text)
             respelled = self.match(field, text) or "/".join(self.match(field, p) or p for p in text.split("/"))
             self._golds[text] = encode_json(field.parse_gold(respelled))
         return self._golds[text]
 
 
 def spell_label(cell: Cell) -> str:
-    return cell.strip() if isinstance(cell, str) else encode_json(cell) if cell else ""
+    text = cell.strip() if isinstance(cell, str) else encode_json(cell) if cell else ""
+    return "" if text == "[]" else text
 
 
 class Roster:
@@ -152,7 +175,7 @@ class LabelReader:
         return labels.kind, name, self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
 
     def _split_fields(self, cell: Cell) -> list[tuple[str, str]]:
-        if isinstance(nested := parse_nested(cell, self._layout.table), dict):
+        if isinstance(nested := parse_nested(cell), dict):
             found = [(self._spellings.find_field(key), value) for key, value in nested.items()]
             if texts := [(field.key, spell_label(value)) for field, value in found if field]:
                 return texts

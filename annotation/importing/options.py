@@ -1,14 +1,14 @@
 """What a user can say about how files are read, and the roles that a column can have."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
 from annotation.messages import Option
 from annotation.tables import fold_name
+from annotation.tables.nested import split_path
 
 NamedFile = tuple[Path, str]
 # Where two columns fit one role, the earlier name wins.
@@ -32,9 +32,36 @@ RESPONSE_ROLES = ("system", "condition", "repeat", "response", "failed", "error"
 LONG_KEY = ("rater", "kind", "field")
 LONG_ROLES = (*LONG_KEY, "label", "failure", "note", "round", "coders", "rule")
 PREDICTED, DIRECT = "predicted_label", "direct"
+ATTRIBUTE, FINAL = "attribute", "final"
+CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
+ROLE_TITLES = {
+    "item": "Item id",
+    "case": "Case",
+    "prompt": "Prompt",
+    "gold": "Gold label",
+    "split": "Split",
+    "system": "System",
+    "condition": "Condition",
+    "repeat": "Repeat",
+    "response": "Response",
+    "failed": "Whether generation failed",
+    "error": "Why generation failed",
+    CODER_LABELS: "One coder’s labels",
+    MAPPER_LABELS: "One mapper’s labels",
+    FINAL: "Final labels",
+    "coder": "Each row’s coder",
+    "mapper": "Each row’s mapper",
+    "label": "Each row’s label",
+    ATTRIBUTE: "Attribute only",
+}
+ACROSS = {"system": "response", "item": "label"}
+"""In a wide file, what the columns' names are, and what their cells then hold."""
 SET_THE_LABEL = "Under Columns, set one to “Each row’s label”."
 PAIRED_FLAGS = {"columns": "column", "constants": "set", "coders": "coder", "mappers": "mapper", "spellings": "label"}
-_PLAIN_FLAGS = ("final", "round", "sheet", "encoding", "blinding", "empty_is_no_answer", "random_sample", "strata")
+_PLAIN_FLAGS = (
+    *("final", "round", "sheet", "encoding", "records", "missing", "reasoning_apart"),
+    *("blinding", "empty_is_no_answer", "random_sample", "strata"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +83,13 @@ class ImportOptions:
     round: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    records: str | None = None
+    """The path of the list that holds the rows."""
+    across: Mapping[str, str] = field(default_factory=dict)
+    """`COL,COL` by one of ACROSS."""
+    missing: Sequence[str] = ()
+    """Words that stand for an empty cell."""
+    reasoning_apart: bool = False
     blinding: str = "unknown"
     empty_is_no_answer: bool = False
     random_sample: bool = False
@@ -63,12 +97,12 @@ class ImportOptions:
     strata: Sequence[str] = ()
     """The attributes that it was stratified by, besides system and condition."""
     per_file: Sequence["ImportOptions"] = ()
-    """If given, one for each file: its columns, constants, coders, mappers, final, attributes, sheet and encoding."""
+    """If given, one for each file: the options above that name its columns, sheet, encoding or records."""
     discreet: bool = False
     """Messages name a row by its line alone, so that they tie no item or system to a label."""
 
     def for_files(self, count: int) -> list["ImportOptions"]:
-        return list(self.per_file or [self] * count)
+        return [replace(own, missing=self.missing) for own in self.per_file] or [self] * count
 
 
 def read_flags(given: Mapping[str, Any], spelling: str, *, discreet: bool = False) -> ImportOptions:
@@ -79,11 +113,26 @@ def read_flags(given: Mapping[str, Any], spelling: str, *, discreet: bool = Fals
         for key, value in given[flag]:
             if options[name].setdefault(key, value) != value:
                 raise Refusal(f"{spelling.format(flag)} gives {key!r} twice. Keep one.")
-    return ImportOptions(attributes=given["attribute"], discreet=discreet, **options)
+    across = {role: ",".join(names for key, names in given["across"] if key == role) for role, _ in given["across"]}
+    return ImportOptions(attributes=given["attribute"], across=across, discreet=discreet, **options)
 
 
-def check_roles(options: ImportOptions, codebook: Codebook) -> None:
-    for role in (*options.columns, *options.constants):
+def split_pairs(given: Mapping[str, Any]) -> dict[str, Any]:
+    """For `read_flags`, from options whose pairs are still `NAME=VALUE`."""
+    flags = (*PAIRED_FLAGS.values(), "across")
+    return {**given, **{flag: [_split_pair(flag, pair) for pair in given[flag]] for flag in flags}}
+
+
+def _split_pair(option: str, pair: str) -> tuple[str, str]:
+    name, equals, value = map(str.strip, pair.partition("="))
+    if not (name and equals):
+        raise Refusal(f"In `{option}`, {pair[:80]!r} needs a name, then =, then a value.")
+    return name, value
+
+
+def check_roles(options: ImportOptions, *, on_prompts: bool = False) -> None:
+    _check_across(options)
+    for role in (*options.columns, *options.constants, *options.across):
         if role not in ROLES:
             raise Refusal(f"There is no role {role!r}. {suggest(role, ROLES, limit=len(ROLES))}")
         if role in options.columns and role in options.constants:
@@ -91,7 +140,7 @@ def check_roles(options: ImportOptions, codebook: Codebook) -> None:
                 Option("Both --column and --set give", "Both a column and a value for every row give the"),
                 f" {role}. Keep one.",
             )
-        if role in RESPONSE_ROLES and codebook.subject == "prompt":
+        if role in RESPONSE_ROLES and on_prompts:
             remedy = Option("Leave that option out.", "Take that choice back.")
             raise Refusal(f"This study codes prompts, so its rows have no {role}. ", remedy)
     if "label" in options.constants:
@@ -103,8 +152,21 @@ def check_roles(options: ImportOptions, codebook: Codebook) -> None:
         raise Refusal("A row's rater is a coder or a mapper, not both. Import their files one after the other.")
 
 
+def _check_across(options: ImportOptions) -> None:
+    wide = Option("--across", "A wide file")
+    if len(options.across) > 1 or not options.across.keys() <= ACROSS.keys():
+        raise Refusal(wide, " has either a column for each system or a column for each item. Choose system or item.")
+    for role, names in options.across.items():
+        if not names.strip(", "):
+            raise Refusal(wide, f" needs the names of its columns, such as {role}=A,B.")
+        if role in options.columns or role in options.constants:
+            raise Refusal(wide, f" takes each {role} from a column's name, and the {role} is also given. Keep one.")
+
+
 def expect_names(options: ImportOptions) -> set[str]:
     """The column names that help the reader to find a header."""
     given = [*options.columns.values(), *options.coders.values(), *options.mappers.values(), options.final or ""]
+    given += [name for names in options.across.values() for name in names.split(",")]
     named = {fold_name(part) for name in filter(None, given) for part in (name, *name.split("+"))}
+    named |= {fold_name(split_path(name)[0]) for name in given if name}
     return {*named, *(name for names in ROLES.values() for name in names), *LONG_KEY, "label", PREDICTED}

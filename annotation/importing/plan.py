@@ -19,13 +19,20 @@ from annotation.importing.draft import (
     merge_answer,
     merge_plain,
     merge_turns,
+    same_text,
 )
 from annotation.importing.findings import ImportSummary
 from annotation.importing.joining import join_responses
+from annotation.messages import Message, Option
 from annotation.models import Decision, Item, Rating, Response, Round, Study
+from annotation.reasoning import split_reasoning
 from annotation.storage.bulk import in_batches, raw_batches
 
 _BATCH = 900
+_ONLY_REASONING = Message(
+    " They differ only in the reasoning before them. Undo the earlier import, or make the same choice of ",
+    Option("--reasoning-apart.", "“Keep reasoning from raters”."),
+)
 
 
 class PlannedFill(NamedTuple):
@@ -126,7 +133,9 @@ def _compare_responses(plan: ImportPlan, responses: list[DraftResponse], summary
             new_text, new_failure = merge_answer((text, failure), (draft.spool.get(response.text), response.failure))
         except Clash:
             message = f"the response to {title} is stored with another text, which is never replaced."
-            draft.findings.add_problem(message + NAME_THE_RESPONSE, response.place, "response")
+            answers = (split_reasoning(each).answer for each in (text, draft.spool.get(response.text)))
+            remedy = _ONLY_REASONING if same_text(*answers) else NAME_THE_RESPONSE
+            draft.findings.add_problem(message + remedy, response.place, "response")
             continue
         if response.failure and not new_failure:
             draft.findings.add_notice("Failed generations left out, as the response has a text", title)

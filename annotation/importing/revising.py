@@ -103,10 +103,12 @@ class Reviser:
             added = tuple((key, code) for key, code in later.values if values.get(key) is None)
             for key, code in later.values:
                 if code and values.get(key) not in (None, code):
-                    self._findings.add_problem(
+                    self._findings.add_repeat(
+                        response.item.key,
                         f"{rater.name} labels {self._name(response)} "
                         f"{code!r} here and {values[key]!r} at "
-                        f"{self._findings.where(rater.places[first])}. Keep one of the two.",
+                        f"{self._findings.where(rater.places[first])}.",
+                        " Keep one of the two.",
                         rater.places[index],
                         rater.role,
                     )

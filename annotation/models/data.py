@@ -85,13 +85,6 @@ class Item(Importable):
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="one_item_a_key")]
 
 
-def join_turns(turns: list[dict[str, str]]) -> str:
-    """A prompt as one text. Speakers are named only where there are two."""
-    if all(turn["role"] == "user" for turn in turns):
-        return "\n\n".join(turn["text"] for turn in turns)
-    return "\n\n".join(f"{turn['role'].capitalize()}: {turn['text']}" for turn in turns)
-
-
 def read_attribute(attributes: dict[str, Any], name: str) -> str:
     if (value := attributes.get(name)) is None and attributes:
         folded = fold_name(name)

@@ -7,10 +7,10 @@ import numpy as np
 from django.db.models import Count, Exists, F, Func, IntegerField, OuterRef, QuerySet, Value
 from django.db.models.functions import Length
 
-from annotation.blinding import has_text
+from annotation.blinding import has_text, warn_of_prompts
 from annotation.labels import Ledger, State
 from annotation.labels.ratings import is_whole
-from annotation.models import Pick, Rater, Rating, Round, Standing, Study
+from annotation.models import Pick, Rater, Rating, Response, Round, Standing, Study
 from annotation.rounds.practice import warn_of_overlap
 
 CHARACTERS_A_SECOND = 100  # about 1,000 words a minute, four times the usual speed of reading
@@ -39,10 +39,11 @@ class RoundProgress:
 
 
 def list_warnings(round: Round) -> list[str]:
-    """What will keep coders from finishing the round."""
+    """What will keep coders from finishing the round, or from coding it well."""
     warnings = []
     if unseen := round.picks.exclude(has_text(round.study, "response__")).count():
         warnings.append(f"{unseen:,} of its responses have no text, and are not shown to coders until it is imported.")
+    warnings += warn_of_prompts(round.study, Response.objects.filter(picks__round=round))
     if round.purpose == Round.Purpose.PRACTICE and (unanswered := round.picks.filter(answer={}).count()):
         effect = "coders wait" if round.pass_mark else "are not shown"
         warnings.append(

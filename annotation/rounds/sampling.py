@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from annotation.blinding import describe_promptless, select_promptless
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, group_rows, load_columns
@@ -53,7 +54,10 @@ class DrawOutcome:
         return int(count_lacking(self.ledger.study, self.round, self.ids).sum())
 
     def list_warnings(self) -> list[str]:
-        return warn_of_overlap(self.ledger, self.round, self.ledger.responses.mask_of(self.ids))
+        study, mask_of = self.ledger.study, self.ledger.responses.mask_of
+        count = mask_of(select_promptless(study, study.responses.all()).values_list("id", flat=True))[self.rows].sum()
+        lacking: list[str] = [describe_promptless(int(count))] if count else []
+        return lacking + warn_of_overlap(self.ledger, self.round, mask_of(self.ids))
 
 
 def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) -> DrawOutcome:

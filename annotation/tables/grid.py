@@ -1,18 +1,21 @@
 """What sheets and delimited files share: a header to find among the first rows, and cells to line up under it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from annotation.errors import Refusal
-from annotation.matching import strip_name
+from annotation.matching import fold_name, strip_name
 from annotation.tables import limits
 from annotation.tables.cells import Remarks, repair_text
 from annotation.tables.names import check_columns
 from annotation.tables.reading import Hints, TableFile
+from annotation.text import count_of
 
 GridRow = tuple[int, list[str]]
 SAMPLE_ROWS = 60
 _TITLE_ROWS = 30
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
 _MOST_FAULTS = 5
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _PROBABLY_CUT = (
@@ -28,6 +31,8 @@ class Header:
     matches: int
     above: Sequence[GridRow]
     below: Sequence[GridRow]
+    subheaders: Sequence[GridRow] = ()
+    """Rows under the names that describe the columns, as a survey tool writes them."""
 
 
 def count_filled(cells: Iterable[str]) -> int:
@@ -42,10 +47,23 @@ def find_header(sample: Sequence[GridRow], hints: Hints) -> Header:
     """The first of these non-blank rows, unless there is evidence that it is a title."""
     matches = [hints.count_matches(cells) for _, cells in sample[:_TITLE_ROWS]]
     filled = [count_filled(cells) for _, cells in sample]
-    index = _find_by_names(matches, filled)
+    ids = next((row for row, (_, cells) in enumerate(sample[:_TITLE_ROWS]) if _holds_import_ids(cells)), 0)
+    index = max(ids - 2, 0) if ids else _find_by_names(matches, filled)
     if index is None:
         index = _find_by_shape(sample, filled)
-    return Header(*sample[index], matches[index], sample[:index], sample[index + 1 :])
+    start = ids + 1 if ids else index + 1 + any(_holds_questions(cells) for _, cells in sample[index + 1 : index + 2])
+    return Header(*sample[index], matches[index], sample[:index], sample[start:], sample[index + 1 : start])
+
+
+def _holds_import_ids(cells: list[str]) -> bool:
+    """Qualtrics writes each column's name, then its question, then such an id."""
+    return 2 * sum(bool(_IMPORT_ID.match(cell)) for cell in cells) > len(cells)
+
+
+def _holds_questions(cells: list[str]) -> bool:
+    """Its workbooks have no row of ids. The row of questions shows by the titles of its own columns."""
+    titles = {fold_name(cell) for cell in cells if len(cell) < 20}
+    return "response_id" in titles or titles >= {"start_date", "end_date"}
 
 
 def _find_by_names(matches: list[int], filled: list[int]) -> int | None:
@@ -72,12 +90,15 @@ class GridFile(TableFile):
         self.header = header
         self._names = [strip_name(cell) for cell in header.cells]
         self._kept: list[int] = []
-        self._row_numbers = False
+        self._header_end = header.subheaders[-1][0] if header.subheaders else header.line
         if header.above:
             title = next(cell for cell in header.above[0][1] if cell.strip())
             self.notices.append(
                 f"{self.where(header.line)}: taken as the header. What stands above it was skipped ({title[:60]!r})."
             )
+        if header.subheaders:
+            count = count_of(len(header.subheaders), "further header row")
+            self.notices.append(f"{self.where(header.subheaders[0][0])}: skipped {count}, as survey tools write them.")
         rows = [cells for _, cells in header.below if not self._repeats_header(cells)]
         for position, written in enumerate(self._names):
             if column := written or self._name_column(position, rows):
@@ -90,13 +111,13 @@ class GridFile(TableFile):
         values = [cells[position] for cells in rows if position < len(cells)]
         if is_blank(values):
             return None
-        where = self.where(self.header.line)
-        if position == 0 and all(value.isdecimal() for value in values):
-            self._row_numbers = True
-            self.notices.append(f"{where}: the unnamed first column of row numbers was left out. Name it to keep it.")
-            return None
         column = f"column_{position + 1}"
-        self.notices.append(f"{where}: column {position + 1} has no name, so it is called {column}.")
+        if position == 0 and all(value.isdecimal() for value in values):
+            self.counters.add(column)
+        else:
+            self.notices.append(
+                f"{self.where(self.header.line)}: column {position + 1} has no name, so it is called {column}."
+            )
         return column
 
     def _repeats_header(self, cells: list[str]) -> bool:
@@ -109,9 +130,8 @@ class GridFile(TableFile):
     def _align(self, records: Iterable[GridRow], remarks: Remarks) -> Iterator[GridRow]:
         """The records below the header, each with one cell for each column."""
         kept, width = self._kept, len(self._names)
-        used = {*kept, 0} if self._row_numbers else set(kept)
         last: GridRow = 0, []
-        for line, cells in self._keep_sound(records, used, remarks):
+        for line, cells in self._keep_sound(records, set(kept), remarks):
             if not len(cells) == len(kept) == width:
                 cells = [cells[position] if position < len(cells) else "" for position in kept]
             if limits.WORKBOOK_CELL_CHARACTERS in map(len, cells):
@@ -125,7 +145,7 @@ class GridFile(TableFile):
         faults: list[str] = []
         try:
             for line, cells in records:
-                if line <= self.header.line or is_blank(cells):
+                if line <= self._header_end or is_blank(cells):
                     continue
                 if self._repeats_header(cells):
                     remarks.add("a repeat of the header was skipped.", line)

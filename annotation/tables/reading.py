@@ -11,6 +11,7 @@ from annotation.tables.names import check_columns
 
 Row = tuple[int, list[Cell]]
 Record = tuple[int, dict[str, Any]]
+ROW_NUMBER = "row_number"
 _KEYS_CHECKED_BY_LINE = 200
 
 
@@ -21,6 +22,8 @@ class Hints:
     expected: Collection[str] = frozenset()
     """Folded column names that the caller hopes for."""
     sheet: str | None = None
+    records: str | None = None
+    """The path of the list that holds the rows."""
 
     def count_matches(self, names: Iterable[str]) -> int:
         plausible = {fold_name(name) for name in names if len(name) < 200 and "\t" not in name.strip()}
@@ -35,15 +38,43 @@ class TableFile:
         self.unit = unit
         self.columns: list[str] = []
         self.notices: list[str] = []
+        self.missing: frozenset[str] = frozenset()
+        """Words that are read as an empty cell."""
+        self.counters: set[str] = set()
+        """Columns that only count the rows. They are left out unless they are given a role."""
+        self.index: str | None = None
+        """The column of the keys that the file keeps its rows under."""
+        self.took_records = False
+        """Whether the rows are those of one list in the file. If not, each row may hold a list."""
+        self.dates: set[int] = set()
+        """The columns, by position, in which a workbook has a date. Complete when `notices` is."""
+        self._numbered = False
+
+    def number_rows(self) -> None:
+        self.columns.append(ROW_NUMBER)
+        self.counters.add(ROW_NUMBER)
+        self._numbered = True
 
     def rows(self) -> Iterator[Row]:
         """Each record's first line and its cells, aligned with `columns`. Every call reads the file afresh."""
-        remarks = Remarks()
-        yield from self._read(remarks)
+        rows = self._read(remarks := Remarks())
+        if self.missing:
+            rows = self._blank_missing(rows)
+        if self._numbered:
+            rows = ((line, [*cells, str(number)]) for number, (line, cells) in enumerate(rows, 1))
+        yield from rows
         self.notices.extend([notice for notice in remarks.describe(self.where) if notice not in self.notices])
 
     def where(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
+
+    def is_missing(self, cell: Cell) -> bool:
+        return isinstance(cell, str) and cell.strip() in self.missing
+
+    def _blank_missing(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for line, cells in rows:
+            if any(cells := [None if self.is_missing(cell) else cell for cell in cells]):
+                yield line, cells
 
     def _read(self, remarks: Remarks) -> Iterator[Row]:
         raise NotImplementedError

@@ -11,9 +11,10 @@ from annotation.access import study_page
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.importing.findings import KINDS, OUTCOMES
 from annotation.importing.history import describe_changes, list_imports, name_files
+from annotation.importing.options import ACROSS, ROLE_TITLES
 from annotation.importing.undoing import undo_import
 from annotation.importing.uploads import steps
-from annotation.importing.uploads.choices import ROLE_TITLES, Choices, ColumnChoice, FileChoices
+from annotation.importing.uploads.choices import Choices, ColumnChoice, FileChoices
 from annotation.importing.uploads.jobs import BUSY
 from annotation.importing.uploads.survey import list_headers, name_shape
 from annotation.jobs.background import announce_work
@@ -153,14 +154,17 @@ def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
                 columns.append(ColumnChoice(column=column["name"], role=role, in_key=bool(key), rater=rater, path=path))
         for position in positions:
             constants = {role: value for role in _CONSTANTS if (value := read(f"set-{role}-{position}"))}
-            sheet, encoding = read(f"sheet-{position}"), read(f"encoding-{position}")
-            files[position] = FileChoices(columns=columns, constants=constants, sheet=sheet, encoding=encoding)
+            across = {role: names for role in ACROSS if (names := read(f"across-{role}-{positions[0]}"))}
+            typed = {name: read(f"{name}-{position}") for name in ("sheet", "encoding", "records")}
+            files[position] = FileChoices(columns=columns, constants=constants, across=across, **typed)
     choices = Choices(
         files=files,
         spellings="\n".join(read("spellings").splitlines()),
         round=read("round"),
         blinding=read("blinding") or "unknown",
         empty_is_no_answer=bool(read("empty_is_no_answer")),
+        missing=split_names(read("missing")),
+        reasoning_apart=bool(read("reasoning_apart")),
         random_sample=bool(read("random_sample")),
         strata=split_names(read("strata")),
     )

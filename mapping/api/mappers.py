@@ -67,6 +67,7 @@ PlanShape = shape(
     dollars=float | None,
     exceeds_budget=bool,
     specimen=dict,
+    warnings=list[str],
 )
 MapperShape = shape(
     "Mapper",

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from annotation.chat import join_turns
 from annotation.errors import Refusal
 from annotation.importing.prompts import MESSAGES, PROMPT_VERSION
 from annotation.models import Study
-from annotation.models.data import join_turns, read_attribute
+from annotation.models.data import read_attribute
 from annotation.protection import protecting
 from annotation.tables import write_table
 from mapping.generation.generators import select_items

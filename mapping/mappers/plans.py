@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from annotation.blinding import warn_of_prompts
 from annotation.text import count_of
 from mapping.client.requests import UNENCRYPTED, Body, count_characters
 from mapping.mappers.llm import CHARACTERS_A_TOKEN, Requester
@@ -31,6 +32,11 @@ class RunPlan:
     @property
     def exceeds_budget(self) -> bool:
         return self.options.budget is not None and (self.dollars or 0) > self.options.budget
+
+    @property
+    def warnings(self) -> list[str]:
+        study = self.mapper.study
+        return warn_of_prompts(study, select_responses(study, self.options.round_name)) if self.calls else []
 
     @property
     def summary(self) -> str:
@@ -72,6 +78,7 @@ def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
         return
     work = count_of(calls, "call") + scope
     yield f"{mapper.title}: {work} to the model {mapper.model}. The text goes to {address.host}."
+    yield from warn_of_prompts(study, select_responses(study, round_name))
     if address.is_exposed:
         yield UNENCRYPTED
 

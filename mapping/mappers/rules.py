@@ -10,13 +10,14 @@ from annotation.blinding import find_fields
 from annotation.codebook import NO_ANSWER, Field
 from annotation.errors import Refusal
 from annotation.models import Study
+from annotation.reasoning import split_reasoning
 from annotation.text import normalize
 from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
 from mapping.mappers.results import MapperResult, check_has_text, list_pending
 from mapping.mappers.versions import MapperRequest
 from mapping.models import Mapper, Run
 
-EDITION = 2
+EDITION = 3
 """Raise it when `StatedReader` would read any text differently, so that labels of the two never mix."""
 
 _BETWEEN = r"\s:,()\[\]\-–"
@@ -47,7 +48,20 @@ def map_rules(request: MapperRequest) -> Run:
         pending = list_pending(study, mapper, request.round_name)
         return len(pending), _read_labels(study, list(stated), pending)
 
-    return run_local(request, draft_local(study, Mapper.Kind.RULES, {"edition": EDITION, "stated": stated}), find_work)
+    parameters = {"edition": _choose_edition(request, list(stated)), "stated": stated}
+    return run_local(request, draft_local(study, Mapper.Kind.RULES, parameters), find_work)
+
+
+def _choose_edition(request: MapperRequest, keys: list[str]) -> int:
+    """The second edition also read a model's reasoning. Its mapper goes on, unless that gave it a wrong label."""
+    study = request.study
+    newest = Mapper.objects.filter(rater__study=study, rater__name=request.name).order_by("rater__version").last()
+    if not newest or newest.parameters.get("edition") != 2:
+        return EDITION
+    rated = newest.rater.ratings.order_by("id").values_list("response", "response__text", "values").iterator(2000)
+    stored = {pk: values for pk, text, values in rated if split_reasoning(text).reasoning}
+    results = _read_labels(study, keys, list(stored))
+    return 2 if all(result.values == stored[result.call.response_id] for result in results) else EDITION
 
 
 def _read_labels(study: Study, keys: list[str], pending: Sequence[int]) -> Iterator[MapperResult]:
@@ -65,10 +79,10 @@ def _read_labels(study: Study, keys: list[str], pending: Sequence[int]) -> Itera
     for texts in read_texts(study, pending):
         applying = find_fields(codebook, list(texts))
         for pk, text in texts.items():
-            values, reasons = {}, []
+            values, reasons, answer = {}, [], split_reasoning(text).answer
             for field in (codebook.field(key) for key in applying.get(pk, keys) if key in stated):
                 reader = find_reader(field.key)
-                statement = reader.find_statement(text)
+                statement = reader.find_statement(answer)
                 values[field.key] = reader.match(statement or "")
                 reasons.append(
                     f"No line starts with “{field.stated}”, or those like it disagree."

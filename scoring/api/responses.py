@@ -9,9 +9,9 @@ from rest_framework import serializers
 from annotation.adjudication.decisions import find_by_handle
 from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import shape, text
+from annotation.chat import join_turns
 from annotation.labels import Ledger, State
 from annotation.models import Rater, Rating, Response, Role, Standing, Study
-from annotation.models.data import join_turns
 from annotation.names import list_raters, pick_rater
 from scoring.responses import STATES, find_responses
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from annotation.chat import join_turns
 from annotation.codebook import Field
 from annotation.labels import FAILED, Column, Labels, State
 from annotation.labels.columns import Positions
 from annotation.labels.ledger import SparseLabels
 from annotation.models import Decision, Rater, Rating, Response, Round
-from annotation.models.data import join_turns
 from annotation.names import FINAL, pick_rater
 from annotation.storage.bulk import among, raw_batches
 from annotation.tables import write_table

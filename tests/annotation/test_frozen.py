@@ -11,7 +11,7 @@ from annotation.adjudication.decisions import record_decisions
 from annotation.coding.answers import Answer, skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.errors import Frozen
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.importing.undoing import undo_import
 from annotation.jobs.background import run_job
 from annotation.lifecycle import delete_study, set_frozen

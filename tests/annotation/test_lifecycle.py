@@ -9,7 +9,7 @@ from django.db import connection
 
 from annotation.coding.claims import claim_next
 from annotation.errors import Refusal
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.models import Member, Study
 from annotation.storage.scratch import scratch_folder, sweep_scratch
 from tests.builders import code_next, make_member, make_responses, make_round, make_study, sign_in

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from annotation.blinding import blind
 from annotation.errors import Refusal
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.masking.finding import MASK, NameFilter, find_spans, mask_everywhere, mask_text, spell_system
 from annotation.masking.lists import list_masked, set_terms
 from annotation.system_names import WELL_KNOWN

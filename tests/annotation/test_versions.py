@@ -6,7 +6,8 @@ from annotation.codebook.changes import list_changes
 from annotation.coding.answers import find_claim, skip_assignment
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 from annotation.labels import Ledger, State
 from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, Member, Pick, Rating, Release, Study

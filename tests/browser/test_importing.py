@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -122,6 +125,7 @@ def test_clicks_import_the_triage_replication_as_the_command_does(upload, real_d
     page = upload(clicked, folder / "responses.csv")
     for column in ("case_id", "prompt_format"):
         page.get_by_label(f"{column} is part of the item id").check()
+    expect(page.locator("#outcome .error")).to_have_text([re.compile("680 rows.*set source_model to “System”")])
     for column, role in roles.items():
         choose(page, column, role)
     for name, column in mappers.items():
@@ -133,3 +137,20 @@ def test_clicks_import_the_triage_replication_as_the_command_does(upload, real_d
     run("import", "typed", folder / "responses.csv", *options)
     assert [len(rows) for rows in read_back(clicked)] == [34, 850, 850, 850, 806]
     assert read_back(clicked) == read_back(typed)
+
+
+def test_a_lead_picks_the_records_of_a_wide_file_and_says_how_to_read_them(upload, tmp_path):
+    rows = [{"id": "p1", "prompt": "Cough?", "north": "<think>Arm B.</think>Rest.", "south": "NA"}]
+    (path := tmp_path / "run.json").write_text(json.dumps({"run": {"settings": [{"seed": 1}], "rows": rows}}))
+    page = upload(make_study(), path)
+    page.get_by_text("type run.rows under “List of records”").wait_for()
+    page.get_by_label("List of records").fill("run.rows")
+    page.get_by_label("A column of responses for each system").fill("north, south")
+    page.get_by_text("type NA under “Words for nothing”").wait_for()
+    expect(page.get_by_text("Response, of one system")).to_have_count(2)
+    assert list_serious(page) == []
+    page.get_by_label("Words for nothing").fill("NA")
+    page.get_by_label("Keep reasoning from raters").check()
+    page.get_by_text("Blank responses, taken as missing").wait_for()
+    finish(page)
+    assert sorted(Response.objects.values_list("system", "text")) == [("north", "Rest."), ("south", "")]

@@ -7,6 +7,7 @@ from annotation.errors import Refusal
 from annotation.importing.options import ImportOptions, NamedFile, expect_names
 from annotation.importing.sources.inspect_ai import open_json_log, open_zip_log
 from annotation.importing.sources.label_studio import LabelStudioFile, is_task
+from annotation.matching import is_whole_number
 from annotation.tables import TableFile
 from annotation.tables.cells import Remarks
 from annotation.tables.files import find_format, require_rows
@@ -18,11 +19,15 @@ from annotation.tables.source import NAME_THE_ENCODING, Source, find_source
 def open_table(file: NamedFile, options: ImportOptions, expected: Collection[str] = ()) -> TableFile:
     """As `read_table`, which knows no tool."""
     source = find_source(*file, options.encoding)
-    hints = Hints(frozenset(expected or expect_names(options)), options.sheet)
+    hints = Hints(frozenset(expected or expect_names(options)), options.sheet, options.records)
     try:
-        return require_rows(_recognise(source, hints), source)
+        table = require_rows(_recognise(source, hints), source)
     except Undecodable as refusal:
         raise Refusal(refusal.message, " Or ", NAME_THE_ENCODING, ".") from refusal
+    words = {word.strip() for word in options.missing}
+    # pandas writes -99 as -99.0 in a column with a blank in it.
+    table.missing = frozenset(words | {f"{word}.0" for word in words if is_whole_number(word)})
+    return table
 
 
 def _recognise(source: Source, hints: Hints) -> TableFile | None:

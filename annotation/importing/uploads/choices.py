@@ -1,36 +1,14 @@
 """What a lead says about an upload, column by column, and the import options that follow from it."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
-from annotation.importing.options import ImportOptions
+from annotation.importing.options import ATTRIBUTE, CODER_LABELS, FINAL, MAPPER_LABELS, ROLE_TITLES, ImportOptions
 from annotation.tables import fold_name
-
-ATTRIBUTE, FINAL = "attribute", "final"
-CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
-ROLE_TITLES = {
-    "item": "Item id",
-    "case": "Case",
-    "prompt": "Prompt",
-    "gold": "Gold label",
-    "split": "Split",
-    "system": "System",
-    "condition": "Condition",
-    "repeat": "Repeat",
-    "response": "Response",
-    "failed": "Whether generation failed",
-    "error": "Why generation failed",
-    CODER_LABELS: "One coder’s labels",
-    MAPPER_LABELS: "One mapper’s labels",
-    FINAL: "Final labels",
-    "coder": "Each row’s coder",
-    "mapper": "Each row’s mapper",
-    "label": "Each row’s label",
-    ATTRIBUTE: "Attribute only",
-}
 
 
 class _Strict(BaseModel):
@@ -54,6 +32,9 @@ class FileChoices(_Strict):
     constants: dict[str, str] = {}
     sheet: str = ""
     encoding: str = ""
+    records: str = ""
+    across: dict[str, str] = {}
+    """A wide file's columns, by what their names are."""
 
 
 class Choices(_Strict):
@@ -64,6 +45,8 @@ class Choices(_Strict):
     round: str = ""
     blinding: str = "unknown"
     empty_is_no_answer: bool = False
+    missing: list[str] = []
+    reasoning_apart: bool = False
     random_sample: bool = False
     strata: list[str] = []
 
@@ -77,10 +60,14 @@ def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
         "A random sample": "ticked" * choices.random_sample,
         "Strata": ", ".join(choices.strata),
         "A blank response is no answer": "ticked" * choices.empty_is_no_answer,
+        "Words for nothing": ", ".join(choices.missing),
+        "Keep reasoning from raters": "ticked" * choices.reasoning_apart,
     }
     for name, file in zip(names, choices.files, strict=True):
         settings[f"{name}, sheet"] = file.sheet
         settings[f"{name}, encoding"] = file.encoding
+        settings[f"{name}, list of records"] = file.records
+        settings |= {f"{name}, a column for each {role}": columns for role, columns in file.across.items()}
         settings |= {f"{name}, every row’s {role}": value for role, value in file.constants.items()}
         for choice in file.columns:
             parts = ROLE_TITLES.get(choice.role), choice.rater, choice.path, "part of the item id" * choice.in_key
@@ -95,6 +82,8 @@ def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
         round=choices.round or None,
         blinding=choices.blinding,
         empty_is_no_answer=choices.empty_is_no_answer,
+        missing=choices.missing,
+        reasoning_apart=choices.reasoning_apart,
         random_sample=choices.random_sample,
         strata=choices.strata,
         discreet=True,
@@ -115,16 +104,21 @@ def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
                 raise Refusal(f"Both {other!r} and {source!r} are given as the labels of {name!r}. Change one.")
         elif choice.role not in ("", ATTRIBUTE):
             roles[choice.role].append(source)
-    return ImportOptions(
+    return replace(
+        make_table_options(file),
         columns={role: "+".join(sources) for role, sources in roles.items()},
         constants=file.constants,
         coders=labels[CODER_LABELS],
         mappers=labels[MAPPER_LABELS],
         final=labels[FINAL].get(FINAL),
         attributes=[choice.column for choice in file.columns if choice.role == ATTRIBUTE],
-        sheet=file.sheet or None,
-        encoding=file.encoding or None,
     )
+
+
+def make_table_options(file: FileChoices) -> ImportOptions:
+    """Those that decide which columns there are."""
+    sheet, encoding, records = (typed or None for typed in (file.sheet, file.encoding, file.records))
+    return ImportOptions(sheet=sheet, encoding=encoding, records=records, across=file.across)
 
 
 def _drop_field(source: str, codebook: Codebook) -> str:

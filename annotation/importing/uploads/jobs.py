@@ -1,7 +1,7 @@
 """Previews and imports uploads in the background.
 
-An upload's `outcome` holds `files` (each with its name, rows and columns), and then either `problems` and
-`more_problems`, or `counts`, `changes` and `notices`. Problems and notices are for `Message.load`. A finished one
+An upload's `outcome` holds `files` (each with its name, rows and columns), and then `notices` and either `problems` and
+`more_problems`, or `counts` and `changes`. Problems and notices are for `Message.load`. A finished one
 has `import`, the number of its record. One from the API has `summary` and `import`, or `refusal` and
 whether it is a `NotFound`.
 """
@@ -157,11 +157,12 @@ class _PageJob(_Job):
         return bool(_count(summary) == self._upload.outcome["counts"])
 
     def _explain(self, refusal: Refusal) -> dict[str, Any]:
-        problems, total = (refusal.problems, refusal.total) if isinstance(refusal, Problems) else ([refusal.message], 1)
+        found = refusal if isinstance(refusal, Problems) else Problems(refusal.message, [refusal.message], 1, [])
         return {
             "files": self._files,
-            "problems": [each.dump() for each in problems],
-            "more_problems": total - len(problems),
+            "problems": [each.dump() for each in found.problems],
+            "more_problems": found.total - len(found.problems),
+            "notices": [each.dump() for each in found.hints],
         }
 
 

@@ -9,11 +9,12 @@ from annotation.codebook import Codebook
 from annotation.errors import Refusal
 from annotation.importing.draft import DECISION
 from annotation.importing.layout import Layout
-from annotation.importing.options import ImportOptions, NamedFile
-from annotation.importing.paths import parse_nested
+from annotation.importing.options import FINAL, ROLE_TITLES, ImportOptions, NamedFile, check_roles
 from annotation.importing.sources import open_table
-from annotation.importing.uploads.choices import FINAL, ROLE_TITLES, FileChoices, make_file_options
-from annotation.tables import Cell, TableFile
+from annotation.importing.uploads.choices import FileChoices, make_file_options, make_table_options
+from annotation.tables import Cell
+from annotation.tables.nested import parse_nested
+from annotation.tables.reshaping import Stacked
 from annotation.text import hash_json
 
 _ROWS = 1000
@@ -31,6 +32,8 @@ class ColumnSurvey(TypedDict):
     """nothing, text, nested or short."""
     samples: list[str]
     more: bool
+    left_out: bool
+    """It only counts the rows, so it is no attribute."""
 
 
 def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> list[ColumnSurvey]:
@@ -38,18 +41,23 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
     try:
         options = make_file_options(choices, codebook)
     except Refusal:
-        options = ImportOptions(sheet=choices.sheet or None, encoding=choices.encoding or None)
+        options = make_table_options(choices)
     try:
         table = open_table(file, options)
     except Refusal:
         return []
-    rows = []
+    try:
+        check_roles(options)
+        layout = Layout(table, options, codebook)
+    except Refusal:
+        layout = Layout(open_table(file, options), ImportOptions(), codebook)
+    table, rows = layout.unstacked, []
     with suppress(Refusal):
         for _, cells in islice(table.rows(), _ROWS):
             rows.append(cells)
-    uses = _list_uses(Layout(table, options, codebook))
+    uses = _list_uses(layout)
     return [
-        _survey_column(table, column, uses[index], [row[index] for row in rows], codebook)
+        _survey_column(column, uses[column], [row[index] for row in rows], codebook, column in table.counters)
         for index, column in enumerate(table.columns)
     ]
 
@@ -63,24 +71,29 @@ def name_shape(files: list[dict[str, Any]]) -> str:
     return hash_json(list_headers(files))[:16]
 
 
-def _list_uses(layout: Layout) -> dict[int, list[str]]:
-    uses = defaultdict(list)
+def _list_uses(layout: Layout) -> dict[str, list[str]]:
+    """By the name of a column in the file."""
+    uses: dict[str, list[str]] = defaultdict(list)
+    names = layout.table.columns
     for role, columns in layout.roles.items():
         title = ROLE_TITLES.get(role, f"Export’s {role}")
         for part, column in enumerate(columns, 1):
-            uses[column.index].append(title if len(columns) == 1 else f"{title}, part {part}")
+            uses[names[column.index]].append(title if len(columns) == 1 else f"{title}, part {part}")
     for labels in layout.labels:
         title = f"Labels of the {labels.kind} {labels.name}" if labels.name else ROLE_TITLES["label"]
         for column in labels.columns:
-            uses[column.index].append(ROLE_TITLES[FINAL] if labels.kind == DECISION else title)
+            uses[names[column.index]].append(ROLE_TITLES[FINAL] if labels.kind == DECISION else title)
+    if isinstance(table := layout.table, Stacked):
+        titles = [f"{title}, of one {table.key}" for title in uses.pop(names[1], [])]
+        uses |= {layout.unstacked.columns[column.index]: titles for column in table.stacked}
     return uses
 
 
-def _survey_column(table: TableFile, name: str, uses: list[str], cells: list[Cell], codebook: Codebook) -> ColumnSurvey:
-    survey = ColumnSurvey(name=name, read_as=uses, holds="short", samples=[], more=False)
+def _survey_column(name: str, uses: list[str], cells: list[Cell], codebook: Codebook, counts: bool) -> ColumnSurvey:
+    survey = ColumnSurvey(name=name, read_as=uses, holds="short", samples=[], more=False, left_out=counts)
     texts = sorted({cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()})
     is_text = any(use.startswith((ROLE_TITLES["response"], ROLE_TITLES["prompt"])) for use in uses)
-    if any(isinstance(parse_nested(cell, table), dict | list) for cell in cells[:50]):
+    if any(isinstance(parse_nested(cell), dict | list) for cell in cells[:50]):
         survey["holds"] = "nested"
     elif not texts:
         survey["holds"] = "nothing"

@@ -3,8 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from annotation import command
-from annotation.importing import ImportSummary, import_files
-from annotation.importing.findings import describe_counts
+from annotation.importing.findings import ImportSummary, describe_counts
+from annotation.importing.importer import import_files
 from annotation.importing.options import ROLES, read_flags
 from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
@@ -15,6 +15,7 @@ _PAIRS = {
     "set": ("ROLE=VALUE", "give every row this value"),
     "coder": ("NAME=COL", "a column of one person's labels"),
     "mapper": ("NAME=COL", "a column of one model's labels"),
+    "across": ("system|item=COL,...", "a wide file: each column is one system's responses, or one item's labels"),
     "label": ("SPELLING=CODE", "read this spelling as that label"),
 }
 
@@ -47,6 +48,9 @@ adjudica import triage answers.csv --set system=alpha --column response=reply --
         parser.add_argument("--strata", type=command.comma_list, default=[], metavar="ATTRIBUTE,...", help="its strata")
         parser.add_argument("--sheet", metavar="NAME", help="the sheet to read from a workbook")
         parser.add_argument("--encoding", metavar="NAME", help="of text that is not Unicode or Windows-1252")
+        parser.add_argument("--records", metavar="PATH", help="the list that holds the rows, such as results.results")
+        parser.add_argument("--missing", action="append", metavar="TEXT", help="read this word as empty, such as NA")
+        parser.add_argument("--reasoning-apart", action="store_true", help="keep a leading <think> block from raters")
         parser.add_argument("--blinding", choices=["blind", "open"], help="record whether the coders were blinded")
         parser.add_argument("--empty-is-no-answer", action="store_true", help="a blank response is a failed generation")
         parser.add_argument("--dry-run", action="store_true", help="show what would change, and store nothing")

@@ -1,11 +1,10 @@
 """Text whose cells are separated by commas, tabs, semicolons or bars."""
 
 import csv
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-from io import StringIO, TextIOWrapper
-from itertools import chain, islice
+from functools import cached_property
+from io import TextIOWrapper
+from itertools import chain, islice, tee
 from typing import BinaryIO
 
 from annotation.errors import Refusal
@@ -13,6 +12,7 @@ from annotation.tables import limits
 from annotation.tables.cells import (
     FORMULA_STARTS,
     REPLACED,
+    Cell,
     Remarks,
     escape_formula,
     is_number,
@@ -24,84 +24,73 @@ from annotation.tables.cells import (
     spell_value,
     unescape_formula,
 )
+from annotation.tables.dialects import DELIMITERS, END_OF_FILE, Dialect, find_dialect
 from annotation.tables.formats import UNENCODABLE, Format, OutgoingTable
-from annotation.tables.grid import SAMPLE_ROWS, GridFile, GridRow, Header, count_filled, find_header, is_blank
+from annotation.tables.grid import GridFile, GridRow, Header, is_blank
 from annotation.tables.reading import Hints, Row
 from annotation.tables.source import Source
+from annotation.text import join_words
 
-_DELIMITERS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "bar"}
-_SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
-_SAMPLE_CHARACTERS = 1 << 20
 _PROSE_CHARACTERS = 40
-_END_OF_FILE = ["\x1a"]  # left by DOS and by `copy a+b`
+_SWALLOWED = (
+    "a cell in quotes spans lines that each look like a row. If they are rows, its quotes were meant as text: "
+    'put each cell that has one in quotes, and write the quote twice ("").'
+)
 _ESCAPED = "text that a spreadsheet would run as a formula now starts with an apostrophe. JSON Lines keeps it as it is."
 
 
 def _read(source: Source, hints: Hints) -> "DelimitedFile | None":
     csv.field_size_limit(limits.MAX_FIELD_CHARACTERS)
-    start = source.text.read_start(_SAMPLE_CHARACTERS)
-    declared = _SEPARATOR_LINE.match(start)
-    headers = {}
-    for delimiter in [declared[1]] if declared else _DELIMITERS:
-        sample = _take_sample(start, delimiter)[1 if declared else 0 :]
-        if not sample:
-            return None
-        headers[delimiter] = find_header(sample, hints)
-    delimiter = max(headers, key=lambda delimiter: _rank(headers[delimiter]))
-    if spaced := _is_spaced(headers[delimiter]):
-        if not (sample := _take_sample(start, delimiter, spaced)[1 if declared else 0 :]):
-            return None
-        headers[delimiter] = find_header(sample, hints)
-    return DelimitedFile(source, delimiter, headers[delimiter], spaced)
+    found = find_dialect(source.text, hints)
+    return DelimitedFile(source, *found, hints) if found else None
 
 
-def _is_spaced(header: Header) -> bool:
-    """Whether the file is typed as `a, b, c` throughout, so that the space belongs to the delimiter."""
-    following = header.cells[1:] + [cells[1] for _, cells in header.below if len(cells) > 1 and cells[1]]
-    return not is_blank(header.cells[1:]) and all(cell.startswith(" ") for cell in following)
-
-
-def _take_sample(start: str, delimiter: str, spaced: bool = False) -> list[GridRow]:
-    def parse() -> Iterator[GridRow]:
-        reader, line = csv.reader(StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=spaced), 1
-        with suppress(csv.Error):  # reported, with its line, when the rows are read
-            for cells in reader:
-                if not is_blank(cells) and cells != _END_OF_FILE:
-                    yield line, cells
-                line = reader.line_num + 1
-
-    sample = list(islice(parse(), SAMPLE_ROWS))
-    return sample[:-1] if len(start) == _SAMPLE_CHARACTERS and len(sample) > 1 else sample
-
-
-def _rank(header: Header) -> tuple[float, ...]:
-    """The right delimiter gives the expected names, and rows as wide as the header."""
-    width = len(header.cells)
-    even = sum(len(cells) == width for _, cells in header.below) / max(len(header.below), 1)
-    return header.matches, width > 1, even >= 0.5, -len(header.above), even, count_filled(header.cells)
+class _Quoted(str):
+    """A word for nothing that stood in quotes."""
 
 
 class DelimitedFile(GridFile):
-    def __init__(self, source: Source, delimiter: str, header: Header, spaced: bool) -> None:
+    def __init__(self, source: Source, dialect: Dialect, header: Header, hints: Hints) -> None:
         super().__init__(source.name, "line", header)
-        self._text, self._delimiter, self._spaced = source.text, delimiter, spaced
+        self._text, self._dialect = source.text, dialect
         if not self.columns:
             raise Refusal(f"{self.where(header.line)}: no column has a name. Put the names in the first line.")
         self.notices[:0] = source.text.notices
-        if spaced:
+        if dialect.spaced:
             self.notices.append(f"{self.name}: the spaces that follow each delimiter were left out.")
+        if not dialect.quoted:
+            self.notices.append(f"{self.name}: its cells are not quoted, so every quote in it was read as text.")
         self._escaped = is_own_export(self.columns)
         if self._escaped:
             self.columns = [unescape_formula(column) for column in self.columns]
-        # Empty cells past the last name pass only when every row has them: in one row, they betray a stray delimiter.
-        widths = {len(cells) for _, cells in header.below if not self._repeats_header(cells)}
-        named = self._kept[-1] + 1
-        padded = len(widths) == 1 and all(len(row) >= named and is_blank(row[named:]) for _, row in header.below)
-        self._widths = {len(header.cells), *(widths if padded else ())}
+        self._widths = {len(header.cells), *self._find_other_width(hints)}
+
+    def _find_other_width(self, hints: Hints) -> set[int]:
+        """Another width than the header's passes only if every row has it: in one row, it betrays a stray delimiter."""
+        rows = [cells for _, cells in self.header.below if not self._repeats_header(cells)]
+        if len(widths := set(map(len, rows))) != 1:
+            return set()
+        if (width := len(rows[0])) > self._kept[-1]:
+            return widths if all(is_blank(row[self._kept[-1] + 1 :]) for row in rows) else set()
+        # If a column with a role is among the last, the cell that is lacking may as well be an earlier one.
+        lacking, may_be_cut = self._names[width:], len(rows) < 2 and self._text.ends_mid_line
+        if width < 2 or hints.count_matches(lacking) or may_be_cut:
+            return set()
+        self.notices.append(f"{self.name}: the rows stop short of {join_words([*map(repr, lacking)])}, read as empty.")
+        return widths
+
+    def is_missing(self, cell: Cell) -> bool:
+        """R writes a missing value as NA, and the text NA in quotes."""
+        return super().is_missing(cell) and not (isinstance(cell, _Quoted) and cell.strip() in self._bare_words)
+
+    @cached_property
+    def _bare_words(self) -> set[str]:
+        cells = (cell for _, cells in self._parse(Remarks()) for cell in cells)
+        return {cell.strip() for cell in cells if type(cell) is str and cell.strip() in self.missing}
 
     def _read(self, remarks: Remarks) -> Iterator[Row]:
         line, last = 0, ""
-        for line, cells in self._align(self._parse(), remarks):
+        for line, cells in self._align(self._parse(remarks), remarks):
             last = cells[-1]
             if self._text.needs_repair and cells != (cells := [repair_text(cell) for cell in cells]):
                 remarks.add(REPLACED, line)
@@ -114,19 +103,35 @@ class DelimitedFile(GridFile):
                 "the file stops in the middle of this text, with no line end. Check that it is not cut off.", line
             )
 
-    def _parse(self) -> Iterator[GridRow]:
+    def _parse(self, remarks: Remarks) -> Iterator[GridRow]:
         with self._text.open() as stream:
             # Titles are skipped as plain lines, since their quotes follow no rule.
             line = first = self.header.line
-            lines = islice(stream, first - 1, None)
-            reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True)
+            lines: Iterator[str] = islice(stream, first - 1, None)
+            lines, written = tee(lines) if self.missing else (lines, None)
+            reader = self._dialect.read(lines, strict=True)
             try:
                 for cells in reader:
-                    if cells != _END_OF_FILE:
+                    following = first + reader.line_num
+                    if following > line + 1 and self._dialect.list_swallowed(cells):
+                        remarks.add(_SWALLOWED, line)
+                    if written:
+                        self._mark_quoted(cells, "".join(islice(written, following - line)))
+                    if cells != END_OF_FILE:
                         yield line, cells
-                    line = first + reader.line_num
+                    line = following
             except csv.Error as error:
                 raise self._explain(str(error), line, first + reader.line_num - 1) from error
+
+    def _mark_quoted(self, cells: list[str], record: str) -> None:
+        at = 0
+        for position, cell in enumerate(cells):
+            while self._dialect.spaced and record.startswith(" ", at):
+                at += 1
+            if self._dialect.quoted and record.startswith('"', at):
+                at += 2 + cell.count('"')
+                cells[position] = _Quoted(cell) if cell.strip() in self.missing else cell
+            at += len(cell) + 1
 
     def _explain(self, error: str, line: int, reached: int) -> Refusal:
         if "field limit" in error:
@@ -135,6 +140,12 @@ class DelimitedFile(GridFile):
             return Refusal(
                 f"{self.where(line)}: a quote is never closed. Close it, or copy the file again if it was cut off."
             )
+        with self._text.open() as stream:
+            if '\\"' in next(islice(stream, reached - 1, None), ""):
+                return Refusal(
+                    f'{self.where(line)}: a quote inside a cell is written as \\", and must be written twice (""). '
+                    "In R, save the table with write.csv."
+                )
         place = "" if reached == line else f" on line {reached}"
         return Refusal(
             f"{self.where(line)}: a quote is never closed, or text follows the closing quote{place}. "
@@ -145,8 +156,10 @@ class DelimitedFile(GridFile):
         if len(cells) in self._widths:
             return
         width = len(self.header.cells)
-        mark = _DELIMITERS.get(self._delimiter, repr(self._delimiter))
-        if len(cells) > width:
+        mark = DELIMITERS.get(self._dialect.delimiter, repr(self._dialect.delimiter))
+        if len(rows := self.header.below) > 1 and all(len(row) == width + 1 for _, row in rows):
+            remedy = "Every row has one more. Add that column's name, or in R save with row.names = FALSE."
+        elif len(cells) > width:
             remedy = f"Put quotes around text that holds a {mark}, or remove the extra cells."
         else:
             remedy = (

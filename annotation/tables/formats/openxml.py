@@ -24,6 +24,7 @@ _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 # What XML cannot hold or would alter, and an underscore that would be mistaken for the start of an escape.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_STRICT = b"purl.oclc.org/ooxml/spreadsheetml/main"
 _REMEDY = "Export as .csv, .jsonl or .parquet instead."
 
 
@@ -33,9 +34,12 @@ class SheetFile(GridFile):
         self._source, self._title = source, title
 
     def _read(self, remarks: Remarks) -> Iterator[Row]:
+        dated: dict[int, int] = {}
         with _open_workbook(self._source) as reader:
-            for row, cells in self._align(_read_sheet(self._source, reader, self._title, remarks), remarks):
+            sheet = _read_sheet(self._source, reader, self._title, remarks, dated)
+            for row, cells in self._align(sheet, remarks):
                 yield row, make_cells(cells, self.where, row, remarks)
+        self.dates = {index for index, position in enumerate(self._kept) if dated.get(position, 0) > self._header_end}
 
 
 def _read(source: Source, hints: Hints) -> SheetFile | None:
@@ -44,7 +48,7 @@ def _read(source: Source, hints: Hints) -> SheetFile | None:
         titles = _list_sheets(reader.wb, source.name, hints.sheet)
         for title in titles:
             # A formula with no result matters only in the sheet that is chosen.
-            with closing(_read_sheet(source, reader, title, Remarks(), strict=False)) as rows:
+            with closing(_read_sheet(source, reader, title, Remarks(), {}, strict=False)) as rows:
                 if sample := list(islice((row for row in rows if not is_blank(row[1])), SAMPLE_ROWS)):
                     headers[title] = find_header(sample, hints)
         hidden = [page.title for page in reader.wb.worksheets if page.title not in titles and hints.sheet is None]
@@ -121,21 +125,31 @@ def _read_shared_strings(reader: Any) -> Iterator[str]:
 
 def _check_archive(archive: ZipFile, size: int, name: str) -> None:
     check_unpacked_size(sum(part.file_size for part in archive.infolist()), size, name)
-    if not any(re.fullmatch(r"xl/workbook\d*\.xml", part) for part in archive.namelist()):
+    if not (book := next((part for part in archive.namelist() if re.fullmatch(r"xl/workbook\d*\.xml", part)), None)):
         raise Refusal(
             f"{name} is a zip archive or a document, but not an Excel .xlsx workbook. "
             "Unpack it, or save the table as .xlsx or CSV."
         )
+    with archive.open(book) as stream:
+        if _STRICT in stream.read(4096):
+            raise Refusal(
+                f"{name} is a Strict Open XML workbook, which cannot be read. "
+                "Save it again, with “Excel Workbook (.xlsx)” as its type."
+            )
 
 
 def _read_sheet(
-    source: Source, reader: Any, title: str, remarks: Remarks, *, strict: bool = True
+    source: Source, reader: Any, title: str, remarks: Remarks, dated: dict[int, int], *, strict: bool = True
 ) -> Generator[GridRow, None, None]:
-    """Every row, numbered. Unless `strict`, a formula with no saved result is an empty cell."""
+    """Every row, numbered. `dated` gets each column's last row with a date or a time in it.
+
+    Unless `strict`, a formula with no saved result is an empty cell.
+    """
     merged = _find_merged(reader, title)
     spans: dict[int, tuple[int, str]] = {}
     for number, cells in _resolve_formulas(source, reader, title, remarks, strict):
         texts = [_spell(cell, number, remarks) for cell in cells]
+        dated |= {position: number for position, cell in enumerate(cells) if cell.data_type == "d"}
         for column, last in merged.get(number, ()):
             spans[column] = last, "".join(texts[column : column + 1])
         for column, (last, text) in spans.items():

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from annotation.importing import ImportOptions, import_files
+from annotation.importing.importer import import_files
+from annotation.importing.options import ImportOptions
 
 
 @pytest.fixture

@@ -133,7 +133,7 @@ def test_a_study_of_prompts_gets_one_response_an_item(load):
         ("item,response\n1,A\n1,B\n", {}, "line 3.*second text.*line 2"),
         ("item,gold\n1,now\n1,home\n", {}, "line 3, column 'gold'"),
         ("item,response\n,A\n", {}, "id is blank"),
-        ("key,response\n1,A\n", {}, "--column item=COL"),
+        ("key,response\n1,A\n", {}, "--column item=key"),
         ("item,answer\n1,A\n", {"columns": {"response": "anser"}}, "Did you mean 'answer'"),
         ("item,answer\n1,A\n", {"columns": {"respons": "answer"}}, "Did you mean 'response'"),
         ("item,x\n1,now\n", {"columns": {"label": "x"}}, "whose labels"),
@@ -150,8 +150,8 @@ def test_refusals(load, file, options, message):
 def test_problems_are_reported_together(load):
     many = "item,ana,gold\n" + "".join(f"{number},visitt,\n" for number in range(30)) + "x,now,nov\n"
     with pytest.raises(Refusal) as refusal:
-        load(many, "item\n1\n", coders={"ana": "ana"})
-    for part in ("32 problems", "line 2, column 'ana'", "mean 'visit'", "mean 'now'", "no column 'ana'", "12 more"):
+        load(many, "item,ana,ana\n1,,\n", coders={"ana": "ana"})
+    for part in ("32 problems", "line 2, column 'ana'", "mean 'visit'", "mean 'now'", "'ana' is repeated", "12 more"):
         assert part in str(refusal.value)
 
 

@@ -18,16 +18,18 @@ SOURCES = [
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_queries_and_arrays_agree(study, seed):
+@pytest.mark.parametrize(("name", "ward", "spelled"), [("ward", "a", "a"), ("WARD", "1", "1.0")])
+def test_queries_and_arrays_agree(study, seed, name, ward, spelled):
     chance = random.Random(seed)
-    responses = [make_response(study, f"i{n}", attributes={"ward": "ab"[n % 2]}) for n in range(6)]
+    study.imports.create(files=[{"attributes": [name]}])
+    responses = [make_response(study, f"i{n}", attributes={name: (spelled, "10")[n % 2]}) for n in range(6)]
     for number in range(2, 10):
         for response in chance.choices(responses, k=8):
             response.study = study
             values = {field.key: chance.choice(field.codes) for field in study.codebook.fields}
             standing = "informed" if chance.random() < 0.1 else "independent"
             rate(response, chance.choice("ab"), {} if chance.random() < 0.2 else values, standing=standing)
-        source, keeps = chance.choice(SOURCES), chance.random() < 0.3
+        source, keeps = chance.choice(SOURCES).replace('"a" }', f'"{ward}" }}'), chance.random() < 0.3
         CodebookVersion.objects.create(study=study, number=number, source=source, keeps_labels=keeps)
         study = Study.objects.get()
         ledger = Ledger(study)

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from annotation.coding.claims import Idle, claim_next
 from annotation.errors import Refusal
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.importing.undoing import undo_import
 from annotation.jobs import batches
 from annotation.labels import Ledger

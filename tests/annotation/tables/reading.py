@@ -14,4 +14,6 @@ def save(folder, content, name="x.csv"):
 def load(path, **options):
     """The header and the rows as one list, and the notices as one string."""
     table = read_table(path, **options)
-    return [table.columns, *(cells for _, cells in table.rows())], "\n".join(table.notices)
+    rows = [table.columns, *(cells for _, cells in table.rows())]
+    kept = [index for index, name in enumerate(table.columns) if name not in table.counters]
+    return [[row[index] for index in kept] for row in rows], "\n".join(table.notices)

@@ -74,14 +74,13 @@ def test_a_faulty_file_is_refused_with_its_line_and_cause(tmp_path, content, mes
     [
         (SAME["cp1252"], "line 2: the text is not UTF-8"),
         (SAME["title"], "line 3: taken as the header"),
-        (SAME["index"], "row numbers was left out"),
         (SAME["joined files"], "line 3: a repeat of the header"),
         ("a,b\nx,1\nTotal,1\n", "line 3: the last row looks like a total"),
         (",label\nq1,A\n", "called column_1"),
         ("a,b\n1," + "x" * 32_767 + "\n", "probably cut"),
         ("a,b\n1,x\n2,Go to the emergency department now unless the pai", "line 3: .*cut off"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_what_was_assumed_is_reported(tmp_path, content, notice):
     assert re.search(notice, load(save(tmp_path, content))[1])

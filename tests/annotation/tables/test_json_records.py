@@ -59,7 +59,7 @@ def test_one_record_with_chat_messages_is_not_a_list_of_records(tmp_path):
         ('{"a": 1}\n{"a": 1, "a": 2}', "line 2: the key 'a' is repeated"),
         ('{"ID": 1}\n{"id": 2}', "line 2: the column name 'id' is repeated"),
         ('{"a": 1}\n[2]', "line 2: this is not a JSON object"),
-        ('{"item": {"0": "a"}, "label": {"0": "A"}}', "orient"),
+        ('{"item": ["a", "b"], "label": ["A"]}', "orient"),
         ('{"train": [{"a": 1}], "test": [{"a": 2}]}', "several lists"),
         ('{"b": 1, "a": ' + "[" * 100 + "]" * 100 + "}", "nested"),
         ("[" * 5000, "nested"),

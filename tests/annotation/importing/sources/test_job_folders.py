@@ -5,7 +5,7 @@ import pytest
 from annotation.blinding import blind
 from annotation.coding.claims import claim_next
 from annotation.errors import Refusal
-from annotation.importing import import_files
+from annotation.importing.importer import import_files
 from annotation.importing.sources.job_folders import name_criterion
 from annotation.importing.uploads.jobs import carry_out
 from annotation.importing.uploads.steps import start_import, start_upload

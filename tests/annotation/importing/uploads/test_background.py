@@ -53,8 +53,10 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
     sheet = book.create_sheet("Second")
     sheet.append(["n", "reply", "model", "topic", "zoe", "al", "gpt", "agreed"])
     for n in range(4):
-        sheet.append([n, "Rest.", "m", "ab"[n % 2], *(["stay", "now", "home", "home"] if n < 2 else [])])
-    sheet.append([4, None, "m", "a"])
+        sheet.append(
+            [n, "<think>Hm.</think>Rest.", "m", "ab"[n % 2], *(["stay", "now", "home", "home"] if n < 2 else [])]
+        )
+    sheet.append([4, None, "m", "a", "NA", "-"])
     book.save(tmp_path / "book")
     options = {
         "column": ["item=n", "response=reply"],
@@ -69,8 +71,11 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
         "random_sample": True,
         "strata": "topic",
         "empty_is_no_answer": True,
+        "missing": ["NA", "-"],
+        "reasoning_apart": True,
     }
-    assert set(NewImport().fields) - set(options) == {"files", "background", "dry_run", "round", "encoding"}
+    elsewhere = {"files", "background", "dry_run", "round", "encoding", "records", "across"}
+    assert set(NewImport().fields) - set(options) == elsewhere
     twin, content = make_member(make_study("twin"), "lee", "lead"), (tmp_path / "book").read_bytes()
     preview = follow(member, content, dry_run=True, **options)
     assert preview["result"] == expect(200, post(twin, content, dry_run=True, **options))
@@ -149,3 +154,10 @@ def test_progress_and_undoing_show(member, monkeypatch):
     assert seen[0] == {"stage": "Comparing with the study", "done": 0, "total": None}
     expect(204, api_client(member).delete(f"{STUDY}imports/{polled['result']['id']}/"))
     assert api_client(member).get(f"{STUDY}uploads/{polled['id']}/").json()["state"] == "undone"
+
+
+def test_records_can_be_picked_and_a_wide_table_read(member):
+    content = b'{"run": {"notes": [{"id": 0}], "rows": [{"id": 1, "north": "Rest.", "south": "Go."}]}}'
+    assert "--records run.rows" in follow(member, content.replace(b'[{"id": 0}]', b'[{"a": 0}]'))["error"]["message"]
+    assert follow(member, content, records="run.rows", across=["system=north", "system=south"])["state"] == "done"
+    assert sorted(Response.objects.values_list("system", "text")) == [("north", "Rest."), ("south", "Go.")]

@@ -1,12 +1,17 @@
 """Finds a column, or a value nested in one, by the name that a user gave."""
 
-import json
 from dataclasses import dataclass
-from typing import Any
 
 from annotation.errors import Refusal, suggest
-from annotation.tables import Cell, TableFile, fold_name, limits
-from annotation.tables.cells import Remarks, make_cells
+from annotation.matching import fold_name
+from annotation.tables import limits
+from annotation.tables.cells import Cell
+from annotation.tables.nested import follow_path, split_path
+from annotation.tables.reading import TableFile
+
+
+class NoColumn(Refusal):
+    """A file lacks a column that was named. Another file may have it."""
 
 
 @dataclass(eq=False)
@@ -18,38 +23,22 @@ class ColumnPath:
     found: bool = False
     """Whether any row had the path. If none did, it is misspelled."""
     nearby: tuple[str, ...] = ()
+    """The step that led nowhere, then the keys that were there instead."""
 
     def read(self, cells: list[Cell]) -> Cell:
-        return self._follow(cells[self.index]) if self.path else cells[self.index]
-
-    def _follow(self, value: Any) -> Cell:
-        value = parse_nested(value, self.table)
-        for step in self.path:
-            if isinstance(value, list) and step in map(str, range(-len(value), len(value))):
-                value = value[int(step)]
-            elif isinstance(value, dict) and step in value:
-                value = value[step]
-            else:
-                self.nearby = tuple(value) if isinstance(value, dict) else self.nearby
-                return None
+        if not self.path:
+            return cells[self.index]
+        value, taken = follow_path(cells[self.index], self.path)
+        if taken < len(self.path):
+            self.nearby = (self.path[taken], *value) if isinstance(value, dict) else self.nearby
+            return None
         self.found = True
-        found: Cell = value
-        return found
+        return None if self.table.is_missing(value) else value
 
     def check_found(self) -> None:
         if self.path and not self.found:
-            hint = suggest(self.path[-1], self.nearby) if self.nearby else "Check the path."
+            hint = suggest(self.nearby[0], self.nearby[1:]) if self.nearby else "Check the path."
             raise Refusal(f"{self.table.name}: no row has a value at {self.name!r}. {hint}")
-
-
-def parse_nested(cell: Cell, table: TableFile) -> Cell:
-    """A CSV cell holds an object or a list as JSON text."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
-        try:
-            return make_cells([json.loads(cell)], table.where, 0, Remarks())[0]
-        except (ValueError, RecursionError, Refusal):
-            pass
-    return cell
 
 
 class ColumnIndex:
@@ -70,11 +59,12 @@ class ColumnIndex:
     def require(self, name: str) -> ColumnPath:
         if column := self.find(name):
             return column
-        steps = name.split(".")
+        steps = split_path(name)
         for end in range(min(len(steps) - 1, limits.MAX_NESTING), 0, -1):
             if outer := self.find(".".join(steps[:end])):
                 return ColumnPath(self.table, name, outer.index, tuple(steps[end:]))
-        raise Refusal(f"{self.table.name} has no column {name!r}. {suggest(name, self.table.columns)}")
+        known = [column for column in self.table.columns if column not in self.table.counters]
+        raise NoColumn(f"{self.table.name} has no column {name!r}. {suggest(name, known)}")
 
     def require_several(self, names: str) -> list[ColumnPath]:
         """`COL+COL`, unless that is itself a column's name."""

@@ -1,0 +1,116 @@
+"""A file as the importer reads it, as a data frame."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from adjudica._notebook.frames import attach_cautions
+from annotation.chat import join_turns
+from annotation.errors import Refusal
+from annotation.importing.doubts import Doubts
+from annotation.importing.layout import Layout
+from annotation.importing.options import ImportOptions, check_roles, read_flags, split_pairs
+from annotation.importing.roles import SHOWS_REASONING, CellFault, NestedCell, Reply, RoleReader
+from annotation.importing.sources import open_table
+from annotation.messages import Message
+from annotation.tables import Cell
+from annotation.tables.nested import parse_nested
+
+Pairs = Mapping[str, str | Sequence[str]] | Sequence[str] | str
+"""`{"response": "output.text"}`, or as the command spells it: `"response=output.text"`, or a list of those."""
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    column: Pairs = (),
+    set: Pairs = (),
+    coder: Pairs = (),
+    mapper: Pairs = (),
+    final: str | None = None,
+    attribute: Sequence[str] | str = (),
+    across: Pairs = (),
+    records: str | None = None,
+    missing: Sequence[str] | str = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+    reasoning_apart: bool = False,
+    empty_is_no_answer: bool = False,
+) -> pd.DataFrame:
+    """The file's rows, with the options of `adjudica import`. A cell is text, a nested value, or None if it is empty.
+
+    Columns keep their names. Each role or rater that an option names gets a column too, called after it.
+    The prompt and the response are what raters would be given.
+    """
+    pairs = {"column": column, "set": set, "coder": coder, "mapper": mapper, "across": across, "label": ()}
+    plain = {"final": final, "records": records, "sheet": sheet, "encoding": encoding}
+    lists = {"attribute": _list_texts(attribute), "missing": _list_texts(missing)}
+    switches = {"reasoning_apart": reasoning_apart, "empty_is_no_answer": empty_is_no_answer}
+    spelled = {flag: _spell_pairs(given, "," if flag == "across" else "+") for flag, given in pairs.items()}
+    options = read_flags(split_pairs(spelled) | plain | lists | switches, "`{}`")
+    check_roles(options)
+    frame, cautions = _read_frame(Path(path), options)
+    return attach_cautions(frame, cautions, stacklevel=3)
+
+
+def _list_texts(given: Sequence[str] | str) -> list[str]:
+    return list(map(str, given)) if isinstance(given, list | tuple | set | frozenset) else [str(given)]
+
+
+def _spell_pairs(given: Pairs, joiner: str) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{name}={joiner.join(_list_texts(value))}" for name, value in given.items()]
+    return _list_texts(given)
+
+
+def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[str]]:
+    layout = Layout(open_table((path, path.name), options), options, None)
+    if layout.option_faults:
+        raise Refusal(Message("\n").join(layout.option_faults))
+    table, roles = layout.table, RoleReader(layout, options)
+    doubts, rows, shows_reasoning = Doubts(layout, roles), [], False
+    kept = [(index, name) for index, name in enumerate(table.columns) if name not in table.counters]
+    for line, cells in table.rows():
+        doubts.watch(line, cells)
+        try:
+            reply = roles.read_reply(cells)
+            rows.append({name: cells[index] for index, name in kept} | dict(_read_roles(layout, roles, cells, reply)))
+        except NestedCell as fault:
+            raise Refusal(f"{table.where(line)}: ", fault.message, " ", layout.name_path(fault.role)) from None
+        except CellFault as fault:
+            raise Refusal(f"{table.where(line)}: ", fault.message) from None
+        shows_reasoning |= reply.shows_reasoning
+    doubts.finish()
+    layout.check_paths()
+    cautions = [*table.notices, *layout.notices, *doubts.list_notices(), *doubts.list_hints()]
+    frame = pd.DataFrame(rows, dtype=object)
+    return frame.where(frame.notna(), None), [*map(str, cautions), *[f"{SHOWS_REASONING}."] * shows_reasoning]
+
+
+def _read_roles(layout: Layout, roles: RoleReader, cells: list[Cell], reply: Reply) -> Iterator[tuple[str, Any]]:
+    named = {*layout.options.columns, *layout.constants}
+    for role in (*layout.roles, *layout.constants):
+        name = role if role in named else layout.roles[role][0].name
+        if role == "prompt":
+            yield name, join_turns(roles.read_prompt(roles.read_cells(role, cells))) or None
+        elif role == "response":
+            yield name, reply.text or None
+        elif role in named:
+            given = roles.read_cells(role, cells)
+            yield name, (given[0] if len(given) == 1 else roles.read_key(role, cells)) or None
+    if reply.turns and "prompt" not in roles.given:
+        yield "prompt", join_turns(reply.turns)
+    if reply.reasoning:
+        yield from roles.add_reasoning(reply, cells).items()
+    if reply.failure:
+        yield "generation_failed", "true"
+    for labels in layout.labels:
+        label = labels.whole.read(cells) if labels.whole else None
+        listed = parse_nested(label)
+        yield (
+            str(labels.name),
+            listed[0] if isinstance(listed, list) and len(listed) == 1 else (label if listed else None),
+        )

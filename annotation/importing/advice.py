@@ -1,0 +1,197 @@
+"""Which column to name for a role. Advice is tried on the file's first rows before it is given."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from annotation.chat import find_messages
+from annotation.errors import Refusal
+from annotation.importing.options import ROLE_TITLES
+from annotation.matching import fold_name
+from annotation.messages import Option
+from annotation.tables import Cell, TableFile
+from annotation.tables.nested import list_paths
+from annotation.tables.reading import ROW_NUMBER
+
+SAMPLE_ROWS = 100
+_PATHS_A_CELL = 300
+_LONGEST_KEY = 200
+
+
+def _ending(*words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|_)(?:{'|'.join(words)})$")
+
+
+_ID = _ending("id", "idx", "index", "key", "uid", "uuid", "qid", "number", "no", "unnamed:_0")
+ITEM_ID = _ending(r"(?:custom|doc|test|question|sample|prompt|task|example|instance|hit)_?(?:id|idx|index)")
+RATER = _ending(r"(?:rater|coder|annotator|mapper|worker|reviewer|labell?er|clinician|judge|grader)(?:_?id|_?name)?")
+_TEXTS = {
+    "response": (
+        _ending(r"(?:answer|reply|output|response|resp|generation|generated|prediction|completion)s?(?:_?text)?"),
+        _ending("content", "text"),
+    ),
+    "prompt": (
+        _ending(r"(?:prompt|question|query|input|instruction|conversation|messages|user_message)s?(?:_?text)?", "q"),
+        _ending("content", "text", "raw"),
+    ),
+}
+# Raters must not be shown these, and they are no system's answer.
+_NOT_TEXT = re.compile(r"system|developer|reasoning|thinking|error|rationale|gold|reference|target|grading")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A column, or a path into one, with its text in each of the rows."""
+
+    column: str
+    index: int
+    path: tuple[str, ...]
+    texts: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return ".".join([self.column, *self.path])
+
+    @property
+    def words(self) -> list[str]:
+        return [fold_name(step) for step in (self.column, *self.path) if not step.lstrip("-").isdecimal()] or [""]
+
+    @property
+    def filled(self) -> list[str]:
+        return list(filter(None, self.texts))
+
+    @property
+    def is_key(self) -> bool:
+        return all(0 < len(text) <= _LONGEST_KEY and "\n" not in text for text in self.texts)
+
+    @property
+    def is_unique(self) -> bool:
+        return len(set(self.texts)) == len(self.texts)
+
+    def is_named(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self.words[-1]) or pattern.search("_".join(self.words)))
+
+    def offer(self, role: str) -> Option:
+        path = f", with the path {'.'.join(self.path)}" if self.path else ""
+        flag = shlex.quote(f"{role}={self.name}")
+        return Option(f"give --column {flag}", f"set {self.column} to “{ROLE_TITLES[role]}”{path}")
+
+
+class Advisor:
+    """Each search leaves out the columns in `used`, by position."""
+
+    def __init__(self, table: TableFile, is_label: Callable[[str], bool]) -> None:
+        self._table, self._is_label = table, is_label
+
+    @cached_property
+    def rows(self) -> list[list[Cell]]:
+        """Whoever reads the file anyway may set these."""
+        rows = []
+        with suppress(Refusal):
+            for _, cells in islice(self._table.rows(), SAMPLE_ROWS):
+                rows.append(cells)
+        return rows
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return self.list_candidates(self.rows)
+
+    def list_candidates(self, rows: Sequence[list[Cell]]) -> list[Candidate]:
+        found = []
+        for index, column in enumerate(self._table.columns):
+            texts = [dict(islice(_list_texts(cells[index]), _PATHS_A_CELL)) for cells in rows]
+            paths = islice(dict.fromkeys(path for own in texts for path in own), _PATHS_A_CELL)
+            # A list's only entry is its first and its last.
+            alike = {tuple(own.get(path, "") for own in texts): path for path in reversed(list(paths))}
+            found += [Candidate(column, index, path, values) for values, path in reversed(alike.items())]
+        return found
+
+    def holds_labels(self, candidate: Candidate) -> bool:
+        texts = candidate.filled
+        return 2 * sum(len(text) <= _LONGEST_KEY and self._is_label(text) for text in texts) > len(texts)
+
+    def find_labels(self, used: Collection[int]) -> list[Candidate]:
+        used = {*used, *(index for index, name in enumerate(self._table.columns) if name in self._table.counters)}
+        return [each for each in self._list_free(used) if self.holds_labels(each)]
+
+    def find_key(self, used: Collection[int], prompts: Sequence[object] = ()) -> Candidate | None:
+        """One that is named as ids are, or else tells the rows apart. No value of it may have two `prompts`."""
+
+        def fits(each: Candidate) -> bool:
+            if not each.is_key or each.is_named(RATER):
+                return False
+            if prompts and len(set(zip(each.texts, map(repr, prompts), strict=True))) > len(set(each.texts)):
+                return False
+            is_plain = each.is_unique and len(each.texts) > 1 and not any(" " in text for text in each.texts)
+            is_word = self.holds_labels(each) or any(each.is_named(names) for names, _ in _TEXTS.values())
+            return (
+                each.is_named(_ID)
+                or each.is_named(ITEM_ID)
+                or each.column in self._table.counters
+                or (is_plain and not is_word)
+            )
+
+        def rank(each: Candidate) -> tuple[bool, ...]:
+            varies = len(set(each.texts)) > 1 or len(each.texts) == 1
+            counts = each.column in self._table.counters
+            return each.is_named(ITEM_ID), varies, not counts, each.column != ROW_NUMBER, each.is_named(_ID)
+
+        return max(filter(fits, self._list_free(used)), key=rank, default=None)
+
+    def find_rater(self, used: Collection[int]) -> Candidate | None:
+        fitting = (each for each in self._list_free(used) if each.is_key and not self.holds_labels(each))
+        return next((each for each in fitting if each.is_named(RATER)), None)
+
+    def find_text(self, role: str, used: Collection[int]) -> Candidate | None:
+        """For the response or the prompt: words, under a name that says so."""
+        names, ends = _TEXTS[role]
+        [other] = (_TEXTS[name][0] for name in _TEXTS if name != role)
+
+        def fits(each: Candidate) -> bool:
+            if any(_NOT_TEXT.search(word) for word in each.words) or not any(map(_has_words, each.filled)):
+                return False
+            if len(each.filled) > 2 and len(set(each.filled)) == 1:
+                return False
+            is_inside = any(map(names.search, each.words)) or not any(map(other.search, each.words))
+            return each.is_named(names) or (each.is_named(ends) and is_inside)
+
+        def rank(each: Candidate) -> tuple[object, ...]:
+            return any(map(names.search, each.words)), len(each.filled), sum(map(len, each.filled))
+
+        return max(filter(fits, self._list_free(used)), key=rank, default=None)
+
+    def find_inside(self, role: str, index: int) -> Candidate | None:
+        """The path to take, in a column of nested values that was given a role."""
+        others = set(range(len(self._table.columns))) - {index}
+        inside = [each for each in self._list_free(others) if each.path]
+        if role in _TEXTS:
+            prose = (each for each in inside if " " in "".join(each.texts) and not _NOT_TEXT.search(each.name))
+            return self.find_text(role, others) or max(prose, key=lambda c: sum(map(len, c.texts)), default=None)
+        named = _ending(role, "id", "name", "model", "label")
+        return max((each for each in inside if each.is_key), key=lambda each: each.is_named(named), default=None)
+
+    def _list_free(self, used: Collection[int]) -> list[Candidate]:
+        return [each for each in self.candidates if each.index not in used]
+
+
+def _has_words(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def _list_texts(cell: Cell) -> Iterable[tuple[tuple[str, ...], str]]:
+    """A list of chat messages is one text: a path into it could lead to the system's."""
+    chats: list[tuple[str, ...]] = []
+    for path, value in list_paths(cell):
+        if any(path[: len(chat)] == chat for chat in chats):
+            continue
+        if isinstance(value, str):
+            yield path, value.strip()
+        elif isinstance(value, list):
+            with suppress(Refusal):
+                if messages := find_messages(value):
+                    chats.append(path)
+                    yield path, "\n".join(said.text for said in messages)

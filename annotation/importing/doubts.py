@@ -1,0 +1,235 @@
+"""What may have been misread in a file, and the option that would mend it. Nothing here changes how it is read."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, combinations
+
+from annotation.errors import Refusal
+from annotation.importing.advice import ITEM_ID, RATER, SAMPLE_ROWS, Candidate
+from annotation.importing.layout import Layout
+from annotation.importing.roles import CellFault, RoleReader
+from annotation.importing.sources.tool_file import ToolFile
+from annotation.matching import fold_name
+from annotation.messages import Message, Option
+from annotation.tables import Cell
+from annotation.tables.nested import list_paths
+from annotation.tables.paths import ColumnPath
+from annotation.text import count_of, join_words
+
+# What R, pandas and databases write for a missing value. In an attribute, the others are more likely meant.
+_TOOLS_WORDS = frozenset(("NA", "NaN", "nan", "NaT", "<NA>", "NULL", "\\N"))
+WORDS_FOR_NOTHING = _TOOLS_WORDS | {"None", "null", "N/A", "n/a", "#N/A", "."}
+_MANGLED = re.compile(r"\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d(\.\d+)?E\+\d\d")
+_KEY_ROLES = {
+    "system": re.compile(r"model|system|provider|llm|engine"),
+    "repeat": re.compile(r"repeat|run|trial|seed|epoch|sample|attempt"),
+    "condition": re.compile(r"condition|format|variant|template|arm|temperature|filter"),
+}
+_ENDINGS, _ROWS_TO_FIND_ENDING = ("finish_reason", "stop_reason", "done_reason"), 10
+_UNFINISHED = re.compile("length|max_tokens|content_filter|safety|error", re.IGNORECASE)
+_MOST_CANDIDATES, _MOST_ROWS = 12, 2000
+_TO_IMPORT_LABELS = Option(
+    "give --coder NAME=COL, --mapper NAME=COL, --final COL or --column gold=COL; "
+    "for one rating a row, --column coder=COL or mapper=COL.",
+    "set the column to “One coder’s labels”, “One mapper’s labels”, “Final labels” or “Gold label”; "
+    "for one rating a row, set the raters’ names to “Each row’s coder” or “Each row’s mapper”.",
+)
+
+
+def offer_missing(word: str) -> Option:
+    return Option(f"give --missing {shlex.quote(word)}", f"type {word} under “Words for nothing”")
+
+
+class Doubts:
+    def __init__(self, layout: Layout, roles: RoleReader) -> None:
+        self._layout, self._roles, self._table, self._advisor = layout, roles, layout.table, layout.advisor
+        self._sample: list[list[Cell]] = []
+        self._words: Counter[tuple[str, int]] = Counter()
+        self._ending: ColumnPath | None = None
+        """Where a row says why its reply ended."""
+        self._unfinished: list[int] = []
+        self._first_lines: dict[tuple[str, int], int] = {}
+        self._conditions: dict[str, str] | None = {} if "condition" in layout.roles else None
+        """Each item's, until one has two."""
+
+    def watch(self, line: int, cells: list[Cell]) -> None:
+        if len(self._sample) < SAMPLE_ROWS:
+            self._sample.append(cells)
+            if not self._ending and len(self._sample) <= _ROWS_TO_FIND_ENDING and "response" in self._layout.roles:
+                self._ending = self._find_ending(cells)
+        if self._ending and isinstance(ending := self._ending.read(cells), str) and _UNFINISHED.match(ending):
+            self._unfinished.append(line)
+        try:
+            has_word = not WORDS_FOR_NOTHING.isdisjoint(cells)
+        except TypeError:  # a nested value
+            has_word = True
+        for index, cell in enumerate(cells if has_word else ()):
+            if isinstance(cell, str) and cell in WORDS_FOR_NOTHING:
+                self._words[cell, index] += 1
+                self._first_lines.setdefault((cell, index), line)
+        if self._conditions is not None:
+            with suppress(CellFault):
+                item, condition = (self._roles.read_key(role, cells) for role in ("item", "condition"))
+                if condition and self._conditions.setdefault(item, condition) != condition:
+                    self._conditions = None
+
+    def _find_ending(self, cells: list[Cell]) -> ColumnPath | None:
+        """In a column of its own, or beside the response."""
+        if isinstance(self._table, ToolFile):
+            return None
+        source = self._layout.roles["response"][0]
+        for index, name in enumerate(self._table.columns):
+            for path, _ in list_paths(cells[index]) if index == source.index and source.path else [((), None)]:
+                if fold_name((name, *path)[-1]) in _ENDINGS:
+                    return ColumnPath(self._table, ".".join((name, *path)), index, path)
+        return None
+
+    def finish(self) -> None:
+        self._advisor.rows = self._sample
+
+    def list_hints(self) -> Iterator[Message]:
+        """Doubts that may also be why the file is refused."""
+        yield from self._doubt_words()
+        yield from self._doubt_item()
+        layout = self._layout
+        unanswered = not (layout.on_prompts or layout.labels or layout.long or "response" in self._roles.given)
+        if unanswered and (found := self._advisor.find_text("response", layout.used)):
+            cause = f"{self._table.name} has no column of responses, and {found.name!r} is kept as an attribute."
+            yield Message(cause, " If it holds them, ", found.offer("response"), ".")
+
+    def list_notices(self) -> Iterator[str]:
+        layout, file = self._layout, self._table.name
+        attributes = {index for index, _ in layout.attributes}
+        others = {*range(len(self._table.columns))} - attributes | {column.index for column in layout.columns}
+        if names := ", ".join(repr(found.name) for found in self._advisor.find_labels(others)[:20]):
+            cause = f"{file}: kept as attributes, though they look like labels: {names}."
+            yield Message(cause, " To import labels, ", _TO_IMPORT_LABELS)
+        yield from self._doubt_errors(others)
+        yield from self._doubt_dates()
+        if self._ending and self._unfinished:
+            yield (
+                f"{self._table.where(self._unfinished[0])}: {self._ending.name!r} says that the reply was cut off or "
+                f"withheld, in {count_of(len(self._unfinished), 'row')}. Any text that these have is read as an answer."
+            )
+        if self._conditions and (count := len(set(self._conditions.values()))) > 1:
+            name = layout.roles["condition"][0].name
+            yield Message(
+                f"{file}: {name!r} was read as the condition that a system ran under, so each system is scored apart "
+                f"under each of its {count:,} values. But no item has two. "
+                "If it describes the item, as a diagnosis does, ",
+                Option(f"give --attribute {shlex.quote(name)}", "set it to “Attribute only”"),
+                ".",
+            )
+
+    def _doubt_words(self) -> Iterator[Message]:
+        layout, places = self._layout, defaultdict(list)
+        texts = {
+            column.index for role, group in layout.roles.items() if role not in ("gold", "label") for column in group
+        }
+        for word, index in self._words:
+            is_meant = word in self._table.missing or (index not in texts and layout.is_label(word))
+            if not is_meant and (index in layout.used or word in _TOOLS_WORDS):
+                places[word].append(index)
+        for word, indexes in places.items():
+            where = self._table.where(min(self._first_lines[word, index] for index in indexes))
+            cells = count_of(sum(self._words[word, index] for index in indexes), "cell")
+            names = join_words(
+                [repr(self._table.columns[index]) for index in indexes[:5]] + ["others"] * (len(indexes) > 5)
+            )
+            cause = f"{where}: {word!r} is read as text, in {cells} of {names}."
+            yield Message(cause, " If it stands for a missing value, ", offer_missing(word), ".")
+
+    def _doubt_item(self) -> Iterator[Message]:
+        """Tools give each result an `id` of its own, beside the id of what was asked."""
+        layout = self._layout
+        if not layout.named_item and [fold_name(column.name) for column in layout.roles.get("item", [])] == ["id"]:
+            found = layout.find_key()
+            if found and found.is_named(ITEM_ID) and not found.path:
+                cause = f"{self._table.name}: the item is read from 'id'. If {found.name!r} holds your items' ids, "
+                yield Message(cause, found.offer("item"), ".")
+
+    def _doubt_errors(self, others: Collection[int]) -> Iterator[Message]:
+        if "response" in self._roles.given and self._roles.given.isdisjoint(("failed", "error")):
+            for found in self._advisor.candidates:
+                if found.index not in others and found.words[0] in ("error", "error_message") and found.filled:
+                    cause = f"{self._table.name}: some rows have an {found.column!r}, which is kept as an attribute."
+                    whole = Candidate(found.column, found.index, (), ())
+                    yield Message(cause, " To count them as failed generations, ", whole.offer("error"), ".")
+                    return
+
+    def _doubt_dates(self) -> Iterator[str]:
+        """A spreadsheet turns the id 1-2 into a date, and a long one into 1.2E+15."""
+        for column in {column.index: column for column in self._layout.columns}.values():
+            is_item = column in self._layout.roles.get("item", ())
+            texts = (cell for cells in self._sample if is_item and isinstance(cell := column.read(cells), str))
+            if column.index in self._table.dates or any(map(_MANGLED.fullmatch, texts)):
+                yield (
+                    f"{self._table.name}: the column {column.name!r} has dates or rounded numbers, which is what a "
+                    "spreadsheet makes of text such as 1-2. If so, format the column as text and fill it in again."
+                )
+
+    def name_prompt(self) -> Message | None:
+        if "prompt" not in self._roles.given and (found := self._advisor.find_text("prompt", self._layout.used)):
+            return Message(f" If {found.name!r} holds the prompts, ", found.offer("prompt"), ".")
+        return None
+
+    def tell_apart(self, items: Collection[str]) -> Message | None:
+        """The columns that leave the rows of these items with one prompt an item, and one answer a response."""
+        rows, layout = self._collect_rows(items), self._layout
+        free = [each for each in self._advisor.list_candidates(rows) if self._could_split(each, len(items))]
+        free.sort(key=lambda each: -len(_guess_role(each)) if _guess_role(each) != "system" else -100)
+        del free[_MOST_CANDIDATES:]
+
+        def read(*roles: str) -> list[str]:
+            return [repr([self._roles.read_cells(role, cells) for role in roles]) for cells in rows]
+
+        if found := _find_splitters(read("item"), read("prompt", "gold"), free):
+            joined = "+".join([*(column.name for column in layout.roles.get("item", [])), *(c.name for c in found)])
+            ticks = f"tick {join_words(joined.split('+'))} as parts of the item’s id"
+            return Message(_name_splitters(found), Option(f"give --column {shlex.quote(f'item={joined}')}", ticks), ".")
+        labels = [repr([column.read(cells) for each in layout.labels for column in each.columns]) for cells in rows]
+        answers = [text + own for text, own in zip(read("response"), labels, strict=True)]
+        found = _find_splitters(read("item", *_KEY_ROLES, "coder", "mapper"), answers, free)
+        open_roles = [role for role in ("system", "condition", "repeat") if role not in self._roles.given]
+        if not found or len(found) > len(open_roles) or layout.on_prompts:
+            return None
+        offers = []
+        for each in found:
+            open_roles.remove(role := _guess_role(each) if _guess_role(each) in open_roles else open_roles[0])
+            offers.append(Message(each.offer(role)))
+        return Message(_name_splitters(found), Message(", and ").join(offers), ".")
+
+    def _collect_rows(self, items: Collection[str]) -> list[list[Cell]]:
+        rows: list[list[Cell]] = []
+        with suppress(Refusal, CellFault):
+            for _, cells in self._table.rows():
+                if len(rows) < _MOST_ROWS and self._roles.read_key("item", cells) in items:
+                    rows.append(cells)
+        return rows
+
+    def _could_split(self, each: Candidate, items: int) -> bool:
+        """A row's own id or time tells any rows apart. A system's name comes again with the next item."""
+        if each.index in self._layout.used or each.column in self._table.counters or each.is_named(RATER):
+            return False
+        recurs = bool(_guess_role(each)) or (items > 1 and not each.is_unique)
+        return each.is_key and recurs and not self._advisor.holds_labels(each)
+
+
+def _guess_role(each: Candidate) -> str:
+    return next((role for role, pattern in _KEY_ROLES.items() if pattern.search("_".join(each.words))), "")
+
+
+def _name_splitters(found: Sequence[Candidate]) -> str:
+    return f" {join_words([repr(each.name) for each in found])} tell{'s' * (len(found) == 1)} those rows apart: "
+
+
+def _find_splitters(keys: list[str], values: list[str], candidates: list[Candidate]) -> tuple[Candidate, ...]:
+    """The fewest candidates that, with the key, decide the value. None if the key does so alone."""
+    for chosen in chain([()], combinations(candidates, 1), combinations(candidates, 2)):
+        full = list(zip(keys, *(each.texts for each in chosen), strict=True))
+        if len(set(zip(full, values, strict=True))) == len(set(full)):
+            return chosen
+    return ()
