@@ -124,7 +124,8 @@ class Layout:
                 fields = self._find_fields(f"{column}.")
                 try:
                     whole = self._header.find(column) if fields else self._header.require(column)
-                    self.labels.append(LabelColumns(kind, name, whole, fields))
+                    note = self._header.require(options.notes[name]) if name in options.notes else None
+                    self.labels.append(LabelColumns(kind, name, whole, fields, note))
                 except Refusal as refusal:
                     self.faults.append(refusal.message)
 

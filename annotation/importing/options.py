@@ -66,6 +66,8 @@ class ImportOptions:
     """If given, one for each file: its columns, constants, coders, mappers, final, attributes, sheet and encoding."""
     discreet: bool = False
     """Messages name a row by its line alone, so that they tie no item or system to a label."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """A column of reasons for the labels, by the name of a coder or mapper."""
 
     def for_files(self, count: int) -> list["ImportOptions"]:
         return list(self.per_file or [self] * count)
