@@ -259,7 +259,8 @@ def merge_turns(old: str, new: str) -> str:
 def merge_answer(old: tuple[str, str], new: tuple[str, str]) -> tuple[str, str]:
     """Each is a text and a failure. An answer replaces a failed generation, and never the reverse."""
     (old_text, old_failure), (new_text, new_failure) = old, new
-    if same_text(old_text, new_text):
+    # A failure that quotes the earlier text shows that it was never an answer.
+    if same_text(old_text, new_text) or (not new_text and f"“{old_text.strip()}”" in new_failure):
         return old_text, old_failure or new_failure
     if new_text and not new_failure:
         if old_text and not old_failure:
