@@ -1,6 +1,7 @@
 """Reads an Inspect AI log, one JSON object or a zip of them: a sample and epoch a row, and a column for each scorer."""
 
 import math
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,15 +10,16 @@ from io import TextIOWrapper
 from lzma import LZMAError
 from typing import Any
 
-from pydantic import Field
-
 from annotation.errors import Refusal
-from annotation.importing.sources.tool_file import ToolFile, ToolRecord
+from annotation.importing.sources.inspect_records import EvalHeader, EvalSample, EvalScore, GraderReply
+from annotation.importing.sources.tool_file import ToolFile
 from annotation.messages import Message, Option
+from annotation.reasoning import REASONING
 from annotation.tables.cells import Remarks, repair_text, spell_scalar
 from annotation.tables.json_stream import JsonStream
 from annotation.tables.reading import Record
 from annotation.tables.source import Source, check_unpacked_size
+from annotation.text import hash_json
 
 # Inspect compresses with Zstandard.
 if sys.version_info >= (3, 14):
@@ -30,103 +32,13 @@ else:
 # A run that has not finished has only the second.
 _HEADERS = ("header.json", "_journal/start.json")
 _DAMAGE = (zipfile.BadZipFile, ZstdError, zlib.error, LZMAError, EOFError, OSError, RuntimeError, ValueError)
-_ATTACHMENT = "attachment://"
 # No codebook has this label, so it is recorded as the mapper's failure.
 NO_GRADE = "The grader gave no grade."
-
-
-class EvalConfig(ToolRecord):
-    score_on_error: bool | None = None
-
-
-class EvalSpec(ToolRecord):
-    task: str
-    model: str
-    config: EvalConfig = Field(default_factory=EvalConfig)
-
-
-class EvalHeader(ToolRecord):
-    status: str = "started"
-    eval: EvalSpec
-
-
-class ChatContent(ToolRecord):
-    type: str
-    text: str | None = None
-
-
-class ChatMessage(ToolRecord):
-    role: str
-    content: str | list[ChatContent]
-
-
-class ChatChoice(ToolRecord):
-    message: ChatMessage
-
-
-class ModelOutput(ToolRecord):
-    choices: list[ChatChoice] = []
-    completion: str | None = None
-    error: str | None = None
-
-
-class EvalScore(ToolRecord):
-    value: Any = None
-    explanation: str | None = None
-    metadata: dict[str, Any] | None = None
-
-    @property
-    def grader(self) -> str:
-        match self.metadata:
-            case {"grading": [*_, {"model": str(model)}]}:
-                return repair_text(model)
-        return ""
-
-
-class EvalError(ToolRecord):
-    message: str
-
-
-class EvalEvent(ToolRecord):
-    type: Any = None
-
-
-class EvalSample(ToolRecord):
-    id: str
-    epoch: int
-    input: str | list[ChatMessage]
-    choices: list[str] | None = None
-    target: Any = None
-    output: ModelOutput = Field(default_factory=ModelOutput)
-    scores: dict[str, EvalScore] | None = None
-    metadata: dict[str, Any] | None = None
-    error: EvalError | None = None
-    invalidation: Any = None
-    events: list[EvalEvent] = []
-    attachments: dict[str, str] = {}
-
-    def resolve(self, text: str | None) -> str | None:
-        """Long texts are stored once, and referred to."""
-        if text and text.startswith(_ATTACHMENT):
-            return self.attachments.get(text.removeprefix(_ATTACHMENT), text)
-        return text
-
-    def list_parts(self, message: ChatMessage) -> list[dict[str, str | None]]:
-        parts = (
-            [ChatContent(type="text", text=message.content)] if isinstance(message.content, str) else message.content
-        )
-        return [{"text": self.resolve(part.text)} for part in parts if part.type != "reasoning"]
-
-    @property
-    def prompt(self) -> object:
-        if isinstance(self.input, str):
-            return [self.resolve(self.input)]
-        return [{"role": message.role, "content": self.list_parts(message)} for message in self.input]
-
-    @property
-    def response(self) -> str:
-        parts = [part for choice in self.output.choices[:1] for part in self.list_parts(choice.message)]
-        return self.resolve(self.output.completion) or "\n".join(filter(None, (part["text"] for part in parts)))
+_DOUBTS = {
+    "max_tokens": "a reply was cut off at the token limit, and kept as far as it went.",
+    "unknown": "Inspect does not know why a reply stopped, so it may be incomplete. It was kept.",
+}
+_LONGEST_PANEL = 100  # a rater's name has 150 characters at most
 
 
 class InspectFile(ToolFile):
@@ -134,7 +46,13 @@ class InspectFile(ToolFile):
 
     def __init__(self, name: str, header: Any, read_samples: Callable[[], Iterator[Any]]) -> None:
         self._read_samples, self._header = read_samples, self._check(EvalHeader, header, name)
+        self._panels = self._header.eval.list_panels()
         super().__init__(name, "sample")
+        for rater in self.raters.values():
+            if (members := self._panels.get(next(iter(rater.columns)))) is not None:
+                rater.grader = _name_panel(members)
+            # NAME@20240620 would mean a mapper's version.
+            rater.grader = re.sub(r"@(?=\d{7,}$)", "-", rater.grader)
         if not self.columns:
             raise Refusal(f"{name} is an Inspect log with no samples. Run the evaluation again, with samples logged.")
         as_gold = Option("with --column gold=target", "if you set the column target to “Gold label”")
@@ -160,15 +78,21 @@ class InspectFile(ToolFile):
                 "generation_failed": bool(error),
                 "error_message": error,
             }
+            cells |= {REASONING: reasoning} if (reasoning := sample.reasoning) else {}
+            if not error and sample.response and (reason := sample.stop_reason) in _DOUBTS:
+                remarks.add(f"{_DOUBTS[reason]} Its attribute stop_reason is {reason!r}.", line)
+                cells["stop_reason"] = reason
             cells |= {"choices": sample.choices} if sample.choices else {}
             cells |= {f"metadata.{key}": value for key, value in (sample.metadata or {}).items()}
             yield line, cells | ({} if error else self._read_scores(sample))
 
     def _find_error(self, sample: EvalSample, line: int, remarks: Remarks) -> str | None:
         if not sample.error:
-            return sample.output.error
+            return sample.failure
         scoring_began = any(event.type in ("scorers", "scorer") for event in sample.events)
         if scoring_began and sample.response and not self._header.eval.config.score_on_error:
+            if failure := sample.failure:
+                return failure
             remarks.add("a scorer stopped with an error, so the response was kept without its score.", line)
             return None
         return sample.error.message or "The sample ended in an error."
@@ -178,18 +102,41 @@ class InspectFile(ToolFile):
         for scorer, score in (sample.scores or {}).items():
             unscored = score.value is None or (isinstance(score.value, float) and math.isnan(score.value))
             cells[column := f"score.{scorer}"] = NO_GRADE if unscored else score.value
-            if not (scorer.startswith("model_graded") or "grading" in (score.metadata or {})):
+            replies = sample.list_replies(scorer)
+            graded = scorer.startswith("model_graded") or "grading" in (score.metadata or {})
+            if len(score.votes) > 1 or (graded and _is_combined(score, replies)):
+                self._panels.setdefault(scorer, set())
+            if scorer in self._panels:
+                self._panels[scorer].update(reply.model for reply in replies)
+            if not (graded or self._panels.get(scorer)):
                 continue
             rater = self._find_rater("mapper", scorer)
             rater.columns[scorer], rater.grades = column, rater.grades or set()
             rater.grader = rater.grader or score.grader
-            cells[rater.note] = sample.resolve(score.explanation)
+            cells[rater.note] = sample.resolve(score.explanation) or _describe_votes(score, replies)
             # Earlier versions of Inspect record a reply that holds no grade as incorrect.
             if (score.explanation or "").startswith("Grade not found in model output"):
                 cells[column] = NO_GRADE
             if cells[column] != NO_GRADE and len(rater.grades) < 1000:
                 rater.grades.add(spell_scalar(score.value)[:200])
         return cells
+
+
+def _is_combined(score: EvalScore, replies: list[GraderReply]) -> bool:
+    """For a panel inside a custom scorer. Combined scores keep an explanation only if all members gave the same."""
+    return len(replies) > 1 and (not score.explanation or len({reply.text for reply in replies}) == 1)
+
+
+def _describe_votes(score: EvalScore, replies: list[GraderReply]) -> str:
+    votes = ", ".join("none" if vote is None else spell_scalar(vote) for vote in score.votes)
+    return "\n\n".join([f"Votes: {votes}"] * bool(votes) + [f"{model}: {text}" for model, text in replies])
+
+
+def _name_panel(members: set[str]) -> str:
+    models = repair_text("+".join(sorted(members)))
+    if len(models) > _LONGEST_PANEL or "," in models:
+        models = f"{len(members)}-models-{hash_json(models)[:8]}"
+    return f"panel:{models}" if models else "panel"
 
 
 def open_json_log(source: Source) -> InspectFile | None:
