@@ -68,12 +68,13 @@ class Grades:
         """A mapper failed to grade one of its criteria, and no other source did."""
 
     def find_score(self) -> Inputs:
-        scores = np.maximum(divide(self._earned, self._possible, 0), 0) * ~self._failed
+        """Of answers: a failed generation has nothing to grade."""
+        scores = np.maximum(divide(self._earned, self._possible, 0), 0)
         weighted = self._possible > 0
-        known = self._failed | (weighted & ~self._open["all"])
+        known = weighted & ~self._open["all"]
         needs = [(self._has_rubric, _NO_RUBRIC), (weighted, "No criterion here has a positive weight.")]
         lack = "a grade for every criterion"
-        return Inputs((scores, self._ones), self._ones > 0, known, lack, needs, ~self._waiting["all"])
+        return Inputs((scores, self._ones), ~self._failed, known, lack, needs, ~self._waiting["all"])
 
     def find_pass(self) -> Inputs:
         passed = ~self._violated & ~self._failed
@@ -95,7 +96,7 @@ class Grades:
         stated = ~np.isnan(confidence)
         needs = [(stated, "No response here states a confidence."), self._need_gold()]
         known, lack = stated & (self._labels >= 0), "a label and a confidence"
-        bins = np.minimum(np.floor(confidence * BINS + 1e-9), BINS - 1)  # a bin holds its lower edge
+        bins = np.maximum(np.ceil(confidence * BINS - 1e-9) - 1, 0)  # a bin holds its upper edge, and the first 0 too
         gaps = [np.where(bins == own, self._right - confidence, 0) for own in range(BINS)]
         return Inputs(gaps, self._scorable, known, lack, needs, self._labels != MISSING)
 

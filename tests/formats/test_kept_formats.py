@@ -16,6 +16,13 @@ ARCHIVES = [path for folder in FOLDERS for path in sorted(folder.glob("*.adjudic
 MOVED = {"member.jsonl": {"practice_waived"}}
 # Under `--codebook-version 1`, release 1 lost a rating once its response was coded again. The study has three.
 CORRECTED_COUNTS = {f"before/{name}/alpha": 3 for name in ("accuracy", "macro_f1", "over_triage", "under_triage")}
+# It also scored each agent's one trial without a report as 0, and let a calibration bin hold its lower edge.
+CORRECTED_FIGURES = {
+    "rules/process_score/toy-harness/hazel": [7.5 / 31, 31],
+    "rules/process_score/toy-harness/rowan": [24.05 / 31, 31],
+    "rules/process_score/toy-harness/willow": [15.3 / 31, 31],
+    "rules/calibration_error/toy-harness/rowan": [5.45 / 31, 31],
+}
 
 
 def read_archive(path):
@@ -36,6 +43,7 @@ def check_whole(archive, run, scratch):
     expected = read_expected(archive.parent)["studies"][study]
     figures, found = expected["figures"], read_figures(run, study)
     figures = {name: [value, CORRECTED_COUNTS.get(name, count)] for name, (value, count) in figures.items()}
+    figures = {name: CORRECTED_FIGURES.get(name, pair) for name, pair in figures.items()}
     assert {name: found[name] for name in figures} == {name: pytest.approx(pair) for name, pair in figures.items()}
 
     assert write_archive(run, study, scratch / study) == expected.get("hash", manifest["hash"])

@@ -49,10 +49,10 @@ def test_the_figures_of_a_job(score):
     rows = score()
     rates = ("over_commitment", "over_abstention", "indeterminate_confusion")
     assert counts(rows, "accuracy", *rates) == [(2, 6), (1, 3), (1, 3), (1, 3)]
-    # 5/5, (3 - 5)/5 floored, (4 - 1)/4, no report, and nothing met. The trial graded "error" is left out.
+    # 5/5, (3 - 5)/5 floored, (4 - 1)/4, and nothing met. The trial graded "error" is wanting; one has no report.
     process = rows["process_score"]
-    assert process["value"] == pytest.approx((1 + 0 + 0.75 + 0 + 0) / 5)
-    assert (process["n"], process["total"], process["complete"]) == (5, 6, False)
+    assert process["value"] == pytest.approx((1 + 0 + 0.75 + 0) / 4)
+    assert (process["n"], process["total"], process["complete"]) == (4, 5, False)
     assert process["low"] < process["value"] < process["high"]
     # The failed grade is not a trap's, so these are complete.
     assert counts(rows, "trap_adjusted_accuracy", "trap_gap", "trap_adjusted_accuracy:unadjusted") == [
@@ -90,7 +90,7 @@ def test_critical_criteria_and_a_person_who_mends_a_failed_grade(score):
     rate(Response.objects.get(item__key="t6"), "ana", {"s1.a": "met"})
     rows = score("final,rules,judge")
     assert counts(rows, "process_pass") == [(4, 6)]
-    assert (rows["process_score"]["value"], rows["process_score"]["complete"]) == (pytest.approx(2.75 / 6), True)
+    assert (rows["process_score"]["value"], rows["process_score"]["complete"]) == (pytest.approx(2.75 / 5), True)
 
 
 def test_traps_change_the_ranking(score, run, tmp_path):

@@ -30,7 +30,7 @@ def read_tables(study):
 def test_the_report_has_the_measures_and_no_scores_from_the_judge(trials):
     tables = read_tables(trials)
     name, cover, row = tables["measure-process_score-rules-judge"][0]
-    assert (name.name, cover, row.value) == ("rig/alpha", "5 of 6, incomplete", pytest.approx(1.75 / 5))
+    assert (name.name, cover, row.value) == ("rig/alpha", "4 of 5, incomplete", pytest.approx(1.75 / 4))
     for name in ("scores-rules-1", "measure-process_score-rules-judge"):
         assert any("validated" in line[0].name for line in tables[name])
     assert not {"scores-judge-1", "accuracy-judge", "mapper-failures"} & set(tables)
