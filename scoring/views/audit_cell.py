@@ -91,14 +91,16 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) 
 
 
 def _read_answers(sample: AuditSample, mapper: Rater, rows: Positions) -> list[dict[str, Any]]:
-    """The mapper's label for each row, with the evidence of the call that made it, if Adjudica ran it."""
+    """The mapper's label for each row, with the evidence of the call that made it, or the note imported with it."""
     ledger = sample.ledger
     ids, labels = ledger.rating_ids(mapper)[rows].tolist(), ledger.labels(mapper, sample.field)[rows]
     calls = Call.objects.filter(rating_id__in=ids).values_list("rating_id", "rationale", "quote")
     reasons = {rating: {"rationale": rationale, "quote": quote.strip()} for rating, rationale, quote in calls}
-    failures = dict(Rating.objects.filter(id__in=ids).values_list("id", "failure"))
+    ratings = Rating.objects.filter(id__in=ids).values_list("id", "failure", "note")
+    stored = {pk: {"failure": failure, "rationale": note} for pk, failure, note in ratings}
     return [
-        {"mapper": ledger.title(mapper), "label": _name_label(sample.field, label), "failure": failures.get(pk)}
+        {"mapper": ledger.title(mapper), "label": _name_label(sample.field, label), "failure": None}
+        | stored.get(pk, {})
         | reasons.get(pk, {})
         for pk, label in zip(ids, labels, strict=True)
     ]
