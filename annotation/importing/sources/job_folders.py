@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,31 @@ from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
 from annotation.codebook import Codebook, parse_codebook
+from annotation.codebook.fields import fold_label
 from annotation.errors import Refusal
 from annotation.importing.options import ImportOptions, NamedFile
-from annotation.importing.sources.trials import Grade, Trial, TrialFolder, open_trials, read_trial
+from annotation.importing.sources.trial_folders import TrialFolder, open_trials
+from annotation.importing.sources.trials import Grade, Trial, Unscored, read_trial
+from annotation.messages import Message, Option
 from annotation.models import CodebookVersion, Decision, Import, Rating, Response, Study, User
 from annotation.storage.scratch import scratch_folder
 from annotation.tables import fold_name
 from annotation.text import count_of
 from annotation.versions import store_version
 
-JUDGE, SCENARIO, TRIAL = "judge", "scenario_id", "trial"
+JUDGE, VERIFIER, SCENARIO, TRIAL = "judge", "verifier", "scenario_id", "trial"
+_JUSTIFICATIONS = "justifications"
+_EITHER_INDETERMINATE = "INDETERMINATE_LACK_OF_DATA/INDETERMINATE_MEDICAL_AMBIGUITY"
 _EXAMPLES = 5
+_UNDO = Message(
+    " To mend that, undo the earlier import ",
+    Option("with `adjudica undo-import`", "on the Import page"),
+    " and import the job again.",
+)
+_GIVE_GOLD = (
+    " They count as wrong once the study has their gold, and accuracy is too high until then. "
+    "If no other job gives it, import a table with the columns item and gold."
+)
 
 
 def name_criterion(scenario: str, criterion: str) -> str:
@@ -94,10 +108,16 @@ class TrialNumbers:
 
     def __init__(self, study: Study) -> None:
         self._trials: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
+        self._systems: dict[tuple[str, str | None], set[str]] = defaultdict(set)
         stored = Response.objects.filter(study=study).order_by("id")
         named = stored.annotate(trial=Cast(KeyTextTransform(TRIAL, "attributes"), TextField()))
         for *key, repeat, trial in named.values_list("item__key", "system", "condition", "repeat", "trial"):
             self._trials[tuple(key)][repeat] = trial
+            self._systems[key[0], trial].add(key[1])
+
+    def find_systems(self, folder: TrialFolder) -> set[str]:
+        """Those under which the study held this trial before the import."""
+        return self._systems.get((folder.task, folder.name), set())
 
     def number(self, trial: str, task: str, system: str, condition: str) -> str:
         """Its own number; else that of a response which a table brought ahead of its trial; else the next."""
@@ -122,43 +142,86 @@ class JobFolders:
 
     def convert(self, position: int, job: str, folders: list[TrialFolder], table: Path) -> None:
         readings = self.options.for_files(len(self.files))
-        reading, left_out = readings[position], []
+        reading = readings[position]
         constants = {role: text for role, text in reading.constants.items() if role in ("system", "condition", "split")}
+        names = {JUDGE: JUDGE} | {column: name for name, column in reversed(list(reading.mappers.items()))}
+        mappers = {names[column]: column for column in (JUDGE, VERIFIER) if column in names}
         with table.open("w", encoding="utf-8") as file:
-            for folder in folders:
-                if trial := read_trial(folder):
-                    file.write(json.dumps(self._make_row(folder.name, trial, constants)) + "\n")
-                else:
-                    left_out.append(folder.name)
-        if len(left_out) == len(folders):
-            raise Refusal(f"No trial in {job} has a verifier/reward.json, so none can be scored. Has the job finished?")
-        self._note(f"{job}: trials left out, as they have no reward file", left_out)
-        judge = next((name for name, column in reading.mappers.items() if column == JUDGE), JUDGE)
-        readings[position] = ImportOptions(constants=constants, mappers={judge: JUDGE})
+            for name, trial in self._read_trials(job, folders, renaming="system" not in constants):
+                row = self._make_row(name, trial, constants)
+                row |= {VERIFIER: trial.verdict if trial.report else None} if VERIFIER in names else {}
+                file.write(json.dumps(row) + "\n")
+        readings[position] = ImportOptions(constants=constants, mappers=mappers, notes={names[JUDGE]: _JUSTIFICATIONS})
         self.files[position], self.options = (table, job), replace(self.options, per_file=readings)
 
+    def _read_trials(self, job: str, folders: list[TrialFolder], *, renaming: bool) -> Iterator[tuple[str, Trial]]:
+        tasks, left_out, goldless = defaultdict(list), defaultdict(list), []
+        for folder in folders:
+            tasks[folder.task].append(folder)
+        former = self._find_former_names(job, tasks) if renaming else {}
+        for folder in folders:
+            if isinstance(trial := read_trial(folder, tasks[folder.task]), Unscored):
+                left_out[trial].append(folder)
+                continue
+            goldless += [folder.name] * (not trial.gold and not trial.report)
+            yield folder.name, replace(trial, system=former.get(trial.system, trial.system))
+        if len(unscored := list(chain(*left_out.values()))) == len(folders):
+            raise Refusal(
+                f"No trial in {job} can be scored, as {', or '.join(left_out)}. "
+                "See verifier/reward.json in each. Let the job finish, or run it again."
+            )
+        for cause, own in left_out.items():
+            self._note(f"{job}: trials left out, as {cause}", [folder.name for folder in own])
+        stored = [folder.name for folder in unscored if self._repeats.find_systems(folder)]
+        self._note(f"{job}: trials among those that still count, as an earlier import stored them", stored, _UNDO)
+        self._note(f"{job}: trials with no report, whose gold is not in the job", goldless, _GIVE_GOLD)
+
+    def _find_former_names(self, job: str, tasks: dict[str, list[TrialFolder]]) -> dict[str, str]:
+        """A system that is stored without its harness keeps that name, or its trials would count twice."""
+        former: dict[str, str] = {}
+        for folder in chain(*tasks.values()):
+            if not (stored := self._repeats.find_systems(folder)):
+                continue
+            trial = read_trial(folder, tasks[folder.task])
+            if isinstance(trial, Trial) and trial.system not in {*stored, *former} and trial.former_system in stored:
+                same = {"item__key": trial.task, "system": trial.former_system, "text": trial.report}
+                if Response.objects.filter(study=self.study, **same).exists():
+                    former[trial.system] = trial.former_system
+        self._note(f"{job}: systems that an earlier import named by their model alone, which stands", [*former], _UNDO)
+        return former
+
     def _make_row(self, name: str, trial: Trial, constants: dict[str, str]) -> dict[str, Any]:
-        grades = {self._rubric.admit(trial.scenario, grade, name): grade.grade for grade in trial.grades}
+        admitted = ((self._rubric.admit(trial.scenario, grade, name), grade) for grade in trial.grades)
+        grades = {key: grade for key, grade in admitted if key and trial.report}
+        reasons = (f"{key}: {grade.justification}" for key, grade in grades.items() if grade.justification)
         arm = {"system": trial.system, "condition": ""} | constants
         return {role: arm[role] for role in ("system", "condition") if role not in constants} | {
             "item": trial.task,
             "prompt": trial.question,
-            "gold": trial.gold,
+            "gold": self._spell_gold(trial.gold),
             "repeat": self._repeats.number(name, trial.task, arm["system"], arm["condition"]),
             "response": trial.report,
             "generation_failed": not trial.report,
             "error_message": "" if trial.report else "The agent wrote no report.",
-            JUDGE: {key: grade for key, grade in grades.items() if key and trial.report} or None,
+            JUDGE: {key: grade.grade for key, grade in grades.items()} or None,
+            _JUSTIFICATIONS: "\n".join(reasons),
             TRIAL: name,
             SCENARIO: trial.scenario,
             "cost": trial.cost,
             self.study.codebook.trace or "tool_calls": trial.trace,
+            **trial.shares,
         }
 
-    def _note(self, remark: str, names: list[str]) -> None:
+    def _spell_gold(self, gold: str) -> str:
+        """Three-class labels say ESCALATE for either kind of indeterminate."""
+        known = self.study.codebook.primary.match(gold) or fold_label(gold) in map(fold_label, self.options.spellings)
+        return _EITHER_INDETERMINATE if gold.upper() == "ESCALATE" and not known else gold
+
+    def _note(self, remark: str, names: list[str], remedy: str = "") -> None:
         if names:
             more = "; ..." if len(names) > _EXAMPLES else "."
-            self.notices.append(f"{remark} ({len(names):,}): {'; '.join(names[:_EXAMPLES])}{more}")
+            notice = f"{remark} ({len(names):,}): {'; '.join(names[:_EXAMPLES])}{more}"
+            self.notices.append(notice + remedy)
 
     def draft_criteria(self) -> None:
         self._note("Criteria left out, as their weight is 0", self._rubric.weightless)

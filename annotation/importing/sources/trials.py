@@ -1,107 +1,23 @@
-"""Reads an agent's trials, from a job's folder or its zip: each one's report, verdict, tool calls and grades."""
+"""Reads one of an agent's trials: its report, verdict, tool calls and grades."""
 
-import json
 import math
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from enum import StrEnum
+from itertools import chain
+from pathlib import PureWindowsPath
+from typing import Any
 
-from annotation.errors import Refusal
-from annotation.tables import limits
+from annotation.codebook import MET, NO_ANSWER, NOT_MET
+from annotation.importing.sources.trial_folders import NotJson, TrialFolder
 from annotation.tables.cells import repair_text, spell_scalar
-from annotation.tables.source import check_unpacked_size
 
 _PROCESS, _REPORT, _RUBRICS = "verifier/process.json", "verifier/report.md", "verifier/rubrics.json"
-_MEMBER = re.compile(r"((?:.*/)?[^/]+__[^/]+)/(?:config\.json|result\.json|verifier/.*|agent/.*)")
-_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
-
-
-@dataclass(frozen=True)
-class TrialFolder:
-    name: str
-    job: str
-    open_file: Callable[[str], IO[bytes]]
-
-    def refuse(self, file: str, cause: str) -> Refusal:
-        return Refusal(
-            f"{self.job}: {self.name}/{file} {cause}. Copy the trial again, or move it out of the job.\n"
-            "Nothing was imported."
-        )
-
-    def read_text(self, file: str) -> str | None:
-        try:
-            with self.open_file(file) as stream:
-                data = stream.read(limits.MAX_FIELD_CHARACTERS + 1)
-        except (FileNotFoundError, KeyError):
-            return None
-        except _UNREADABLE as error:
-            raise self.refuse(file, f"cannot be read ({error})") from error
-        if len(data) > limits.MAX_FIELD_CHARACTERS:
-            raise self.refuse(file, f"is over the limit of {limits.MAX_FIELD_CHARACTERS:,} bytes")
-        return repair_text(data.decode("utf-8-sig", "replace"))
-
-    def read_json(self, file: str) -> dict[str, Any] | None:
-        if (text := self.read_text(file)) is None:
-            return None
-        try:
-            value = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise self.refuse(file, f"is not valid JSON ({error})") from error
-        if not isinstance(value, dict):
-            raise self.refuse(file, "is not a JSON object")
-        return value
-
-
-@contextmanager
-def open_trials(path: Path, job: str) -> Iterator[list[TrialFolder]]:
-    """None for a file that is not a zip of trials, which is left to the table readers."""
-    if path.is_dir():
-        yield _list_folder(path, job)
-    elif archive := _open_zip(path):
-        with archive:
-            yield _list_zip(archive, job)
-    else:
-        yield []
-
-
-def _list_folder(path: Path, job: str) -> list[TrialFolder]:
-    def describe(folder: Path) -> TrialFolder:
-        return TrialFolder(repair_text(folder.name), job, lambda file: (folder / file).open("rb"))
-
-    folders = [folder for folder in sorted(path.glob("?*__?*")) if folder.is_dir()]
-    if not folders:
-        raise Refusal(
-            f"{job} is a folder, and holds no trial folder named like TASK__SUFFIX. "
-            "Name a job's own folder, or the files inside it instead."
-        )
-    return [describe(folder) for folder in folders]
-
-
-def _open_zip(path: Path) -> zipfile.ZipFile | None:
-    try:
-        return zipfile.ZipFile(path) if path.is_file() else None
-    except (*_UNREADABLE, ValueError):
-        return None
-
-
-def _list_zip(archive: zipfile.ZipFile, job: str) -> list[TrialFolder]:
-    def describe(folder: str) -> TrialFolder:
-        return TrialFolder(folder.rpartition("/")[2], job, lambda file: archive.open(members[f"{folder}/{file}"]))
-
-    members = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
-    found = (_MEMBER.fullmatch(name) for name in members if not name.startswith("__MACOSX/"))
-    folders = {match[1] for match in found if match}
-    # A job's own folder may be named like a trial's, and hold a config.json too.
-    folders -= {folder.rpartition("/")[0] for folder in folders}
-    if folders:
-        size = sum(member.file_size for member in members.values())
-        check_unpacked_size(size, sum(member.compress_size for member in members.values()), job)
-    return [describe(folder) for folder in sorted(folders)]
+_DETAIL, _TRAJECTORY = "verifier/grades_detail.json", "agent/trajectory.json"
+_SHARES = ("grounding_id_precision", "policy_file_precision", "policy_file_recall")
+_GRADES = {"pass": MET, "fail": NOT_MET}
+_LEVELS_UP = 5
 
 
 @dataclass(frozen=True)
@@ -110,44 +26,97 @@ class Grade:
     title: str
     weight: float
     grade: str
+    justification: str
 
 
 @dataclass(frozen=True)
 class Trial:
     task: str
     system: str
+    former_system: str
+    """What release 1 called the system, which read no `import_path`."""
     scenario: str
     question: str
     gold: str
     report: str
+    verdict: str
+    """As the benchmark's verifier read it from the report."""
     cost: str
     trace: str
     grades: list[Grade]
+    shares: dict[str, str]
+    """The verifier's own figures of evidence and policy."""
 
 
-def read_trial(folder: TrialFolder) -> Trial | None:
-    """None for a trial without a reward file, which failed for reasons outside the agent."""
-    if (reward := folder.read_json("verifier/reward.json")) is None:
-        return None
-    config, rubrics = folder.read_json("config.json"), folder.read_json(_RUBRICS)
-    if not (system := "/".join(filter(None, (_find(config, "agent", key) for key in ("name", "model_name"))))):
-        raise folder.refuse("config.json", "is missing, or has no agent.name or agent.model_name")
-    if not (scenario := _find(rubrics, "scenario_id")):
-        raise folder.refuse(_RUBRICS, "is missing, or has no scenario_id")
-    present, report = _find(reward, "report_present").casefold(), folder.read_text(_REPORT)
-    if report is None and present in ("true", "1"):
+class Unscored(StrEnum):
+    """Failures outside the agent. Their reward of 0 is not a verdict."""
+
+    NO_REWARD = "they have no reward file"
+    BAD_REWARD = "their reward file is not valid JSON"
+    VERIFIER = "their verifier failed before it scored them"
+
+
+def read_trial(folder: TrialFolder, others: Sequence[TrialFolder]) -> Trial | Unscored:
+    """`others` are the job's trials of the same task."""
+    try:
+        reward = folder.read_json("verifier/reward.json")
+    except NotJson:
+        return Unscored.BAD_REWARD
+    if reward is None:
+        return Unscored.NO_REWARD
+    if any(_read_flag(reward, key) for key in ("judge_launch_failed", "rubrics_load_failed")):
+        return Unscored.VERIFIER
+    config = folder.read_json("config.json")
+    name, import_path, model = (_find(config, "agent", key) for key in ("name", "import_path", "model_name"))
+    if not (name or import_path or model):
+        raise folder.refuse("config.json", "is missing, or has no agent.name, agent.import_path or agent.model_name")
+    present, report = _read_flag(reward, "report_present"), folder.read_text(_REPORT)
+    if report is None and present:
         raise folder.refuse(_REPORT, "is missing, though reward.json says that there was a report")
+    report = report if report and report.strip() and present is not False else ""
+    rubrics = folder.read_json(_RUBRICS) or _borrow_rubrics(folder, others, config)
+    process, detail = folder.read_json(_PROCESS), folder.try_json(_DETAIL)
+    scenario = _find(rubrics, "scenario_id") or _find(rubrics, "case_id") or _find(process, "scenario_id")
+    if report and not scenario:
+        raise folder.refuse(_RUBRICS, "is missing, or has no scenario_id or case_id")
+    # Older jobs were graded inside the trial.
+    graded = (_PROCESS, process, "graded") if process else (_DETAIL, detail, "process_graded")
     return Trial(
-        task=folder.name.rpartition("__")[0],
-        system=system,
+        task=folder.task,
+        system="/".join(filter(None, (name or import_path, model))),
+        former_system="/".join(filter(None, (name, model))),
         scenario=scenario,
         question=_find(rubrics, "clinical_question"),
-        gold=_find(rubrics, "ground_truth_label"),
-        report=report if report and report.strip() and present not in ("false", "0") else "",
-        cost=_find(folder.read_json("result.json"), "agent_result", "cost_usd"),
-        trace=folder.read_text("verifier/evidence.jsonl") or folder.read_text("agent/trajectory.json") or "",
-        grades=_read_grades(folder),
+        gold=_find(rubrics, "ground_truth_label") or _find(process, "ground_truth_label"),
+        report=report,
+        verdict=(_find(detail, "agent_label") or NO_ANSWER) if "agent_label" in detail else "",
+        cost=_find(folder.read_json("result.json"), "agent_result", "cost_usd")
+        or _find(folder.try_json(_TRAJECTORY), "final_metrics", "total_cost_usd"),
+        trace=folder.read_text("verifier/evidence.jsonl") or folder.read_text(_TRAJECTORY) or "",
+        grades=_read_grades(folder, *graded) if scenario else [],
+        shares={key: share for key in _SHARES if (share := _find(reward, key))},
     )
+
+
+def _read_flag(reward: dict[str, Any], key: str) -> bool | None:
+    return {"true": True, "1": True, "false": False, "0": False}.get(_find(reward, key).casefold())
+
+
+def _borrow_rubrics(folder: TrialFolder, others: Sequence[TrialFolder], config: Any) -> dict[str, Any]:
+    """The verifier stops before it copies them, if there is no report. They belong to the task."""
+    copies = (other.try_json(_RUBRICS) for other in others)
+    originals = map(folder.try_json, _list_task_files(folder, config))
+    return next(filter(None, chain(copies, originals)), {})
+
+
+def _list_task_files(folder: TrialFolder, config: Any) -> Iterator[str]:
+    """Only in the build of the tasks that the job names, since builds differ in their gold."""
+    datasets = folder.try_json("../config.json").get("datasets")
+    builds = [_find(dataset, "path") for dataset in datasets] if isinstance(datasets, list) else []
+    for task in filter(None, [_find(config, "task", "path"), *(f"{build}/{folder.task}" for build in builds if build)]):
+        file = re.sub(r"[\\/]+", "/", f"{task}/tests/rubrics.json")
+        # A relative path starts where the job was run, which is usually a folder above it.
+        yield from [file] if PureWindowsPath(file).root else ("../" * up + file for up in range(1, _LEVELS_UP + 1))
 
 
 def _find(value: Any, *path: str) -> str:
@@ -156,10 +125,9 @@ def _find(value: Any, *path: str) -> str:
     return "" if value is None or isinstance(value, dict | list) else repair_text(spell_scalar(value)).strip()
 
 
-def _read_grades(folder: TrialFolder) -> list[Grade]:
-    entries = (folder.read_json(_PROCESS) or {}).get("graded") or []
-    if not isinstance(entries, list):
-        raise folder.refuse(_PROCESS, "has no list under `graded`")
+def _read_grades(folder: TrialFolder, file: str, record: dict[str, Any], key: str) -> list[Grade]:
+    if not isinstance(entries := record.get(key) or [], list):
+        raise folder.refuse(file, f"has no list under `{key}`")
     grades = []
     for number, entry in enumerate(entries, 1):
         try:
@@ -167,8 +135,10 @@ def _read_grades(folder: TrialFolder) -> list[Grade]:
         except ValueError:
             weight = math.nan
         if not (name := _find(entry, "id")) or not math.isfinite(weight):
-            raise folder.refuse(_PROCESS, f"gives criterion {number} no id, or no weight such as +3")
-        grades.append(Grade(name, _find(entry, "title"), weight, _find(entry, "grade") or "error"))
+            raise folder.refuse(file, f"gives criterion {number} no id, or no weight such as +3")
+        grade = _find(entry, "grade") or "error"
+        grade = _GRADES.get(grade.casefold(), grade)
+        grades.append(Grade(name, _find(entry, "title"), weight, grade, _find(entry, "justification")))
     if len({grade.id for grade in grades}) < len(grades):
-        raise folder.refuse(_PROCESS, "grades one criterion twice")
+        raise folder.refuse(file, "grades one criterion twice")
     return grades
