@@ -221,7 +221,8 @@ class Layout:
                 with self._meeting("final labels" if kind == DECISION else f"{kind} {name}"):
                     fields = self._find_fields(f"{column}.")
                     whole = self._header.find(column) if fields else self._header.require(column)
-                    self.labels.append(LabelColumns(kind, name, whole, fields))
+                    note = self._header.require(options.notes[name]) if name in options.notes else None
+                    self.labels.append(LabelColumns(kind, name, whole, fields, note))
 
     def _take_tool_raters(self, table: ToolFile, codebook: Codebook) -> None:
         """The raters that the file itself names, unless their columns were given another use."""
