@@ -91,6 +91,10 @@ def find_messages(cell: Cell) -> list[Said] | None:
     return list(_read_any(cell)) if _is_pair(first) or (isinstance(first, dict) and _find_speaker(first)) else None
 
 
+def may_spell(text: str) -> bool:
+    return bool(_OPENING.match(text) or _TEMPLATE.match(text))
+
+
 def spell_out(text: str) -> list[Said] | None:
     """The messages that a text spells, or None if it is plain text."""
     if not _OPENING.match(text):

@@ -28,6 +28,11 @@ class Reasoned(NamedTuple):
     """False where the text ends inside its reasoning, and so has no answer."""
 
 
+def may_have_reasoning(text: str) -> bool:
+    """Most texts have no mark's first character, and looking for those is many times faster than a search."""
+    return "<" in text or "[" in text or "◁" in text
+
+
 def split_reasoning(text: str) -> Reasoned:
     """Only blocks that lead the text are reasoning. A text with none is its own answer, unchanged."""
     blocks: list[str] = []
@@ -44,7 +49,7 @@ def split_reasoning(text: str) -> Reasoned:
 
 def _find_unopened(text: str) -> re.Match[str] | None:
     """Some chat templates write the opening mark into the prompt, so that a reply has only the closing one."""
-    if not (closing := _ANY_CLOSING.search(text)):
+    if not may_have_reasoning(text) or not (closing := _ANY_CLOSING.search(text)):
         return None
     before, after = text[: closing.start()], text[closing.end() :]
     mentioned = before.endswith((" ", "`", '"', "'")) and not after.lstrip(" ").startswith(("\n", "\r", "{"))

@@ -22,6 +22,7 @@ from annotation.text import count_of, join_words
 # What R, pandas and databases write for a missing value. In an attribute, the others are more likely meant.
 _TOOLS_WORDS = frozenset(("NA", "NaN", "nan", "NaT", "<NA>", "NULL", "\\N"))
 WORDS_FOR_NOTHING = _TOOLS_WORDS | {"None", "null", "N/A", "n/a", "#N/A", "."}
+_LONGEST_WORD = max(map(len, WORDS_FOR_NOTHING))  # so that no response is hashed to be looked up
 _MANGLED = re.compile(r"\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d(\.\d+)?E\+\d\d")
 _KEY_ROLES = {
     "system": re.compile(r"model|system|provider|llm|engine"),
@@ -62,12 +63,8 @@ class Doubts:
                 self._ending = self._find_ending(cells)
         if self._ending and isinstance(ending := self._ending.read(cells), str) and _UNFINISHED.match(ending):
             self._unfinished.append(line)
-        try:
-            has_word = not WORDS_FOR_NOTHING.isdisjoint(cells)
-        except TypeError:  # a nested value
-            has_word = True
-        for index, cell in enumerate(cells if has_word else ()):
-            if isinstance(cell, str) and cell in WORDS_FOR_NOTHING:
+        for index, cell in enumerate(cells):
+            if cell and len(cell) <= _LONGEST_WORD and isinstance(cell, str) and cell in WORDS_FOR_NOTHING:
                 self._words[cell, index] += 1
                 self._first_lines.setdefault((cell, index), line)
         if self._conditions is not None:

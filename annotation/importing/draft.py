@@ -83,7 +83,7 @@ class DraftItem:
     """JSON, as are the spooled turns and attributes."""
     turns: int = 0
     attributes: int = 0
-    prompt_hash: int = 0
+    row_hash: int = 0
     responses: list["DraftResponse"] = field(default_factory=list)
 
 

@@ -167,12 +167,17 @@ class LabelReader:
                 yield rater, answer
 
     def _read_wide(self, labels: LabelColumns, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
-        texts = [(key, spell_label(column.read(cells))) for key, column in labels.fields.items()]
-        if labels.whole:
-            texts += self._split_fields(labels.whole.read(cells))
         name = self._key(labels.kind, cells) if labels.name is None else labels.name
-        note = [spell_label(labels.note.read(cells))] if labels.note else []
-        return labels.kind, name, self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
+        whole = labels.whole.read(cells) if labels.whole else None
+        key = (labels.kind, whole) if isinstance(whole, str) and not (labels.fields or labels.note) else None
+        if not (answer := self._answers.get(key)):
+            texts = [(field, spell_label(column.read(cells))) for field, column in labels.fields.items()]
+            texts += self._split_fields(whole)
+            note = [spell_label(labels.note.read(cells))] if labels.note else []
+            answer = self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
+            if key and answer and len(self._answers) < _REMEMBERED:
+                self._answers[key] = answer
+        return labels.kind, name, answer
 
     def _split_fields(self, cell: Cell) -> list[tuple[str, str]]:
         if isinstance(nested := parse_nested(cell), dict):

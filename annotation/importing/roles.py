@@ -1,15 +1,17 @@
 """Reads each role's value out of a row: a key, the prompt's turns, or the response."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
-from annotation.chat import ASSISTANT, SYSTEM, Said, Turns, find_messages, has_system, make_turns, read_turns
+from annotation.chat import ASSISTANT, SYSTEM, Said, Turns, find_messages, has_system, make_turns, may_spell, read_turns
 from annotation.errors import Refusal
 from annotation.importing.draft import encode_json
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions
 from annotation.matching import fold_label, fold_name
 from annotation.messages import Message, Option, Part
-from annotation.reasoning import REASONING, split_reasoning
+from annotation.reasoning import REASONING, may_have_reasoning, split_reasoning
 from annotation.tables import Cell
 from annotation.tables.cells import is_own_export, spell_value
 from annotation.tables.paths import ColumnIndex
@@ -45,6 +47,9 @@ class Reply(NamedTuple):
     """Those before it, where its cell held chat messages."""
 
 
+_NO_REPLY = Reply("")
+
+
 class RoleReader:
     def __init__(self, layout: Layout, options: ImportOptions) -> None:
         self._layout, self._apart = layout, options.reasoning_apart
@@ -65,6 +70,21 @@ class RoleReader:
         if role in self._layout.constants:
             return [self._layout.constants[role]]
         return [column.read(cells) for column in self._layout.roles.get(role, ())]
+
+    def hash_cells(self, *roles: str) -> Callable[[list[Cell]], int]:
+        """A quick way to know a row's cells for these roles again, so that they are read once."""
+        columns = [column for role in roles for column in self._layout.roles.get(role, ())]
+        if not columns or any(column.path for column in columns):
+            return lambda cells: hash(repr([column.read(cells) for column in columns])) if columns else 0
+        take = itemgetter(*(column.index for column in columns))
+
+        def hash_plain(cells: list[Cell]) -> int:
+            try:
+                return hash(take(cells))
+            except TypeError:  # a nested value
+                return hash(repr(take(cells)))
+
+        return hash_plain
 
     def _require_texts(self, role: str, given: list[Cell]) -> list[str]:
         if any(cell and not isinstance(cell, str) for cell in given):
@@ -101,6 +121,15 @@ class RoleReader:
         return [turn | {"text": text} for turn, text in zip(turns, texts, strict=True) if text]
 
     def read_reply(self, cells: list[Cell]) -> Reply:
+        if not self._may_fail:
+            if "response" not in self.given:
+                return _NO_REPLY
+            text = cells[self._plain["response"]] if "response" in self._plain else None
+            if isinstance(text, str) and not (text.isspace() or may_spell(text) or may_have_reasoning(text)):
+                return Reply(text)  # most rows
+        return self._take_apart(cells)
+
+    def _take_apart(self, cells: list[Cell]) -> Reply:
         given, reasoning, turns = self.read_cells("response", cells), "", None
         if len(given) == 1 and given[0] and (messages := self._read_conversation(given[0], cells)):
             last = messages.pop() if messages[-1].speaker == ASSISTANT else Said(ASSISTANT, "")

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 
+from pydantic_core import to_json
+
 from annotation.chat import USER, spell_out
 from annotation.codebook import NO_ANSWER, Codebook
 from annotation.errors import Refusal
@@ -39,7 +41,7 @@ class RowReader:
         self._layout, self._roles, self._draft, self._spellings = layout, roles, draft, spellings
         self._findings, self._given, self._read_key = draft.findings, roles.given, roles.read_key
         self._labels = LabelReader(layout, roles.read_key, spellings, roster, self._findings)
-        self._arms: dict[tuple[str, str, str], Arm] = {}
+        self._arms: dict[int, Arm] = {}
         steps: dict[str, Callable[[DraftItem, str, list[Cell], int], None]] = {
             "case": self._read_group,
             "split": self._read_group,
@@ -47,17 +49,17 @@ class RowReader:
             "prompt": self._read_prompt,
         }
         self._item_steps = [(role, step) for role, step in steps.items() if role in self._given]
+        self._hash_item, self._hash_arm = roles.hash_cells("item", *steps), roles.hash_cells(*Arm._fields)
 
     def read(self, cells: list[Cell], place: int) -> None:
         try:
             if not (key := self._read_key("item", cells)):
                 raise CellFault("item", "the item's id is blank. Fill it in, or remove the row.")
             item = self._draft.find_item(key, place)
-            for role, step in self._item_steps:
-                try:
-                    step(item, role, cells, place)
-                except Refusal as refusal:
-                    self._findings.add_problem(refusal.message, place, role)
+            # An item's cells come again with each of its responses.
+            if self._item_steps and (seen := self._hash_item(cells)) != item.row_hash:
+                self._read_item(item, cells, place)
+                item.row_hash = seen
             reply = self._roles.read_reply(cells)
             response = self._read_response(item, reply, cells, place)
         except NestedCell as fault:
@@ -72,7 +74,14 @@ class RowReader:
         if attributes:
             if not response and (condition := self._read_key("condition", cells)):
                 attributes = file_under(attributes, condition)
-            self._draft.fill_attributes(response or item, encode_json(attributes))
+            self._draft.fill_attributes(response or item, to_json(attributes).decode())
+
+    def _read_item(self, item: DraftItem, cells: list[Cell], place: int) -> None:
+        for role, step in self._item_steps:
+            try:
+                step(item, role, cells, place)
+            except Refusal as refusal:
+                self._findings.add_problem(refusal.message, place, role)
 
     def _read_group(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
         value = self._read_key(role, cells)
@@ -86,14 +95,10 @@ class RowReader:
 
     def _read_prompt(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
         given = self._roles.read_cells(role, cells)
-        text = given[0] if len(given) == 1 and isinstance(given[0], str) else None
-        # A prompt comes again with each of its responses.
-        if (seen := hash(repr(given) if text is None else text)) != item.prompt_hash:
-            if turns := self._roles.read_prompt(given):
-                self._draft.fill_turns(item, encode_json(turns), place)
-            if text and turns != [{"role": USER, "text": text}] and spell_out(text):
-                self._findings.add_notice(_SPELLED, self._findings.where(place))
-            item.prompt_hash = seen
+        if turns := self._roles.read_prompt(given):
+            self._draft.fill_turns(item, encode_json(turns), place)
+        if isinstance(text := given[0], str) and turns != [{"role": USER, "text": text}] and spell_out(text):
+            self._findings.add_notice(_SPELLED, self._findings.where(place))
 
     def _read_response(self, item: DraftItem, reply: Reply, cells: list[Cell], place: int) -> DraftResponse | None:
         """None for a row that is an item alone."""
@@ -122,12 +127,12 @@ class RowReader:
         return response if named else None
 
     def _read_arm(self, cells: list[Cell]) -> Arm:
-        key = (self._read_key("system", cells), self._read_key("condition", cells), self._read_key("repeat", cells))
-        if (arm := self._arms.get(key)) is None:
+        if (arm := self._arms.get(seen := self._hash_arm(cells))) is None:
+            key = [self._read_key(role, cells) for role in Arm._fields]
             condition, repeat = (key[n] if Arm._fields[n] in self._given else None for n in (1, 2))
             if whole := _WHOLE.fullmatch(repeat or ""):
                 repeat = whole[1]
-            arm = self._arms[key] = Arm(key[0] or None, condition, repeat)
+            arm = self._arms[seen] = Arm(key[0] or None, condition, repeat)
         return arm
 
     def _read_demand(self, response: DraftResponse, cells: list[Cell]) -> None:

@@ -37,9 +37,9 @@ class Dialect:
     def list_swallowed(self, cells: list[str]) -> list[str]:
         """A record's later lines, if each would be a whole row: a quote that was meant as text may have joined them."""
         if self.delimiter == ",":  # prose has commas, so it takes more evidence
-            spanning = next((cell for cell in cells if "\n" in cell), "")
-            if not spanning.startswith(cells[0][:1], spanning.find("\n") + 1):
-                return []
+            for cell in cells:
+                if "\n" in cell and not cell.startswith(cells[0][:1], cell.find("\n") + 1):
+                    return []
         lines = [line for line in self.delimiter.join(cells).split("\n") if line.strip()]
         if len(cells) < 2 or any(line.count(self.delimiter) != len(cells) - 1 for line in lines):
             return []
