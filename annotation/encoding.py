@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 from functools import partial
-from io import BytesIO
+from io import SEEK_CUR, BytesIO
 from itertools import chain, filterfalse, pairwise
 from typing import BinaryIO
 
@@ -61,11 +61,16 @@ def guess_encoding(stream: BinaryIO, name: str) -> str:
 
 def _read_sample(stream: BinaryIO) -> bytes:
     """The first block that is not ASCII, since the library holds all that it is given in memory, twice over."""
-    sample = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, 512), b"")), b""))
+    stream.seek(-len(_find_block(stream, 1 << 18)), SEEK_CUR)  # long strides first, for speed
+    sample = bytearray(_find_block(stream, 512))
     # The library rules out an encoding if the sample stops inside one of its characters.
     while not sample[-2:].isascii() and (more := stream.read(4)):
         sample += more
     return bytes(sample)
+
+
+def _find_block(stream: BinaryIO, size: int) -> bytes:
+    return next(filterfalse(bytes.isascii, iter(partial(stream.read, size), b"")), b"")
 
 
 def _is_partly_utf8(chunks: Iterable[bytes]) -> bool:
