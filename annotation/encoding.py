@@ -21,7 +21,10 @@ _GARBLED = re.compile(f"[Â-ð](?:(?<=[Â-ß]){_TAIL}|(?<=[à-ï]){_TAIL}{{2}}|{
 # What looks the same, but is a word's last letter and punctuation, such as Fuß“ or CAFÉ’s.
 _MARK = "[\xa0…‘’“”«»‹›–—´•·†®™©°¹²³]"
 _WORD_END = re.compile(f"(?<![a-z])[Ä-ÍÑ-Þ]{_MARK}|ß{_MARK}|[àáã-ï]{_MARK}{{2}}|×[¼-¾]")
-_ACCENTS = re.compile(rb"[^\0-\x7f\x85\x91-\x97\xa0\xab\xbb]{5,}")
+_ACCENT = r"[^\0-\x7f\x85\x91-\x97\xa0\xab\xbb]"
+_ACCENTS = re.compile(
+    rf"{_ACCENT}{{6,}}|(?<![A-Za-z])(?:{_ACCENT}{{2,5}}+ ){{1,9}}{_ACCENT}{{3,}}+(?![A-Za-z])".encode()
+)
 
 
 class Undecodable(Refusal):
@@ -81,8 +84,8 @@ def _is_partly_utf8(chunks: Iterable[bytes]) -> bool:
 
 
 def _is_another_script(sample: bytes) -> bool:
-    """Cyrillic, Greek, Chinese or Japanese come out as long runs of accents, which no Western word has."""
-    return any(len(set(run)) > 3 for run in _ACCENTS.findall(sample))
+    """Cyrillic, Greek, Chinese or Japanese come out as a long run of accents, or as words of nothing else."""
+    return any(len(set(run) - set(b" ")) > 3 for run in _ACCENTS.findall(sample))
 
 
 def find_encoding(name: str) -> str:

@@ -13,12 +13,16 @@ _MARKS = {
     "<|start_thinking|>": "<|end_thinking|>",
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+    "<|start|>assistant<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+    "<|channel>thought": "<channel|>",
+    "<unused94>thought": "<unused95>",
 }
 _ANY_CASE = re.IGNORECASE | re.ASCII
 _OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, _MARKS))})", _ANY_CASE)
 _CLOSINGS = {opening: re.compile(re.escape(closing), _ANY_CASE) for opening, closing in _MARKS.items()}
 _ANY_CLOSING = re.compile("|".join(map(re.escape, _MARKS.values())), _ANY_CASE)
-_OPENED_BY = {closing: opening for opening, closing in _MARKS.items()}
+_UNDECORATED = re.compile(r"analysis(.*?)assistantfinal", re.DOTALL)  # gpt-oss, decoded without its special tokens
+_OPENED_BY = {closing: opening for opening, closing in reversed(_MARKS.items())}
 
 
 class Reasoned(NamedTuple):
@@ -30,11 +34,18 @@ class Reasoned(NamedTuple):
 
 def may_have_reasoning(text: str) -> bool:
     """Most texts have no mark's first character, and looking for those is many times faster than a search."""
-    return "<" in text or "[" in text or "◁" in text
+    return "<" in text or "[" in text or "◁" in text or text.startswith(("analysis", "Thinking:"))
+
+
+def hints_at_reasoning(text: str) -> bool:
+    """For a text that `split_reasoning` has left. promptfoo writes `Thinking:`, and marks no end."""
+    return text.startswith("Thinking:") or (may_have_reasoning(text) and _ANY_CLOSING.search(text) is not None)
 
 
 def split_reasoning(text: str) -> Reasoned:
     """Only blocks that lead the text are reasoning. A text with none is its own answer, unchanged."""
+    if undecorated := _UNDECORATED.match(text):
+        return Reasoned(undecorated[1].strip(), text[undecorated.end() :].lstrip())
     blocks: list[str] = []
     at = 0
     while opening := _OPENING.match(text, at):

@@ -1,5 +1,6 @@
 """A file as the importer reads it, as a data frame."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from annotation.errors import Refusal
 from annotation.importing.doubts import Doubts
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, check_roles, read_flags, split_pairs
-from annotation.importing.roles import SHOWS_REASONING, CellFault, NestedCell, Reply, RoleReader
+from annotation.importing.roles import CellFault, NestedCell, Reply, RoleReader
 from annotation.importing.sources import open_table
 from annotation.messages import Message
 from annotation.tables import Cell
@@ -38,6 +39,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
     reasoning_apart: bool = False,
+    verbatim: bool = False,
     empty_is_no_answer: bool = False,
 ) -> pd.DataFrame:
     """The file's rows, with the options of `adjudica import`. A cell is text, a nested value, or None if it is empty.
@@ -46,9 +48,9 @@ def read_table(
     The prompt and the response are what raters would be given.
     """
     pairs = {"column": column, "set": set, "coder": coder, "mapper": mapper, "across": across, "label": ()}
-    plain = {"final": final, "records": records, "sheet": sheet, "encoding": encoding}
+    plain = {"final": final, "records": records, "sheet": None if sheet is None else str(sheet), "encoding": encoding}
     lists = {"attribute": _list_texts(attribute), "missing": _list_texts(missing)}
-    switches = {"reasoning_apart": reasoning_apart, "empty_is_no_answer": empty_is_no_answer}
+    switches = {"reasoning_apart": reasoning_apart, "verbatim": verbatim, "empty_is_no_answer": empty_is_no_answer}
     spelled = {flag: _spell_pairs(given, "," if flag == "across" else "+") for flag, given in pairs.items()}
     options = read_flags(split_pairs(spelled) | plain | lists | switches, "`{}`")
     check_roles(options)
@@ -70,8 +72,11 @@ def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[
     layout = Layout(open_table((path, path.name), options), options, None)
     if layout.option_faults:
         raise Refusal(Message("\n").join(layout.option_faults))
+    for labels in layout.labels:
+        if labels.name in layout.table.columns and not (labels.whole and labels.whole.name == labels.name):
+            raise Refusal(f"{path.name} has a column {labels.name!r} already. Give that rater another name.")
     table, roles = layout.table, RoleReader(layout, options)
-    doubts, rows, shows_reasoning = Doubts(layout, roles), [], False
+    doubts, rows, remarks = Doubts(layout, roles), [], Counter[str]()
     kept = [(index, name) for index, name in enumerate(table.columns) if name not in table.counters]
     for line, cells in table.rows():
         doubts.watch(line, cells)
@@ -80,14 +85,17 @@ def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[
             rows.append({name: cells[index] for index, name in kept} | dict(_read_roles(layout, roles, cells, reply)))
         except NestedCell as fault:
             raise Refusal(f"{table.where(line)}: ", fault.message, " ", layout.name_path(fault.role)) from None
-        except CellFault as fault:
+        except (CellFault, Refusal) as fault:
             raise Refusal(f"{table.where(line)}: ", fault.message) from None
-        shows_reasoning |= reply.shows_reasoning
+        remarks.update(roles.take_remarks())
     doubts.finish()
-    layout.check_paths()
+    layout.check_paths(all_failed=roles.failures == len(rows))
     cautions = [*table.notices, *layout.notices, *doubts.list_notices(), *doubts.list_hints()]
     frame = pd.DataFrame(rows, dtype=object)
-    return frame.where(frame.notna(), None), [*map(str, cautions), *[f"{SHOWS_REASONING}."] * shows_reasoning]
+    return frame.where(frame.notna(), None), [
+        *map(str, cautions),
+        *(f"{remark} ({count:,})." for remark, count in remarks.items()),
+    ]
 
 
 def _read_roles(layout: Layout, roles: RoleReader, cells: list[Cell], reply: Reply) -> Iterator[tuple[str, Any]]:

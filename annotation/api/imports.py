@@ -40,6 +40,7 @@ NewImport = shape(
     missing=_repeated("A word to read as an empty cell, such as `NA`."),
     records=text("The path of the list that holds the rows, such as `results.results`.", None),
     reasoning_apart=flag("Keep the reasoning that leads a response, such as a `<think>` block, from raters."),
+    verbatim=flag("Keep a text that spells chat messages as text."),
     final=text("A column of final labels, recorded as decisions.", None),
     round=text("Count the coders' ratings toward this round.", None),
     sheet=text("The sheet to read from a workbook.", None),

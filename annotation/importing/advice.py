@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from annotation.chat import find_messages
+from annotation.chat import ASSISTANT, USER, Said, find_reply
 from annotation.errors import Refusal
 from annotation.importing.options import ROLE_TITLES
 from annotation.matching import fold_name
@@ -26,9 +26,17 @@ def _ending(*words: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|_)(?:{'|'.join(words)})$")
 
 
-_ID = _ending("id", "idx", "index", "key", "uid", "uuid", "qid", "number", "no", "unnamed:_0")
-ITEM_ID = _ending(r"(?:custom|doc|test|question|sample|prompt|task|example|instance|hit)_?(?:id|idx|index)")
-RATER = _ending(r"(?:rater|coder|annotator|mapper|worker|reviewer|labell?er|clinician|judge|grader)(?:_?id|_?name)?")
+ID = _ending("id", "idx", "index", "key", "uid", "uuid", "qid", "hash", "number", "no", "unnamed:_0")
+ITEM_ID = _ending(
+    r"(?:custom|doc|test|question|sample|prompt|task|example|instance|hit)_?(?:id|idx|index)", "input_hash"
+)
+RATER = _ending(r"(?:rater|coder|annotator|mapper|worker|reviewer|labell?er|grader)(?:_?id|_?name|_initials)?")
+_PERSON = _ending(
+    r"(?:clinician|physician|doctor|nurse|expert|judge|user|participant|session|e_?mail)(?:_?id|_?name|_address)?",
+    "name",
+    "initials",
+)
+_WANTED = _ending("model", "provider_id", "provider_label", "error", "error_message")
 _TEXTS = {
     "response": (
         _ending(r"(?:answer|reply|output|response|resp|generation|generated|prediction|completion)s?(?:_?text)?"),
@@ -41,6 +49,7 @@ _TEXTS = {
 }
 # Raters must not be shown these, and they are no system's answer.
 _NOT_TEXT = re.compile(r"system|developer|reasoning|thinking|error|rationale|gold|reference|target|grading")
+_NOT_RESPONSE = re.compile(rf"{_NOT_TEXT.pattern}|^(?:doc|vars|metadata)$")
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class Candidate:
     index: int
     path: tuple[str, ...]
     texts: tuple[str, ...]
+    last_speaker: str = ""
+    """Where it holds chat messages."""
 
     @property
     def name(self) -> str:
@@ -71,6 +82,10 @@ class Candidate:
     @property
     def is_unique(self) -> bool:
         return len(set(self.texts)) == len(self.texts)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(set(self.texts)) == 1 < len(self.texts)
 
     def is_named(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(self.words[-1]) or pattern.search("_".join(self.words)))
@@ -103,11 +118,13 @@ class Advisor:
     def list_candidates(self, rows: Sequence[list[Cell]]) -> list[Candidate]:
         found = []
         for index, column in enumerate(self._table.columns):
-            texts = [dict(islice(_list_texts(cells[index]), _PATHS_A_CELL)) for cells in rows]
-            paths = islice(dict.fromkeys(path for own in texts for path in own), _PATHS_A_CELL)
-            # A list's only entry is its first and its last.
-            alike = {tuple(own.get(path, "") for own in texts): path for path in reversed(list(paths))}
-            found += [Candidate(column, index, path, values) for values, path in reversed(alike.items())]
+            leaves = [dict(islice(_list_leaves(cells[index]), _PATHS_A_CELL)) for cells in rows]
+            seen = set()
+            for path in islice(dict.fromkeys(path for own in leaves for path in own), _PATHS_A_CELL):
+                speakers, texts, _ = zip(*(own.get(path, Said("", "")) for own in leaves), strict=True)
+                if "-1" not in path or texts not in seen:  # a list's last entry may be its first
+                    found.append(Candidate(column, index, path, texts, next(filter(None, speakers), "")))
+                seen.add(texts)
         return found
 
     def holds_labels(self, candidate: Candidate) -> bool:
@@ -116,20 +133,22 @@ class Advisor:
 
     def find_labels(self, used: Collection[int]) -> list[Candidate]:
         used = {*used, *(index for index, name in enumerate(self._table.columns) if name in self._table.counters)}
-        return [each for each in self._list_free(used) if self.holds_labels(each)]
+        found = [each for each in self._list_free(used) if self.holds_labels(each)]
+        # A tool's list of the options that it offered is the same in every row.
+        return [each for each in found if not (each.path and each.is_constant and "options" in each.words)]
 
     def find_key(self, used: Collection[int], prompts: Sequence[object] = ()) -> Candidate | None:
         """One that is named as ids are, or else tells the rows apart. No value of it may have two `prompts`."""
 
         def fits(each: Candidate) -> bool:
-            if not each.is_key or each.is_named(RATER):
+            if not each.is_key or each.is_named(RATER) or (each.is_named(_PERSON) and each.is_named(ID)):
                 return False
             if prompts and len(set(zip(each.texts, map(repr, prompts), strict=True))) > len(set(each.texts)):
                 return False
             is_plain = each.is_unique and len(each.texts) > 1 and not any(" " in text for text in each.texts)
             is_word = self.holds_labels(each) or any(each.is_named(names) for names, _ in _TEXTS.values())
             return (
-                each.is_named(_ID)
+                each.is_named(ID)
                 or each.is_named(ITEM_ID)
                 or each.column in self._table.counters
                 or (is_plain and not is_word)
@@ -138,29 +157,33 @@ class Advisor:
         def rank(each: Candidate) -> tuple[bool, ...]:
             varies = len(set(each.texts)) > 1 or len(each.texts) == 1
             counts = each.column in self._table.counters
-            return each.is_named(ITEM_ID), varies, not counts, each.column != ROW_NUMBER, each.is_named(_ID)
+            return each.is_named(ITEM_ID), varies, not counts, each.column != ROW_NUMBER, each.is_named(ID)
 
         return max(filter(fits, self._list_free(used)), key=rank, default=None)
 
     def find_rater(self, used: Collection[int]) -> Candidate | None:
-        fitting = (each for each in self._list_free(used) if each.is_key and not self.holds_labels(each))
-        return next((each for each in fitting if each.is_named(RATER)), None)
+        fitting = [each for each in self._list_free(used) if each.is_key and not self.holds_labels(each)]
+        return next((each for names in (RATER, _PERSON) for each in fitting if each.is_named(names)), None)
 
     def find_text(self, role: str, used: Collection[int]) -> Candidate | None:
         """For the response or the prompt: words, under a name that says so."""
         names, ends = _TEXTS[role]
         [other] = (_TEXTS[name][0] for name in _TEXTS if name != role)
+        barred = _NOT_RESPONSE if role == "response" else _NOT_TEXT
 
         def fits(each: Candidate) -> bool:
-            if any(_NOT_TEXT.search(word) for word in each.words) or not any(map(_has_words, each.filled)):
+            if any(map(barred.search, each.words)) or not any(map(_has_words, each.filled)):
                 return False
+            if each.last_speaker:
+                return each.last_speaker == (ASSISTANT if role == "response" else USER)
             if len(each.filled) > 2 and len(set(each.filled)) == 1:
                 return False
             is_inside = any(map(names.search, each.words)) or not any(map(other.search, each.words))
             return each.is_named(names) or (each.is_named(ends) and is_inside)
 
         def rank(each: Candidate) -> tuple[object, ...]:
-            return any(map(names.search, each.words)), len(each.filled), sum(map(len, each.filled))
+            is_named = bool(each.last_speaker) or any(map(names.search, each.words))
+            return is_named, not self.holds_labels(each), len(each.filled), sum(map(len, each.filled))
 
         return max(filter(fits, self._list_free(used)), key=rank, default=None)
 
@@ -174,6 +197,13 @@ class Advisor:
         named = _ending(role, "id", "name", "model", "label")
         return max((each for each in inside if each.is_key), key=lambda each: each.is_named(named), default=None)
 
+    def list_likely(self, index: int) -> list[Candidate]:
+        """The paths into a column that some role is likely to want."""
+        others = set(range(len(self._table.columns))) - {index}
+        texts = [self.find_text(role, others) for role in _TEXTS]
+        inside = [each for each in self._list_free(others) if each.path and each.filled]
+        return [each for each in inside if each in texts or self.holds_labels(each) or each.is_named(_WANTED)]
+
     def _list_free(self, used: Collection[int]) -> list[Candidate]:
         return [each for each in self.candidates if each.index not in used]
 
@@ -182,16 +212,20 @@ def _has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _list_texts(cell: Cell) -> Iterable[tuple[tuple[str, ...], str]]:
-    """A list of chat messages is one text: a path into it could lead to the system's."""
+def _list_leaves(cell: Cell) -> Iterable[tuple[tuple[str, ...], Said]]:
+    """Messages and their parts are one leaf: a path into them could lead to the system's, or to reasoning."""
     chats: list[tuple[str, ...]] = []
+    speakers: dict[tuple[str, ...], str] = {}
     for path, value in list_paths(cell):
         if any(path[: len(chat)] == chat for chat in chats):
             continue
-        if isinstance(value, str):
-            yield path, value.strip()
-        elif isinstance(value, list):
-            with suppress(Refusal):
-                if messages := find_messages(value):
-                    chats.append(path)
-                    yield path, "\n".join(said.text for said in messages)
+        messages = None
+        with suppress(Refusal):
+            messages = find_reply(value)
+        if messages and isinstance(value, dict) and isinstance(value.get("content"), str):
+            speakers[*path, "content"] = messages[-1].speaker
+        elif messages and not (isinstance(value, dict) and isinstance(value.get("messages"), list)):
+            chats.append(path)
+            yield path, Said(messages[-1].speaker, "\n".join(said.text for said in messages))
+        elif isinstance(value, str):
+            yield path, Said(speakers.get(path, ""), value.strip())

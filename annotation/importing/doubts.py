@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain, combinations
 
 from annotation.errors import Refusal
-from annotation.importing.advice import ITEM_ID, RATER, SAMPLE_ROWS, Candidate
+from annotation.importing.advice import ID, ITEM_ID, RATER, SAMPLE_ROWS, Candidate
 from annotation.importing.layout import Layout
 from annotation.importing.roles import CellFault, RoleReader
 from annotation.importing.sources.tool_file import ToolFile
@@ -17,6 +17,7 @@ from annotation.messages import Message, Option
 from annotation.tables import Cell
 from annotation.tables.nested import list_paths
 from annotation.tables.paths import ColumnPath
+from annotation.tables.reshaping import Stacked
 from annotation.text import count_of, join_words
 
 # What R, pandas and databases write for a missing value. In an attribute, the others are more likely meant.
@@ -42,6 +43,10 @@ _TO_IMPORT_LABELS = Option(
 
 def offer_missing(word: str) -> Option:
     return Option(f"give --missing {shlex.quote(word)}", f"type {word} under “Words for nothing”")
+
+
+def _offer_attribute(name: str) -> Option:
+    return Option(f"give --attribute {shlex.quote(name)}", "set it to “Attribute only”")
 
 
 class Doubts:
@@ -104,7 +109,8 @@ class Doubts:
         if names := ", ".join(repr(found.name) for found in self._advisor.find_labels(others)[:20]):
             cause = f"{file}: kept as attributes, though they look like labels: {names}."
             yield Message(cause, " To import labels, ", _TO_IMPORT_LABELS)
-        yield from self._doubt_errors(others)
+        yield from self._doubt_errors()
+        yield from self._doubt_roles()
         yield from self._doubt_dates()
         if self._ending and self._unfinished:
             yield (
@@ -117,7 +123,7 @@ class Doubts:
                 f"{file}: {name!r} was read as the condition that a system ran under, so each system is scored apart "
                 f"under each of its {count:,} values. But no item has two. "
                 "If it describes the item, as a diagnosis does, ",
-                Option(f"give --attribute {shlex.quote(name)}", "set it to “Attribute only”"),
+                _offer_attribute(name),
                 ".",
             )
 
@@ -148,12 +154,31 @@ class Doubts:
                 cause = f"{self._table.name}: the item is read from 'id'. If {found.name!r} holds your items' ids, "
                 yield Message(cause, found.offer("item"), ".")
 
-    def _doubt_errors(self, others: Collection[int]) -> Iterator[Message]:
+    def _doubt_roles(self) -> Iterator[Message]:
+        layout, file = self._layout, self._table.name
+        whole = {found.index: found for found in self._advisor.candidates if not found.path}
+        systems, responses = (
+            [whole[c.index] for c in layout.roles.get(role, []) if c.index in whole] for role in ("system", "response")
+        )
+        for found in (found for found in systems if any(len(text.split()) > 6 for text in found.texts)):
+            cause = f"{file}: {found.name!r} is read as the system's name. If it holds system prompts, "
+            yield Message(cause, _offer_attribute(found.name), ".")
+        if isinstance(self._table, Stacked) and any(map(self._advisor.holds_labels, responses)):
+            yield Message(
+                f"{file}: the wide columns are read as responses, though they look like labels. To import labels, ",
+                Option(
+                    "add --mapper NAME=response or --coder NAME=response.",
+                    "set one of them to “One mapper’s labels” or “One coder’s labels”.",
+                ),
+            )
+
+    def _doubt_errors(self) -> Iterator[Message]:
         if "response" in self._roles.given and self._roles.given.isdisjoint(("failed", "error")):
             for found in self._advisor.candidates:
-                if found.index not in others and found.words[0] in ("error", "error_message") and found.filled:
-                    cause = f"{self._table.name}: some rows have an {found.column!r}, which is kept as an attribute."
-                    whole = Candidate(found.column, found.index, (), ())
+                steps = [fold_name(step) in ("error", "error_message") for step in (found.column, *found.path)]
+                if found.index not in self._layout.used and any(steps) and found.filled:
+                    whole = Candidate(found.column, found.index, found.path[: steps.index(True)], ())
+                    cause = f"{self._table.name}: some rows have an error, at {whole.name!r}."
                     yield Message(cause, " To count them as failed generations, ", whole.offer("error"), ".")
                     return
 
@@ -177,7 +202,7 @@ class Doubts:
         """The columns that leave the rows of these items with one prompt an item, and one answer a response."""
         rows, layout = self._collect_rows(items), self._layout
         free = [each for each in self._advisor.list_candidates(rows) if self._could_split(each, len(items))]
-        free.sort(key=lambda each: -len(_guess_role(each)) if _guess_role(each) != "system" else -100)
+        free.sort(key=lambda each: (_guess_role(each) != "system", not _guess_role(each), len(set(each.texts))))
         del free[_MOST_CANDIDATES:]
 
         def read(*roles: str) -> list[str]:
@@ -187,9 +212,10 @@ class Doubts:
             joined = "+".join([*(column.name for column in layout.roles.get("item", [])), *(c.name for c in found)])
             ticks = f"tick {join_words(joined.split('+'))} as parts of the item’s id"
             return Message(_name_splitters(found), Option(f"give --column {shlex.quote(f'item={joined}')}", ticks), ".")
+        arms = [each for each in free if _guess_role(each) or not each.is_named(ID)]
         labels = [repr([column.read(cells) for each in layout.labels for column in each.columns]) for cells in rows]
         answers = [text + own for text, own in zip(read("response"), labels, strict=True)]
-        found = _find_splitters(read("item", *_KEY_ROLES, "coder", "mapper"), answers, free)
+        found = _find_splitters(read("item", *_KEY_ROLES, "coder", "mapper"), answers, arms)
         open_roles = [role for role in ("system", "condition", "repeat") if role not in self._roles.given]
         if not found or len(found) > len(open_roles) or layout.on_prompts:
             return None

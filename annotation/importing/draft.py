@@ -251,7 +251,9 @@ def merge_turns(old: str, new: str) -> str:
     earlier, later = json.loads(old or "[]"), json.loads(new or "[]")
     if not later or earlier == later:
         return old
-    if not earlier or clean_turns(earlier) in (later, [{"role": USER, "text": WITHHELD}]):
+    # Release 1 stored spelled messages as one text. They are now read, or marked as verbatim.
+    shown = clean_turns(later)
+    if not earlier or earlier == shown or clean_turns(earlier) in (shown, [{"role": USER, "text": WITHHELD}]):
         return new
     if spells_turns(later, earlier):
         return old

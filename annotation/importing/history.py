@@ -13,6 +13,7 @@ from annotation.errors import Refusal
 from annotation.importing.findings import describe_counts
 from annotation.importing.options import ImportOptions
 from annotation.importing.sources import open_table
+from annotation.messages import Message, Option
 from annotation.models import Import, Study
 from annotation.storage.files import hash_file, read_start
 from annotation.tables import fold_name
@@ -37,6 +38,17 @@ def describe_changes(record: Import) -> list[str]:
 def identify_file(path: Path) -> dict[str, Any]:
     """What an import records of a file. A job folder has no hash."""
     return {"bytes": path.stat().st_size, "sha256": hash_file(path)} if path.is_file() else {}
+
+
+def recall_import(study: Study, path: Path, name: str) -> Message | None:
+    """An import only fills blanks, so an option cannot take back what the same file brought before."""
+    size, digest = path.stat().st_size, cache(lambda: hash_file(path))
+    for record in list_imports(study):
+        if any(file.get("bytes") == size and file.get("sha256") == digest() for file in record.files):
+            undo = Option(f"run `adjudica undo-import {study.name} {record.pk}`", "undo that import on the Import page")
+            cause = f"{name} was imported before, and what was stored then stays as it is."
+            return Message(cause, " If it was read in another way then, first ", undo, ".")
+    return None
 
 
 def find_importer(path: Path, study: Study | None, written_at: float | None) -> str | None:

@@ -11,7 +11,7 @@ from django.db import DatabaseError
 from annotation.errors import Refusal
 from annotation.importing.draft import ImportDraft, Spool
 from annotation.importing.findings import Findings, ImportSummary, describe_counts
-from annotation.importing.history import identify_file
+from annotation.importing.history import identify_file, recall_import
 from annotation.importing.joining import notice_unmatched
 from annotation.importing.labels import Roster
 from annotation.importing.options import ImportOptions, NamedFile
@@ -62,6 +62,8 @@ def import_files(
     ):
         plan, summary = _make_plan(jobs.study, jobs.files, jobs.options, spool, progress)
         summary.notices[:0] = jobs.notices
+        if options.missing or options.verbatim or any(each.attributes for each in options.for_files(len(named))):
+            summary.notices += filter(None, (recall_import(study, *file) for file in named))
         if summary.changes and not dry_run and (not approve or approve(summary)):
             summary.import_id = _store(jobs, named, plan, summary, by, progress).pk
             jobs.refresh(study)

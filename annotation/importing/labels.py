@@ -86,6 +86,10 @@ class Spellings:
         return self._golds[text]
 
 
+def refuse_obstacle(text: str) -> Refusal:
+    return Refusal(f"{text[:80]!r} is not a list or a record, so the path finds no label in it. Correct the cell.")
+
+
 def spell_label(cell: Cell) -> str:
     text = cell.strip() if isinstance(cell, str) else encode_json(cell) if cell else ""
     return "" if text == "[]" else text
@@ -169,6 +173,10 @@ class LabelReader:
     def _read_wide(self, labels: LabelColumns, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
         name = self._key(labels.kind, cells) if labels.name is None else labels.name
         whole = labels.whole.read(cells) if labels.whole else None
+        if whole is None and labels.whole and labels.whole.path and (text := labels.whole.read_obstacle(cells)):
+            if labels.kind != "mapper":
+                raise refuse_obstacle(text)
+            return labels.kind, name, DraftAnswer(((self._codebook.primary.key, None),), text)
         key = (labels.kind, whole) if isinstance(whole, str) and not (labels.fields or labels.note) else None
         if not (answer := self._answers.get(key)):
             texts = [(field, spell_label(column.read(cells))) for field, column in labels.fields.items()]

@@ -28,7 +28,7 @@ from annotation.tables.cells import is_own_export
 from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnIndex, ColumnPath, NoColumn
 from annotation.tables.reading import ROW_NUMBER
-from annotation.tables.reshaping import Stacked, Unnested, list_columns
+from annotation.tables.reshaping import Stacked, Unnested, name_columns
 from annotation.text import count_of
 
 _RATER_NAMES = ("rater", "coder", "annotator", "mapper")
@@ -101,6 +101,7 @@ class Layout:
         self._recognise_roles()
         if codebook:
             self._recognise_labels()
+        self._refuse_shared_labels()
         self.attributes = self._list_attributes()
 
     @property
@@ -144,7 +145,7 @@ class Layout:
     def _stack(self, table: TableFile) -> TableFile:
         for key, names in self.options.across.items():
             with self._meeting("wide columns"):
-                return Stacked(table, list_columns(table, names), key, ACROSS[key])
+                return Stacked(table, name_columns(table, names), key, ACROSS[key])
         return table
 
     def _lack(self, *parts: Part) -> NoColumn:
@@ -172,10 +173,10 @@ class Layout:
             return Message("To take one value from it, ", found.offer(role), ".")
         return Message("Choose another column, or give the path of one value in it, such as choices.0.text.")
 
-    def check_paths(self) -> None:
-        """Once the rows are read. A file in which nothing failed has no error to find."""
-        errors = self.roles.get("error", [])
-        for column in (column for column in self.columns if column not in errors):
+    def check_paths(self, *, all_failed: bool) -> None:
+        """Once the rows are read. A file may have no error to find, or nothing but errors."""
+        errors, responses = self.roles.get("error", []), self.roles.get("response", []) * all_failed
+        for column in (column for column in self.columns if column not in (*errors, *responses)):
             column.check_found()
         if errors and all(column.path and not column.found for column in errors):
             self.notices.append(f"{self.table.name}: no row has an error at {errors[0].name!r}, so none has failed.")
@@ -288,6 +289,14 @@ class Layout:
         if self.on_prompts and not (self.long or self.labels or self._faults or self._unmet):
             self._take_unsigned_labels()
 
+    def _refuse_shared_labels(self) -> None:
+        if isinstance(table := self.table, Stacked):
+            for column in (c for labels in self.labels for c in labels.columns if c.index in table.shared):
+                self._faults.append(
+                    f"{table.name}: {column.name!r} would give every {table.key} in a row the same label. Name each "
+                    f"one's column after it, as in {table.stacked[0].name}_{column.name}."
+                )
+
     def _ask_whose(self) -> None:
         found = self.advisor.find_rater(self.used)
         if not found and isinstance(self.table, Stacked):  # each row of a form is one person's
@@ -303,13 +312,20 @@ class Layout:
         nested = (parse_nested(whole.read(cells)) for cells in (self.advisor.rows if whole else ()) if whole)
         if set(fields) != keys and not any(isinstance(labels, dict) and keys & set(labels) for labels in nested):
             return
-        if any(RATER.search(fold_name(name)) and self._header.recognise(name) for name in self._list_others(fields)):
+        others = filter(self._header.recognise, self._list_others(fields))
+        if any(RATER.search(fold_name(name)) for name in others) or self._repeats_items():
             self._ask_whose()
         else:
             self.labels.append(LabelColumns("mapper", DIRECT, whole, {} if whole else fields))
             cause = f"{self.table.name} names no rater, so its labels are those of the mapper {DIRECT!r}."
             remedy = Option("give --set mapper=NAME or --set coder=NAME", "type the name under “Same for every row”")
             self.notices.append(Message(cause, " To name one, ", remedy, "."))
+
+    def _repeats_items(self) -> bool:
+        """As a file does that has a row for each rater."""
+        columns = self.roles.get("item", [])
+        keys = [repr([column.read(cells) for column in columns]) for _, cells in self.table.rows()]
+        return bool(columns) and 3 * len(set(keys)) <= 2 * len(keys)
 
     def _list_others(self, fields: dict[str, ColumnPath]) -> list[str]:
         taken = self.used | {column.index for column in fields.values()}
@@ -359,8 +375,8 @@ class Layout:
         if is_own_export(self.table.columns):
             derived = ("final_origin", "generation_failed", *RESPONSE_ROLES)
             return [(index, name) for index, name in kept if name.partition(".")[0] not in derived]
-        if kept and isinstance(self.table, Stacked) and self.table.key == "item":
+        if kept and self._fields and isinstance(self.table, Stacked) and self.table.key == "item":
             names = ", ".join(repr(name) for _, name in kept[:10]) + ", ..." * (len(kept) > 10)
-            self.notices.append(f"{self.table.name}: left out, as they describe a whole row and no item: {names}.")
+            self.notices.append(f"{self.table.name}: left out, as they describe a rater's row and no item: {names}.")
             return []
         return kept

@@ -59,7 +59,7 @@ ACROSS = {"system": "response", "item": "label"}
 SET_THE_LABEL = "Under Columns, set one to “Each row’s label”."
 PAIRED_FLAGS = {"columns": "column", "constants": "set", "coders": "coder", "mappers": "mapper", "spellings": "label"}
 _PLAIN_FLAGS = (
-    *("final", "round", "sheet", "encoding", "records", "missing", "reasoning_apart"),
+    *("final", "round", "sheet", "encoding", "records", "missing", "reasoning_apart", "verbatim"),
     *("blinding", "empty_is_no_answer", "random_sample", "strata"),
 )
 
@@ -90,6 +90,8 @@ class ImportOptions:
     missing: Sequence[str] = ()
     """Words that stand for an empty cell."""
     reasoning_apart: bool = False
+    verbatim: bool = False
+    """No text is read as chat messages."""
     blinding: str = "unknown"
     empty_is_no_answer: bool = False
     random_sample: bool = False

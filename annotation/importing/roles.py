@@ -1,26 +1,46 @@
 """Reads each role's value out of a row: a key, the prompt's turns, or the response."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
-from annotation.chat import ASSISTANT, SYSTEM, Said, Turns, find_messages, has_system, make_turns, may_spell, read_turns
+from annotation.chat import (
+    ASSISTANT,
+    SYSTEM,
+    Said,
+    Turns,
+    find_reply,
+    hints_at_system,
+    make_turns,
+    may_spell,
+    read_turns,
+    spell_out,
+)
 from annotation.errors import Refusal
 from annotation.importing.draft import encode_json
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions
 from annotation.matching import fold_label, fold_name
 from annotation.messages import Message, Option, Part
-from annotation.reasoning import REASONING, may_have_reasoning, split_reasoning
+from annotation.reasoning import REASONING, hints_at_reasoning, may_have_reasoning, split_reasoning
 from annotation.tables import Cell
 from annotation.tables.cells import is_own_export, spell_value
-from annotation.tables.paths import ColumnIndex
+from annotation.tables.paths import ColumnIndex, ColumnPath
 
-SHOWS_REASONING = Message(
-    "Responses that open with the model's reasoning, which raters will see; ",
+_SHOWS_REASONING = Message(
+    "Replies that open with the model's reasoning, which raters will see; ",
     Option("--reasoning-apart", "ticking “Keep reasoning from raters”"),
     " keeps it from them",
 )
+AS_WRITTEN = Option("--verbatim", "ticking “Take texts as they are written”")
+_OR_VERBATIM = Message(" If it is meant as text, ", AS_WRITTEN, " keeps it so.")
+_SPELLED = Message(
+    "Texts that spell chat messages, read as such and without any system message; ", AS_WRITTEN, " keeps them as text"
+)
+_LAST_MESSAGE = "Conversations, of which only the assistant's last message is the response"
+_MAY_SHOW_SYSTEM = "Prompts that seem to hold a system message, which raters will see. If so, take it out in the file"
+_MAY_SHOW_REASONING = "Replies that seem to hold reasoning that cannot be kept apart. If so, take it out in the file"
 _NO_ANSWER = "The reply has reasoning and no answer."
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
@@ -42,12 +62,16 @@ class Reply(NamedTuple):
     failure: str = ""
     reasoning: str = ""
     """Kept apart from the text."""
-    shows_reasoning: bool = False
     turns: Turns | None = None
     """Those before it, where its cell held chat messages."""
 
 
 _NO_REPLY = Reply("")
+
+
+def _find_message(column: ColumnPath) -> ColumnPath | None:
+    """Where `content` is null, the message around it may have a refusal, or reasoning alone."""
+    return replace(column, path=column.path[:-1]) if column.path[-1:] == ("content",) else None
 
 
 class RoleReader:
@@ -60,9 +84,18 @@ class RoleReader:
         self._may_fail = not self.given.isdisjoint(("failed", "error"))
         prompts, responses = ([column.name for column in layout.roles.get(r, [])] for r in ("prompt", "response"))
         self._holds_lists = any(fold_name(name).endswith("turns") for name in prompts)
+        self._verbatim_prompts = options.verbatim
         self._share_column = prompts == responses
-        self._is_export = is_own_export(layout.table.columns)
+        self._verbatim = options.verbatim or is_own_export(layout.table.columns)
+        self._message = next((_find_message(column) for column in layout.roles.get("response", [])), None)
+        self.remarks: dict[str, None] = {}
+        """About the texts read since `take_remarks`."""
+        self.failures = 0
         self._reasoning = ColumnIndex(layout.table).find(REASONING)
+
+    def take_remarks(self) -> list[str]:
+        taken, self.remarks = list(self.remarks), {}
+        return taken
 
     def read_cells(self, role: str, cells: list[Cell]) -> list[Cell]:
         if role in self._plain:
@@ -105,20 +138,36 @@ class RoleReader:
 
     def read_prompt(self, given: list[Cell]) -> Turns:
         try:
-            turns = [turn for cell in given for turn in read_turns(cell, holds_lists=self._holds_lists)]
+            turns = [
+                turn
+                for cell in given
+                for turn in read_turns(cell, holds_lists=self._holds_lists, verbatim=self._verbatim_prompts)
+            ]
         except Refusal as refusal:
             if isinstance(given[0], dict):
                 raise NestedCell("prompt", refusal.message) from None
-            raise
+            raise Refusal(refusal.message, _OR_VERBATIM if isinstance(given[0], str) else "") from None
+        for cell in given if not self._verbatim_prompts else ():
+            if isinstance(cell, str) and may_spell(cell) and spell_out(cell):
+                self.remarks[_SPELLED] = None
+        if not self._verbatim_prompts and any(hints_at_system(turn["text"]) for turn in turns):
+            self.remarks[_MAY_SHOW_SYSTEM] = None
         if self._share_column and turns and turns[-1]["role"] == ASSISTANT:
             turns.pop()
         return self._drop_reasoning(turns)
 
     def _drop_reasoning(self, turns: Turns) -> Turns:
-        if not self._apart:
-            return turns
-        texts = (split_reasoning(t["text"]).answer if t["role"] == ASSISTANT else t["text"] for t in turns)
+        texts = (self._split(turn["text"])[1] if turn["role"] == ASSISTANT else turn["text"] for turn in turns)
         return [turn | {"text": text} for turn, text in zip(turns, texts, strict=True) if text]
+
+    def _split(self, text: str) -> tuple[str, str]:
+        """The reasoning that is kept apart, and what raters see."""
+        reasoning, answer, _ = split_reasoning(text)
+        if hints_at_reasoning(answer):
+            self.remarks[_MAY_SHOW_REASONING] = None
+        if reasoning and not self._apart:
+            self.remarks[_SHOWS_REASONING] = None
+        return (reasoning, answer) if self._apart else ("", text)
 
     def read_reply(self, cells: list[Cell]) -> Reply:
         if not self._may_fail:
@@ -131,21 +180,23 @@ class RoleReader:
 
     def _take_apart(self, cells: list[Cell]) -> Reply:
         given, reasoning, turns = self.read_cells("response", cells), "", None
+        if given == [None] and self._message and isinstance(message := self._message.read(cells), dict):
+            given = [message if find_reply(message) else None]
         if len(given) == 1 and given[0] and (messages := self._read_conversation(given[0], cells)):
             last = messages.pop() if messages[-1].speaker == ASSISTANT else Said(ASSISTANT, "")
+            self.remarks |= dict.fromkeys([_LAST_MESSAGE] * bool(messages) + [_SPELLED] * isinstance(given[0], str))
             given, reasoning, turns = [last.text], last.reasoning, self._drop_reasoning(make_turns(messages))
         if len(given) == 1 and isinstance(given[0], str):
             text = "" if given[0].isspace() else given[0]
         else:
             text = "\n\n".join(filter(str.strip, self._require_texts("response", given)))
         failure = self._read_failure(cells) if self._may_fail else ""
-        leading, answer, _ = split_reasoning(text)
-        if self._apart and answer != text:
-            text, reasoning = answer, "\n\n".join(filter(None, [reasoning, leading]))
-            failure = failure or ("" if text else _NO_ANSWER)
+        leading, text = self._split(text)
+        reasoning = "\n\n".join(filter(None, [reasoning, leading]))
         if not text and not failure and (reasoning or self._empty_fails):
             failure = _NO_ANSWER if reasoning else "The response was empty."
-        return Reply(text, failure, reasoning, bool(leading) and not self._apart, turns)
+        self.failures += bool(failure)
+        return Reply(text, failure, reasoning, turns)
 
     def add_reasoning(self, reply: Reply, cells: list[Cell]) -> dict[str, Cell]:
         """The attribute that keeps a reply's reasoning, after any that the file has in a column of that name."""
@@ -157,18 +208,19 @@ class RoleReader:
     def _read_conversation(self, cell: Cell, cells: list[Cell]) -> list[Said] | None:
         """None for a text that only happens to spell messages, because the system was asked to write some."""
         try:
-            messages = None if self._is_export else find_messages(cell)
+            messages = None if self._verbatim and isinstance(cell, str) else find_reply(cell)
         except Refusal as refusal:
-            if isinstance(cell, str) and not has_system(cell):
-                return None
-            raise CellFault("response", refusal.message) from None
-        if not messages or not isinstance(cell, str) or self._share_column or "prompt" not in self.given:
+            raise CellFault("response", refusal.message, _OR_VERBATIM if isinstance(cell, str) else "") from None
+        if not messages or not isinstance(cell, str) or self._share_column:
             return messages
-        if any(said.speaker == SYSTEM for said in messages):
-            return messages
-        before = make_turns(messages[:-1])
-        is_reply = messages[-1].speaker == ASSISTANT
-        return messages if is_reply and before in ([], self.read_prompt(self.read_cells("prompt", cells))) else None
+        is_reply, before = messages[-1].speaker == ASSISTANT, make_turns(messages[:-1])
+        has_system = any(said.speaker == SYSTEM for said in messages) and len(messages) > 1
+        if "prompt" not in self.given:
+            return messages if is_reply or has_system else None
+        asked = self.read_prompt(self.read_cells("prompt", cells))
+        if is_reply:
+            return messages if has_system or before in ([], asked) else None
+        return messages if make_turns(messages) == asked else None
 
     def _read_failure(self, cells: list[Cell]) -> str:
         """Without a column that says whether it failed, any error does."""
@@ -177,7 +229,7 @@ class RoleReader:
             for cell in self.read_cells("error", cells)
             if cell
         ]
-        error = "+".join(filter(None, errors))
+        error = "+".join(text for text in errors if text not in ("", "{}", "[]"))
         if "failed" not in self.given:
             return error if _TRUTH.get(fold_label(error[:20]), True) else ""
         flag = self.read_key("failed", cells)

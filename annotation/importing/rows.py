@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 
 from pydantic_core import to_json
 
-from annotation.chat import USER, spell_out
 from annotation.codebook import NO_ANSWER, Codebook
 from annotation.errors import Refusal
 from annotation.importing.doubts import Doubts
 from annotation.importing.draft import DECISION, Arm, DraftItem, DraftResponse, ImportDraft, encode_json
 from annotation.importing.findings import FileSummary, Findings
-from annotation.importing.labels import LabelReader, Roster, Spellings
+from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, NamedFile, check_roles
 from annotation.importing.prompts import file_under
-from annotation.importing.roles import SHOWS_REASONING, CellFault, NestedCell, Reply, RoleReader
+from annotation.importing.roles import CellFault, NestedCell, Reply, RoleReader
 from annotation.importing.sources import open_table
 from annotation.jobs.progress import Progress
 from annotation.messages import Message, Option
@@ -28,8 +27,6 @@ _BLANK = Message(
     Option("--empty-is-no-answer", "ticking “A blank response is no answer”"),
     " counts them as wrong",
 )
-_LAST_MESSAGE = "Conversations, of which only the assistant's last message is the response"
-_SPELLED = "Prompts that spell chat messages, read as turns and without any system message"
 # pandas writes a column of whole numbers with a blank in it as 1.0, 2.0.
 _WHOLE = re.compile(r"(\d+)\.0")
 
@@ -38,7 +35,7 @@ class RowReader:
     def __init__(
         self, layout: Layout, roles: RoleReader, draft: ImportDraft, spellings: Spellings, roster: Roster
     ) -> None:
-        self._layout, self._roles, self._draft, self._spellings = layout, roles, draft, spellings
+        self._layout, self.roles, self._draft, self._spellings = layout, roles, draft, spellings
         self._findings, self._given, self._read_key = draft.findings, roles.given, roles.read_key
         self._labels = LabelReader(layout, roles.read_key, spellings, roster, self._findings)
         self._arms: dict[int, Arm] = {}
@@ -60,7 +57,7 @@ class RowReader:
             if self._item_steps and (seen := self._hash_item(cells)) != item.row_hash:
                 self._read_item(item, cells, place)
                 item.row_hash = seen
-            reply = self._roles.read_reply(cells)
+            reply = self.roles.read_reply(cells)
             response = self._read_response(item, reply, cells, place)
         except NestedCell as fault:
             where = self._findings.where(place, fault.role)
@@ -70,7 +67,7 @@ class RowReader:
             return
         attributes = {name: cells[index] for index, name in self._layout.attributes if cells[index]}
         if reply.reasoning:
-            attributes |= self._roles.add_reasoning(reply, cells)
+            attributes |= self.roles.add_reasoning(reply, cells)
         if attributes:
             if not response and (condition := self._read_key("condition", cells)):
                 attributes = file_under(attributes, condition)
@@ -89,16 +86,17 @@ class RowReader:
             self._draft.fill_item(item, role, sys.intern(value), place)
 
     def _read_gold(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
-        given = self._roles.read_cells(role, cells)
+        given = self.roles.read_cells(role, cells)
+        for column in self._layout.roles.get(role, ()):
+            if text := column.read_obstacle(cells):
+                raise refuse_obstacle(text)
         if gold := self._spellings.read_gold(given[0] if len(given) == 1 else given):
             self._draft.fill_item(item, role, gold, place)
 
     def _read_prompt(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
-        given = self._roles.read_cells(role, cells)
-        if turns := self._roles.read_prompt(given):
+        given = self.roles.read_cells(role, cells)
+        if turns := self.roles.read_prompt(given):
             self._draft.fill_turns(item, encode_json(turns), place)
-        if isinstance(text := given[0], str) and turns != [{"role": USER, "text": text}] and spell_out(text):
-            self._findings.add_notice(_SPELLED, self._findings.where(place))
 
     def _read_response(self, item: DraftItem, reply: Reply, cells: list[Cell], place: int) -> DraftResponse | None:
         """None for a row that is an item alone."""
@@ -106,12 +104,10 @@ class RowReader:
         answers = list(self._labels.read(cells, place)) if self._layout.labels or self._layout.long else []
         if "response" in self._given and not text and not failure:
             self._findings.add_notice(_BLANK, self._findings.where(place))
-        if reply.shows_reasoning:
-            self._findings.add_notice(SHOWS_REASONING, self._findings.where(place))
-        if reply.turns:
-            self._findings.add_notice(_LAST_MESSAGE, self._findings.where(place))
-            if "prompt" not in self._given:
-                self._draft.fill_turns(item, encode_json(reply.turns), place)
+        for remark in self.roles.take_remarks() if self.roles.remarks else ():
+            self._findings.add_notice(remark, self._findings.where(place))
+        if reply.turns and "prompt" not in self._given:
+            self._draft.fill_turns(item, encode_json(reply.turns), place)
         named = bool(text or failure or answers or arm.system)
         response = self._draft.find_response(item, arm, place) if named or self._layout.on_prompts else None
         if response is None:
@@ -197,7 +193,7 @@ def _read_file(
         if not summary.rows % _ROWS_A_REPORT:
             progress(f"Reading {table.name}", summary.rows, None)
     doubts.finish()
-    layout.check_paths()
+    layout.check_paths(all_failed=reader.roles.failures == summary.rows)
     for notice in (*table.notices, *layout.notices, *doubts.list_notices()):
         findings.add_notice(notice)
     return summary

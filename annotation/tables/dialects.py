@@ -18,6 +18,7 @@ END_OF_FILE = ["\x1a"]  # left by DOS and by `copy a+b`
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
 # R's write.table quotes every name, and each row's own name. Its delimiter is a space unless another is given.
 _WRITE_TABLE = re.compile(r'"[^"\r\n]*+"(?:([ ,;\t|])"[^"\r\n]*+")*+\r?\n("?)')
+_ESCAPED_QUOTE = re.compile(r'[ (]\\"\w')  # which a quoted cell cannot hold where quotes are doubled
 _SAMPLE_CHARACTERS = 1 << 20
 _DIGITS = re.compile(r"\d+")
 
@@ -29,6 +30,11 @@ class Dialect:
     """The file is typed as `a, b, c` throughout, so that the space belongs to the delimiter."""
     quoted: bool = True
     """If not, a quote is text like any other."""
+    escaped: bool = False
+    """A quote inside a cell has a backslash before it, as write.table gives it."""
+
+    def unescape(self, lines: Iterator[str]) -> Iterator[str]:
+        return (line.replace('\\"', '""') for line in lines) if self.escaped else lines
 
     def read(self, lines: Iterable[str], *, strict: bool) -> Any:
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
@@ -76,16 +82,16 @@ def find_dialect(text: SourceText, hints: Hints) -> tuple[Dialect, Header] | Non
         sample = _take_sample(start, dialect)[1 if declared else 0 :]
         return find_header(sample, hints) if sample else None
 
-    headers = {}
+    headers, escaped = {}, bool(from_r and _ESCAPED_QUOTE.search(start))
     for delimiter in [declared[1]] if declared else [*DELIMITERS, *(" " if from_r and from_r[1] == " " else "")]:
-        if not (header := read_header(Dialect(delimiter))):
+        if not (header := read_header(Dialect(delimiter, escaped=escaped))):
             return None
         headers[delimiter] = _name_rows(header) if from_r and from_r[1] == delimiter and from_r[2] else header
-    dialect = Dialect(max(headers, key=lambda delimiter: _rank(headers[delimiter])))
+    dialect = Dialect(max(headers, key=lambda delimiter: _rank(headers[delimiter])), escaped=escaped)
     header = headers[dialect.delimiter]
     if _is_spaced(header):
         header = read_header(dialect := replace(dialect, spaced=True))
-    elif dialect.delimiter == "\t" and dialect.leaves_quotes_bare(text, header):
+    elif dialect.delimiter == "\t" and not escaped and dialect.leaves_quotes_bare(text, header):
         header = read_header(dialect := replace(dialect, quoted=False))
     return (dialect, header) if header else None
 
@@ -105,7 +111,7 @@ def _is_spaced(header: Header) -> bool:
 
 def _take_sample(start: str, dialect: Dialect) -> list[GridRow]:
     def parse() -> Iterator[GridRow]:
-        reader, line = dialect.read(StringIO(start, newline=""), strict=False), 1
+        reader, line = dialect.read(dialect.unescape(StringIO(start, newline="")), strict=False), 1
         with suppress(csv.Error):  # reported, with its line, when the rows are read
             for cells in reader:
                 if not is_blank(cells) and cells != END_OF_FILE:

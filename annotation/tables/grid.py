@@ -51,7 +51,11 @@ def find_header(sample: Sequence[GridRow], hints: Hints) -> Header:
     index = max(ids - 2, 0) if ids else _find_by_names(matches, filled)
     if index is None:
         index = _find_by_shape(sample, filled)
-    start = ids + 1 if ids else index + 1 + any(_holds_questions(cells) for _, cells in sample[index + 1 : index + 2])
+    start = (
+        ids + 1
+        if ids
+        else index + 1 + any(_holds_questions(sample[index][1], cells) for _, cells in sample[index + 1 : index + 2])
+    )
     return Header(*sample[index], matches[index], sample[:index], sample[start:], sample[index + 1 : start])
 
 
@@ -60,9 +64,10 @@ def _holds_import_ids(cells: list[str]) -> bool:
     return 2 * sum(bool(_IMPORT_ID.match(cell)) for cell in cells) > len(cells)
 
 
-def _holds_questions(cells: list[str]) -> bool:
-    """Its workbooks have no row of ids. The row of questions shows by the titles of its own columns."""
-    titles = {fold_name(cell) for cell in cells if len(cell) < 20}
+def _holds_questions(names: list[str], cells: list[str]) -> bool:
+    """Its workbooks have no row of ids. The row of questions shows by `Response ID` under `ResponseId`."""
+    pairs = zip(names, cells, strict=False)
+    titles = {fold_name(cell) for name, cell in pairs if len(cell) < 20 and fold_name(name) == fold_name(cell)}
     return "response_id" in titles or titles >= {"start_date", "end_date"}
 
 

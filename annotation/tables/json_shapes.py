@@ -104,9 +104,10 @@ class RowFinder:
             return self._add_index(list(frame), values)
         return self._add_index(inner, [{name: column.get(key) for name, column in frame.items()} for key in inner])
 
-    def _rank_names(self, names: list[str]) -> tuple[int, bool, int]:
-        """How much they look like the names of columns, and not of rows."""
-        return self._hints.count_matches(names), not all(map(str.isdecimal, names)), -len(names)
+    def _rank_names(self, names: list[str]) -> tuple[int, bool, bool]:
+        """How much they look like the names of columns, and not of rows. A tie goes to pandas' default."""
+        numbered = all(any(map(str.isdecimal, name)) for name in names)
+        return self._hints.count_matches(names), not all(map(str.isdecimal, names)), not numbered
 
     def _add_index(self, keys: Rows, rows: Rows) -> Rows:
         taken, self.index = {fold_name(key) for row in rows for key in row}, "index"

@@ -14,10 +14,14 @@ from annotation.matching import find_spelling, fold_name
 from annotation.tables import limits
 from annotation.tables.cells import Cell, Remarks, make_cells
 
-_OPENING = re.compile(r"""\s*+(?:["']?[\[{(]|[\w.]{1,40}\()""")
+_OPENING = re.compile(r"""\s*+(?:b?["'][\[{]|[\[{(]|```|[\w.]{1,40}+[(=])""")
+_FENCED = re.compile(r"```(?:json|python)?(.*)```", re.DOTALL)
+_KEYWORD = re.compile(r"\w+=")
 _STRING = r"""'(?:[^'\\]|\\.)*+'?+|"(?:[^"\\]|\\.)*+"?+"""
 # NumPy prints an array with no commas, and Python would take ['a' 'b'] for ['ab'].
-_VALUE_END = re.compile(rf"""({_STRING}|[\]}})]|[\w.]++)(\s++(?=['"\[{{\w-]))?""", re.DOTALL)
+_VALUE_END = re.compile(rf"""({_STRING}|[\]}})]|[\w.]++)(\s++(?=['"\[{{<\w-]))?""", re.DOTALL)
+# Python prints an enum as <Role.USER: 'user'>, and pandas a missing value as <NA>.
+_ANGLED = re.compile(rf"({_STRING})|<(?:[\w.]{{1,80}}: )?('\w{{1,80}}'|\w{{1,9}})>", re.DOTALL)
 _BRACKET = re.compile(rf"{_STRING}|([\[{{(])|([\]}})])", re.DOTALL)
 _CONSTANTS = {"true": True, "false": False, **dict.fromkeys(("null", "nan", "na"))}
 _POSITION = re.compile(r"-?[0-9]{1,9}")
@@ -28,19 +32,30 @@ def parse_nested(cell: Cell) -> Cell:
     return _parse(cell) if isinstance(cell, str) and _OPENING.match(cell) else cell
 
 
+def may_nest(text: str) -> bool:
+    return _OPENING.match(text) is not None
+
+
 @lru_cache(maxsize=4)  # several paths may lead into one cell
 def _parse(text: str) -> Cell:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, Refusal):
+        bare = fenced[1].strip() if (fenced := _FENCED.fullmatch(text.strip())) else text.strip()
         try:
-            value = json.loads(text, strict=False)
+            value = json.loads(bare, strict=False)
         except ValueError:
-            with warnings.catch_warnings(action="ignore"):
-                value = _evaluate(ast.parse(_VALUE_END.sub(_separate, text.strip()), mode="eval").body)
+            value = _parse_printed(bare)
         [cell] = make_cells([value], str, 0, Remarks())
         # What is saved as text twice has quotes around it.
         if isinstance(cell := parse_nested(cell), list | dict):
             return cell
     return text
+
+
+def _parse_printed(text: str) -> Any:
+    source = _VALUE_END.sub(_separate, _ANGLED.sub(lambda found: found[1] or found[2], text))
+    with warnings.catch_warnings(action="ignore"):
+        # pydantic prints a model as a=1 b=2.
+        return _evaluate(ast.parse(f"Row({source})" if _KEYWORD.match(text) else source, mode="eval").body)
 
 
 def _separate(found: re.Match[str]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from annotation.errors import Refusal, suggest
-from annotation.matching import fold_name
+from annotation.matching import find_spelling, fold_name
 from annotation.tables import limits
 from annotation.tables.cells import Cell
 from annotation.tables.nested import follow_path, split_path
@@ -35,6 +35,12 @@ class ColumnPath:
         self.found = True
         return None if self.table.is_missing(value) else value
 
+    def read_obstacle(self, cells: list[Cell]) -> str:
+        """The text at which the path stopped, for want of a list or a record."""
+        value, taken = follow_path(cells[self.index], self.path)
+        stopped = taken < len(self.path) and isinstance(value, str) and not self.table.is_missing(value)
+        return str(value).strip() if stopped else ""
+
     def check_found(self) -> None:
         if self.path and not self.found:
             hint = suggest(self.nearby[0], self.nearby[1:]) if self.nearby else "Check the path."
@@ -56,8 +62,13 @@ class ColumnIndex:
         index = self._indexes.get(fold_name(name))
         return None if index is None else ColumnPath(self.table, self.table.columns[index], index)
 
+    def _find_loosely(self, name: str) -> ColumnPath | None:
+        """WORKERID does not show where its words part. Only a name that the user gave is worth this."""
+        joined = find_spelling(name, self.table.columns, lambda text: fold_name(text).replace("_", ""))
+        return self.find(joined or self.table.aliases.get(fold_name(name), ""))
+
     def require(self, name: str) -> ColumnPath:
-        if column := self.find(name):
+        if column := self.find(name) or self._find_loosely(name):
             return column
         steps = split_path(name)
         for end in range(min(len(steps) - 1, limits.MAX_NESTING), 0, -1):

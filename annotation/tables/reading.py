@@ -44,6 +44,8 @@ class TableFile:
         """Columns that only count the rows. They are left out unless they are given a role."""
         self.index: str | None = None
         """The column of the keys that the file keeps its rows under."""
+        self.aliases: dict[str, str] = {}
+        """Other names for its columns, folded."""
         self.took_records = False
         """Whether the rows are those of one list in the file. If not, each row may hold a list."""
         self.dates: set[int] = set()

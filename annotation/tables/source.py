@@ -156,8 +156,9 @@ class SourceText:
         if not number:
             return f"{self._name}: {reading}"
         words = ", ".join(repr(word[0]) for word in islice(_ACCENTED_WORD.finditer(line), 3))
-        check = f"Check accents and symbols, such as {words} on this line. If they are wrong, "
-        return Message(f"{self._name}, line {number}: {reading} {check}", NAME_THE_ENCODING, ".")
+        remedy = "" if self._source.encoding else Message(" If they are wrong, ", NAME_THE_ENCODING, ".")
+        check = f"Check accents and symbols, such as {words} on this line."
+        return Message(f"{self._name}, line {number}: {reading} {check}", remedy)
 
 
 def find_source(path: Path, name: str | None = None, encoding: str | None = None) -> Source:

@@ -165,6 +165,7 @@ def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
         empty_is_no_answer=bool(read("empty_is_no_answer")),
         missing=split_names(read("missing")),
         reasoning_apart=bool(read("reasoning_apart")),
+        verbatim=bool(read("verbatim")),
         random_sample=bool(read("random_sample")),
         strata=split_names(read("strata")),
     )

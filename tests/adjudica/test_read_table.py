@@ -48,6 +48,11 @@ def test_named_roles_and_raters_get_columns(read):
         read(document, records="run.rows", column="response=output")
 
 
+def test_no_column_is_overwritten_by_a_rater(read):
+    with pytest.raises(adjudica.Refusal, match="has a column 'gold' already"):
+        read("id,gold,ann\n1,a,b\n", coder={"gold": "ann"})
+
+
 @pytest.mark.parametrize("across", [{"system": ["north", "south"]}, "system=north,south", {"system": "*th"}])
 def test_a_wide_table_is_made_long(read, across):
     long = {"system": ["north", "south"], "response": ["Rest.", None], "id": ["p1", "p1"]}

@@ -52,11 +52,26 @@ SPELLINGS = {
         *(t for _, t in SAID)
     ),
     "Mistral": "<s>[SYSTEM_PROMPT]{}[/SYSTEM_PROMPT][INST]{}[/INST]{}</s>[INST]{}[/INST]".format(*(t for _, t in SAID)),
+    "enums": "[" + ", ".join(f"{{'role': <Role.{r.upper()}: {r!r}>, 'content': {t!r}}}" for r, t in SAID) + "]",
+    "bytes": repr(json.dumps(MESSAGES).encode()),
+    "a prompt value": "messages=" + repr(MESSAGES),
+    "jsonlite": json.dumps([{"role": [role], "content": [text]} for role, text in SAID]),
+    "LangChain's dumps": json.dumps(
+        [{"type": "constructor", "kwargs": {"type": OTHER_NAMES[r], "content": t}} for r, t in SAID]
+    ),
+    "Llama 4": "".join(f"<|header_start|>{role}<|header_end|>\n\n{text}<|eot|>" for role, text in SAID),
+    "gpt-oss": "".join(f"<|start|>{role}<|message|>{text}<|end|>" for role, text in SAID) + "<|start|>assistant",
+    "DeepSeek": "<｜begin▁of▁sentence｜>{}<｜User｜>{}<｜Assistant｜>{}<｜User｜>{}".format(*(t for _, t in SAID)),
+    "decoded": "".join(f"{role}\n{text}\n" for role, text in SAID) + "assistant\n",
+    "headings": "\n\n".join(f"### {role.upper()}:\n{text}" for role, text in SAID),
     "a transcript": "\n".join(f"{role.title()}: {text}" for role, text in SAID),
 }
 UNREADABLE = [
     NUMPY[:60],
     "[{role=system, content=Arm B}, {role=user, content=Cough?}]",
+    "[{system, Arm B}, {user, Cough?}]",
+    "[OrderedDict([('role', 'system'), ('content', 'Arm B')]), OrderedDict([('role', 'user'), ('content', 'Hi')])]",
+    'structure(list(role = c("system", "user"), content = c("Arm B", "Hi")), row.names = c(NA, -2L))',
     "[{'role': system, 'content': Arm B}]",
     "[{'role': 'system', 'content': 'Arm B'}\n ...\n {'role': 'user', 'content': 'Cough?'}]",
     '{"role": "system", "content": "Arm B"}\n{"role": "user", "content": "Cough?"}}',
@@ -87,6 +102,9 @@ def test_what_looks_like_messages_and_cannot_be_read_is_refused(text):
         "[Triage note] Role: user, content: none",
         "(from patient) I have a cough.",
         "System: cardiovascular\nComplaint: chest pain",
+        "System: Windows 11\nError: driver crash\nUser: admin\nHow do I fix it?",
+        '{"name": "Bob", "role": "developer"}',
+        '{"type": "system", "code": 5}\n\n^ what does this log mean?',
         '["a", "b"]',
         '{"role": "nurse", "content": "handover", "ward": 3}',
         '{"type": "patient", "text": "I have a cough.", "age": 34}',
@@ -99,6 +117,17 @@ def test_what_looks_like_messages_and_cannot_be_read_is_refused(text):
 )
 def test_any_other_text_is_one_turn_as_it_is(text):
     assert read_turns(text) == [{"role": "user", "text": text}]
+
+
+def test_a_tools_result_is_a_turn_and_an_unknown_role_is_named():
+    called = [
+        MESSAGES[1],
+        {"role": "assistant", "content": None, "tool_calls": [{}]},
+        {"role": "tool", "content": "38"},
+    ]
+    assert read_turns(called) == [TURNS[0], {"role": "user", "text": "Tool result: 38"}]
+    with pytest.raises(Refusal, match=r"'doctor'\. Change that to user"):
+        read_turns([{"role": "doctor", "content": "Where?"}])
 
 
 def test_messages_that_passed_through_parquet_into_csv(study, tmp_path):

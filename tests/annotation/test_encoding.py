@@ -73,6 +73,8 @@ def test_other_accents_show_in_the_words_to_check(tmp_path):
     ("word", "encoding"),
     [
         ("Температура", "cp1251"),
+        ("יש לי כאב ראש", "cp1255"),
+        ("لدي صداع", "cp1256"),
         ("Πυρετός", "cp1253"),
         ("すぐに医師に相談してください", "shift-jis"),
         ("やすんでね", "shift-jis"),
@@ -87,7 +89,9 @@ def test_another_script_is_refused_until_its_encoding_is_named(tmp_path, word, e
     assert load(path, encoding=encoding)[0][1] == ["1", word]
 
 
-@pytest.mark.parametrize("text", ["jäääär", "là\xa0»\xa0–\xa0«\xa0Été", "þýðing", "±½°", "•••••", "¿¡¿¡¿¡Él!"])
+@pytest.mark.parametrize(
+    "text", ["jäääär", "là\xa0»\xa0–\xa0«\xa0Été", "þýðing", "á é í ó ú: áéíóú", "±½°", "•••••", "¿¡¿¡¿¡Él!"]
+)
 def test_western_text_with_many_marks_is_no_other_script(text):
     assert decode_text(text.encode("cp1252"), "x") == text
 

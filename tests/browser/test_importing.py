@@ -154,3 +154,13 @@ def test_a_lead_picks_the_records_of_a_wide_file_and_says_how_to_read_them(uploa
     page.get_by_text("Blank responses, taken as missing").wait_for()
     finish(page)
     assert sorted(Response.objects.values_list("system", "text")) == [("north", "Rest."), ("south", "")]
+
+
+def test_a_lead_takes_two_coders_out_of_one_column(upload, tmp_path):
+    (path := tmp_path / "votes.csv").write_text("id,votes\np1,\"['home', 'now']\"\n")
+    page = upload(make_study(), path)
+    choose(page, "votes.0", "One coder’s labels", "ann")
+    choose(page, "votes.1", "One coder’s labels", "bo")
+    page.get_by_text("Labels of the coder bo").first.wait_for()
+    finish(page)
+    assert sorted(Rating.objects.values_list("rater__name", "values__urgency")) == [("ann", "home"), ("bo", "now")]

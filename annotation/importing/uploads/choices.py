@@ -47,6 +47,7 @@ class Choices(_Strict):
     empty_is_no_answer: bool = False
     missing: list[str] = []
     reasoning_apart: bool = False
+    verbatim: bool = False
     random_sample: bool = False
     strata: list[str] = []
 
@@ -62,6 +63,7 @@ def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
         "A blank response is no answer": "ticked" * choices.empty_is_no_answer,
         "Words for nothing": ", ".join(choices.missing),
         "Keep reasoning from raters": "ticked" * choices.reasoning_apart,
+        "Take texts as they are written": "ticked" * choices.verbatim,
     }
     for name, file in zip(names, choices.files, strict=True):
         settings[f"{name}, sheet"] = file.sheet
@@ -84,6 +86,7 @@ def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
         empty_is_no_answer=choices.empty_is_no_answer,
         missing=choices.missing,
         reasoning_apart=choices.reasoning_apart,
+        verbatim=choices.verbatim,
         random_sample=choices.random_sample,
         strata=choices.strata,
         discreet=True,

@@ -7,13 +7,17 @@ from typing import Any, TypedDict
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
+from annotation.importing.advice import Advisor
 from annotation.importing.draft import DECISION
+from annotation.importing.labels import Spellings
 from annotation.importing.layout import Layout
 from annotation.importing.options import FINAL, ROLE_TITLES, ImportOptions, NamedFile, check_roles
 from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import FileChoices, make_file_options, make_table_options
+from annotation.matching import fold_name
 from annotation.tables import Cell
 from annotation.tables.nested import parse_nested
+from annotation.tables.paths import ColumnPath
 from annotation.tables.reshaping import Stacked
 from annotation.text import hash_json
 
@@ -22,6 +26,7 @@ _ROWS = 1000
 _FEWEST_ROWS = 5
 _SAMPLES = 4
 _LONGEST = 40
+_PATHS = 12
 
 
 class ColumnSurvey(TypedDict):
@@ -46,20 +51,26 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
         table = open_table(file, options)
     except Refusal:
         return []
+    is_label = Spellings(codebook, {}).is_label
     try:
         check_roles(options)
-        layout = Layout(table, options, codebook)
+        layout = Layout(table, options, codebook, is_label)
     except Refusal:
-        layout = Layout(open_table(file, options), ImportOptions(), codebook)
+        layout = Layout(open_table(file, options), ImportOptions(), codebook, is_label)
     table, rows = layout.unstacked, []
     with suppress(Refusal):
         for _, cells in islice(table.rows(), _ROWS):
             rows.append(cells)
-    uses = _list_uses(layout)
-    return [
-        _survey_column(column, uses[column], [row[index] for row in rows], codebook, column in table.counters)
-        for index, column in enumerate(table.columns)
-    ]
+    uses, advisor, surveys = _list_uses(layout), Advisor(table, layout.is_label), []
+    for index, name in enumerate(table.columns):
+        survey = _survey_column(name, uses[name], [row[index] for row in rows], codebook)
+        surveys.append(survey)
+        survey["left_out"] = name in table.counters
+        # A row for each likely path, since one column may hold several roles.
+        for found in advisor.list_likely(index)[:_PATHS] if survey["holds"] == "nested" else ():
+            texts: list[Cell] = ["a chat message"] if found.last_speaker else list(found.texts)
+            surveys.append(_survey_column(found.name, uses[found.name], texts, codebook))
+    return surveys
 
 
 def list_headers(files: list[dict[str, Any]]) -> list[tuple[str, ...]]:
@@ -75,22 +86,27 @@ def _list_uses(layout: Layout) -> dict[str, list[str]]:
     """By the name of a column in the file."""
     uses: dict[str, list[str]] = defaultdict(list)
     names = layout.table.columns
+
+    def add(column: ColumnPath, title: str) -> None:
+        for name in {names[column.index], column.name}:
+            uses[name].append(title)
+
     for role, columns in layout.roles.items():
         title = ROLE_TITLES.get(role, f"Export’s {role}")
         for part, column in enumerate(columns, 1):
-            uses[names[column.index]].append(title if len(columns) == 1 else f"{title}, part {part}")
+            add(column, title if len(columns) == 1 else f"{title}, part {part}")
     for labels in layout.labels:
         title = f"Labels of the {labels.kind} {labels.name}" if labels.name else ROLE_TITLES["label"]
         for column in labels.columns:
-            uses[names[column.index]].append(ROLE_TITLES[FINAL] if labels.kind == DECISION else title)
+            add(column, ROLE_TITLES[FINAL] if labels.kind == DECISION else title)
     if isinstance(table := layout.table, Stacked):
-        titles = [f"{title}, of one {table.key}" for title in uses.pop(names[1], [])]
-        uses |= {layout.unstacked.columns[column.index]: titles for column in table.stacked}
+        wide = {name: table.aliases.get(fold_name(name)) for name in layout.unstacked.columns}
+        uses |= {name: [f"{title}, of one {table.key}" for title in uses[own]] for name, own in wide.items() if own}
     return uses
 
 
-def _survey_column(name: str, uses: list[str], cells: list[Cell], codebook: Codebook, counts: bool) -> ColumnSurvey:
-    survey = ColumnSurvey(name=name, read_as=uses, holds="short", samples=[], more=False, left_out=counts)
+def _survey_column(name: str, uses: list[str], cells: list[Cell], codebook: Codebook) -> ColumnSurvey:
+    survey = ColumnSurvey(name=name, read_as=uses, holds="short", samples=[], more=False, left_out=False)
     texts = sorted({cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()})
     is_text = any(use.startswith((ROLE_TITLES["response"], ROLE_TITLES["prompt"])) for use in uses)
     if any(isinstance(parse_nested(cell), dict | list) for cell in cells[:50]):

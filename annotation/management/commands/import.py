@@ -51,6 +51,7 @@ adjudica import triage answers.csv --set system=alpha --column response=reply --
         parser.add_argument("--records", metavar="PATH", help="the list that holds the rows, such as results.results")
         parser.add_argument("--missing", action="append", metavar="TEXT", help="read this word as empty, such as NA")
         parser.add_argument("--reasoning-apart", action="store_true", help="keep a leading <think> block from raters")
+        parser.add_argument("--verbatim", action="store_true", help="keep a text that spells chat messages as text")
         parser.add_argument("--blinding", choices=["blind", "open"], help="record whether the coders were blinded")
         parser.add_argument("--empty-is-no-answer", action="store_true", help="a blank response is a failed generation")
         parser.add_argument("--dry-run", action="store_true", help="show what would change, and store nothing")

@@ -107,7 +107,7 @@ class DelimitedFile(GridFile):
         with self._text.open() as stream:
             # Titles are skipped as plain lines, since their quotes follow no rule.
             line = first = self.header.line
-            lines: Iterator[str] = islice(stream, first - 1, None)
+            lines = self._dialect.unescape(islice(stream, first - 1, None))
             lines, written = tee(lines) if self.missing else (lines, None)
             reader = self._dialect.read(lines, strict=True)
             try:

@@ -23,7 +23,7 @@ def lines(*records):
 
 def from_promptfoo(provider, response):
     prompt = {"raw": json.dumps([HIDDEN, ASKED]), "label": "chat.json"}
-    ids = {"id": f"run-{provider}", "testIdx": 0, "promptIdx": 0}
+    ids = {"id": f"run-{provider}", "testIdx": 0, "promptIdx": ["north", "south"].index(provider)}
     return ids | {"provider": {"id": provider, "label": ""}, "prompt": prompt, "response": response, "success": False}
 
 
@@ -67,9 +67,11 @@ TOOLS = {
     ),
     "Qualtrics": (
         [
-            "StartDate,ResponseId,Q1,Q2\nStart Date,Response ID,How urgent?,How urgent?\n"
-            + ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("startDate", "_recordId", "QID1", "QID2"))
-            + "\n2026-03-01 09:00:00,R_1,Self-care,Emergency\n2026-03-01 10:00:00,R_2,Appointment,\n"
+            "StartDate,ResponseId,Q_Language,Q1,Q2\nStart Date,Response ID,Language,How urgent?,How urgent?\n"
+            + ",".join(
+                f'"{{""ImportId"":""{name}""}}"' for name in ("startDate", "_recordId", "language", "QID1", "QID2")
+            )
+            + "\n2026-03-01 09:00:00,R_1,EN,Self-care,Emergency\n2026-03-01 10:00:00,R_2,EN,Appointment,\n"
         ],
         [("Q1", "default", "", "", False), ("Q2", "default", "", "", False)],
         [("R_1", "Q1", "home"), ("R_1", "Q2", "now"), ("R_2", "Q1", "visit")],
@@ -107,7 +109,7 @@ TOOLS = {
                 }
             )
         ],
-        [("0+0", "north", "Cough?", "Rest.", False), ("0+0", "south", "Cough?", "", True)],
+        [("0", "north", "Cough?", "Rest.", False), ("0", "south", "Cough?", "", True)],
         [],
     ),
     "lm-eval": (

@@ -15,6 +15,7 @@ from openpyxl import Workbook
 from annotation.errors import Refusal
 from annotation.models import Rating
 from tests.annotation.importing.reading import count_rows, labels_of, responses, said
+from tests.builders import CODEBOOK, SECOND_FIELD, make_study
 
 FRAME = pd.DataFrame({"response": ["Rest.", "Go.", "Hm."], "ann": ["home", "now", None], "id": ["p1", "p2", "p3"]})
 ROWS = [("p1", "Rest."), ("p2", "Go."), ("p3", "Hm.")]
@@ -37,6 +38,21 @@ BATCH = [
     }
     for n, (key, text) in enumerate(ROWS)
 ]
+
+
+GEMINI = [{"text": "A long thought about it.", "thought": True}, {"text": "Rest."}]
+RESPONSES = [
+    {"type": "reasoning", "summary": [{"type": "summary_text", "text": "A long thought about it."}]},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Rest."}]},
+]
+BLOCKS = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rest"}, {"type": "text", "text": "now."}]
+REFUSED = [
+    {"id": "p2", "response": {"choices": [{"message": {"role": "assistant", "content": None, "refusal": "No."}}]}}
+]
+
+
+def wrap(column, value):
+    return [{"id": "p1", column: value}]
 
 
 def ratings():
@@ -63,6 +79,18 @@ def ratings():
             ),
             ROWS,
         ),
+        (wrap("response", {"candidates": [{"content": {"role": "model", "parts": GEMINI}}]}), [("p1", "Rest.")]),
+        (wrap("response", {"body": {"output": RESPONSES}}), [("p1", "Rest.")]),
+        (wrap("result", {"message": {"role": "assistant", "content": BLOCKS}}), [("p1", "Rest\n\nnow.")]),
+        (
+            wrap("response", {"choices": [{"message": {"role": "assistant", "content": "Go."}}]}) + REFUSED,
+            [("p1", "Go."), ("p2", "No.")],
+        ),
+        (
+            wrap("conversations", [{"from": "human", "value": "Cough?"}, {"from": "gpt", "value": "Rest."}]),
+            [("p1", "Rest.")],
+        ),
+        ([{"doc_id": 0, "doc": {"answer": "A long reference."}, "resps": [["Rest."]]}], [("0", "Rest.")]),
         (",response\n5,Rest.\n7,Go.\n", [("5", "Rest."), ("7", "Go.")]),
         ("kind,response\na,Rest.\na,Go.\n", [("1", "Rest."), ("2", "Go.")]),
         ("WorkerId,HITId,response\nW1,H1,Rest.\nW2,H1,Rest.\n", [("H1", "Rest.")]),
@@ -71,7 +99,7 @@ def ratings():
             [("a", "Rest."), ("b", "Go."), ("c", "Hm.")],
         ),
     ],
-    ids=["batch", "lm-eval", "promptfoo", "two lists", "index", "no key", "mturk", "no key for two prompts"],
+    ids=lambda value: "",
 )
 def test_following_the_advice_gets_the_file_in(run, study, write, content, stored):
     path, options = str(write(content)), {}
@@ -171,10 +199,10 @@ def test_rows_may_stop_short_only_if_all_do_and_no_role_is_cut(load):
 def test_write_table_is_read_with_its_row_names(load, delimiter):
     rows = [["id", "response"], ["1", "p1", "Rest, and drink."], ["2", "p2", "Go."]]
     table = "".join(delimiter.join(f'"{cell}"' for cell in row) + "\n" for row in rows)
-    load(table)
-    assert responses("item__key", "text") == [("p1", "Rest, and drink."), ("p2", "Go.")]
     with pytest.raises(Refusal, match=r"written as \\\".*write\.csv"):
-        load(table.replace("Go.", 'Say \\"go\\" now'))
+        load(table.replace("Go.", 'A 2\\"-cut'))
+    load(table.replace("Go.", 'Say \\"go\\" now, in C:\\x'))
+    assert responses("item__key", "text") == [("p1", "Rest, and drink."), ("p2", 'Say "go" now, in C:\\x')]
 
 
 def test_a_strict_workbook_is_refused_as_one(load):
@@ -211,7 +239,7 @@ def test_a_column_for_each_item(load):
     options = {"across": {"item": "Rest, then?,007"}, "columns": {"coder": "id"}, "constants": {"system": "north"}}
     with pytest.raises(Refusal, match="line 3, column 3: 'visti' is not a label"):
         load(table.replace("visit", "visti"), **options)
-    assert "left out, as they describe a whole row and no item: 'started'" in said(load(table, **options))
+    assert "left out, as they describe a rater's row and no item: 'started'" in said(load(table, **options))
     assert ratings() == [
         ("ann", "007", "north", "now"),
         ("ann", "Rest, then?", "north", "home"),
@@ -278,3 +306,63 @@ def test_rows_that_lack_a_part_of_their_key_are_one_problem(load, header, cell, 
     assert f"20 rows repeat an earlier row's key in this way. 'source' tells those rows apart: give {advice}." in str(
         refusal.value
     )
+
+
+def test_a_path_that_cannot_enter_a_cell_loses_no_label(load, study):
+    load("id,votes\np1,\"['home', <NA>]\"\n", coders={"a": "votes.0", "b": "votes.1"})
+    assert ratings() == [("a", "p1", "default", "home")]
+    for options in ({"coders": {"a": "votes.0"}}, {"columns": {"gold": "votes.0"}}):
+        with pytest.raises(Refusal, match=r"line 3.*'home' is not a list or a record"):
+            load("id,votes\np1,['home']\np2,home\n", **options)
+    replies = ['```json\n{"label": "now"}\n```', "I cannot rate this.", None]
+    load(
+        [{"id": f"p{n}", "model": "default", "judge": r} for n, r in enumerate(replies, 1)],
+        mappers={"j": "judge.label"},
+    )
+    assert labels_of(study, "j") == ["now", "failed", None]
+
+
+def test_a_file_of_nothing_but_errors_is_read(load):
+    options = {"columns": {"response": "response.body.text", "error": "error"}}
+    load([{"id": "p1", "response": None, "error": {"code": "expired"}}], **options)
+    assert responses("failure") == ['{"code": "expired"}']
+    with pytest.raises(Refusal, match="no row has a value"):
+        load([{"id": "p2", "response": {"output": "Go."}, "error": None}], **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "across"),
+    [
+        ("north,south,north_label,label_south", "north,south"),
+        ("north.text,south.text,North Label,South Label", "*.text"),
+    ],
+)
+def test_a_wide_files_labels_go_to_their_own_system(load, header, across):
+    table, options = f"id,{header},judge\np1,Rest.,Go.,home,now,visit\n", {"across": {"system": across}}
+    with pytest.raises(Refusal, match="'judge' would give every system in a row the same label"):
+        load(table, mappers={"j": "judge"}, **options)
+    load(table, mappers={"j": "north_label"}, **options)
+    assert ratings() == [("j", "p1", "north", "home"), ("j", "p1", "south", "now")]
+
+
+def test_a_form_may_ask_several_fields_of_each_item(load):
+    study = make_study("two", CODEBOOK + SECOND_FIELD)
+    table = "Email Address,Q_Language,Q1,Q1_tone,Q2,Q2_tone\na@example.org,EN,home,calm,now,alarmed\n"
+    with pytest.raises(Refusal, match="coder=Email Address"):
+        load(table, into=study, across={"item": "Q*"})
+    load(table, into=study, across={"item": "Q1,Q2"}, columns={"coder": "EMAILADDRESS"})
+    assert (labels_of(study, "a@example.org"), labels_of(study, "a@example.org", "tone")) == (
+        ["home", "now"],
+        ["calm", "alarmed"],
+    )
+
+
+def test_wide_columns_of_labels_are_pointed_out(load):
+    assert "add --mapper NAME=response" in said(load("id,north,south\np1,home,now\n", across={"system": "north,south"}))
+
+
+def test_a_labelling_tools_options_and_sessions_are_not_advised(load):
+    offered = {"_input_hash": 7, "_session_id": "s", "options": [{"id": "home"}, {"id": "now"}]}
+    rows = [offered | {"_annotator_id": name, "accept": [label]} for name, label in (("ann", "home"), ("bo", "now"))]
+    with pytest.raises(Refusal, match=r"(?s)label=accept\.0.*item=_input_hash"):
+        load(rows, columns={"coder": "_annotator_id"})

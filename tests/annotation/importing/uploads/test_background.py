@@ -73,6 +73,7 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
         "empty_is_no_answer": True,
         "missing": ["NA", "-"],
         "reasoning_apart": True,
+        "verbatim": True,
     }
     elsewhere = {"files", "background", "dry_run", "round", "encoding", "records", "across"}
     assert set(NewImport().fields) - set(options) == elsewhere
