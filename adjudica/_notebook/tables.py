@@ -69,7 +69,7 @@ def _spell_pairs(given: Pairs, joiner: str) -> list[str]:
 
 
 def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[str]]:
-    layout = Layout(open_table((path, path.name), options), options, None)
+    layout = Layout(open_table((path, path.name), options), options)
     if layout.option_faults:
         raise Refusal(Message("\n").join(layout.option_faults))
     for labels in layout.labels:

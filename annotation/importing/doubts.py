@@ -3,12 +3,11 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain, combinations
 
-from annotation.errors import Refusal
-from annotation.importing.advice import ID, ITEM_ID, RATER, SAMPLE_ROWS, Candidate
+from annotation.importing.advice import ITEM_ID, SAMPLE_ROWS, Candidate
+from annotation.importing.key_parts import KeyFinder
 from annotation.importing.layout import Layout
 from annotation.importing.roles import CellFault, RoleReader
 from annotation.importing.sources.tool_file import ToolFile
@@ -25,14 +24,8 @@ _TOOLS_WORDS = frozenset(("NA", "NaN", "nan", "NaT", "<NA>", "NULL", "\\N"))
 WORDS_FOR_NOTHING = _TOOLS_WORDS | {"None", "null", "N/A", "n/a", "#N/A", "."}
 _LONGEST_WORD = max(map(len, WORDS_FOR_NOTHING))  # so that no response is hashed to be looked up
 _MANGLED = re.compile(r"\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d(\.\d+)?E\+\d\d")
-_KEY_ROLES = {
-    "system": re.compile(r"model|system|provider|llm|engine"),
-    "repeat": re.compile(r"repeat|run|trial|seed|epoch|sample|attempt"),
-    "condition": re.compile(r"condition|format|variant|template|arm|temperature|filter"),
-}
 _ENDINGS, _ROWS_TO_FIND_ENDING = ("finish_reason", "stop_reason", "done_reason"), 10
 _UNFINISHED = re.compile("length|max_tokens|content_filter|safety|error", re.IGNORECASE)
-_MOST_CANDIDATES, _MOST_ROWS = 12, 2000
 _TO_IMPORT_LABELS = Option(
     "give --coder NAME=COL, --mapper NAME=COL, --final COL or --column gold=COL; "
     "for one rating a row, --column coder=COL or mapper=COL.",
@@ -199,60 +192,4 @@ class Doubts:
         return None
 
     def tell_apart(self, items: Collection[str]) -> Message | None:
-        """The columns that leave the rows of these items with one prompt an item, and one answer a response."""
-        rows, layout = self._collect_rows(items), self._layout
-        free = [each for each in self._advisor.list_candidates(rows) if self._could_split(each, len(items))]
-        free.sort(key=lambda each: (_guess_role(each) != "system", not _guess_role(each), len(set(each.texts))))
-        del free[_MOST_CANDIDATES:]
-
-        def read(*roles: str) -> list[str]:
-            return [repr([self._roles.read_cells(role, cells) for role in roles]) for cells in rows]
-
-        if found := _find_splitters(read("item"), read("prompt", "gold"), free):
-            joined = "+".join([*(column.name for column in layout.roles.get("item", [])), *(c.name for c in found)])
-            ticks = f"tick {join_words(joined.split('+'))} as parts of the item’s id"
-            return Message(_name_splitters(found), Option(f"give --column {shlex.quote(f'item={joined}')}", ticks), ".")
-        arms = [each for each in free if _guess_role(each) or not each.is_named(ID)]
-        labels = [repr([column.read(cells) for each in layout.labels for column in each.columns]) for cells in rows]
-        answers = [text + own for text, own in zip(read("response"), labels, strict=True)]
-        found = _find_splitters(read("item", *_KEY_ROLES, "coder", "mapper"), answers, arms)
-        open_roles = [role for role in ("system", "condition", "repeat") if role not in self._roles.given]
-        if not found or len(found) > len(open_roles) or layout.on_prompts:
-            return None
-        offers = []
-        for each in found:
-            open_roles.remove(role := _guess_role(each) if _guess_role(each) in open_roles else open_roles[0])
-            offers.append(Message(each.offer(role)))
-        return Message(_name_splitters(found), Message(", and ").join(offers), ".")
-
-    def _collect_rows(self, items: Collection[str]) -> list[list[Cell]]:
-        rows: list[list[Cell]] = []
-        with suppress(Refusal, CellFault):
-            for _, cells in self._table.rows():
-                if len(rows) < _MOST_ROWS and self._roles.read_key("item", cells) in items:
-                    rows.append(cells)
-        return rows
-
-    def _could_split(self, each: Candidate, items: int) -> bool:
-        """A row's own id or time tells any rows apart. A system's name comes again with the next item."""
-        if each.index in self._layout.used or each.column in self._table.counters or each.is_named(RATER):
-            return False
-        recurs = bool(_guess_role(each)) or (items > 1 and not each.is_unique)
-        return each.is_key and recurs and not self._advisor.holds_labels(each)
-
-
-def _guess_role(each: Candidate) -> str:
-    return next((role for role, pattern in _KEY_ROLES.items() if pattern.search("_".join(each.words))), "")
-
-
-def _name_splitters(found: Sequence[Candidate]) -> str:
-    return f" {join_words([repr(each.name) for each in found])} tell{'s' * (len(found) == 1)} those rows apart: "
-
-
-def _find_splitters(keys: list[str], values: list[str], candidates: list[Candidate]) -> tuple[Candidate, ...]:
-    """The fewest candidates that, with the key, decide the value. None if the key does so alone."""
-    for chosen in chain([()], combinations(candidates, 1), combinations(candidates, 2)):
-        full = list(zip(keys, *(each.texts for each in chosen), strict=True))
-        if len(set(zip(full, values, strict=True))) == len(set(full)):
-            return chosen
-    return ()
+        return KeyFinder(self._layout, self._roles).tell_apart(items)

@@ -3,42 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
-from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
-from annotation.importing.advice import RATER, Advisor, Candidate
+from annotation.importing.advice import Advisor, Candidate
 from annotation.importing.draft import DECISION
 from annotation.importing.options import (
     ACROSS,
-    DIRECT,
     LONG_KEY,
     LONG_ROLES,
-    PREDICTED,
     RESPONSE_ROLES,
     ROLES,
-    SET_THE_LABEL,
     ImportOptions,
     expect_names,
 )
-from annotation.importing.sources.tool_file import ToolFile, match_fields, match_lone_control
 from annotation.matching import fold_name
 from annotation.messages import Message, Option, Part
 from annotation.tables import TableFile
 from annotation.tables.cells import is_own_export
-from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnIndex, ColumnPath, NoColumn
 from annotation.tables.reading import ROW_NUMBER
 from annotation.tables.reshaping import Stacked, Unnested, name_columns
 from annotation.text import count_of
 
-_RATER_NAMES = ("rater", "coder", "annotator", "mapper")
-_WHOSE = Message(
-    "Say whose labels these are: ",
-    Option(
-        "--column coder=COL or mapper=COL, or --set coder=NAME or mapper=NAME.",
-        "set a column to “Each row’s coder” or “Each row’s mapper”, or type the name under “Same for every row”.",
-    ),
-)
 _NAMED_COLUMNS = 5
 
 
@@ -70,18 +57,20 @@ def _name_columns(group: list[ColumnPath]) -> str:
 
 
 class Layout:
-    """Rows can be read by it only if it has no `faults`. Without a codebook it finds no labels but those named."""
+    """Rows can be read by it only if it has no `faults`. Of labels, it has those that the options name."""
 
     def __init__(
         self,
         table: TableFile,
         options: ImportOptions,
-        codebook: Codebook | None,
+        keys: Sequence[str] = (),
         is_label: Callable[[str], bool] = lambda _: False,
+        *,
+        on_prompts: bool = False,
     ) -> None:
+        """`keys` are those of the codebook's fields."""
         self.options, self.constants, self.is_label = options, dict(options.constants), is_label
-        self._fields = codebook.fields if codebook else ()
-        self.on_prompts = bool(codebook and codebook.subject == "prompt")
+        self._keys, self.on_prompts = keys, on_prompts
         self._faults: list[str] = []
         self._unmet: dict[str, Refusal] = {}
         """By what it would have given, each option that names something which this file lacks."""
@@ -96,13 +85,7 @@ class Layout:
         self.labels: list[LabelColumns] = []
         self._take_named()
         self.named_item = "item" in self.roles
-        if codebook and isinstance(self.table, ToolFile):
-            self._take_tool_raters(self.table, codebook)
         self._recognise_roles()
-        if codebook:
-            self._recognise_labels()
-        self._refuse_shared_labels()
-        self.attributes = self._list_attributes()
 
     @property
     def faults(self) -> list[str]:
@@ -225,35 +208,8 @@ class Layout:
                     note = self._header.require(options.notes[name]) if name in options.notes else None
                     self.labels.append(LabelColumns(kind, name, whole, fields, note))
 
-    def _take_tool_raters(self, table: ToolFile, codebook: Codebook) -> None:
-        """The raters that the file itself names, unless their columns were given another use."""
-        owners = {column.index: labels for labels in self.labels for column in labels.columns}
-        taken, free = {column.index for column in self.columns} | self._header.set_aside, []
-        for rater in table.raters.values():
-            indexes = {self._header.require(name).index for name in rater.columns.values()}
-            for index in indexes & owners.keys():
-                owners[index].note = self._header.recognise(rater.note)
-            if not indexes & owners.keys() and indexes - taken:
-                free.append(rater)
-        try:
-            lone = match_lone_control(free, codebook, table.name)
-        except Refusal as refusal:
-            (self.notices if owners else self._faults).append(refusal.message)
-            return
-        if lone is not None:
-            self.notices.append(f"{table.name}: the control {lone[:80]!r} is read as {codebook.primary.key!r}.")
-        for rater in free:
-            if lone is None:
-                names = match_fields(rater, codebook, table.name, self.notices)
-            else:
-                names = {codebook.primary.key: rater.columns[lone]}
-            columns = {key: self._header.require(name) for key, name in names.items()}
-            if fields := {key: column for key, column in columns.items() if column.index not in taken}:
-                note = self._header.recognise(rater.note)
-                self.labels.append(LabelColumns(rater.kind, rater.title, None, fields, note))
-
     def _find_fields(self, prefix: str) -> dict[str, ColumnPath]:
-        found = {field.key: self._header.recognise(prefix + field.key) for field in self._fields}
+        found = {key: self._header.recognise(prefix + key) for key in self._keys}
         return {key: column for key, column in found.items() if column}
 
     def _recognise_roles(self) -> None:
@@ -273,99 +229,8 @@ class Layout:
         if self.table.index and "item" not in (*self.roles, *self.constants):
             self.roles["item"] = [self._header.require(self.table.index)]
 
-    def _recognise_labels(self) -> None:
-        kind = self._find_row_rater()
-        if self.long:
-            if "label" not in self.roles:
-                remedy = Option("Name one with --column label=COL.", SET_THE_LABEL)
-                self._faults.append(self._lack("'label'. ", remedy).message)
-        elif kind:
-            self._take_row_labels(kind)
-        elif "label" in self.roles or (not self.labels and self._has_unnamed_ratings()):
-            self._ask_whose()
-        predicted = self._header.recognise(PREDICTED)
-        if predicted and DIRECT not in self.options.mappers and all(c.index != predicted.index for c in self.columns):
-            self.labels.append(LabelColumns("mapper", DIRECT, predicted, {}))
-        if self.on_prompts and not (self.long or self.labels or self._faults or self._unmet):
-            self._take_unsigned_labels()
-
-    def _refuse_shared_labels(self) -> None:
-        if isinstance(table := self.table, Stacked):
-            for column in (c for labels in self.labels for c in labels.columns if c.index in table.shared):
-                self._faults.append(
-                    f"{table.name}: {column.name!r} would give every {table.key} in a row the same label. Name each "
-                    f"one's column after it, as in {table.stacked[0].name}_{column.name}."
-                )
-
-    def _ask_whose(self) -> None:
-        found = self.advisor.find_rater(self.used)
-        if not found and isinstance(self.table, Stacked):  # each row of a form is one person's
-            found = self.advisor.find_key(self.used | {1})
-        tried = Message(f" If {found.name!r} names people, ", found.offer("coder"), ".") if found else ""
-        self._faults.append(Message(_WHOSE, tried))
-
-    def _take_unsigned_labels(self) -> None:
-        """A published file of labelled prompts holds every field, flat or nested, and names no rater."""
-        keys, used = {field.key for field in self._fields}, {column.index for column in self.columns}
-        fields = {key: column for key, column in self._find_fields("").items() if column.index not in used}
-        whole = None if set(fields) == keys else self._header.recognise("annotation")
-        nested = (parse_nested(whole.read(cells)) for cells in (self.advisor.rows if whole else ()) if whole)
-        if set(fields) != keys and not any(isinstance(labels, dict) and keys & set(labels) for labels in nested):
-            return
-        others = filter(self._header.recognise, self._list_others(fields))
-        if any(RATER.search(fold_name(name)) for name in others) or self._repeats_items():
-            self._ask_whose()
-        else:
-            self.labels.append(LabelColumns("mapper", DIRECT, whole, {} if whole else fields))
-            cause = f"{self.table.name} names no rater, so its labels are those of the mapper {DIRECT!r}."
-            remedy = Option("give --set mapper=NAME or --set coder=NAME", "type the name under “Same for every row”")
-            self.notices.append(Message(cause, " To name one, ", remedy, "."))
-
-    def _repeats_items(self) -> bool:
-        """As a file does that has a row for each rater."""
-        columns = self.roles.get("item", [])
-        keys = [repr([column.read(cells) for column in columns]) for _, cells in self.table.rows()]
-        return bool(columns) and 3 * len(set(keys)) <= 2 * len(keys)
-
-    def _list_others(self, fields: dict[str, ColumnPath]) -> list[str]:
-        taken = self.used | {column.index for column in fields.values()}
-        return [name for index, name in enumerate(self.table.columns) if index not in taken]
-
-    def _has_unnamed_ratings(self) -> bool:
-        """One rating a row. Kept as attributes, all but one label of each item would be lost."""
-        used = {column.index for column in self.columns}
-        label, *raters = map(self._header.recognise, ("label", *_RATER_NAMES))
-        has_rater = isinstance(self.table, Stacked) and self.table.key == "item"
-        return bool(label and label.index not in used and (has_rater or any(r and r.index not in used for r in raters)))
-
-    def _take_row_labels(self, kind: str) -> None:
-        named = self.roles.pop("label", [])
-        taken = {column.index for column in [*self.columns, *named]}
-        fields = {key: column for key, column in self._find_fields("").items() if column.index not in taken}
-        if len(self._fields) == 1 and (named or self._header.recognise("label")):
-            fields = {}
-        usual = ("label",) if fields else ("label", "annotation", PREDICTED)
-        whole = next(filter(None, [*named, *map(self._header.recognise, usual)]), None)
-        if len(named) > 1:
-            remedy = Option("Give --column label=COL without a +.", "Set only one to “Each row’s label”.")
-            self._faults.append(Message("A label comes from one column. ", remedy))
-        elif (whole or fields) and kind in self._unmet:  # its labels would be lost
-            self._faults.append(self._unmet[kind].message)
-            self._excused.add(kind)
-            del self._unmet[kind]
-        elif whole or fields:
-            self.labels.append(LabelColumns(kind, None, whole, fields))
-        elif kind not in self._unmet:
-            self.constants.pop(kind, None)
-            self._unmet.setdefault("label", self._lack_labels())
-
-    def _lack_labels(self) -> NoColumn:
-        remedy = Message(Option("Name it with --column label=COL.", SET_THE_LABEL))
-        if found := self.advisor.find_labels(self.used):
-            remedy = Message(f"If {found[0].name!r} holds the labels, ", found[0].offer("label"), ".")
-        return self._lack("'label', nor one named like a field of the codebook. ", remedy)
-
-    def _list_attributes(self) -> list[tuple[int, str]]:
+    @cached_property
+    def attributes(self) -> list[tuple[int, str]]:
         key_parts = {c for role, group in self.roles.items() if len(group) > 1 and role == "item" for c in group}
         used = {column.index for column in self.columns if not column.path and column not in key_parts}
         free = [(index, name) for index, name in enumerate(self.table.columns) if index not in used]
@@ -375,7 +240,7 @@ class Layout:
         if is_own_export(self.table.columns):
             derived = ("final_origin", "generation_failed", *RESPONSE_ROLES)
             return [(index, name) for index, name in kept if name.partition(".")[0] not in derived]
-        if kept and self._fields and isinstance(self.table, Stacked) and self.table.key == "item":
+        if kept and self._keys and isinstance(self.table, Stacked) and self.table.key == "item":
             names = ", ".join(repr(name) for _, name in kept[:10]) + ", ..." * (len(kept) > 10)
             self.notices.append(f"{self.table.name}: left out, as they describe a rater's row and no item: {names}.")
             return []

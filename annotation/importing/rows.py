@@ -11,6 +11,7 @@ from annotation.errors import Refusal
 from annotation.importing.doubts import Doubts
 from annotation.importing.draft import DECISION, Arm, DraftItem, DraftResponse, ImportDraft, encode_json
 from annotation.importing.findings import FileSummary, Findings
+from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, NamedFile, check_roles
@@ -158,10 +159,11 @@ def read_files(
     for reading in readings:
         check_roles(reading, on_prompts=codebook.subject == "prompt")
     spellings = Spellings(codebook, options.spellings)
-    layouts, summaries = [], []
+    layouts: list[Layout] = []
+    summaries = []
     for file, reading in zip(files, readings, strict=True):
         try:
-            layouts.append(Layout(open_table(file, reading), reading, codebook, spellings.is_label))
+            layouts.append(LabelLayout(open_table(file, reading), reading, codebook, spellings.is_label))
         except Refusal as refusal:
             findings.add_problem(refusal.message)
     for layout in layouts:

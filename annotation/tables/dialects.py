@@ -58,6 +58,8 @@ class Dialect:
     def leaves_quotes_bare(self, text: SourceText, header: Header) -> bool:
         """Many programs write tabs between cells and quote nothing. It shows when the quotes make no sense as such."""
         tabs, has_quotes = len(header.cells) - 1, False
+        if text.read_start(1) == '"' and not header.above:
+            return False
         with text.open() as stream:
             for line in islice(stream, header.line - 1, None):
                 if '""' in line or (line.strip() and line.count("\t") != tabs):

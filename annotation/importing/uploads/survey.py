@@ -9,6 +9,7 @@ from annotation.codebook import Codebook
 from annotation.errors import Refusal
 from annotation.importing.advice import Advisor
 from annotation.importing.draft import DECISION
+from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import Spellings
 from annotation.importing.layout import Layout
 from annotation.importing.options import FINAL, ROLE_TITLES, ImportOptions, NamedFile, check_roles
@@ -54,9 +55,9 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
     is_label = Spellings(codebook, {}).is_label
     try:
         check_roles(options)
-        layout = Layout(table, options, codebook, is_label)
+        layout = LabelLayout(table, options, codebook, is_label)
     except Refusal:
-        layout = Layout(open_table(file, options), ImportOptions(), codebook, is_label)
+        layout = LabelLayout(open_table(file, options), ImportOptions(), codebook, is_label)
     table, rows = layout.unstacked, []
     with suppress(Refusal):
         for _, cells in islice(table.rows(), _ROWS):
