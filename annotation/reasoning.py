@@ -30,7 +30,8 @@ class Reasoned(NamedTuple):
 
 def split_reasoning(text: str) -> Reasoned:
     """Only blocks that lead the text are reasoning. A text with none is its own answer, unchanged."""
-    blocks, at = [], 0
+    blocks: list[str] = []
+    at = 0
     while opening := _OPENING.match(text, at):
         if not (closing := _CLOSINGS[opening[1].lower()].search(text, opening.end())):
             return Reasoned(_join([*blocks, text[opening.end() :]]), "", finished=False)
