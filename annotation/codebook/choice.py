@@ -33,6 +33,12 @@ class ChoiceField(Field):
     def ordinal(self) -> bool:
         return self.scale == "ordinal"
 
+    def match_json(self, given: object) -> str | None:
+        """A server that does not enforce the schema lets a model write `true` or `3.0` without quotes."""
+        if isinstance(given, bool):
+            return self.match(str(given)) or self.match("yes" if given else "no")
+        return self.match(str(given)) if isinstance(given, float) else super().match_json(given)
+
     def suggest(self, text: str) -> str:
         return suggest(text, [*self.codes, *(label.name for label in self.labels if label.name)])
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation.codebook import Codebook, Field
+from annotation.reasoning import split_reasoning
 from mapping.client.replies import RepeatedKey, refuse_repeated_keys
 
 _DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, strict=False)
-_THINKING_STARTS = re.compile(r"<(think|thinking|reasoning)>")
-_THINKING_ENDS = re.compile(r"</(think|thinking|reasoning)>")
+# After the object: more JSON or markup, the rest of a sentence that quotes it, or second thoughts.
+_NO_COURTESY = re.compile(
+    r"^[a-z,;:\"']|[{}\[\]<>]|(?i:\b(actually|wait|correction|disregard|ignore|mistake|second thoughts?)\b)"
+)
+_LAST_WORDS = re.compile(r"\b\w++(?=[^\w ]| *+$)")
 
 
 class BadAnswer(Exception):
@@ -45,9 +49,11 @@ def build_response_format(codebook: Codebook) -> dict[str, Any]:
 
 
 def read_answer(codebook: Codebook, content: str) -> ParsedReply:
-    found = _find_object(_drop_thinking(content.strip()))
+    found, remark = _find_object(_drop_reasoning(content.strip()))
     rationale, quote = (text if isinstance(text := found.get(key), str) else "" for key in name_evidence(codebook))
     values = {field.key: _read_label(field, found) for field in codebook.fields}
+    if remark and _casts_doubt(remark, codebook, values):
+        raise BadAnswer("The reply goes on after its JSON object, in a way that leaves the label in doubt.")
     if breaches := codebook.find_breaches(values):
         raise BadAnswer(f"The reply's labels break a rule. {' '.join(breaches)}")
     return ParsedReply(values, rationale, quote)
@@ -58,17 +64,16 @@ def find_quote(quote: str, text: str) -> bool | None:
     return " ".join(quote.split()) in " ".join(text.split()) if quote.strip() else None
 
 
-def _drop_thinking(content: str) -> str:
+def _drop_reasoning(content: str) -> str:
     if content.startswith(("{", "```")):  # a closing tag here is inside the object, quoted from the response
         return content
-    if end := _THINKING_ENDS.search(content):
-        return content[end.end() :].strip()
-    if _THINKING_STARTS.match(content):
+    if not (parts := split_reasoning(content)).finished:
         raise BadAnswer("The reply ends before its thinking does.")
-    return content
+    return parts.answer
 
 
-def _find_object(content: str) -> dict[str, Any]:
+def _find_object(content: str) -> tuple[dict[str, Any], str]:
+    """The object, and what follows it."""
     if (start := content.find("{")) < 0:
         raise BadAnswer("The reply holds no JSON object.")
     try:
@@ -79,9 +84,18 @@ def _find_object(content: str) -> dict[str, Any]:
         raise BadAnswer("The reply's JSON is broken.") from None
     # An object in mid-sentence may be one that the model is only quoting from the response.
     lead_in = content[:start].rpartition("\n")[2].strip().lower()
-    if lead_in not in ("", "```", "```json") or content[end:].strip() not in ("", "```"):
-        raise BadAnswer("The reply does not end in one JSON object on its own.")
-    return dict(found)
+    if lead_in not in ("", "```", "```json"):
+        raise BadAnswer("The reply's JSON object does not stand on its own.")
+    return dict(found), content[end:].strip().removeprefix("```").strip()
+
+
+def _casts_doubt(remark: str, codebook: Codebook, values: dict[str, str]) -> bool:
+    """A label counts as named only at the end of a clause, so that "any other questions" names none."""
+    return bool(_NO_COURTESY.search(remark)) or any(
+        field.match(word) not in (None, values[field.key])
+        for word in set(_LAST_WORDS.findall(remark))
+        for field in codebook.fields
+    )
 
 
 def _read_label(field: Field, found: dict[str, Any]) -> str:
