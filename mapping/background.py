@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from annotation.errors import Refusal
 from annotation.jobs.background import announce_work
@@ -16,7 +17,7 @@ from mapping.mappers.prompts import DEFAULT_TEMPLATE, parse_template
 from mapping.mappers.repeats import RepeatPlan, check_key, copy_mapper, freeze_repeats
 from mapping.mappers.results import start_run
 from mapping.mappers.versions import MapperRequest, freeze_mapper, pin
-from mapping.models import Endpoint, Mapper, Run
+from mapping.models import UNDER_WAY, Endpoint, Mapper, Run
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import execute_queued, select_queued
 
@@ -63,9 +64,12 @@ def queue_repeats(request: MapperRequest, repeats: RepeatPlan) -> Mapper:
 
 
 @transaction.atomic
-def pause_run(run: Run, by: User) -> None:
+def pause_run(run: Run, by: User, *, now: bool = False) -> None:
+    """It waits for the calls already sent, unless `now`. Their worker then drops them, and counts them as spent."""
     if select_queued(Run).filter(pk=run.pk, pause_asked=False).update(pause_asked=True):
         log_event(run.mapper.study, by, "paused a mapper", run.mapper.title)
+    if now and run.in_server and run.end(Run.State.PAUSED):
+        log_event(run.mapper.study, by, "cancelled a mapper's open calls", run.mapper.title)
 
 
 def resume_run(run: Run, by: User) -> None:
@@ -73,7 +77,9 @@ def resume_run(run: Run, by: User) -> None:
     with changing(study := run.mapper.study, alone=True):
         check_offered(run)
         _check_idle(run.mapper, but=run)
-        halted = Run.objects.filter(pk=run.pk, in_server=True, state__in=[Run.State.PAUSED, Run.State.STOPPED])
+        pausing = Q(state__in=UNDER_WAY, pause_asked=True)
+        ended = Q(state__in=[Run.State.PAUSED, Run.State.STOPPED])
+        halted = Run.objects.filter(pausing | ended, pk=run.pk, in_server=True)
         if halted.update(state=Run.State.WAITING, pause_asked=False, reason="", ended_at=None):
             log_event(study, by, "resumed a mapper", run.mapper.title)
             announce_work()

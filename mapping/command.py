@@ -115,7 +115,7 @@ class _ProgressDisplay:
 
 def _describe_outcome(run: Run) -> Iterator[str]:
     yield f"{run.mapper.title}: {run.labelled:,} labelled, {run.failed:,} failed, {run.total - run.finished:,} pending."
-    if run.finished > run.unmetered:
+    if run.finished > run.unmetered or run.prompt_tokens:
         unknown = f", and unknown for {count_of(run.unmetered, 'call')}" if run.unmetered else ""
         yield f"Tokens: {run.prompt_tokens:,} in, {run.completion_tokens:,} out{unknown}."
     elif run.finished:
@@ -126,12 +126,16 @@ def _describe_outcome(run: Run) -> Iterator[str]:
         yield f"Cost: {format_dollars(run.spent)} at your prices{halved}{allowance}."
 
 
+def describe_cut_prompts(count: int, command_name: str) -> str:
+    return (
+        f"The endpoint counted far too few tokens in {count_of(count, 'prompt')}, "
+        f"so it may have cut them. Raise its context size, and {command_name} again under another name."
+    )
+
+
 def _describe_problems(run: Run) -> Iterator[str]:
     if run.cut_prompts:
-        yield (
-            f"The endpoint counted far too few tokens in {count_of(run.cut_prompts, 'prompt')}, "
-            "so it may have cut them. Raise its context size, and map again under another name."
-        )
+        yield describe_cut_prompts(run.cut_prompts, "map")
     if not run.failed:
         return
     failed = run.calls.filter(succeeded=False)

@@ -10,6 +10,9 @@ from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response
 from annotation.storage.bulk import read_values
 from mapping.client.requests import Address
 
+PROMPT_CUT = "prompt_cut"
+"""The attribute of a generated response whose prompt the endpoint seems to have cut."""
+
 if TYPE_CHECKING:
     _TextField = models.TextField[str, str]
 else:
@@ -158,6 +161,15 @@ class BaseRun(models.Model):
     def end(self, state: str, reason: str = "") -> bool:
         return self.move_to(state, reason=reason)
 
+    def is_cancelled(self) -> bool:
+        """Asked by its worker: whether to drop even the calls already sent."""
+        return False
+
+    def follows_a_stop(self) -> bool:
+        """Whether it is resumed, or the run before it stopped early. Ask before its total is counted again."""
+        before = self.owner.runs.filter(pk__lt=self.pk).order_by("pk").last()
+        return self.total > 0 or (before is not None and before.state == Run.State.STOPPED)
+
     def note_lost_calls(self) -> None:
         """For a run that broke off with calls in flight."""
 
@@ -173,6 +185,8 @@ class Run(BaseRun):
         DONE = "done"
         STOPPED = "stopped"
         BATCHED = "batched"  # it left its batches for a later run to collect
+
+    USAGE = ("prompt_tokens", "completion_tokens", "unmetered", "spent")
 
     mapper = models.ForeignKey(Mapper, models.CASCADE, related_name="runs")
     mapper_hash = models.CharField(max_length=64, help_text="as asked for, since a mapper with no calls can change")
@@ -205,6 +219,16 @@ class Run(BaseRun):
 
     def is_wanted(self) -> bool:
         return self._select_under_way().filter(pause_asked=False).exists()
+
+    def is_cancelled(self) -> bool:
+        """A lead who would not wait for a pause has marked it paused, and may have resumed it since."""
+        taken_back = Run.objects.filter(pk=self.pk, state__in=(self.State.PAUSED, self.State.WAITING))
+        return self.in_server and taken_back.exists()
+
+    def count_tokens(self, prompt: int | None, completion: int | None) -> None:
+        self.prompt_tokens += prompt or 0
+        self.completion_tokens += completion or 0
+        self.unmetered += prompt is None or completion is None
 
     def end(self, state: str, reason: str = "") -> bool:
         return self.move_to(state, reason=reason, ended_at=timezone.now())
@@ -327,6 +351,9 @@ class GenerationRun(BaseRun):
     @property
     def finished(self) -> int:
         return self.answered + self.failed
+
+    def count_cut_prompts(self) -> int:
+        return self.generations.filter(response__attributes__has_key=PROMPT_CUT).count()
 
 
 class Generation(models.Model):

@@ -56,12 +56,20 @@ def completion(content, finish_reason="stop", usage=(100, 10), model="fake-1", *
         "finish_reason": finish_reason,
         "message": {"role": "assistant", "content": content} | message,
     }
-    tokens = {"usage": {"prompt_tokens": usage[0], "completion_tokens": usage[1]}} if usage else {}
+    names = ("prompt_tokens", "completion_tokens", "total_tokens")
+    tokens = {"usage": dict(zip(names, usage, strict=False))} if usage else {}
     return Reply({"id": "chatcmpl-1", "object": "chat.completion", "model": model, "choices": [choice], **tokens})
 
 
 def error(status, message="It went wrong.", headers=None, **details):
     return Reply({"error": {"message": message, **details}}, status, headers or {})
+
+
+def broken_off(content, usage=(100, 10), **details):
+    """Half a reply, with the error inside its choice."""
+    reply = completion(content, "error", usage)
+    reply.body["choices"][0]["error"] = details
+    return reply
 
 
 def fill_schema(schema, choice=None, key=""):
@@ -115,6 +123,7 @@ class FakeBatches:
 
     It runs its first `limit` requests and ends as `status`. `intercept(route, act)` may answer in a route's place,
     before or after calling `act()`. Routes are named like "POST files" and "GET files/content".
+    `validate(lines)` may give the errors that fail a batch before it runs.
     """
 
     PAGE = 2
@@ -122,6 +131,7 @@ class FakeBatches:
     def __init__(self, llm):
         self.llm, self.status, self.limit, self.intercept = llm, "completed", None, None
         self.files, self.created, self.uploads, self.requests = {}, {}, [], []
+        self.validate = lambda lines: None
         self._numbers = itertools.count(1)
 
     def handle(self, request):
@@ -173,6 +183,8 @@ class FakeBatches:
             batch["status"] = self.status
             if self.status == "failed":
                 batch["errors"] = {"data": [{"code": "token_limit_exceeded", "message": "Too many queued tokens."}]}
+            elif errors := self.validate(self.files[batch["input_file_id"]][1].splitlines()):
+                batch |= {"status": "failed", "errors": {"data": errors}}
             elif self.status in ("completed", "expired", "cancelled"):
                 self._run(batch)
         return batch

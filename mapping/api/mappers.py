@@ -186,15 +186,15 @@ def read_run(call: ApiCall, id: int) -> Any:
     return _describe_run(_find_run(call.study, id))
 
 
-@operation(Role.LEAD, reply=RunShape)
+@operation(Role.LEAD, query={"now": flag("Cancel its open calls, which may still be billed.")}, reply=RunShape)
 def pause_run(call: ApiCall, id: int) -> Any:
     """Pause a run, once its open calls have ended."""
-    background.pause_run(_find_server_run(call.study, id), call.user)
+    background.pause_run(_find_server_run(call.study, id), call.user, now=call.query["now"])
     return _describe_run(_find_run(call.study, id))
 
 
 @operation(Role.LEAD, reply=RunShape)
 def resume_run(call: ApiCall, id: int) -> Any:
-    """Resume a paused or stopped run."""
+    """Resume a run that is pausing, paused or stopped."""
     background.resume_run(_find_server_run(call.study, id), call.user)
     return _describe_run(_find_run(call.study, id))

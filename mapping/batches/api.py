@@ -11,16 +11,17 @@ from typing import IO, Any, Final, TypeVar
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from mapping.client import retries
+from mapping.client.faults import Fault, FaultKind, holds_error, read_fault
 from mapping.client.pool import Connection
-from mapping.client.replies import Fault, FaultKind, explain_stop
+from mapping.client.replies import explain_stop
 from mapping.client.requests import BASE_URL
 
 T = TypeVar("T")
 Remote = dict[str, Any]
 ROUTE: Final = "/v1/chat/completions"
-TAG_KEY = "adjudica_batch"
+TAG_KEY, ROOM_KEY = "adjudica_batch", "adjudica_most_bytes"
 _NO_BATCH_API = Message("Check ", BASE_URL, Option(", or leave out --batch.", ", or map without batches."))
-_WORTH_RETRYING = (FaultKind.TRANSIENT, FaultKind.UNREACHABLE, FaultKind.RATE_LIMIT)
+_IN_DOUBT = (FaultKind.TRANSIENT, FaultKind.UNEXPLAINED)
 
 
 class BatchDeclined(Refusal):
@@ -29,6 +30,22 @@ class BatchDeclined(Refusal):
 
 class BatchMissing(BatchDeclined):
     """The vendor has no such file, batch or route for this key."""
+
+
+class QueueFull(BatchDeclined):
+    """The batch is more than the vendor will queue for this account."""
+
+    def __init__(self, message: Message, fault: Fault) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+def is_queue_full(fault: Fault) -> bool:
+    return fault.code in ("token_limit_exceeded", "request_limit_exceeded") or "enqueued" in fault.message.lower()
+
+
+class _ErrorInBody(Exception):
+    """An error that came with a status of success."""
 
 
 class BatchApi:
@@ -48,18 +65,21 @@ class BatchApi:
         file.seek(0)
         return str(self._fetch(lambda: self._files.create(file=(name, file), purpose="batch"), once=True)["id"])
 
-    def create_batch(self, file_id: str, tag: str) -> str:
+    def create_batch(self, file_id: str, tag: str, room: int | None) -> str:
         """Tried once, as a second try could be paid for too."""
 
         def create() -> object:
-            tags = {TAG_KEY: tag}
+            tags = {TAG_KEY: tag} | ({ROOM_KEY: str(room)} if room else {})
             return self._batches.create(input_file_id=file_id, endpoint=ROUTE, completion_window="24h", metadata=tags)
 
         return str(self._fetch(create, once=True)["id"])
 
-    def find_batch(self, tag: str) -> str:
-        batches = self._list(partial(self._batches.list, limit=100))
-        return next((batch["id"] for batch in batches if (batch.get("metadata") or {}).get(TAG_KEY) == tag), "")
+    def find_batch(self, tag: str, file_id: str) -> str:
+        """By either, as a vendor may not return metadata. Each file is uploaded for one batch."""
+        for batch in self._list(partial(self._batches.list, limit=100)):
+            if batch.get("input_file_id") == file_id or (batch.get("metadata") or {}).get(TAG_KEY) == tag:
+                return str(batch["id"])
+        return ""
 
     def read_batch(self, batch_id: str) -> Remote:
         return self._fetch(lambda: self._batches.retrieve(batch_id), "status")
@@ -95,10 +115,18 @@ class BatchApi:
             cursor = {"after": page["data"][-1]["id"]}
 
     def _fetch(self, send: Callable[[], Any], needed: str = "id", *, once: bool = False) -> Remote:
-        content = self._attempt(send, once=once).content
-        with suppress(ValueError, RecursionError):
-            if isinstance(found := json.loads(content), dict) and found.get(needed) is not None:
-                return found
+        def read() -> Any:
+            reply = send()
+            with suppress(ValueError, RecursionError):
+                found = json.loads(reply.content)
+                if isinstance(found, dict) and found.get(needed) is not None:
+                    return found
+                if holds_error(found):
+                    raise _ErrorInBody(read_fault(reply.status_code, reply.headers, reply.text))
+            return None
+
+        if found := self._attempt(read, once=once):
+            return dict(found)
         fault = Fault(FaultKind.FATAL, "It does not answer like a Batch API", _NO_BATCH_API)
         raise Refusal(explain_stop(self._address, self.key, fault))
 
@@ -108,11 +136,14 @@ class BatchApi:
             try:
                 return send()
             except self._errors as error:
-                fault = self._read_error(error)
+                fault = self._read_error(error).fault
+            except _ErrorInBody as error:
+                (fault,) = error.args
+            assert fault
             attempts += 1
-            wait, in_doubt = retries.choose_wait(fault, attempts), fault.kind is FaultKind.TRANSIENT
+            wait, in_doubt = retries.choose_wait(fault, attempts), fault.kind in _IN_DOUBT
             spent = attempts >= retries.ATTEMPTS or wait > retries.LONGEST_WAIT
-            if spent or fault.kind not in _WORTH_RETRYING or (once and in_doubt):
+            if spent or not fault.kind.may_pass or (once and in_doubt):
                 raise self._explain(fault)
             time.sleep(wait)
 
@@ -120,5 +151,7 @@ class BatchApi:
         if fault.status == 404:
             remedy = "Check that it has a Batch API, and that the key is the one that sent any earlier batch."
             return BatchMissing(explain_stop(self._address, self.key, replace(fault, remedy=remedy)))
-        kind = Refusal if fault.kind is FaultKind.TRANSIENT else BatchDeclined
-        return kind(explain_stop(self._address, self.key, fault))
+        message = explain_stop(self._address, self.key, fault)
+        if fault.kind in _IN_DOUBT:
+            return Refusal(message)
+        return QueueFull(message, fault) if is_queue_full(fault) else BatchDeclined(message)

@@ -19,7 +19,7 @@ MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 
 
-def submit_jobs(api: BatchApi, run: Run, jobs: Iterable[MappingJob]) -> None:
+def submit_jobs(api: BatchApi, run: Run, jobs: Iterable[MappingJob], room: int | None) -> None:
     for _, numbered in groupby(_split_into_files(jobs), key=itemgetter(0)):
         batch = Batch.objects.create(run=run, tag=secrets.token_hex(16))
         with scratch_file() as file:
@@ -29,13 +29,13 @@ def submit_jobs(api: BatchApi, run: Run, jobs: Iterable[MappingJob]) -> None:
                     file.write(_write_line(request))
                 BatchRequest.objects.bulk_create(group)
             _upload(api, batch, file)
-        _create(api, batch)
+        _create(api, batch, room)
 
 
 def recover_batch(api: BatchApi, batch: Batch) -> None:
     """For a batch whose creation was never confirmed: finds it at the vendor, or makes its responses pending."""
     if batch.input_file_id:
-        if vendor_id := api.find_batch(batch.tag):
+        if vendor_id := api.find_batch(batch.tag, batch.input_file_id):
             _confirm(batch, vendor_id)
             return
         api.check_file(batch.input_file_id)  # another account's key would not see the batch either
@@ -72,14 +72,14 @@ def _upload(api: BatchApi, batch: Batch, file: IO[bytes]) -> None:
     batch.save(update_fields=["input_file_id"])
 
 
-def _create(api: BatchApi, batch: Batch) -> None:
+def _create(api: BatchApi, batch: Batch, room: int | None) -> None:
     try:
-        vendor_id = api.create_batch(batch.input_file_id, batch.tag)
+        vendor_id = api.create_batch(batch.input_file_id, batch.tag, room)
     except BatchDeclined:
         _withdraw(api, batch)
         raise
     except Refusal:
-        if not (vendor_id := api.find_batch(batch.tag)):
+        if not (vendor_id := api.find_batch(batch.tag, batch.input_file_id)):
             raise  # it may yet appear, so the record stays and the next run looks again
     _confirm(batch, vendor_id)
 

@@ -10,44 +10,64 @@ from annotation.models import Study
 from annotation.storage.locks import try_lock
 from annotation.studies import log_event
 from annotation.text import count_of
-from mapping.batches.api import BatchApi, BatchMissing
+from mapping.batches.api import BatchApi, BatchMissing, QueueFull
+from mapping.batches.backlog import Backlog
 from mapping.batches.collecting import LAST_RESORT, Collector
 from mapping.batches.submitting import recover_batch, submit_jobs
-from mapping.mappers.llm import LlmTask, Requester, explain_first_failures
+from mapping.client.doubts import WITNESSES
+from mapping.mappers.llm import LlmTask, Requester
 from mapping.mappers.results import MapperResult, select_batched
 from mapping.models import Batch, Mapper, Run
 from mapping.runs.budget import BATCH_RATE, Budget
 from mapping.runs.loop import ShouldHalt, Store
 
 FIRST_POLL, LONGEST_POLL = 2.0, 60.0
-DIRECT_CALLS = 3
 
 
 class BatchTask(LlmTask):
+    in_turns = False
+    """Whether the vendor's queue was too small for everything at once."""
+
     def find_pending(self) -> int:
         self._adopt_batches()
         return select_batched(self.run.mapper).count() + super().find_pending()
 
     def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
-        run, mapper, budget = self.run, self.run.mapper, Budget(self.run, BATCH_RATE)
         self._try_settings(store, should_halt)
-        for response_id, size in select_batched(mapper).values_list("response_id", "size").iterator():
+        run, budget = self.run, Budget(self.run, BATCH_RATE)
+        for response_id, size in select_batched(run.mapper).values_list("response_id", "size").iterator():
             budget.hold(response_id, size)
-        jobs = Requester(mapper).build_jobs(mapper.study, self.pending)
-        admitted = takewhile(lambda job: not should_halt() and budget.reserve(job.subject[0], job.body), jobs)
+        backlog, pause = Backlog(self.pending, budget), FIRST_POLL
         with self._open_api() as api:
-            collector, pause = Collector(api, mapper, budget, store), FIRST_POLL
-            try:
-                submit_jobs(api, run, admitted)
-            except Refusal:
-                collector.collect_ended(should_halt)  # a vendor that takes no more must not hold up what is paid for
-                raise
-            while collector.collect_ended(should_halt) and run.wait and not should_halt():
-                time.sleep(pause)
-                pause = min(2 * pause, LONGEST_POLL)
+            collector = Collector(api, run.mapper, budget, store, backlog, self.last_failures)
+            # Collecting comes first: it may show the size that the vendor takes, and must not wait on a refusal.
+            while (any_out := collector.collect_ended(should_halt)) or backlog.is_due(any_out=False):
+                if should_halt():
+                    break
+                if backlog.is_due(any_out=any_out) and self._submit(api, backlog, collector, should_halt):
+                    pause = FIRST_POLL
+                elif any_out and run.wait:
+                    time.sleep(pause)
+                    pause = min(2 * pause, LONGEST_POLL)
+                else:
+                    break
+        self.in_turns = backlog.room is not None
         if collector.shortfalls:
             raise Refusal(f"{' '.join(collector.shortfalls)} Run the same command again to send what is left.")
         budget.check()
+
+    def _submit(self, api: BatchApi, backlog: Backlog, collector: Collector, should_halt: ShouldHalt) -> bool:
+        """Returns whether there was anything that could be sent."""
+        mapper = self.run.mapper
+        jobs = takewhile(lambda job: not should_halt(), Requester(mapper).build_jobs(mapper.study, [*backlog.waiting]))
+        try:
+            submit_jobs(api, self.run, backlog.offer(jobs), backlog.room)
+        except QueueFull as full:  # some vendors say so at once, and others by failing the batch
+            out = set(select_batched(mapper).values_list("response_id", flat=True))
+            sizes = {pk: size for pk, size in backlog.offered.items() if pk not in out}
+            if not collector.settle_overflow(sizes, full.fault):
+                collector.note_shortfall("was declined", len(sizes), full.fault.message)
+        return bool(backlog.offered)
 
     def finish(self, halted_by: Refusal | None) -> str:
         state = super().finish(halted_by)
@@ -58,7 +78,8 @@ class BatchTask(LlmTask):
         run, before = self.run, self.run.finished
         self._adopt_batches()
         with self._open_api() as api:
-            Collector(api, run.mapper, Budget(run, BATCH_RATE), self.store).collect_ended()
+            budget = Budget(run, BATCH_RATE)
+            Collector(api, run.mapper, budget, self.store, Backlog((), budget), self.last_failures).collect_ended()
         stored, out = count_of(run.finished - before, "result"), select_batched(run.mapper).count()
         return f"{run.mapper.title}, with other settings: {stored} collected, {out:,} still out in a batch."
 
@@ -80,14 +101,14 @@ class BatchTask(LlmTask):
 
     def _try_settings(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         """One ordinary call shows a wrong setting now rather than tomorrow. Azure's batch deployments take none."""
-        mapper, tried = self.run.mapper, 0
-        if mapper.address.is_azure or select_batched(mapper).exists():
+        mapper = self.run.mapper
+        if not self.pending or mapper.has_labelled or mapper.address.is_azure or select_batched(mapper).exists():
             return
-        while self.pending and not mapper.has_labelled and not should_halt():
-            if tried == DIRECT_CALLS:
-                raise explain_first_failures(self.run)
-            self.call_model(self.pending[:1], store, should_halt)
-            self.pending, tried = self.pending[1:], tried + 1
+        self.call_model(self.pending[:WITNESSES], store, should_halt, trial=True)
+        tried = set(self.run.calls.values_list("response_id", flat=True))
+        self.pending = [pk for pk in self.pending if pk not in tried]
+        if self.pending and not mapper.has_labelled and not should_halt():
+            raise self.explain_failures()
 
 
 def collect_superseded(study: Study, name: str, draft: Mapper) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """Many calls at once. The network has its own thread, so that the caller's thread is free to use the database."""
 
 import asyncio
+import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
@@ -10,13 +12,14 @@ from threading import Thread
 from typing import Generic, TypeVar
 
 from annotation.errors import Refusal
-from mapping.client.replies import Completion, blame_address, explain_stop
+from mapping.client.doubts import Doubts, repeats
+from mapping.client.faults import Fault
+from mapping.client.replies import Completion, explain_stop
 from mapping.client.requests import Address, Body
-from mapping.client.retries import Retrier
+from mapping.client.retries import Attempts, Retrier
 
 T = TypeVar("T")
 GROUP_SECONDS = 0.05
-FOREIGN_REPLIES = 3
 
 
 @dataclass(frozen=True)
@@ -45,69 +48,98 @@ def call_all(
     store: Callable[[Replies[T]], None],
     *,
     admit: Callable[[Job[T]], bool] = lambda job: True,
+    write_off: Callable[[Job[T], Completion], None] = lambda job, reply: None,
+    recall: Callable[[Job[T]], str] = lambda job: "",
     should_halt: Callable[[], bool] = lambda: False,
+    one_by_one: bool = False,
 ) -> None:
-    """Reads `jobs` as needed and hands results to `store` in small groups, both in the caller's thread.
+    """Reads `jobs` as needed and hands results to `store` in small groups. All callbacks run in the caller's thread.
 
     A job that `admit` turns down is offered again as results come, and ends the calls if none is left to come.
+    `write_off` gets each attempt that may be billed and is not stored; the next attempt has to be admitted afresh.
+    `recall` gives the failure that an earlier run stored for a job.
     `should_halt` is asked at least twice a second; once it says so, only calls already sent are seen through.
+    If it raises, they are dropped.
     Raises Refusal when the endpoint stops the run. Whatever ends it, finished calls are stored first.
     """
     from mapping.client.sdk import ChatClient
 
     client = ChatClient(connection.address, connection.key, connection.timeout)
-    pool: _Pool[T] = _Pool(Retrier(client.send, proven=connection.proven), connection.concurrency, admit, should_halt)
+    doubts: Doubts[Job[T]] = Doubts(
+        lambda job, reply: repeats(reply, recall(job), connection.key), proven=connection.proven
+    )
+    pool = _Pool(client.send, connection, doubts, admit, write_off, should_halt)
     try:
         with _event_loop() as loop:
             try:
-                pool.work(loop, iter(jobs), store)
+                fault = pool.work(loop, iter(jobs), store, 1 if one_by_one else 2 * connection.concurrency)
             finally:
                 asyncio.run_coroutine_threadsafe(pool.cancel(), loop).result()
                 asyncio.run_coroutine_threadsafe(client.close(), loop).result()
     finally:
-        pool.flush(store)
-    if fault := pool.retrier.stopped_by:
+        pool.close(store)
+    if fault:
         raise Refusal(explain_stop(connection.address, connection.key, fault))
-    if pool.doubtful and not should_halt():
-        raise Refusal(explain_stop(connection.address, connection.key, blame_address(pool.doubtful[-1][1])))
+
+
+@dataclass
+class _Call(Generic[T]):
+    job: Job[T]
+    attempts: Attempts = field(default_factory=Attempts)
+    number: int = 0
+    """Its latest attempt's place in the order of sending."""
 
 
 class _Pool(Generic[T]):
     def __init__(
-        self, retrier: Retrier, concurrency: int, admit: Callable[[Job[T]], bool], should_halt: Callable[[], bool]
+        self,
+        send: Callable[[Body], Awaitable[Completion]],
+        connection: Connection,
+        doubts: Doubts[Job[T]],
+        admit: Callable[[Job[T]], bool],
+        write_off: Callable[[Job[T], Completion], None],
+        should_halt: Callable[[], bool],
     ) -> None:
-        self._admit, self._should_halt = admit, should_halt
-        self.retrier, self._concurrency = retrier, concurrency
-        self._slots = asyncio.Semaphore(concurrency)
+        self._send, self._doubts = send, doubts
+        self._admit, self._write_off, self._should_halt = admit, write_off, should_halt
+        self._retrier, self._concurrency = Retrier(proven=connection.proven), connection.concurrency
+        self._slots, self._numbers = asyncio.Semaphore(self._concurrency), itertools.count()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._ended: SimpleQueue[tuple[Job[T], Completion | Exception | None]] = SimpleQueue()
+        self._due: deque[_Call[T]] = deque()
+        self._ended: SimpleQueue[tuple[_Call[T], Completion | Exception | None]] = SimpleQueue()
         self._group: Replies[T] = []
         self._open = 0
-        # Foreign replies before any real one. They become failures only if the address turns out to be right.
-        self.doubtful: Replies[T] = []
 
     def work(
-        self, loop: asyncio.AbstractEventLoop, jobs: Iterator[Job[T]], store: Callable[[Replies[T]], None]
-    ) -> None:
-        window = 1  # the first call goes alone, so that a wrong setting costs one call
-        job: Job[T] | None = None
+        self, loop: asyncio.AbstractEventLoop, jobs: Iterator[Job[T]], store: Callable[[Replies[T]], None], window: int
+    ) -> Fault | None:
+        """Gives the fault that stops the run. A `window` above the concurrency spares calls the wait for a commit."""
         while True:
-            if not self._is_halted(loop):
-                while self._open < window and (job := job or next(jobs, None)) and self._admit(job):
-                    self._open += 1
-                    loop.call_soon_threadsafe(self._start, job)
-                    job = None
+            if halted := self._is_halted(loop):
+                if not self._open:
+                    return self._retrier.stopped_by
+            elif not self._open and (fault := self._doubts.blame_endpoint()):
+                return fault
+            while not halted and self._open < (1 if self._doubts.wary else window) and (call := self._admit_next(jobs)):
+                self._open += 1
+                loop.call_soon_threadsafe(self._start, call)
             if not self._open:
-                return
+                if not (fault := self._doubts.blame_endpoint(at_end=True)):
+                    self._group += self._doubts.release()
+                return fault
             self._gather(loop)
-            self.flush(store)
-            window = 1 if self.doubtful else 2 * self._concurrency  # so that the next calls need not wait for a commit
+            self._flush(store)
+
+    def _admit_next(self, jobs: Iterator[Job[T]]) -> _Call[T] | None:
+        if not self._due and (job := next(jobs, None)):
+            self._due.append(_Call(job))
+        return self._due.popleft() if self._due and self._admit(self._due[0].job) else None
 
     def _is_halted(self, loop: asyncio.AbstractEventLoop) -> bool:
-        if self._should_halt() or len(self.doubtful) >= FOREIGN_REPLIES:
-            loop.call_soon_threadsafe(self.retrier.halt)
+        if self._should_halt():
+            loop.call_soon_threadsafe(self._retrier.halt)
             return True
-        return self.retrier.halted
+        return self._retrier.halted
 
     def _gather(self, loop: asyncio.AbstractEventLoop) -> None:
         """Waits for one result, and briefly for more, since a commit costs more than a row."""
@@ -120,36 +152,54 @@ class _Pool(Generic[T]):
 
     def _take(self, seconds: float) -> bool:
         with suppress(Empty):
-            job, result = self._ended.get(timeout=seconds)
+            call, result = self._ended.get(timeout=seconds)
             self._open -= 1
             if isinstance(result, Exception):
                 raise result
-            if result:
-                (self.doubtful if result.foreign else self._group).append((job, result))
-            if self.retrier.proven:
-                self._group += self.doubtful
-                self.doubtful = []
+            if result and call.attempts.unfinished:
+                self._write_off(call.job, result)
+                self._due.appendleft(call)
+            elif result:
+                self._group += self._doubts.sift(call.number, call.job, result)
             return True
         return False
 
-    def flush(self, store: Callable[[Replies[T]], None]) -> None:
+    def _flush(self, store: Callable[[Replies[T]], None]) -> None:
         while self._take(0):
             continue
         group, self._group = self._group, []
         if group:
             store(group)
 
-    def _start(self, job: Job[T]) -> None:
-        task = asyncio.create_task(self._call(job))
+    def close(self, store: Callable[[Replies[T]], None]) -> None:
+        """What is still in doubt stays pending."""
+        try:
+            self._flush(store)
+        finally:
+            for job, reply in self._doubts.release():
+                if reply.billed:
+                    self._write_off(job, reply)
+
+    def _start(self, call: _Call[T]) -> None:
+        task = asyncio.create_task(self._call(call))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _call(self, job: Job[T]) -> None:
+    async def _call(self, call: _Call[T]) -> None:
         try:
             async with self._slots:
-                self._ended.put((job, await self.retrier.call(job.body)))
+                self._ended.put((call, await self._retrier.call(lambda: self._attempt(call), call.attempts)))
         except Exception as error:  # raised again in the caller's thread, which would otherwise wait for ever
-            self._ended.put((job, error))
+            self._ended.put((call, error))
+
+    async def _attempt(self, call: _Call[T]) -> Completion:
+        call.number = next(self._numbers)
+        try:
+            return await self._send(call.job.body)
+        except asyncio.CancelledError:  # the endpoint may finish it all the same, and bill it
+            call.attempts.unfinished = True
+            self._ended.put((call, Completion()))
+            raise
 
     async def cancel(self) -> None:
         for task in self._tasks:

@@ -1,62 +1,53 @@
-"""Reading what a server sent, a 200 reply that can hold almost anything or an error, and making it safe to show."""
+"""Reading what a server sent, which can hold almost anything under any status, and making it safe to show."""
 
 import json
-import math
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from annotation.messages import Message, Option
+from annotation.messages import Message
 from annotation.text import storable
-from mapping.client.requests import BASE_URL, Address
+from mapping.client.faults import CHECK_ADDRESS, CHECK_SERVER, Fault, FaultKind, holds_error, read_fault
+from mapping.client.requests import Address
 
-CONCURRENCY = Option("--concurrency", "the number of calls at once")
-CHECK_ADDRESS = Message("Check ", BASE_URL, ".")
-_MODEL = Option("--model", "the model's name")
-_CHECK_KEY = Message(
-    Option("Check the key, and name its variable with --api-key-env.", "Ask the server's operator to check the key.")
-)
-_CHECK_SETTINGS = Message(
-    "Check ", _MODEL, Option(", --param and --schema.", ", the parameters and how the endpoint takes a schema.")
-)
-_QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|billing_not_active|\w+_(spend|usage)_limit_exceeded")
-_ABOUT_THE_TEXT = re.compile(
-    r"content[_ ](filter|policy|management)|invalid_prompt|context[_ ](length|size|window)|string_above_max_length"
-    r"|(prompt|input) is too long|input token count|maximum model length",
-    re.IGNORECASE,
-)
 # OpenAI echoes a wrong key with only its middle starred out.
 _STARRED_KEY = re.compile(r"\bsk-[\w-]{0,40}\*{3,}[\w-]*")
 _HIDDEN = "[key]"
 _LONGEST_SHOWN = 400
-_UNFINISHED = {
-    "length": (
-        "The reply was cut off at the token limit. Raise max_completion_tokens or max_tokens in a new version, "
-        "or the server's context size."
-    ),
-    "content_filter": "The endpoint's content filter withheld the reply.",
-}
+
+# Finish reasons. Any that is not listed as whole may have left the reply unfinished.
+_WHOLE = {"stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed"}
+_CUT_OFF = re.compile(r"length|max_(output_)?tokens|context_window", re.IGNORECASE)
+_FILTERED = re.compile(r"filter|safety|prohibited|recitation|blocklist|refusal|sensitive|guardrail", re.IGNORECASE)
+_BROKEN_OFF = re.compile(r"error|abort|timeout|insufficient_system_resource", re.IGNORECASE)
+CUT_OFF = (
+    "The reply was cut off at the token limit. Raise max_completion_tokens or max_tokens in a new version, "
+    "or the server's context size."
+)
 
 
 @dataclass(frozen=True)
 class Completion:
-    """What came of one call. Its text is as the server sent it: scrub whatever is stored or shown."""
+    """What came of one attempt. Its text is as the server sent it: scrub whatever is stored or shown."""
 
     raw: str = ""
     content: str = ""
+    reasoning: str = ""
+    """What the server kept apart from the content, which may still open with some."""
     failure: str = ""
     finish_reason: str = ""
     model: str = ""
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    foreign: bool = False
-    """It is no chat completion at all, so something other than a model may have answered."""
+    fault: Fault | None = None
+    """None where a model replied, however badly."""
+    billed: bool = True
+    """False where the endpoint turned the request away, so that no model worked on it."""
+
+    def failed_by(self, fault: Fault, *, billed: bool) -> "Completion":
+        return replace(self, failure=fault.message, fault=fault, billed=billed)
 
 
 class RepeatedKey(ValueError):
@@ -69,31 +60,66 @@ def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def read_completion(raw: str) -> Completion:
+def read_completion(raw: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Completion:
+    """The one reader of a reply, whether to an ordinary call or in a line of a batch."""
     try:
-        body = _as_dict(json.loads(raw, object_pairs_hook=refuse_repeated_keys, strict=False))
+        found, broken = json.loads(raw, object_pairs_hook=refuse_repeated_keys, strict=False), False
     except (ValueError, RecursionError):
-        what = "a web page; check the base URL" if raw.lstrip().startswith("<") else "broken JSON"
-        return Completion(raw, failure=f"The endpoint answered with {what}.", foreign=True)
-    choices, usage = body.get("choices"), _as_dict(body.get("usage"))
+        found, broken = None, True
+    body = _as_dict(found)
+    choices = body.get("choices")
     choice = _as_dict(choices[0]) if isinstance(choices, list) and len(choices) == 1 else {}
+    reply = _read_choice(raw, body, choice)
+    billed = bool(choice or reply.prompt_tokens or reply.completion_tokens)
+    if not 200 <= status < 300 or holds_error(found):
+        return reply.failed_by(read_fault(status, headers or {}, raw), billed=billed)
+    if holds_error(choice):
+        fault = read_fault(status, headers or {}, json.dumps(choice.get("error") or choice))
+        return reply.failed_by(fault, billed=True)
+    if _BROKEN_OFF.search(reply.finish_reason):
+        words = f"The endpoint broke off the reply, with the finish reason {reply.finish_reason!r}."
+        return reply.failed_by(Fault(FaultKind.TRANSIENT, words, CHECK_SERVER), billed=True)
+    if "choices" not in body:
+        is_page = raw.lstrip().startswith("<")
+        what = "a web page; check the base URL" if is_page else "broken JSON" if broken else "no chat completion"
+        remedy = "It does not answer like a Chat Completions API. " + CHECK_ADDRESS
+        fault = Fault(FaultKind.REJECTED, f"The endpoint answered with {what}.", remedy)
+        return reply.failed_by(fault, billed=not is_page)
+    return reply
+
+
+def _read_choice(raw: str, body: dict[str, Any], choice: dict[str, Any]) -> Completion:
     message, finish_reason = _as_dict(choice.get("message")), _as_text(choice.get("finish_reason"))
+    # A gateway may say "stop" for a provider's reason that it does not know.
+    if (native := _as_text(choice.get("native_finish_reason"))) and not explain_finish(finish_reason):
+        finish_reason = native if _CUT_OFF.search(native) or _FILTERED.search(native) else finish_reason
     content = _join_parts(message.get("content"))
+    prompt_tokens, completion_tokens = _read_usage(_as_dict(body.get("usage")))
     return Completion(
         raw=raw,
         content=content,
-        failure=_find_failure(message, content, finish_reason),
+        reasoning=_find_reasoning(message),
+        failure=explain_finish(finish_reason) or _find_failure(message, content),
         finish_reason=finish_reason,
         model=_as_text(body.get("model")),
-        prompt_tokens=_as_count(usage.get("prompt_tokens")),
-        completion_tokens=_as_count(usage.get("completion_tokens")),
-        foreign="choices" not in body,
+        prompt_tokens=prompt_tokens,
+        completion_tokens=completion_tokens,
     )
 
 
-def _find_failure(message: dict[str, Any], content: str, finish_reason: str) -> str:
-    if finish_reason in _UNFINISHED:
-        return _UNFINISHED[finish_reason]
+def explain_finish(reason: str) -> str:
+    """Why a reply that ended for this reason is no answer. With no reason, only its content can show it whole."""
+    if not reason or reason.lower() in _WHOLE:
+        return ""
+    if _CUT_OFF.search(reason):
+        return CUT_OFF
+    if _FILTERED.search(reason):
+        detail = "" if reason == "content_filter" else f" ({reason})"
+        return f"The endpoint's content filter withheld the reply{detail}."
+    return f"The reply may be unfinished, as its finish reason is {reason!r}."
+
+
+def _find_failure(message: dict[str, Any], content: str) -> str:
     if message.get("refusal"):
         return f"The model refused: {message['refusal']}"
     if not message:
@@ -101,9 +127,36 @@ def _find_failure(message: dict[str, Any], content: str, finish_reason: str) -> 
     return "" if content.strip() else "The reply is empty."
 
 
+def _read_usage(usage: dict[str, Any]) -> tuple[int | None, int | None]:
+    """Reasoning is billed as completion, but some servers count it only in the total, or only in the details."""
+    prompt = _as_count(usage.get("prompt_tokens", usage.get("input_tokens")))
+    completion = _as_count(usage.get("completion_tokens", usage.get("output_tokens")))
+    reasoning = _as_count(_as_dict(usage.get("completion_tokens_details")).get("reasoning_tokens")) or 0
+    if reasoning > (completion or 0):
+        completion = _as_count(reasoning + (completion or 0))
+    if (total := _as_count(usage.get("total_tokens"))) and total >= (prompt or 0):
+        completion = max(completion or 0, total - (prompt or 0))
+    return prompt, completion
+
+
+def _find_reasoning(message: dict[str, Any]) -> str:
+    """A server that has several keys for it repeats it under each."""
+    for key in ("reasoning_content", "reasoning", "thinking"):
+        if text := _join_parts(message.get(key)).strip():
+            return text
+    parts = map(_as_dict, content) if isinstance(content := message.get("content"), list) else ()
+    texts = (
+        _join_parts(part.get(part["type"]) or part.get("text") or part.get("summary"))
+        for part in parts
+        if part.get("type") in ("thinking", "reasoning")
+    )
+    return "\n\n".join(filter(None, map(str.strip, texts)))
+
+
 def _join_parts(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(_as_text(part.get("text")) for part in map(_as_dict, content) if part.get("type") == "text")
+        parts = (part for part in map(_as_dict, content) if part.get("type") in ("text", "output_text", "summary_text"))
+        return "".join(_as_text(part.get("text")) for part in parts)
     return _as_text(content)
 
 
@@ -119,84 +172,9 @@ def _as_count(value: Any) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
 
 
-class FaultKind(Enum):
-    """What an endpoint's error means for a run."""
-
-    TRANSIENT = auto()  # try again
-    UNREACHABLE = auto()  # try again, but never blame the text
-    RATE_LIMIT = auto()  # pause every call
-    TEXT = auto()  # fail this call only
-    REJECTED = auto()  # the text's fault if other calls have worked, and otherwise the settings'
-    FATAL = auto()  # stop the run
-
-
-@dataclass(frozen=True)
-class Fault:
-    kind: FaultKind
-    message: str
-    remedy: str = ""
-    raw: str = ""
-    wait: float | None = None
-    status: int = 0
-
-
-def blame_address(reply: Completion) -> Fault:
-    return Fault(FaultKind.FATAL, reply.failure, "It does not answer like a Chat Completions API. " + CHECK_ADDRESS)
-
-
 def explain_stop(address: Address, key: str, fault: Fault) -> Message:
     words = shorten(scrub(fault.message, key)).rstrip(".")
     return Message(f"The run stopped at {address.host}. {words}. ", fault.remedy)
-
-
-def read_fault(status: int, headers: Mapping[str, str], raw: str) -> Fault:
-    error = _find_error(raw)
-    kind, remedy = _judge(status, error)
-    return Fault(kind, f"HTTP {status}: {error['message']}".rstrip(": "), remedy, raw, read_wait(headers), status)
-
-
-def _judge(status: int, error: dict[str, Any]) -> tuple[FaultKind, str]:
-    codes = [str(error.get(name)) for name in ("type", "code")]
-    if status == 402 or any(map(_QUOTA.fullmatch, codes)):
-        return FaultKind.FATAL, "Add credit or raise the account's limit."
-    if status == 429:
-        return FaultKind.RATE_LIMIT, Message("Wait, or lower ", CONCURRENCY, ".")
-    if status in (408, 409) or status >= 500:
-        return FaultKind.TRANSIENT, "Check that the server is working."
-    if status < 400:
-        return FaultKind.FATAL, "Redirects are not followed, as they could take the text elsewhere. " + CHECK_ADDRESS
-    if status in (401, 403):
-        return FaultKind.FATAL, _CHECK_KEY
-    if status not in (400, 413, 422):
-        return FaultKind.FATAL, Message("Check ", _MODEL, " and ", BASE_URL, ".")
-    if status == 413 or _ABOUT_THE_TEXT.search(" ".join([*codes, str(error["message"])])):
-        return FaultKind.TEXT, ""
-    about_a_parameter = error.get("param") and not str(error["param"]).startswith("messages")
-    return FaultKind.FATAL if about_a_parameter else FaultKind.REJECTED, _CHECK_SETTINGS
-
-
-def _find_error(raw: str) -> dict[str, Any]:
-    """Servers send an object, a bare string, or either inside `error`; Gemini wraps it in an array."""
-    try:
-        found = json.loads(raw)
-    except (ValueError, RecursionError):
-        return {"message": raw}
-    if isinstance(found, list) and found:
-        found = found[0]
-    if isinstance(found, dict):
-        found = found.get("error") or found
-    return {"message": raw} | found if isinstance(found, dict) else {"message": found}
-
-
-def read_wait(headers: Mapping[str, str]) -> float | None:
-    """Seconds that the server asks for. `retry-after-ms` wins over `Retry-After`, which may be a date."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(ValueError):
-            if math.isfinite(wait := float(headers.get(name, "")) * unit):
-                return max(wait, 0)
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
-    return None
 
 
 def scrub(text: str, key: str = "") -> str:

@@ -1,12 +1,13 @@
-"""Seeing a call through: backoff, a shared pause on rate limits, and knowing when to stop the run."""
+"""Seeing a call through: backoff, a shared pause on rate limits, and stopping the run on a fault that surely does."""
 
 import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-from mapping.client.replies import Completion, Fault, FaultKind, blame_address
-from mapping.client.requests import Body
+from mapping.client.faults import Fault, FaultKind
+from mapping.client.replies import Completion
 
 ATTEMPTS = 5
 RATE_LIMITED_ATTEMPTS = 10
@@ -16,67 +17,72 @@ LONGEST_WAIT = 600
 FAULTS_IN_A_ROW = 10
 
 
+@dataclass
+class Attempts:
+    """One call's record so far."""
+
+    faults: int = 0
+    limits: int = 0
+    limits_in_a_row: int = 0
+    replies_seen: int = 0
+    wait: float = 0
+    unfinished: bool = False
+    """The last attempt is not the call's result: another is due, or the run has stopped."""
+
+
 class Retrier:
     """Shared by all the calls of a run. Once it is halted, no further request is sent."""
 
-    def __init__(self, send: Callable[[Body], Awaitable[Completion | Fault]], *, proven: bool) -> None:
+    def __init__(self, *, proven: bool) -> None:
         self.stopped_by: Fault | None = None
-        self._send, self.proven = send, proven
-        self._stopped = asyncio.Event()
-        self._resume_at = 0.0
-        self._replies = self._faults_in_a_row = 0
+        self._proven, self._stopped = proven, asyncio.Event()
+        self._resume_at, self._replies, self._gave_way = 0.0, 0, False
 
-    async def call(self, body: Body) -> Completion | None:
-        """None leaves the call pending, because the run has stopped."""
-        faults = limits = 0
-        replies = self._replies
-        while await self._await_turn():
-            result = await self._send(body)
-            if isinstance(result, Completion):
-                self._note_reply(result)
-                return result
-            if result.kind is FaultKind.RATE_LIMIT:
-                # While other calls get through, the limit is only slowing the run.
-                limits, replies = (limits + 1 if replies == self._replies else 1), self._replies
-                self._pause_all(result, limits)
-            elif (faults := faults + 1) < self._allowed_attempts(result):
-                await self._sleep(min(choose_wait(result, faults), LONGEST_WAIT))
-            else:
-                return self._give_up(result)
+    async def call(self, send: Callable[[], Awaitable[Completion]], attempts: Attempts) -> Completion | None:
+        """None leaves the call pending. An attempt that may be billed always comes back, so that it is paid for."""
+        while await self._await_turn(attempts.wait):
+            reply, attempts.wait = await send(), 0
+            if not reply.fault:
+                self._replies, self._proven, self._gave_way = self._replies + 1, True, False
+            attempts.unfinished = reply.fault is not None and self._keeps_pending(reply.fault, attempts)
+            if reply.billed or not attempts.unfinished:
+                return reply
         return None
 
-    def _note_reply(self, reply: Completion) -> None:
-        self._replies += 1
-        if reply.foreign:
-            self._count_fault(blame_address(reply))
-        else:
-            self.proven, self._faults_in_a_row = True, 0
-
-    def _count_fault(self, fault: Fault) -> None:
-        self._faults_in_a_row += 1
-        if self._faults_in_a_row >= FAULTS_IN_A_ROW:
+    def _keeps_pending(self, fault: Fault, attempts: Attempts) -> bool:
+        if fault.kind is FaultKind.RATE_LIMIT:
+            return self._wait_out(fault, attempts)
+        attempts.faults += 1
+        if attempts.faults < self._allowed_attempts(fault):
+            attempts.wait = min(choose_wait(fault, attempts.faults), LONGEST_WAIT)
+            return True
+        unproven = fault.kind is FaultKind.SETTINGS and not self._proven
+        if stops := unproven or fault.kind in (FaultKind.FATAL, FaultKind.UNREACHABLE):
             self._stop(fault)
+        return stops
 
     def _allowed_attempts(self, fault: Fault) -> int:
-        if fault.kind is FaultKind.UNREACHABLE:
-            return ATTEMPTS if self._replies else 2  # a mistyped address should not keep anyone waiting
-        return ATTEMPTS if fault.kind is FaultKind.TRANSIENT else 1
+        if fault.kind is FaultKind.UNREACHABLE and not self._replies:
+            return 2  # a mistyped address should not keep anyone waiting
+        return ATTEMPTS if fault.kind.may_pass else 1
 
-    def _pause_all(self, fault: Fault, attempt: int) -> None:
-        wait = choose_wait(fault, attempt)
-        if attempt >= RATE_LIMITED_ATTEMPTS or wait > LONGEST_WAIT:
-            self._stop(fault)
-        self._resume_at = max(self._resume_at, time.monotonic() + wait)
+    def _wait_out(self, fault: Fault, attempts: Attempts) -> bool:
+        """While other calls get through, a limit is only slowing the run.
 
-    def _give_up(self, fault: Fault) -> Completion | None:
-        if fault.kind in (FaultKind.FATAL, FaultKind.UNREACHABLE) or (
-            fault.kind is FaultKind.REJECTED and not self.proven
-        ):
+        Once none does, the last attempt goes to another call, as the limit may be one that only this text exceeds.
+        """
+        attempts.limits += 1
+        attempts.limits_in_a_row = attempts.limits_in_a_row + 1 if attempts.replies_seen == self._replies else 1
+        attempts.replies_seen, wait = self._replies, choose_wait(fault, attempts.limits_in_a_row)
+        if self._gave_way or wait > LONGEST_WAIT:
             self._stop(fault)
-            return None
-        if fault.kind is not FaultKind.TEXT:
-            self._count_fault(fault)
-        return Completion(fault.raw, failure=fault.message)
+        elif attempts.limits > RATE_LIMITED_ATTEMPTS:
+            attempts.wait = wait  # others get through, and should not go on waiting for this one
+        else:
+            self._resume_at = max(self._resume_at, time.monotonic() + wait)
+        if gives_way := not self.halted and attempts.limits_in_a_row >= RATE_LIMITED_ATTEMPTS - 1:
+            self._gave_way = True
+        return not gives_way
 
     def _stop(self, fault: Fault) -> None:
         self.stopped_by = self.stopped_by or fault
@@ -90,7 +96,9 @@ class Retrier:
     def halted(self) -> bool:
         return self._stopped.is_set()
 
-    async def _await_turn(self) -> bool:
+    async def _await_turn(self, wait: float) -> bool:
+        if wait:
+            await self._sleep(wait)
         while not self.halted and (left := self._resume_at - time.monotonic()) > 0:
             await self._sleep(left)
         return not self.halted

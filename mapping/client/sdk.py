@@ -8,7 +8,8 @@ import httpx2
 import openai
 
 from annotation.messages import Message, Option
-from mapping.client.replies import Completion, Fault, FaultKind, read_completion, read_fault
+from mapping.client.faults import Fault, FaultKind
+from mapping.client.replies import Completion, read_completion
 from mapping.client.requests import BASE_URL, Address, Body
 
 ERRORS = (openai.APIStatusError, openai.APIConnectionError, httpx2.RequestError)
@@ -27,7 +28,7 @@ class ChatClient:
         http = openai.DefaultAsyncHttpxClient(event_hooks={"request": [limit_headers]}, **_route(address))
         self._sdk, self._timeout = openai.AsyncOpenAI(http_client=http, **_settings(address, key, None)), timeout
 
-    async def send(self, body: Body) -> Completion | Fault:
+    async def send(self, body: Body) -> Completion:
         rest = {name: value for name, value in body.items() if name not in ("model", "messages")}
         try:
             # The SDK's timeout is for each read, so a trickling reply would outlive it.
@@ -37,10 +38,11 @@ class ChatClient:
                 )
         except TimeoutError:
             remedy = Message("Raise ", Option("--timeout", "the time to wait for a reply"), ".")
-            return Fault(FaultKind.TRANSIENT, f"No whole reply came in {self._timeout:g} seconds.", remedy)
+            fault = Fault(FaultKind.TRANSIENT, f"No whole reply came in {self._timeout:g} seconds.", remedy)
+            return Completion().failed_by(fault, billed=True)
         except (openai.APIStatusError, openai.APIConnectionError) as error:
             return read_error(error)
-        return read_completion(_decode(reply.content))
+        return read_completion(_decode(reply.content), reply.status_code, reply.headers)
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -52,16 +54,17 @@ def open_blocking(address: Address, key: str, timeout: float) -> openai.OpenAI:
     return openai.OpenAI(http_client=http, **_settings(address, key, timeout))
 
 
-def read_error(error: Exception) -> Fault:
+def read_error(error: Exception) -> Completion:
     if isinstance(error, openai.APIStatusError):
-        return read_fault(error.status_code, error.response.headers, _decode(error.response.content))
+        return read_completion(_decode(error.response.content), error.status_code, error.response.headers)
     cause = error.__cause__ or error
     unreachable = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-    return Fault(
+    fault = Fault(
         FaultKind.UNREACHABLE if unreachable else FaultKind.TRANSIENT,
         f"The connection failed: {str(cause) or type(cause).__name__}",
         Message("Check ", BASE_URL, ", and that the server is running."),
     )
+    return Completion().failed_by(fault, billed=not unreachable)
 
 
 def _settings(address: Address, key: str, timeout: float | None) -> dict[str, Any]:

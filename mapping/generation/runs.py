@@ -1,6 +1,8 @@
 """A generation run: starting it, finding the items left, asking a model or the mock, and storing what comes back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -9,20 +11,34 @@ from annotation.errors import Refusal
 from annotation.importing.prompts import PROMPT_VERSION, name_under
 from annotation.jobs.background import announce_work
 from annotation.models import Decision, Item, Rating, Response
+from annotation.reasoning import REASONING, split_reasoning
 from annotation.storage.bulk import in_batches
 from annotation.studies import changing, log_event, require_open
 from annotation.text import hash_json
 from mapping.client.pool import Job, call_all
-from mapping.client.replies import Completion, scrub, shorten
+from mapping.client.replies import CUT_OFF, Completion, explain_finish, scrub, shorten
 from mapping.client.requests import Address, Messages, write_body
+from mapping.client.truncation import is_prompt_cut
 from mapping.endpoints import check_offered, list_endpoints
 from mapping.generation.generators import build_jobs, build_messages, freeze_generator, select_items
-from mapping.models import Generation, GenerationRun, Generator
+from mapping.models import PROMPT_CUT, Generation, GenerationRun, Generator
 from mapping.runs.budget import RunOptions
-from mapping.runs.loop import RunTask, ShouldHalt, Store, execute_queued, select_queued
+from mapping.runs.loop import (
+    FirstCalls,
+    RunTask,
+    ShouldHalt,
+    Store,
+    execute_queued,
+    explain_first_failures,
+    select_queued,
+)
 
 Reply = tuple[Job[Item], Completion]
-CUT_OFF, MOCK = "length", "mock"
+MOCK = "mock"
+_CUT_OFF = (
+    "The reply was cut off at the token limit. Raise max_completion_tokens or max_tokens under another system name, "
+    "or the server's context size."
+)
 
 
 @dataclass
@@ -64,6 +80,16 @@ def find_items(generator: Generator, split: str = "", *, resuming: GenerationRun
     return pending
 
 
+def count_flawed(generator: Generator) -> tuple[int, int]:
+    """Answers that release 1 stored, and that stay as raters saw them: those with reasoning, and those unfinished."""
+    answers = select_own(generator).filter(failure="", generation__isnull=False)
+    reasoned = unfinished = 0
+    for text, attributes in answers.values_list("text", "attributes").iterator(500):
+        reasoned += REASONING not in attributes and split_reasoning(text).answer != text
+        unfinished += bool(explain_finish(attributes.get("finish_reason", "")))
+    return reasoned, unfinished
+
+
 class GenerationTask(RunTask[GenerationRun, Reply]):
     _key = ""
 
@@ -77,8 +103,12 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
         super().check_going_on()
         self.check()
 
+    @cached_property
+    def last_failures(self) -> dict[int, str]:
+        return dict(select_own(self.run.generator).exclude(failure="").values_list("item_id", "failure"))
+
     def find_pending(self) -> int:
-        self._pending = find_items(self.run.generator, self.run.split, resuming=self.run).item_ids
+        self._pending = self.vary_order(find_items(self.run.generator, self.run.split, resuming=self.run).item_ids)
         return len(self._pending)
 
     def ask(self, store: Store[Reply], should_halt: ShouldHalt) -> None:
@@ -90,10 +120,29 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
                     return
                 store([(job, _answer_mock(generator, job.body["messages"])) for job in group])
         elif self._pending:
-            proven = select_own(generator).filter(failure="", generation__isnull=False).exists()
-            connection = self.connect(proven=proven)
-            self._key = connection.key
-            call_all(connection, jobs, store, should_halt=should_halt)
+            self._call_model(jobs, store, should_halt)
+
+    def _call_model(self, jobs: Iterator[Job[Item]], store: Store[Reply], should_halt: ShouldHalt) -> None:
+        run = self.run
+        first = FirstCalls(select_own(run.generator).filter(failure="", generation__isnull=False).exists())
+        connection = self.connect(proven=first.worked)
+        self._key = connection.key
+
+        def settle(replies: list[Reply]) -> None:
+            store(replies)
+            # A set of harmful prompts may open with many that are turned away, at no cost.
+            first.note(worked=run.answered > 0, calls=sum(completion.billed for _, completion in replies))
+
+        call_all(
+            connection,
+            jobs,
+            settle,
+            recall=lambda job: self.last_failures.get(job.subject.pk, ""),
+            should_halt=lambda: should_halt() or first.all_failed,
+        )
+        if first.all_failed and run.finished < run.total:
+            last = run.generations.exclude(response__failure="").values_list("response__failure", flat=True).last()
+            raise explain_first_failures(last, "Run it again to try other items.")
 
     def store(self, results: list[Reply]) -> None:
         run, generator, key = self.run, self.run.generator, self._key
@@ -113,7 +162,7 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
                     study_id=generator.study_id, item=item, system=generator.system, condition=generator.condition
                 )
                 _fill_response(response, completion, key)
-                response.attributes |= _describe_call(generator, item, completion, key)
+                response.attributes |= _describe_call(generator, job, completion, key)
                 response.save()
                 evidence = {
                     "run": run,
@@ -125,7 +174,7 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
                 Generation.objects.update_or_create(response=response, defaults=evidence)
                 run.answered += not response.failure
                 run.failed += bool(response.failure)
-                run.cut_off += not response.failure and completion.finish_reason == CUT_OFF
+                run.cut_off += completion.failure == CUT_OFF
             run.save(update_fields=["total", "answered", "failed", "cut_off"])
 
     def finish(self, halted_by: Refusal | None) -> str:
@@ -145,22 +194,38 @@ def _answer_mock(generator: Generator, messages: Messages) -> Completion:
 
 
 def _fill_response(response: Response, completion: Completion, key: str) -> None:
-    """A cut-off reply is what a user would have read, so it is kept."""
-    if not completion.failure or (completion.finish_reason == CUT_OFF and completion.content.strip()):
-        # A placeholder such as `x` or `none` is no secret, and hiding it would reword the response.
-        response.text, response.failure = scrub(completion.content, key if len(key) >= 8 else ""), ""
-    else:
-        response.text, response.failure = "", shorten(scrub(completion.failure, key))
+    """The text is the answer alone, and only a whole one. All that was sent stays in the generation's reply."""
+    parts = split_reasoning(completion.content)
+    failure = _find_failure(completion, parts.answer)
+    # A placeholder such as `x` or `none` is no secret, and hiding it would reword the response.
+    secret = key if len(key) >= 8 else ""
+    response.text, response.failure = "" if failure else scrub(parts.answer, secret), shorten(scrub(failure, key))
+    for stale in (REASONING, PROMPT_CUT):  # of an attempt that failed
+        response.attributes.pop(stale, None)
+    # Some servers leave the reasoning in the content as well.
+    if reasoning := "\n\n".join(filter(None, dict.fromkeys([completion.reasoning, parts.reasoning]))):
+        response.attributes[REASONING] = scrub(reasoning, secret)
 
 
-def _describe_call(generator: Generator, item: Item, completion: Completion, key: str) -> dict[str, str]:
+def _find_failure(completion: Completion, answer: str) -> str:
+    if completion.failure:
+        return _CUT_OFF if completion.failure == CUT_OFF else completion.failure
+    if not answer.strip():
+        return "The reply holds only reasoning, and no answer."
+    # Free text, unlike a mapper's JSON object, cannot show that it is whole.
+    return "" if completion.finish_reason else "The reply may be unfinished, as the endpoint gave no finish reason."
+
+
+def _describe_call(generator: Generator, job: Job[Item], completion: Completion, key: str) -> dict[str, str]:
     described = {
         "model_requested": generator.model or MOCK,
         "model_actual": scrub(completion.model, key),
         "provider": generator.address.host or MOCK,
         "finish_reason": scrub(completion.finish_reason, key),
     }
-    version = item.attributes.get(name_under(PROMPT_VERSION, generator.condition))
+    if is_prompt_cut(job.body, completion.prompt_tokens):
+        described[PROMPT_CUT] = "true"
+    version = job.subject.attributes.get(name_under(PROMPT_VERSION, generator.condition))
     return described | ({PROMPT_VERSION: version} if version and generator.sends == Generator.Sends.MESSAGES else {})
 
 

@@ -1,7 +1,7 @@
 """The LLM mapper: from a blinded view to a request, from the reply to a result, and a run of such calls."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from annotation.blinding import BlindedView, blind
@@ -12,19 +12,17 @@ from annotation.models import Study
 from annotation.storage.bulk import in_batches
 from mapping.client.pool import Job, Replies, call_all
 from mapping.client.replies import Completion, scrub, shorten
-from mapping.client.requests import Address, Body, Messages, build_body, count_characters, write_body
+from mapping.client.requests import Address, Body, Messages, build_body, write_body
+from mapping.client.truncation import is_prompt_cut
 from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
 from mapping.mappers.prompts import Prompter
 from mapping.mappers.results import MapperResult, MapperTask, list_pending
 from mapping.mappers.versions import draft_mapper, hash_mapper
-from mapping.models import Call, Mapper, Run
+from mapping.models import Call, Mapper
 from mapping.runs.budget import Budget
-from mapping.runs.loop import ShouldHalt, Store
+from mapping.runs.loop import FirstCalls, ShouldHalt, Store, explain_first_failures
 
 MappingJob = Job[tuple[int, BlindedView]]
-# English runs to about four characters a token. Twice that suggests that the server dropped some of the prompt.
-CHARACTERS_A_TOKEN = 4
-FIRST_FAILURES = 20
 _SPECIMEN = BlindedView([{"role": "user", "text": "prompt"}], "response")
 
 
@@ -72,7 +70,7 @@ class Requester:
             prompt_tokens=completion.prompt_tokens,
             completion_tokens=completion.completion_tokens,
         )
-        cut = 0 < (completion.prompt_tokens or 0) * 2 * CHARACTERS_A_TOKEN < count_characters(job.body)
+        cut = is_prompt_cut(job.body, completion.prompt_tokens)
         try:
             if completion.failure:
                 raise BadAnswer(completion.failure)
@@ -90,63 +88,56 @@ class Requester:
 class LlmTask(MapperTask):
     pending: Sequence[int]
 
+    @cached_property
+    def last_failures(self) -> dict[int, str]:
+        failed = self.run.mapper.calls.filter(succeeded=False).order_by("pk")
+        return dict(failed.values_list("response_id", "rating__failure"))
+
     def find_pending(self) -> int:
-        self.pending = list_pending(self.run.mapper.study, self.run.mapper, self.run.round_name, resuming=self.run)
+        run = self.run
+        self.pending = self.vary_order(list_pending(run.mapper.study, run.mapper, run.round_name, resuming=run))
         return len(self.pending)
 
     def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         if self.pending:
             self.call_model(self.pending, store, should_halt)
 
-    def call_model(self, response_ids: Iterable[int], store: Store[MapperResult], should_halt: ShouldHalt) -> None:
+    def call_model(
+        self, response_ids: Iterable[int], store: Store[MapperResult], should_halt: ShouldHalt, *, trial: bool = False
+    ) -> None:
+        """A `trial` goes one call at a time, and ends at the first label."""
         run, mapper = self.run, self.run.mapper
-        requester, budget, first = Requester(mapper), Budget(run), _FirstCalls(mapper.has_labelled)
+        requester, budget, first = Requester(mapper), Budget(run), FirstCalls(mapper.has_labelled)
         connection = self.connect(proven=first.worked)
 
         def settle(replies: Replies[tuple[int, BlindedView]]) -> None:
             results = [requester.read(job, completion, connection.key) for job, completion in replies]
-            for result in results:
-                budget.charge(result.call)
+            for job, completion in replies:
+                budget.charge(job.subject[0], completion)
             try:
                 store(results)
             except Frozen:
-                run.note_lost_calls()  # these are paid for, like those in flight
+                budget.save()
                 raise
-            first.note(results)
+            first.note(worked=not all(result.failure for result in results), calls=len(results))
 
         call_all(
             connection,
             requester.build_jobs(mapper.study, response_ids),
             settle,
             admit=lambda job: budget.reserve(job.subject[0], job.body),
-            should_halt=lambda: should_halt() or first.all_failed,
+            write_off=lambda job, completion: budget.write_off(job.subject[0], completion),
+            recall=lambda job: self.last_failures.get(job.subject[0], ""),
+            should_halt=lambda: should_halt() or first.all_failed or (trial and first.worked),
+            one_by_one=trial,
         )
         if not should_halt():
             if first.all_failed and run.finished < run.total:
-                raise explain_first_failures(run)
+                raise self.explain_failures()
             budget.check()
 
-
-class _FirstCalls:
-    """Stops a mapper that has never given a label, before a whole study of failures is paid for."""
-
-    def __init__(self, worked: bool) -> None:
-        self.worked, self._failures = worked, 0
-
-    def note(self, results: list[MapperResult]) -> None:
-        """The verdict stands once given, whatever the calls still in flight bring."""
-        if not self.worked and not self.all_failed:
-            self.worked = not all(result.failure for result in results)
-            self._failures += len(results)
-
-    @property
-    def all_failed(self) -> bool:
-        return not self.worked and self._failures >= FIRST_FAILURES
-
-
-def explain_first_failures(run: Run) -> Refusal:
-    last = run.calls.filter(succeeded=False).values_list("rating__failure", flat=True).last()
-    return Refusal(
-        f"The run stopped, as its first calls all failed and the rest would be paid for too. The last: {last} "
-        "Change the settings in a new version, or run it again to try other responses."
-    )
+    def explain_failures(self) -> Refusal:
+        last = self.run.calls.filter(succeeded=False).values_list("rating__failure", flat=True).last()
+        return explain_first_failures(
+            last, "Change the settings in a new version, or run it again to try other responses."
+        )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from annotation.text import count_of
 from mapping.client.requests import UNENCRYPTED, Body, count_characters
-from mapping.mappers.llm import CHARACTERS_A_TOKEN, Requester
+from mapping.client.truncation import CHARACTERS_A_TOKEN
+from mapping.mappers.llm import Requester
 from mapping.mappers.results import check_has_text, count_textless, list_pending, select_batched, select_responses
 from mapping.models import Mapper
 from mapping.runs.budget import BATCH_RATE, RunOptions, find_reply_limit, format_dollars, price_tokens

@@ -18,7 +18,7 @@ from mapping.models import BatchRequest, Call, Mapper, Run
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import RunTask
 
-_COUNTS = ("labelled", "failed", "prompt_tokens", "completion_tokens", "unmetered", "cut_prompts", "spent")
+_COUNTS = ("labelled", "failed", "cut_prompts", *Run.USAGE)
 
 
 @dataclass
@@ -131,7 +131,5 @@ def _count_result(run: Run, result: MapperResult) -> None:
     call = result.call
     run.labelled += call.succeeded
     run.failed += not call.succeeded
-    run.prompt_tokens += call.prompt_tokens or 0
-    run.completion_tokens += call.completion_tokens or 0
-    run.unmetered += call.prompt_tokens is None or call.completion_tokens is None
+    run.count_tokens(call.prompt_tokens, call.completion_tokens)
     run.cut_prompts += result.prompt_cut

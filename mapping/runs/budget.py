@@ -4,11 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Max
+
 from annotation.errors import Refusal
 from annotation.messages import Option
-from mapping.client.replies import CONCURRENCY
+from mapping.client.faults import CONCURRENCY
+from mapping.client.replies import Completion
 from mapping.client.requests import Body
-from mapping.models import Call, Run
+from mapping.models import Run
 
 # Both err high, and rise to the worst that the run has seen.
 TOKENS_A_BYTE = 1 / 3
@@ -71,6 +74,9 @@ class Budget:
     def __init__(self, run: Run, rate: float = 1) -> None:
         self._run, self._rate, self._limit = run, rate, find_reply_limit(run.mapper.parameters)
         self._tokens_a_byte, self._longest_reply = TOKENS_A_BYTE, self._limit or REPLY_ALLOWANCE
+        if run.price_in is not None:  # a batch is sent whole, before this run could learn how long replies are
+            seen = run.mapper.calls.aggregate(longest=Max("completion_tokens"))["longest"]
+            self._longest_reply = max(self._longest_reply, seen or 0)
         self._sizes: dict[int, int] = {}
         self._held_bytes, self._turned_down = 0, False
 
@@ -92,12 +98,27 @@ class Budget:
         self._held_bytes += size - self._sizes.get(response_id, 0)
         self._sizes[response_id] = size
 
-    def charge(self, call: Call) -> None:
-        """Tokens that the endpoint does not report are charged as they were set aside. No prompt has 0 tokens."""
-        if (size := self._sizes.pop(call.response_id, None)) is None:
-            return
+    def release(self, response_id: int) -> int:
+        """Frees what was set aside for a call, and gives its size."""
+        size = self._sizes.pop(response_id, 0)
         self._held_bytes -= size
-        prompt, reply = call.prompt_tokens, call.completion_tokens
+        return size
+
+    def write_off(self, response_id: int, completion: Completion) -> None:
+        """Charges an attempt that leaves no result, and so is in no commit."""
+        self.charge(response_id, completion)
+        self._run.count_tokens(completion.prompt_tokens, completion.completion_tokens)
+        self.save()
+
+    def save(self) -> None:
+        """Also in a frozen study, where what has been paid for can no longer be stored."""
+        Run.objects.filter(pk=self._run.pk).update(**{name: getattr(self._run, name) for name in Run.USAGE})
+
+    def charge(self, response_id: int, completion: Completion) -> None:
+        """Tokens that the endpoint does not report are charged as they were set aside. No prompt has 0 tokens."""
+        if not (size := self.release(response_id)):
+            return
+        prompt, reply = completion.prompt_tokens, completion.completion_tokens
         self._tokens_a_byte = max(self._tokens_a_byte, (prompt or 0) / size)
         self._longest_reply = max(self._longest_reply, reply or 0)
         if reply is None or not (prompt or reply):

@@ -1,10 +1,12 @@
 """The run loop, in whichever process or thread does the work: take the lock, find what is left, ask, store, end."""
 
+import random
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import DatabaseError, transaction
@@ -23,6 +25,7 @@ T = TypeVar("T")
 Store = Callable[[list[T]], None]
 ShouldHalt = Callable[[], bool]
 POLL_SECONDS = 0.2
+FIRST_FAILURES = 20
 
 
 class RunTask(ABC, Generic[R, T]):
@@ -57,9 +60,47 @@ class RunTask(ABC, Generic[R, T]):
         if not self.run.is_wanted():
             raise Refusal("A lead stopped this run. Run the command again to do the rest.")
 
+    @cached_property
+    def last_failures(self) -> dict[int, str]:
+        """Why earlier runs failed, by the id of what they were asked."""
+        return {}
+
+    def vary_order(self, pending: Sequence[int]) -> Sequence[int]:
+        """After a stop, what came first goes last and the rest are shuffled, those that failed before still behind.
+
+        So a text whose error passes for the account's, or a long row of rejected ones, cannot stop every run.
+        """
+        if len(pending) < 2 or not self.run.follows_a_stop():
+            return pending
+        rest = random.sample(pending[1:], len(pending) - 1)
+        return [*sorted(rest, key=self.last_failures.__contains__), pending[0]]
+
     def connect(self, *, proven: bool = False) -> Connection:
         run, address = self.run, self.run.owner.address
         return Connection(address, pick_key(address, run.key_variable), run.concurrency, run.timeout, proven)
+
+
+class FirstCalls:
+    """Stops a mapper or generator that has never worked, before a whole study of failures is paid for."""
+
+    def __init__(self, worked: bool) -> None:
+        self.worked, self._failures = worked, 0
+
+    def note(self, *, worked: bool, calls: int) -> None:
+        """The verdict stands once given, whatever the calls still in flight bring."""
+        if not self.worked and not self.all_failed:
+            self.worked = worked
+            self._failures += calls
+
+    @property
+    def all_failed(self) -> bool:
+        return not self.worked and self._failures >= FIRST_FAILURES
+
+
+def explain_first_failures(last: str | None, remedy: str) -> Refusal:
+    return Refusal(
+        f"The run stopped, as its first calls all failed and the rest would be paid for too. The last: {last} {remedy}"
+    )
 
 
 def execute(task: RunTask[R, Any], watch: Callable[[R], None] = lambda run: None) -> None:
@@ -93,7 +134,7 @@ def execute_queued(model: type[R], run_id: int, make_task: Callable[[R], RunTask
 
 
 def _work(task: RunTask[R, T], watch: Callable[[R], None]) -> None:
-    run, halt = task.run, _Halt(task.check_going_on)
+    run, halt = task.run, _Halt(task)
 
     def store(results: list[T]) -> None:
         task.store(results)
@@ -103,23 +144,31 @@ def _work(task: RunTask[R, T], watch: Callable[[R], None]) -> None:
     left = task.find_pending()
     if run.move_to(Run.State.RUNNING, total=run.finished + left):
         watch(run)
-        task.ask(store, halt.is_asked)
-        run.end(task.finish(halt.cause))
+        with suppress(_Cancelled):
+            task.ask(store, halt.is_asked)
+            if not run.is_cancelled():
+                run.end(task.finish(halt.cause))
+
+
+class _Cancelled(Exception):
+    """Unwinds a run whose state is no longer its worker's to set."""
 
 
 class _Halt:
     """Once asked for, a halt stands. The database is read only every POLL_SECONDS."""
 
-    def __init__(self, check: Callable[[], None]) -> None:
-        self._check, self._next_look = check, 0.0
+    def __init__(self, task: RunTask[Any, Any]) -> None:
+        self._task, self._next_look = task, 0.0
         self.cause: Refusal | None = None
 
     def is_asked(self) -> bool:
-        if not self.cause and time.monotonic() >= self._next_look:
+        if time.monotonic() >= self._next_look:
+            if self._task.run.is_cancelled():
+                raise _Cancelled
             try:
-                self._check()
+                self._task.check_going_on()
             except Refusal as refusal:
-                self.cause = refusal
+                self.cause = self.cause or refusal
             self._next_look = time.monotonic() + POLL_SECONDS
         return self.cause is not None
 

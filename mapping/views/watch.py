@@ -1,5 +1,7 @@
 """The page of a study's mappers and generation runs: their progress, and what a lead can do about them."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -12,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from annotation.access import study_page
 from annotation.errors import NotFound
-from annotation.models import Member, Role, Round, Study
+from annotation.models import Member, Role, Round, Study, User
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import log_event
@@ -21,7 +23,11 @@ from mapping.mappers.status import MapperStatus, describe_local, has_repeats, li
 from mapping.models import UNDER_WAY, GenerationRun, Mapper, Run
 from mapping.runs.loop import R
 
-_ACTIONS = {"pause": pause_run, "resume": resume_run}
+_ACTIONS: dict[str, Callable[[Run, User], None]] = {
+    "pause": pause_run,
+    "cancel": partial(pause_run, now=True),
+    "resume": resume_run,
+}
 
 
 @study_page(Role.LEAD)

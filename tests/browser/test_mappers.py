@@ -5,8 +5,9 @@ import pytest
 from annotation.jobs import background
 from annotation.models import Rating
 from mapping.endpoints import add_endpoint
-from tests.builders import make_member, make_responses, make_study
+from tests.builders import make_member, make_responses, make_study, sign_in
 from tests.fake_llm import FakeLLM
+from tests.mapping.test_pages import NEW, PAGE, confirm
 
 
 @pytest.mark.thorough
@@ -49,3 +50,31 @@ def test_a_lead_starts_pauses_and_resumes_a_run(site, visit, monkeypatch):
         resume.click()
         page.get_by_role("link", name="New version").wait_for()
     assert Rating.objects.count() == len(llm.requests) == 12
+
+
+@pytest.mark.thorough
+def test_a_lead_cancels_the_calls_that_hold_up_a_pause(site, visit, client, monkeypatch):
+    monkeypatch.setattr(background, "SWEEP_SECONDS", 0.2)
+    make_responses(study := make_study(), 3)
+    member, released = make_member(study, "lee", "lead"), threading.Event()
+    page, hung = visit(member), threading.Event()
+
+    def hang_on_the_second(request):
+        if len(llm.requests) == 2:
+            hung.set()
+            released.wait(120)
+
+    with FakeLLM(hang_on_the_second) as llm, background.working_in_background():
+        try:
+            add_endpoint("lab", llm.url)
+            sign_in(client, member).post(NEW, confirm(client, timeout=300))
+            assert hung.wait(60)
+            page.goto(site + PAGE)
+            page.get_by_role("button", name="Pause").click()
+            page.get_by_text("If the endpoint hangs").wait_for()
+            page.get_by_role("button", name="Cancel the open calls").click()
+            page.get_by_role("button", name="Resume").click()
+            page.get_by_role("link", name="New version").wait_for()
+        finally:
+            released.set()
+    assert (Rating.objects.count(), len(llm.requests)) == (3, 4)

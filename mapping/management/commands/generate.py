@@ -11,7 +11,7 @@ from annotation.importing.prompts import MESSAGES
 from annotation.studies import find_study, log_event
 from annotation.text import count_of
 from mapping.client.requests import UNENCRYPTED, parse_address, parse_parameters, pick_key
-from mapping.command import DRY_RUN, RunCommand
+from mapping.command import DRY_RUN, RunCommand, describe_cut_prompts
 from mapping.generation.generators import (
     build_jobs,
     check_draft,
@@ -21,8 +21,8 @@ from mapping.generation.generators import (
     read_system_prompt,
 )
 from mapping.generation.raw_file import check_output, write_raw_file
-from mapping.generation.runs import GenerationTask, PendingItems, find_items, select_own, start_generation
-from mapping.models import GenerationRun, Generator
+from mapping.generation.runs import GenerationTask, PendingItems, count_flawed, find_items, select_own, start_generation
+from mapping.models import PROMPT_CUT, GenerationRun, Generator
 from mapping.runs.budget import RunOptions
 
 
@@ -117,6 +117,8 @@ def _describe_plan(generator: Generator, pending: PendingItems) -> Iterator[str]
         yield f"Left out for having {lack}: {count_of(pending.empty, 'item')}."
     if pending.labelled:
         yield f"Not tried again, for having a label: {count_of(pending.labelled, 'failed generation')}."
+    if generator.pk and not generator.is_mock:
+        yield from _describe_flawed(generator)
     if not count:
         yield f"{generator.title} has nothing left to answer."
     elif generator.is_mock:
@@ -133,6 +135,16 @@ def _describe_plan(generator: Generator, pending: PendingItems) -> Iterator[str]
             )
 
 
+def _describe_flawed(generator: Generator) -> Iterator[str]:
+    flaws = ("opening with reasoning that raters can read", "unfinished")
+    for flaw, count in zip(flaws, count_flawed(generator), strict=True):
+        if count:
+            yield (
+                f"Stored by an earlier release, {flaw}: {count_of(count, 'response')}. "
+                "Stored text is never changed. To replace it, generate under another system name."
+            )
+
+
 def _describe_first(generator: Generator, pending: PendingItems) -> Iterator[str]:
     for job in build_jobs(generator, pending.item_ids[:1]):
         yield f"The messages for {job.subject.key}:"
@@ -140,11 +152,8 @@ def _describe_first(generator: Generator, pending: PendingItems) -> Iterator[str
 
 
 def _describe_problems(run: GenerationRun) -> Iterator[str]:
-    if run.cut_off:
-        yield (
-            f"Cut off at the token limit, and kept: {count_of(run.cut_off, 'response')}. "
-            "Their attribute finish_reason is 'length'."
-        )
+    if cut := run.count_cut_prompts():
+        yield describe_cut_prompts(cut, "generate") + f" Their responses have the attribute {PROMPT_CUT}."
     if run.failed:
         yield "A failed generation is no answer, and counts as wrong. Run the command again to retry. The causes:"
         causes = run.generations.exclude(response__failure="").values_list("response__failure").annotate(n=Count("id"))

@@ -64,7 +64,10 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
             for line in collect_superseded(study, mapper, draft):
                 self.say(line)
         run = start_run(freeze_mapper(request, draft), options)
-        self.follow(BatchTask(run) if run.batch else LlmTask(run), self.sum_up_calls, self._announce_start)
+        task = BatchTask(run) if run.batch else LlmTask(run)
+        self.follow(task, self.sum_up_calls, self._announce_start)
+        if isinstance(task, BatchTask) and task.in_turns:
+            self.say("The vendor's queue cannot hold every call at once, so smaller batches go one after another.")
         if batched := _describe_batched(run.mapper):
             if run.wait:
                 raise Refusal(batched)

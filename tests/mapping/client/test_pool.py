@@ -7,8 +7,8 @@ import pytest
 
 from annotation.errors import Refusal
 from mapping.client import retries
+from mapping.client.faults import read_wait
 from mapping.client.pool import Connection, Job, call_all
-from mapping.client.replies import read_wait
 from mapping.client.requests import Address
 from tests.fake_llm import DROP, Reply, completion, error
 
@@ -43,10 +43,10 @@ def test_a_trickling_reply_meets_a_deadline(llm):
     "reply",
     [
         error(401, "Its words"),
-        error(403, "Its words"),
+        error(403, "Its words", code="invalid_api_key"),
         error(404, "Its words"),
         error(400, "Its words", param="temperature"),
-        Reply([{"error": {"code": 400, "message": "Its words"}}], 400),
+        Reply([{"error": {"code": 401, "message": "Its words"}}], 401),
         error(429, "Its words", type="insufficient_quota"),
         error(429, "Its words", code="project_spend_limit_exceeded"),
         error(429, "Its words", code="credit_balance_exhausted"),
@@ -60,6 +60,16 @@ def test_a_fault_in_the_settings_stops_at_the_first_call(llm, reply):
     with pytest.raises(Refusal, match=r": Its words\."):
         call(llm.url, 20, concurrency=8)
     assert len(llm.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "reply", [error(403, "Its words"), Reply([{"error": {"code": 400, "message": "Its words"}}], 400)]
+)
+def test_a_fault_that_one_text_could_cause_stops_at_the_third_call(llm, reply):
+    llm.reply = lambda request: reply
+    with pytest.raises(Refusal, match=r": Its words\."):
+        call(llm.url, 20, concurrency=8)
+    assert [request.text for request in llm.requests] == ["0", "1", "2"]
 
 
 def test_a_server_that_is_not_listening_stops_the_run():

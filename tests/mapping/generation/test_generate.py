@@ -119,12 +119,12 @@ def test_failures_are_stored_and_retried_unless_labelled(run, care, generate, ll
     assert len(llm.requests) == 4
 
 
-def test_a_cut_off_reply_is_kept_unless_it_is_empty(run, care, generate, llm):
+def test_a_cut_off_reply_is_a_failed_generation(run, care, generate, llm):
     llm.reply = lambda request: completion("" if "cough" in request.text else "Go to\0", "length")
-    assert "2 answered, 1 failed" in generate()
-    assert "Cut off at the token limit, and kept: 2 responses." in run.errors
-    kept = care.responses.filter(failure="").values_list("text", "attributes__finish_reason")
-    assert list(kept) == [("Go to\ufffd", "length")] * 2
+    assert "0 answered, 3 failed" in generate()
+    assert "3: The reply was cut off at the token limit." in run.errors
+    assert list(care.responses.values_list("text", "attributes__finish_reason")) == [("", "length")] * 3
+    assert (GenerationRun.objects.get().cut_off, Generation.objects.filter(reply__contains="Go to").count()) == (3, 2)
 
 
 def test_only_the_named_key_is_sent_and_none_is_stored(care, generate, llm, monkeypatch):

@@ -1,0 +1,64 @@
+"""Telling a response's fault from the run's. No list of errors is complete, so later calls decide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from mapping.client import retries
+from mapping.client.faults import Fault, FaultKind
+from mapping.client.replies import Completion, scrub, shorten
+
+T = TypeVar("T")
+WITNESSES = 3
+"""So many responses turned away, with no reply between them, show that the settings are at fault."""
+_COMPARED = 40  # the end of an error often holds the request's id
+
+
+def repeats(reply: Completion, last_failure: str, key: str) -> bool:
+    """Whether the response has failed in this way before, which says nothing new about the endpoint."""
+    return bool(last_failure) and shorten(scrub(reply.failure, key))[:_COMPARED] == last_failure[:_COMPARED]
+
+
+@dataclass(frozen=True)
+class _Doubt(Generic[T]):
+    number: int
+    job: T
+    reply: Completion
+    fault: Fault
+
+
+class Doubts(Generic[T]):
+    """Holds faults back until a model replies to a call that was sent after them. Only then are they failures."""
+
+    def __init__(self, is_repeat: Callable[[T, Completion], bool], *, proven: bool) -> None:
+        self._is_repeat, self._proven = is_repeat, proven
+        self._held: list[_Doubt[T]] = []
+        self._last_replied = -1
+        self.wary = True
+        """Calls should go one at a time: at first and after a doubt, so that a wrong setting costs few."""
+
+    def sift(self, number: int, job: T, reply: Completion) -> list[tuple[T, Completion]]:
+        """Takes the result of the call that was sent in this place, and gives those that may now be stored."""
+        if not reply.fault:
+            self._proven, self.wary, self._last_replied = True, False, max(self._last_replied, number)
+            cleared = [(doubt.job, doubt.reply) for doubt in self._held if doubt.number < number]
+            self._held = [doubt for doubt in self._held if doubt.number > number]
+            return [*cleared, (job, reply)]
+        if reply.fault.kind is FaultKind.TEXT or number < self._last_replied or self._is_repeat(job, reply):
+            self.wary = self.wary and bool(self._held)
+            return [(job, reply)]
+        self._held.append(_Doubt(number, job, reply, reply.fault))
+        self.wary = True
+        return []
+
+    def blame_endpoint(self, *, at_end: bool = False) -> Fault | None:
+        """The fault that stops the run, if any. Ask with no call open, since errors outrun replies."""
+        if len(self._held) >= retries.FAULTS_IN_A_ROW:
+            return self._held[-1].fault
+        lasting = [doubt.fault for doubt in self._held if doubt.fault.kind is not FaultKind.TRANSIENT]
+        enough = 1 if at_end and not self._proven else WITNESSES
+        return lasting[-1] if self._last_replied < 0 and len(lasting) >= enough else None
+
+    def release(self) -> list[tuple[T, Completion]]:
+        held, self._held = self._held, []
+        return [(doubt.job, doubt.reply) for doubt in held]
