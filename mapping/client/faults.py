@@ -29,7 +29,7 @@ _CHECK_SETTINGS = Message(
 # These read an error's codes and message in lower case, with spaces for underscores.
 _NO_CREDIT = re.compile(
     r"insufficient (quota|credit|balance|funds)|credit balance|balance is (too low|insufficient)|(out of|no) credits"
-    r"|billing (not active|hard limit)|(spend|spending|usage|key) limit (exceeded|reached)|specified api usage limit"
+    r"|billing (not active|hard limit)|(spend|spending|usage|key) limit (exceeded|reached)|specified (workspace )?api usage"
 )
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing) api key|api key (is )?(not valid|invalid|expired)|authentication error"
@@ -40,7 +40,7 @@ _TOO_LONG = re.compile(
     r"|input token count|maximum model length"
 )
 _FLAGGED = re.compile(
-    r"content (filter|policy|management)|invalid prompt|(bio|cyber) policy|policy violation|prohibited content"
+    r"content (filter|policy|management)|invalid prompt|(bio|cyber|misalignment) policy|prohibited content"
     r"|requires moderation|(input|prompt|content) was flagged"
 )
 _STATUS_BY_NAME = {

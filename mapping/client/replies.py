@@ -39,6 +39,7 @@ class Completion:
     failure: str = ""
     finish_reason: str = ""
     model: str = ""
+    fingerprint: str = ""
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     fault: Fault | None = None
@@ -102,6 +103,7 @@ def _read_choice(raw: str, body: dict[str, Any], choice: dict[str, Any]) -> Comp
         failure=explain_finish(finish_reason) or _find_failure(message, content),
         finish_reason=finish_reason,
         model=_as_text(body.get("model")),
+        fingerprint=_as_text(body.get("system_fingerprint")),
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
     )

@@ -223,7 +223,7 @@ def _describe_call(generator: Generator, job: Job[Item], completion: Completion,
         "provider": generator.address.host or MOCK,
         "finish_reason": scrub(completion.finish_reason, key),
     }
-    if is_prompt_cut(job.body, completion.prompt_tokens):
+    if is_prompt_cut(job.body, completion):
         described[PROMPT_CUT] = "true"
     version = job.subject.attributes.get(name_under(PROMPT_VERSION, generator.condition))
     return described | ({PROMPT_VERSION: version} if version and generator.sends == Generator.Sends.MESSAGES else {})

@@ -70,7 +70,7 @@ class Requester:
             prompt_tokens=completion.prompt_tokens,
             completion_tokens=completion.completion_tokens,
         )
-        cut = is_prompt_cut(job.body, completion.prompt_tokens)
+        cut = is_prompt_cut(job.body, completion)
         try:
             if completion.failure:
                 raise BadAnswer(completion.failure)

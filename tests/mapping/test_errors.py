@@ -151,6 +151,7 @@ ACCOUNT_FAULTS = {
     "401 in a 200": (error(200, "Its words", code=401), 1, r"HTTP 401: Its words\. Check the key"),
     "a key in a 400": (Reply([{"error": {"code": 400, "message": "API key not valid."}}], 400), 1, "Check the key"),
     "unknown 403": (error(403, "Its words"), 3, "Check the key"),
+    "suspended": (error(403, "This account is suspended for a policy violation"), 3, "suspended"),
     "unknown 400": (error(400, "Its words"), 3, "Its words"),
 }
 

@@ -164,3 +164,13 @@ def test_a_prompt_cut_to_half_the_context_is_reported(study, run, llm, client, c
     run(command, "trial", "new", "--model", "m", "--base-url", llm.url)
     page = sign_in(client, make_member(study, "lee", "lead")).get("/studies/trial/mappers/").text
     assert ["too few tokens in 1 prompt" in shown for shown in (run.errors, page)] == [is_cut] * 2
+
+
+@pytest.mark.parametrize(
+    ("server", "tokens", "is_cut"), [("fp_ollama", 4096, True), ("fp_ollama", 4748, False), ("fp_other", 4096, False)]
+)
+def test_a_prompt_cut_to_just_the_context_is_reported(generate, server, tokens, is_cut):
+    Item.objects.update(turns=[{"role": "user", "text": DENSE["Chinese"]}])
+    reply = completion("Rest.", usage=(tokens, 10))
+    reply.body["system_fingerprint"] = server
+    assert ("prompt_cut" in generate(reply).attributes) == is_cut
