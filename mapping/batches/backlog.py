@@ -31,10 +31,10 @@ class Backlog:
         self.room: int | None = None
         self.offered: dict[int, int] = {}
         """The sizes of the requests last handed out."""
-        self._is_fresh, self._lone_overflows, self._ran = True, 0, 0
+        self._is_fresh, self._shortfalls, self._ran = True, 0, 0
 
     def is_due(self, *, any_out: bool) -> bool:
-        if not self.waiting or self._lone_overflows >= WITNESSES:  # other work must be filling the queue
+        if not self.waiting or self._shortfalls >= WITNESSES:
             return False
         return not any_out if self.room else self._is_fresh
 
@@ -61,8 +61,10 @@ class Backlog:
         if len(sizes) > 1:
             self.room = max(min(filter(None, (self.room, read_room(fault), sum(sizes.values()) // 2))), 1)
             self.put_back(sizes)
-        else:
-            self._lone_overflows += 1
+
+    def note_shortfall(self) -> None:
+        """A few in a row end the sending, as when other work fills the queue or the credit is gone."""
+        self._shortfalls += 1
 
     def note_batch(self, remote: Remote) -> None:
         room = str((remote.get("metadata") or {}).get(ROOM_KEY))
@@ -71,6 +73,6 @@ class Backlog:
 
     def note_run(self) -> None:
         """The room may have been measured while other work filled the queue, and an overflow costs nothing."""
-        self._lone_overflows, self._ran = 0, self._ran + 1
+        self._shortfalls, self._ran = 0, self._ran + 1
         if self.room and self._ran % GROW_AFTER == 0:
             self.room *= 2

@@ -82,7 +82,7 @@ class Collector:
                     LAST_RESORT,
                 )
             self._release_rest(batch, ENDINGS[remote["status"]])
-            if files:
+            if remote.get("output_file_id"):
                 self._rejections = 0
                 self._backlog.note_run()
         for file_id in (batch.input_file_id, *files):
@@ -199,6 +199,7 @@ class Collector:
 
     def note_shortfall(self, ending: str, left: int, reason: str) -> None:
         if left:
+            self._backlog.note_shortfall()
             words = shorten(scrub(reason, self._api.key)).rstrip(".") or "It gave no reason"
             self.shortfalls.append(f"A batch {ending}, leaving {count_of(left, 'response')} pending. {words}.")
 

@@ -29,7 +29,8 @@ _CHECK_SETTINGS = Message(
 # These read an error's codes and message in lower case, with spaces for underscores.
 _NO_CREDIT = re.compile(
     r"insufficient (quota|credit|balance|funds)|credit balance|balance is (too low|insufficient)|(out of|no) credits"
-    r"|billing (not active|hard limit)|(spend|spending|usage|key) limit (exceeded|reached)|specified (workspace )?api usage"
+    r"|billing (not active|hard limit)|(spend|spending|usage|key) limit (exceeded|reached)"
+    r"|specified (workspace )?api usage"
 )
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing) api key|api key (is )?(not valid|invalid|expired)|authentication error"
@@ -123,7 +124,7 @@ def _judge(status: int, codes: str, words: str, parameter: object) -> tuple[Faul
         return FaultKind.FATAL, _CHECK_KEY
     if status in (404, 405):
         return FaultKind.SETTINGS, _CHECK_NAMES
-    if parameter and not str(parameter).startswith(("messages", "prompt", "input")):
+    if parameter and not str(parameter).removeprefix("body.").startswith(("messages", "prompt", "input")):
         return FaultKind.SETTINGS, _CHECK_SETTINGS
     remedy = {400: _CHECK_SETTINGS, 403: _CHECK_KEY, 422: _CHECK_SETTINGS}.get(status, _CHECK_NAMES)
     return FaultKind.REJECTED if status else FaultKind.UNEXPLAINED, remedy

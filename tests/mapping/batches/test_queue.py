@@ -89,6 +89,14 @@ def test_a_queue_that_other_work_fills_leaves_everything_pending(llm, map_, at_o
     assert (Run.objects.values_list("labelled", "failed").get(), llm.batches.files) == ((1, 0), {})
 
 
+def test_batches_that_go_in_turn_stop_when_the_credit_does(llm, map_):
+    limit_queue(llm, 900, "Limit: 900 enqueued tokens.")
+    llm.reply = lambda request: error(429, "No credit", code="insufficient_quota") if len(llm.requests) > 1 else None
+    with pytest.raises(CommandError, match="No credit"):
+        map_("--batch")
+    assert (len(llm.batches.created), Rating.objects.count()) == (1 + 3, 1)
+
+
 def test_a_line_that_fails_the_whole_batch_fails_alone(study, llm, map_):
     make_response(study, "odd", text="Odd answer.", handle=2**63 - 1)
     llm.batches.validate = lambda lines: [
