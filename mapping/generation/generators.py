@@ -12,6 +12,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
+from annotation.chat import clean_turns
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.importing.prompts import MESSAGES, name_under, read_condition
 from annotation.messages import Option
@@ -128,7 +129,7 @@ def build_messages(generator: Generator, item: Item) -> Messages:
     # Many servers refuse two messages in a row from one speaker.
     turns = [
         {"role": role, "content": "\n\n".join(turn["text"] for turn in own)}
-        for role, own in groupby(item.turns, key=lambda turn: turn["role"])
+        for role, own in groupby(clean_turns(item.turns), key=lambda turn: turn["role"])
     ]
     opening = [{"role": "system", "content": generator.system_prompt}] if generator.system_prompt and turns else []
     return opening + turns
