@@ -18,7 +18,8 @@ _MARKS = {
     "<unused94>thought": "<unused95>",
 }
 _ANY_CASE = re.IGNORECASE | re.ASCII
-_OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, _MARKS))})", _ANY_CASE)
+_OPENING = re.compile(rf"[\s\ufeff\u200b]*+({'|'.join(map(re.escape, _MARKS))})", _ANY_CASE)
+ANY_OPENING = re.compile("|".join(map(re.escape, _MARKS)), _ANY_CASE)
 _CLOSINGS = {opening: re.compile(re.escape(closing), _ANY_CASE) for opening, closing in _MARKS.items()}
 _ANY_CLOSING = re.compile("|".join(map(re.escape, _MARKS.values())), _ANY_CASE)
 _UNDECORATED = re.compile(r"analysis(.*?)assistantfinal", re.DOTALL)  # gpt-oss, decoded without its special tokens

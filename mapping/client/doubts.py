@@ -35,29 +35,44 @@ class Doubts(Generic[T]):
         self._held: list[_Doubt[T]] = []
         self._last_replied = -1
         self.wary = True
-        """Calls should go one at a time: at first and after a doubt, so that a wrong setting costs few."""
+        """Calls should go one at a time: after a doubt, and until a reply shows that they work and what they cost."""
 
     def sift(self, number: int, job: T, reply: Completion) -> list[tuple[T, Completion]]:
         """Takes the result of the call that was sent in this place, and gives those that may now be stored."""
         if not reply.fault:
-            self._proven, self.wary, self._last_replied = True, False, max(self._last_replied, number)
-            cleared = [(doubt.job, doubt.reply) for doubt in self._held if doubt.number < number]
-            self._held = [doubt for doubt in self._held if doubt.number > number]
-            return [*cleared, (job, reply)]
+            return [*self.clear(number), (job, reply)]
         if reply.fault.kind is FaultKind.TEXT or number < self._last_replied or self._is_repeat(job, reply):
-            self.wary = self.wary and bool(self._held)
+            self.wary = self.wary and (bool(self._held) or not self._proven)
             return [(job, reply)]
         self._held.append(_Doubt(number, job, reply, reply.fault))
         self.wary = True
         return []
 
+    def clear(self, number: int) -> list[tuple[T, Completion]]:
+        """A model replied to the call in this place, so the faults before it were their responses' own."""
+        self._proven, self.wary, self._last_replied = True, False, max(self._last_replied, number)
+        cleared = [(doubt.job, doubt.reply) for doubt in self._held if doubt.number < number]
+        self._held = [doubt for doubt in self._held if doubt.number > number]
+        return cleared
+
+    @property
+    def _lasting(self) -> list[Fault]:
+        return [doubt.fault for doubt in self._held if doubt.fault.kind is not FaultKind.TRANSIENT]
+
+    @property
+    def needs_witness(self) -> bool:
+        """Whether those held are likelier the run's faults, if no later call is left to decide."""
+        is_shared = any(fault.kind in (FaultKind.SETTINGS, FaultKind.RATE_LIMIT) for fault in self._lasting)
+        return is_shared or len(self._lasting) > 1
+
     def blame_endpoint(self, *, at_end: bool = False) -> Fault | None:
         """The fault that stops the run, if any. Ask with no call open, since errors outrun replies."""
         if len(self._held) >= retries.FAULTS_IN_A_ROW:
             return self._held[-1].fault
-        lasting = [doubt.fault for doubt in self._held if doubt.fault.kind is not FaultKind.TRANSIENT]
-        enough = 1 if at_end and not self._proven else WITNESSES
-        return lasting[-1] if self._last_replied < 0 and len(lasting) >= enough else None
+        lasting = self._lasting
+        if at_end and lasting and (self.needs_witness or not self._proven):
+            return lasting[-1]
+        return lasting[-1] if self._last_replied < 0 and len(lasting) >= WITNESSES else None
 
     def release(self) -> list[tuple[T, Completion]]:
         held, self._held = self._held, []

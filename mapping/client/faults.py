@@ -30,7 +30,7 @@ _CHECK_SETTINGS = Message(
 _NO_CREDIT = re.compile(
     r"insufficient (quota|credit|balance|funds)|credit balance|balance is (too low|insufficient)|(out of|no) credits"
     r"|billing (not active|hard limit)|(spend|spending|usage|key) limit (exceeded|reached)"
-    r"|specified (workspace )?api usage"
+    r"|specified (workspace )?api usage|used all available credits|reached its (monthly )?spending limit"
 )
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing) api key|api key (is )?(not valid|invalid|expired)|authentication error"
@@ -110,9 +110,9 @@ def _judge(status: int, codes: str, words: str, parameter: object) -> tuple[Faul
     if 300 <= status < 400:
         return FaultKind.SETTINGS, "Redirects are not followed, as they could take the text elsewhere. " + CHECK_ADDRESS
     # Before the account's faults, since an error about a text may quote it. A filter that is down has flagged nothing.
-    if status not in (401, 402) and (
-        status == 413 or _TOO_LONG.search(said) or _FLAGGED.search(codes if passing else said)
-    ):
+    # An ordinary rate limit may name a quota of input tokens.
+    too_long = "request too large" in said if status == 429 else status == 413 or _TOO_LONG.search(said)
+    if status not in (401, 402) and (too_long or _FLAGGED.search(codes if passing else said)):
         return FaultKind.TEXT, ""
     if status == 402 or _NO_CREDIT.search(said):
         return FaultKind.FATAL, "Add credit or raise the account's limit."
@@ -122,7 +122,7 @@ def _judge(status: int, codes: str, words: str, parameter: object) -> tuple[Faul
         return FaultKind.TRANSIENT, CHECK_SERVER
     if status == 401 or _BAD_KEY.search(said):
         return FaultKind.FATAL, _CHECK_KEY
-    if status in (404, 405):
+    if status in (404, 405) or "model not found" in codes:
         return FaultKind.SETTINGS, _CHECK_NAMES
     if parameter and not str(parameter).removeprefix("body.").startswith(("messages", "prompt", "input")):
         return FaultKind.SETTINGS, _CHECK_SETTINGS

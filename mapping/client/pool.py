@@ -88,6 +88,8 @@ class _Call(Generic[T]):
     attempts: Attempts = field(default_factory=Attempts)
     number: int = 0
     """Its latest attempt's place in the order of sending."""
+    is_witness: bool = False
+    """A call that worked, sent again only to see whether the endpoint still does."""
 
 
 class _Pool(Generic[T]):
@@ -109,6 +111,7 @@ class _Pool(Generic[T]):
         self._ended: SimpleQueue[tuple[_Call[T], Completion | Exception | None]] = SimpleQueue()
         self._group: Replies[T] = []
         self._open = 0
+        self._witness: _Call[T] | None = None
 
     def work(
         self, loop: asyncio.AbstractEventLoop, jobs: Iterator[Job[T]], store: Callable[[Replies[T]], None], window: int
@@ -123,6 +126,10 @@ class _Pool(Generic[T]):
             while not halted and self._open < (1 if self._doubts.wary else window) and (call := self._admit_next(jobs)):
                 self._open += 1
                 loop.call_soon_threadsafe(self._start, call)
+            if not self._open and self._witness and self._doubts.needs_witness:
+                self._due.appendleft(self._witness)
+                self._witness = None
+                continue
             if not self._open:
                 if not (fault := self._doubts.blame_endpoint(at_end=True)):
                     self._group += self._doubts.release()
@@ -159,7 +166,11 @@ class _Pool(Generic[T]):
             if result and call.attempts.unfinished:
                 self._write_off(call.job, result)
                 self._due.appendleft(call)
+            elif result and call.is_witness:
+                self._write_off(call.job, result)
+                self._group += [] if result.fault else self._doubts.clear(call.number)
             elif result:
+                self._witness = self._witness if result.fault else _Call(call.job, is_witness=True)
                 self._group += self._doubts.sift(call.number, call.job, result)
             return True
         return False

@@ -93,7 +93,9 @@ def _read_choice(raw: str, body: dict[str, Any], choice: dict[str, Any]) -> Comp
     message, finish_reason = _as_dict(choice.get("message")), _as_text(choice.get("finish_reason"))
     # A gateway may say "stop" for a provider's reason that it does not know.
     if (native := _as_text(choice.get("native_finish_reason"))) and not explain_finish(finish_reason):
-        finish_reason = native if _CUT_OFF.search(native) or _FILTERED.search(native) else finish_reason
+        finish_reason = (
+            native if any(bad.search(native) for bad in (_CUT_OFF, _FILTERED, _BROKEN_OFF)) else finish_reason
+        )
     content = _join_parts(message.get("content"))
     prompt_tokens, completion_tokens = _read_usage(_as_dict(body.get("usage")))
     return Completion(

@@ -35,6 +35,10 @@ from mapping.runs.loop import (
 
 Reply = tuple[Job[Item], Completion]
 MOCK = "mock"
+_NO_FINISH = (
+    "The reply may be unfinished, as the endpoint gave no finish reason. "
+    "Use a server that gives one, or collect the answers elsewhere and import them."
+)
 _CUT_OFF = (
     "The reply was cut off at the token limit. Raise max_completion_tokens or max_tokens under another system name, "
     "or the server's context size."
@@ -213,7 +217,7 @@ def _find_failure(completion: Completion, answer: str) -> str:
     if not answer.strip():
         return "The reply holds only reasoning, and no answer."
     # Free text, unlike a mapper's JSON object, cannot show that it is whole.
-    return "" if completion.finish_reason else "The reply may be unfinished, as the endpoint gave no finish reason."
+    return "" if completion.finish_reason else _NO_FINISH
 
 
 def _describe_call(generator: Generator, job: Job[Item], completion: Completion, key: str) -> dict[str, str]:

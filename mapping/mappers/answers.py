@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation.codebook import Codebook, Field
-from annotation.reasoning import split_reasoning
+from annotation.reasoning import ANY_OPENING, split_reasoning
 from mapping.client.replies import RepeatedKey, refuse_repeated_keys
 
 _DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, strict=False)
 # After the object: more JSON or markup, the rest of a sentence that quotes it, or second thoughts.
 _NO_COURTESY = re.compile(
-    r"^[a-z,;:\"']|[{}\[\]<>]|(?i:\b(actually|wait|correction|disregard|ignore|mistake|second thoughts?)\b)"
+    r"^[a-z,;:\"']|[{}\[\]<>]|(?i:\b(actually|wait|correction|disregard|ignore|mistake|second thoughts?"
+    r"|sorry|apolog\w*|oops|hmm+|wrong|incorrect|instead|however|but|rather|reflection|reconsider\w*"
+    r"|meant|should be)\b)"
 )
 _LAST_WORDS = re.compile(r"\b\w++(?=[^\w ]| *+$)")
 
@@ -67,6 +69,8 @@ def find_quote(quote: str, text: str) -> bool | None:
 def _drop_reasoning(content: str) -> str:
     if content.startswith(("{", "```")):  # a closing tag here is inside the object, quoted from the response
         return content
+    if opening := ANY_OPENING.search(content.partition("{")[0]):  # which may come after a greeting
+        content = content[opening.start() :]
     if not (parts := split_reasoning(content)).finished:
         raise BadAnswer("The reply ends before its thinking does.")
     return parts.answer

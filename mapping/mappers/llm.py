@@ -119,7 +119,9 @@ class LlmTask(MapperTask):
             except Frozen:
                 budget.save()
                 raise
-            first.note(worked=not all(result.failure for result in results), calls=len(results))
+            first.note(
+                worked=not all(result.failure for result in results), calls=sum(reply.billed for _, reply in replies)
+            )
 
         call_all(
             connection,

@@ -107,8 +107,9 @@ class Budget:
     def write_off(self, response_id: int, completion: Completion) -> None:
         """Charges an attempt that leaves no result, and so is in no commit."""
         self.charge(response_id, completion)
-        self._run.count_tokens(completion.prompt_tokens, completion.completion_tokens)
-        self.save()
+        if completion.billed:
+            self._run.count_tokens(completion.prompt_tokens, completion.completion_tokens)
+            self.save()
 
     def save(self) -> None:
         """Also in a frozen study, where what has been paid for can no longer be stored."""
@@ -116,7 +117,7 @@ class Budget:
 
     def charge(self, response_id: int, completion: Completion) -> None:
         """Tokens that the endpoint does not report are charged as they were set aside. No prompt has 0 tokens."""
-        if not (size := self.release(response_id)):
+        if not (size := self.release(response_id)) or not completion.billed:
             return
         prompt, reply = completion.prompt_tokens, completion.completion_tokens
         self._tokens_a_byte = max(self._tokens_a_byte, (prompt or 0) / size)

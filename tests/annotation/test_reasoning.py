@@ -9,6 +9,7 @@ from annotation.reasoning import split_reasoning
         "<think>\nDraft.\n</think>\n\nRest.",
         " <THINKING>Draft.</THINKING>Rest.",
         "[THINK]Draft.[/THINK]Rest.",
+        "\ufeff<think>Draft.</think>Rest.",
         "<thought>Draft.</thought>Rest.",
         "◁think▷Draft.◁/think▷Rest.",
         "<|channel|>analysis<|message|>Draft.<|channel|>final<|message|>Rest.",

@@ -65,6 +65,14 @@ one_by_one = pytest.mark.parametrize("work", ["map", "generate"], indirect=True)
         Reply({"object": "error", "message": "Busy", "code": 500}),
         broken_off("Go to the", code=502, message="Provider disconnected"),
         completion("Go to the", "error"),
+        Reply(
+            {
+                "choices": [
+                    {"message": {"content": "Go to the"}, "finish_reason": "stop", "native_finish_reason": "abort"}
+                ]
+            }
+        ),
+        error(429, "Quota exceeded for metric: generate_content_free_tier_input_token_count", AT_ONCE),
         completion("Go to the", "insufficient_system_resource"),
     ],
 )
@@ -146,6 +154,7 @@ def test_many_rejected_responses_fail_again_on_a_rerun(work):
 
 ACCOUNT_FAULTS = {
     "low credit": (error(400, "Your credit balance is too low", type="invalid_request_error"), 1, "Add credit"),
+    "spent": (error(403, "Your team has used all available credits"), 1, "Add credit"),
     "a limit": (error(400, "You have reached your specified API usage limits"), 1, "Add credit"),
     "402 in a 200": (error(200, "Its words", code=402), 1, r"HTTP 402: Its words\. Add credit"),
     "401 in a 200": (error(200, "Its words", code=401), 1, r"HTTP 401: Its words\. Check the key"),
@@ -185,3 +194,33 @@ def test_a_rate_limit_that_speaks_of_quota_and_billing_is_waited_out(work, llm):
     llm.reply = lambda request: limit if len(llm.requests) < 8 else None
     work.start()
     assert work.outcome == (6, {})
+
+
+GONE = {"404": error(404, "Its words", code="model_not_found"), "429": LASTING["429"], "400": error(400, "Its words")}
+
+
+@one_by_one
+@pytest.mark.parametrize("name", GONE)
+def test_the_endpoints_fault_in_the_last_calls_leaves_them_pending(work, llm, name):
+    llm.reply = lambda request: GONE[name] if len(llm.requests) > 4 else None
+    for _ in range(2):
+        with pytest.raises(CommandError, match="Its words"):
+            work.start("--concurrency", 1)
+        assert work.outcome == (4, {})
+
+
+@one_by_one
+@pytest.mark.parametrize(("name", "last"), [("404", [5]), ("429", [5]), ("400", [4, 5])])
+def test_the_last_responses_own_faults_are_told_by_a_call_that_worked(work, llm, name, last):
+    work.provoke(GONE[name], *last)
+    for _ in range(2):
+        work.start("--concurrency", 1)
+        assert (work.outcome[0], list(work.outcome[1])) == (6 - len(last), [f"i{n}" for n in last])
+
+
+@one_by_one
+def test_any_number_of_flagged_responses_may_come_first(work):
+    work.add(range(6, 40))
+    work.provoke(OWN_FAULTS["flagged"], *range(39))
+    work.start()
+    assert (work.outcome[0], len(work.outcome[1])) == (1, 39)

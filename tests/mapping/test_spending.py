@@ -71,3 +71,19 @@ def test_a_line_that_broke_off_in_a_batch_is_paid_for(study, llm, map_, monkeypa
     with pytest.raises(CommandError, match="leaving 1 response pending"):
         map_(*A_DOLLAR_A_THOUSAND, "--batch")
     assert Run.objects.values_list("labelled", "spent").get() == (4, 3)
+
+
+def test_a_flagged_first_call_costs_nothing_and_does_not_open_the_gates(study, llm, map_):
+    make_responses(study, 30)
+    flagged = error(403, "Your input was flagged")
+    llm.reply = lambda request: flagged if len(llm.requests) == 1 else completion(ANSWER, usage=(300, 20, 2300))
+    with pytest.raises(CommandError, match="budget"):
+        map_(*A_DOLLAR_A_THOUSAND, "--budget", 5)
+    assert (len(llm.requests), Run.objects.get().spent) == (3, 4)
+
+
+def test_a_call_that_is_sent_again_as_a_witness_is_paid_for(study, llm, map_):
+    make_responses(study, 2)
+    llm.reply = lambda request: error(404) if len(llm.requests) == 2 else completion(ANSWER, usage=(100, 1000))
+    map_(*A_DOLLAR_A_THOUSAND)
+    assert (len(llm.requests), Run.objects.values_list("labelled", "failed", "spent").get()) == (3, (1, 1, 2))
