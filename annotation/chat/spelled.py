@@ -31,6 +31,7 @@ def _spell_speaker(names: str, kind: str) -> re.Pattern[str]:
 
 
 _SYSTEM, _USER = _spell_speaker("system|developer", "System"), _spell_speaker("user|human", "Human")
+_PROSE = re.compile("[A-Za-z]++[ ,]")  # most texts, known at once
 _CONTENT = re.compile(rf"\b(?:{'|'.join(CONTENT_KEYS)}){_IS}", re.IGNORECASE)
 _SYSTEM_MARK = re.compile(
     r"""<\|\w{0,30}\|>system|<\|system|<<SYS>>|["']system(?:_?(?:prompt|instruction))?["']\s{0,9}:""", re.IGNORECASE
@@ -38,7 +39,7 @@ _SYSTEM_MARK = re.compile(
 
 
 def may_spell(text: str) -> bool:
-    return may_nest(text) or bool(templates.OPENING.match(text))
+    return not _PROSE.match(text) and (may_nest(text) or bool(templates.OPENING.match(text)))
 
 
 def has_system(text: str) -> bool:

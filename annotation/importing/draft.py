@@ -39,25 +39,23 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._end = 0
-        self._at_end = True
+        self._end = self._position = 0  # text is mostly read in the order written, and a seek is slow
 
     def put(self, text: str) -> int:
         if not text:
             return 0
-        if not self._at_end:
-            self._file.seek(self._end)
-            self._at_end = True
-        start = self._end
-        self._end += self._file.write(text.encode())
+        if (start := self._end) != self._position:
+            self._file.seek(start)
+        self._end = self._position = start + self._file.write(text.encode())
         return start << _LENGTH_BITS | self._end - start
 
     def get(self, reference: int) -> str:
         if not reference:
             return ""
         start, length = divmod(reference, 1 << _LENGTH_BITS)
-        self._at_end = False
-        self._file.seek(start)
+        if start != self._position:
+            self._file.seek(start)
+        self._position = start + length
         return self._file.read(length).decode()
 
 
@@ -215,7 +213,7 @@ class ImportDraft:
         response.text, response.failure = self.spool.put(text), failure
 
     def fill_attributes(self, row: DraftItem | DraftResponse, attributes: str) -> None:
-        earlier = self.spool.get(row.attributes)
+        earlier = self.spool.get(row.attributes) if row.attributes else ""
         merged = self.merge_attributes(earlier, attributes) if earlier else attributes
         if merged != earlier:
             row.attributes = self.spool.put(merged)

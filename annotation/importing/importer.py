@@ -1,9 +1,11 @@
 """An import from start to end: read, compare, write hidden, publish."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -59,13 +61,16 @@ def import_files(
         nullcontext() if dry_run else lock_imports(study),
         _open_spool() as spool,
         open_jobs(study, named, options) as jobs,
+        ThreadPoolExecutor(1) as hasher,
     ):
+        # Hashing frees the interpreter, so it goes on while the rows are read.
+        hashes = hasher.map(identify_file, [] if dry_run else [path for path, _ in named])
         plan, summary = _make_plan(jobs.study, jobs.files, jobs.options, spool, progress)
         summary.notices[:0] = jobs.notices
         if options.missing or options.verbatim or any(each.attributes for each in options.for_files(len(named))):
             summary.notices += filter(None, (recall_import(study, *file) for file in named))
         if summary.changes and not dry_run and (not approve or approve(summary)):
-            summary.import_id = _store(jobs, named, plan, summary, by, progress).pk
+            summary.import_id = _store(jobs, list(hashes), plan, summary, by, progress).pk
             jobs.refresh(study)
     return summary
 
@@ -110,7 +115,7 @@ def _make_plan(
 
 def _store(
     jobs: JobFolders,
-    files: Sequence[NamedFile],
+    hashes: list[dict[str, Any]],
     plan: ImportPlan,
     summary: ImportSummary,
     by: User | None,
@@ -119,7 +124,7 @@ def _store(
     study = jobs.study
     record = Import(
         study=study,
-        files=[asdict(file) | identify_file(path) for file, (path, _) in zip(summary.files, files, strict=True)],
+        files=[asdict(file) | own for file, own in zip(summary.files, hashes, strict=True)],
         summary={"counts": summary.dump_counts(), "notices": summary.dump_notices()},
         systems=sorted({response.arm[0] for response in plan.draft.responses()}),
         blinding=jobs.options.blinding,

@@ -43,8 +43,8 @@ class Dialect:
     def list_swallowed(self, cells: list[str]) -> list[str]:
         """A record's later lines, if each would be a whole row: a quote that was meant as text may have joined them."""
         if self.delimiter == ",":  # prose has commas, so it takes more evidence
-            for cell in cells:
-                if "\n" in cell and not cell.startswith(cells[0][:1], cell.find("\n") + 1):
+            for cell in reversed(cells):
+                if (end := cell.find("\n") + 1) and cell[end : end + 1] != cells[0][:1]:
                     return []
         lines = [line for line in self.delimiter.join(cells).split("\n") if line.strip()]
         if len(cells) < 2 or any(line.count(self.delimiter) != len(cells) - 1 for line in lines):

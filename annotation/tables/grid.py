@@ -156,8 +156,8 @@ class GridFile(TableFile):
                     remarks.add("a repeat of the header was skipped.", line)
                     continue
                 try:
-                    self._check_width(line, cells)
                     if not len(cells) == len(self._kept) == len(self._names):
+                        self._check_width(line, cells)
                         self._check_unnamed(line, cells, used)
                 except Refusal as refusal:
                     faults.append(str(refusal))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from io import TextIOWrapper
 from itertools import chain, islice, tee
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from annotation.errors import Refusal
 from annotation.tables import limits
@@ -96,7 +96,7 @@ class DelimitedFile(GridFile):
                 remarks.add(REPLACED, line)
             if self._escaped:
                 cells = [unescape_formula(cell) for cell in cells]
-            yield line, [cell or None for cell in cells]
+            yield line, cast("list[Cell]", cells) if all(cells) else [cell or None for cell in cells]
         # A cut inside an unquoted last cell leaves a valid row; all that shows is the missing line end.
         if len(last) > _PROSE_CHARACTERS and last[-1] not in '".?!' and self._text.ends_mid_line:
             remarks.add(
