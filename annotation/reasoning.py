@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 REASONING = "reasoning"
 """The response's attribute that keeps it, hidden from raters as attributes are."""
+REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+"""Where servers put it in a message, beside the content."""
 
 _MARKS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think")},

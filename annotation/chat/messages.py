@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from annotation.errors import Refusal
+from annotation.reasoning import REASONING_KEYS
 from annotation.tables.cells import repair_text
 
 SYSTEM, USER, ASSISTANT, TOOL = "system", "user", "assistant", "tool"
@@ -16,8 +17,7 @@ SPEAKERS = {
 SPEAKER_KEYS = ("role", "from", "speaker", "author", "sender", "type")
 CONTENT_KEYS = ("content", "text", "value", "parts", "message")
 _LIST_KEYS = ("messages", "conversations", "conversation", "contents")
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
-_API_KEYS = {*_REASONING_KEYS, "id", "name", "type", "model", "refusal", "stop_reason", "usage"}
+_API_KEYS = {*REASONING_KEYS, "id", "name", "type", "model", "refusal", "stop_reason", "usage"}
 
 Record = dict[str, Any]
 
@@ -53,8 +53,8 @@ def is_content(value: Any) -> bool:
     if not (value and isinstance(value, list) and all(isinstance(part, dict) for part in value)):
         return False
     kinds = (part.get("type", "text" if part.keys() <= {"text", "thought"} else "") for part in value)
-    has_text = any(part.keys() & {"text", *_REASONING_KEYS} for part in value)
-    return has_text and all(str(kind).endswith(("text", *_REASONING_KEYS)) for kind in kinds)
+    has_text = any(part.keys() & {"text", *REASONING_KEYS} for part in value)
+    return has_text and all(str(kind).endswith(("text", *REASONING_KEYS)) for kind in kinds)
 
 
 def read_messages(value: Any) -> list[Said | str]:
@@ -132,7 +132,7 @@ def _read_part(part: Any) -> Said:
     if not speaker or (key := _find_content(part)) is None:
         raise Refusal('a message needs a "role" of user, assistant or system, and "content".')
     text, reasoning = _read_content(part[key] or part.get("refusal"))
-    return Said(speaker, text, reasoning or _find_text(part, _REASONING_KEYS) or "")
+    return Said(speaker, text, reasoning or _find_text(part, REASONING_KEYS) or "")
 
 
 def _read_content(content: Any) -> tuple[str, str]:
@@ -142,8 +142,8 @@ def _read_content(content: Any) -> tuple[str, str]:
     for part in content if isinstance(content, list) else [content or ""]:
         if not isinstance(part, dict):
             texts.append(part)
-        elif part.get("thought") == "true" or str(part.get("type")).endswith(_REASONING_KEYS):
-            thoughts.append(_find_text(part, (*_REASONING_KEYS, "text")))
+        elif part.get("thought") == "true" or str(part.get("type")).endswith(REASONING_KEYS):
+            thoughts.append(_find_text(part, (*REASONING_KEYS, "text")))
         else:
             texts.append(_find_text(part, ("text", "refusal")))
     if not all(isinstance(text, str) for text in texts):

@@ -96,6 +96,15 @@ class Candidate:
         return Option(f"give --column {flag}", f"set {self.column} to “{ROLE_TITLES[role]}”{path}")
 
 
+def read_first_rows(table: TableFile, count: int) -> list[list[Cell]]:
+    """Up to any that is refused, which is for the importer to report."""
+    rows = []
+    with suppress(Refusal):
+        for _, cells in islice(table.rows(), count):
+            rows.append(cells)
+    return rows
+
+
 class Advisor:
     """Each search leaves out the columns in `used`, by position."""
 
@@ -105,11 +114,7 @@ class Advisor:
     @cached_property
     def rows(self) -> list[list[Cell]]:
         """Whoever reads the file anyway may set these."""
-        rows = []
-        with suppress(Refusal):
-            for _, cells in islice(self._table.rows(), SAMPLE_ROWS):
-                rows.append(cells)
-        return rows
+        return read_first_rows(self._table, SAMPLE_ROWS)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -155,9 +160,14 @@ class Advisor:
             )
 
         def rank(each: Candidate) -> tuple[bool, ...]:
-            varies = len(set(each.texts)) > 1 or len(each.texts) == 1
             counts = each.column in self._table.counters
-            return each.is_named(ITEM_ID), varies, not counts, each.column != ROW_NUMBER, each.is_named(ID)
+            return (
+                each.is_named(ITEM_ID),
+                not each.is_constant,
+                not counts,
+                each.column != ROW_NUMBER,
+                each.is_named(ID),
+            )
 
         return max(filter(fits, self._list_free(used)), key=rank, default=None)
 
@@ -189,8 +199,7 @@ class Advisor:
 
     def find_inside(self, role: str, index: int) -> Candidate | None:
         """The path to take, in a column of nested values that was given a role."""
-        others = set(range(len(self._table.columns))) - {index}
-        inside = [each for each in self._list_free(others) if each.path]
+        others, inside = self._look_inside(index)
         if role in _TEXTS:
             prose = (each for each in inside if " " in "".join(each.texts) and not _NOT_TEXT.search(each.name))
             return self.find_text(role, others) or max(prose, key=lambda c: sum(map(len, c.texts)), default=None)
@@ -199,10 +208,15 @@ class Advisor:
 
     def list_likely(self, index: int) -> list[Candidate]:
         """The paths into a column that some role is likely to want."""
-        others = set(range(len(self._table.columns))) - {index}
+        others, inside = self._look_inside(index)
         texts = [self.find_text(role, others) for role in _TEXTS]
-        inside = [each for each in self._list_free(others) if each.path and each.filled]
-        return [each for each in inside if each in texts or self.holds_labels(each) or each.is_named(_WANTED)]
+        filled = (each for each in inside if each.filled)
+        return [each for each in filled if each in texts or self.holds_labels(each) or each.is_named(_WANTED)]
+
+    def _look_inside(self, index: int) -> tuple[set[int], list[Candidate]]:
+        """The other columns, and the paths into this one."""
+        others = set(range(len(self._table.columns))) - {index}
+        return others, [each for each in self._list_free(others) if each.path]
 
     def _list_free(self, used: Collection[int]) -> list[Candidate]:
         return [each for each in self.candidates if each.index not in used]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -40,11 +41,17 @@ def identify_file(path: Path) -> dict[str, Any]:
     return {"bytes": path.stat().st_size, "sha256": hash_file(path)} if path.is_file() else {}
 
 
+def _match_file(path: Path) -> Callable[[dict[str, Any]], bool]:
+    """Whether an import's record is of this file, which is hashed only if the sizes agree."""
+    size, digest = path.stat().st_size, cache(lambda: hash_file(path))
+    return lambda file: file.get("bytes") == size and file.get("sha256") == digest()
+
+
 def recall_import(study: Study, path: Path, name: str) -> Message | None:
     """An import only fills blanks, so an option cannot take back what the same file brought before."""
-    size, digest = path.stat().st_size, cache(lambda: hash_file(path))
+    is_same = _match_file(path)
     for record in list_imports(study):
-        if any(file.get("bytes") == size and file.get("sha256") == digest() for file in record.files):
+        if any(map(is_same, record.files)):
             undo = Option(f"run `adjudica undo-import {study.name} {record.pk}`", "undo that import on the Import page")
             cause = f"{name} was imported before, and what was stored then stays as it is."
             return Message(cause, " If it was read in another way then, first ", undo, ".")
@@ -60,14 +67,14 @@ def find_importer(path: Path, study: Study | None, written_at: float | None) -> 
     records = []
     with suppress(DatabaseError):  # a backup may be of an older or a newer database
         records = list(Import.objects.values_list("study__name", "created_at", "files"))
-    size, digest = path.stat().st_size, cache(lambda: hash_file(path))
+    is_same = _match_file(path)
     names = {path.name.casefold(), path.resolve().name.casefold()}
     for name, imported_at, files in records:
         is_this_study = not study or study.name == name
         if written_at and (written_at > imported_at.timestamp() or not is_this_study):
             continue
         for file in files:
-            if file.get("bytes") == size and file.get("sha256") == digest():
+            if is_same(file):
                 return f"was imported into {name}"
             if is_this_study and not written_at and _read_name(file) in names and _has_header(path, file):
                 return f"has the name and header of a file that was imported into {name}"

@@ -33,10 +33,10 @@ _SHOWS_REASONING = Message(
     Option("--reasoning-apart", "ticking “Keep reasoning from raters”"),
     " keeps it from them",
 )
-AS_WRITTEN = Option("--verbatim", "ticking “Take texts as they are written”")
-_OR_VERBATIM = Message(" If it is meant as text, ", AS_WRITTEN, " keeps it so.")
+_AS_WRITTEN = Option("--verbatim", "ticking “Take texts as they are written”")
+_OR_VERBATIM = Message(" If it is meant as text, ", _AS_WRITTEN, " keeps it so.")
 _SPELLED = Message(
-    "Texts that spell chat messages, read as such and without any system message; ", AS_WRITTEN, " keeps them as text"
+    "Texts that spell chat messages, read as such and without any system message; ", _AS_WRITTEN, " keeps them as text"
 )
 _LAST_MESSAGE = "Conversations, of which only the assistant's last message is the response"
 _MAY_SHOW_SYSTEM = "Prompts that seem to hold a system message, which raters will see. If so, take it out in the file"

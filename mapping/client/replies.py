@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from annotation.messages import Message
+from annotation.reasoning import REASONING_KEYS
 from annotation.text import storable
 from mapping.client.faults import CHECK_ADDRESS, CHECK_SERVER, Fault, FaultKind, holds_error, read_fault
 from mapping.client.requests import Address
@@ -145,7 +146,7 @@ def _read_usage(usage: dict[str, Any]) -> tuple[int | None, int | None]:
 
 def _find_reasoning(message: dict[str, Any]) -> str:
     """A server that has several keys for it repeats it under each."""
-    for key in ("reasoning_content", "reasoning", "thinking"):
+    for key in REASONING_KEYS:
         if text := _join_parts(message.get(key)).strip():
             return text
     parts = map(_as_dict, content) if isinstance(content := message.get("content"), list) else ()

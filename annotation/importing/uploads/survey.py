@@ -1,13 +1,11 @@
 """Says how each column of a file is read, even when the file would be refused."""
 
 from collections import defaultdict
-from contextlib import suppress
-from itertools import islice
 from typing import Any, TypedDict
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
-from annotation.importing.advice import Advisor
+from annotation.importing.advice import SAMPLE_ROWS, Advisor, read_first_rows
 from annotation.importing.draft import DECISION
 from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import Spellings
@@ -58,11 +56,10 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
         layout = LabelLayout(table, options, codebook, is_label)
     except Refusal:
         layout = LabelLayout(open_table(file, options), ImportOptions(), codebook, is_label)
-    table, rows = layout.unstacked, []
-    with suppress(Refusal):
-        for _, cells in islice(table.rows(), _ROWS):
-            rows.append(cells)
+    table = layout.unstacked
+    rows = read_first_rows(table, _ROWS)
     uses, advisor, surveys = _list_uses(layout), Advisor(table, layout.is_label), []
+    advisor.rows = rows[:SAMPLE_ROWS]
     for index, name in enumerate(table.columns):
         survey = _survey_column(name, uses[name], [row[index] for row in rows], codebook)
         surveys.append(survey)
