@@ -58,8 +58,7 @@ class Findings:
 
     def add_file(self, table: TableFile, roles: dict[str, str], adviser: Adviser) -> int:
         """The place to which this file's line numbers are added."""
-        # A wide table's places name their column already.
-        self._files.append((table, {role: origin for role, origin in roles.items() if not origin.startswith("the ")}))
+        self._files.append((table, roles))
         self.advisers.append(adviser)
         return (len(self._files) - 1) << _LINE_BITS
 

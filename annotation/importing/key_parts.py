@@ -57,8 +57,10 @@ class KeyFinder:
         rows: list[list[Cell]] = []
         with suppress(Refusal, CellFault):
             for _, cells in self._table.rows():
-                if len(rows) < _MOST_ROWS and self._roles.read_key("item", cells) in items:
+                if self._roles.read_key("item", cells) in items:
                     rows.append(cells)
+                if len(rows) == _MOST_ROWS:
+                    break
         return rows
 
     def _could_split(self, each: Candidate, items: int) -> bool:

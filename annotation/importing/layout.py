@@ -184,15 +184,16 @@ class Layout:
         """The columns that are read whole for some role. One that a path leads into may hold more."""
         return {column.index for column in self.columns if not column.path}
 
-    def describe(self) -> dict[str, str]:
-        groups = {**self.roles, **{labels.role: labels.columns for labels in self.labels}}
-        described = {role: self._describe_group(group) for role, group in groups.items()}
+    def describe(self, *, with_wide: bool = True) -> dict[str, str]:
+        """Where each role comes from. A message needs no wide ones, as a wide table's places name their column."""
+        described = {}
+        for role, group in {**self.roles, **{labels.role: labels.columns for labels in self.labels}}.items():
+            if not (isinstance(self.table, Stacked) and len(group) == 1 and group[0].index < 2):
+                described[role] = _name_columns(group)
+            elif with_wide:
+                columns = count_of(len(self.table.stacked), "wide column")
+                described[role] = f"the {'cells' if group[0].index else 'names'} of {columns}"
         return described | {role: f"set to {value!r}" for role, value in self.constants.items()}
-
-    def _describe_group(self, group: list[ColumnPath]) -> str:
-        if isinstance(self.table, Stacked) and len(group) == 1 and group[0].index < 2:
-            return f"the {'cells' if group[0].index else 'names'} of {count_of(len(self.table.stacked), 'wide column')}"
-        return _name_columns(group)
 
     def _take_named(self) -> None:
         options = self.options

@@ -72,6 +72,7 @@ class RowReader:
         if attributes:
             if not response and (condition := self._read_key("condition", cells)):
                 attributes = file_under(attributes, condition)
+            # Most rows pass here, and this is faster than `encode_json`.
             self._draft.fill_attributes(response or item, to_json(attributes).decode())
 
     def _read_item(self, item: DraftItem, cells: list[Cell], place: int) -> None:
@@ -170,9 +171,10 @@ def read_files(
         layout.excuse([other for other in layouts if other.options is layout.options])
         doubts = Doubts(layout, roles := RoleReader(layout, options))
         try:
-            for fault in layout.faults:
+            faults = layout.faults
+            for fault in faults:
                 findings.add_problem(fault)
-            if not layout.faults:
+            if not faults:
                 reader = RowReader(layout, roles, draft, spellings, roster)
                 summaries.append(_read_file(layout, reader, doubts, findings, progress))
         except Refusal as refusal:
@@ -187,7 +189,7 @@ def _read_file(
 ) -> FileSummary:
     table = layout.table
     summary = FileSummary(table.name, layout.describe(), [name for _, name in layout.attributes])
-    start = findings.add_file(table, summary.roles, doubts)
+    start = findings.add_file(table, layout.describe(with_wide=False), doubts)
     for line, cells in table.rows():
         doubts.watch(line, cells)
         reader.read(cells, start + line)

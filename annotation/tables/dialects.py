@@ -65,9 +65,11 @@ class Dialect:
                 if '""' in line or (line.strip() and line.count("\t") != tabs):
                     return False
                 has_quotes = has_quotes or '"' in line
+        if not has_quotes:
+            return False
         with text.open() as stream:
             try:
-                for cells in self.read(islice(stream, header.line - 1, None), strict=True) if has_quotes else ():
+                for cells in self.read(islice(stream, header.line - 1, None), strict=True):
                     if (swallowed := self.list_swallowed(cells)) and self._start_alike([cells[0], *swallowed]):
                         return True
             except csv.Error as error:

@@ -136,7 +136,7 @@ class GridFile(TableFile):
         """The records below the header, each with one cell for each column."""
         kept, width = self._kept, len(self._names)
         last: GridRow = 0, []
-        for line, cells in self._keep_sound(records, set(kept), remarks):
+        for line, cells in self._keep_sound(records, remarks):
             if not len(cells) == len(kept) == width:
                 cells = [cells[position] if position < len(cells) else "" for position in kept]
             if limits.WORKBOOK_CELL_CHARACTERS in map(len, cells):
@@ -145,9 +145,10 @@ class GridFile(TableFile):
         if last[1] and last[1][0].strip(" :").casefold() in _TOTALS:
             remarks.add("the last row looks like a total, but was read as data. Remove it if it is one.", last[0])
 
-    def _keep_sound(self, records: Iterable[GridRow], used: set[int], remarks: Remarks) -> Iterator[GridRow]:
+    def _keep_sound(self, records: Iterable[GridRow], remarks: Remarks) -> Iterator[GridRow]:
         """Reads on past rows that do not fit the header, so as to refuse them together."""
         faults: list[str] = []
+        used = set(self._kept)
         try:
             for line, cells in records:
                 if line <= self._header_end or is_blank(cells):
