@@ -119,12 +119,14 @@ def test_failures_are_stored_and_retried_unless_labelled(run, care, generate, ll
     assert len(llm.requests) == 4
 
 
-def test_a_cut_off_reply_is_a_failed_generation(run, care, generate, llm):
+def test_a_cut_off_reply_is_a_failed_generation(run, care, generate, llm, client):
     llm.reply = lambda request: completion("" if "cough" in request.text else "Go to\0", "length")
     assert "0 answered, 3 failed" in generate()
     assert "3: The reply was cut off at the token limit." in run.errors
     assert list(care.responses.values_list("text", "attributes__finish_reason")) == [("", "length")] * 3
     assert (GenerationRun.objects.get().cut_off, Generation.objects.filter(reply__contains="Go to").count()) == (3, 2)
+    page = sign_in(client, make_member(care, "lee", "lead")).get("/studies/care/mappers/").text
+    assert "3 of 3 done</strong>, 3 failed. Of the 3, the token limit cut off 3." in page
 
 
 def test_only_the_named_key_is_sent_and_none_is_stored(care, generate, llm, monkeypatch):
