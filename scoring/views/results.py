@@ -1,22 +1,16 @@
-"""The pages of scores, corrected scores, measures and agreement."""
+"""The pages of scores, measures and agreement."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
 from annotation.codebook import ChoiceField
-from annotation.errors import NotFound, Refusal, suggest
-from annotation.labels import Ledger
+from annotation.errors import NotFound, suggest
 from annotation.messages import Message
 from annotation.models import Member, Role
-from annotation.names import FINAL, pick_mapper
-from scoring.analyses import agreement, corrected, measures, scores
-from scoring.analyses.plan import plan_coding, read_margin
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, name_usual_mapper, pick_sources
-from scoring.display.charts.leaderboard import draw_leaderboard
+from annotation.names import FINAL
+from scoring.analyses import agreement, measures, scores
+from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, pick_sources
 from scoring.display.table import Cell
-from scoring.figures.corrected import Corrected
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import POOLED, Results
 from scoring.figures.scores import list_statistics
@@ -126,47 +120,6 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
         "matrices": [(f["accuracy"], scores.tabulate_confusions(scope.field, f)) for f in wholes if f["accuracy"].n],
         "differences": scores.tabulate_differences(wholes, statistics),
         "abridged": results.abridged and ABRIDGED,
-        "warnings": results.warnings,
-    }
-
-
-@study_page(Role.LEAD)
-def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
-    ledger, asked = Ledger(member.study), request.GET
-    mappers = [ledger.title(mapper) for mapper in ledger.mappers] if len(ledger.responses) else []
-    context: Context = {
-        "study": member.study,
-        "mappers": mappers,
-        "mapper": asked.get("mapper") or (name_usual_mapper(ledger) if mappers else ""),
-        "statistics": list_statistics(ledger.codebook),
-        "metric": (key := asked.get("metric") or "accuracy"),
-        "splits": ledger.responses.split_names,
-        "split": asked.get("split", ""),
-        "margin": asked.get("margin") or "5",
-    }
-    try:
-        if mappers:
-            mapper, scope = pick_mapper(ledger.raters, context["mapper"]), Scope(ledger, split=context["split"] or None)
-            results = corrected.correct_systems(scope, [context["mapper"]], key, every_pair=asked.get("pairs") == "all")
-            context |= _show_board(results, key)
-            context["plan"] = plan_coding(ledger, mapper, read_margin(context["margin"]), key)
-    except Refusal as refusal:
-        context["refusal"] = refusal
-    return render(request, "results/corrected.html", context, status=400 if "refusal" in context else 200)
-
-
-def _show_board(results: Corrected, key: str) -> Context:
-    board = results.boards[key]
-    return {
-        "board": board,
-        "table": corrected.tabulate_board(board),
-        "plot": mark_safe(draw_leaderboard(board)),  # it escapes every name
-        "average": board.average.low is not None and corrected.write_difference(board.average),
-        "few_labels": results.few_labels,
-        "order": corrected.tabulate_order(board),
-        "verdicts": corrected.count_verdicts(board.pairs),
-        "abridged": results.abridged and ABRIDGED,
-        "targets": corrected.TARGETS,
         "warnings": results.warnings,
     }
 
