@@ -35,11 +35,11 @@ def rules(codebook: Codebook) -> list[str]:
 
 
 @register.simple_tag(takes_context=True)
-def tab(context: Context, name: str, text: str, section: str = "") -> SafeString:
+def tab(context: Context, name: str, text: str, section: str = "", query: str = "") -> SafeString:
     """A link to a page of the current study, marked when the request is at or below it, or in `section`."""
     request = context["request"]
     study = request.member.study.name
     url = reverse(name, args=[study])
     here = request.path == url or (name != "overview" and request.path.startswith(url))
     here |= bool(section) and request.path.startswith(reverse("overview", args=[study]) + section)
-    return format_html('<a href="{}"{}>{}</a>', url, SafeString(' aria-current="page"' if here else ""), text)
+    return format_html('<a href="{}"{}>{}</a>', url + query, SafeString(' aria-current="page"' if here else ""), text)

@@ -83,7 +83,7 @@ def measure_systems(scope: Scope, names: Sequence[str], by: str | None = None) -
         found.warnings.append(f"No response has a “{codebook.report_by}”, so nothing is reported apart by it.")
     results = found.mark(field=scope.field.key, source=",".join(sources), seed=scope.design.seed)
     results.add(_agree_on_criteria(scope) if codebook.criteria else Results())
-    return scope.finish(results, f"Measures from the labels of: {', then '.join(sources)}", [])
+    return scope.finish(results, f"Measures from the labels of: {', then '.join(sources)}", [], by)
 
 
 def _define(measure: Measure) -> Statistic:

@@ -118,20 +118,38 @@ class Scope:
         """A command about this study, and the page whose form, filled in, does the same."""
         return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form, doseq=True))
 
-    def describe(self) -> str:
-        split = "" if self.split is None else f", split {self.split}"
-        return f"Study {self.ledger.study.name}{split}, codebook version {self.ledger.version.number}."
+    @property
+    def selection(self) -> str:
+        """Which of the study's responses these are."""
+        if self.split is not None:
+            return f"split {self.split}"
+        splits = len(self.ledger.responses.split_names)
+        return f"all {splits:,} splits pooled" if splits > 1 else f"all {self.ledger.codebook.subject}s"
 
-    def finish(self, results: Results, title: str, fields: Sequence[Field]) -> Results:
+    @cached_property
+    def coverage(self) -> str:
+        """For a heading or caption: the selection, and the codebook's version unless it is the newest."""
+        number = self.ledger.version.number
+        return self.selection + f", codebook version {number}" * (number < self.ledger.study.versions.count())
+
+    def describe(self, by: str | None = None) -> str:
+        parts = [f"Study {self.ledger.study.name}", self.selection, *[f"by {by}"] * bool(by)]
+        return f"{', '.join(parts)}, codebook version {self.ledger.version.number}."
+
+    def mark(self, results: Results, by: str | None = None) -> Results:
+        """Has every row say which responses it is for."""
+        return results.mark(split=self.split, scope=self.selection, by=by, codebook_version=self.ledger.version.number)
+
+    def finish(self, results: Results, title: str, fields: Sequence[Field], by: str | None = None) -> Results:
         """Records what the figures were made from, and adds the warnings that hold for them all."""
         method = f"from {self.design.resamples:,} resamples of cases with seed {self.design.seed}"
-        results.heading = [title, self.describe(), f"95% intervals for new cases, {method}."]
+        results.heading = [title, self.describe(by), f"95% intervals for new cases, {method}."]
         results.warnings = [
             *dict.fromkeys(results.warnings),
             *warn_few_cases(results.rows),
             *self.warn_of_versions(fields),
         ]
-        return results.mark(split=self.split, codebook_version=self.ledger.version.number)
+        return self.mark(results, by)
 
     def warn_of_versions(self, fields: Sequence[Field]) -> list[str]:
         warnings: list[str] = []
@@ -197,9 +215,12 @@ def find_audited_mapper(ledger: Ledger) -> Rater | None:
     return next((pinned[name] for name in reversed(names) if name in pinned), None)
 
 
-def name_usual_mapper(ledger: Ledger) -> str:
-    """The one that a page shows before the reader chooses. The study must have a mapper."""
-    return ledger.title(find_audited_mapper(ledger) or ledger.mappers[0])
+def name_usual_mapper(ledger: Ledger, field: Field | None = None) -> str:
+    """The one that a page shows before the reader chooses: if any does, one that labels the field, by default the
+    scored one. The study must have a mapper."""
+    audited = find_audited_mapper(ledger)
+    mappers = sorted(ledger.mappers, key=lambda mapper: mapper != audited)
+    return next(iter(find_mappers(ledger, mappers, [field or ledger.codebook.primary])), ledger.title(mappers[0]))
 
 
 def find_breakdown(ledger: Ledger) -> str | None:

@@ -76,7 +76,7 @@ def score_systems(
     for mapper in list_mappers(sources) if check is None else check:
         results.add(_check_labels(scope, mapper, systems))
     heading = f"Scores from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
-    return scope.finish(results, heading, [field])
+    return scope.finish(results, heading, [field], by)
 
 
 def pick_scorable(scope: Scope, names: Sequence[str]) -> Sources:

@@ -18,8 +18,14 @@ register.filter(has_long_cases)
 
 
 @register.simple_tag(takes_context=True)
-def same_mapper(context: Context, parameter: str) -> str:
-    """The query that keeps another tab to the mapper that the reader chose."""
+def keep_scope(context: Context) -> str:
+    """The query that takes the reader's choices along to another page of results. Each page reads those it has."""
     asked = context["request"].GET
-    name = asked.get("mapper") or asked.get("labels") or FINAL
-    return "" if name == FINAL or "," in name or context.get("refusal") else f"?{urlencode({parameter: name})}"
+    kept = {name: asked.get(name) for name in ("split", "labels", "mapper", "field", "by")}
+    if context.get("refusal"):  # any other choice may be the one that was refused
+        kept = {"split": kept["split"] if kept["split"] in (context.get("splits") or ()) else None}
+    else:
+        kept["labels"] = kept["labels"] or kept["mapper"]
+        kept["mapper"] = kept["mapper"] or next((n for n in (kept["labels"] or "").split(",") if n != FINAL), None)
+    query = urlencode({name: value for name, value in kept.items() if value})
+    return query and f"?{query}"

@@ -18,7 +18,7 @@ from scoring.analyses.scope import Scope
 from scoring.analyses.turns import count_turns, read_turn
 from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.rows import Place
-from scoring.views.frame import Context, choose_source, offer_sources, render_figures
+from scoring.views.frame import Context, choose_source, render_figures
 
 
 @study_page(Role.LEAD)
@@ -27,12 +27,10 @@ def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
-    source, title = choose_source(request, scope)
+    source = (chosen := choose_source(request, scope))["source"]
     results, outcomes = cases.score_cases(scope, source.split(",")), cases.define_outcomes(scope.field)
     systems = list(results.by_place().values())
-    return {
-        "source": source,
-        "source_title": title,
+    return chosen | {
         "wholes": cases.tabulate_wholes(systems, outcomes),
         "by_turn": cases.tabulate_turns(systems),
         "differences": cases.tabulate_conditions(systems, outcomes),
@@ -56,7 +54,7 @@ def show_case(request: HttpRequest, member: Member) -> HttpResponse:
         raise NotFound(f"There is no case {name[:80]!r}. Choose one on the page of cases.")
     responses = list(Response.objects.filter(item__in=found).defer("text").order_by("id"))
     ledger = Ledger(study, [response.pk for response in responses])
-    source, _ = choose_source(request, scope := Scope(ledger))
+    chosen = choose_source(request, scope := Scope(ledger))
     turns = {item.pk: _find_turn(item, responses) for item in items}
     items.sort(key=lambda item: (turns[item.pk], natural_order(item.key)))
     steps = [
@@ -68,10 +66,10 @@ def show_case(request: HttpRequest, member: Member) -> HttpResponse:
         }
         for item, before in zip(items, [None, *items], strict=False)
     ]
-    context = {"study": study, "name": name, "sources": offer_sources(ledger), "source": source, "steps": steps}
+    context = chosen | {"study": study, "name": name, "steps": steps}
     columns: list[Heading] = ["System", *(TableColumn(f"Turn {step['turn']}", "") for step in steps)]
     gold = [Cell("Gold", style="variant"), *(Cell(str(step["gold"] or "None"), style="strong") for step in steps)]
-    lines = [gold, *_list_actions(scope, source, items, responses)]
+    lines = [gold, *_list_actions(scope, chosen["source"], items, responses)]
     table = Table("Each system’s action at each turn", columns, lines, style="dense")
     return render(request, "cases/case.html", context | {"table": table})
 

@@ -1,6 +1,6 @@
 """What the pages of figures share: the reader's choices, and a refusal shown in place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -10,7 +10,7 @@ from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Study
 from annotation.names import FINAL
-from scoring.analyses.scope import Scope, find_mappers
+from scoring.analyses.scope import Scope, name_usual_mapper
 
 Context = dict[str, Any]
 MOST_GROUPS = 250
@@ -43,22 +43,29 @@ def render_figures(
 
 def offer_sources(ledger: Ledger) -> dict[str, str]:
     mappers = [ledger.title(mapper) for mapper in ledger.mappers]
-    return {
-        FINAL: "Final labels, by people",
-        **{name: f"Mapper {name}" for name in mappers},
-        **{f"{FINAL},{name}": f"Final, then {name} (a mixture)" for name in mappers},
-    }
+    return title_sources([FINAL, *mappers, *(f"{FINAL},{name}" for name in mappers)])
 
 
-def choose_source(request: HttpRequest, scope: Scope) -> tuple[str, str]:
-    """The labels to score, and their title."""
-    ledger, sources = scope.ledger, offer_sources(scope.ledger)
-    readers = find_mappers(ledger, ledger.mappers, [ledger.codebook.primary]) or list(map(ledger.title, ledger.mappers))
-    usual = FINAL if scope.has_final_labels() or not readers else readers[0]
-    source = request.GET.get("labels") or usual
-    if source not in sources:
+def title_sources(sources: Iterable[str]) -> dict[str, str]:
+    def title(first: str, *rest: str) -> str:
+        if first == FINAL:
+            return f"Final, then {', then '.join(rest)} (a mixture)" if rest else "Final labels, by people"
+        return f"Mapper {', then '.join([first, *rest])}"
+
+    return {source: title(*source.split(",")) for source in sources}
+
+
+def choose_source(
+    request: HttpRequest, scope: Scope, usual: str | None = None, offered: dict[str, str] | None = None
+) -> Context:
+    """The `source` of the labels, its title, and the `sources` to list, which gain one that another tab chose."""
+    ledger = scope.ledger
+    if not (source := request.GET.get("labels") or usual):
+        source = FINAL if scope.has_final_labels() or not ledger.mappers else name_usual_mapper(ledger)
+    if not set(source.split(",")) <= {FINAL, *map(ledger.title, ledger.mappers)}:
         raise NotFound(f"There are no labels from {source[:80]!r}. Choose a source from the list.")
-    return source, sources[source]
+    sources = (offered or offer_sources(ledger)) | title_sources([source])
+    return {"source": source, "source_title": sources[source], "sources": sources}
 
 
 def amend_query(request: HttpRequest, **changes: str | None) -> str:

@@ -48,11 +48,11 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     limit_groups(len(scope.group_answers(by)), by)
     field = scope.choose_field(request.GET.get("field"))
     # A mapper has labelled everything and can be corrected, where people have coded only a sample.
-    first = None if "labels" in request.GET or not ledger.mappers else name_usual_mapper(ledger)
-    source, compare = first or choose_source(request, scope)[0], request.GET.get("compare", "")
+    chosen = choose_source(request, scope, name_usual_mapper(ledger, field) if ledger.mappers else None)
+    source, compare = chosen["source"], request.GET.get("compare", "")
     stored = request.session.get(_name_slot(ledger.study))
     reference = Reference(**stored) if stored else None
-    context: Context = {"source": source, "field": field, "by": by, "compare": compare, "reference": reference}
+    context = chosen | {"field": field, "by": by, "compare": compare, "reference": reference}
     try:
         if reference:
             reference.read_shares(ledger.codebook, field)

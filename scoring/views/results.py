@@ -12,9 +12,9 @@ from scoring.analyses import agreement, measures, scores
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, pick_sources
 from scoring.display.table import Cell
 from scoring.figures.differences import ABRIDGED
-from scoring.figures.rows import POOLED, Results
+from scoring.figures.rows import POOLED, Results, list_some
 from scoring.figures.scores import list_statistics
-from scoring.views.frame import Context, amend_query, choose_source, limit_groups, render_figures
+from scoring.views.frame import Context, amend_query, choose_source, limit_groups, render_figures, title_sources
 
 MAPPERS_BESIDE_FINAL = 2
 COLUMNS = 6
@@ -29,13 +29,11 @@ def show_results(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _measure_all(request: HttpRequest, scope: Scope) -> Context:
     ledger, by, field = scope.ledger, _choose_breakdown(request, scope), scope.choose_field(request.GET.get("field"))
-    source, title = choose_source(request, scope)
+    source = (chosen := choose_source(request, scope))["source"]
     limit_groups(len(scope.group_systems(by)), by)
     between = agreement.compare_raters(scope, field=field.key, weighted=())
     pooled = between.by_place()[POOLED]
-    return {
-        "source": source,
-        "source_title": title,
+    return chosen | {
         "field": field,
         "by": by,
         "board": _build_leaderboard(request, scope, source, by)
@@ -54,7 +52,8 @@ def _measure_all(request: HttpRequest, scope: Scope) -> Context:
 
 
 def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
-    return request.GET.get("by", find_breakdown(scope.ledger)) or None
+    by = request.GET.get("by", find_breakdown(scope.ledger))
+    return None if by in ("", "system", "condition") else by  # scores are always by these
 
 
 def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str | None) -> Context:
@@ -108,14 +107,15 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
     if system not in systems:
         raise NotFound(f"No response here is from the system {system[:80]!r}. {suggest(system, systems)}")
     limit_groups(owners.count(system), by)
-    (source, title), every_pair = choose_source(request, scope), request.GET.get("pairs") == "all"
+    chosen, every_pair = choose_source(request, scope), request.GET.get("pairs") == "all"
+    names = chosen["source"].split(",")
     results = scores.score_systems(
-        scope, source.split(","), by=by, check=[], by_label=True, differences=True, every_pair=every_pair, system=system
+        scope, names, by=by, check=[], by_label=True, differences=True, every_pair=every_pair, system=system
     )
     places, statistics = list(results.by_place().values()), list_statistics(scope.ledger.codebook)
     wholes = [figures for figures in places if not figures.place.group]
-    return {
-        **{"source": source, "source_title": title, "systems": systems, "name": system, "by": by},
+    return chosen | {
+        **{"systems": systems, "name": system, "by": by},
         "scores": scores.tabulate_scores(places, statistics, by),
         "matrices": [(f["accuracy"], scores.tabulate_confusions(scope.field, f)) for f in wholes if f["accuracy"].n],
         "differences": scores.tabulate_differences(wholes, statistics),
@@ -134,10 +134,8 @@ def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
 def _measure_process(request: HttpRequest, scope: Scope) -> Context:
     ledger, by = scope.ledger, _choose_breakdown(request, scope)
     chains = measures.chain_mappers(ledger, ledger.mappers[::-1])
-    sources = {",".join(names): ", then ".join(names) for names in chains} | {FINAL: "Final labels, by people"}
-    sources |= {",".join([FINAL, *names]): f"Final, then {', then '.join(names)} (a mixture)" for names in chains}
-    if (source := request.GET.get("labels") or next(iter(sources))) not in sources:
-        raise NotFound(f"There are no labels from {source[:80]!r}. Choose a source from the list.")
+    offered = title_sources(map(",".join, [*chains, [FINAL], *([FINAL, *names] for names in chains)]))
+    source = (chosen := choose_source(request, scope, next(iter(offered)), offered))["source"]
     limit_groups(len(scope.group_systems(by)), by)
     results, shown, undefined = measures.measure_systems(scope, source.split(","), by), [], []
     places = [figures for place, figures in results.by_place().items() if place.system is not None]
@@ -148,8 +146,8 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
         else:
             shown.append(measure)
     adjusted = next((measure for measure in shown if measure.kind == "trap_adjusted_accuracy"), None)
-    return {
-        **{"sources": sources, "source": source, "source_title": sources[source], "by": by},
+    return chosen | {
+        "by": by,
         "tables": measures.tabulate_measures(places, shown).split(1, COLUMNS),
         "undefined": undefined,
         "ranking": adjusted and measures.tabulate_ranking(places, adjusted),
@@ -177,6 +175,7 @@ def _measure_agreement(request: HttpRequest, scope: Scope) -> Context:
     return {
         "field": field,
         "by": by,
+        "source_title": f"Between {list_some(names)}" if names else "",
         "raters": [(name, name in names) for name in (*coders, *mappers, FINAL)],
         "compared": pooled["agreement"],
         "overall": tabulate(

@@ -28,6 +28,11 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && button?.type === "submit") event.preventDefault();
 });
 
+// Back must not show the choices that led away above the figures that were there before.
+const filters = document.querySelectorAll("form[method=get]");
+for (const form of filters) form.setAttribute("autocomplete", "off");
+addEventListener("pageshow", (event) => event.persisted && filters.forEach((form) => form.reset()));
+
 // Picking a file says that it is the one to use.
 for (const form of document.querySelectorAll("form[data-file-ticks]")) {
   form.elements.file.addEventListener("change", () => (form.querySelector(form.dataset.fileTicks).checked = true));
