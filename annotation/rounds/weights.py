@@ -1,7 +1,7 @@
 """Design weights: why each response was coded, and so how many responses its label stands for.
 
-All random rounds are merged: their strata are crossed, and the weights recomputed. Within a crossed stratum every
-response had the same chance, so what was drawn there is a simple random sample of it.
+The waves of all random rounds are merged: their strata are crossed, and the weights recomputed. Within a crossed
+stratum every response had the same chance, so what was drawn there is a simple random sample of it.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from annotation.codebook import Field
 from annotation.labels import Column, Ledger, State
 from annotation.labels.columns import Mask, Positions, load_columns
-from annotation.models import Decision, Rater, Rating, Round, Standing, Stratum
+from annotation.models import Decision, Rater, Rating, Round, Standing
 from annotation.rounds.allocation import MINIMUM
-from annotation.rounds.frames import unpack_frame
+from annotation.rounds.waves import find_settled_start, list_random_rounds, read_waves
 from annotation.text import count_of
 
 
@@ -34,41 +34,153 @@ class Sample:
     """Design weights: N/n where drawn, 1 where certain, else 0."""
     thin: Mask
     """In a stratum that is neither fully drawn nor has two draws, so that no valid interval covers it."""
+    pending: Mask
+    """Drawn in a later wave, which this sample does not hold yet. Its labels so far count for nothing."""
     notices: list[str]
 
 
-def read_sample(ledger: Ledger, field: Field) -> Sample:
-    responses = ledger.responses
-    targeted, notices = find_targeted(ledger, field)
-    drawn = find_drawn(ledger)
-    # Once a system is wholly coded, it no longer matters why.
-    systems = cross_columns([responses.system, responses.condition]).codes
-    complete = ~np.isin(systems, systems[~(targeted | drawn | responses.failed)])
-    strata = cross_columns([responses.system, responses.condition, *read_strata(ledger)])
-    late = _find_late(ledger, targeted & ~complete & np.isin(strata.codes, strata.codes[drawn]))
-    if unused := int((late & ~drawn).sum()):
-        notices.append(
-            f"Weighted figures leave out {count_of(unused, 'response')} coded outside any round "
-            "after the random sample was drawn, because how they were picked is unknown."
-        )
-    targeted = ((targeted & ~complete & ~late) | find_tuning(ledger)) & ~responses.failed
-    certain = targeted | responses.failed
-    drawn = (drawn | complete) & ~certain
-    sizes, counts = (np.bincount(strata.codes[rows], minlength=len(strata.names)) for rows in (~certain, drawn))
-    weights = np.where(drawn, (sizes / np.maximum(counts, 1))[strata.codes], certain)
-    thin = (counts < np.minimum(sizes, MINIMUM))[strata.codes] & ~certain
-    return Sample(strata, drawn, targeted, certain, weights, thin, notices)
+def read_sample(ledger: Ledger, field: Field, *, provisional: bool = False, every_wave: bool = False) -> Sample:
+    """Each system's finished waves, so that drawing more takes no figure away.
+
+    `provisional` adds the settled start of what is under way. `every_wave` is the design as it was drawn, whatever
+    has been coded, for drawing or planning more.
+    """
+    design = _Design(ledger, field)
+    everything = np.full(design.system_count, len(design.waves))
+    if every_wave:
+        return design.merge(everything, collapse=False)
+    settled = design.list_ends(design.settled)
+    if provisional:
+        return design.merge(everything, finished=np.array([ends[-1] if ends else 0 for ends in settled], np.int64))
+    choices = [a or b or [len(design.waves)] for a, b in zip(settled, design.list_ends(design.coded), strict=True)]
+    ends = np.array([own[-1] for own in choices], np.int64)
+    sample = design.merge(ends)
+    # Crossing with a later wave's strata can leave thin ones where there were none.
+    for back in range(2, max(map(len, choices), default=0) + 1):
+        if not sample.thin.any():
+            break
+        earlier = np.array([own[-min(back, len(own))] for own in choices], np.int64)
+        if (better := design.count(design.merge(earlier).thin) < design.count(sample.thin)).any():
+            sample = design.merge(ends := np.where(better, earlier, ends))
+    return sample
 
 
-def _random_rounds(ledger: Ledger) -> list[Round]:
-    return [round for round in ledger.rounds if round.purpose == Round.Purpose.RANDOM and not round.tuning]
+class _Design:
+    """A study's waves. A system is one system under one condition, and its `end` is how many waves it uses."""
+
+    def __init__(self, ledger: Ledger, field: Field) -> None:
+        responses, states = ledger.responses, ledger.finals(field).states
+        self.ledger, self.waves, self.tuning = ledger, read_waves(ledger), find_tuning(ledger)
+        self.targeted, self.notices = find_targeted(ledger, field)
+        self.systems = cross_columns([responses.system, responses.condition])
+        self.system_count = len(self.systems.names)
+        exempt = ~responses.applies(field) | self.tuning
+        self.settled, self.coded = exempt | (states >= State.DECISION), exempt | (states >= State.DISPUTED)
+
+    def count(self, rows: Mask) -> Positions:
+        return np.bincount(self.systems.codes[rows], minlength=self.system_count)
+
+    def list_ends(self, done: Mask) -> list[list[int]]:
+        """For each system, the ends at which it has gained responses and all so far are done."""
+        ends: list[list[int]] = [[] for _ in range(self.system_count)]
+        whole = np.ones(self.system_count, bool)
+        for end, wave in enumerate(self.waves, 1):
+            whole &= self.count(wave.picked & ~done) == 0
+            for system in np.flatnonzero(whole & (self.count(wave.picked) > 0)):
+                ends[system].append(end)
+        return ends
+
+    def find_picked(self, ends: Positions | None = None) -> Mask:
+        picked = np.zeros(len(self.tuning), bool)
+        for index, wave in enumerate(self.waves):
+            picked |= wave.picked if ends is None else wave.picked & (index < ends)[self.systems.codes]
+        return picked
+
+    def merge(self, ends: Positions, *, finished: Positions | None = None, collapse: bool = True) -> Sample:
+        """Of the waves after `finished`, if that is given, only the settled start counts."""
+        ledger, systems, failed = self.ledger, self.systems.codes, self.ledger.responses.failed
+        picked, ever, notices = self.find_picked(ends), self.find_picked(), list(self.notices)
+        columns = [
+            Column(wave.strata.codes * used[systems], wave.strata.names)
+            for index, wave in enumerate(self.waves)
+            if (used := (index < ends) & (self.count(wave.picked) > 0)).any()
+        ]
+        strata = cross_columns([self.systems, *columns])
+        # Once a system is wholly coded, it no longer matters why.
+        uncovered = ~(self.targeted | failed | (picked if finished is None else picked & self.settled))
+        complete = (self.count(uncovered) == 0)[systems]
+        late = _find_late(ledger, self.targeted & ~complete & np.isin(strata.codes, strata.codes[picked]))
+        if unused := int((late & ~ever).sum()):
+            notices.append(
+                f"Weighted figures leave out {count_of(unused, 'response')} coded outside any round "
+                "after the random sample was drawn, because how they were picked is unknown."
+            )
+        targeted = ((self.targeted & ~complete & ~late) | self.tuning) & ~failed
+        certain = targeted | failed
+        drawn = (picked | complete) & ~certain
+        thin = _find_thin(strata.codes, ~certain, drawn)
+        # A tuning round's responses may have counted toward a top-up's minimums before it was marked.
+        if collapse and (weakened := thin & ~_find_thin(strata.codes, ~failed, picked | self.tuning)).any():
+            strata, count = _collapse(strata, systems, columns, ~certain, drawn, weakened)
+            notices += [
+                f"{'One stratum was' if count == 1 else f'{count:,} strata were'} collapsed with the nearest of the "
+                f"same system: without the tuning or targeted responses, fewer than {MINIMUM} were sampled there."
+            ] * bool(count)
+        if finished is not None:
+            under_way = drawn & ~self.find_picked(finished) & ~complete
+            drawn = (drawn & ~under_way) | find_settled_start(ledger, strata.codes, under_way, self.settled)
+        sizes, counts = (np.bincount(strata.codes[rows], minlength=len(strata.names)) for rows in (~certain, drawn))
+        weights = np.where(drawn, (sizes / np.maximum(counts, 1))[strata.codes], certain)
+        thin, pending = _find_thin(strata.codes, ~certain, drawn), ever & ~drawn & ~certain
+        notices += self._describe_pending(pending) if finished is None else []
+        return Sample(strata, drawn, targeted, certain, weights, thin, pending, notices)
+
+    def _describe_pending(self, pending: Mask) -> list[str]:
+        notices, under_way = [], pending & (self.count(pending & ~self.settled) > 0)[self.systems.codes]
+        if count := int(under_way.sum()):
+            notices.append(
+                f"More is being coded: {count_of(count, 'response')} drawn later, of which "
+                f"{(under_way & self.settled).sum():,} settled so far. Until a system's are all coded and "
+                "adjudicated, its weighted and corrected figures rest on the earlier draws."
+            )
+        if count := int((pending & ~under_way).sum()):
+            notices.append(
+                f"Weighted and corrected figures leave out {count_of(count, 'response')} drawn later in other strata, "
+                f"because crossing those with the earlier strata leaves some with fewer than {MINIMUM} sampled. "
+                "Top up the round to bring them in."
+            )
+        return notices
 
 
-def find_drawn(ledger: Ledger) -> Mask:
-    drawn = np.zeros(len(ledger.responses), bool)
-    for round in _random_rounds(ledger):
-        drawn |= ledger.picked(round)
-    return drawn
+def _find_thin(strata: Positions, within: Mask, drawn: Mask) -> Mask:
+    return np.asarray(
+        (np.bincount(strata, within & drawn) < np.minimum(np.bincount(strata, within), MINIMUM))[strata] & within
+    )
+
+
+def _collapse(
+    strata: Column, systems: Positions, waves: list[Column], free: Mask, drawn: Mask, weakened: Mask
+) -> tuple[Column, int]:
+    """Joins each weakened stratum to its nearest sibling, and counts those that had one.
+
+    Siblings are of one system and were open to the same waves. The nearest shares most of its name, and then has the
+    closest sampling fraction, so that the two together are nearly a simple random sample.
+    """
+    codes, names, joined = strata.codes.copy(), list(strata.names), 0
+    first = np.unique(codes, return_index=True)[1]
+    open_to = np.array([wave.codes[first] > 0 for wave in waves], bool).reshape(len(waves), len(first))
+    parts, sizes, counts = [set(name.split(" · ")) for name in names], *(np.bincount(codes, m) for m in (free, drawn))
+    for own in np.unique(codes[weakened]).tolist():
+        alike = (systems[first] == systems[first[own]]) & (open_to == open_to[:, [own]]).all(axis=0) & (counts > 0)
+        siblings = [other for other in np.flatnonzero(alike).tolist() if other != own]
+        if not siblings or not open_to[:, own].any() or counts[own] >= min(sizes[own], MINIMUM):
+            continue
+        gaps = np.abs(counts / np.maximum(sizes, 1) - max(counts[own], 1) / sizes[own])
+        nearest = min((-len(parts[own] & parts[other]), gaps[other], other) for other in siblings)[-1]
+        codes[codes == own], names[nearest], joined = nearest, f"{names[nearest]}, with {names[own]}", joined + 1
+        for totals in (sizes, counts):
+            totals[nearest], totals[own] = totals[nearest] + totals[own], 0
+    return Column(codes, names), joined
 
 
 def find_tuning(ledger: Ledger) -> Mask:
@@ -77,18 +189,6 @@ def find_tuning(ledger: Ledger) -> Mask:
     for round in ledger.rounds:
         tuning |= ledger.picked(round) & round.tuning
     return tuning
-
-
-def read_strata(ledger: Ledger) -> list[Column]:
-    """For each random draw, the stratum that each response was in at the time."""
-    columns: dict[tuple[int, int], Column] = {}
-    for stratum in Stratum.objects.filter(round__in=_random_rounds(ledger)).order_by("id").iterator():
-        if (key := (stratum.round_id, stratum.draw)) not in columns:
-            columns[key] = Column(np.zeros(len(ledger.responses), np.int64), [""])
-        column, rows = columns[key], ledger.responses.rows_of(unpack_frame(stratum.frame))
-        column.codes[rows[rows >= 0]] = len(column.names)
-        column.names.append(stratum.name)
-    return list(columns.values())
 
 
 def cross_columns(columns: list[Column]) -> Column:
@@ -136,7 +236,7 @@ def _find_late(ledger: Ledger, targeted: Mask) -> Mask:
         if round.purpose == Round.Purpose.TARGETED or round.tuning:
             late &= ~ledger.picked(round)
     if late.any():
-        start = min(round.created_at for round in _random_rounds(ledger))
+        start = min(round.created_at for round in list_random_rounds(ledger))
         ratings = Rating.objects.filter(rater__study=ledger.study, rater__kind=Rater.Kind.CODER)
         for query in (ratings, Decision.objects.filter(version__study=ledger.study)):
             (ids,), _ = load_columns(query.filter(created_at__lt=start), ("response_id",))
