@@ -9,6 +9,9 @@ from annotation.text import count_of
 from scoring.figures.rows import Place, Row
 from scoring.stats.estimation import Estimate
 
+NOISE = 1e-9
+"""Left by floating-point sums where the true value is 0."""
+
 Content = Row | Place | str | int | None
 
 
@@ -107,16 +110,40 @@ def note_bounds(bounds: Sequence[Row]) -> str:
 def write_value(value: float, unit: str) -> str:
     """Rounding never makes a figure look perfect, or like nothing at all."""
     if unit == "count":
-        return f"{value:,.0f}"
+        return f"{value:z,.0f}"
     if unit == "seconds":
-        return f"{value:,.1f} s"
+        return f"{_write_number(value, 1)} s"
     if unit == "points":
-        return f"{100 * value:+.1f}" if abs(value) > 1e-9 else "0.0"
+        return "+" * (value > NOISE) + _write_number(100 * value * (abs(value) > NOISE), 1)
+    if unit == "number":
+        return _write_number(value, 3, digits=3)
+    if 0.9995 <= value < 1 - NOISE:
+        return ">99.9%" if unit == "share" else ">0.999"
     if unit != "share":
-        return ">0.999" if 0.9995 <= value < 1 - 1e-9 else f"{value:z.3f}"
-    if 1e-9 < value < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= value < 1 - 1e-9 else f"{value:z.1%}"
+        return _write_number(value, 3)
+    return "<0.1%" if NOISE < value < 0.0005 else f"{value:z.1%}"
+
+
+def _write_number(value: float, decimals: int, digits: int = 1) -> str:
+    """With more decimals where it takes them to show that many significant digits."""
+    if abs(value) <= NOISE or not math.isfinite(value):
+        return f"{value:z.{decimals}f}"
+    if digits > 1 or not round(value, decimals):
+        decimals = max(decimals, digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]))
+    return f"{value:.{decimals}f}"
+
+
+def write_change(value: float, unit: str) -> str:
+    """A difference, with its sign. One between shares is in points."""
+    return (
+        write_value(value, "points")
+        if unit in ("share", "points")
+        else "+" * (value > NOISE) + write_value(value, unit)
+    )
+
+
+def write_p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def write_figure(row: Row | None) -> str:
