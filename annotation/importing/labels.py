@@ -17,6 +17,10 @@ from annotation.tables.formats.json_records import JsonFile
 from annotation.tables.nested import parse_nested
 
 _KINDS = ("coder", "mapper", DECISION)
+_DERIVED = (
+    f"Rows of the kind `{FINAL}` were left out, because final labels follow from the coders' rows and the decisions. "
+    f"To store one as it stands, change its kind to `{DECISION}`."
+)
 _MOST_CODERS = 1000
 _REMEMBERED = 20_000
 
@@ -198,6 +202,9 @@ class LabelReader:
         kind, name = self._key("kind", cells).casefold(), self._key("rater", cells)
         text = spell_label(self._layout.roles["label"][0].read(cells))
         if not name and not text:
+            return kind, name, None
+        if kind == FINAL:  # storing it would turn the coders' agreement into a decision
+            self._findings.add_notice(_DERIVED)
             return kind, name, None
         if kind not in _KINDS:
             raise Refusal(f"the kind is {kind[:80]!r}. {suggest(kind, _KINDS)}")

@@ -19,6 +19,7 @@ _EXPORT = {
     "round": text("Only the responses that this round drew."),
     "split": text("Only the items of this split."),
     "attributes": Names(default=None, help_text="Add these to a table as columns."),
+    "finals": flag("A long table has every final label and its origin, not only decisions."),
     "no_answer_as": text("In a submission, the label to put in place of `NO_ANSWER`."),
     "pseudonyms": flag("Replace coders' names."),
     "text": serializers.BooleanField(default=True, help_text="Include prompts, responses and notes."),

@@ -14,6 +14,7 @@ from annotation.protection import protecting
 from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file, scratch_folder
 from annotation.studies import log_event
+from annotation.tables import safe_file_names
 from scoring.exports.selection import ExportOptions, Selection, Written
 from scoring.exports.submission import write_submissions
 from scoring.exports.tables import write_long, write_wide
@@ -43,7 +44,8 @@ def export_study(
 
 def pack_export(study: Study, format: str, file_type: str, options: ExportOptions, by: User) -> tuple[IO[bytes], str]:
     """For a download: one temporary file, which goes when it is closed, and a name for it."""
-    name = f"{study.name}-{format}.{'zip' if format == 'submission' else file_type}"
+    stem = "-".join(filter(None, [study.name, options.round, options.split, format]))
+    name = f"{safe_file_names([stem])[stem]}.{'zip' if format == 'submission' else file_type}"
     with scratch_folder() as folder, ExitStack() as unsent:
         written = export_study(study, format, Path(folder, name), options, by=by)
         packed = unsent.enter_context(scratch_file())

@@ -29,6 +29,8 @@ class ExportOptions:
     text: bool = True
     codebook_version: int | None = None
     attributes: list[str] | None = None
+    finals: bool = False
+    """A long table has every final label, and not only those that were decided."""
 
 
 @dataclass

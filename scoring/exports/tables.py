@@ -77,7 +77,8 @@ def _read_texts(ids: Positions) -> list[list[str | None]]:
 def write_long(selection: Selection, path: Path) -> Written:
     """Imported into a fresh study, it gives the same final labels."""
     raters, labels = _gather_labels(selection)
-    attributes, written = selection.list_attributes(_LONG_COLUMNS), Written([path], 0, [])
+    columns = [*_LONG_COLUMNS, *["final_origin"] * selection.options.finals]
+    attributes, written = selection.list_attributes(columns), Written([path], 0, [])
 
     def rows() -> Iterator[list[object]]:
         for batch in selection.batches():
@@ -85,37 +86,52 @@ def write_long(selection: Selection, path: Path) -> Written:
                 written.rows += 1
                 yield row
 
-    written.notices = write_table(path, [*_LONG_COLUMNS, *attributes], rows())
+    written.notices = [*write_table(path, [*columns, *attributes], rows()), *_count_omitted(selection)]
     return written
 
 
-def _gather_labels(selection: Selection) -> tuple[list[tuple[str, str]], SparseLabels]:
-    """Each rater's name and kind, and their labels by row, field and rater. The last rater stands for decisions."""
+def _count_omitted(selection: Selection) -> Iterator[str]:
+    """Someone who keeps the rows of `final` would take a few decisions for all the final labels."""
+    ledger, options = selection.ledger, selection.options
+    if not options.finals and FINAL in (options.labels or [FINAL]):
+        finals = map(ledger.sparse_finals, ledger.codebook.fields)
+        states = np.concatenate([each.states[selection.mask[each.rows]] for each in finals])
+        if 0 < (decided := int((states == State.DECISION).sum())) < (total := int((states >= State.DECISION).sum())):
+            yield f"The rows of `{FINAL}` are the decisions: {decided:,} of {total:,} final labels. --finals gives all."
+
+
+def _gather_labels(selection: Selection) -> tuple[list[tuple[str, str, str | None]], SparseLabels]:
+    """Each rater's name, kind and origin, and their labels by row, field and rater.
+
+    After the real raters comes one for each origin of a final label.
+    """
     ledger, sources, raters = selection.ledger, selection.options.labels, selection.raters
     if sources:  # final labels are derived, so `final` stands for all that they come from
         named = [pick_rater(ledger.raters, name) for name in sources if name != FINAL]
         raters = [r for r in raters if r in named or (FINAL in sources and r.kind == Rater.Kind.CODER)]
     given = ledger.sparse_labels(ledger.codebook.fields, raters)
     parts = [(given.rows, given.fields, given.raters, given.values, given.rating_ids)]
-    for number, field in enumerate(ledger.codebook.fields if not sources or FINAL in sources else ()):
+    every = selection.options.finals
+    for number, field in enumerate(ledger.codebook.fields if every or not sources or FINAL in sources else ()):
         finals = ledger.sparse_finals(field)
-        decided = np.flatnonzero(finals.states == State.DECISION)
-        owner = (np.full(len(decided), number), np.full(len(decided), len(raters)))
-        parts.append((finals.rows[decided], *owner, finals.labels[decided], finals.decision_ids[decided]))
+        kept = np.flatnonzero(finals.states >= State.DECISION if every else finals.states == State.DECISION)
+        owner = (np.full(len(kept), number), len(raters) + finals.states[kept].astype(np.int64))
+        parts.append((finals.rows[kept], *owner, finals.labels[kept], finals.decision_ids[kept]))
     columns = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
     order = np.lexsort(columns[2::-1])
-    names = [(selection.names[rater], rater.kind) for rater in raters]
-    return [*names, (FINAL, "decision")], SparseLabels(*(column[order] for column in columns))
+    names = [(selection.names[rater], rater.kind, None) for rater in raters]
+    origins = [(FINAL, "decision" if state == State.DECISION else FINAL, state.words) for state in State]
+    return [*names, *origins], SparseLabels(*(column[order] for column in columns))
 
 
 def _describe_batch(
     selection: Selection,
-    raters: list[tuple[str, str]],
+    raters: list[tuple[str, str, str | None]],
     labels: SparseLabels,
     batch: Positions,
     attributes: dict[str, Column],
 ) -> Iterator[list[object]]:
-    ledger, with_text = selection.ledger, selection.options.text
+    ledger, with_text, every = selection.ledger, selection.options.text, selection.options.finals
     responses, demand, fields = ledger.responses, ledger.demand, ledger.codebook.fields
     span = {"response__gte": int(responses.ids[batch[0]]), "response__lte": int(responses.ids[batch[-1]])}
     remarked = Rating.objects.filter(**span).exclude(note="", failure="").values_list("id", "note", "failure")
@@ -133,14 +149,16 @@ def _describe_batch(
     for index, (row, key) in enumerate(zip(batch.tolist(), keys, strict=True)):
         coders = int(demand.coders[row])
         rule = (Round.Rule.MAJORITY if demand.majority[row] else Round.Rule.UNANIMITY).value if coders else None
-        tail = [coders or None, rule, "true" if responses.failed[row] else None, *(cells[index] for cells in extras)]
+        tail = [coders or None, rule, "true" if responses.failed[row] else None]
+        extra = [cells[index] for cells in extras]
         if responses.failed[row]:  # it has no rating, yet counts in every score
-            yield [*key, *[None] * len(_LABEL_COLUMNS), *tail]
+            yield [*key, *[None] * len(_LABEL_COLUMNS), *tail, *[None] * every, *extra]
         for number, rater, value, pk in islice(given, counts[row]):
-            field, (name, kind) = fields[number], raters[rater]
-            note, failure = (reasons.get(pk), "") if kind == "decision" else remarks.get(pk, ("", ""))
+            field, (name, kind, origin) = fields[number], raters[rater]
+            note, failure = (kind == "decision" and reasons.get(pk), "") if origin else remarks.get(pk, ("", ""))
             code, why = (None, (with_text and failure) or "failed") if value == FAILED else (field.decode(value), None)
-            yield [*key, name, kind, field.key, code, (with_text and note) or None, why, *tail]
+            label = [name, kind, field.key, code, (with_text and note) or None, why]
+            yield [*key, *label, *tail, *[origin] * every, *extra]
 
 
 def _name_rounds(selection: Selection, batch: Positions) -> list[str | None]:

@@ -30,13 +30,14 @@ class ExportForm(forms.Form):
         widget=forms.RadioSelect,
         initial="wide",
         choices=[
-            ("wide", "Wide table: one response a row, with a column for each rater and the final label"),
-            ("long", "Long table: one label a row, for statistics packages or another study"),
+            ("wide", "Wide table: a column for each rater, and for every final label"),
+            ("long", "Long table: one label a row. Of the final labels, it has only those that an adjudicator decided"),
+            ("finals", "Long table with every final label, and its origin, such as unanimous or decision"),
             ("submission", "Submission: a zip with one CSV for each system, for a benchmark’s own scorer"),
         ],
     )
     file_type = forms.ChoiceField(label="File type of a table", choices=FILE_TYPES)
-    round = forms.ChoiceField(label="Responses", required=False)
+    round = forms.ChoiceField(required=False)
     split = forms.ChoiceField(required=False)
     labels = forms.ChoiceField(label="Labels for a submission", required=False)
     no_answer_as = forms.ChoiceField(label="In a submission, replace “No answer” with", required=False)
@@ -62,16 +63,19 @@ class ExportForm(forms.Form):
             "attributes": [(name, name) for name in Responses(study).attribute_names],
             "no_answer_as": [("", "Nothing: tell me"), *((x.code, x.title) for x in study.codebook.primary.labels)],
         }
+        self.fields["round"].label = f"{study.codebook.subject.capitalize()}s"
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
-        if not choices["attributes"]:
-            del self.fields["attributes"]
+        for name in ["attributes"] * (not choices["attributes"]) + ["split"] * (not splits):
+            del self.fields[name]
 
     def read_options(self) -> ExportOptions:
         data = self.cleaned_data
         labels = data["labels"].split(",") if data["labels"] and data["format"] == "submission" else None
-        same = {name: data[name] for name in ("round", "split", "no_answer_as", "pseudonyms")}
-        return ExportOptions(labels=labels, attributes=data.get("attributes"), text=not data["no_text"], **same)
+        same = {
+            name: data[name] for name in ("round", "split", "no_answer_as", "pseudonyms", "attributes") if name in data
+        }
+        return ExportOptions(labels=labels, text=not data["no_text"], finals=data["format"] == "finals", **same)
 
 
 @study_page(Role.LEAD)
@@ -82,11 +86,14 @@ def show_overview(request: HttpRequest, member: Member) -> HttpResponse:
 
 @revealing_page
 def export(request: HttpRequest, member: Member) -> HttpResponseBase:
-    form = ExportForm(member.study, **posted(request))
+    form = ExportForm(
+        member.study, initial={key: request.GET.get(key) for key in ("split", "labels")}, **posted(request)
+    )
     if form.is_valid():
         with refusals_on(form):
-            format, file_type = form.cleaned_data["format"], form.cleaned_data["file_type"]
-            file, name = pack_export(member.study, format, file_type, form.read_options(), member.user)
+            options, data = form.read_options(), form.cleaned_data
+            format = "long" if options.finals else data["format"]
+            file, name = pack_export(member.study, format, data["file_type"], options, member.user)
             return FileResponse(file, as_attachment=True, filename=name)
     return render(request, "studies/export.html", {"form": form})
 

@@ -20,7 +20,13 @@ document.addEventListener("submit", (event) => {
   const question = submitter?.dataset.confirm ?? form.dataset.confirm;
   const repeated = last.form === form && last.body === body && timeStamp - last.timeStamp < 1000;
   if (repeated || (question && !confirm(question))) event.preventDefault();
-  else last = { form, body, timeStamp };
+  else {
+    last = { form, body, timeStamp };
+    // A download would leave the last try's errors on show. If they still hold, the answer repeats them.
+    for (const error of form.querySelectorAll(".notice.error[role=alert]")) error.remove();
+    for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+    document.querySelectorAll("main > .notice.error[role=status]").forEach((error) => error.remove());
+  }
 });
 // With a quick server the second click lands on the next page, where Freeze has become Unfreeze.
 document.addEventListener("click", (event) => {
@@ -29,7 +35,7 @@ document.addEventListener("click", (event) => {
 });
 
 // Back must not show the choices that led away above the figures that were there before.
-const filters = document.querySelectorAll("form[method=get]");
+const filters = document.querySelectorAll("form[method=get], form[role=search]");
 for (const form of filters) form.setAttribute("autocomplete", "off");
 addEventListener("pageshow", (event) => event.persisted && filters.forEach((form) => form.reset()));
 

@@ -23,6 +23,11 @@ class Command(command.Command):
         add("--round", default="", help="only the responses drawn in this round")
         add("--split", default="", help="only this split")
         add("--attributes", type=command.comma_list, metavar="NAME,...", help="add these to a table as columns")
+        add(
+            "--finals",
+            action="store_true",
+            help="a long table has every final label and its origin, not only decisions",
+        )
         add("--no-answer-as", default="", metavar="LABEL", help="what a submission holds in place of NO_ANSWER")
         add("--pseudonyms", action="store_true", help="replace coders' names")
         add("--no-text", dest="text", action="store_false", help="leave out prompts, responses and notes")

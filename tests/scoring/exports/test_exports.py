@@ -5,6 +5,9 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.access import unblind
+from annotation.importing.importer import import_files
+from annotation.labels import Ledger
+from scoring.exports import ExportOptions, export_study
 from tests.builders import decide, make_member, make_response, make_responses, make_round, make_study, rate, sign_in
 
 
@@ -129,3 +132,37 @@ def test_a_refused_submission_names_a_flag_or_the_pages_control(study, export, c
     unblind(lead := make_member(study, "lead", "lead"))
     page = sign_in(client, lead).post("/studies/trial/export/", {"format": "submission", "file_type": "csv"}).text
     assert f"under “{control}" in page and flag not in page
+
+
+def test_a_long_table_says_that_it_lacks_final_labels_and_gives_them_on_request(coded, export, tmp_path):
+    written = export_study(coded, "long", tmp_path / "some.csv", ExportOptions())
+    assert written.notices == ["The rows of `final` are the decisions: 1 of 3 final labels. --finals gives all."]
+    some, every = read(written.paths[0]), read(export("long", "every.csv", "--finals"))
+    assert [
+        (row["item"], row["kind"], row["label"], row["final_origin"]) for row in every if row["rater"] == "final"
+    ] == [
+        ("i0", "final", "home", "majority"),
+        ("i1", "decision", "visit", "decision"),
+        ("i3", "final", "NO_ANSWER", "no response"),
+    ]
+    assert [{key: row[key] for key in some[0]} for row in every if row["kind"] != "final"] == some
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.jsonl"])
+def test_importing_every_final_label_makes_no_decisions_of_them(coded, export, run, name):
+    fresh, path = make_study("fresh"), export("long", name, "--finals")
+    assert "Rows of the kind `final` were left out" in " ".join(import_files(fresh, [path]).notices)
+    assert Ledger(fresh).responses.attribute_names == []
+    assert read(export("long", f"again-{name}", "--finals", study="fresh")) == read(path)
+
+
+def test_the_page_and_the_api_give_every_final_label(coded, client):
+    coded.items.filter(key__in=["i0", "i2"]).update(split="a/b")
+    unblind(lead := make_member(coded, "lea", "lead"))
+    assert 'value="a/b" selected' in sign_in(client, lead).get("/studies/trial/export/", {"split": "a/b"}).text
+    reply = client.post("/studies/trial/export/", {"format": "finals", "file_type": "jsonl", "split": "a/b"})
+    assert reply.filename == "trial-a_b-long.jsonl"
+    rows = list(map(json.loads, (content := reply.getvalue()).splitlines()))
+    assert [(row["item"], row["final_origin"]) for row in rows if row["rater"] == "final"] == [("i0", "majority")]
+    query = {"format": "long", "file_type": "jsonl", "split": "a/b", "finals": "true"}
+    assert client.get("/api/v1/studies/trial/export/", query).getvalue() == content
