@@ -39,11 +39,13 @@ class Sample:
     notices: list[str]
 
 
-def read_sample(ledger: Ledger, field: Field, *, provisional: bool = False, every_wave: bool = False) -> Sample:
+def read_sample(
+    ledger: Ledger, field: Field, *, within: Mask | bool = True, provisional: bool = False, every_wave: bool = False
+) -> Sample:
     """Each system's finished waves, so that drawing more takes no figure away.
 
-    `provisional` adds the settled start of what is under way. `every_wave` is the design as it was drawn, whatever
-    has been coded, for drawing or planning more.
+    `within` is the responses that the figures are about. `provisional` adds the settled start of what is under way.
+    `every_wave` is the design as it was drawn, whatever has been coded, for drawing or planning more.
     """
     design = _Design(ledger, field)
     everything = np.full(design.system_count, len(design.waves))
@@ -57,10 +59,10 @@ def read_sample(ledger: Ledger, field: Field, *, provisional: bool = False, ever
     sample = design.merge(ends)
     # Crossing with a later wave's strata can leave thin ones where there were none.
     for back in range(2, max(map(len, choices), default=0) + 1):
-        if not sample.thin.any():
+        if not (thin := design.count(sample.thin & within)).any():
             break
         earlier = np.array([own[-min(back, len(own))] for own in choices], np.int64)
-        if (better := design.count(design.merge(earlier).thin) < design.count(sample.thin)).any():
+        if (better := design.count(design.merge(earlier).thin & within) < thin).any():
             sample = design.merge(ends := np.where(better, earlier, ends))
     return sample
 

@@ -209,3 +209,14 @@ def test_tuning_joins_nothing_that_no_draw_could_reach(study):
     make_round(study, size=4, where={"part": "b"})
     code(list_waiting(study))
     assert sample(study).thin.sum() == 7 and not sample(study).notices
+
+
+def test_a_top_up_of_one_part_serves_that_part_and_takes_nothing_from_the_whole(study):
+    for number in range(40):
+        make_response(study, f"i{number}", attributes={"part": "ab"[number < 1]})
+    make_round(study, size=4, seed=1)
+    top_up_round(study, "main", Draw(size=9, where={"part": "a"}))
+    code(list_waiting(study))
+    part = Ledger(study).responses.column("part").equals("a")
+    assert set(sample(study, within=part).weights[part]) == {0, 3}
+    assert set(sample(study).weights) == {0, 10}
