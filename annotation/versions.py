@@ -19,6 +19,7 @@ from annotation.labels.columns import Mask, locate
 from annotation.labels.ratings import encode_labels, is_current, is_whole
 from annotation.messages import Message
 from annotation.models import Assignment, CodebookVersion, Pick, Rater, Rating, Release, Round, Study, User
+from annotation.rounds.slots import stage_slots
 from annotation.storage.bulk import in_batches
 from annotation.storage.locks import read_snapshot, try_lock
 from annotation.studies import CODEBOOK, changing, excluding_imports, log_event, name_authors_since, require_open
@@ -230,6 +231,7 @@ def _refit_slots(study: Study, outgoing: int) -> None:
     Release.objects.filter(**claims).update(shown=outgoing)
     _free(_select_undone(study), outgoing)
     _restore_slots(study, outgoing)
+    stage_slots(study)
 
 
 def _select_slots(study: Study) -> QuerySet[Assignment]:

@@ -71,7 +71,8 @@ def decide(response, code):
 
 
 def make_round(study, name="main", coders=2, **options):
-    terms = {key: options.pop(key) for key in ("rule", "practice", "pass_mark", "tuning") if key in options}
+    names = ("rule", "practice", "pass_mark", "tuning", "overlap", "confirm")
+    terms = {key: options.pop(key) for key in names if key in options}
     return draw_round(study, name, Draw(**options), RoundOptions(coders=coders, **terms))
 
 

@@ -88,6 +88,8 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     shelf = next((shelf for shelf in Shelf if queue.count(shelf)), None)
     if not shelf:
         _require_version(ledger.version, stamp, "The response must be coded again before it can be decided.")
+        if ledger.demand.confirming.any() and not member.unblinded_at:
+            raise Refusal("This response is not in dispute. In its round, the labels of such a response stay hidden.")
         raise Refusal("This response is still being coded, so its labels stay hidden. Come back when it is done.")
     Exposure.objects.get_or_create(response_id=pk, coder_id=member.rater_id)
     ratings = Rating.objects.filter(pk__in=ledger.current_ids.tolist(), rater__kind=Rater.Kind.CODER)

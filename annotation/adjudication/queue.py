@@ -71,6 +71,10 @@ class Queue:
         allowed = ~ledger.responses.mask_of(held.values_list("response_id", flat=True)) & ~ledger.responses.failed
         disputed, decided = ledger.any_field(State.DISPUTED), ledger.any_field(State.DECISION)
         allowed &= disputed | decided | ~ledger.any_field(State.WAITING)
+        if not member.unblinded_at:
+            # In a confirm round, a label that needed no second coder is the mapper's, and its absence says the same.
+            lone = (ledger.demand.coders == 1) & (ledger.finals(ledger.codebook.primary).given.counts == 1)
+            allowed &= ~ledger.demand.confirming | ((disputed | decided) & ~lone)
         changed = np.isin(np.arange(len(disputed)), [row for row, _ in self.changed]) & ~disputed
         settled = ledger.any_field(*(state for state in State if state > State.DECISION))
         self.shelves: dict[Shelf, Mask] = {

@@ -12,6 +12,12 @@ from annotation.models import Role, Round, Study
 from annotation.rounds import sampling
 from annotation.rounds.design import Draw
 from annotation.rounds.progress import RoundProgress, list_warnings, measure_rounds
+from annotation.rounds.shares import parse_share
+
+
+class _Share(Number):
+    def to_internal_value(self, data: Any) -> float:
+        return parse_share(str(data))
 
 
 def _names(help: str) -> serializers.ListField:
@@ -34,10 +40,17 @@ _OPTIONS = {
     "practice": flag("For training: drawn from responses that have final labels."),
     "pass_mark": Number(default=None, allow_null=True, help_text="The share of practice that must be right."),
     "tuning": flag("Its labels will be used to improve a mapper."),
+    "overlap": _Share(default=None, allow_null=True, help_text="One coder each, and `coders` on this random share."),
+    "confirm": _Share(
+        default=None,
+        allow_null=True,
+        help_text="One coder each, and `coders` where the first differs from `mapper` and on this random share.",
+    ),
 }
 _ALL = flag("Every response that fits.")
 COUNTS = dict.fromkeys(("responses", "ratings", "asked", "settled", "disputed", "waiting"), int)
 _ROUND = {"name": str, "purpose": str, "coders": int, "rule": str, "tuning": bool, "pass_mark": float | None}
+_ROUND |= {"overlap": float | None, "confirm": float | None, "mapper": str | None, "marked": int}
 RoundDetail = shape(
     "RoundDetail",
     **_ROUND,
@@ -49,7 +62,8 @@ RoundDetail = shape(
 
 
 def _describe(progress: RoundProgress) -> dict[str, Any]:
-    return vars(progress.round) | {name: getattr(progress, name) for name in COUNTS}
+    counts = {name: getattr(progress, name) for name in (*COUNTS, "marked")}
+    return vars(progress.round) | counts | {"mapper": progress.round.mapper or None}
 
 
 def _describe_fully(study: Study, name: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from annotation.coding.claims import HOLD, Claim, coding_as, find_claim, first_u
 from annotation.errors import Frozen, Refusal
 from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, CodebookVersion, Exposure, Member, Rating, Release, Standing, Study
+from annotation.rounds.slots import stage_response
 from annotation.storage.bulk import has_row
 from annotation.text import hash_json, storable
 
@@ -120,9 +121,13 @@ def store_answer(
     )
     if superseded or not _answers_present_codebook(member, rating):
         _set_aside(claim, rating, late)
-        return Saved(claim, rating, late)
-    _settle_slot(member, claim, rating)
-    return Saved(claim, rating, replaced=current)
+        saved = Saved(claim, rating, late)
+    else:
+        _settle_slot(member, claim, rating)
+        saved = Saved(claim, rating, replaced=current)
+    if claim.staged:
+        stage_response(member.study, claim.response_id)
+    return saved
 
 
 def _require_version(study: Study, number: int) -> CodebookVersion:
@@ -259,3 +264,4 @@ def skip_assignment(member: Member, key: str, reason: str) -> None:
                 response_id=slot.response_id, rater_id=member.rater_id, version=version, round=claim.round, values={}
             )
         release(slot, Release.Cause.SKIPPED, reason)
+        stage_response(member.study, slot.response_id)

@@ -19,10 +19,12 @@ from annotation.errors import NotFound
 from annotation.labels.ratings import is_whole
 from annotation.models import Assignment, Exposure, Member, Pick, Rating, Release, Round, Study, User
 from annotation.rounds.practice import Practice, mark_practice
+from annotation.rounds.slots import LOCK_STAGES, order_stages
 from annotation.storage.bulk import has_row, read_row, read_values
 from annotation.studies import changing
 
 HOLD = timedelta(minutes=30)
+_FURTHER_SEARCHED = 200
 NO_ASSIGNMENT = "There is no such assignment, or it is not yours."
 # What `Round.objects` gives.
 _PUBLISHED_ROUNDS = """
@@ -30,6 +32,11 @@ _PUBLISHED_ROUNDS = """
     AND NOT EXISTS (SELECT 1 FROM annotation_drawing WHERE id = r.drawing)
     AND NOT EXISTS (SELECT 1 FROM annotation_import WHERE id = r.source_id AND published_at IS NULL)
     ORDER BY id
+"""
+OFFERED = Q(coder=None) & ~Q(stage=Assignment.Stage.RESERVE)
+_ROUND = """
+    SELECT *, EXISTS (SELECT 1 FROM annotation_round WHERE study_id = r.study_id AND confirm IS NOT NULL) AS staged
+    FROM annotation_round r WHERE id = %s
 """
 _OWN_OR_EXPIRED = """
     SELECT 1 FROM annotation_assignment a WHERE expires_at IS NOT NULL
@@ -60,6 +67,8 @@ class Claim:
     slot: Assignment | None
     ended: Release | None = None
     """Set once the key has lost its own slot. `slot` is then a later one of the same coder's."""
+    staged: bool = True
+    """False where the study is known to have no confirm round, which spares a save one query."""
 
     @property
     def practice(self) -> bool:
@@ -86,9 +95,11 @@ def coding_as(member: Member) -> Iterator[None]:
 
 
 def lock_coder(member: Member) -> None:
-    """Makes one coder's requests wait for each other. SQLite's one write lock already does."""
+    """Makes one coder's requests wait for each other, and takes `lock_stages`. SQLite's one write lock already does."""
     if connection.features.has_select_for_update:
-        read_values("SELECT 1 FROM annotation_rater WHERE id = %s FOR NO KEY UPDATE", [member.rater_id])
+        stages = f"(SELECT COUNT(*) FROM ({LOCK_STAGES}) locked)"
+        sql = f"SELECT {stages} FROM annotation_rater WHERE id = %s FOR NO KEY UPDATE"
+        read_values(sql, [member.study_id, member.rater_id])
 
 
 def find_holder(user: User, key: str) -> Member | None:
@@ -104,9 +115,9 @@ def find_holder(user: User, key: str) -> Member | None:
 
 def find_claim(member: Member, key: str, *, lock: bool = False) -> Claim:
     slot = read_row(Assignment, 'coder_id = %s AND "key" = %s', [member.rater_id, key], lock=lock)
-    if slot and (round := read_row(Round, "id = %s", [slot.round_id])):
+    if slot and (round := next(iter(Round.everything.raw(_ROUND, [slot.round_id])), None)):
         slot.round = round
-        return Claim(key, round, slot.response_id, slot)
+        return Claim(key, round, slot.response_id, slot, staged=bool(vars(round)["staged"]))
     if not (ended := Release.objects.select_related("round").filter(key=key, coder=member.rater_id).last()):
         raise NotFound(NO_ASSIGNMENT)
     # The coder may since have claimed the same response again, under a new key.
@@ -133,10 +144,11 @@ def hold_next(member: Member) -> Assignment | Idle:
     # Going on from the coder's last slot keeps this quick however much they have done. Freed slots lie behind it.
     for onward in (True, False):
         for round in rounds:
-            if slot := _find_open(member, round, onward=onward):
-                return hold(slot, member, timezone.now() + HOLD)
+            for stage in order_stages(round):
+                if slot := _find_open(member, round, stage, onward=onward):
+                    return hold(slot, member, timezone.now() + HOLD)
     # On PostgreSQL, a slot that someone else is claiming at this moment still looks free.
-    unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | Q(coder=None), round__in=rounds)
+    unanswered = codable_slots(member).filter(Q(expires_at__isnull=False) | OFFERED, round__in=rounds)
     return Idle.HELD if unanswered.exists() else Idle.FINISHED
 
 
@@ -188,22 +200,32 @@ def _filter_codable(study: Study, coder: int) -> QuerySet[Assignment]:
     )
 
 
-def _find_open(member: Member, round: Round, *, onward: bool) -> Assignment | None:
+def _find_open(member: Member, round: Round, stage: str | None, *, onward: bool) -> Assignment | None:
     codebooks = tuple((version.pk, version.source, version.keeps_labels) for version in member.study.history)
-    for slot in Assignment.everything.raw(*_write_search(member.study, codebooks, member.rater_id, round.pk, onward)):
+    search = _write_search(member.study, codebooks, member.rater_id, round.pk, stage, onward)
+    for slot in Assignment.everything.raw(*search):
         slot.round = round
         return slot
     return None
 
 
 @lru_cache(maxsize=1024)
-def _write_search(study: Study, codebooks: Hashable, coder: int, round: int, onward: bool) -> tuple[str, Any]:
+def _write_search(
+    study: Study, codebooks: Hashable, coder: int, round: int, stage: str | None, onward: bool
+) -> tuple[str, Any]:
     """The SQL for a coder's next open slot in a round. It changes only with the study's `codebooks`."""
-    slots = _filter_codable(study, coder).filter(round=round, coder=None)
+    slots = _filter_codable(study, coder).filter(round=round, coder=None, **({"stage": stage} if stage else {}))
     last = Assignment.objects.filter(round=round, coder=coder).order_by("-id").values("id")[:1]
-    slots = slots.filter(id__gt=Coalesce(Subquery(last), 0)) if onward else slots
+    if onward and stage == Assignment.Stage.FURTHER:
+        # These open behind the coder. Many may follow the coder's own ratings, so only the earliest are searched.
+        earliest = Assignment.everything.filter(round=round, coder=None, stage=stage).order_by("id")
+        slots = _filter_codable(study, coder).filter(id__in=earliest.values("id")[:_FURTHER_SEARCHED])
+        slots = slots.filter(coder=None, stage=stage)
+    elif onward:
+        slots = slots.filter(id__gt=Coalesce(Subquery(last), 0))
     # Told only to order by id, PostgreSQL sorts every free slot or walks the whole table, and not the index.
-    first = slots.select_for_update(skip_locked=True, of=("self",)).order_by("coder_id", "id")[:1]
+    order = ("id",) if stage else ("coder_id", "id")
+    first = slots.select_for_update(skip_locked=True, of=("self",)).order_by(*order)[:1]
     return first.query.sql_with_params()
 
 

@@ -3,9 +3,11 @@
 from statistics import median
 from typing import Any
 
+from django.db.models import Q
+
 from annotation.blinding import blind
 from annotation.coding.answers import Late, OwnRatings, Saved, stamp_answer
-from annotation.coding.claims import Claim, codable_slots
+from annotation.coding.claims import OFFERED, Claim, codable_slots
 from annotation.models import Assignment, Member, Pick, Rating, Response, Round, Standing, Study
 from annotation.rendering import render_markdown
 from annotation.rounds.practice import Practice, is_right, list_marks
@@ -111,11 +113,19 @@ def measure_progress(member: Member) -> dict[str, Any]:
 
 
 def _count_free(member: Member) -> int:
-    """Checking every slot of a vast round would stall the save that asked, so that gets an upper bound."""
+    """Checking every slot of a vast round would stall the save that asked, so that gets an upper bound.
+
+    Slots in reserve count while any work is left, or the number would tell how often others matched the mapper.
+    """
     rounds = Round.objects.filter(study=member.study).exclude(purpose=Round.Purpose.PRACTICE)
     slots = Assignment.objects.filter(round__in=rounds)
     if not slots.filter(coder=None)[COUNTED_SLOTS:].exists():
-        return codable_slots(member).filter(round__in=rounds, coder=None).values("response").distinct().count()
+        codable = codable_slots(member).filter(round__in=rounds)
+        if rounds.exclude(confirm=None).exists():
+            held = Q(expires_at__isnull=False)
+            if not slots.filter(held, coder=member.rater_id).exists() and not codable.filter(OFFERED | held).exists():
+                return 0
+        return codable.filter(coder=None).values("response").distinct().count()
     drawn = min(Pick.objects.filter(round__in=rounds).count(), Response.everything.filter(study=member.study).count())
     return drawn - slots.filter(coder=member.rater_id).count()
 

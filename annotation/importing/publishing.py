@@ -11,6 +11,7 @@ from annotation.importing.rounds import finish_slots
 from annotation.jobs.batches import BatchWriter
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
 from annotation.rounds.sampling import record_external_sample
+from annotation.rounds.slots import lock_stages, stage_slots
 from annotation.studies import excluding_imports, log_event
 
 _SWEPT_AT_ONCE = 2000
@@ -26,6 +27,7 @@ def lock_imports(study: Study) -> Iterator[None]:
 
 @transaction.atomic
 def publish_import(record: Import, plan: ImportPlan, by: User | None, detail: str) -> None:
+    lock_stages(record.study)
     if plan.fills:
         _apply_fills(record, plan)
     finish_slots(plan)
@@ -33,6 +35,7 @@ def publish_import(record: Import, plan: ImportPlan, by: User | None, detail: st
     record.save(update_fields=["published_at"])
     if sample := plan.sample:
         record_external_sample(record, sample.name, [response.pk for response in sample.responses], sample.strata)
+    stage_slots(record.study)
     log_event(record.study, by, "imported", detail)
 
 

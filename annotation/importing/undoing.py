@@ -32,6 +32,7 @@ from annotation.models import (
 )
 from annotation.rounds import drawing
 from annotation.rounds.frames import unpack_frame
+from annotation.rounds.slots import stage_slots
 from annotation.storage.bulk import in_batches
 from annotation.studies import changing, log_event, require_open
 from annotation.text import count_of, join_words
@@ -53,6 +54,7 @@ def undo_import(study: Study, number: int, *, by: User | None = None) -> str:
             _reopen_slots(record)
             _hand_over_raters(record)
             Import.objects.filter(pk=record.pk).update(published_at=None)
+            stage_slots(study)
             log_event(
                 study, by, "undid import", "; ".join([f"{number}: {name_files(record)}", *describe_changes(record)])
             )

@@ -13,7 +13,8 @@ from annotation.codebook.pooling import Pooling
 from annotation.codebook.votes import Votes
 from annotation.errors import NotFound
 from annotation.labels.columns import Mask, Positions, locate
-from annotation.labels.finals import Finals, State, find_breaches, load_demand, load_picks, regroup, settle, spread
+from annotation.labels.demand import load_demand, load_requests
+from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, spread
 from annotation.labels.ratings import FAILED, MISSING, CurrentDecisions, CurrentRatings, Labels
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
@@ -96,8 +97,10 @@ class Ledger:
             ratings = Rating.objects.filter(**(scope or {"rater__study": study}))
             self._ratings = CurrentRatings(ratings, self.responses, self._find_whole, self.pooling.counted_versions)
             self._decisions = CurrentDecisions(Decision.objects.filter(version__study=study, **scope), self.responses)
-            self._picks = load_picks(self.rounds, self.responses, scope)
-            self.demand = load_demand(study, self.rounds, self._picks, self.responses, self._list_rated(), scope)
+            self.requests = load_requests(
+                self.rounds, self.responses, self._ratings, self._coder_ids, self.pooling, scope
+            )
+            self.demand = load_demand(study, self.requests.values(), self.responses, self.list_rated(), scope)
         self._finals: dict[str, Finals] = {}
         self._settled: dict[str, Finals] = {}
         self._breaches: dict[int, Positions] = {}
@@ -119,7 +122,7 @@ class Ledger:
         return pick_round(self.rounds, name)
 
     def picked(self, round: Round) -> Mask:
-        return self._picks[round.pk]
+        return self.requests[round.pk].picked
 
     def labels(self, rater: Rater, field: Field) -> Labels:
         """What the rater itself gave."""
@@ -143,6 +146,12 @@ class Ledger:
     def current_ids(self) -> Positions:
         """Of all ratings that count."""
         return self._ratings.ids[self._ratings.counted]
+
+    def list_rated(self) -> tuple[Positions, Positions]:
+        """The ids of coders, and of the responses where their answer covers every field that applies."""
+        found, values = self._read(self.codebook.primary, self._coder_ids)
+        found = found[self._ratings.whole[found] & (values >= 0)]
+        return self._ratings.raters[found], self.responses.ids[self._ratings.rows[found]]
 
     def finals(self, field: Field) -> Finals:
         return self.sparse_finals(field).over_all(len(self.responses))
@@ -270,12 +279,6 @@ class Ledger:
         for finals in map(self.sparse_finals, self.codebook.fields):
             states[finals.rows, finals.states] = True
         return states
-
-    def _list_rated(self) -> tuple[Positions, Positions]:
-        """The ids of coders, and of the responses where their answer covers every field that applies."""
-        found, values = self._read(self.codebook.primary, self._coder_ids)
-        found = found[self._ratings.whole[found] & (values >= 0)]
-        return self._ratings.raters[found], self.responses.ids[self._ratings.rows[found]]
 
     def _find_coded(self, field: Field) -> Field:
         return self.codebook.field(grouping.field) if (grouping := self.codebook.grouping(field.key)) else field

@@ -3,8 +3,8 @@
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,7 @@ class CurrentRatings:
             empty[number] = not answer
             for key, code in answer.items():
                 self._codes[key][number] = code
+        self._texts = values.names
         self._encoded: dict[str, tuple[Positions, Labels]] = {}
         withdrawn = empty[values.codes]
         rows = responses.rows_of(response_ids)
@@ -106,6 +107,13 @@ class CurrentRatings:
         kept = (places >= 0) & np.isin(self._versions[found], versions)
         found, values = found[kept], values[places[kept]]
         return found[values != MISSING], values[values != MISSING]
+
+    def list_answers(self, raters: Positions, within: Mask) -> Iterator[tuple[int, int, int, dict[str, str]]]:
+        """The id, row, version and values of these raters' ratings of some responses."""
+        own, parse = self.by_rater.find(raters), cache(lambda number: json.loads(self._texts[number]))
+        own = own[within[self.rows[own]]]
+        columns = (column[own].tolist() for column in (self.ids, self.rows, self._versions, self._answers))
+        return ((pk, row, version, parse(answer)) for pk, row, version, answer in zip(*columns, strict=True))
 
     def count_outside(self, raters: Positions, versions: list[int]) -> int:
         own = self.by_rater.find(raters)

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from annotation.models.data import Importable, Published, Response, Row, new_handle
 from annotation.models.labels import Rater
-from annotation.models.studies import Study
+from annotation.models.studies import CodebookVersion, Study
 
 
 class Drawing(models.Model):
@@ -55,12 +55,24 @@ class Round(Importable, Drawable):
     draws = models.JSONField(default=list, help_text="what was asked for at each draw, with its seed")
     tuning = models.BooleanField(default=False, help_text="its labels were used to improve a mapper")
     pass_mark = models.FloatField(null=True)
+    overlap = models.FloatField(null=True, help_text="only this random share gets `coders` ratings; the rest get one")
+    confirm = models.FloatField(null=True, help_text="as `overlap`, but also wherever a coder differs from the mapper")
     created_at = models.DateTimeField(default=timezone.now)
 
     objects: ClassVar[WholeRounds] = WholeRounds()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_round_a_name")]
+
+    @property
+    def share(self) -> float | None:
+        """The share that each draw marks at random, if any."""
+        return self.confirm or self.overlap
+
+    @property
+    def mapper(self) -> str:
+        """The version that a confirm round checks, such as `gpt@2`."""
+        return str(self.draws[0]["mapper"]) if self.confirm and self.draws else ""
 
 
 class Stratum(models.Model):
@@ -81,6 +93,11 @@ class Pick(Drawable):
     response = models.ForeignKey(Response, models.CASCADE, related_name="picks")
     answer = models.JSONField(null=True, help_text="practice only: the right code by field key")
     reason = models.TextField(blank=True)
+    marked = models.BooleanField(db_default=False, help_text="in the round's random share")
+    chance = models.FloatField(null=True, help_text="of being marked")
+    # A copy, so that running the mapper again or undoing its import cannot change the design.
+    mapped = models.JSONField(null=True, help_text="confirm only: the mapper's code by field key, when it was drawn")
+    mapped_under = models.ForeignKey(CodebookVersion, models.CASCADE, null=True, related_name="+", db_index=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["round", "response"], name="one_pick_a_response")]
@@ -89,6 +106,13 @@ class Pick(Drawable):
 class Assignment(Drawable):
     """A slot: open without a coder, held while it has an expiry, then done. Slots are made in shuffled order."""
 
+    class Stage(models.TextChoices):
+        """Of a confirm round's slot: see `annotation.rounds.slots`."""
+
+        FIRST = "first"
+        RESERVE = "reserve", "Not offered to anyone"
+        FURTHER = "further"
+
     round = models.ForeignKey(Round, models.CASCADE, related_name="assignments", db_index=False)
     response = models.ForeignKey(Response, models.CASCADE, related_name="assignments", db_index=False)
     slot = models.PositiveIntegerField()
@@ -96,6 +120,7 @@ class Assignment(Drawable):
     key = models.CharField(max_length=32, null=True, help_text="random, and new at each claim")  # noqa: DJ001
     expires_at = models.DateTimeField(null=True)
     shown = models.PositiveIntegerField(null=True, help_text="the number of the codebook version that the coder got")
+    stage = models.CharField(max_length=7, choices=Stage, null=True)  # noqa: DJ001
 
     class Meta:
         constraints = [
@@ -108,6 +133,9 @@ class Assignment(Drawable):
         indexes = [
             models.Index(fields=["round", "coder", "id"], name="assignment_in_order"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="assignment_held"),
+            models.Index(
+                fields=["round", "stage", "id"], condition=Q(stage__isnull=False, coder=None), name="assignment_staged"
+            ),
         ]
 
 

@@ -11,7 +11,7 @@ from django.db.models import Max, Q
 
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
-from annotation.labels.columns import Positions, load_columns
+from annotation.labels.columns import Mask, Positions, load_columns
 from annotation.models import Assignment, Drawing, Pick, Round, Study
 from annotation.storage.bulk import delete_with_dependants, insert_rows
 from annotation.storage.locks import try_lock
@@ -38,29 +38,45 @@ def begin_drawing(study: Study) -> Drawing:
         return Drawing.objects.create(study=study)
 
 
-def write_picks(drawing: Drawing, round: Round, rows: Iterable[tuple[int, str | None, str]]) -> None:
-    """Each row is a response's id, and for practice its answer, as JSON, and the reason."""
-    _write(drawing, round, Pick, ("response_id", "answer", "reason"), rows)
+def write_picks(drawing: Drawing, round: Round, rows: Iterable[tuple[Any, ...]], columns: Sequence[str] = ()) -> None:
+    """Each row is a response's id, for practice its answer, as JSON, and the reason, and then any other `columns`."""
+    _write(drawing, round, Pick, ("response_id", "answer", "reason", *columns), rows)
 
 
-def count_lacking(study: Study, round: Round, ids: Positions, without: Round | None = None) -> Positions:
-    """The slots that each response still needs. A rating counts once across rounds, so theirs serve this one too."""
+def count_lacking(
+    study: Study, round: Round, ids: Positions, marked: Mask, without: Round | None = None
+) -> tuple[Positions, Positions]:
+    """The slots that each response still needs, at once and in reserve.
+
+    A rating counts once across rounds, so theirs serve this one too.
+    """
+    none = np.zeros(len(ids), np.int64)
     if round.purpose == Round.Purpose.PRACTICE:
-        return np.zeros(len(ids), np.int64)
+        return none, none
     rounds = Round.everything.filter(study=study).exclude(purpose=Round.Purpose.PRACTICE)
     slots = Assignment.everything.filter(round__in=rounds.exclude(pk=without.pk) if without else rounds)
+    if not round.confirm:
+        slots = slots.exclude(coder=None, stage__in=(Assignment.Stage.RESERVE, Assignment.Stage.FURTHER))
     (others,), _ = load_columns(slots, ("response_id",))
     others.sort()
-    return np.maximum(round.coders - (np.searchsorted(others, ids, "right") - np.searchsorted(others, ids, "left")), 0)
+    have = np.searchsorted(others, ids, "right") - np.searchsorted(others, ids, "left")
+    lacking = np.maximum(np.where(marked | (not round.overlap), round.coders, 1) - have, 0)
+    reserve = lacking - (have == 0) if round.confirm else none
+    return lacking - reserve, reserve
 
 
 def write_slots(drawing: Drawing, round: Round, ids: Positions, without: Round | None = None) -> None:
-    """In an order that nothing else predicts, which is the order in which coders get them."""
-    lacking = count_lacking(drawing.study, round, ids, without)
+    """After the picks, and in an order that nothing else predicts, which is the order in which coders get them."""
+    (marked,), _ = load_columns(Pick.everything.filter(round=round, marked=True), ("response_id",))
+    lacking, reserve = count_lacking(drawing.study, round, ids, np.isin(ids, marked), without)
     start = 1 + (round.assignments.aggregate(last=Max("slot"))["last"] or 0)
-    order = np.random.default_rng().permutation(len(ids))
-    rows = ((int(ids[row]), start + number) for row in order for number in range(lacking[row]))
-    _write(drawing, round, Assignment, ("response_id", "slot"), rows)
+    first = Assignment.Stage.FIRST.value if round.confirm else None
+    rows = (
+        (int(ids[row]), start + number, first if number < lacking[row] else Assignment.Stage.RESERVE.value)
+        for row in np.random.default_rng().permutation(len(ids))
+        for number in range(lacking[row] + reserve[row])
+    )
+    _write(drawing, round, Assignment, ("response_id", "slot", "stage"), rows)
 
 
 def _write(

@@ -9,9 +9,11 @@ from django.db.models.functions import Length
 
 from annotation.blinding import has_text, warn_of_prompts
 from annotation.labels import Ledger, State
+from annotation.labels.columns import Mask
 from annotation.labels.ratings import is_whole
 from annotation.models import Pick, Rater, Rating, Response, Round, Standing, Study
 from annotation.rounds.practice import warn_of_overlap
+from annotation.text import count_of
 
 CHARACTERS_A_SECOND = 100  # about 1,000 words a minute, four times the usual speed of reading
 HASTE_RULE = (
@@ -28,14 +30,27 @@ class RoundProgress:
     ratings: int
     settled: int
     disputed: int
-
-    @property
-    def asked(self) -> int:
-        return self.responses * self.round.coders
+    asked: int
+    """In a confirm round it grows, as first coders differ from the mapper."""
+    marked: int
+    begun: int
+    """The responses that have a rating."""
+    coder_ids: set[int]
+    """Of a confirm round: who has rated its responses. While they are blind, its counts would tell them too much."""
 
     @property
     def waiting(self) -> int:
         return self.responses - self.settled - self.disputed
+
+
+def describe_coding(round: Round) -> str:
+    """Who codes its responses, to follow "for"."""
+    if round.purpose == Round.Purpose.PRACTICE:
+        return "every coder"
+    if not round.share:
+        return f"{count_of(round.coders, 'coder')} each"
+    where = f"where the first differs from {round.mapper} and " if round.confirm else ""
+    return f"1 coder each, and {round.coders} {where}on a random {100 * round.share:.3g}%"
 
 
 def list_warnings(round: Round) -> list[str]:
@@ -64,10 +79,27 @@ def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
     settled, given = (finals.states >= State.DECISION) & ~disputed, finals.given.counts
     progress = []
     for round in ledger.rounds:
-        picked = ledger.picked(round)
-        counts = (picked, np.minimum(given[picked], round.coders), settled[picked], disputed[picked])
-        progress.append(RoundProgress(round, *(int(count.sum()) for count in counts)))
+        request = ledger.requests[round.pk]
+        picked = request.picked
+        progress.append(
+            RoundProgress(
+                round,
+                responses=int(picked.sum()),
+                ratings=int(np.minimum(given, request.coders).sum()),
+                settled=int(settled[picked].sum()),
+                disputed=int(disputed[picked].sum()),
+                asked=int(request.coders.sum()),
+                marked=int(request.marked.sum()),
+                begun=int(np.count_nonzero(given[picked])),
+                coder_ids=_find_raters(ledger, picked) if round.confirm else set(),
+            )
+        )
     return progress
+
+
+def _find_raters(ledger: Ledger, responses: Mask) -> set[int]:
+    raters, ids = ledger.list_rated()
+    return set(raters[responses[ledger.responses.rows_of(ids)]].tolist())
 
 
 class _PromptLength(Func):

@@ -17,6 +17,8 @@ from annotation.rounds.design import Draw, PlannedStratum, find_eligible, plan_s
 from annotation.rounds.drawing import begin_drawing, count_lacking, lock_rounds, write_picks, write_slots
 from annotation.rounds.frames import make_stratum
 from annotation.rounds.practice import find_answers, find_practice_pool, warn_of_overlap
+from annotation.rounds.shares import check_shares, list_marked_picks, mark_share, pin_confirmed
+from annotation.rounds.slots import stage_slots
 from annotation.rounds.weights import read_sample
 from annotation.storage.bulk import insert_rows
 from annotation.studies import changing, check_name, log_event, name_last_actor, require_open
@@ -34,6 +36,10 @@ class RoundOptions:
     practice: bool = False
     pass_mark: float | None = None
     tuning: bool = False
+    overlap: float | None = None
+    """One coder each, and `coders` on this random share."""
+    confirm: float | None = None
+    """The same, and `coders` too wherever the first differs from the draw's mapper."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +51,17 @@ class DrawOutcome:
     draw: Draw
     strata: list[PlannedStratum]
     rows: Positions
+    marked: Mask
+    """Which of `rows` are in the round's random share."""
 
     @property
     def ids(self) -> Positions:
         return self.ledger.responses.ids[self.rows]
 
     def count_ratings(self) -> int:
-        return int(count_lacking(self.ledger.study, self.round, self.ids).sum())
+        """A confirm round asks for more, wherever a coder differs from the mapper."""
+        lacking, reserve = count_lacking(self.ledger.study, self.round, self.ids, self.marked)
+        return int(lacking.sum() + reserve[self.marked].sum())
 
     def list_warnings(self) -> list[str]:
         study, mask_of = self.ledger.study, self.ledger.responses.mask_of
@@ -77,7 +87,10 @@ def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) ->
         rule=options.rule,
         pass_mark=options.pass_mark,
         tuning=options.tuning,
+        overlap=options.overlap,
+        confirm=options.confirm,
     )
+    check_shares(round, draw)
     return _draw(Ledger(study), round, draw)
 
 
@@ -98,7 +111,7 @@ def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None,
             )
         if round.purpose != Round.Purpose.PRACTICE and draw.targeted != (round.purpose == Round.Purpose.TARGETED):
             raise Refusal(f"{name} is a {round.purpose} round, and random and targeted draws cannot share one.")
-        return _store(_draw(ledger, round, draw), by)
+        return _store(_draw(ledger, round, pin_confirmed(ledger, round, draw)), by)
 
 
 def remove_round(round: Round, *, by: User | None = None) -> None:
@@ -115,6 +128,7 @@ def remove_round(round: Round, *, by: User | None = None) -> None:
             round.assignments.filter(coder__isnull=False).delete()
             round.releases.all().delete()
             Round.objects.filter(pk=round.pk).update(drawing=begin_drawing(study).pk)
+            stage_slots(study)
             log_event(study, by, "removed a round", round.name)
 
 
@@ -148,8 +162,11 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     earlier = None
     if round.pk and round.purpose == Round.Purpose.RANDOM and not round.tuning:
         # All random rounds are one merged sample, and a top-up must leave each of its strata usable.
-        merged = read_sample(ledger, ledger.codebook.primary)
+        merged = read_sample(ledger, ledger.codebook.primary, every_wave=True)
         earlier, taken, eligible = merged.strata, taken | merged.drawn, eligible & ~merged.certain
+    elif round.purpose == Round.Purpose.RANDOM and not round.tuning and (draw.size or draw.per_system):
+        # Weights leave out what stands only for itself, so drawing it would leave a stratum short.
+        eligible = eligible & ~read_sample(ledger, ledger.codebook.primary, every_wave=True).certain
     if not (free := int((eligible & ~taken).sum())):
         raise Refusal("No response is left that fits this round, so nothing was drawn.")
     if draw.size and draw.size > free:
@@ -157,7 +174,7 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     draw = _pin_seed_and_mapper(ledger, draw)
     strata = plan_strata(ledger, draw, eligible, taken, earlier)
     chosen = _choose(responses, strata, taken, draw.seed)
-    return DrawOutcome(ledger, round, draw, strata, chosen)
+    return DrawOutcome(ledger, round, draw, strata, chosen, mark_share(ledger, round, chosen, draw.seed))
 
 
 def _store(drawn: DrawOutcome, by: User | None) -> Round:
@@ -171,16 +188,20 @@ def _store(drawn: DrawOutcome, by: User | None) -> Round:
     if round.purpose == Round.Purpose.PRACTICE:  # coders get these in the order of the picks
         write_picks(drawing, round, list(find_answers(ledger, np.random.default_rng().permutation(drawn.rows))))
     else:
-        write_picks(drawing, round, ((int(pk), None, "") for pk in np.sort(drawn.ids)))
+        if round.share:
+            write_picks(drawing, round, *list_marked_picks(ledger, round, drawn.draw, drawn.rows, drawn.marked))
+        else:
+            write_picks(drawing, round, ((int(pk), None, "") for pk in np.sort(drawn.ids)))
         write_slots(drawing, round, drawn.ids)
     round.draws = [*round.draws, {key: value for key, value in asdict(drawn.draw).items() if value or value == 0}]
     strata = [make_stratum(round, each.name, ledger.responses.ids[each.rows], each.wanted) for each in drawn.strata]
-    with changing(study):
+    with changing(study, alone=any(each.confirm for each in [round, *ledger.rounds])):
         if round.purpose == Round.Purpose.PRACTICE and study.versions.count() != ledger.version.number:
             raise Refusal("The codebook changed while the round was drawn, so nothing was kept. Draw it again.")
         round.save(update_fields=["draws"])
         Stratum.objects.bulk_create(strata)
         drawing.delete()
+        stage_slots(study)
         log_event(study, by, "drew", f"{len(drawn.rows):,} responses into {round.name}, seed {drawn.draw.seed}")
     return round
 

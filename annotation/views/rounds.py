@@ -18,7 +18,7 @@ from annotation.models import Member, Pick, Release, Role, Round
 from annotation.names import pick_round
 from annotation.rounds.design import Draw
 from annotation.rounds.practice import Practice, mark_coders, read_solution, set_answer, waive_practice
-from annotation.rounds.progress import list_warnings, measure_rounds
+from annotation.rounds.progress import describe_coding, list_warnings, measure_rounds
 from annotation.rounds.sampling import (
     MAX_CODERS,
     RoundOptions,
@@ -28,6 +28,7 @@ from annotation.rounds.sampling import (
     remove_round,
     top_up_round,
 )
+from annotation.rounds.shares import parse_share
 from annotation.text import count_of
 from annotation.views.forms import EditForm, posted, refusals_on
 
@@ -106,6 +107,17 @@ class RoundForm(DrawForm):
         },
     )
     coders = forms.IntegerField(label="Coders for each response", min_value=1, max_value=MAX_CODERS, initial=2)
+    second = forms.ChoiceField(
+        label="Which responses get that many?",
+        choices={
+            "": "All",
+            "overlap": "A random share",
+            "confirm": "Where the mapper differs, and a random share",
+        },
+        help_text="The others get one coder. Coders are not told which is which.",
+        required=False,
+    )
+    share = forms.CharField(label="The random share", help_text="Such as 25% or 0.25.", required=False)
     rule = forms.ChoiceField(
         label="A label is final when",
         choices={Round.Rule.UNANIMITY.value: "all its coders agree", Round.Rule.MAJORITY.value: "more than half agree"},
@@ -113,12 +125,18 @@ class RoundForm(DrawForm):
     pass_mark = forms.IntegerField(
         label="Pass mark for practice, in percent", min_value=1, max_value=100, required=False
     )
-    field_order = ["name", "use", "amount", "number", "coders", "rule"]
+    field_order = ["name", "use", "amount", "number", "coders", "rule", "second", "share"]
 
     def read_options(self) -> RoundOptions:
         data = self.cleaned_data
         mark = data["pass_mark"] and data["pass_mark"] / 100
-        return RoundOptions(data["coders"], data["rule"], data["use"] == "practice", mark, data["use"] == "tuning")
+        if data["second"] and not data["share"]:
+            raise Refusal("Give the random share, such as 25%.")
+        if data["share"] and not data["second"]:
+            raise Refusal("Under “Which responses get that many?” say what the random share is for, or clear it.")
+        share = {data["second"]: parse_share(data["share"])} if data["second"] else {}
+        practice, tuning = data["use"] == "practice", data["use"] == "tuning"
+        return RoundOptions(data["coders"], data["rule"], practice, mark, tuning, **share)
 
 
 class SolutionForm(EditForm):
@@ -186,6 +204,7 @@ def round_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     context = {
         "round": round,
         "progress": next(progress for progress in measure_rounds(ledger) if progress.round == round),
+        "coding": describe_coding(round),
         "strata": round.strata.defer("frame").order_by("id"),
         "coders": _describe_learners(round) if practice else _describe_coders(round),
         "coded": round.ratings.exists(),

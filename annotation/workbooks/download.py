@@ -13,6 +13,7 @@ from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
 from annotation.models import Assignment, Member, Pick, Release, Round, Study, User
 from annotation.rounds.practice import Practice, mark_practice
+from annotation.rounds.slots import order_stages
 from annotation.storage.bulk import in_batches
 from annotation.studies import log_event, require_open
 from annotation.tables import safe_file_names
@@ -72,16 +73,19 @@ def _hold_new(member: Member, size: int, writer: BatchWriter) -> list[Assignment
     until = timezone.now() + OFFLINE_HOLD
     slots: list[Assignment] = []
     for round in member.study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id"):
-        last, more = 0, True
-        while more and len(slots) < size:
+        last = dict.fromkeys(order_stages(round), 0)  # for each stage that may have more
+        while last and len(slots) < size:
             with writer.transaction():
                 lock_coder(member)
                 for _ in range(min(BATCH, size - len(slots))):
-                    if not (slot := first_unlocked(free.filter(round=round, id__gt=last))):
-                        more = False
+                    stage = next(stage for stage in order_stages(round) if stage in last)
+                    if slot := first_unlocked(free.filter(round=round, stage=stage, id__gt=last[stage])):
+                        slots.append(hold(slot, member, until))
+                        last[stage] = slot.pk
+                    else:
+                        del last[stage]
+                    if not last:
                         break
-                    slots.append(hold(slot, member, until))
-                    last = slot.pk
     return slots
 
 

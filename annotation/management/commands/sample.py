@@ -5,12 +5,13 @@ from annotation import command
 from annotation.errors import Refusal
 from annotation.models import Role, Round
 from annotation.rounds.design import Draw
-from annotation.rounds.progress import list_warnings
+from annotation.rounds.progress import describe_coding, list_warnings
 from annotation.rounds.sampling import RoundOptions, draw_round, top_up_round
+from annotation.rounds.shares import parse_share
 from annotation.studies import find_study
 from annotation.text import count_of
 
-_TERMS = ("coders", "rule", "practice", "pass_mark", "tuning")
+_TERMS = ("coders", "rule", "practice", "pass_mark", "tuning", "overlap", "confirm")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -33,6 +34,12 @@ class Command(command.Command):
         size.add_argument("--size", type=command.positive, metavar="N", help="N responses in all")
         size.add_argument("--per-system", type=command.positive, metavar="N", help="N for each system and condition")
         add("--coders", type=command.positive, metavar="K", help="ratings for each response (default 2)")
+        add("--overlap", metavar="SHARE", help="one coder each, and --coders on this random share, such as 0.25")
+        add(
+            "--confirm",
+            metavar="SHARE",
+            help="one coder each, and --coders where the first differs from --mapper and on this random share",
+        )
         add("--mapper", default="", metavar="NAME", help="stratify as correcting this mapper's scores needs")
         add("--seed", type=int, metavar="N", help="default: a random one, which is recorded")
         add("--by", type=command.comma_list, default=[], metavar="ATTRIBUTE,...", help="stratify by these")
@@ -51,6 +58,7 @@ class Command(command.Command):
         draw = Draw(where=dict(options["where"]), **{name: options[name] for name in names})
         terms = {name: options[name] for name in _TERMS if options[name] is not None and options[name] is not False}
         if not options["top_up"]:
+            terms |= {name: parse_share(terms[name]) for name in ("overlap", "confirm") if name in terms}
             round = draw_round(study, options["round"], draw, RoundOptions(**terms))
         elif terms:
             raise Refusal(f"A top-up keeps the round's terms. Leave out --{next(iter(terms)).replace('_', '-')}.")
@@ -61,9 +69,8 @@ class Command(command.Command):
     def _report(self, round: Round, draw: Draw) -> None:
         strata = list(round.strata.filter(draw=len(round.draws)).defer("frame").order_by("id"))
         drawn = count_of(sum(stratum.drawn for stratum in strata), "response")
-        coders = "every coder" if round.purpose == Round.Purpose.PRACTICE else f"{count_of(round.coders, 'coder')} each"
         total = f" It now has {round.picks.count():,}." if len(round.draws) > 1 else ""
-        self.say(f"Drew {drawn} into the {round.purpose} round {round.name}, for {coders}.{total}")
+        self.say(f"Drew {drawn} into the {round.purpose} round {round.name}, for {describe_coding(round)}.{total}")
         self.say(f"Seed: {round.draws[-1]['seed']}")
         for stratum in strata:
             self.say(f"  {stratum.drawn:>6,} of {stratum.size:<7,} {stratum.name}")
