@@ -15,7 +15,7 @@ from annotation.rounds.allocation import MINIMUM, allocate, fill_minimums
 
 @dataclass(frozen=True)
 class Draw:
-    """With neither `size` nor `per_system`, every eligible response is drawn."""
+    """Without `size`, `per_system` or `quotas`, every eligible response is drawn."""
 
     size: int | None = None
     per_system: int | None = None
@@ -25,6 +25,8 @@ class Draw:
     failures_of: list[str] = field(default_factory=list)
     disagreement_of: list[str] = field(default_factory=list)
     seed: int | None = None
+    quotas: list[tuple[str, str, int]] = field(default_factory=list)
+    """(system, condition, how many), as a plan gives them. Other systems are not drawn from."""
 
     @property
     def targeted(self) -> bool:
@@ -40,6 +42,9 @@ class PlannedStratum:
 
 def find_eligible(ledger: Ledger, draw: Draw) -> Mask:
     eligible = ~ledger.responses.failed
+    if draw.quotas:
+        system, condition = ledger.responses.system, ledger.responses.condition
+        eligible &= np.any([system.equals(name) & condition.equals(under) for name, under, _ in draw.quotas], axis=0)
     for name, value in draw.where.items():
         column = ledger.responses.column(name)
         eligible = eligible & column.equals(column.require(value, f"response has {name} ="))
@@ -73,22 +78,24 @@ def plan_strata(
     systems = [responses.system, responses.condition]
     columns = [_named(name, responses.column(name)) for name in draw.by] + ([earlier] if earlier else [])
     strata: list[PlannedStratum] = []
+    quotas: dict[tuple[str, ...], int] = {(system, condition): count for system, condition, count in draw.quotas}
+    apart = bool(draw.per_system or quotas)
     if draw.mapper:
         by_mapper, unmapped = _stratify_by_mapper(ledger, draw.mapper, eligible)
-        columns = [*([] if draw.per_system else systems), *by_mapper, *columns]
+        columns = [*([] if apart else systems), *by_mapper, *columns]
         for names, rows in group_rows(*systems, within=unmapped):
             strata.append(PlannedStratum(_join(*names, "no mapper label"), rows, int((~taken[rows]).sum())))
         eligible = eligible & ~unmapped
     everything = [Column(np.zeros(len(responses), np.int64), [""])]
-    groups = list(group_rows(*(systems if draw.per_system else everything), within=eligible))
+    groups = list(group_rows(*(systems if apart else everything), within=eligible))
     parts = [(group, _split(columns, rows)) for group, rows in groups]
     wanted = draw.per_system or draw.size
     if wanted and columns:
         _require_minimums(wanted, [[rows for _, rows in part] for _, part in parts], taken, bool(draw.per_system))
     for group, part in parts:
         sizes, have = [len(rows) for _, rows in part], [int(taken[rows].sum()) for _, rows in part]
-        if wanted and columns:
-            counts = allocate(sizes, have, wanted)
+        if quotas or (wanted and columns):
+            counts = allocate(sizes, have, wanted or quotas[group])
         else:
             counts = [min(wanted or size, size - held) for size, held in zip(sizes, have, strict=True)]
         strata += [

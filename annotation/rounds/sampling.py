@@ -160,13 +160,14 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     eligible = find_eligible(ledger, draw) & (find_practice_pool(ledger) if practice else True)
     taken = ledger.picked(round) if round.pk else np.zeros(len(responses), bool)
     earlier = None
-    if round.pk and round.purpose == Round.Purpose.RANDOM and not round.tuning:
-        # All random rounds are one merged sample, and a top-up must leave each of its strata usable.
+    sized = draw.size or draw.per_system or draw.quotas
+    if round.purpose == Round.Purpose.RANDOM and not round.tuning and (round.pk or sized):
         merged = read_sample(ledger, ledger.codebook.primary, every_wave=True)
-        earlier, taken, eligible = merged.strata, taken | merged.drawn, eligible & ~merged.certain
-    elif round.purpose == Round.Purpose.RANDOM and not round.tuning and (draw.size or draw.per_system):
         # Weights leave out what stands only for itself, so drawing it would leave a stratum short.
-        eligible = eligible & ~read_sample(ledger, ledger.codebook.primary, every_wave=True).certain
+        eligible = eligible & ~merged.certain
+        if round.pk or draw.quotas or _could_reopen(ledger, round, draw, eligible, merged.drawn):
+            # All random rounds are one merged sample, and a top-up must leave each of its strata usable.
+            earlier, taken = merged.strata, taken | merged.drawn
     if not (free := int((eligible & ~taken).sum())):
         raise Refusal("No response is left that fits this round, so nothing was drawn.")
     if draw.size and draw.size > free:
@@ -175,6 +176,16 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     strata = plan_strata(ledger, draw, eligible, taken, earlier)
     chosen = _choose(responses, strata, taken, draw.seed)
     return DrawOutcome(ledger, round, draw, strata, chosen, mark_share(ledger, round, chosen, draw.seed))
+
+
+def _could_reopen(ledger: Ledger, round: Round, draw: Draw, eligible: Mask, drawn: Mask) -> bool:
+    """Asking more coders of a sampled response would take away its final label, and with it the finished figures.
+
+    Such a round draws among the rest, like a top-up, if there are enough.
+    """
+    fewer = drawn & eligible & (ledger.demand.coders > 0) & (ledger.demand.coders < round.coders)
+    settled = ledger.finals(ledger.codebook.primary).labels >= 0
+    return bool((fewer & settled).any() and (eligible & ~drawn).sum() >= (draw.size or draw.per_system or 0))
 
 
 def _store(drawn: DrawOutcome, by: User | None) -> Round:

@@ -220,3 +220,20 @@ def test_a_top_up_of_one_part_serves_that_part_and_takes_nothing_from_the_whole(
     part = Ledger(study).responses.column("part").equals("a")
     assert set(sample(study, within=part).weights[part]) == {0, 3}
     assert set(sample(study).weights) == {0, 10}
+
+
+def test_a_second_round_with_more_coders_reopens_nothing(study):
+    make_responses(study, 20)
+    make_round(study, coders=1, size=10)
+    for response in list_waiting(study):
+        rate(response, "a", "home")
+    make_round(study, "second", size=8)
+    assert (sample(study).drawn.sum(), sample(study).pending.sum()) == (10, 8)
+
+
+def test_quotas_give_each_system_its_own_number_in_one_wave(study):
+    make_responses(study, 10, ("alpha", "beta", "gamma"))
+    make_round(study, per_system=4)
+    round = make_round(study, "second", quotas=[("alpha", "", 6), ("gamma", "", 1)])
+    assert list(round.strata.filter(drawn__gt=0).values_list("name", "drawn")) == [("alpha", 6), ("gamma", 1)]
+    assert sample(study, every_wave=True).drawn.sum() == 19
