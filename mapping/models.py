@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from annotation.messages import Message
-from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Study
+from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Round, Study
 from annotation.storage.bulk import read_values
 from mapping.client.requests import Address
 
@@ -99,6 +100,11 @@ class Mapper(models.Model):
     def is_llm(self) -> bool:
         return self.kind == self.Kind.LLM
 
+    @cached_property
+    def examples(self) -> "list[Example]":
+        """In the prompt's order. A draft is given its own."""
+        return list(self.example_set.select_related("response", "round").order_by("id")) if self.pk else []
+
     @property
     def is_outdated(self) -> bool:
         masks = self.study.mask_lists.order_by("number").last()
@@ -116,6 +122,19 @@ class Mapper(models.Model):
     @property
     def last_run(self) -> "Run | None":
         return self.runs.order_by("id").last()
+
+
+class Example(models.Model):
+    """A worked example in a version's prompt. It keeps what was shown, whatever is decided or masked later."""
+
+    mapper = models.ForeignKey(Mapper, models.CASCADE)
+    response = models.ForeignKey(Response, models.CASCADE, related_name="+")
+    round = models.ForeignKey(Round, models.CASCADE, related_name="examples", help_text="the tuning round it is from")
+    view = models.JSONField(help_text="the blinded view")
+    values = models.JSONField(help_text="the final labels, as codes by field key")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["mapper", "response"], name="one_example_a_response")]
 
 
 class BaseRun(models.Model):

@@ -102,6 +102,7 @@ TABLES = (
     ArchivedTable("annotation.Exposure", "coder__study"),
     ArchivedTable("annotation.Event", "study"),
     ArchivedTable("mapping.Mapper", "rater__study", hashed=True),
+    ArchivedTable("mapping.Example", "mapper__rater__study", hashed=True),
     ArchivedTable("mapping.Run", "mapper__rater__study"),
     ArchivedTable("mapping.Call", "mapper__rater__study"),
     ArchivedTable("mapping.Generator", "study"),
@@ -154,7 +155,8 @@ def hash_study(study: Study, progress: Progress = ignore_progress) -> str:
         reader = _RowReader(study, "Hashing", progress)
         raters = list(study.raters.order_by("pk").values_list("name", "version", "kind"))
         for table in (table for table in TABLES if table.hashed):
-            digest.update(table.file.encode())
+            if table.label != "mapping.Example":  # came later, so it counts only through its rows
+                digest.update(table.file.encode())
             for row in reader.read(table):
                 row |= {"rater": raters[row["rater"] - 1]} if "rater" in row else {}
                 # A codebook's `source` is its text.

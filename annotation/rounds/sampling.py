@@ -137,6 +137,8 @@ def _check_removable(round: Round) -> None:
         raise NotFound(f"The round {round.name} has been removed already.")
     if Rating.everything.filter(round=round).exists() or round.source_id:
         raise Refusal(f"{round.name} holds labels, and labels are never removed.")
+    if example := round.examples.first():
+        raise Refusal(f"{round.name} holds worked examples of {example.mapper.title}, so it must stay on record.")
 
 
 def mark_tuning(round: Round, *, by: User | None = None) -> None:
