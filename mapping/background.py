@@ -12,9 +12,9 @@ from annotation.models import Study, User
 from annotation.studies import changing, log_event
 from mapping.client.requests import pick_key
 from mapping.endpoints import check_offered
-from mapping.mappers.llm import LlmTask, draft_llm
+from mapping.mappers.llm import LlmTask, copy_llm, draft_llm
 from mapping.mappers.prompts import DEFAULT_TEMPLATE, parse_template
-from mapping.mappers.repeats import RepeatPlan, check_key, copy_mapper, freeze_repeats
+from mapping.mappers.repeats import RepeatPlan, check_key, freeze_repeats
 from mapping.mappers.results import start_run
 from mapping.mappers.versions import MapperRequest, freeze_mapper, pin
 from mapping.models import UNDER_WAY, Endpoint, Mapper, Run
@@ -59,7 +59,7 @@ def queue_repeats(request: MapperRequest, repeats: RepeatPlan) -> Mapper:
     panel, members = freeze_repeats(request, repeats)
     for member, plan in zip(members, repeats.plans, strict=True):
         if plan.calls:
-            queue_run(replace(request, name=pin(member.rater)), copy_mapper(member), plan.options)
+            queue_run(replace(request, name=pin(member.rater)), copy_llm(member), plan.options)
     return panel
 
 

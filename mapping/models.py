@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from annotation.codebook import Codebook
 from annotation.messages import Message
 from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Round, Study
 from annotation.storage.bulk import read_values
@@ -79,6 +80,8 @@ class Mapper(models.Model):
     mask_list = models.ForeignKey(MaskList, models.CASCADE, null=True, related_name="+")
     hash = models.CharField(max_length=64)
     created_at = models.DateTimeField(default=timezone.now)
+    hashed: dict[str, Any]
+    """On a draft: what its hash covers besides its kind, codebook and mask list."""
 
     @property
     def title(self) -> str:
@@ -108,7 +111,14 @@ class Mapper(models.Model):
     @property
     def is_outdated(self) -> bool:
         masks = self.study.mask_lists.order_by("number").last()
-        return (self.codebook_version, self.mask_list) != (self.study.version, masks)
+        return self.mask_list != masks or not self.fits(self.study.codebook)
+
+    def fits(self, codebook: Codebook) -> bool:
+        """Whether that codebook differs from its own in nothing that it reads."""
+        own = self.codebook_version.codebook
+        if self.kind == self.Kind.RULES and _list_spellings(own) != _list_spellings(codebook):
+            return False
+        return own.shown == codebook.shown
 
     @property
     def is_used(self) -> bool:
@@ -122,6 +132,11 @@ class Mapper(models.Model):
     @property
     def last_run(self) -> "Run | None":
         return self.runs.order_by("id").last()
+
+
+def _list_spellings(codebook: Codebook) -> list[object]:
+    """No one is shown these, but they are what the rule mapper reads by."""
+    return [(field.key, field.stated, field.labels) for field in codebook.fields if field.stated.strip()]
 
 
 class Example(models.Model):

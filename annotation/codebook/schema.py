@@ -21,6 +21,10 @@ Domain = tuple[str, frozenset[str]]
 KINDS: list[type[Field]] = [ChoiceField]
 """A field is of the first kind that claims it. A choice claims any, so it comes last."""
 _BUILT_IN_METRICS = ("accuracy", "macro_f1", "over_triage", "under_triage")
+_UNSEEN: dict[str, Any] = {
+    **dict.fromkeys(("rates", "measures", "report_by", "groupings"), True),
+    "fields": {"__all__": {"stated": True, "weight": True, "critical": True, "labels": {"__all__": {"aliases"}}}},
+}
 
 
 def _read_field(table: Any) -> Field:
@@ -142,6 +146,11 @@ class Codebook(Part):
     def domains(self) -> frozenset[Domain]:
         """All that decides whether answers pool with those under another version."""
         return frozenset((field.key, frozenset(field.domain)) for field in self.fields)
+
+    @cached_property
+    def shown(self) -> str:
+        """All that raters see of it, for comparing two versions. A new part counts as seen until it is in `_UNSEEN`."""
+        return self.model_dump_json(exclude=_UNSEEN)
 
     @cached_property
     def _by_condition(self) -> dict[str | None, dict[str, list[int]]]:

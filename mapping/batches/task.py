@@ -17,6 +17,7 @@ from mapping.batches.submitting import recover_batch, submit_jobs
 from mapping.client.doubts import WITNESSES
 from mapping.mappers.llm import LlmTask, Requester
 from mapping.mappers.results import MapperResult, select_batched
+from mapping.mappers.versions import is_same
 from mapping.models import Batch, Mapper, Run
 from mapping.runs.budget import BATCH_RATE, Budget
 from mapping.runs.loop import ShouldHalt, Store
@@ -115,7 +116,7 @@ def collect_superseded(study: Study, name: str, draft: Mapper) -> Iterator[str]:
     """Results are paid for even if the codebook has since changed, so they go to the version that asked."""
     for mapper in _list_with_batches(study, name.partition("@")[0]):
         with try_lock(mapper.lock_name) as held:
-            if held and mapper.hash != draft.hash and (run := mapper.runs.filter(batches__isnull=False).last()):
+            if held and not is_same(mapper, draft) and (run := mapper.runs.filter(batches__isnull=False).last()):
                 try:
                     yield BatchTask(run).collect_only()
                 except Refusal as refusal:

@@ -17,30 +17,40 @@ from mapping.client.truncation import is_prompt_cut
 from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
 from mapping.mappers.prompts import Prompter
 from mapping.mappers.results import MapperResult, MapperTask, list_pending
-from mapping.mappers.versions import draft_mapper, hash_mapper
+from mapping.mappers.versions import draft_mapper, seal_draft
 from mapping.models import Call, Mapper
 from mapping.runs.budget import Budget
 from mapping.runs.loop import FirstCalls, ShouldHalt, Store, explain_first_failures
 
 MappingJob = Job[tuple[int, BlindedView]]
 _SPECIMEN = BlindedView([{"role": "user", "text": "prompt"}], "response")
+_COPIED = ("kind", "model", "endpoint", "parameters", "schema", "template", "codebook_version", "mask_list")
 
 
 def draft_llm(
     study: Study, model: str, address: Address, parameters: dict[str, Any], template: Messages, schema: str
 ) -> Mapper:
-    """The hash covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
     if not model.strip() or not model.isprintable():
         raise Refusal(Option("Give --model the name", "Give the name"), " that the endpoint knows the model by.")
     settings = {"model": model.strip(), "parameters": parameters, "template": template, "schema": schema}
-    draft = draft_mapper(study, Mapper.Kind.LLM, endpoint=address.url, **settings)
-    draft.hash = hash_mapper(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN))
-    return draft
+    return _seal(draft_mapper(study, Mapper.Kind.LLM, endpoint=address.url, **settings))
+
+
+def copy_llm(mapper: Mapper) -> Mapper:
+    """A draft with the same settings, codebook version and mask list, and so the same hash."""
+    return _seal(Mapper(**{name: getattr(mapper, name) for name in _COPIED}))
+
+
+def _seal(draft: Mapper) -> Mapper:
+    """The hash covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
+    return seal_draft(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN))
 
 
 class Requester:
     def __init__(self, mapper: Mapper) -> None:
-        self._model, self._address, whole = mapper.model, mapper.address, mapper.codebook_version.codebook
+        self._model, self._address, version = mapper.model, mapper.address, mapper.codebook_version
+        # Where both give the same prompt, the present one may know another spelling of a label in a reply.
+        whole = version.study.codebook if mapper.fits(version.study.codebook) else version.codebook
 
         @lru_cache(1024)  # bounded, as each item may have criteria of its own
         def prepare(keys: tuple[str, ...] | None) -> tuple[Codebook, Prompter, dict[str, Any]]:

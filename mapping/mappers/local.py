@@ -8,7 +8,7 @@ from annotation.codebook import Codebook
 from annotation.models import Study
 from annotation.storage.bulk import in_batches
 from mapping.mappers.results import MapperResult, MapperTask, start_run
-from mapping.mappers.versions import MapperRequest, draft_mapper, freeze_mapper, hash_mapper
+from mapping.mappers.versions import MapperRequest, draft_mapper, freeze_mapper, seal_draft
 from mapping.models import Call, Mapper, Run
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import ShouldHalt, Store, execute
@@ -35,9 +35,7 @@ class LocalTask(MapperTask):
 
 
 def draft_local(study: Study, kind: str, parameters: dict[str, Any]) -> Mapper:
-    draft = draft_mapper(study, kind, parameters=parameters)
-    draft.hash = hash_mapper(draft, parameters=parameters)
-    return draft
+    return seal_draft(draft_mapper(study, kind, parameters=parameters), parameters=parameters)
 
 
 def run_local(request: MapperRequest, draft: Mapper, find: Callable[[Mapper], PendingResults]) -> Run:

@@ -9,7 +9,7 @@ from annotation.names import list_raters, pick_mapper
 from annotation.studies import changing
 from annotation.text import count_of
 from mapping.client.requests import Address, pick_key
-from mapping.mappers.llm import draft_llm
+from mapping.mappers.llm import copy_llm
 from mapping.mappers.panel import draft_panel
 from mapping.mappers.plans import RunPlan, plan_run
 from mapping.mappers.results import check_current
@@ -65,7 +65,7 @@ def plan_repeats(request: MapperRequest, name: str, count: int) -> RepeatPlan:
     if not original or not (last := original.last_run):
         raise Refusal(f"Only an LLM mapper that Adjudica has run can be repeated, and {name} is not one.")
     check_current(original)
-    if copy_mapper(original).hash != original.hash:
+    if copy_llm(original).hash != original.hash:
         raise Refusal(f"Adjudica's prompt has changed since {name} was made. Map it again, and repeat the new version.")
     stem = rater.name if rater.version == 1 else f"{rater.name}-v{rater.version}"
     members = [original, *(_choose_copy(original, f"{stem}-repeat{number}") for number in range(2, count + 1))]
@@ -79,7 +79,7 @@ def freeze_repeats(request: MapperRequest, repeats: RepeatPlan) -> tuple[Mapper,
     """Stores the panel and its members together, so that a name that is refused costs no call."""
     with changing(request.study):
         named = [MapperRequest(request.study, plan.mapper.rater.name, by=request.by) for plan in repeats.plans[1:]]
-        copies = [freeze_mapper(each, copy_mapper(repeats.original)) for each in named]
+        copies = [freeze_mapper(each, copy_llm(repeats.original)) for each in named]
         members = [repeats.original, *copies]
         return freeze_mapper(request, draft_panel(Ledger(request.study, only=[]), [m.rater for m in members])), members
 
@@ -89,14 +89,10 @@ def check_key(repeats: RepeatPlan) -> None:
         pick_key(repeats.address, repeats.plans[0].options.key_variable)
 
 
-def copy_mapper(mapper: Mapper) -> Mapper:
-    return draft_llm(mapper.study, mapper.model, mapper.address, mapper.parameters, mapper.template, mapper.schema)
-
-
 def _choose_copy(original: Mapper, name: str) -> Mapper:
     study = original.study
     if Rater.everything.filter(study=study, name=name).exclude(mapper__hash=original.hash).exists():
         raise Refusal(
             f"A repeat would be called {name!r}, which is another rater's name. Map under another name first."
         )
-    return choose_version(MapperRequest(study, name), copy_mapper(original))
+    return choose_version(MapperRequest(study, name), copy_llm(original))

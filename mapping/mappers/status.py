@@ -65,7 +65,8 @@ class MapperStatus:
 def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]:
     """Newest first."""
     raters = list_raters(study)
-    mappers = {mapper.rater_id: mapper for mapper in Mapper.objects.filter(rater__study=study).prefetch_related("runs")}
+    stored = Mapper.objects.filter(rater__study=study).select_related("codebook_version").prefetch_related("runs")
+    mappers = {mapper.rater_id: mapper for mapper in stored}
     readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
     versions = study.pooling.versions(study.codebook.primary)
     later = Rating.objects.filter(rater=OuterRef("rater"), response=OuterRef("response"), pk__gt=OuterRef("pk"))
@@ -75,7 +76,6 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
         mapper, ratings = mappers.get(rater.pk), current.filter(rater=rater)
         counts = ratings.aggregate(tried=Count("id"), failed=Count("id", filter=_FAILED))
         ever = counts["tried"] if len(versions) == len(study.history) else _count_tried(rater)
-        frozen = (mapper.codebook_version_id, mapper.mask_list_id) if mapper else None
         status = MapperStatus(
             rater,
             title_rater(raters, rater),
@@ -85,7 +85,8 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
             labelled=counts["tried"] - counts["failed"],
             failed=counts["failed"],
             set_aside=ever - counts["tried"],
-            outdated=frozen not in (None, (study.version.pk, study.mask_list.pk)),
+            outdated=mapper is not None
+            and (mapper.mask_list_id != study.mask_list.pk or not mapper.fits(study.codebook)),
         )
         if earlier := [other.version for other in raters if other.name == rater.name and other.version < rater.version]:
             status.previous = f"{rater.name}@{max(earlier)}"

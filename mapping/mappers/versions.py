@@ -5,7 +5,7 @@ from typing import Any
 
 from annotation.errors import Refusal
 from annotation.messages import Option
-from annotation.models import Rater, Study, User
+from annotation.models import CodebookVersion, Rater, Study, User
 from annotation.names import check_rater_name, list_raters, pick_mapper, split_version
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
@@ -20,7 +20,6 @@ _SETTINGS = {
     "parameters": "parameters",
     "schema": "schema",
     "template": "prompt",
-    "codebook_version_id": "codebook",
     "mask_list_id": "mask list",
 }
 _CAUSES = {
@@ -42,20 +41,31 @@ class MapperRequest:
 
 
 def draft_mapper(study: Study, kind: str, **settings: Any) -> Mapper:
-    """An unsaved mapper, on the study's present codebook and mask list. It has no hash yet."""
+    """An unsaved mapper, on the study's present codebook and mask list. It has no hash until it is sealed."""
     masks = study.mask_lists.order_by("number").last()
     return Mapper(kind=kind, codebook_version=study.version, mask_list=masks, **settings)
 
 
-def hash_mapper(mapper: Mapper, **own: Any) -> str:
-    """`own` is whatever else decides the labels of its kind."""
-    version, masks = mapper.codebook_version, mapper.mask_list
+def seal_draft(draft: Mapper, **own: Any) -> Mapper:
+    """Gives it its hash. `own` is whatever else decides the labels of its kind."""
+    draft.hashed = own
+    draft.hash = _hash_under(draft.codebook_version, draft)
+    return draft
+
+
+def is_same(stored: Mapper, draft: Mapper) -> bool:
+    """A hash covers the whole codebook file, so after an edit that no rater sees the draft is hashed as before it."""
+    return stored.fits(draft.codebook_version.codebook) and stored.hash == _hash_under(stored.codebook_version, draft)
+
+
+def _hash_under(version: CodebookVersion, draft: Mapper) -> str:
+    masks = draft.mask_list
     frozen = {
-        "kind": mapper.kind,
+        "kind": draft.kind,
         "codebook": [version.number, version.source],
         "masks": [masks.number, masks.names, masks.terms] if masks else None,
     }
-    return hash_json(frozen | own)
+    return hash_json(frozen | draft.hashed)
 
 
 def pin(rater: Rater) -> str:
@@ -74,10 +84,10 @@ def choose_version(request: MapperRequest, draft: Mapper) -> Mapper:
     newest = versions[-1]
     if newest.kind != draft.kind and not draft.is_llm:
         raise Refusal(f"{name!r} is already another kind of mapper ({newest.kind}). Choose another name.")
-    if newest.hash == draft.hash:
+    if is_same(newest, draft):
         return newest
     if not newest.is_used:
-        if draft.is_llm and len(versions) > 1 and versions[-2].hash == draft.hash and not request.new_version:
+        if draft.is_llm and len(versions) > 1 and is_same(versions[-2], draft) and not request.new_version:
             return versions[-2]
         draft.pk, draft.rater = newest.pk, newest.rater
     elif request.new_version:
@@ -151,7 +161,7 @@ def _list_versions(study: Study, name: str) -> list[Mapper]:
 def _match_pinned(study: Study, name: str, draft: Mapper) -> Mapper:
     rater = pick_mapper(list_raters(study), name)
     mapper = next(version for version in _list_versions(study, rater.name) if version.rater == rater)
-    if mapper.hash != draft.hash:
+    if not is_same(mapper, draft):
         raise Refusal(
             f"{name} has other settings ({_list_changes(mapper, draft)}). Give its own, or map {rater.name} ",
             Option("with --new-version.", "as a new version."),
@@ -165,4 +175,5 @@ def _list_changes(old: Mapper, new: Mapper) -> str:
         for name, word in _SETTINGS.items()
         if getattr(old, name) != getattr(new, name)
     ]
+    changes += [] if old.fits(new.codebook_version.codebook) else ["another codebook"]
     return "; ".join(changes) or "another prompt"
