@@ -27,6 +27,7 @@ COMMANDS = {
     "map-rules": "read the label that each response states",
     "map-classifier": "label every response with a classifier trained on final labels",
     "map-panel": "combine mappers, or repeats of one, by majority",
+    "mistakes": "list what a mapper got wrong in tuning rounds, to pick worked examples",
     "compare": "list what a new version of a mapper fixed and broke",
     "tune": "mark a round as used to tune a mapper",
     "endpoint": "list, add or remove the endpoints that leads may use",

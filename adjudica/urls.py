@@ -6,7 +6,7 @@ from django.views.decorators.csrf import csrf_exempt
 from annotation.api import coding, disputes, imports, members, reference, rounds, studies, tokens
 from annotation.api.operations import route
 from mapping.api import mappers
-from scoring.api import downloads, responses, results
+from scoring.api import changes, downloads, responses, results
 from scoring.api.studies import read_study
 
 STUDY = "studies/<str:study>/"
@@ -36,6 +36,8 @@ _API = [
     route(STUDY + "disputes/<str:handle>/decision/", "decision", put=disputes.decide_dispute),
     route("endpoints/", "endpoints", get=mappers.list_endpoints),
     route(STUDY + "mappers/", "mappers", get=mappers.list_mappers),
+    route(STUDY + "mappers/mistakes/", "mistakes", get=mappers.list_mapper_mistakes),
+    route(STUDY + "mappers/changes/", "changes", get=changes.compare_mappers),
     route(STUDY + "runs/", "runs", get=mappers.list_runs, post=mappers.start_run),
     route(STUDY + "runs/<int:id>/", "run", get=mappers.read_run),
     route(STUDY + "runs/<int:id>/pause/", "pause", post=mappers.pause_run),

@@ -151,6 +151,17 @@ class Example(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["mapper", "response"], name="one_example_a_response")]
 
+    @property
+    def handle(self) -> str:
+        return f"{self.response.handle:016x}"
+
+    @property
+    def content(self) -> tuple[str, dict[str, Any], dict[str, str]]:
+        return self.handle, self.view, self.values
+
+    def copy_to(self, mapper: Mapper) -> "Example":
+        return Example(mapper=mapper, response=self.response, round=self.round, view=self.view, values=self.values)
+
 
 class BaseRun(models.Model):
     """One pass over what a mapper or a generator has left to do. The row holds all that a worker needs."""

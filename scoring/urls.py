@@ -1,11 +1,12 @@
 from django.urls import path
 
-from scoring.views import audit, audit_cell, cases, corrected, mix, report, responses, results, studies
+from scoring.views import audit, audit_cell, cases, changes, corrected, mix, report, responses, results, studies
 
 urlpatterns = [
     path("studies/<str:study>/setup/log/", studies.show_log, name="log"),
     path("studies/<str:study>/setup/keeping/", studies.freeze_or_delete, name="keeping"),
     path("studies/<str:study>/setup/keeping/archive/", studies.download_archive, name="archive"),
+    path("studies/<str:study>/mappers/changes/", changes.show_changes, name="changes"),
     path("studies/<str:study>/responses/", responses.responses, name="responses"),
     path("studies/<str:study>/responses/<str:handle>/", responses.response, name="response"),
     path("studies/<str:study>/results/corrected/", corrected.show_corrected_scores, name="corrected"),

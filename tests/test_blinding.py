@@ -1,17 +1,20 @@
 """Plants a marker in everything hidden, then reads every byte that each role can get."""
 
 import html
+import json
 import re
 
 import pytest
 from django.test import Client
 
+from annotation.access import unblind
 from annotation.coding.answers import skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
 from annotation.models import Study
 from annotation.tables import write_table
+from mapping.models import Mapper
 from tests.builders import code_next, make_member, make_round, rate, sign_in
 from tests.fake_llm import FakeLLM
 from tests.routes import METHODS, list_routes, read_reply
@@ -124,6 +127,37 @@ def test_a_mappers_endpoint_gets_only_the_blinded_view(planted, run):
     with FakeLLM() as llm:
         run("map", "trial", "gpt", "--model", "m", "--base-url", llm.url)
     assert find_markers(repr([vars(request) for request in llm.requests])) == SHOWN
+
+
+def teach_a_mapper(run, llm):
+    """From the response on which both coders said `home`, each with a note."""
+    run("tune", "trial", "zqzroundzqz")
+    listed = json.loads(run("mistakes", "trial", "zqzmapperzqz", "--json"))["rows"]
+    examples = ",".join(row["handle"] for row in listed)
+    run("map", "trial", "gpt", "--model", "m", "--base-url", llm.url, "--examples", examples)
+
+
+def test_worked_examples_hold_only_the_blinded_view_and_the_final_label(planted, run):
+    with FakeLLM() as llm:
+        teach_a_mapper(run, llm)
+    assert find_markers(repr([vars(request) for request in llm.requests])) == SHOWN
+    shown = llm.requests[0].body["messages"][0]["content"].partition("Example 1:")[2]
+    assert find_markers(shown) == SHOWN and '"home"' in shown and "now" not in shown
+
+
+def test_a_blind_lead_is_asked_before_any_page_shows_mistakes_or_examples(planted, run, client):
+    with FakeLLM() as llm:
+        teach_a_mapper(run, llm)
+    lead = make_member(planted, "lead", "lead")
+    queries = {"from": Mapper.objects.get().pk, "old": "zqzmapperzqz", "new": "gpt"}
+    addresses = ["/studies/trial/mappers/" + page for page in ("", "new/", "mistakes/", "changes/")]
+
+    def read():
+        return [find_markers(sign_in(client, lead).get(address, queries).text) & {"item"} for address in addresses]
+
+    assert read() == [set()] * 4
+    unblind(lead)
+    assert read() == [set(), set(), {"item"}, {"item"}]
 
 
 @pytest.mark.parametrize("page", ["", "agreement/"])

@@ -9,13 +9,16 @@ from django.core.exceptions import PermissionDenied
 from rest_framework import serializers
 
 from annotation.api.operations import ApiCall, operation
-from annotation.api.shapes import Number, flag, shape, text, whole
+from annotation.api.shapes import Number, flag, shape, shape_of, text, whole
 from annotation.errors import NotFound, Refusal, suggest
+from annotation.labels import Ledger
 from annotation.models import Role, Study
 from annotation.names import list_raters, pick_mapper
 from annotation.studies import require_open
 from mapping import background, endpoints
 from mapping.client.requests import parse_parameters, pick_key
+from mapping.mappers.llm import copy_llm, give_examples
+from mapping.mappers.mistakes import Mistake, Mistakes
 from mapping.mappers.plans import plan_run
 from mapping.mappers.status import MapperStatus, list_statuses, name_state
 from mapping.mappers.versions import MapperRequest, choose_version, pin
@@ -42,6 +45,12 @@ NewRun = shape(
     round=text("Only this round's responses."),
     parameters=serializers.DictField(default=dict, help_text="Sent with each call, such as `temperature`."),
     template=serializers.CharField(default="", allow_blank=True, help_text="Your own prompt."),
+    examples=serializers.ListField(
+        child=serializers.CharField(max_length=64),
+        default=None,
+        allow_null=True,
+        help_text="Worked examples, by `handle`; naming any unblinds. By default, those that the mapper has.",
+    ),
     new_version=flag("Label afresh if the settings have changed."),
     dry_run=flag("Give the plan, and send nothing."),
     **_OPTIONS,
@@ -66,6 +75,7 @@ PlanShape = shape(
     completion_tokens=int,
     dollars=float | None,
     exceeds_budget=bool,
+    examples=int,
     specimen=dict,
     warnings=list[str],
 )
@@ -77,6 +87,7 @@ MapperShape = shape(
     model=str,
     host=str,
     **dict.fromkeys(("total", "labelled", "failed", "set_aside", "pending"), int),
+    examples=int,
     outdated=bool,
     causes=dict[str, int],
     run=RunShape(allow_null=True),
@@ -94,6 +105,7 @@ def _describe_mapper(status: MapperStatus) -> dict[str, Any]:
         "version": status.rater.version,
         "kind": mapper.kind if mapper else "imported",
         "model": mapper.model if mapper else "",
+        "examples": len(mapper.examples) if mapper else 0,
         "host": status.host,
         "pending": status.pending,
         "causes": dict(status.causes),
@@ -120,11 +132,12 @@ def _find_endpoint(name: str) -> Endpoint:
     return offered[name]
 
 
-def _draft(study: Study, endpoint: Endpoint, given: dict[str, Any]) -> Mapper:
+def _draft(request: MapperRequest, endpoint: Endpoint, given: dict[str, Any]) -> Mapper:
     if any("=" in name for name in given["parameters"]):
         raise Refusal("A parameter's name holds only letters, digits and _.")
     parameters = parse_parameters(f"{name}={json.dumps(value)}" for name, value in given["parameters"].items())
-    return background.draft_at(endpoint, study, given["model"], parameters, given["template"])
+    draft = background.draft_at(endpoint, request.study, given["model"], parameters, given["template"])
+    return give_examples(request, draft, given["examples"], afresh=request.new_version)
 
 
 @operation(rows=shape("Endpoint", name=str, host=serializers.CharField(source="address.host")))
@@ -145,6 +158,25 @@ def list_mappers(call: ApiCall) -> Any:
     return call.page(statuses, lambda page: list(map(_describe_mapper, page)))
 
 
+@operation(
+    Role.LEAD,
+    query={
+        "mapper": serializers.CharField(max_length=200, help_text="`NAME` for its newest version, or `NAME@2`."),
+        "round": text("One tuning round. By default, all of them."),
+    },
+    rows=shape_of(Mistake),
+    revealing=True,
+)
+def list_mapper_mistakes(call: ApiCall) -> Any:
+    """List what a mapper got wrong in tuning rounds, after the worked examples that it has.
+
+    To make examples of some, start a run with their handles as `examples`.
+    """
+    ledger = Ledger(call.study)
+    mistakes = Mistakes(ledger, pick_mapper(ledger.raters, call.query["mapper"]), call.query["round"])
+    return call.page(mistakes.rows, mistakes.read)
+
+
 @operation(Role.LEAD, query={"mapper": text("`NAME` for its newest version, or `NAME@2`.")}, rows=RunShape)
 def list_runs(call: ApiCall) -> Any:
     """List the runs, newest first."""
@@ -155,26 +187,35 @@ def list_runs(call: ApiCall) -> Any:
 
 
 @operation(
-    Role.LEAD, body=NewRun, reply=shape("Started", plan=PlanShape, run=RunShape(allow_null=True)), statuses=(202, 200)
+    Role.LEAD,
+    body=NewRun,
+    reply=shape("Started", plan=PlanShape, run=RunShape(allow_null=True)),
+    statuses=(202, 200),
+    may_reveal=True,
 )
 def start_run(call: ApiCall) -> Any:
     """Have a model label what it has not yet labelled.
 
     The server does the work: poll the run. After a dry run, or with nothing to do, the reply is 200 with no `run`.
+    For a lead who is still blind, the plan's `specimen` leaves out the worked examples.
     """
     study, given = call.study, call.body
     require_open(study)
+    if given["examples"]:
+        call.reveal()
     endpoint = _find_endpoint(given["endpoint"])
     pick_key(endpoint.address, endpoint.key_variable)
     options = RunOptions(given["round"], endpoint.key_variable, **{name: given[name] for name in _OPTIONS})
     request = MapperRequest(study, given["mapper"], given["new_version"], options.round_name, call.user)
+    draft = _draft(request, endpoint, given)
     if not request.new_version:
-        choose_version(request, _draft(study, endpoint, given))  # refuses changed settings
-    plan = plan_run(choose_version(replace(request, new_version=True), _draft(study, endpoint, given)), options)
+        choose_version(request, copy_llm(draft))  # refuses changed settings
+    mapper = choose_version(replace(request, new_version=True), copy_llm(draft))
+    plan = plan_run(mapper, options, blind=not call.member.unblinded_at)
     if given["dry_run"] or not plan.calls:
         call.status = 200
         return {"plan": plan, "run": None}
-    run = background.queue_run(request, _draft(study, endpoint, given), options)
+    run = background.queue_run(request, draft, options)
     return {"plan": plan, "run": _describe_run(run)}
 
 

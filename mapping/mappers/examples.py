@@ -1,10 +1,58 @@
 """Worked examples: responses of a tuning round, shown to an LLM mapper with their final labels."""
 
+from collections.abc import Sequence
+
+from annotation.adjudication.decisions import find_by_handle
+from annotation.blinding import blind, ratable_responses
+from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask
-from annotation.models import Rater
+from annotation.messages import Option
+from annotation.models import Rater, Study
 from mapping.mappers.versions import pin
 from mapping.models import Example, Mapper
+
+MAX_EXAMPLES = 50
+MARK_A_ROUND = Option("mark a round with `adjudica tune`.", "mark a round as used for tuning, on its page.")
+
+
+def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
+    """Unsaved, as raters would see them now, and with today's final labels."""
+    if len(handles) > MAX_EXAMPLES:
+        raise Refusal(f"A prompt takes up to {MAX_EXAMPLES} worked examples, not {len(handles):,}. Choose fewer.")
+    ids = [_find_response(study, handle) for handle in handles]
+    ledger, views, readable = Ledger(study, ids), blind(study, ids), ratable_responses(study).in_bulk(ids)
+    finals, examples = read_finals(ledger, ledger.responses.mask_of(ids)), []
+    for handle, pk, row in zip(handles, ids, ledger.responses.rows_of(ids).tolist(), strict=True):
+        cannot = f"The response {handle} cannot be a worked example, as it "
+        if not (round := next((each for each in ledger.rounds if each.tuning and ledger.picked(each)[row]), None)):
+            raise Refusal(cannot, "is in no tuning round. Choose another, or ", MARK_A_ROUND)
+        if pk not in readable:
+            raise Refusal(cannot, "has no text to show. Leave it out.")
+        if row not in finals:
+            raise Refusal(cannot, "has no final label. Code or adjudicate it first, or leave it out of the examples.")
+        view = {"turns": views[pk].turns, "response": views[pk].response, "trace": views[pk].trace}
+        examples.append(Example(response=readable[pk], round=round, view=view, values=finals[row]))
+    return examples
+
+
+def read_finals(ledger: Ledger, within: Mask) -> dict[int, dict[str, str]]:
+    """By row, the code of each field that has a final label."""
+    found: dict[int, dict[str, str]] = {}
+    for field in ledger.codebook.fields:
+        finals = ledger.sparse_finals(field)
+        kept = (finals.labels >= 0) & within[finals.rows]
+        for row, label in zip(finals.rows[kept].tolist(), finals.labels[kept], strict=True):
+            found.setdefault(row, {})[field.key] = field.decode(label)
+    return found
+
+
+def _find_response(study: Study, handle: str) -> int:
+    try:
+        return find_by_handle(study, handle)
+    except NotFound:
+        remedy = Option("Take the ids from `adjudica mistakes`.", "Pick the examples again.")
+        raise Refusal(f"This study has no response {handle[:40]!r}. ", remedy) from None
 
 
 def find_examples(ledger: Ledger, *raters: Rater | None) -> Mask:

@@ -9,6 +9,7 @@ from annotation.codebook import Codebook
 from annotation.errors import Frozen, Refusal
 from annotation.messages import Option
 from annotation.models import Study
+from annotation.names import split_version
 from annotation.storage.bulk import in_batches
 from mapping.client.pool import Job, Replies, call_all
 from mapping.client.replies import Completion, scrub, shorten
@@ -17,8 +18,8 @@ from mapping.client.truncation import is_prompt_cut
 from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
 from mapping.mappers.prompts import Prompter
 from mapping.mappers.results import MapperResult, MapperTask, list_pending
-from mapping.mappers.versions import draft_mapper, seal_draft
-from mapping.models import Call, Mapper
+from mapping.mappers.versions import MapperRequest, draft_mapper, is_same, list_named, seal_draft
+from mapping.models import Call, Example, Mapper
 from mapping.runs.budget import Budget
 from mapping.runs.loop import FirstCalls, ShouldHalt, Store, explain_first_failures
 
@@ -36,14 +37,41 @@ def draft_llm(
     return _seal(draft_mapper(study, Mapper.Kind.LLM, endpoint=address.url, **settings))
 
 
-def copy_llm(mapper: Mapper) -> Mapper:
-    """A draft with the same settings, codebook version and mask list, and so the same hash."""
-    return _seal(Mapper(**{name: getattr(mapper, name) for name in _COPIED}))
+def copy_llm(mapper: Mapper, examples: list[Example] | None = None) -> Mapper:
+    """A draft with the same settings, codebook version and mask list, and by default the same examples."""
+    draft = Mapper(**{name: getattr(mapper, name) for name in _COPIED})
+    draft.examples = mapper.examples if examples is None else examples
+    return _seal(draft)
+
+
+def give_examples(request: MapperRequest, draft: Mapper, handles: Iterable[str] | None, *, afresh: bool) -> Mapper:
+    """The draft with these responses as its examples; or for None, with those of the version that the request names.
+
+    A version that goes on keeps what it was shown. A new one gets today's masks and final labels, and `afresh` makes
+    a change in those a reason for one.
+    """
+    versions = list_named(request.study, request.name)
+    if handles is None:  # not from a last version that never worked, which the name may yet go back from
+        source = next((each for each in reversed(versions) if each.is_used), versions[-1] if versions else draft)
+        handles = (example.handle for example in source.examples)
+    if not (wanted := sorted({handle.lower() for handle in handles})):
+        return draft
+    pinned = split_version(request.name)[1] is not None
+    for earlier in reversed(versions[-2:]) if pinned or not afresh else ():
+        if [example.handle for example in earlier.examples] == wanted:
+            kept = copy_llm(draft, earlier.examples)
+            stands = pinned or (earlier is versions[-1] and earlier.is_used and not request.new_version)
+            if stands or is_same(earlier, kept):  # if it stands, a difference is refused
+                return kept
+    from mapping.mappers.examples import make_examples  # loads NumPy, which `map` otherwise does without
+
+    return copy_llm(draft, make_examples(request.study, wanted))
 
 
 def _seal(draft: Mapper) -> Mapper:
     """The hash covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
-    return seal_draft(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN))
+    examples = {"examples": [example.content for example in draft.examples]} if draft.examples else {}
+    return seal_draft(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN), **examples)
 
 
 class Requester:
@@ -51,12 +79,13 @@ class Requester:
         self._model, self._address, version = mapper.model, mapper.address, mapper.codebook_version
         # Where both give the same prompt, the present one may know another spelling of a label in a reply.
         whole = version.study.codebook if mapper.fits(version.study.codebook) else version.codebook
+        examples = [(BlindedView(**example.view), example.values) for example in mapper.examples]
 
         @lru_cache(1024)  # bounded, as each item may have criteria of its own
         def prepare(keys: tuple[str, ...] | None) -> tuple[Codebook, Prompter, dict[str, Any]]:
             codebook = whole.narrow(keys)
             parameters = ask_for_json(codebook, mapper.schema) | mapper.parameters
-            return codebook, Prompter(mapper.template, codebook), parameters
+            return codebook, Prompter(mapper.template, codebook, examples), parameters
 
         self._prepare = prepare
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from annotation.blinding import warn_of_prompts
-from annotation.text import count_of
+from annotation.text import count_of, join_words
 from mapping.client.requests import UNENCRYPTED, Body, count_characters
 from mapping.client.truncation import CHARACTERS_A_TOKEN
-from mapping.mappers.llm import Requester
+from mapping.mappers.llm import Requester, copy_llm
 from mapping.mappers.results import check_has_text, count_textless, list_pending, select_batched, select_responses
 from mapping.models import Mapper
 from mapping.runs.budget import BATCH_RATE, RunOptions, find_reply_limit, format_dollars, price_tokens
@@ -35,6 +35,10 @@ class RunPlan:
         return self.options.budget is not None and (self.dollars or 0) > self.options.budget
 
     @property
+    def examples(self) -> int:
+        return len(self.mapper.examples)
+
+    @property
     def warnings(self) -> list[str]:
         study = self.mapper.study
         return warn_of_prompts(study, select_responses(study, self.options.round_name)) if self.calls else []
@@ -50,8 +54,8 @@ def _measure(body: Body) -> int:
     return count_characters(body) + len(json.dumps(body.get("response_format", {})))
 
 
-def plan_run(mapper: Mapper, options: RunOptions) -> RunPlan:
-    """Sizes come from an even sample of what is pending."""
+def plan_run(mapper: Mapper, options: RunOptions, *, blind: bool = False) -> RunPlan:
+    """Sizes come from an even sample of what is pending. For a `blind` lead, the specimen leaves out the examples."""
     study, requester = mapper.study, Requester(mapper)
     check_has_text(study, options.round_name)
     pending = list_pending(study, mapper, options.round_name)
@@ -63,10 +67,17 @@ def plan_run(mapper: Mapper, options: RunOptions) -> RunPlan:
         mapper,
         options,
         calls=len(pending),
-        specimen=next(requester.build_jobs(study, [first])).body,
+        specimen=next((Requester(copy_llm(mapper, [])) if blind else requester).build_jobs(study, [first])).body,
         prompt_tokens=sum(sizes) * len(pending) // max(len(sizes), 1) // CHARACTERS_A_TOKEN,
         completion_tokens=len(pending) * min(reply, find_reply_limit(mapper.parameters) or reply),
     )
+
+
+def describe_examples(mapper: Mapper) -> str:
+    if not (rounds := sorted({example.round.name for example in mapper.examples})):
+        return ""
+    where = f"the tuning round{'s' * (len(rounds) > 1)} {join_words(rounds)}"
+    return f"Its prompt holds {count_of(len(mapper.examples), 'worked example')} from {where}, which no audit counts."
 
 
 def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
@@ -79,6 +90,8 @@ def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
         return
     work = count_of(calls, "call") + scope
     yield f"{mapper.title}: {work} to the model {mapper.model}. The text goes to {address.host}."
+    if mapper.examples:
+        yield describe_examples(mapper)
     yield from warn_of_prompts(study, select_responses(study, round_name))
     if address.is_exposed:
         yield UNENCRYPTED

@@ -1,6 +1,7 @@
 """What each of a study's mappers is, and how far it has got. Only totals: nothing here names a response."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -110,8 +111,8 @@ def has_repeats(panel: Mapper) -> bool:
     return len(hashes) == 1 and Mapper.objects.filter(hash__in=hashes - {None}, kind=Mapper.Kind.LLM).exists()
 
 
-def describe_local(mapper: Mapper) -> list[str]:
-    """The first sentence goes on from "The mapper NAME was"."""
+def describe_local(mapper: Mapper, name: Callable[[str], str] = str) -> list[str]:
+    """The first sentence goes on from "The mapper NAME was". `name` spells a panel's members."""
     settings, codebook = mapper.parameters, mapper.codebook_version.codebook
     if mapper.kind == Mapper.Kind.RULES:
         keys = settings["stated"]
@@ -126,14 +127,14 @@ def describe_local(mapper: Mapper) -> list[str]:
         sentences = [
             f"a logistic regression on TF-IDF of the words and word pairs of the blinded {codebook.subject} "
             f"(scikit-learn {settings['scikit-learn']}), trained on this study's final labels ({counts}).",
-            f"Cases were dealt into {settings['folds']} folds (seed {settings['seed']}), and every response, "
-            "coded or not, was labelled by a model trained only on the other folds.",
+            f"Cases were assigned at random to {settings['folds']} folds (seed {settings['seed']}), and every "
+            f"{codebook.subject}, coded or not, was labelled by a model trained only on the other folds.",
         ]
     else:
         keys, members = set(settings["fields"]), settings["members"]
         what = "runs of one LLM mapper with the same settings" if has_repeats(mapper) else "mappers"
         sentences = [
-            f"a panel of {len(members)} {what} ({join_words(members)}).",
+            f"a panel of {len(members)} {what} ({join_words([*map(name, members)])}).",
             "For each field it took the label of more than half of all members; anything less was a failure.",
         ]
     if others := [field.key for field in codebook.fields if field.key not in keys]:

@@ -5,13 +5,13 @@ from typing import Any
 
 from annotation.errors import Refusal
 from annotation.messages import Option
-from annotation.models import CodebookVersion, Rater, Study, User
+from annotation.models import CodebookVersion, Rater, Round, Study, User
 from annotation.names import check_rater_name, list_raters, pick_mapper, split_version
 from annotation.storage.locks import try_lock
 from annotation.studies import changing, log_event
 from annotation.text import count_of, hash_json
 from mapping.mappers.results import select_responses
-from mapping.models import Mapper
+from mapping.models import Example, Mapper
 
 _SETTINGS = {
     "kind": "kind",
@@ -110,9 +110,19 @@ def freeze_mapper(request: MapperRequest, draft: Mapper) -> Mapper:
         else:
             draft.rater.save()
             draft.save()
+        _store_examples(draft)
         what = f"{draft.model} at {draft.endpoint}" if draft.is_llm else draft.kind
+        what += f" with {count_of(len(draft.examples), 'worked example')}" if draft.examples else ""
         log_event(study, request.by, "made a mapper", f"{draft.title}: {what}, {draft.hash[:12]}")
         return draft
+
+
+def _store_examples(mapper: Mapper) -> None:
+    rounds = {example.round_id for example in mapper.examples}
+    if rounds and Round.objects.filter(pk__in=rounds).count() < len(rounds):
+        raise Refusal("The tuning round of an example has just been removed. Choose the examples again.")
+    mapper.example_set.all().delete()  # those of an unused version that this one replaces
+    mapper.examples = Example.objects.bulk_create(example.copy_to(mapper) for example in mapper.examples)
 
 
 def _refuse_mixing(request: MapperRequest, newest: Mapper, draft: Mapper) -> Refusal:
@@ -158,12 +168,19 @@ def _list_versions(study: Study, name: str) -> list[Mapper]:
     return [rater.mapper for rater in sorted(raters, key=lambda rater: rater.version)]
 
 
-def _match_pinned(study: Study, name: str, draft: Mapper) -> Mapper:
+def list_named(study: Study, name: str) -> list[Mapper]:
+    """The version that NAME@2 pins, or all of NAME's, oldest first."""
+    if split_version(name)[1] is None:
+        return _list_versions(study, name)
     rater = pick_mapper(list_raters(study), name)
-    mapper = next(version for version in _list_versions(study, rater.name) if version.rater == rater)
+    return [version for version in _list_versions(study, rater.name) if version.rater == rater]
+
+
+def _match_pinned(study: Study, name: str, draft: Mapper) -> Mapper:
+    (mapper,) = list_named(study, name)
     if not is_same(mapper, draft):
         raise Refusal(
-            f"{name} has other settings ({_list_changes(mapper, draft)}). Give its own, or map {rater.name} ",
+            f"{name} has other settings ({_list_changes(mapper, draft)}). Give its own, or map {mapper.rater.name} ",
             Option("with --new-version.", "as a new version."),
         )
     return mapper
@@ -176,4 +193,6 @@ def _list_changes(old: Mapper, new: Mapper) -> str:
         if getattr(old, name) != getattr(new, name)
     ]
     changes += [] if old.fits(new.codebook_version.codebook) else ["another codebook"]
+    if [each.content for each in old.examples] != [each.content for each in new.examples]:
+        changes.append("other worked examples" if old.examples else "no worked examples")
     return "; ".join(changes) or "another prompt"

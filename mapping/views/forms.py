@@ -5,12 +5,14 @@ from typing import Any
 
 from django import forms
 
+from annotation.errors import Refusal
 from annotation.models import Member, Rater
 from annotation.names import list_raters, title_rater
 from mapping.background import draft_at
 from mapping.client.requests import parse_parameters
 from mapping.endpoints import list_endpoints
 from mapping.mappers.classifier import MIN_LABELS, map_classifier
+from mapping.mappers.llm import give_examples
 from mapping.mappers.panel import map_panel
 from mapping.mappers.prompts import DEFAULT_TEMPLATE, write_template
 from mapping.mappers.repeats import MAX_REPEATS
@@ -30,7 +32,7 @@ class MapperForm(forms.Form):
 
     def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.member, self.study = member, member.study
+        self.member, self.study, self.earlier = member, member.study, earlier
         rounds = self.study.rounds.order_by("id").values_list("name", flat=True)
         self.offer("round_name", {"": "All responses"} | {name: f"Only the round {name}" for name in rounds})
         if earlier:
@@ -53,7 +55,14 @@ class MapperForm(forms.Form):
         return MapperRequest(self.study, given["name"], new_version, given["round_name"], self.member.user)
 
 
+class HandlesField(forms.Field):
+    widget = hidden_widget = forms.MultipleHiddenInput
+
+
 class LlmForm(MapperForm):
+    examples = HandlesField(required=False)
+    picked = forms.BooleanField(required=False, widget=forms.HiddenInput)
+    """Whether `examples` comes from the page of mistakes. If not, the mapper keeps those that it has."""
     endpoint = forms.ChoiceField(help_text="The server that will receive the text.")
     model = forms.CharField(max_length=200, help_text="Its name at that endpoint, spelt exactly.")
     round_name = forms.ChoiceField(label="Responses", required=False, help_text="One round is a cheap first try.")
@@ -73,7 +82,8 @@ class LlmForm(MapperForm):
         initial=write_template(DEFAULT_TEMPLATE),
         widget=forms.Textarea({"rows": 13, "class": "source"}),
         help_text="$codebook is the codebook, $material the prompt and response as coders see them, and $format the "
-        "form of the reply. $prompt and $response give each alone. Write $$ for a dollar sign.",
+        "form of the reply. $prompt and $response give each alone, and $examples places any worked examples. "
+        "Write $$ for a dollar sign.",
     )
 
     def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
@@ -99,7 +109,13 @@ class LlmForm(MapperForm):
     def read_draft(self) -> Mapper:
         given = self.cleaned_data
         parameters = parse_parameters(filter(None, map(str.strip, given["parameters"].split("\n"))))
-        return draft_at(self.endpoints[given["endpoint"]], self.study, given["model"], parameters, given["template"])
+        draft = draft_at(self.endpoints[given["endpoint"]], self.study, given["model"], parameters, given["template"])
+        if not given["picked"]:
+            kept = [example.handle for example in self.earlier.examples] if self.earlier else None
+            return give_examples(self.read_request(), draft, kept, afresh=False)
+        if not self.member.unblinded_at:
+            raise Refusal("Worked examples show final labels. Pick them from the mapper’s card, which asks you first.")
+        return give_examples(self.read_request(), draft, given["examples"] or [], afresh=True)
 
     def read_options(self) -> RunOptions:
         variable = self.endpoints[self.cleaned_data["endpoint"]].key_variable

@@ -4,20 +4,24 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation.access import study_page
+from annotation.access import revealing_page, study_page
 from annotation.errors import NotFound
+from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.studies import require_open
 from annotation.views.forms import posted, refusals_on
 from mapping.background import check_servable, queue_repeats, queue_run
 from mapping.client.requests import pick_key
-from mapping.mappers.plans import plan_run
+from mapping.mappers.examples import MAX_EXAMPLES
+from mapping.mappers.mistakes import Mistakes
+from mapping.mappers.plans import describe_examples, plan_run
 from mapping.mappers.repeats import plan_repeats
 from mapping.mappers.results import count_textless
 from mapping.mappers.versions import choose_version
 from mapping.models import Mapper
 from mapping.views.forms import ClassifierForm, LlmForm, PanelForm, RepeatsForm, RulesForm
 
+MOST_SHOWN = 300
 _FORMS: dict[str, type[RulesForm | ClassifierForm | PanelForm]] = {
     "rules": RulesForm,
     "classifier": ClassifierForm,
@@ -39,7 +43,7 @@ def _confirm_or_start(request: HttpRequest, form: LlmForm) -> HttpResponse:
     study, draft, options = form.study, form.read_draft(), form.read_options()
     require_open(study)
     pick_key(draft.address, options.key_variable)
-    plan = plan_run(choose_version(form.read_request(), draft), options)
+    plan = plan_run(choose_version(form.read_request(), draft), options, blind=not form.member.unblinded_at)
     starting = request.POST.get("action") == "start"
     if starting and plan.calls and request.POST.get("agreed") == plan.summary:
         queue_run(form.read_request(), form.read_draft(), options)
@@ -49,10 +53,27 @@ def _confirm_or_start(request: HttpRequest, form: LlmForm) -> HttpResponse:
         "plan": plan,
         "address": draft.address,
         "changed": starting,
+        "examples": describe_examples(plan.mapper),
         "new_version": plan.mapper is draft and draft.rater.version > 1,
         "textless": count_textless(study, options.round_name),
     }
     return render(request, "mappers/confirm.html", context)
+
+
+@revealing_page
+def pick_examples(request: HttpRequest, member: Member) -> HttpResponse:
+    """Its form holds the mapper's settings, and leads to the confirmation that any run has."""
+    if not (earlier := _find_earlier(request, member, Mapper.Kind.LLM)):
+        raise NotFound("This study has no such LLM mapper. Choose one on the page of mappers.")
+    ledger, form = Ledger(member.study), LlmForm(member, earlier)
+    rounds = [round.name for round in ledger.rounds if round.tuning]
+    form.initial.update(name=earlier.rater.name, picked=True)
+    context = {"study": member.study, "mapper": earlier, "form": form, "rounds": rounds, "most": MAX_EXAMPLES}
+    if rounds:
+        mistakes = Mistakes(ledger, earlier.rater, request.GET.get("round", ""))
+        form.initial["round_name"] = request.GET.get("round") or rounds[-1]
+        context |= {"mistakes": mistakes, "shown": mistakes.read(mistakes.rows[:MOST_SHOWN])}
+    return render(request, "mappers/examples.html", context)
 
 
 @study_page(Role.LEAD)

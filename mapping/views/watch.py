@@ -19,6 +19,7 @@ from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import log_event
 from mapping.background import pause_run, resume_run
+from mapping.mappers.plans import describe_examples
 from mapping.mappers.status import MapperStatus, describe_local, has_repeats, list_statuses, name_state
 from mapping.models import UNDER_WAY, GenerationRun, Mapper, Run
 from mapping.runs.loop import R
@@ -36,8 +37,7 @@ def show_mappers(request: HttpRequest, member: Member) -> HttpResponse:
         act(_find_run(_select_runs(member.study), request.POST.get("run", "")), member.user)
         return redirect("mappers", member.study.name)
     cards = [_fill_card(status) for status in list_statuses(member.study)]
-    rounds = member.study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id")
-    context = {"cards": cards, "rounds": rounds, "generation_runs": _list_generation_runs(member.study)}
+    context = {"cards": cards, "generation_runs": _list_generation_runs(member.study)}
     return render(request, "mappers/list.html", context)
 
 
@@ -50,7 +50,9 @@ def _list_generation_runs(study: Study) -> list[GenerationRun]:
 
 def _fill_card(status: MapperStatus) -> dict[str, Any]:
     card: dict[str, Any] = {"status": status, "state": name_state(status.run) if status.run else ""}
-    if (mapper := status.mapper) and not status.is_llm:
+    if (mapper := status.mapper) and status.is_llm:
+        card["examples"] = describe_examples(mapper)
+    elif mapper:
         repeats = mapper.kind == Mapper.Kind.PANEL and has_repeats(mapper)
         card |= {
             "about": " ".join(describe_local(mapper)),

@@ -18,7 +18,7 @@ from mapping.endpoints import add_endpoint, list_endpoints
 from mapping.models import Mapper, Run
 from tests.api.test_guards import ROUTES
 from tests.api.test_study import STUDY, client_of, expect, upload
-from tests.builders import CODEBOOK, code_next, make_member, make_round, make_study, sign_in
+from tests.builders import CODEBOOK, code_next, make_member, make_round, make_study, rate, sign_in
 from tests.fake_llm import FakeLLM
 
 
@@ -54,6 +54,9 @@ def prepare_study(llm):
     for code in ("visit", "home", "home", "home", "home", "home"):
         code_next(ben, code)
         code_next(ana, "home")
+    make_round(study, "pilot", size=1, seed=1, tuning=True)
+    for response in study.responses.all():
+        rate(response, "old", "home", "mapper")
     make_token(member.user)
     # Nothing rests on this import, so it can be undone.
     file = SimpleUploadedFile("items.csv", b"item,prompt\nlate,My knee hurts.\n")
@@ -79,6 +82,8 @@ WORKING = {
     "skip_assignment": {"reason": "Not my field."},
     "decide_dispute": {"values": {"urgency": "now"}},
     "start_run": {"mapper": "next", "endpoint": "lab", "model": "m"},
+    "list_mapper_mistakes": {"mapper": "gpt", "unblind": True},
+    "compare_mappers": {"old": "old", "new": "gpt", "unblind": True},
     "score_corrected": {"mapper": "gpt"},
     "audit": {"mapper": "gpt"},
     "download_export": {"format": "wide"},

@@ -9,7 +9,7 @@ from annotation.text import count_of
 from mapping.batches.task import BatchTask, collect_superseded, forget_batches
 from mapping.client.requests import parse_address, parse_parameters, pick_key
 from mapping.command import DRY_RUN, RunCommand
-from mapping.mappers.llm import LlmTask, draft_llm
+from mapping.mappers.llm import LlmTask, draft_llm, give_examples
 from mapping.mappers.plans import describe_plan, describe_requests, plan_run
 from mapping.mappers.prompts import DEFAULT_TEMPLATE, read_template
 from mapping.mappers.results import check_has_text, select_batched, start_run
@@ -36,6 +36,12 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
         add("--param", metavar="KEY=JSON", action="append", default=[], help="a request parameter; may be repeated")
         add("--schema", choices=Schema.values, default="strict", help="how to ask for JSON (default: strict)")
         add("--template", metavar="FILE", type=Path, help="your own prompt, with $codebook, $material and the like")
+        add(
+            "--examples",
+            metavar="ID,...",
+            type=command.comma_list,
+            help="worked examples, by the ids that `adjudica mistakes` lists, or `none` (default: those that it has)",
+        )
         add("--round", default="", help="label only this round's responses")
         add("--price-in", metavar="DOLLARS", type=float, help="for a million prompt tokens")
         add("--price-out", metavar="DOLLARS", type=float, help="for a million completion tokens")
@@ -54,6 +60,8 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
         options = RunOptions(given["round"], given["api_key_env"], **{name: given[name] for name in _RUN_OPTIONS})
         request = MapperRequest(study, mapper, given["new_version"], options.round_name)
         check_has_text(study, options.round_name)
+        handles = [] if given["examples"] == ["none"] else given["examples"]
+        draft = give_examples(request, draft, handles, afresh=request.new_version)
         if given["dry_run"]:
             return self._preview(choose_version(request, draft), options)
         require_open(study)

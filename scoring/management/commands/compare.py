@@ -4,14 +4,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
-from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.names import pick_mapper
 from annotation.studies import find_study
-from annotation.text import count_of
-from scoring.analyses.audit.changes import find_changes, list_changes, remind_of_tuning
-
-_TITLES = {"fixed": "Fixed", "broke": "Broke", "newly_failed": "Newly failed", "no_longer_failed": "No longer failed"}
+from scoring.analyses.audit.changes import TITLES, compare_named, report_changes
 
 
 class Command(command.Command):
@@ -28,28 +23,23 @@ class Command(command.Command):
 
     def handle(self, **options: Any) -> None:
         ledger = Ledger(find_study(options["study"]))
-        old, new = (pick_mapper(ledger.raters, options[side]) for side in ("old", "new"))
-        round = ledger.round(options["round"]) if options["round"] else None
-        field = ledger.codebook.field(options["field"] or ledger.codebook.primary.key)
-        changes, scope = find_changes(ledger, field, old, new, round), f" in the round {round.name}" if round else ""
-        rows, compared = list_changes(changes), int(changes.compared.sum())
-        if not compared and not rows:
-            raise Refusal(f"No response{scope} has a final label and one from each mapper. Code some, and run both.")
-        counts = {kind: int(chosen.sum()) for kind, chosen in changes.kinds.items()}
-        warnings = remind_of_tuning(changes, round)
+        changes = compare_named(ledger, options["old"], options["new"], options["round"], options["field"])
+        found, (old, new) = report_changes(changes), changes.titles
         if options["json"]:
-            return self.stdout.write(json.dumps({"rows": rows, "compared": compared, **counts, "warnings": warnings}))
-        self.say(
-            f"Against final labels of {field.key}, {ledger.title(new)} fixed {counts['fixed']:,} and broke "
-            f"{counts['broke']:,} of the {count_of(compared, 'response')}{scope} "
-            f"that it and {ledger.title(old)} labelled."
-        )
-        for kind in filter(counts.get, counts):
-            self.say(f"\n{_TITLES[kind]}:")
-            for row in (row for row in rows if row["change"] == kind):
-                key = " · ".join(filter(None, (row[name] for name in ("item", "system", "condition", "repeat"))))
-                self.say(f"  {key}: {row['old'] or 'failed'} → {row['new'] or 'failed'} (final: {row['final']})")
-        audit = shlex.join(["adjudica", "audit", ledger.study.name, ledger.title(new), "--against", ledger.title(old)])
+            return self.stdout.write(json.dumps(found))
+        self.say(changes.headline)
+        for kind in filter(found.get, TITLES):
+            self._list(f"{TITLES[kind]}:", [row for row in found["rows"] if row["change"] == kind])
+        if changes.aside:
+            self._list(changes.aside, found["examples"])
+        audit = shlex.join(["adjudica", "audit", ledger.study.name, new, "--against", old])
         self.say(f"\nThese counts are unweighted. For the difference and its interval, run `{audit}`.")
-        for warning in warnings:
+        for warning in found["warnings"]:
             self.warn(warning)
+
+    def _list(self, heading: str, rows: list[dict[str, Any]]) -> None:
+        self.say(f"\n{heading}")
+        for row in rows:
+            key = " · ".join(filter(None, (row[name] for name in ("item", "system", "condition", "repeat"))))
+            lack = "no label" if row["change"] == "example" else "failed"
+            self.say(f"  {key}: {row['old'] or lack} → {row['new'] or lack} (final: {row['final']})")

@@ -1,0 +1,99 @@
+"""What a mapper got wrong in tuning rounds: the responses from which a lead picks worked examples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from annotation.blinding import blind
+from annotation.errors import Refusal
+from annotation.labels import Ledger
+from annotation.models import Rater, Response
+from annotation.storage.bulk import in_batches
+from annotation.text import count_of, join_words
+from mapping.mappers.examples import MARK_A_ROUND, read_finals
+from mapping.mappers.results import select_responses
+from mapping.models import Call, Example
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """`final` and `given` are codes by field key: where they differ, or else for the scored field."""
+
+    handle: str
+    item: str
+    system: str
+    condition: str
+    repeat: str
+    example: bool
+    final: dict[str, str]
+    given: dict[str, str]
+    rationale: str
+    prompt: str
+    response: str
+
+
+class Mistakes:
+    """`rows` are the mapper's examples, then the other responses with text where it differs from a final label."""
+
+    def __init__(self, ledger: Ledger, rater: Rater, round_name: str = "") -> None:
+        self._ledger, self._rater, responses, fields = ledger, rater, ledger.responses, ledger.codebook.fields
+        self.rounds = [ledger.round(round_name)] if round_name else [each for each in ledger.rounds if each.tuning]
+        if not (self.rounds and self.rounds[0].tuning):
+            cause = f"{round_name} is not a tuning round" if round_name else "This study has no tuning round"
+            raise Refusal(f"{cause}, and worked examples come only from one. First ", MARK_A_ROUND)
+        readable = (select_responses(ledger.study, each.name).values_list("id", flat=True) for each in self.rounds)
+        self._examples = responses.mask_of(
+            Example.objects.filter(mapper__rater=rater).values_list("response", flat=True)
+        )
+        within = responses.mask_of(pk for ids in readable for pk in ids) | self._examples
+        self._finals, self._given = read_finals(ledger, within), dict[int, dict[str, str]]()
+        labels = ledger.sparse_labels(fields, [rater])
+        for entry in np.flatnonzero(within[labels.rows] & (labels.values >= 0)).tolist():
+            field = fields[labels.fields[entry]]
+            self._given.setdefault(int(labels.rows[entry]), {})[field.key] = field.decode(labels.values[entry])
+        compared = [row for row in sorted(self._given.keys() & self._finals.keys()) if not self._examples[row]]
+        wrong = [row for row in compared if self._list_differing(row)]
+        self.compared, self.wrong, self.rows = (
+            len(compared),
+            len(wrong),
+            np.flatnonzero(self._examples).tolist() + wrong,
+        )
+
+    @property
+    def summary(self) -> str:
+        besides = ", apart from its worked examples" * bool(self._examples.any())
+        return (
+            f"{self._ledger.title(self._rater)} is wrong on {self.wrong:,} of the "
+            f"{count_of(self.compared, 'response')} with its label and a final one in "
+            f"{join_words([each.name for each in self.rounds])}{besides}."
+        )
+
+    def read(self, rows: Sequence[int]) -> list[Mistake]:
+        return [mistake for batch in in_batches(rows, 500) for mistake in self._read(list(batch))]
+
+    def _read(self, rows: list[int]) -> Iterator[Mistake]:
+        ledger, responses = self._ledger, self._ledger.responses
+        ids, ratings = responses.ids[rows].tolist(), ledger.rating_ids(self._rater)[rows].tolist()
+        views, handles = blind(ledger.study, ids), dict(Response.objects.filter(id__in=ids).values_list("id", "handle"))
+        reasons = dict(Call.objects.filter(rating__in=ratings).values_list("response", "rationale"))
+        for row, pk in zip(rows, ids, strict=True):
+            keys = self._list_differing(row) or [ledger.codebook.primary.key]
+            final, given = (
+                {key: side[row][key] for key in keys if key in side.get(row, ())}
+                for side in (self._finals, self._given)
+            )
+            yield Mistake(
+                handle=f"{handles[pk]:016x}",
+                **{name: responses.column(name)[row] for name in ("item", "system", "condition", "repeat")},
+                example=bool(self._examples[row]),
+                final=final,
+                given=given,
+                rationale=reasons.get(pk, ""),
+                prompt=views[pk].prompt,
+                response=views[pk].response,
+            )
+
+    def _list_differing(self, row: int) -> list[str]:
+        finals = self._finals.get(row, {})
+        return [key for key, code in self._given.get(row, {}).items() if finals.get(key, code) != code]
