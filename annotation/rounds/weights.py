@@ -36,6 +36,8 @@ class Sample:
     """In a stratum that is neither fully drawn nor has two draws, so that no valid interval covers it."""
     pending: Mask
     """Drawn in a later wave, which this sample does not hold yet. Its labels so far count for nothing."""
+    collapsed: int
+    """The strata that were joined to a sibling, because too few of their sample were left."""
     notices: list[str]
 
 
@@ -120,14 +122,15 @@ class _Design:
         targeted = ((self.targeted & ~complete & ~late) | self.tuning) & ~failed
         certain = targeted | failed
         drawn = (picked | complete) & ~certain
-        thin = _find_thin(strata.codes, ~certain, drawn)
+        thin, joined = _find_thin(strata.codes, ~certain, drawn), 0
         # A tuning round's responses may have counted toward a top-up's minimums before it was marked.
         if collapse and (weakened := thin & ~_find_thin(strata.codes, ~failed, picked | self.tuning)).any():
-            strata, count = _collapse(strata, systems, columns, ~certain, drawn, weakened)
-            notices += [
-                f"{'One stratum was' if count == 1 else f'{count:,} strata were'} collapsed with the nearest of the "
+            strata, joined = _collapse(strata, systems, columns, ~certain, drawn, weakened)
+        if joined:
+            notices.append(
+                f"{'One stratum was' if joined == 1 else f'{joined:,} strata were'} collapsed with the nearest of the "
                 f"same system: without the tuning or targeted responses, fewer than {MINIMUM} were sampled there."
-            ] * bool(count)
+            )
         if finished is not None:
             under_way = drawn & ~self.find_picked(finished) & ~complete
             drawn = (drawn & ~under_way) | find_settled_start(ledger, strata.codes, under_way, self.settled)
@@ -135,7 +138,7 @@ class _Design:
         weights = np.where(drawn, (sizes / np.maximum(counts, 1))[strata.codes], certain)
         thin, pending = _find_thin(strata.codes, ~certain, drawn), ever & ~drawn & ~certain
         notices += self._describe_pending(pending) if finished is None else []
-        return Sample(strata, drawn, targeted, certain, weights, thin, pending, notices)
+        return Sample(strata, drawn, targeted, certain, weights, thin, pending, joined, notices)
 
     def _describe_pending(self, pending: Mask) -> list[str]:
         notices, under_way = [], pending & (self.count(pending & ~self.settled) > 0)[self.systems.codes]

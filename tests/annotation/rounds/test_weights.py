@@ -196,7 +196,7 @@ def test_a_stratum_that_tuning_left_thin_is_collapsed_within_its_system(study, r
     code(list_waiting(study))
     found, alpha = sample(study), Ledger(study).responses.system.equals("alpha")
     assert (set(found.weights[alpha]), set(found.weights[~alpha])) == ({0, 1, 6}, {0, 2.5, 35 / 8})
-    assert "One stratum was collapsed" in found.notices[0]
+    assert found.collapsed == 1 and "One stratum was collapsed" in found.notices[0]
     assert sample(study, every_wave=True).thin.sum() == 3
     rows = json.loads(run("score", "trial", "--corrected", "--labels", "gpt", "--json"))["rows"]
     assert None not in [row["value"] for row in rows if row["statistic"] == "accuracy"]
