@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, cast
 
+import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.labels import FAILED, MISSING, Ledger, State
+from annotation.labels import FAILED, MISSING, Labels, Ledger, State
+from annotation.labels.columns import Mask
 from annotation.labels.finals import find_team
 from annotation.messages import Action
-from annotation.models import Round
+from annotation.models import Rater, Round
 from annotation.names import name_round
 from annotation.rounds.practice import Practice, mark_coders
 from annotation.rounds.progress import RoundProgress, measure_rounds
@@ -17,7 +19,7 @@ from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import name_usual_mapper
+from scoring.analyses.scope import find_fields, name_usual_mapper
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
 _LABELS = {"keeping": "Setup", "queue": "Adjudicate", "people": "Invite", "mix": "Label mix"}
@@ -61,10 +63,9 @@ def measure_status(ledger: Ledger) -> Status:
     answered = ~responses.failed
     mappers = []
     for mapper in ledger.mappers:
-        labels = ledger.labels(mapper, primary)[answered]
-        mappers.append(
-            MapperProgress(ledger.title(mapper), int((labels >= 0).sum()), int((labels == FAILED).sum()), len(labels))
-        )
+        asked, labels = _read_progress(ledger, mapper)
+        counts = (int(mask[asked & answered].sum()) for mask in (labels >= 0, labels == FAILED, asked))
+        mappers.append(MapperProgress(ledger.title(mapper), *counts))
     status = Status(
         items=ledger.study.items.count(),
         responses=len(responses),
@@ -77,6 +78,22 @@ def measure_status(ledger: Ledger) -> Status:
     )
     status.steps.extend(_choose_steps(ledger, status))
     return status
+
+
+def _read_progress(ledger: Ledger, mapper: Rater) -> tuple[Mask, Labels]:
+    """Where its fields apply, and its labels of the scored one. A mapper of other fields fails where any fails."""
+    responses, fields = ledger.responses, find_fields(ledger, mapper)
+    if fields[0] is ledger.codebook.primary:
+        return responses.applies(fields[0]), ledger.labels(mapper, fields[0])
+    asked, labels, given = (
+        np.zeros(len(responses), bool),
+        np.full(len(responses), MISSING),
+        ledger.sparse_labels(fields, [mapper]),
+    )
+    asked[np.concatenate([responses.select(field.only) for field in fields])] = True
+    labels[given.rows] = 0
+    labels[given.rows[given.values == FAILED]] = FAILED
+    return asked, labels
 
 
 def describe_status(status: Status) -> dict[str, Any]:
@@ -156,7 +173,7 @@ def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
     latest = {run.mapper.rater_id: run for run in runs}
     unclaimed = (ledger.finals(primary).labels < 0) & (ledger.demand.coders == 0)
     for rater in {rater.name: rater for rater in sorted(ledger.mappers, key=lambda rater: rater.version)}.values():
-        name, labels, run = ledger.title(rater), ledger.labels(rater, primary), latest.get(rater.pk)
+        name, labels, run = ledger.title(rater), _read_progress(ledger, rater)[1], latest.get(rater.pk)
         state = name_state(run) if run else Run.State.DONE
         if not (labels != MISSING).any() and rater.ratings.exists():
             text = f"Label afresh with {name}: its labels were made under another codebook, and no longer count."

@@ -1,6 +1,7 @@
 """Which responses of a study are measured, how they are grouped, and whose labels are read."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import cast
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
 from annotation.messages import Action, Message, Option
-from annotation.models import Rater
+from annotation.models import Rater, Study
 from annotation.names import FINAL, pick_rater
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
@@ -51,6 +52,12 @@ class Scope:
     def gold(self) -> AnswerKey:
         found = self.ledger.responses.read_gold(self.field)
         return AnswerKey.of(found.sets, found.codes, ordinal=self.field.ordinal)
+
+    def narrow(self, field: Field) -> "Scope":
+        """To the responses that the field is coded for, as a criterion is for one scenario's."""
+        narrowed, applies = copy(self), self.ledger.responses.applies(field)
+        narrowed.within, narrowed.answered = self.within & applies, self.answered & applies
+        return narrowed
 
     def choose_field(self, key: str | None) -> ChoiceField:
         """A field or a grouping; by default the scored one."""
@@ -115,7 +122,9 @@ class Scope:
         return cast(str, reverse_lazy(route, args=[self.ledger.study.name, *arguments]))
 
     def suggest_step(self, route: str, label: str, command: str, *words: str, **form: str | int | list[str]) -> Action:
-        """A command about this study, and the page whose form, filled in, does the same."""
+        """A command about this study, and the page whose form, filled in, does the same. Figures keep to the split."""
+        if self.split is not None and command in ("score", "agreement", "audit", "mix"):
+            words, form = (*words, "--split", self.split), form | {"split": self.split}
         return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form, doseq=True))
 
     @property
@@ -198,6 +207,11 @@ def list_mappers(sources: Sources) -> list[Rater]:
     return [rater for rater in sources.values() if rater and rater.kind == Rater.Kind.MAPPER]
 
 
+def name_gold(field: Field, gold: str) -> str:
+    """The names of the labels in a value of the column `gold`, where `C/D` accepts either unless it is a label."""
+    return " or ".join(map(field.title_of, [gold] if gold in field.domain else gold.split("/")))
+
+
 def name_raters(ledger: Ledger) -> str:
     names = [f"{ledger.title(rater)} ({rater.kind})" for rater in (*ledger.coders, *ledger.mappers)]
     return f"The study's raters: {list_some(names, 40)}." if names else "The study has no raters yet."
@@ -206,6 +220,29 @@ def name_raters(ledger: Ledger) -> str:
 def find_mappers(ledger: Ledger, mappers: Sequence[Rater], fields: Sequence[Field]) -> list[str]:
     """The titles of those that were asked about any of the fields."""
     return [ledger.title(mappers[index]) for index in np.unique(ledger.sparse_labels(fields, mappers).raters)]
+
+
+def find_fields(ledger: Ledger, mapper: Rater) -> list[Field]:
+    """Those that the mapper was asked about; until it is asked about any, the scored one."""
+    fields = ledger.codebook.fields
+    return [fields[index] for index in np.unique(ledger.sparse_labels(fields, [mapper]).fields)] or [fields[0]]
+
+
+def list_readers(ledger: Ledger, field: Field) -> list[Rater]:
+    """The mappers, without any whose job is other fields, as a judge of criteria gives no verdicts."""
+    asked = find_mappers(ledger, ledger.mappers, [field])
+    others = [mapper for mapper in ledger.mappers if ledger.title(mapper) not in asked]
+    busy = find_mappers(ledger, others, ledger.codebook.fields) if others else []
+    return [mapper for mapper in ledger.mappers if ledger.title(mapper) not in busy]
+
+
+def has_gold(study: Study) -> bool:
+    return study.items.exclude(gold=[]).exists()
+
+
+def shows_scores(study: Study) -> bool:
+    """A study of responses may be waiting for its gold. One of prompts needs none."""
+    return study.codebook.subject != "prompt" or has_gold(study)
 
 
 def find_audited_mapper(ledger: Ledger) -> Rater | None:

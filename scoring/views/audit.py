@@ -11,19 +11,17 @@ from annotation.access import study_page
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.models import Member, Role
+from annotation.names import pick_mapper
 from annotation.text import count_of
-from scoring.analyses.agreement import tabulate_coefficients
-from scoring.analyses.audit import Audit, audit_mapper, summarise_fields, tables
-from scoring.analyses.scope import Scope, name_usual_mapper
-from scoring.display.table import Cell, Table
+from scoring.analyses.audit import Audit, audit_mapper, tables
+from scoring.analyses.scope import Scope, find_fields, name_usual_mapper
 from scoring.stats.panel import EPSILON
 from scoring.views.frame import amend_query
 
 EPSILONS = {"0.2": "Experts (0.2)", "0.15": "Skilled (0.15)", "0.1": "Crowd (0.1)"}
-BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
 READINGS = {
     "raw": "The random sample as it was drawn.",
-    "design-weighted": "An estimate for all responses. The verdict rests on these.",
+    "design-weighted": "An estimate for the whole. The verdict rests on these.",
     "targeted": "Not picked at random, so they speak only for themselves.",
 }
 
@@ -34,38 +32,32 @@ def show_audit(request: HttpRequest, member: Member) -> HttpResponse:
     context: dict[str, Any] = {
         "study": member.study,
         "mappers": [ledger.title(mapper) for mapper in ledger.mappers],
-        "fields": ledger.codebook.fields,
         "splits": ledger.responses.split_names,
         "epsilons": EPSILONS,
     }
     try:
         if ledger.mappers:
-            context |= _measure(request, ledger, name_usual_mapper(ledger))
+            context |= _measure(request, ledger)
     except Refusal as refusal:
         return render(request, "audit/page.html", context | {"refusal": refusal}, status=400)
     return render(request, "audit/page.html", context)
 
 
-def _measure(request: HttpRequest, ledger: Ledger, default: str) -> dict[str, Any]:
+def _measure(request: HttpRequest, ledger: Ledger) -> dict[str, Any]:
     asked = {key: request.GET.get(key) or None for key in ("mapper", "field", "against", "split", "system", "epsilon")}
-    scope, mapper = Scope(ledger, split=asked["split"]), asked["mapper"] or default
+    scope = Scope(ledger, split=asked["split"])
+    field = scope.choose_field(asked["field"])
+    mapper = asked["mapper"] or name_usual_mapper(ledger, field)
+    # The field may have been chosen for another mapper, or on another tab.
+    fields = find_fields(ledger, pick_mapper(ledger.raters, mapper))
+    key = field.key if asked["field"] and field.key in {each.key for each in fields} else None
     # Choosing the second mapper as the first leaves it in both lists.
     against = None if asked["against"] == mapper else asked["against"]
     epsilon = _read_epsilon(asked["epsilon"])
-    audit = audit_mapper(
-        scope, mapper, field=asked["field"], against=against, epsilon=epsilon, labels_for=[asked["system"]]
-    )
-    summary = _tabulate_fields(request, scope, mapper) if len(ledger.codebook.fields) > 1 else None
-    context = {"audit": audit, "scope": scope, "summary": summary, "epsilon": f"{epsilon:g}"}
+    audit = audit_mapper(scope, mapper, field=key, against=against, epsilon=epsilon, labels_for=[asked["system"]])
+    summary = tables.tabulate_fields(audit, lambda field: amend_query(request, field=field))
+    context = {"audit": audit, "scope": scope, "fields": fields, "summary": summary, "epsilon": f"{epsilon:g}"}
     return context | _tabulate_audit(request, audit, asked["system"])
-
-
-def _tabulate_fields(request: HttpRequest, scope: Scope, mapper: str) -> Table:
-    lines = [
-        (Cell(key, link=amend_query(request, field=key), notes=["design-weighted" * bool(figures.prefix)]), figures)
-        for key, figures in summarise_fields(scope, mapper).items()
-    ]
-    return tabulate_coefficients("Every field", "Field", lines, BY_FIELD)
 
 
 def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> dict[str, Any]:

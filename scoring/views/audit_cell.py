@@ -19,7 +19,7 @@ from annotation.names import pick_mapper
 from mapping.models import Call
 from scoring.analyses.audit.changes import find_changes
 from scoring.analyses.audit.sample import AuditSample
-from scoring.analyses.scope import Scope
+from scoring.analyses.scope import Scope, name_gold
 
 PAGE = 20
 
@@ -29,7 +29,7 @@ def show_audit_cell(request: HttpRequest, member: Member) -> HttpResponse:
     ledger, query = Ledger(member.study), request.GET
     field = as_choice(ledger.codebook.field(query.get("field") or ledger.codebook.primary.key))
     scope = Scope(ledger, split=query.get("split") or None)
-    sample = AuditSample(scope, pick_mapper(ledger.raters, query.get("mapper", "")), field)
+    sample = AuditSample(scope.narrow(field), pick_mapper(ledger.raters, query.get("mapper", "")), field)
     other = pick_mapper(ledger.raters, query.get("against", "")) if query.get("show") in ("mapper", "other") else None
     heading, chosen = _choose_responses(sample, other, query)
     rows = np.flatnonzero(chosen)
@@ -38,6 +38,8 @@ def show_audit_cell(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "study": member.study,
         "heading": heading,
+        "scope": scope,
+        "mapper": sample.title,
         "field": field,
         "page": page,
         "on_prompts": ledger.codebook.subject == "prompt",
@@ -78,7 +80,8 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) 
         passages = [split_at_quote(text, answer.get("quote", "")) for answer in own]
         found.append(
             {
-                **{name: responses.column(name)[row] for name in ("item", "system", "condition", "repeat", "gold")},
+                **{name: responses.column(name)[row] for name in ("item", "system", "condition", "repeat")},
+                "gold": name_gold(ledger.codebook.primary, responses.gold[row]),
                 "prompt": view.prompt,
                 "text": text,
                 "parts": passages[0],

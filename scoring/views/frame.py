@@ -6,11 +6,13 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from annotation.codebook import Field
 from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
-from annotation.models import Study
+from annotation.models import Rater, Study
 from annotation.names import FINAL
-from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.scope import Scope, list_readers, name_usual_mapper
+from scoring.figures.rows import list_some
 
 Context = dict[str, Any]
 MOST_GROUPS = 250
@@ -21,12 +23,12 @@ def render_figures(
 ) -> HttpResponse:
     ledger = Ledger(study)
     splits = ledger.responses.split_names
-    built_in = ["system", "condition", *(["split"] if splits else []), "gold"]
+    built_in = [name for name in ("system", "condition", "split", "gold") if _varies(ledger, name)]
     context: Context = {
         "study": study,
         "responses": len(ledger.responses),
         "mappers": [ledger.title(mapper) for mapper in ledger.mappers],
-        "sources": offer_sources(ledger),
+        "sources": offer_sources(ledger, ledger.mappers),
         "splits": splits,
         "fields": ledger.codebook.measurable,
         "breakdowns": list(dict.fromkeys([*built_in, *ledger.responses.attribute_names])),
@@ -34,16 +36,22 @@ def render_figures(
     try:
         if len(ledger.responses):
             _guard_breakdown(request, ledger)
-            scope = Scope(ledger, split=request.GET.get("split") or None)
-            context |= {"scope": scope} | measure(request, scope)
+            context["scope"] = scope = Scope(ledger, split=request.GET.get("split") or None)
+            context |= measure(request, scope)
+            if (by := context.get("by")) and by not in context["breakdowns"]:
+                context["breakdowns"].append(by)
     except Refusal as refusal:
         return render(request, template, context | {"refusal": refusal}, status=400)
     return render(request, template, context)
 
 
-def offer_sources(ledger: Ledger) -> dict[str, str]:
-    mappers = [ledger.title(mapper) for mapper in ledger.mappers]
-    return title_sources([FINAL, *mappers, *(f"{FINAL},{name}" for name in mappers)])
+def _varies(ledger: Ledger, column: str) -> bool:
+    return len(ledger.responses.column(column).present()) > 1
+
+
+def offer_sources(ledger: Ledger, mappers: Iterable[Rater]) -> dict[str, str]:
+    names = list(map(ledger.title, mappers))
+    return title_sources([FINAL, *names, *(f"{FINAL},{name}" for name in names)])
 
 
 def title_sources(sources: Iterable[str]) -> dict[str, str]:
@@ -55,16 +63,35 @@ def title_sources(sources: Iterable[str]) -> dict[str, str]:
     return {source: title(*source.split(",")) for source in sources}
 
 
-def choose_source(
-    request: HttpRequest, scope: Scope, usual: str | None = None, offered: dict[str, str] | None = None
-) -> Context:
+def read_source(request: HttpRequest, ledger: Ledger, usual: str, offered: dict[str, str]) -> Context:
     """The `source` of the labels, its title, and the `sources` to list, which gain one that another tab chose."""
-    ledger = scope.ledger
-    if not (source := request.GET.get("labels") or usual):
-        source = FINAL if scope.has_final_labels() or not ledger.mappers else name_usual_mapper(ledger)
+    source = request.GET.get("labels") or usual
     if not set(source.split(",")) <= {FINAL, *map(ledger.title, ledger.mappers)}:
         raise NotFound(f"There are no labels from {source[:80]!r}. Choose a source from the list.")
-    sources = (offered or offer_sources(ledger)) | title_sources([source])
+    return _describe_source(source, offered)
+
+
+def choose_source(request: HttpRequest, scope: Scope, field: Field | None = None) -> Context:
+    """As `read_source`, among those that label the field. By default that is the scored one, from final labels.
+
+    For a field that is named, a mapper comes first: it has labelled everything, and can be corrected.
+    """
+    ledger, coded = scope.ledger, field or scope.field
+    readers = list_readers(ledger, coded)
+    titles, offered = [FINAL, *map(ledger.title, readers)], offer_sources(ledger, readers)
+    usual = name_usual_mapper(ledger, coded) if readers and (field or not scope.has_final_labels()) else FINAL
+    usual = usual if usual in titles else titles[-1]
+    asked = read_source(request, ledger, usual, offered)["source"].split(",")
+    chosen = _describe_source(",".join(name for name in asked if name in titles) or usual, offered)
+    if others := [name for name in asked if name not in titles]:
+        chosen["passed_over"] = (
+            f"There are no labels of {coded.key} from {list_some(others)}, whose job is other fields."
+        )
+    return chosen
+
+
+def _describe_source(source: str, offered: dict[str, str]) -> Context:
+    sources = offered | title_sources([source])
     return {"source": source, "source_title": sources[source], "sources": sources}
 
 
@@ -78,7 +105,7 @@ def amend_query(request: HttpRequest, **changes: str | None) -> str:
 
 def limit_groups(count: int, by: str | None) -> None:
     if by and count > MOST_GROUPS:
-        raise Refusal(f"{by[:80]!r} makes {count:,} groups, too many for a page. Use --by in the terminal instead.")
+        raise Refusal(f"{by[:80]!r} makes {count:,} groups, too many for a page. Choose another under By.")
 
 
 def _guard_breakdown(request: HttpRequest, ledger: Ledger) -> None:
@@ -87,4 +114,5 @@ def _guard_breakdown(request: HttpRequest, ledger: Ledger) -> None:
     if by in (None, "", "system", "condition", "split", "gold") or request.member.unblinded_at:  # type: ignore[attr-defined]
         return
     if by in ("item", "case") or len(responses.column(by).present()) > max(2, len(responses.item.present()) // 3):
-        raise Refusal(f"Figures by {by[:80]} would unblind you. Open the Responses page first if you want them.")
+        page = f"{ledger.codebook.subject.capitalize()}s"
+        raise Refusal(f"Figures by {by[:80]} would unblind you. Open the {page} page first if you want them.")

@@ -15,7 +15,7 @@ from annotation.views.forms import for_page
 from scoring.analyses.mix import measure_mix
 from scoring.analyses.mix_reference import Reference, decode_reference
 from scoring.analyses.mix_tables import plot_mix, tabulate_across, tabulate_groups
-from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.scope import Scope
 from scoring.views.frame import Context, choose_source, limit_groups, render_figures
 
 _COLUMNS = 6
@@ -47,8 +47,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         raise NotFound(f"There is no attribute {str(by)[:80]!r}. {suggest(str(by), offered)}")
     limit_groups(len(scope.group_answers(by)), by)
     field = scope.choose_field(request.GET.get("field"))
-    # A mapper has labelled everything and can be corrected, where people have coded only a sample.
-    chosen = choose_source(request, scope, name_usual_mapper(ledger, field) if ledger.mappers else None)
+    chosen = choose_source(request, scope, field)
     source, compare = chosen["source"], request.GET.get("compare", "")
     stored = request.session.get(_name_slot(ledger.study))
     reference = Reference(**stored) if stored else None

@@ -9,12 +9,20 @@ from annotation.messages import Message
 from annotation.models import Member, Role
 from annotation.names import FINAL
 from scoring.analyses import agreement, measures, scores
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, pick_sources
+from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, pick_sources, shows_scores
 from scoring.display.table import Cell
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import POOLED, Results, list_some
 from scoring.figures.scores import list_statistics
-from scoring.views.frame import Context, amend_query, choose_source, limit_groups, render_figures, title_sources
+from scoring.views.frame import (
+    Context,
+    amend_query,
+    choose_source,
+    limit_groups,
+    read_source,
+    render_figures,
+    title_sources,
+)
 
 MAPPERS_BESIDE_FINAL = 2
 COLUMNS = 6
@@ -32,13 +40,13 @@ def _measure_all(request: HttpRequest, scope: Scope) -> Context:
     source = (chosen := choose_source(request, scope))["source"]
     limit_groups(len(scope.group_systems(by)), by)
     between = agreement.compare_raters(scope, field=field.key, weighted=())
-    pooled = between.by_place()[POOLED]
-    return chosen | {
+    pooled, scored = between.by_place()[POOLED], shows_scores(ledger.study)
+    labelled = source != FINAL or scope.has_final_labels()
+    return (chosen if scored else {}) | {
         "field": field,
-        "by": by,
-        "board": _build_leaderboard(request, scope, source, by)
-        if source != FINAL or scope.has_final_labels()
-        else None,
+        "by": scored and by,
+        "scored": scored,
+        "board": scored and labelled and _build_leaderboard(request, scope, source, by),
         "coders": {
             "count": len(ledger.coders),
             "pooled": pooled["agreement"],
@@ -58,7 +66,7 @@ def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
 
 def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str | None) -> Context:
     ledger, names, audited = scope.ledger, source.split(","), find_audited_mapper(scope.ledger)
-    beside = sorted(ledger.mappers, key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
+    beside = sorted(list_readers(ledger, scope.field), key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
     mappers = [m for m in ledger.mappers if ledger.title(m) in names] or [m for m in ledger.mappers if m in beside]
     results, statistics = scores.score_systems(scope, names, by=by, check=mappers), list_statistics(ledger.codebook)
     places = results.by_place().values()
@@ -84,9 +92,9 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
 def _check_mappers(scope: Scope, field: ChoiceField) -> Context:
     """A line for each mapper against final labels, over all systems."""
     lines, results = [], Results()
-    for title in map(scope.ledger.title, scope.ledger.mappers):
+    for title in map(scope.ledger.title, list_readers(scope.ledger, field)):
         results.add(found := agreement.compare_raters(scope, [title, FINAL], field=field.key, weighted=()))
-        query: Context = {"raters": [title, FINAL], "by": "system", "field": field.key, "split": scope.split or ""}
+        query: Context = {"raters": [title, FINAL], "by": "system", "field": field.key}
         words = ("--raters", f"{title},{FINAL}", "--by", "system")
         link = Message(scope.suggest_step("agreement", "By system", "agreement", *words, **query))
         name = Cell(title, notes=[link] * (scope.ledger.codebook.subject != "prompt"))
@@ -135,7 +143,7 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
     ledger, by = scope.ledger, _choose_breakdown(request, scope)
     chains = measures.chain_mappers(ledger, ledger.mappers[::-1])
     offered = title_sources(map(",".join, [*chains, [FINAL], *([FINAL, *names] for names in chains)]))
-    source = (chosen := choose_source(request, scope, next(iter(offered)), offered))["source"]
+    source = (chosen := read_source(request, ledger, next(iter(offered)), offered))["source"]
     limit_groups(len(scope.group_systems(by)), by)
     results, shown, undefined = measures.measure_systems(scope, source.split(","), by), [], []
     places = [figures for place, figures in results.by_place().items() if place.system is not None]

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,24 +15,52 @@ from annotation.text import count_of
 from scoring.analyses.audit.accuracy import SystemGap, count_failures, list_gap_rows, measure_accuracy, measure_gap
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison, compare_with_coders, compare_with_mapper
 from scoring.analyses.audit.sample import AuditSample
-from scoring.analyses.audit.verdict import Verdict, reach_verdict
-from scoring.analyses.scope import Scope, find_mappers
+from scoring.analyses.audit.verdict import Verdict, combine_verdicts, reach_verdict
+from scoring.analyses.scope import Scope, find_fields, find_mappers
 from scoring.figures.rows import POOLED, Figures, Group, Results
 from scoring.stats.arrays import Floats
 from scoring.stats.panel import EPSILON
 from scoring.stats.scores import cross_table
 
 
+class FieldAudit(NamedTuple):
+    """A field's pooled coefficients, design-weighted where the sample calls for it, and its verdict's level."""
+
+    figures: Figures
+    level: str
+
+
 @dataclass(frozen=True)
 class Audit:
     """`results` holds every figure as rows; the other parts hold what a page or report says about them."""
 
+    scope: Scope
     verdict: Verdict
     results: Results
     sample: AuditSample
     gap: SystemGap | None
     coders: CoderComparison
     rival: MapperComparison | None
+
+    @cached_property
+    def fields(self) -> dict[str, FieldAudit]:
+        """Each field that the mapper labels, where there are several."""
+        own = FieldAudit(self.results.by_place()[POOLED].under(*self.sample.lead.prefix), self.verdict.level)
+        fields, found = _list_fields(self.scope, self.sample.mapper), {}
+        for field in fields if len(fields) > 1 else ():
+            if field.key == self.sample.field.key:
+                found[field.key] = own
+                continue
+            figures = _measure_pooled(sample := AuditSample(self.scope.narrow(field), self.sample.mapper, field))
+            coders = compare_with_coders(sample, self.coders.epsilon)
+            found[field.key] = FieldAudit(figures, reach_verdict(sample, figures, measure_gap(sample), coders).level)
+        return found
+
+    @property
+    def overall(self) -> Verdict:
+        """For every field that the mapper labels, where `verdict` is for the audited one."""
+        levels = {key: each.level for key, each in self.fields.items()}
+        return combine_verdicts(self.sample, levels) if levels else self.verdict
 
     def confusion(self, system: str | None = None, *, targeted: bool = False) -> Floats:
         """Counts of final labels (rows) against the mapper's (columns), in the order of `Field.outcomes`."""
@@ -56,7 +85,7 @@ def audit_mapper(
     ledger = scope.ledger
     rater = pick_mapper(ledger.raters, mapper)
     chosen = _choose_field(scope, rater) if field is None else as_choice(ledger.codebook.field(field))
-    sample = AuditSample(scope, rater, chosen)
+    sample = AuditSample(scope.narrow(chosen), rater, chosen)
     other = None if against is None else pick_mapper(ledger.raters, against)
     if other == sample.mapper:
         raise Refusal(f"{sample.title} cannot be compared with itself. Name another mapper, or another version.")
@@ -75,7 +104,8 @@ def audit_mapper(
 
     results = found.mark(field=chosen.key, source=sample.title, seed=scope.design.seed)
     results = scope.finish(results, f"Audit of {sample.title} against people, on {chosen.key}", [chosen])
-    return Audit(reach_verdict(sample, gap, coders, rival), results, sample, gap, coders, rival)
+    verdict = reach_verdict(sample, results.by_place()[POOLED].under(*sample.lead.prefix), gap, coders, rival)
+    return Audit(scope, verdict, results, sample, gap, coders, rival)
 
 
 def audit_fields(scope: Scope, mapper: str, field: str | None, **options: Any) -> Results:
@@ -86,38 +116,47 @@ def audit_fields(scope: Scope, mapper: str, field: str | None, **options: Any) -
     return results
 
 
+def _list_fields(scope: Scope, mapper: Rater) -> list[ChoiceField]:
+    """Those that the mapper labels, and that apply to some response in the scope."""
+    select = scope.ledger.responses.select
+    return [as_choice(field) for field in find_fields(scope.ledger, mapper) if scope.answered[select(field.only)].any()]
+
+
 def _choose_field(scope: Scope, mapper: Rater) -> ChoiceField:
-    """The scored field. For a judge of the criteria alone, the one where most of its grades have a final label."""
-    ledger, criteria = scope.ledger, scope.ledger.codebook.criteria
+    """The scored field. For a mapper of other fields, the one where most of its labels have a final label."""
+    ledger = scope.ledger
     if find_mappers(ledger, [mapper], [scope.field]):
         return scope.field
-    given, compared = ledger.sparse_labels(criteria, [mapper]), {}
-    for index in np.unique(given.fields[given.values >= 0]).tolist():
-        finals, span = ledger.sparse_finals(criteria[index]), slice(*given.fields.searchsorted([index, index + 1]))
-        graded = given.rows[span][given.values[span] >= 0]
-        compared[index] = int((np.isin(graded, finals.rows[finals.labels >= 0]) & scope.answered[graded]).sum())
-    return criteria[max(compared, key=compared.__getitem__)] if compared else scope.field
+
+    def count_compared(field: ChoiceField) -> int:
+        given, finals = ledger.sparse_labels([field], [mapper]), ledger.sparse_finals(field)
+        labelled = given.rows[given.values >= 0]
+        return int((np.isin(labelled, finals.rows[finals.labels >= 0]) & scope.answered[labelled]).sum())
+
+    return max(_list_fields(scope, mapper), key=count_compared, default=scope.field)
+
+
+def _measure_pooled(sample: AuditSample) -> Figures:
+    found = measure_accuracy(sample, sample.lead, Group(np.flatnonzero(sample.lead.within)), by_label=False)
+    return found.by_place()[POOLED].under(*sample.lead.prefix)
 
 
 def summarise_fields(scope: Scope, mapper: str) -> dict[str, Figures]:
-    """For each field, the pooled coefficients: design-weighted where the sample calls for it."""
-    rater, fields = pick_mapper(scope.ledger.raters, mapper), {}
-    for field in scope.ledger.codebook.fields:
-        lead = (sample := AuditSample(scope, rater, as_choice(field))).lead
-        found = measure_accuracy(sample, lead, Group(np.flatnonzero(lead.within)), by_label=False)
-        fields[field.key] = found.by_place()[POOLED].under(*lead.prefix)
-    return fields
+    """For each field that the mapper labels, the pooled coefficients: design-weighted where the sample calls for it."""
+    rater = pick_mapper(scope.ledger.raters, mapper)
+    return {f.key: _measure_pooled(AuditSample(scope.narrow(f), rater, f)) for f in _list_fields(scope, rater)}
 
 
 def _list_cautions(sample: AuditSample) -> list[str]:
     cautions = [*filter(None, [sample.doubt]), *sample.notices]
+    subject = sample.ledger.codebook.subject
     if disputes := int((sample.disputed & sample.eligible).sum()):
         cautions.append(
             f"Final labels of {sample.field.key} omit {count_of(disputes, 'open dispute')}. Those are the harder "
-            "responses, so the mapper may look better than it is: see the worst and best case."
+            f"{subject}s, so the mapper may look better than it is: see the worst and best case."
         )
     if sample.targeted:
-        count = count_of(int(sample.targeted.within.sum()), "response")
+        count = count_of(int(sample.targeted.within.sum()), subject)
         cautions.append(
             f"Reported apart, as targeted or of unknown origin: {count}. "
             "In design-weighted figures each stands only for itself."

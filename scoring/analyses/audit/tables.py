@@ -1,8 +1,9 @@
 """An audit as tables."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from annotation.text import printable
 from scoring.analyses.agreement import show_bounded, tabulate_coefficients
 from scoring.analyses.audit import Audit
 from scoring.analyses.audit.sample import Reading
+from scoring.analyses.audit.verdict import OUTCOMES
+from scoring.analyses.scope import name_gold
 from scoring.display.table import (
     NOT_CHECKED,
+    Badge,
     Cell,
     Heading,
     Table,
     TableColumn,
     cover,
-    write_estimate,
     write_figure,
     write_interval,
 )
@@ -25,6 +28,8 @@ from scoring.display.terminal import Block, list_results
 from scoring.figures.rows import POOLED, Figures, Place, Row
 
 SHADES = 4
+BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
+TONES: dict[str, Literal["", "good", "bad"]] = {"faulty": "bad", "undecided": "", "supported": "good"}
 Link = Callable[..., str]
 """Takes a query, and gives the address of the page for it."""
 
@@ -35,13 +40,22 @@ def _list_systems(audit: Audit) -> list[Figures]:
     return places[:1] if len(places) == 2 else places
 
 
+def _name_column(audit: Audit) -> str:
+    """Where prompts are coded, there are no systems."""
+    return "Of" if audit.sample.ledger.codebook.subject == "prompt" else "System"
+
+
+def _name_place(audit: Audit, place: Place) -> Cell:
+    return Cell("All prompts" if place == POOLED and audit.sample.ledger.codebook.subject == "prompt" else place)
+
+
 def _note_disputes(row: Row) -> list[str]:
     return [f"{row.open_disputes:,} in dispute"] if row.open_disputes else []
 
 
 def tabulate_reading(audit: Audit, reading: Reading) -> Table:
-    lines = [(Cell(figures.place), figures.under(*reading.prefix)) for figures in _list_systems(audit)]
-    return tabulate_coefficients(f"Coefficients, {reading.title}", "System", lines)
+    lines = [(_name_place(audit, own.place), own.under(*reading.prefix)) for own in _list_systems(audit)]
+    return tabulate_coefficients(f"Coefficients, {reading.title}", _name_column(audit), lines)
 
 
 def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: Link) -> Table:
@@ -142,21 +156,23 @@ def tabulate_contests(audit: Audit) -> Table:
         ]
         for each in audit.coders.alt_test.contests
     ]
-    return Table("Coder by coder", ["Coder", "Responses", "Advantage", "p", TableColumn("Mapper wins", "")], lines)
+    return Table("Coder by coder", ["Coder", "Compared", "Advantage", "p", TableColumn("Mapper wins", "")], lines)
 
 
 def tabulate_failures(audit: Audit, link: Link) -> Table:
-    lines = []
-    for place, figures in audit.results.by_place().items():
-        if (row := figures["failures"]).numerator:
+    lines, field = [], audit.sample.field
+    for figures in _list_systems(audit):
+        place, row = figures.place, figures["failures"]
+        if row.numerator:
             golds = " · ".join(
-                f"{r.key.about[0]}: {r.numerator:,} of {r.denominator:,}" for r in figures.list_parts("failures")
+                f"{name_gold(field, r.key.about[0])}: {r.numerator:,} of {r.denominator:,}"
+                for r in figures.list_parts("failures")
             )
             failed = Cell(
                 row.numerator, aside=f"of {row.denominator:,}", link=link(show="failures", system=place.system)
             )
-            lines.append([Cell(place), failed, Cell(golds, aside="" if golds else "No gold")])
-    return Table("Failures", ["System", "Failures", TableColumn("By gold label", "")], lines)
+            lines.append([_name_place(audit, place), failed, Cell(golds, aside="" if golds else "No gold")])
+    return Table("Failures", [_name_column(audit), "Failures", TableColumn("By gold label", "")], lines)
 
 
 def tabulate_rival(audit: Audit, link: Link) -> Table:
@@ -169,35 +185,51 @@ def tabulate_rival(audit: Audit, link: Link) -> Table:
             address = link(show=side, against=titles["other"], system=figures.place.system) if row.numerator else ""
             cells.append(Cell(row.numerator, link=address, link_label=f"{row.numerator}: {row.title}"))
         compared = Cell(raw["mapper"].n, notes=_note_disputes(raw["mapper"]))
-        lines.append([Cell(figures.place), compared, *(cells if raw["mapper"].n else cover(cells, badge=NOT_CHECKED))])
+        lines.append(
+            [
+                _name_place(audit, figures.place),
+                compared,
+                *(cells if raw["mapper"].n else cover(cells, badge=NOT_CHECKED)),
+            ]
+        )
     sides = [f"{title} is right" for title in titles.values()], [f"Only {title}" for title in titles.values()]
-    return Table("Two mappers", ["System", "Compared", *sides[0], "Difference, points", *sides[1]], lines)
+    return Table("Two mappers", [_name_column(audit), "Compared", *sides[0], "Difference, points", *sides[1]], lines)
 
 
-def list_audit(audit: Audit, fields: Mapping[str, Figures]) -> Iterator[Block]:
+def tabulate_fields(audit: Audit, link: Link) -> Table:
+    lines = [
+        (Cell(key, link=link(field=key), badge=_mark(level), notes=["design-weighted" * bool(own.prefix)]), own)
+        for key, (own, level) in audit.fields.items()
+    ]
+    return tabulate_coefficients("Every field", "Field", lines, BY_FIELD)
+
+
+def _mark(level: str) -> Badge | None:
+    """The table itself says where nothing was checked."""
+    return None if level == "unchecked" else Badge(OUTCOMES[level], TONES[level])
+
+
+def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
     """For a terminal: the verdict, then the figures that it rests on."""
+    yield from (audit.scope.describe(), "")
+    if every_field and audit.fields:
+        overall = audit.overall
+        yield from _wrap(overall.headline)
+        yield from (line for each in overall.established + overall.not_established for line in _wrap(each, "- "))
+        lines = [
+            [key, (raw := own["agreement"]).n, raw.open_disputes, raw, own["cohen_kappa"], OUTCOMES[level]]
+            for key, (own, level) in audit.fields.items()
+        ]
+        titles = ("Field", "n", "Disputes", "Agreement", "Cohen's kappa", "Verdict")
+        yield from ("", Table("", titles, lines, style="stacked"))
+        yield from ("", f"The rest is about {audit.sample.field.key}: see --field.", "")
     yield from (*_wrap(audit.verdict.headline), "")
     for title, findings in audit.verdict.sections.items():
         yield from (title, *(line for finding in findings or ["Nothing."] for line in _wrap(finding, "- ")), "")
-    if fields:
-        lines = [
-            [
-                key,
-                (raw := own["agreement"]).n,
-                raw.open_disputes,
-                write_estimate(raw),
-                write_estimate(own["cohen_kappa"], "coefficient"),
-            ]
-            for key, own in fields.items()
-        ]
-        yield Table(
-            "", [TableColumn(title, "") for title in ("Field", "n", "Disputes", "Agreement", "Cohen's kappa")], lines
-        )
-        yield from (f"The rest is about {audit.sample.field.key}: see --field.", "")
     alone, unchecked = len(audit.results.by_place()) == 2, audit.verdict.level == "unchecked"
     rows = [row for row in audit.results.rows if row.verified is False or _is_shown(row, alone)]
     yield from list_results(replace(audit.results, rows=[r for r in rows if r.value is not None or not unchecked]))
-    yield from ("", "--json gives every figure for each system.")
+    yield from ("", f"--json gives every figure{' for each system' * (not alone)}.")
 
 
 def _is_shown(row: Row, alone: bool) -> bool:

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from scoring.analyses.audit import audit_fields, audit_mapper, summarise_fields
+from scoring.analyses.audit import audit_fields, audit_mapper
 from scoring.analyses.audit.tables import list_audit
 from scoring.command import FiguresCommand
 from scoring.stats.panel import EPSILON
@@ -29,5 +29,4 @@ class Command(FiguresCommand):
         if options["json"]:
             return self.show(audit_fields(scope, mapper, field, **details), options)
         audit = audit_mapper(scope, mapper, field=field or None, **details)
-        summary = summarise_fields(scope, mapper) if not field and len(scope.ledger.codebook.fields) > 1 else {}
-        self.show(audit.results, options, list_audit(audit, summary))
+        self.show(audit.results, options, list_audit(audit, every_field=not field))
