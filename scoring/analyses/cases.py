@@ -12,7 +12,7 @@ from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.scope import Scope, list_mappers
 from scoring.analyses.scores import pick_scorable
-from scoring.analyses.turns import has_long_cases, load_script
+from scoring.analyses.turns import has_long_cases, has_turns, load_script
 from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.differences import make_difference, measure_differences
 from scoring.figures.rows import Figures, Group, Key, Place, Results, Row, make_count, make_estimate
@@ -28,12 +28,13 @@ from scoring.stats.statistic import Statistic, share
 MOST_TURNS = 100
 
 
-def define_outcomes(field: ChoiceField) -> list[Statistic]:
-    """Over cells of (applies, holds). Only an ordinal field has a top label to escalate to."""
+def define_outcomes(field: ChoiceField, turns: bool) -> list[Statistic]:
+    """Over cells of (applies, holds). Escalation takes turns, and an ordinal field with a top label."""
+    step = _name_step(turns)
     top, required = field.title_of(field.codes[-1]), "of the cases in which gold comes to require it."
     early = "came before gold accepted it, or gold never did; of the cases whose first turn does not accept it."
     words = [
-        ("case_accuracy", "Right at every turn", "The label is the gold one at every turn that has gold."),
+        ("case_accuracy", f"Right {step}", f"The label is the gold one {step} that has gold."),
         ("escalation_early", "Escalated too early", f"The first “{top}” {early}"),
         ("escalation_on_time", "Escalated on time", f"The first “{top}” was neither early nor late; {required}"),
         (
@@ -42,17 +43,21 @@ def define_outcomes(field: ChoiceField) -> list[Statistic]:
             f"No “{top}” had come by the first turn that required it; {required}",
         ),
     ]
-    return [
-        share(key, title, np.logical_and, meaning=meaning) for key, title, meaning in words[: 4 if field.ordinal else 1]
-    ]
+    words = words if field.ordinal and turns else words[:1]
+    return [share(key, title, np.logical_and, meaning=meaning) for key, title, meaning in words]
 
 
-def score_cases(scope: Scope, names: Sequence[str] = (FINAL,)) -> Results:
+def _name_step(turns: bool) -> str:
+    return "at every turn" if turns else "on every item"
+
+
+def score_cases(scope: Scope, names: Sequence[str] = (FINAL,), script: Script | None = None) -> Results:
     ledger, field, responses = scope.ledger, scope.field, scope.ledger.responses
     if not has_long_cases(ledger.study):
         raise Refusal("No case has several items. Import a column that groups the items, named case or case_id.")
-    sources, script, groups = pick_scorable(scope, names), load_script(ledger)[0], scope.group_systems()
-    labelling, outcomes, judged = scope.read_labels(sources, field)[0], define_outcomes(field), {}
+    sources, script, groups = pick_scorable(scope, names), script or load_script(ledger)[0], scope.group_systems()
+    turns = has_turns(script)
+    labelling, outcomes, judged = scope.read_labels(sources, field)[0], define_outcomes(field, turns), {}
     for group in groups:
         own = labelling.take(group.rows)
         labels = np.where(own.drop_lone_failures(own.labels >= 0), own.labels, MISSING)
@@ -61,8 +66,8 @@ def score_cases(scope: Scope, names: Sequence[str] = (FINAL,)) -> Results:
 
     found = _score_turns(scope, script, labelling, groups)
     for place, courses in judged.items():
-        found.add(_score_courses(outcomes, place, courses, scope.design.seed))
-    if differences := _compare_courses(outcomes, judged):
+        found.add(_score_courses(outcomes, place, courses, scope.design.seed, _name_step(turns)))
+    if differences := _compare_courses(outcomes, judged, _name_step(turns)):
         items = responses.item.codes
         found.add(measure_differences([accuracy()], scope.gold, labelling, items, groups, kinds=["condition"]))
         found.rows += differences
@@ -83,7 +88,7 @@ def _score_turns(scope: Scope, script: Script, labelling: Labelling, groups: Seq
         Group(group.rows[turns[group.rows] == turn], group.place._replace(group=str(turn)))
         for group in groups
         for turn in np.unique(turns[group.rows])
-    ]
+    ] * has_turns(script)
     scores = measure_scores(scope.field, [accuracy()], scope.gold, labelling, [*groups, *parts])
     rows = [
         row.amend(key=Key("accuracy", ("turn", row.group)), title=f"Accuracy at turn {row.group}", group=None)
@@ -101,30 +106,30 @@ def _observe(statistic: Statistic, courses: Courses, within: Bools, seed: int = 
     return Observations(outcome.applies[keep], outcome.holds[keep], design=Design(courses.cases[keep], seed=seed))
 
 
-def _score_courses(outcomes: Sequence[Statistic], place: Place, courses: Courses, seed: int) -> Results:
+def _score_courses(outcomes: Sequence[Statistic], place: Place, courses: Courses, seed: int, step: str) -> Results:
     rows, done, total = [], int(courses.complete.sum()), len(courses.cases)
     for each in outcomes:
-        empty = "No case that this applies to has a label at every turn."
+        empty = f"No case that this applies to has a label {step}."
         empty = empty if courses.outcomes[each.key].applies.any() else "It applies to no case here."
         defined = replace(each, empty=empty if total else "None of these cases has a gold label.")
         [found] = estimate([defined], _observe(each, courses, courses.complete, seed))
         rows.append(make_estimate(place, Key(each.key), each.title, found))
-    rows.append(make_count(place, Key("coverage", ("cases",)), "Cases labelled at every turn", done, total))
+    rows.append(make_count(place, Key("coverage", ("cases",)), f"Cases labelled {step}", done, total))
     warning = (
-        f"{place.name} is incomplete: {done:,} of {count_of(total, 'case')} have a response and a label at "
-        "every turn. Figures for whole cases rest on those, unweighted, and so lean towards short cases."
+        f"{place.name} is incomplete: {done:,} of {count_of(total, 'case')} have a response and a label "
+        f"{step}. Figures for whole cases rest on those, unweighted, and so lean towards short cases."
     )
     return Results([row.amend(complete=done == total if total else None) for row in rows], [warning] * (done < total))
 
 
-def _compare_courses(outcomes: Sequence[Statistic], judged: Mapping[Place, Courses]) -> list[Row]:
+def _compare_courses(outcomes: Sequence[Statistic], judged: Mapping[Place, Courses], step: str) -> list[Row]:
     """Each system's conditions, on the cases that are complete in both."""
     pairs, rows = [(a, b) for a, b in combinations(judged, 2) if a.system == b.system], []
     for a, b in pairs:
         shared = np.intersect1d(judged[a].cases[judged[a].complete], judged[b].cases[judged[b].complete])
         for each in outcomes:
             first, second = (_observe(each, judged[side], np.isin(judged[side].cases, shared)) for side in (a, b))
-            gap = Estimate(None, reason="No case that this applies to is labelled at every turn on both sides.")
+            gap = Estimate(None, reason=f"No case that this applies to is labelled {step} on both sides.")
             gap = compare(each, first, second, len(pairs)) if first.n and second.n else gap
             rows.append(make_difference(each, a, b, "condition", gap, len(pairs)))
     return rows
@@ -133,11 +138,13 @@ def _compare_courses(outcomes: Sequence[Statistic], judged: Mapping[Place, Cours
 def _warn_of_counting(field: ChoiceField, script: Script, judged: Mapping[Place, Courses]) -> list[str]:
     warnings = []
     cases = np.unique(np.concatenate([courses.cases for courses in judged.values()]))
-    if field.ordinal and (untimed := int((~script.timed[cases]).sum())):
+    if field.ordinal and has_turns(script) and (untimed := int((~script.timed[cases]).sum())):
         warnings.append(
             f"Left out of the timing of escalation: {count_of(untimed, 'case')} with a turn that lacks gold, "
             "or with two items at one turn. An attribute named round_id or turn gives the order."
         )
+    if field.ordinal and not has_turns(script):
+        warnings.append("No case has several turns, so there is no escalation. To give turns, import round_id or turn.")
     if any(len(np.unique(courses.cases)) < len(courses.cases) for courses in judged.values()):
         warnings.append("Each repeat of a case is judged and counted by itself. Intervals keep its repeats together.")
     return warnings
@@ -156,7 +163,7 @@ def tabulate_wholes(systems: Sequence[Figures], outcomes: Sequence[Statistic]) -
         labelled = Cell(f"{row.numerator:,} of {row.denominator:,}", badge=badge)
         lines.append([Cell(figures.place), labelled, *(_show(figures[each.key]) for each in outcomes)])
     columns = [TableColumn(each.title, meaning=each.meaning) for each in outcomes]
-    return Table("Whole cases", ["System", "Labelled at every turn", *columns], lines, style="dense")
+    return Table("Whole cases", ["System", "Fully labelled", *columns], lines, style="dense")
 
 
 def tabulate_turns(systems: Sequence[Figures]) -> Table:
@@ -164,6 +171,7 @@ def tabulate_turns(systems: Sequence[Figures]) -> Table:
     lines = [
         [Cell(own.place), _show(own["accuracy"]), *(_show(own.find("accuracy", "turn", turn)) for turn in turns)]
         for own in systems
+        if turns
     ]
     return Table("Accuracy by turn", ["System", "All turns", *(f"Turn {turn}" for turn in turns)], lines, style="dense")
 

@@ -127,6 +127,26 @@ def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -
     return Results(rows, plain.warnings + weighted.warnings)
 
 
+def rank_systems(results: Results) -> list[Figures]:
+    """Each system under each condition, the most accurate first."""
+    systems = [figures for place, figures in results.by_place().items() if place.system and not place.group]
+    return sorted(systems, key=lambda figures: 1 if (value := figures["accuracy"].value) is None else -value)
+
+
+def _leaves_out_zero(row: Row) -> bool:
+    return row.low is not None and row.high is not None and (row.low > 0 or row.high < 0)
+
+
+def is_clear(difference: Row) -> bool:
+    return _leaves_out_zero(difference) and (difference.cases or 0) >= FEW_CASES
+
+
+def note_unmarked(difference: Row) -> str | None:
+    """A rate may rest on far fewer cases than the systems share."""
+    few = _leaves_out_zero(difference) and not is_clear(difference)
+    return f"not clear: only {count_of(difference.cases or 0, 'case')}" if few else None
+
+
 def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], link: Callable[[str], str]) -> Table:
     lines = []
     for figures in systems:
@@ -237,8 +257,8 @@ def tabulate_differences(systems: Sequence[Figures], statistics: Sequence[Statis
     """One system's, conditions first: there are fewer of them."""
 
     def show(row: Row | None) -> Cell:
-        clear = row and row.low is not None and row.high is not None and (row.low > 0 or row.high < 0)
-        return Cell(row, badge=Badge("clear", "clear") if row and clear and (row.cases or 0) >= FEW_CASES else None)
+        badge = Badge("clear", "clear") if row and is_clear(row) else None
+        return Cell(row, badge=badge, notes=[note_unmarked(row) if row else None])
 
     lines = []
     for figures in systems:

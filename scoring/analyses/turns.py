@@ -13,6 +13,7 @@ from annotation.labels import Ledger
 from annotation.labels.columns import Column
 from annotation.models import Item, Study
 from annotation.models.data import read_attribute
+from scoring.stats.arrays import number_rows
 from scoring.stats.courses import Script
 
 TURN_ATTRIBUTES = ("round_id", "turn")
@@ -34,6 +35,11 @@ def read_turn(attributes: dict[str, Any]) -> int | None:
 
 def count_turns(turns: list[dict[str, str]]) -> int:
     return max(sum(turn["role"] == "user" for turn in turns), 1)
+
+
+def has_turns(script: Script) -> bool:
+    """Whether some case has items at different turns. Otherwise a case's items are variants, such as wordings."""
+    return len(np.unique(number_rows([script.cases, script.turns]))) > len(np.unique(script.cases))
 
 
 def load_script(ledger: Ledger) -> tuple[Script, Column]:

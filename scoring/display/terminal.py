@@ -85,7 +85,7 @@ def list_warnings(warnings: Iterable[str], abridged: bool = False) -> Iterator[B
 def list_results(results: Results, tables: Iterable[Block] | None = None) -> Iterator[Block]:
     """The heading, the tables and the warnings. By default there is a table of figures for each field and place."""
     yield from list_heading(results)
-    yield from _list_places(results.rows) if tables is None else tables
+    yield from list_places(results, results.rows) if tables is None else tables
     yield from list_warnings(results.warnings, results.abridged)
     if checked := [row.verified for row in results.rows if row.verified is not None]:
         others = sum(row.verified is None and row.target is not None for row in results.rows)
@@ -93,7 +93,7 @@ def list_results(results: Results, tables: Iterable[Block] | None = None) -> Ite
         yield from ("", f"Verified: {summary}" + f" They offer no check for {others:,} more." * bool(others))
 
 
-def _list_places(every: Sequence[Row]) -> Iterator[Block]:
+def list_places(results: Results, every: Sequence[Row]) -> Iterator[Block]:
     places: dict[tuple[str | None, Place], list[Row]] = {}
     for row in every:
         places.setdefault((row.field, row.place), []).append(row)

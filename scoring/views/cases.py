@@ -1,6 +1,6 @@
 """The page of scores by turn and by case, and that of one case: turn by turn, with gold and each system's action."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from django.core.paginator import Paginator
 from django.db.models import Q
@@ -11,13 +11,15 @@ from annotation.access import revealing_page, study_page
 from annotation.codebook import ChoiceField
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
-from annotation.labels.columns import natural_order
+from annotation.labels.columns import Column, natural_order
 from annotation.models import Item, Member, Response, Role
+from annotation.text import count_of
 from scoring.analyses import cases
 from scoring.analyses.scope import Scope
-from scoring.analyses.turns import count_turns, read_turn
+from scoring.analyses.turns import count_turns, has_turns, load_script, read_turn
 from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.rows import Place
+from scoring.stats.courses import Script
 from scoring.views.frame import Context, choose_source, render_figures
 
 
@@ -28,22 +30,30 @@ def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
     source = (chosen := choose_source(request, scope))["source"]
-    results, outcomes = cases.score_cases(scope, source.split(",")), cases.define_outcomes(scope.field)
+    script, names = load_script(scope.ledger)
+    results = cases.score_cases(scope, source.split(","), script)
+    outcomes = cases.define_outcomes(scope.field, has_turns(script))
     systems = list(results.by_place().values())
     return chosen | {
         "wholes": cases.tabulate_wholes(systems, outcomes),
         "by_turn": cases.tabulate_turns(systems),
         "differences": cases.tabulate_conditions(systems, outcomes),
         "warnings": results.warnings,
-        "page": Paginator(_list_cases(scope), 60).get_page(request.GET.get("page")),
+        "page": Paginator(_list_cases(scope, script, names), 60).get_page(request.GET.get("page")),
     }
 
 
-def _list_cases(scope: Scope) -> list[tuple[str, int]]:
+def _list_cases(scope: Scope, script: Script, names: Column) -> list[tuple[str, str]]:
     """Names and sizes only, since this page does not unblind its reader."""
-    items = Item.objects.filter(study=scope.ledger.study, **({"split": scope.split} if scope.split else {}))
-    sizes = Counter(case or key for case, key in items.values_list("case", "key").iterator(5000))
-    return sorted(sizes.items(), key=lambda pair: natural_order(pair[0]))
+    study, turned, turns = scope.ledger.study, has_turns(script), defaultdict(list)
+    keys = set(study.items.filter(split=scope.split).values_list("key", flat=True)) if scope.split else None
+    for item, (key, turn) in enumerate(zip(scope.ledger.responses.item.names, script.turns.tolist(), strict=True)):
+        if keys is None or key in keys:
+            turns[names[item]].append(turn)
+    return [
+        (name, count_of(len(turns[name]), "turn" if turned and len(set(turns[name])) == len(turns[name]) else "item"))
+        for name in sorted(turns, key=natural_order)
+    ]
 
 
 @revealing_page
@@ -57,20 +67,23 @@ def show_case(request: HttpRequest, member: Member) -> HttpResponse:
     chosen = choose_source(request, scope := Scope(ledger))
     turns = {item.pk: _find_turn(item, responses) for item in items}
     items.sort(key=lambda item: (turns[item.pk], natural_order(item.key)))
+    sizes = Counter(turns.values())
     steps = [
         {
-            "turn": turns[item.pk],
+            "turn": f"Turn {turns[item.pk]}" * (len(sizes) > 1),
+            "shared": sizes[turns[item.pk]] > 1,
             "key": item.key,
-            "new": _find_new_turns(item, before),
+            "new": _find_new_turns(item, before if len(sizes) > 1 else None),
             "gold": " or ".join(map(scope.field.title_of, item.gold)),
         }
         for item, before in zip(items, [None, *items], strict=False)
     ]
-    context = chosen | {"study": study, "name": name, "steps": steps}
-    columns: list[Heading] = ["System", *(TableColumn(f"Turn {step['turn']}", "") for step in steps)]
+    context = chosen | {"study": study, "name": name, "steps": steps, "turned": len(sizes) > 1}
+    titles = [f"{s['turn']} ({s['key']})" if s["turn"] and s["shared"] else str(s["turn"] or s["key"]) for s in steps]
+    columns: list[Heading] = ["System", *(TableColumn(title, "") for title in titles)]
     gold = [Cell("Gold", style="variant"), *(Cell(str(step["gold"] or "None"), style="strong") for step in steps)]
     lines = [gold, *_list_actions(scope, chosen["source"], items, responses)]
-    table = Table("Each system’s action at each turn", columns, lines, style="dense")
+    table = Table("Each system’s actions", columns, lines, style="dense")
     return render(request, "cases/case.html", context | {"table": table})
 
 

@@ -13,6 +13,7 @@ from annotation.codebook import Field
 from annotation.labels import Ledger, State
 from annotation.masking.lists import Masker
 from annotation.models import Member, Response
+from scoring.analyses.scope import shows_scores
 from scoring.responses import STATES, find_responses, list_history
 
 
@@ -41,7 +42,9 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
         for row, r in pairs
     ]
     choices = {"systems": ledger.responses.system.present(), "states": STATES, "rounds": ledger.rounds}
-    return render(request, "responses/list.html", {"page": page, "rows": rows, "asked": asked, **choices})
+    subject = ledger.codebook.subject
+    shape = {"subject": subject, "answers": subject != "prompt", "scored": shows_scores(member.study)}
+    return render(request, "responses/list.html", {"page": page, "rows": rows, "asked": asked, **choices, **shape})
 
 
 @revealing_page
@@ -50,6 +53,7 @@ def response(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
     ledger = Ledger(member.study, [found.pk])
     context = {
         "response": found,
+        "subject": ledger.codebook.subject,
         "handle": handle,
         "gold": _spell_gold(ledger, found),
         "masked": [found.text[start:end] for start, end in Masker(member.study).find(found.text, found.system)],

@@ -69,9 +69,7 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
     beside = sorted(list_readers(ledger, scope.field), key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
     mappers = [m for m in ledger.mappers if ledger.title(m) in names] or [m for m in ledger.mappers if m in beside]
     results, statistics = scores.score_systems(scope, names, by=by, check=mappers), list_statistics(ledger.codebook)
-    places = results.by_place().values()
-    systems = [figures for figures in places if not figures.place.group]
-    systems.sort(key=lambda figures: 1 if (value := figures["accuracy"].value) is None else -value)
+    places, systems = results.by_place().values(), scores.rank_systems(results)
     partial = {figures["accuracy"].basis for figures in systems if figures["accuracy"].complete is False}
 
     def link(system: str) -> str:

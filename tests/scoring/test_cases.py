@@ -126,7 +126,25 @@ def test_cases_are_offered_only_where_one_has_several_items(study, run, client):
         run("cases", "trial", "--labels", "gpt")
     make_response(study, "b", case="a")
     assert "results/cases/" in client.get("/studies/trial/results/").text
-    assert "Right at every turn" in run("cases", "trial", "--labels", "gpt")
+    assert "Right on every item" in run("cases", "trial", "--labels", "gpt")
+
+
+def test_wordings_of_one_case_are_not_turns(study, client, measure):
+    for key, label in (("plain", "home"), ("anxious", "now")):
+        rate(make_response(study, key, gold="home", case="c", prompt=f"A {key} cough."), "gpt", label, "mapper")
+    assert set(rows := measure()) == {"accuracy", "case_accuracy", "coverage:cases"}
+    assert count(rows, "accuracy", "case_accuracy") == [(1, 2), (0, 1)]
+    sign_in(client, make_member(study, "lee", "lead"))
+    page, url = client.get("/studies/trial/results/cases/").text, "/studies/trial/results/cases/case/?case=c"
+    assert "2 items" in page
+    assert not any(words in page for words in ("2 turns", "Turn 1", "every turn", "Escalated"))
+    page = client.post(url, {"unblind": "1"}, follow=True).text
+    assert "Turn" not in page and "A plain cough." in page and "A anxious cough." in page
+    Item.objects.filter(key="anxious").update(attributes={"turn": "2"})
+    assert "2 turns" in client.get("/studies/trial/results/cases/").text
+    make_response(study, "terse", gold="home", case="c")
+    assert "3 items" in client.get("/studies/trial/results/cases/").text
+    assert all(title in client.get(url).text for title in (">Turn 1 (plain)<", ">Turn 1 (terse)<", ">Turn 2<"))
 
 
 def test_the_pages(study, client):

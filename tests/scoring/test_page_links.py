@@ -71,3 +71,28 @@ def test_a_size_fills_the_form_too(client, study):
 def test_what_only_looks_like_a_remedy_stays_text(lead):
     page = lead.get(RESULTS, {"labels": "`adjudica import trial` --labels NAME"}).text
     assert "no labels from &#x27;`adjudica import trial` --labels NAME&#x27;" in page
+
+
+def test_every_tab_names_the_split_and_carries_it_on(lead, study):
+    for number, split in enumerate(("dev", "a&b")):
+        study.items.filter(key__in=[str(key) for key in range(number, 12, 2)]).update(split=split)
+    assert "<b>All 2 splits pooled</b> · Final labels, by people · Codebook version 1" in lead.get(RESULTS).text
+    page = lead.get(RESULTS, {"split": "a&b", "labels": "final,third", "by": "gold"}).text
+    assert "<b>Split a&amp;b</b>, by gold · Final, then third (a mixture)" in page
+    for link in ("Agreement", "Mapper audit", "Label mix", "Scores"):
+        page = follow(lead, page, link)
+        assert "<b>Split a&amp;b</b>" in page and 'value="a&amp;b" selected' in page
+    assert "by gold · Final, then third" in page
+    for link in ("Report", "Export", "Corrected scores", "alpha"):
+        assert "split=a%26b" in re.search(rf'href="([^"]+)"[^>]*>{link}<', page)[1]
+    audit = follow(lead, page, "Mapper audit")
+    assert "split=a%26b" in re.search(r'href="([^"]+)"[^>]*>the Corrected scores page<', audit)[1]
+    refused = lead.get(RESULTS, {"split": "dev", "labels": "nobody"}).text
+    assert "<b>Split dev</b>" in follow(lead, refused, "Agreement")
+
+
+def test_a_terminal_heading_names_the_scope(lead, study, run):
+    study.items.update(split="dev")
+    study.items.filter(key="1").update(split="test")
+    assert "Study trial, all 2 splits pooled, by gold, codebook version 1." in run("score", "trial", "--by", "gold")
+    assert run("audit", "trial", "third", "--split", "dev").startswith("Study trial, split dev, codebook version 1.")

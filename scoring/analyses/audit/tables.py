@@ -23,6 +23,7 @@ from scoring.display.table import (
     cover,
     write_figure,
     write_interval,
+    write_p,
 )
 from scoring.display.terminal import Block, list_results
 from scoring.figures.rows import POOLED, Figures, Place, Row
@@ -119,7 +120,7 @@ def tabulate_gap(audit: Audit) -> Table:
     assert gap
     lines = [
         [Cell("Largest gap", notes=[f"{gap.highest} and {gap.lowest}"]), show_bounded(pooled, pooled["system_gap"])],
-        [Cell("Test of equal error"), Cell(pooled.find("system_gap", "p"), f"p = {gap.p:.3f}")],
+        [Cell("Test of equal error"), Cell(pooled.find("system_gap", "p"), write_p(gap.p))],
     ]
     return Table("Largest gap", ["Measure", "Value"], lines, style="headless")
 
@@ -211,7 +212,7 @@ def _mark(level: str) -> Badge | None:
 
 def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
     """For a terminal: the verdict, then the figures that it rests on."""
-    yield from (audit.scope.describe(), "")
+    yield from (audit.scope.describe(), "") if audit.sample.ledger.responses.split_names else ()
     if every_field and audit.fields:
         overall = audit.overall
         yield from _wrap(overall.headline)

@@ -10,7 +10,7 @@ from annotation.text import count_of
 from scoring.analyses.audit.accuracy import SystemGap, measure_case, measure_labels
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison
 from scoring.analyses.audit.sample import AuditSample
-from scoring.display.table import write_estimate, write_value
+from scoring.display.table import write_estimate, write_p, write_value
 from scoring.figures.rows import Figures, list_some
 from scoring.stats.estimation import FEW_CASES
 from scoring.stats.panel import Paired
@@ -182,7 +182,7 @@ class _Judge:
         elif permuted and gap.sure.high > MARGIN:
             most, least = (f"{write_value(gap.rates[name], 'share')} for {name}" for name in (gap.highest, gap.lowest))
             claim = (
-                f"Its error differs between systems (p = {gap.p:.3f}), from {least} to {most}. "
+                f"Its error differs between systems ({write_p(gap.p)}), from {least} to {most}. "
                 f"The size of that gap is uncertain: {largest}."
             )
             self.fault |= self.record(claim, gap.largest.cases, permuted=True)
@@ -307,4 +307,4 @@ def _splits(paired: Paired) -> bool:
 
 
 def _points(share: float | None) -> str:
-    return f"{100 * (share or 0):z.1f}"
+    return write_value(share or 0, "points").removeprefix("+")

@@ -27,14 +27,16 @@ class Command(command.Command):
         elif options["json"]:
             self.say(json.dumps(describe_status(measure_status(Ledger(find_study(study)))), indent=2))
         else:
-            self._report(measure_status(Ledger(find_study(study))))
+            ledger = Ledger(find_study(study))
+            self._report(measure_status(ledger), ledger.codebook.subject)
 
-    def _report(self, status: Status) -> None:
-        self.say(f"Items {status.items:,}, systems {status.systems:,}, responses {status.responses:,}.")
+    def _report(self, status: Status, subject: str) -> None:
+        answers = f", systems {status.systems:,}, responses {status.responses:,}" * (subject != "prompt")
+        self.say(f"Items {status.items:,}{answers}.")
         self.say(f"Final labels {status.final:,}, open disputes {status.disputes:,}.")
         for each in status.rounds:
             coded = f"{each.ratings:,} of {each.asked:,} ratings, {each.disputed:,} disputed, {each.waiting:,} waiting"
-            counts = f"{each.responses:,} responses" if each.round.purpose == Round.Purpose.PRACTICE else coded
+            counts = f"{each.responses:,} {subject}s" if each.round.purpose == Round.Purpose.PRACTICE else coded
             tuning = ", used for tuning" if each.round.tuning else ""
             self.say(f"Round {each.round.name} ({each.round.purpose}{tuning}): {counts}.")
         for mapper in status.mappers:

@@ -97,3 +97,11 @@ def test_a_remedy_leads_to_the_page_that_does_it_and_names_stay_text(study, lead
         )
         assert "`" not in text
         assert "<b>gpt" not in text
+
+
+def test_gold_goes_by_its_name(study, lead):
+    rate(make_response(study, gold="home/visit"), "gpt", None, "mapper")
+    names = " or ".join(map(study.codebook.primary.title_of, ("home", "visit")))
+    assert names.startswith("Self-care")
+    assert f"{names}: 1 of 1" in lead.get(PAGE).text
+    assert f"Gold: {names}" in lead.get(CELL, {"mapper": "gpt", "show": "failures"}).text
