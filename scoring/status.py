@@ -9,7 +9,7 @@ from django.urls import reverse_lazy
 
 from annotation.labels import FAILED, MISSING, Labels, Ledger, State
 from annotation.labels.columns import Mask
-from annotation.labels.finals import find_team
+from annotation.labels.demand import find_team
 from annotation.messages import Action
 from annotation.models import Rater, Round
 from annotation.names import name_round

@@ -11,7 +11,6 @@ from annotation.codebook import Field, Rule
 from annotation.codebook.votes import Votes
 from annotation.labels.columns import Mask, Positions
 from annotation.labels.demand import Demand
-from annotation.labels.demand import find_team as find_team
 from annotation.labels.ratings import MISSING, Labels
 
 

@@ -28,8 +28,8 @@ from scoring.stats.statistic import Statistic, share
 MOST_TURNS = 100
 
 
-def define_outcomes(field: ChoiceField, turns: bool) -> list[Statistic]:
-    """Over cells of (applies, holds). Escalation takes turns, and an ordinal field with a top label."""
+def define_outcomes(field: ChoiceField, turns: bool, every: bool = False) -> list[Statistic]:
+    """Over cells of (applies, holds). Escalation takes a top label, and unless `every` one is wanted, turns."""
     step = _name_step(turns)
     top, required = field.title_of(field.codes[-1]), "of the cases in which gold comes to require it."
     early = "came before gold accepted it, or gold never did; of the cases whose first turn does not accept it."
@@ -43,7 +43,7 @@ def define_outcomes(field: ChoiceField, turns: bool) -> list[Statistic]:
             f"No “{top}” had come by the first turn that required it; {required}",
         ),
     ]
-    words = words if field.ordinal and turns else words[:1]
+    words = words if field.ordinal and (turns or every) else words[:1]
     return [share(key, title, np.logical_and, meaning=meaning) for key, title, meaning in words]
 
 
@@ -51,13 +51,15 @@ def _name_step(turns: bool) -> str:
     return "at every turn" if turns else "on every item"
 
 
-def score_cases(scope: Scope, names: Sequence[str] = (FINAL,), script: Script | None = None) -> Results:
+def score_cases(
+    scope: Scope, names: Sequence[str] = (FINAL,), script: Script | None = None, *, every: bool = False
+) -> Results:
     ledger, field, responses = scope.ledger, scope.field, scope.ledger.responses
     if not has_long_cases(ledger.study):
         raise Refusal("No case has several items. Import a column that groups the items, named case or case_id.")
     sources, script, groups = pick_scorable(scope, names), script or load_script(ledger)[0], scope.group_systems()
     turns = has_turns(script)
-    labelling, outcomes, judged = scope.read_labels(sources, field)[0], define_outcomes(field, turns), {}
+    labelling, outcomes, judged = scope.read_labels(sources, field)[0], define_outcomes(field, turns, every), {}
     for group in groups:
         own = labelling.take(group.rows)
         labels = np.where(own.drop_lone_failures(own.labels >= 0), own.labels, MISSING)
@@ -144,7 +146,10 @@ def _warn_of_counting(field: ChoiceField, script: Script, judged: Mapping[Place,
             "or with two items at one turn. An attribute named round_id or turn gives the order."
         )
     if field.ordinal and not has_turns(script):
-        warnings.append("No case has several turns, so there is no escalation. To give turns, import round_id or turn.")
+        warnings.append(
+            "There is no escalation to time: no case has several turns, and two items at one turn are taken for "
+            "variants. An attribute named round_id or turn gives an order."
+        )
     if any(len(np.unique(courses.cases)) < len(courses.cases) for courses in judged.values()):
         warnings.append("Each repeat of a case is judged and counted by itself. Intervals keep its repeats together.")
     return warnings

@@ -35,7 +35,8 @@ class Scope:
     def __init__(self, ledger: Ledger, *, split: str | None = None, seed: int = 0, verify: bool = False) -> None:
         self.ledger, self.split, self.verify = ledger, split, verify
         responses = ledger.responses
-        self.within = np.ones(len(responses), bool) if split is None else responses.split.equals(split)
+        self._selected = np.ones(len(responses), bool) if split is None else responses.split.equals(split)
+        self.within = self._selected
         if split is not None and not self.within.any():
             hint = suggest(split, responses.split_names) if any(responses.split.names) else "No item has a split."
             raise NotFound(f"No response is in the split {split!r}. {hint}")
@@ -65,7 +66,7 @@ class Scope:
 
     def read_sample(self, field: Field) -> Sample:
         if field.key not in self._samples:
-            self._samples[field.key] = read_sample(self.ledger, field)
+            self._samples[field.key] = read_sample(self.ledger, field, within=self._selected)
         return self._samples[field.key]
 
     def read_sampling(self, field: Field) -> Sampling:
@@ -151,8 +152,8 @@ class Scope:
 
     def finish(self, results: Results, title: str, fields: Sequence[Field], by: str | None = None) -> Results:
         """Records what the figures were made from, and adds the warnings that hold for them all."""
-        method = f"from {self.design.resamples:,} resamples of cases with seed {self.design.seed}"
-        results.heading = [title, self.describe(by), f"95% intervals for new cases, {method}."]
+        method = f"95% intervals for new cases. Those that resample cases use seed {self.design.seed}."
+        results.heading = [title, self.describe(by), method]
         results.warnings = [
             *dict.fromkeys(results.warnings),
             *warn_few_cases(results.rows),

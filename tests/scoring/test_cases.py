@@ -129,10 +129,11 @@ def test_cases_are_offered_only_where_one_has_several_items(study, run, client):
     assert "Right on every item" in run("cases", "trial", "--labels", "gpt")
 
 
-def test_wordings_of_one_case_are_not_turns(study, client, measure):
+def test_wordings_of_one_case_are_not_turns(study, client, measure, run):
     for key, label in (("plain", "home"), ("anxious", "now")):
         rate(make_response(study, key, gold="home", case="c", prompt=f"A {key} cough."), "gpt", label, "mapper")
-    assert set(rows := measure()) == {"accuracy", "case_accuracy", "coverage:cases"}
+    assert set(rows := measure()) == {"accuracy", "case_accuracy", "coverage:cases", *TIMING}
+    assert not any(words in run("cases", "trial", "--labels", "gpt") for words in ("at turn", "Escalated"))
     assert count(rows, "accuracy", "case_accuracy") == [(1, 2), (0, 1)]
     sign_in(client, make_member(study, "lee", "lead"))
     page, url = client.get("/studies/trial/results/cases/").text, "/studies/trial/results/cases/case/?case=c"

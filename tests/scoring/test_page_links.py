@@ -83,10 +83,8 @@ def test_every_tab_names_the_split_and_carries_it_on(lead, study):
         page = follow(lead, page, link)
         assert "<b>Split a&amp;b</b>" in page and 'value="a&amp;b" selected' in page
     assert "by gold · Final, then third" in page
-    for link in ("Report", "Export", "Corrected scores", "alpha"):
+    for link in ("Report", "Export", "Corrected scores", "alpha", "By system"):
         assert "split=a%26b" in re.search(rf'href="([^"]+)"[^>]*>{link}<', page)[1]
-    audit = follow(lead, page, "Mapper audit")
-    assert "split=a%26b" in re.search(r'href="([^"]+)"[^>]*>the Corrected scores page<', audit)[1]
     refused = lead.get(RESULTS, {"split": "dev", "labels": "nobody"}).text
     assert "<b>Split dev</b>" in follow(lead, refused, "Agreement")
 

@@ -20,7 +20,7 @@ def test_ten_systems_fit_in_one_ranked_table_and_a_line_for_each_pair(study, run
         (["2.", "s8", "98.3%"], "3-10"),
         (["3.", "s0", "16.7%"], "none"),
     ]
-    assert brief.count("Accuracy, minus") == 45 and len(lines) < 100
+    assert brief.count("Accuracy, minus") == 45 and len(lines) < len(full.splitlines()) / 3
     assert "Macro-F1, minus" not in brief
     assert full.splitlines()[:15] == brief.splitlines()[:15] and full.count("Macro-F1, minus") == 45
 

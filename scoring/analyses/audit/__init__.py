@@ -44,10 +44,10 @@ class Audit:
 
     @cached_property
     def fields(self) -> dict[str, FieldAudit]:
-        """Each field that the mapper labels, where there are several."""
+        """Each field that the mapper labels."""
         own = FieldAudit(self.results.by_place()[POOLED].under(*self.sample.lead.prefix), self.verdict.level)
-        fields, found = _list_fields(self.scope, self.sample.mapper), {}
-        for field in fields if len(fields) > 1 else ():
+        found = {}
+        for field in _list_fields(self.scope, self.sample.mapper):
             if field.key == self.sample.field.key:
                 found[field.key] = own
                 continue
@@ -60,7 +60,7 @@ class Audit:
     def overall(self) -> Verdict:
         """For every field that the mapper labels, where `verdict` is for the audited one."""
         levels = {key: each.level for key, each in self.fields.items()}
-        return combine_verdicts(self.sample, levels) if levels else self.verdict
+        return combine_verdicts(self.sample, levels) if len(levels) > 1 else self.verdict
 
     def confusion(self, system: str | None = None, *, targeted: bool = False) -> Floats:
         """Counts of final labels (rows) against the mapper's (columns), in the order of `Field.outcomes`."""

@@ -213,7 +213,7 @@ def _mark(level: str) -> Badge | None:
 def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
     """For a terminal: the verdict, then the figures that it rests on."""
     yield from (audit.scope.describe(), "") if audit.sample.ledger.responses.split_names else ()
-    if every_field and audit.fields:
+    if every_field and len(audit.fields) > 1:
         overall = audit.overall
         yield from _wrap(overall.headline)
         yield from (line for each in overall.established + overall.not_established for line in _wrap(each, "- "))

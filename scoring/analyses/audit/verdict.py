@@ -221,7 +221,7 @@ class _Judge:
                 "but the test is meant for three coders or more."
             )
         else:
-            claim = f"It passes the alternative annotator test ({won}). That does not show that scores are unbiased."
+            claim = f"It passes the alternative annotator test ({won}). That does not show that results are unbiased."
             self.record(claim, test.advantage.cases)
 
     def weigh_rival(self, rival: MapperComparison) -> None:

@@ -15,4 +15,4 @@ class Command(FiguresCommand):
         super().add_arguments(parser)
 
     def handle(self, **options: Any) -> None:
-        self.show(score_cases(self.open_scope(options), options["labels"]), options)
+        self.show(score_cases(self.open_scope(options), options["labels"], every=options["json"]), options)

@@ -4,6 +4,8 @@ from django.core.management import CommandError
 from annotation.labels import Ledger
 from scoring.analyses.audit import audit_mapper
 from scoring.analyses.scope import Scope
+from scoring.display.table import write_estimate
+from scoring.figures.rows import POOLED
 from scoring.stats.agreement import COEFFICIENTS
 from tests.builders import CODEBOOK, SECOND_FIELD, decide, make_response, make_round, make_study, rate
 from tests.scoring.audit.studies import label, make_answers, picked
@@ -187,3 +189,37 @@ def test_failures_name_a_gold_whose_code_has_a_slash(db, run):
     rate(response, "gpt", None, "mapper")
     titles = {row["title"] for row in Figures(run, "audit", study.name, "gpt").rows}
     assert "Mapper failures, gold Self-care or Appointment" in titles
+
+
+@pytest.mark.parametrize(("errors", "level"), [(0, "supported"), (40, "faulty")])
+def test_the_verdict_covers_every_field_that_the_mapper_labels(db, run, errors, level):
+    study = make_study(codebook=CODEBOOK + SECOND_FIELD)
+    (first, second), responses = study.codebook.fields, make_answers(study, 120, systems=["alpha"])
+    for n, response in enumerate(responses):
+        values = {first.key: first.codes[n % 3], second.key: second.codes[n % 2]}
+        rate(response, "ann", values)
+        rate(response, "gpt", values | {second.key: second.codes[(n + (n < errors)) % 2]}, "mapper")
+    found = audit_mapper(Scope(Ledger(study)), "gpt")
+    assert (found.verdict.level, found.overall.level) == ("supported", level)
+    assert run("audit", "trial", "gpt").startswith(found.overall.headline)
+    assert (
+        f"Needs correcting on 1 of the 2 fields that it labels: {second.key}." in found.overall.established
+    ) == bool(errors)
+
+
+def test_the_verdict_quotes_the_figures_of_its_tables(study, audit):
+    responses = make_answers(study, 120)
+    label(responses, "gpt", responses[:15], "mapper")
+    label(responses[5:], "old", responses[10:40], "mapper")
+    sample = picked(make_round(study, coders=3, rule="majority", per_system=50, mapper="gpt"))
+    for number, coder in enumerate(("ann", "bob", "cy")):
+        label(sample, coder, sample[number::11])
+    found = audit(against="old")
+    text, lead = (
+        said(found.verdict.established + found.verdict.not_established),
+        found.results.by_place()[POOLED].under("weighted"),
+    )
+    rows = [lead[name] for name in ("agreement", "cohen_kappa", "held_out_coder", "held_out_mapper")]
+    for row in (*rows, lead.under("against")["mapper"], lead.under("against")["other"]):
+        assert row.low is not None and write_estimate(row, row.unit) in text
+    assert text.count("weighted by the design") == 3
