@@ -77,7 +77,7 @@ def describe_examples(mapper: Mapper) -> str:
     if not (rounds := sorted({example.round.name for example in mapper.examples})):
         return ""
     where = f"the tuning round{'s' * (len(rounds) > 1)} {join_words(rounds)}"
-    return f"Its prompt holds {count_of(len(mapper.examples), 'worked example')} from {where}, which no audit counts."
+    return f"Its prompt holds {count_of(len(mapper.examples), 'worked example')} from {where}, which its audit omits."
 
 
 def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:

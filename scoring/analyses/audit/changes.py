@@ -79,7 +79,7 @@ class Changes:
         right, labelled = (int((self.examples & mask).sum()) for mask in (self.new == self.finals, self.new >= 0))
         return (
             f"Set apart: {count_of(count, 'worked example')}. {self.titles[1]} is right on {right:,} of the "
-            f"{labelled:,} that it labelled, which shows nothing where it was given the answer."
+            f"{labelled:,} that it labelled. Getting an example right shows nothing, as the answer is in the prompt."
         )
 
 

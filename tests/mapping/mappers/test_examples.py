@@ -56,7 +56,7 @@ def test_mistakes_become_examples_in_the_stable_start(study, run, llm, map_, ids
         (ids[item], {"urgency": "home"}, "visit" if item == "rash" else "now")
         for item in ("lips-1", "lips-2", "lips-3", "rash")
     ]
-    assert f"wrong on 4 of the 6 responses with its label and a final one in pilot.\n\n{ids['lips-1']}" in run(
+    assert f"wrong on 4 of the 6 responses that it and people labelled in pilot.\n\n{ids['lips-1']}" in run(
         "mistakes", "trial", "gpt"
     )
     with pytest.raises(CommandError, match=r"no worked examples.*--new-version"):
