@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.coverage import Studies, World, code_sample, list_worlds
+from benchmarks.worlds import Studies, World, code_sample, list_worlds
 from scoring.stats.arrays import Floats, Ints
 from scoring.stats.correction import CERTAIN, CodedSample, correct
 from scoring.stats.planning import Forecast
@@ -40,7 +40,7 @@ def main() -> None:
     folder = os.environ.get("ADJUDICA_REAL_DATA")
     worlds = list_worlds(Path(folder) if folder else None)
     print("Accuracy to ±5 points, 200 studies a row: mean labels, mean margin, and its 90th percentile")
-    for world in worlds[:3] + worlds[7:8]:
+    for world in worlds[:3] + worlds[-2:-1] * bool(folder):
         for system in world.make(np.random.default_rng(0), 1).truth:
             results = [check_forecast(world, system, "accuracy", pilot=n, margin=0.05, draws=200) for n in (0, 30, 60)]
             cells = [f"{n.mean():.0f}, ±{100 * m.mean():.1f}, ±{100 * np.quantile(m, 0.9):.1f}" for n, m in results]

@@ -110,6 +110,7 @@ def corrected_score(
         cases=frames.read_cases(frame, case),
         no_response=failed,
         scored=accepted.given,
+        pending=np.zeros(len(frame), bool),
     )
     groups, everything = frames.group_by(frame, slots), np.ones(len(frame), bool)
     statistics = list_statistics(book)

@@ -12,6 +12,7 @@ from annotation.messages import Message, Option
 from annotation.models import Rater, Rating
 from annotation.names import FINAL
 from annotation.text import count_of
+from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope, Sources, name_raters, pick_sources
 from scoring.display.table import (
     NOT_CHECKED,
@@ -82,7 +83,7 @@ def compare_raters(
         seconds = dict(timed.values_list("id", "seconds").iterator())
         for each in fields:
             results.add(_profile_coders(scope, coders, each, seconds))
-    return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", fields)
+    return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", fields, by)
 
 
 class Raters:
@@ -91,6 +92,7 @@ class Raters:
     def __init__(self, scope: Scope, sources: Sources, field: ChoiceField) -> None:
         ledger, self.scope, self.sources, self.field = scope.ledger, scope, sources, field
         self.source = ",".join(sources) or None
+        self.examples = find_examples(ledger, *sources.values()) & scope.answered
         places = np.flatnonzero([rater is not None for rater in sources.values()])
         given = ledger.sparse_labels([field], list(filter(None, sources.values())))
         rows, raters, labels, disputes = given.rows, places[given.raters], given.values, None
@@ -135,7 +137,7 @@ class Raters:
         return results
 
     def _keep_answers(self, groups: Sequence[Group]) -> list[Group]:
-        return [group.keep(self.scope.answered) for group in groups]
+        return [group.keep(self.scope.answered & ~self.examples) for group in groups]
 
     def warn(self) -> list[str]:
         scope, key, titles, warnings = self.scope, self.field.key, list(self.sources), []
@@ -145,6 +147,8 @@ class Raters:
             systems = list_some(f"{system.names[code]} {counts[code]:,}" for code in np.flatnonzero(counts))
             total = count_of(int(counts.sum()), "response")
             warnings.append(f"{titles[rater]} failed to label {key} for {total}, which its figures omit: {systems}.")
+        if shown := int(self.examples.sum()):
+            warnings.append(f"Left out, as a mapper was shown their final labels: {count_of(shown, 'worked example')}.")
         if FINAL not in self.sources:
             return warnings
         finals, ratings = scope.ledger.finals(self.field), self.rated.ratings

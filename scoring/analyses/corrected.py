@@ -10,10 +10,10 @@ from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
-from annotation.messages import Message, Option
+from annotation.messages import Option
 from annotation.models import Rater, Round
 from annotation.names import FINAL, name_round, pick_mapper
-from annotation.rounds.weights import find_tuning
+from annotation.rounds.weights import Sample, find_tuning, read_sample
 from annotation.text import count_of
 from scoring.analyses.scope import Scope, name_raters
 from scoring.display.table import (
@@ -23,6 +23,7 @@ from scoring.display.table import (
     Line,
     Table,
     TableColumn,
+    write_change,
     write_figure,
     write_interval,
     write_value,
@@ -35,15 +36,16 @@ from scoring.figures.scores import list_statistics
 from scoring.stats.correction import CERTAIN, Options
 
 TARGETS = (
-    "These items: what people would have found had they coded all of these very responses. "
-    "New cases: how the system would do on more cases like them. Intervals are 95%."
+    "New cases: how the system would do on more cases like these. "
+    "These items: what people would have found had they coded all of these very responses. Intervals are 95%."
 )
 VERDICTS = {
     "reversed": Badge("Reversed", "bad"),
     "confirmed": Badge("Confirmed", "good"),
+    "separated": Badge("Separated", "warn"),
     "undecided": Badge("Undecided"),
 }
-SIDES = ["Mapper only", "People only", "Corrected"]
+SIDES = ["Corrected", "Mapper only", "People only"]
 FEW_PAIRS = 15
 
 
@@ -57,28 +59,33 @@ def correct_systems(
         raise Refusal("A correction is of one mapper's labels. ", remedy, f" {name_raters(ledger)}")
     mapper = pick_mapper(ledger.raters, names[0])
     scope.require_responses()
+    evidence, so_far = gather_evidence(scope, mapper), None
+    if ((evidence.drawn | evidence.pending) & (evidence.final < 0)).any():
+        so_far = gather_evidence(scope, mapper, sample=read_sample(ledger, scope.field, provisional=True))
     results = correct_scores(
         scope.field,
         list_statistics(ledger.codebook, only),
-        gather_evidence(scope, mapper),
+        evidence,
         group_whole_systems(scope),
         scope.within,
         list_remedies(scope, mapper),
         seed=scope.design.seed,
         every_pair=every_pair,
+        so_far=so_far,
         source=ledger.title(mapper),
-        split=scope.split,
-        codebook_version=ledger.version.number,
     )
+    scope.mark(results)
     results.warnings += list_notices(scope) + scope.warn_of_versions([scope.field])
     results.heading = [f"Scores corrected for the errors of: {ledger.title(mapper)}", scope.describe()]
     return results
 
 
-def gather_evidence(scope: Scope, mapper: Rater, shares_of: ChoiceField | None = None) -> Evidence:
-    """For scores against gold, or else for the shares of a field's labels."""
+def gather_evidence(
+    scope: Scope, mapper: Rater, shares_of: ChoiceField | None = None, sample: Sample | None = None
+) -> Evidence:
+    """For scores against gold, or else for the shares of a field's labels. By default, from the finished waves."""
     ledger, field, gold = scope.ledger, shares_of or scope.field, None if shares_of else scope.gold
-    sample, finals, applies = scope.read_sample(field), ledger.finals(field), ledger.responses.applies(field)
+    sample, finals, applies = sample or scope.read_sample(field), ledger.finals(field), ledger.responses.applies(field)
     return Evidence(
         gold=gold,
         options=Options.of_gold(gold.nearest) if gold else Options.of_labels(len(field.codes)),
@@ -90,6 +97,7 @@ def gather_evidence(scope: Scope, mapper: Rater, shares_of: ChoiceField | None =
         cases=ledger.responses.case.codes,
         no_response=ledger.responses.failed,
         scored=scope.within & (gold.given if gold else applies),
+        pending=sample.pending,
     )
 
 
@@ -137,21 +145,42 @@ def tabulate_board(board: Leaderboard, name: str = "") -> Table:
     lines = []
     for three in board.ranked:
         row, cells = three.corrected, []
-        for each, value, these, new in _write_sides(three):
-            notes = [these and f"these items: {these}", new and f"new cases: {new}"]
+        for each, value, new, these in _write_sides(three):
+            notes: list[str | None] = [new and f"new cases: {new}", these and f"these items: {these}"]
+            notes += [describe_worth(row), row.reason, _describe_provisional(three.provisional)] if each is row else []
             for_new_cases = each.amend(low=each.new_cases_low, high=each.new_cases_high)
-            cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes))
-        lines.append([Cell(row.place.name, notes=[row.reason]), Cell(row.n, f"{row.n:,} of {row.total:,}"), *cells])
-    columns = ["System", Message(Option("Coded", "Coded by people")), *SIDES]
+            cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes, style="lead" * (each is row)))
+        coded = Cell(row.n, f"{row.n:,} of {row.total:,}")
+        lines.append(
+            [Cell(row.place.name), coded, *cells[1:], cells[0]] if name else [Cell(row.place.name), *cells, coded]
+        )
+    columns = ["System", "Coded", *SIDES[1:], SIDES[0]] if name else ["System", *SIDES, "Coded by people"]
     return Table(board.statistic.title, columns, lines, name=name)
 
 
 def _write_sides(three: ThreeScores) -> Iterator[tuple[Row, str, str, str]]:
-    """Each row with its value or bounds, its interval for these items, and that for new cases."""
-    for row, bounds in ((three.mapper, ()), (three.people, three.people_bounds), (three.corrected, three.bounds)):
+    """Each row with its value or bounds, its interval for new cases, and that for these items."""
+    for row, bounds in ((three.corrected, three.bounds), (three.mapper, ()), (three.people, three.people_bounds)):
         these = "exact" if row.low is not None and row.low == row.high else write_interval(row.low, row.high, row.unit)
         value = " to ".join(map(write_figure, bounds or [row]))
-        yield row, value, these, write_interval(row.new_cases_low, row.new_cases_high, row.unit)
+        yield row, value, write_interval(row.new_cases_low, row.new_cases_high, row.unit), these
+
+
+def describe_worth(row: Row) -> str:
+    """What the mapper was worth to a corrected figure. Empty where there is nothing to say."""
+    if row.coded is None or row.worth is None:
+        return ""
+    labels = "This label" if row.coded == 1 else f"These {row.coded:,} labels"
+    if row.worth > row.coded:
+        return f"{labels} did the work of {row.worth:,}."
+    return f"The mapper saved nothing: people alone would have needed {row.worth:,} of the {row.coded:,} labels."
+
+
+def _describe_provisional(row: Row | None) -> str:
+    if not row or row.value is None:
+        return ""
+    interval = write_interval(row.low, row.high, row.unit)
+    return f"Provisional, from {count_of(row.n, 'label')} so far: {write_figure(row)} (these items: {interval})."
 
 
 def tabulate_order(board: Leaderboard) -> Table:
@@ -159,16 +188,23 @@ def tabulate_order(board: Leaderboard) -> Table:
         [
             _name_higher(row),
             row.versus,
-            Cell(badge=VERDICTS[str(row.verdict)], notes=[row.reason]),
-            _write_change(row.mapper_difference, row.unit),
             Cell(row, _write_change(row.value, row.unit)),
+            Cell(_write_changes(row.new_cases_low, row.new_cases_high, row.unit), notes=[_name_winner(row)]),
+            _write_change(row.mapper_difference, row.unit),
             _write_changes(row.low, row.high, row.unit),
-            _write_changes(row.new_cases_low, row.new_cases_high, row.unit),
+            Cell(badge=VERDICTS[str(row.verdict)], notes=[row.reason]),
         ]
         for row in sorted(board.pairs, key=lambda row: list(VERDICTS).index(str(row.verdict)))
     ]
-    names: list[Heading] = ["Higher by the mapper", TableColumn("Lower", "name"), TableColumn("Verdict", "")]
-    return Table("Pairs of systems", [*names, "Mapper's gap", "Corrected gap", "These items", "New cases"], lines)
+    names: list[Heading] = ["Higher by the mapper", TableColumn("Lower", "name"), "Corrected gap", "New cases"]
+    return Table("Pairs of systems", [*names, "Mapper's gap", "These items", TableColumn("Mapper's order", "")], lines)
+
+
+def _name_winner(pair: Row) -> str:
+    if pair.new_cases_low is None:
+        return ""
+    names = {"higher": _name_higher(pair), "lower": pair.versus}
+    return f"{name} is higher" if (name := names.get(str(pair.new_cases_verdict))) else "no difference shown"
 
 
 def tabulate_gaps(board: Leaderboard, name: str) -> Table:
@@ -207,7 +243,7 @@ def _in_points(row: Row) -> Row:
 
 
 def _write_change(value: float | None, unit: str) -> str:
-    return "" if value is None else f"{100 * value:+z.1f}" if unit == "share" else f"{value:+z.3f}"
+    return "" if value is None else write_change(value, unit)
 
 
 def _write_changes(low: float | None, high: float | None, unit: str) -> str:
@@ -224,9 +260,23 @@ def write_difference(row: Row) -> str:
 
 
 def count_verdicts(pairs: Sequence[Row]) -> str:
-    counts = Counter(row.verdict for row in pairs)
-    parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ("confirmed", "reversed", "undecided"))
-    return f"{count_of(len(pairs), 'pair')}: {parts}"
+    counts = Counter(str(row.verdict) for row in pairs)
+    verdicts = ["confirmed", "reversed", *["separated"] * bool(counts["separated"]), "undecided"]
+    clear = sum(row.new_cases_verdict != "undecided" for row in pairs)
+    return (
+        f"{count_of(len(pairs), 'pair')}: a difference is shown for new cases in {clear:,}. On these items "
+        f"the mapper's order is {', '.join(f'{verdict} in {counts[verdict]:,}' for verdict in verdicts)}."
+    )
+
+
+def _list_pair(row: Row) -> Iterator[str]:
+    points = " points" * (row.unit == "share")
+    gap = _write_change(row.value, row.unit)
+    yield f"  {_name_higher(row)} less {row.versus}: {gap + points if gap else row.reason}"
+    if new := _write_changes(row.new_cases_low, row.new_cases_high, row.unit):
+        yield f"    new cases:   {new}, {_name_winner(row)}"
+    if these := _write_changes(row.low, row.high, row.unit):
+        yield f"    these items: {these}, {row.verdict}"
 
 
 def list_corrected(results: Corrected) -> Iterator[Block]:
@@ -240,16 +290,24 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
         size = count_of(first.total or 0, "response") + ("" if first.total else " with gold")
         yield from ("", f"{first.place.name} ({size}; {first.n:,} coded by people)")
         for board, three in zip(boards, system, strict=True):
-            _, values, these, new = zip(*_write_sides(three), strict=True)
+            _, values, new, these = zip(*_write_sides(three), strict=True)
             lines.append([board.statistic.title, *(value or "none" for value in values)])
-            lines += [[name, *ends] for name, ends in (("  these items", these), ("  new cases", new)) if any(ends)]
+            lines += [[name, *ends] for name, ends in (("  new cases", new), ("  these items", these)) if any(ends)]
+            if three.corrected.worth is not None:
+                lines.append(["  labels' worth", f"{three.corrected.coded:,} as {three.corrected.worth:,}", "", ""])
+            if (early := three.provisional) and early.value is not None:
+                lines += [["  provisional", write_figure(early), "", ""]]
+                lines += [["    these items", write_interval(early.low, early.high, early.unit), "", ""]]
         yield Table("", [TableColumn("", width=22), *(TableColumn(side, width=17) for side in SIDES)], lines)
+        lead = next(iter(boards)).statistic.title
+        yield from (
+            f"{lead}: {text}" for text in (describe_worth(first), _describe_provisional(system[0].provisional)) if text
+        )
         yield from dict.fromkeys(f"Note: {row.reason}" for three in system for row in three.rows if row.reason)
     yield from [] if results.few_labels else averages
     for board in (board for board in boards if board.pairs):
-        yield from ("", f"{board.statistic.title}: the mapper's ordering on these items. {count_verdicts(board.pairs)}")
+        yield from ("", f"{board.statistic.title}, {count_verdicts(board.pairs)}")
         shown = [row for row in board.pairs if len(board.pairs) <= FEW_PAIRS or row.verdict == "reversed"]
-        for row in shown:
-            yield f"  {row.verdict:<10} {_name_higher(row)} over {row.versus}: {write_difference(row)}"
+        yield from (line for row in shown for line in _list_pair(row))
         yield from ["  --json lists every pair."] * (len(shown) < len(board.pairs))
     yield from list_warnings(results.warnings, results.abridged)

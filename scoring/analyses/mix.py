@@ -22,8 +22,9 @@ from scoring.figures.rows import Group, Key, Place, Results, Row, list_some, mak
 from scoring.figures.weighting import SHORT, Basis, Labelling
 from scoring.stats.arrays import Bools, Floats
 from scoring.stats.bootstrap import Design
+from scoring.stats.bounds import FEW_CASES
 from scoring.stats.correction import CERTAIN, estimate_corrected
-from scoring.stats.estimation import FEW_CASES, Estimate, Observations, estimate
+from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.mix import Estimator, compare_medians, label_share, measure_overlap, measure_quartiles
 
 ALL_ITEMS = "All items"
@@ -101,7 +102,7 @@ def measure_mix(
     given = replace(scope.read_labels(sources, coded)[0], no_response=np.zeros(len(scope.within), bool), disputed=None)
     parts = scope.group_answers(by, scope.within & ledger.responses.applies(coded))
     groups = [Group(part.rows, Place(group=next(filter(None, part.place), None))) for part in parts]
-    if not (given.labels[groups[0].rows] >= 0).any():
+    if not (given.labels[scope.answered if scope.answered.any() else groups[0].rows] >= 0).any():
         raise Refusal(f"There are no labels of {coded.key} from {', '.join(sources)}. {name_raters(ledger)}")
     sets = _read_sets(scope, groups[1:], compare)
     silent = any(
@@ -130,7 +131,7 @@ def measure_mix(
     results = found.mark(field=coded.key, source=source, mixture=len(sources) > 1, seed=scope.design.seed)
     kind = "" if obstacles is None else ", corrected for its errors" + " where a group allows it" * bool(obstacles)
     title = f"Mix of {coded.key}, labelled by {source}{' (a mixture)' if len(sources) > 1 else kind}"
-    names, finished = [str(group.place.group) for group in groups[1:]], scope.finish(results, title, [coded])
+    names, finished = [str(group.place.group) for group in groups[1:]], scope.finish(results, title, [coded], by)
     return Mix(**vars(finished), field=coded, quantities=quantities, groups=names, sets=list(sets), obstacles=obstacles)
 
 
@@ -196,7 +197,7 @@ def _correct_groups(
             obstacles.setdefault(obstacle, []).append(name)
         elif evidence.drawn[group.rows].sum() < FEW_CASES:
             noisy.append(name)
-        corrected.append(obstacle or partial(estimate_corrected, sample=own.read_sample()))
+        corrected.append(obstacle or partial(estimate_corrected, sample=own.sample))
     if all(isinstance(each, str) for each in corrected):
         warnings.append(
             Message("These are the mapper's own labels, not corrected for its errors. ", next(iter(obstacles)))

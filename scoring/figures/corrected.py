@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,15 @@ from scoring.figures.scores import NO_GOLD, measure_scores
 from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import MISSING, Bools
 from scoring.stats.bootstrap import Design
-from scoring.stats.correction import Correction, average_change, correct, decide_extreme, subtract
-from scoring.stats.estimation import FEW_CASES, ROUNDING, Estimate, adjust_level, estimate
+from scoring.stats.bounds import FEW_CASES, ROUNDING
+from scoring.stats.correction import Correction, average_change, correct, count_worth, decide_extreme, subtract
+from scoring.stats.estimation import Estimate, adjust_level, estimate
 from scoring.stats.statistic import Statistic
 
 FEW_LABELS = 30
-MAPPER_ONLY, PEOPLE_ONLY = "_mapper", "_people"
+MAPPER_ONLY, PEOPLE_ONLY, PROVISIONAL = "_mapper", "_people", "_provisional"
+TITLES = {"": "corrected", MAPPER_ONLY: "mapper only", PEOPLE_ONLY: "people only", PROVISIONAL: "provisional"}
+TIED = "The mapper ties them, and people's labels do not part them."
 SPANS_DISPUTES = "Disputes are open, so the interval spans every way of deciding them."
 
 
@@ -36,10 +39,13 @@ class ThreeScores:
     people_bounds: Sequence[Row]
     corrected: Row
     bounds: Sequence[Row]
+    provisional: Row | None = None
+    """From what is settled of a round under way."""
 
     @property
     def rows(self) -> list[Row]:
-        return [self.mapper, self.people, *self.people_bounds, self.corrected, *self.bounds]
+        rows = [self.mapper, self.people, *self.people_bounds, self.corrected, *self.bounds, self.provisional]
+        return [row for row in rows if row]
 
     @property
     def rank(self) -> float:
@@ -72,7 +78,7 @@ class Corrected(Results):
 
 def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool = False) -> dict[str, list[Correction]]:
     """For each statistic that is defined: its correction, or the lowest and highest while disputes are open."""
-    sample, found = own.read_sample(), {}
+    sample, found = own.sample, {}
     table = sample.people_table if people else sample.table
     for statistic in statistics:
         signs = (-1, 1) if len(own.disputes) else ()
@@ -84,54 +90,53 @@ def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool 
 
 
 class _System:
-    """One system's corrections, or with `people` its people-only figures, or the obstacle to them."""
+    """One system's corrections, or the obstacle to them. `suffix` says if they are people's alone, or provisional."""
 
     def __init__(
-        self,
-        statistics: Sequence[Statistic],
-        own: Evidence,
-        place: Place,
-        obstacle: str | None,
-        people: bool,
-        seed: int,
+        self, statistics: Sequence[Statistic], own: Evidence, place: Place, obstacle: str | None, suffix: str, seed: int
     ) -> None:
-        self.place, self.evidence, self.obstacle, self.people = place, own, obstacle, people
-        self.cases = len(np.unique(own.cases[own.scored]))
+        self.place, self.evidence, self.obstacle, self.suffix = place, own, obstacle, suffix
+        self.cases, people = len(np.unique(own.cases[own.scored])), suffix == PEOPLE_ONLY
         self.corrections = {} if obstacle else correct_system(statistics, own, people)
         self.plain: dict[str, Estimate] = {}
         """Where the figure is just people's score, it takes that score's interval for new cases."""
         if self.corrections and own.gold and (people or own.complete) and not len(own.disputes):
-            design = Design(own.cases, own.read_sample().weights[0], seed)
+            design = Design(own.cases, own.sample.weights[0], seed, looks=own.looks)
             observed = own.gold.observe(np.where(own.scored & own.sampled, own.final, MISSING), design)
             self.plain = dict(zip((each.key for each in statistics), estimate(statistics, observed), strict=True))
 
     def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
         """The figure's row, and any bounds."""
         own, ends, disputes = self.evidence, self.corrections.get(statistic.key), len(self.evidence.disputes)
-        suffix, title = (PEOPLE_ONLY, "people only") if self.people else ("", "corrected")
-        row = _make_row(
-            self.place, Key(statistic.key, suffix=suffix), f"{statistic.title}, {title}", statistic, own.labels
-        )
-        complete = own.complete and not disputes
+        key, title = Key(statistic.key, suffix=self.suffix), f"{statistic.title}, {TITLES[self.suffix]}"
+        row, complete = _make_row(self.place, key, title, statistic, own.labels), own.complete and not disputes
         row = row.amend(total=int(own.scored.sum()), open_disputes=disputes, cases=self.cases, complete=complete)
         if not ends:
             return row.amend(reason=self.obstacle or statistic.empty), []
+        row = row.amend(method="score", second_looks=own.two_phase)
         if len(ends) == 1:
-            row, plain = row.amend(**_read_span(ends)), self.plain.get(statistic.key)
-            row = row.amend(new_cases_low=plain.low, new_cases_high=plain.high) if plain else row
+            row = row.amend(**_read_spans([ends])[0], **self._find_worth(statistic, ends[0]))
+            if plain := self.plain.get(statistic.key):
+                row = row.amend(new_cases_low=plain.low, new_cases_high=plain.high, method=plain.method)
             cause = "there is only one case" if row.cases == 1 else "resampling the cases gives none"
             return row.amend(reason=f"No interval for new cases: {cause}." if row.new_cases_low is None else None), []
         cases = ("worst", "best") if statistic.higher_is_better else ("lowest", "highest")
+        both, *each = _read_spans([ends, ends[:1], ends[1:]])
         bounds = [
-            row.amend(
-                key=Key(statistic.key, suffix=suffix, bound=case),
-                title=f"{row.title}, {case} case",
-                **_read_span([end]),
-            )
-            for case, end in zip(cases, ends, strict=True)
+            row.amend(key=replace(key, bound=case), title=f"{row.title}, {case} case", **span)
+            for case, span in zip(cases, each, strict=True)
         ]
         reason = f"{count_of(disputes, 'open dispute')}: until adjudicated, there are only bounds."
-        return row.amend(reason=reason, **_read_span(ends)), bounds
+        return row.amend(reason=reason, **both), bounds
+
+    def _find_worth(self, statistic: Statistic, correction: Correction) -> dict[str, Any]:
+        if self.suffix or self.evidence.complete:
+            return {}
+        own = self.evidence
+        used, alone = (float(part[0]) for part in count_worth(statistic, own.sample, correction, ~own.no_response))
+        if used <= 0 or math.isnan(alone) or correction.margin[0] < ROUNDING:
+            return {}
+        return {"coded": round(used), "worth": round(alone), "saving": alone / used}
 
 
 def correct_scores(
@@ -144,29 +149,34 @@ def correct_scores(
     *,
     seed: int = 0,
     every_pair: bool = True,
+    so_far: Evidence | None = None,
     **columns: Any,
 ) -> Corrected:
     """Each group is all of one system's responses under one condition, of which those `within` are wanted.
 
-    `columns` are set on every row.
+    `so_far` has the settled start of a round under way. `columns` are set on every row.
     """
     keys = {statistic.key for statistic in statistics}
-    if clash := next((key + end for key in keys for end in (MAPPER_ONLY, PEOPLE_ONLY) if key + end in keys), None):
+    if clash := next((key + end for key in keys for end in TITLES if end and key + end in keys), None):
         raise Refusal(f"The rate {clash!r} has the name of a corrected score's companion. Give it another key.")
     assert evidence.gold
     labelling = Labelling(evidence.mapper, evidence.no_response, Design(evidence.cases, seed=seed))
     raw = measure_scores(field, statistics, evidence.gold, labelling, [group.keep(within) for group in groups])
-    systems, people = [], []
+    systems, people, early = [], [], {}
     for group in groups:
         own, place = evidence.take(group.rows), group.place
         apart = own.set_apart()
         obstacle = remedies.explain(apart, within[group.rows], place) if own.scored.any() else NO_GOLD
-        systems.append(_System(statistics, apart, place, obstacle, False, seed))
+        systems.append(_System(statistics, apart, place, obstacle, "", seed))
         # People's own score neither waits for the mapper nor depends on where it failed.
         by_itself = not own.complete and not own.find_shortfall()
         people.append(
-            _System(statistics, own if by_itself else apart, place, None if by_itself else obstacle, True, seed)
+            _System(statistics, own if by_itself else apart, place, None if by_itself else obstacle, PEOPLE_ONLY, seed)
         )
+        # Here the mapper's failures are a stratum like any other, since only some of them are coded yet.
+        start = so_far and so_far.take(group.rows)
+        if start and (obstacle or start.labels > apart.labels) and start.labels and not start.find_shortfall():
+            early[place] = _System(statistics, start, place, None, PROVISIONAL, seed)
 
     results, places = Corrected(), raw.by_place()
     for statistic in statistics:
@@ -175,6 +185,7 @@ def correct_scores(
                 _rename_raw(places[system.place][statistic.key]),
                 *alone.make_rows(statistic),
                 *system.make_rows(statistic),
+                early[system.place].make_rows(statistic)[0] if system.place in early else None,
             )
             for system, alone in zip(systems, people, strict=True)
         ]
@@ -201,20 +212,27 @@ def _make_row(place: Place, key: Key, title: str, statistic: Statistic, n: int, 
     return make_row(place, key, title, target="these_items", unit=statistic.unit, n=n, **columns)
 
 
-def _read_span(ends: Sequence[Correction], level: float = 0.95) -> dict[str, Any]:
-    """A row's value and intervals, from one correction or from the lowest and the highest that it could be."""
-    span = {"value": ends[0].value[0] if len(ends) == 1 else math.nan}
+def _read_spans(figures: Sequence[Sequence[Correction]]) -> list[dict[str, Any]]:
+    """Each row's value and intervals, from one correction or from the lowest and the highest that it could be."""
+    if not figures:
+        return []
+    lengths = np.array([len(ends) for ends in figures])
+    every, last = Correction.stack([end for ends in figures for end in ends]), lengths.cumsum() - 1
+    columns = {"value": np.where(lengths == 1, every.value[last], np.nan)}
     for prefix in ("", "new_cases_"):
-        intervals = [end.interval(new_cases=bool(prefix), level=level) for end in ends]
-        span |= {f"{prefix}low": intervals[0][0][0], f"{prefix}high": intervals[-1][1][0]}
-    return {name: None if math.isnan(number) else float(number) for name, number in span.items()}
+        low, high = every.interval(new_cases=bool(prefix))
+        columns |= {f"{prefix}low": low[last - lengths + 1], f"{prefix}high": high[last]}
+    return [
+        {name: None if math.isnan(number) else number for name, number in zip(columns, numbers, strict=True)}
+        for numbers in np.array(list(columns.values())).T.tolist()
+    ]
 
 
 def _rename_raw(row: Row) -> Row:
     """The mapper's score says nothing of how people would code these items, so its only interval is for new cases."""
     names = {
         "key": Key(row.key.name, suffix=MAPPER_ONLY),
-        "title": f"{row.title}, mapper only",
+        "title": f"{row.title}, {TITLES[MAPPER_ONLY]}",
         "target": "these_items",
     }
     return row.amend(low=None, high=None, new_cases_low=row.low, new_cases_high=row.high, **names)
@@ -224,36 +242,45 @@ def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[_System, float]
     """One row a pair: the system that the mapper puts higher, less the other. An entry has its mapper-only score."""
     level, rows = adjust_level(math.comb(len(entries), 2)), []
     key, title = Key(statistic.key, ("difference",)), f"{statistic.title}, corrected difference"
-    for higher, lower in choose_pairs(sorted(range(len(entries)), key=lambda index: -entries[index][1]), every):
-        (first, start), (second, other) = entries[higher], entries[lower]
-        a, b = (system.corrections.get(statistic.key) for system in (first, second))
-        if not a or not b:
-            lacking = " or ".join(system.place.name for system, own in ((first, a), (second, b)) if not own)
-            span: dict[str, Any] = {"reason": f"There is no corrected figure for {lacking}."}
-        elif len(a) == len(b) == 1:
-            tied = "The mapper ties them, so it has no ordering to confirm." if start - other <= ROUNDING else None
-            span = _read_span([subtract(statistic, a[0], b[0])], level) | {"reason": tied}
-        else:
-            ends = subtract(statistic, a[0], b[-1]), subtract(statistic, a[-1], b[0])
-            span = _read_span(ends, level) | {"reason": SPANS_DISPUTES}
+    pairs, gaps = choose_pairs(sorted(range(len(entries)), key=lambda index: -entries[index][1]), every), {}
+    for pair in pairs:
+        a, b = (entries[index][0].corrections.get(statistic.key) for index in pair)
+        if a and b:
+            ends = [(a[0], b[-1]), (a[-1], b[0])][: max(len(a), len(b))]
+            gaps[pair] = [subtract(statistic, *end, level) for end in ends]
+    spans = dict(zip(gaps, _read_spans(list(gaps.values())), strict=True))
+    for pair in pairs:
+        (first, start), (second, other) = (entries[index] for index in pair)
         versus, n = second.place, first.evidence.labels + second.evidence.labels
-        span |= {"versus": versus.name, "versus_system": versus.system, "versus_condition": versus.condition}
-        span |= {
-            "mapper_difference": start - other,
-            "verdict": _judge_order(start - other, span.get("low"), span.get("high")),
-        }
-        rows.append(
-            _make_row(
-                first.place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level, **span
-            )
-        )
+        row = _make_row(first.place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level)
+        row = row.amend(versus=versus.name, versus_system=versus.system, versus_condition=versus.condition)
+        if pair in spans:
+            looks = first.evidence.two_phase or second.evidence.two_phase
+            row = row.amend(method="score", second_looks=looks, **spans[pair])
+        else:
+            lacking = " or ".join(each.place.name for each in (first, second) if statistic.key not in each.corrections)
+            row.reason = f"There is no corrected figure for {lacking}."
+        rows.append(_judge_order(row, start - other))
     return rows
 
 
-def _judge_order(gap: float, low: float | None, high: float | None) -> Literal["confirmed", "reversed", "undecided"]:
-    if gap <= ROUNDING or low is None or high is None:
-        return "undecided"
-    return "confirmed" if low > ROUNDING else "reversed" if high < -ROUNDING else "undecided"
+def _judge_order(pair: Row, gap: float) -> Row:
+    """`gap` is the mapper's."""
+    these, new = _find_side(pair.low, pair.high), _find_side(pair.new_cases_low, pair.new_cases_high)
+    tied, reason = gap <= ROUNDING, pair.reason
+    verdict = "undecided" if not these else "separated" if tied else "confirmed" if these > 0 else "reversed"
+    if not reason and pair.value is None:
+        reason = SPANS_DISPUTES
+    elif not reason and tied:
+        higher = Place(pair.system, pair.condition).name if these > 0 else pair.versus
+        reason = f"The mapper ties them; by people's labels {higher} is higher on these items." if these else TIED
+    sides = {1: "higher", -1: "lower", 0: "undecided"}
+    return pair.amend(mapper_difference=gap, verdict=verdict, new_cases_verdict=sides[new], reason=reason)
+
+
+def _find_side(low: float | None, high: float | None) -> int:
+    """Of 0, on which an interval lies."""
+    return 0 if low is None or high is None else (low > ROUNDING) - (high < -ROUNDING)
 
 
 def _average(statistic: Statistic, entries: Sequence[tuple[_System, float]]) -> Row:
@@ -263,7 +290,8 @@ def _average(statistic: Statistic, entries: Sequence[tuple[_System, float]]) -> 
     if usable:
         ends, starts = [system.corrections[statistic.key] for system, _ in usable], [start for _, start in usable]
         sides = (0, -1) if any(len(each) > 1 for each in ends) else (0,)
-        span = _read_span([average_change(statistic, [each[side] for each in ends], starts) for side in sides])
+        [span] = _read_spans([[average_change(statistic, [each[side] for each in ends], starts) for side in sides]])
+        span["method"] = "score"
         span["reason"] = SPANS_DISPUTES if len(sides) > 1 else None
     title = f"{statistic.title}, average correction over {count_of(len(usable), 'system')}"
     n = sum(system.evidence.labels for system, _ in usable)
@@ -293,5 +321,8 @@ def _warn(systems: Sequence[_System], few: Sequence[_System]) -> list[str]:
             "giving them the mapper's label, would bias the scores: until they are adjudicated there are only bounds."
         )
     if small := [system.place.name for system in systems if system.corrections and system.cases < FEW_CASES]:
-        warnings.append(f"Intervals for new cases may be too narrow with under {FEW_CASES} cases: {list_some(small)}.")
+        warnings.append(
+            f"With under {FEW_CASES} cases, intervals for new cases are wide for shares, and may be too narrow for "
+            f"macro-F1 and for differences: {list_some(small)}."
+        )
     return warnings

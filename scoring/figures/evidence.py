@@ -11,6 +11,7 @@ from annotation.rounds.allocation import MINIMUM, fill_minimums
 from annotation.text import count_of
 from scoring.figures.rows import Place
 from scoring.stats.arrays import FAILED, MISSING, Bools, Ints, number_rows
+from scoring.stats.bootstrap import SecondLooks
 from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, find_thin
 from scoring.stats.scores import AnswerKey
 
@@ -51,14 +52,18 @@ class Evidence:
     no_response: Bools
     scored: Bools
     """The responses that figures are about. The rest stay, because they belong to the same strata."""
+    pending: Bools
+    """Drawn in a later wave than this sample holds."""
+    looks: SecondLooks | None = None
 
     def take(self, rows: Ints) -> "Evidence":
-        arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored")
-        return Evidence(self.gold and self.gold.take(rows), self.options, *(getattr(self, a)[rows] for a in arrays))
+        arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored", "pending")
+        own = {name: getattr(self, name)[rows] for name in arrays}
+        return replace(self, gold=self.gold and self.gold.take(rows), looks=self.looks and self.looks.take(rows), **own)
 
     @cached_property
     def coded(self) -> Bools:
-        return np.asarray((self.final >= 0) | self.disputed)
+        return np.asarray((self.final >= 0) | (self.disputed & ~self.pending))
 
     @cached_property
     def sampled(self) -> Bools:
@@ -79,6 +84,11 @@ class Evidence:
         return np.flatnonzero(self.disputed & self.sampled & self.scored)
 
     @property
+    def two_phase(self) -> bool:
+        """Some of its labels had only a chance of a second look."""
+        return bool(self.looks and (self.looks.first[self.sampled & self.scored] >= 0).any())
+
+    @property
     def kinds(self) -> Ints:
         return np.where(self.scored, self.gold.kinds if self.gold else 0, OUTSIDE)
 
@@ -86,11 +96,16 @@ class Evidence:
         """What the mapper has no label for stands only for itself. So does everything, once all is coded."""
         return replace(self, strata=np.where(self.complete | (self.mapper < 0), CERTAIN, self.strata))
 
+    @cached_property
+    def sample(self) -> CodedSample:
+        return self.read_sample()
+
     def read_sample(self, decisions: Ints | int = 0) -> CodedSample:
         """A draw that is not scored counts towards its stratum's weight, whatever its label turns out to be."""
         final = np.where(self.sampled, np.maximum(self.final, 0), MISSING)
         final[self.disputes] = decisions
-        return CodedSample(self.options, self.kinds, self.mapper, final, self.strata, self.cases)
+        looks = self.looks if self.two_phase else None
+        return CodedSample(self.options, self.kinds, self.mapper, final, self.strata, self.cases, looks)
 
     def find_shortfall(self) -> Shortfall:
         if self.complete:
@@ -160,6 +175,8 @@ class Remedies:
         """Why one system's sample gives no valid interval, with the remedy. None if it does."""
         if not (lack := own.find_shortfall()):
             return None
+        if (own.pending & own.scored & (own.final < 0)).any() and (lack.no_sample or lack.thin or lack.too_few):
+            lack = Shortfall(waiting=int((own.pending & own.scored & (own.final < 0)).sum()))
         if lack.no_sample:
             draw = self.advise("Draw one ", max(100, own.count_needed(within)), place if self.exists else None)
             if (own.coded & own.scored & ~own.no_response).any():

@@ -7,9 +7,37 @@ from typing import Any, Literal, NamedTuple, Self
 
 from scoring.figures.weighting import Basis
 from scoring.stats.arrays import Ints
+from scoring.stats.bounds import FEW_CASES
 from scoring.stats.crosscheck import Check
-from scoring.stats.estimation import FEW_CASES, Estimate
+from scoring.stats.estimation import Estimate
 from scoring.stats.statistic import Unit
+
+METHODS = {
+    "binomial": (
+        "Intervals for uncorrected shares are Clopper–Pearson intervals at the effective sample size, which allows "
+        "for clustering by case and for any design weights (Korn and Graubard 1998). With fewer than "
+        f"{FEW_CASES} cases, where clustering cannot be estimated, each case counted as one trial."
+    ),
+    "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
+    "widened_bootstrap": (
+        "Intervals for coefficients such as kappa and F1 are percentile intervals from 2,000 bootstrap resamples of "
+        "cases, widened to allow for a kind of error that the sample could have missed."
+    ),
+    "paired": (
+        "Intervals for differences are paired t intervals over cases, by linearisation, widened where few labels "
+        "differ."
+    ),
+    "score": (
+        "Intervals of corrected figures for these items are stratified score intervals with the finite-population "
+        "correction. For new cases they are combined, in quadrature, with the variation between cases."
+    ),
+    "newcombe": "The interval for the largest gap between systems is Newcombe's (1998), adjusted for all pairs.",
+    "second_looks": (
+        "Where the first coder matched the mapper, only a random share was coded again, so each change that a second "
+        "coder brought was weighted by the inverse of that share (two-phase sampling), and its variance was added."
+    ),
+}
+"""What a methods section says of each `Row.method`, and of `Row.second_looks`."""
 
 
 @dataclass(frozen=True, order=True)
@@ -45,6 +73,8 @@ class Place(NamedTuple):
 
 
 POOLED = Place()
+Verdict = Literal["confirmed", "reversed", "separated", "undecided"]
+"""On the mapper's order of a pair, for these items. A pair that it ties can only be separated, or undecided."""
 
 
 @dataclass(kw_only=True)
@@ -79,6 +109,14 @@ class Row:
     source: str | None = None
     mixture: bool | None = None
     split: str | None = None
+    scope: str | None = None
+    """Which responses, in words, such as "split test"."""
+    by: str | None = None
+    """What `group` is a value of."""
+    method: str | None = None
+    """Of its interval, or of that for new cases where it has two."""
+    second_looks: bool | None = None
+    """It allows for final labels that were checked only on a random share."""
     seed: int | None = None
     codebook_version: int | None = None
     verified: bool | None = None
@@ -88,7 +126,13 @@ class Row:
     versus_system: str | None = None
     versus_condition: str | None = None
     mapper_difference: float | None = None
-    verdict: Literal["confirmed", "reversed", "undecided"] | None = None
+    verdict: Verdict | None = None
+    new_cases_verdict: Literal["higher", "lower", "undecided"] | None = None
+    coded: int | None = None
+    """People's labels among the responses that count towards it."""
+    worth: int | None = None
+    """The labels that people alone would need for as narrow an interval. Over `coded`, it is the `saving`."""
+    saving: float | None = None
     unchecked: bool = False
     """It has no value because no labels were there to compare. This is not a column."""
 
@@ -190,6 +234,8 @@ class Results:
     """A title, then lines that say what the figures were made from."""
     abridged: bool = False
     """Not every pair of systems was compared."""
+    subject: str = "response"
+    """What was coded: a response, or a prompt."""
 
     def mark(self, **columns: Any) -> Self:
         """Sets these columns on every row."""
@@ -248,7 +294,7 @@ def warn_few_cases(rows: Iterable[Row]) -> list[str]:
     few = [row for row in rows if row.value is not None and row.cases and row.cases < FEW_CASES]
     if not few:
         return []
-    return [
-        f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(row.cases or 0 for row in few)}), "
-        f"so their intervals may be too narrow: {list_some((row.title for row in few), 4)}."
-    ]
+    start = f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(row.cases or 0 for row in few)})"
+    if unsure := [row.title for row in few if row.method not in (None, "binomial")]:
+        return [f"{start}, so their intervals may be too narrow: {list_some(unsure, 4)}."]
+    return [f"{start}, so their intervals are wide."]

@@ -24,7 +24,8 @@ from scoring.stats.arrays import (
     read_labels,
 )
 from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import ROUNDING, Estimate, Observations, estimate
+from scoring.stats.bounds import ROUNDING
+from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms
 
 UNPAIRED = "No response has labels from two raters."
@@ -65,6 +66,14 @@ class Ratings:
     def take(self, rows: Ints) -> "Ratings":
         owners, entries = list_spans(self.rows.searchsorted(rows), self.counts[rows])
         return Ratings(owners, self.raters[entries], self.labels[entries], len(rows))
+
+    def extend(self, final: int, design: Design) -> tuple["Ratings", Design]:
+        """As `Design.extend`, for the labels of this rater."""
+        labels = np.full(self.size, MISSING)
+        labels[self.rows[self.raters == final]] = self.labels[self.raters == final]
+        rows, labels, design = design.extend(labels)
+        own = self.take(rows)
+        return replace(own, labels=np.where(own.raters == final, labels[own.rows], own.labels)), design
 
     def list_pairs(self) -> tuple[Ints, Ints]:
         """Every two entries of one response."""
@@ -261,6 +270,7 @@ def measure_agreement(
     *,
     distances: Floats | None = None,
     only: Collection[str] | None = None,
+    final: int | None = None,
 ) -> Agreement:
     """Every coefficient for ratings, or a responses x raters matrix. `n` counts the responses with two labels or more.
 
@@ -270,9 +280,13 @@ def measure_agreement(
     Two raters are compared only on the responses that both labelled. With more, a response with one label still
     counts toward prevalence, and so toward chance in Fleiss' kappa, AC1 and AC2, as Gwet (2014) defines them.
     A rater with no labels is ignored. `only` names the coefficients wanted, and leaves out the figures by label.
+    `final` is the rater whose labels the design's second looks are about.
     """
     ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(read_labels(ratings, k, ndim=2))
-    observations, two = _observe(ratings, k, design or Design())
+    design = design or Design()
+    if design.looks and final is not None:
+        ratings, design = ratings.extend(final, design)
+    observations, two = _observe(ratings, k, design)
     cells, wanted = observations.cells, {"agreement", *(COEFFICIENTS if only is None else only)}
     nominal = _Tally(cells, k + bool((cells == k).any()), two, None, by_label=only is None)
     on_scale = distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted)
@@ -280,7 +294,8 @@ def measure_agreement(
 
     def define(tally: _Tally, formula: Callable[[Floats], Floats], key: str = "", **details: Any) -> Statistic:
         empty = UNPAIRED if tally is nominal else UNPAIRED_ON_SCALE
-        return Statistic(key, key, tally.terms, formula, empty=empty, **details)
+        bounds = (0.0, 1.0) if details.get("share") else (-1.0, 1.0)
+        return Statistic(key, key, tally.terms, formula, empty=empty, bounds=bounds, **details)
 
     raw = {"share": True, "counts": two}
     named = [
@@ -300,10 +315,12 @@ def _observe(ratings: Ratings, k: int, design: Design) -> tuple[Observations, bo
     design, paired, (matrix, two) = design.cover(ratings.size), ratings.counts >= 2, ratings.spread()
     if design.weights is not None and paired.any():
         # Alpha's n - 1 should reflect the size of the sample, not of the population.
-        design = replace(design, weights=design.weights / design.weights[paired].mean())
+        design = replace(
+            design, weights=design.weights * (design.weights[paired] > 0).sum() / design.weights[paired].sum()
+        )
     keep = paired if two else ratings.counts > 0
     columns = matrix[keep].T
     if two:  # the draws follow the order of the columns, which must not move an interval
         forth, back = (np.sort(a * (k + 1) + b).tolist() for a, b in (columns, columns[::-1]))
         columns = columns[::-1] if forth < back else columns
-    return Observations(*columns, design=design.take(keep)), two
+    return Observations(*columns, design=design.take(keep), cross=True), two

@@ -21,6 +21,23 @@ BINOMIAL_COST = 12  # one multinomial cell takes about as long as drawing this m
 
 
 @dataclass(frozen=True, eq=False)
+class SecondLooks:
+    """Final labels of which only a random share was checked by a second coder, because the first matched a mapper."""
+
+    first: Ints
+    """The first coder's label, where a second look was left to chance; else negative."""
+    chance: Floats
+    marked: Bools
+    """The chance fell on it."""
+
+    def take(self, rows: Bools | Ints) -> "SecondLooks":
+        return SecondLooks(self.first[rows], self.chance[rows], self.marked[rows])
+
+    def find_overturned(self, final: NDArray[Any]) -> Bools:
+        return np.asarray(self.marked & (self.first >= 0) & (final >= 0) & (final != self.first))
+
+
+@dataclass(frozen=True, eq=False)
 class Design:
     """How responses are weighted and resampled, with one entry a response in each array."""
 
@@ -31,9 +48,15 @@ class Design:
     seed: int = 0
     resamples: int = RESAMPLES
     """0 gives values without intervals."""
+    looks: SecondLooks | None = None
+    """For a figure from final labels. `extend` applies them."""
+    signed: bool = False
+    """A negative weight marks an entry that `extend` added, which is no response."""
 
     def __post_init__(self) -> None:
-        if self.weights is not None and not np.all(np.isfinite(self.weights) & np.greater(self.weights, 0)):
+        if self.weights is not None and not np.all(
+            np.isfinite(self.weights) & (np.greater(self.weights, 0) | self.signed)
+        ):
             raise Refusal("A design weight is not a positive number. Leave out responses that were not sampled.")
         if self.seed < 0 or self.resamples < 0:
             raise Refusal("The seed or the number of resamples is negative. Use 0 or more.")
@@ -45,7 +68,26 @@ class Design:
 
     def take(self, rows: Bools | Ints) -> "Design":
         cases, weights = (None if a is None else np.asarray(a)[rows] for a in (self.cases, self.weights))
-        return replace(self, cases=cases, weights=weights)
+        return replace(self, cases=cases, weights=weights, looks=self.looks and self.looks.take(rows))
+
+    def extend(self, final: NDArray[Any]) -> tuple[Ints, NDArray[Any], "Design"]:
+        """Entries in place of responses: each one's response, its final label, and their design.
+
+        A label that a second look overturned stands for 1/π like it, most of them unchecked. So it takes that many
+        times its weight, and an entry with the first coder's label gives back all but its own.
+        """
+        rows, design = np.arange(len(final)), replace(self.cover(len(final)), looks=None)
+        if not self.looks or not len(overturned := np.flatnonzero(self.looks.find_overturned(final))):
+            return rows, final, design
+        design = design.take(rows := np.concatenate([rows, overturned]))
+        weights, lift = (
+            np.ones(len(rows)) if design.weights is None else design.weights,
+            1 / self.looks.chance[overturned],
+        )
+        weights[overturned] *= lift
+        weights[len(final) :] *= 1 - lift
+        labels = np.concatenate([final, self.looks.first[overturned]])
+        return rows, labels, replace(design, weights=weights, signed=True)
 
     def cover(self, n: int) -> "Design":
         """This design for n responses, with the cases spelt out so that they keep their numbers in a subset."""

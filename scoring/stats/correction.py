@@ -5,15 +5,30 @@ through the very code that scores one.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from annotation.rounds.allocation import MINIMUM
 from scoring.stats.arrays import Bools, Floats, Ints, add_up, divide, number_rows, number_values, pick_examples
-from scoring.stats.estimation import ONE_CASE, Estimate, pair_cases
+from scoring.stats.bootstrap import SecondLooks
+from scoring.stats.bounds import (
+    ROUNDING,
+    Units,
+    Z,
+    bound_share,
+    count_alone,
+    count_effective,
+    find_design_size,
+    reach_cases,
+    shrink_sample,
+    size_event,
+)
+from scoring.stats.estimation import ONE_CASE, Estimate, pair_cases, subtract_cases
+from scoring.stats.score_interval import Strata
 from scoring.stats.statistic import Cells, Statistic, Terms
 
 OUTSIDE = -1
@@ -51,22 +66,32 @@ class Options:
     def tabulate(self, places: Ints, weights: Floats | Bools) -> Floats:
         return add_up(places, weights, len(self.cells) + 1)[:, :-1]
 
-    def add_terms(self, statistic: Statistic, tables: Floats) -> Floats:
+    def _read(self, statistic: Statistic) -> Terms:
         if statistic not in self._terms:
             self._terms[statistic] = statistic.read(self.cells)
-        return self._terms[statistic].add_up(tables)
+        return self._terms[statistic]
+
+    def add_terms(self, statistic: Statistic, tables: Floats) -> Floats:
+        return self._read(statistic).add_up(tables)
+
+    def find_sizes(self, statistic: Statistic) -> Floats:
+        """How much a response in each cell counts towards the statistic, with the spare cell's 0."""
+        return np.append(self._read(statistic).column(0), 0)
 
     def find_slopes(self, statistic: Statistic, tables: Floats) -> Floats:
         """The statistic's derivative by each cell's weight, with the spare cell's 0."""
         gradient = statistic.differentiate(self.add_terms(statistic, tables))
         return np.hstack([self._terms[statistic].transposed.add_up(gradient), np.zeros((len(tables), 1))])
 
-    def linearise(self, statistic: Statistic, tables: Floats) -> tuple[Floats, Floats]:
-        """The value and its slopes. It is read at the nearest table without negative cells, then extended back."""
+    def project(self, tables: Floats) -> Floats:
+        """With negative cells emptied, and each context scaled back to its total."""
         kept = np.maximum(tables, 0)
         scales = divide(np.maximum(add_up(self._contexts, tables), 0), add_up(self._contexts, kept), 0)
-        kept *= scales[:, self._contexts[0]]
-        slopes = self.find_slopes(statistic, kept)
+        return np.asarray(kept * scales[:, self._contexts[0]])
+
+    def linearise(self, statistic: Statistic, tables: Floats) -> tuple[Floats, Floats]:
+        """The value and its slopes. It is read at the nearest table without negative cells, then extended back."""
+        slopes = self.find_slopes(statistic, kept := self.project(tables))
         value = statistic.value(self.add_terms(statistic, kept)) + (slopes[:, :-1] * (tables - kept)).sum(axis=1)
         return np.clip(value, *statistic.bounds), slopes
 
@@ -79,60 +104,104 @@ class CodedSample:
     """One system's responses, their mapper labels, and the final labels of a stratified sample of them.
 
     `final` is negative outside the sample. A response that is CERTAIN needs a final label and no mapper label.
-    Every stratum must have two final labels, or all of its own.
+    Every stratum must have two final labels, or all of its own. With `looks`, the sample is of first coders' labels
+    where those matched a mapper, and what second looks changed is a second phase.
     """
 
-    def __init__(self, options: Options, kinds: Ints, mapper: Ints, final: Ints, strata: Ints, cases: Ints) -> None:
+    def __init__(
+        self,
+        options: Options,
+        kinds: Ints,
+        mapper: Ints,
+        final: Ints,
+        strata: Ints,
+        cases: Ints,
+        looks: SecondLooks | None = None,
+    ) -> None:
         kinds, mapper, final, strata = np.broadcast_arrays(*map(np.atleast_2d, (kinds, mapper, final, strata)))
         self.options, self.kinds, self.coded = options, kinds % len(options.places), final >= 0
         guess = np.maximum(np.where(strata == CERTAIN, final, mapper), 0)
         self.filled = np.where(self.coded, final, guess)
         self.guess_cells, self.filled_cells = options.places[self.kinds, guess], options.places[self.kinds, self.filled]
         self.strata = number_values(strata.ravel() + 1).reshape(strata.shape)
-        self._sizes = add_up(self.strata, np.ones(strata.shape))
-        self._counts = add_up(self.strata, self.coded)
-        weights = _pick(divide(self._sizes, self._counts, 1), self.strata)
-        self.weights: Floats = np.where(strata == CERTAIN, 1.0, weights)
-        self._stratum_weights = divide(add_up(self.strata, self.weights), self._sizes, 1)
+        sizes, counts = add_up(self.strata, np.ones(strata.shape)), add_up(self.strata, self.coded)
+        self.weights: Floats = np.where(strata == CERTAIN, 1.0, _pick(divide(sizes, counts, 1), self.strata))
         self.inside = (kinds != OUTSIDE).any(axis=0)
         self.cases, self._case_numbers = np.unique(cases[self.inside], return_inverse=True)
+
+        self.looks, self.first_cells, self.lifts = looks, self.filled_cells, np.zeros(strata.shape)
+        if looks:
+            matched = self.coded & (looks.first >= 0)
+            first = np.where(matched & looks.marked, looks.first, self.filled)
+            self.first_cells, self.lifts = options.places[self.kinds, first], matched * looks.marked / looks.chance
+            self.second = _Phase(
+                self, np.where(matched, 0, CERTAIN), self.lifts > 0, self.first_cells, self.filled_cells
+            )
+        self._open = np.where(strata == CERTAIN, CERTAIN, self.strata)
+
+    @cached_property
+    def changes(self) -> "_Phase":
+        return _Phase(self, self._open, self.coded, self.guess_cells, self.first_cells)
+
+    @cached_property
+    def labels(self) -> "_Phase":
+        """As changes from the spare cell, which adds nothing."""
+        return _Phase(self, self._open, self.coded, np.full_like(self.kinds, len(self.options.cells)), self.first_cells)
 
     @cached_property
     def table(self) -> Floats:
         """The mapper's table, plus the weighted changes that people made in the sample. Cells may be negative."""
-        drawn = self.weights * self.coded
-        return self.options.tabulate(self.guess_cells, 1 - drawn) + self.options.tabulate(self.filled_cells, drawn)
+        return self.options.tabulate(self.guess_cells, 1 - self.weights * self.coded) + self.people_table
 
     @cached_property
     def people_table(self) -> Floats:
-        return self.options.tabulate(self.filled_cells, self.weights * self.coded)
+        table, lifted = self.options.tabulate(self.first_cells, self.weights * self.coded), self.weights * self.lifts
+        if self.looks:
+            table += self.options.tabulate(self.filled_cells, lifted) - self.options.tabulate(self.first_cells, lifted)
+        return table
 
     @cached_property
     def filled_table(self) -> Floats:
         return self.options.tabulate(self.filled_cells, np.ones(self.coded.shape))
 
-    def find_guards(self, slopes: Floats, uncoded: Floats | Bools) -> tuple[Floats, Floats]:
-        """The variance that one more error would have added, had the sample met it: downwards, and upwards."""
-        pairs, leverage = self.kinds * self.options.labels + self.filled, self.weights * (self.weights - 1)
-        sums = [add_up(pairs, uncoded * leverage**power, self.options.places.size) for power in (1, 2)]
-        used = np.flatnonzero(sums[0].any(axis=0))
-        first, second = (part[:, used, None] for part in sums)
-        moves = self.options.list_moves(slopes, used)
-        below, above = (
-            divide((second * d2**2).sum(axis=(1, 2)), (first * d2).sum(axis=(1, 2)), 0)
-            for d2 in (np.minimum(moves, 0) ** 2, np.maximum(moves, 0) ** 2)
-        )
-        return below, above
-
-    def vary(self, values: Floats) -> Floats:
-        """Σ over strata of N(w - 1) x the sample variance."""
-        means = divide(add_up(self.strata, values * self.coded), self._counts, 0)
-        squares = add_up(self.strata, (values - _pick(means, self.strata)) ** 2 * self.coded)
-        variances = divide(squares, self._counts - 1, 0)
-        return np.asarray((self._sizes * (self._stratum_weights - 1) * variances).sum(axis=1))
-
     def add_by_case(self, values: Floats) -> Floats:
         return add_up(self._case_numbers[None], values[:, self.inside], len(self.cases))
+
+
+class _Phase:
+    """Moves from one cell to another: those that a sample of each stratum made, and those that the rest might."""
+
+    def __init__(self, sample: CodedSample, strata: Ints, seen: Bools, before: Ints, after: Ints) -> None:
+        studies, columns = np.nonzero(strata != CERTAIN)
+        numbers = number_rows([studies, strata[studies, columns]])
+        sizes, counts = np.bincount(numbers), np.bincount(numbers, seen[studies, columns])
+        kept = (counts < sizes)[numbers]
+        studies, columns, numbers = studies[kept], columns[kept], number_values(numbers[kept])
+        self._options, self._figures = sample.options, studies[pick_examples(numbers)]
+        self._sizes, self._counts = sizes[counts < sizes].astype(float), counts[counts < sizes]
+
+        def list_distinct(chosen: Bools, other: Ints) -> tuple[Ints, ...]:
+            parts = [each[chosen] for each in (numbers, before[studies, columns], other[studies, columns])]
+            alike = number_rows(parts)
+            return *(part[pick_examples(alike)] for part in parts), np.bincount(alike)
+
+        self._made = list_distinct(seen[studies, columns], after)
+        self._possible = list_distinct(~seen[studies, columns], sample.kinds)
+
+    def read(self, slopes: Floats) -> Strata:
+        """What the moves do to a statistic with these slopes."""
+        figures, (owners, before, after, copies), (places, start, kinds, _) = self._figures, self._made, self._possible
+        values, ends = slopes[figures[owners], after] - slopes[figures[owners], before], []
+        # A stratum that no second look reached counts as one draw that changed nothing.
+        bare = np.flatnonzero(self._counts == 0)
+        owners, values, copies = np.append(owners, bare), np.append(values, 0.0 * bare), np.append(copies, bare >= 0)
+        by_kind, counts = slopes[:, self._options.places], np.maximum(self._counts, 1)
+        for extreme, blank in ((np.minimum, np.inf), (np.maximum, -np.inf)):
+            moves = extreme.reduce(by_kind, axis=2)[figures[places], kinds] - slopes[figures[places], start]
+            extreme.at(end := np.full(len(figures), blank), np.append(places, owners), np.append(moves, values))
+            ends.append(end)
+        sizes = np.maximum(self._sizes, counts + 1)
+        return Strata(len(slopes), figures, sizes, counts, ends[0], ends[1], owners, values, copies / counts[owners])
 
 
 def _pick(values: Floats, places: Ints) -> Floats:
@@ -147,26 +216,73 @@ def find_thin(strata: Ints, drawn: Bools) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
+class CaseSpread:
+    """How cases differ, by two estimates of which the larger is used.
+
+    The design-weighted one is unbiased, once its sampling `noise` is taken away, but unsteady. The other, from the
+    mapper's labels wherever people gave none, is steady, but too small where the mapper's errors blur the cases.
+    """
+
+    cases: Ints
+    influence: Floats
+    """Estimates x studies x cases. It sums to 0."""
+    noise: Floats
+    sizes: Floats
+    """Studies x cases: how much of each counts towards the statistic."""
+
+    @cached_property
+    def squares(self) -> Floats:
+        return np.asarray((self.influence**2).sum(axis=2) - self.noise)
+
+    def reach_apart(self, other: "CaseSpread", event: Floats, level: float) -> Floats:
+        """Of the difference. As in `compare`, a case that counts for neither side is none."""
+        gaps = subtract_cases(self.influence, other.influence, *(places := pair_cases(self.cases, other.cases)))
+        squares = (np.einsum("esc,esc->es", gaps, gaps) - self.noise - other.noise).max(axis=0)
+        cases = np.count_nonzero(subtract_cases(self.sizes, -other.sizes, *places), axis=1)
+        return reach_cases(
+            squares, cases * (min(len(self.cases), len(other.cases)) > 1), size_event(gaps[-1], event), level
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Correction:
     """A value for each study, with the parts of its uncertainty. NaN is undefined."""
 
     value: Floats
     bounds: tuple[float, float]
-    variance: Floats
-    """From coding only a sample."""
-    below: Floats
-    above: Floats
-    """The guards against errors that the sample missed."""
-    case_variance: Floats
-    """From having only these cases. It includes `floor`."""
-    floor: Floats
-    cases: Ints
-    influence: Floats
-    """Studies x cases."""
+    strata: Strata
+    """What people's labels changed in the sample."""
+    looks: Strata
+    """What second looks changed, unweighted."""
+    look_variance: Floats
+    event: Floats
+    """What one response adds to a share; 0 for any other statistic."""
+    case_reach: Floats
+    """From having only these cases: a row for downwards, and one for upwards."""
+    spread: CaseSpread | None = None
+    """Of one system's figure."""
+    level: float = 0.95
+
+    @classmethod
+    def stack(cls, parts: Sequence["Correction"]) -> "Correction":
+        """As the studies of one, whose intervals are found together. They share their bounds and level."""
+        changes: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+            for name in ("value", "look_variance", "event", "case_reach")
+        }
+        changes |= {name: Strata.join([getattr(p, name) for p in parts], apart=True) for name in ("strata", "looks")}
+        return replace(parts[0], **changes)
 
     @cached_property
-    def squares(self) -> Floats:
-        return np.asarray((self.influence**2).sum(axis=1))
+    def reach(self) -> Floats:
+        """For these items: a row for downwards, and one for upwards.
+
+        Second looks that changed nothing add no variance. So the interval is never narrower than theirs alone would be
+        if the sampled responses were all that there is, which matters once most are coded.
+        """
+        z = NormalDist().inv_cdf((1 + self.level) / 2)
+        reach = np.maximum(np.sqrt(self.strata.reach(z) ** 2 + z**2 * self.look_variance), self.looks.reach(z))
+        return np.asarray(reach + self.event / 2 * (reach.sum(axis=0) > ROUNDING))
 
     @property
     def margin(self) -> Floats:
@@ -174,70 +290,110 @@ class Correction:
         low, high = self.interval()
         return (high - low) / 2
 
-    def interval(self, *, new_cases: bool = False, level: float = 0.95) -> tuple[Floats, Floats]:
-        variance = self.variance + self.case_variance if new_cases else self.variance
-        low, high = self.value - reach(variance, self.below, level), self.value + reach(variance, self.above, level)
-        return np.maximum(low, self.bounds[0]), np.minimum(high, self.bounds[1])
-
-
-def reach(variance: Floats, guard: Floats, level: float = 0.95) -> Floats:
-    """How far an interval extends on one side: as if one more error had been found in that direction."""
-    return np.asarray(np.sqrt(guard) + NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance + guard))
+    def interval(self, *, new_cases: bool = False) -> tuple[Floats, Floats]:
+        down, up = np.hypot(self.reach, self.case_reach) if new_cases else self.reach
+        return np.maximum(self.value - down, self.bounds[0]), np.minimum(self.value + up, self.bounds[1])
 
 
 def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = False) -> Correction:
-    """With `people_only`, the design-weighted sample alone, whose labels stand in for the uncoded ones in the guard."""
+    """With `people_only`, the design-weighted sample alone."""
     options, w = sample.options, sample.weights
     value, slopes = options.linearise(statistic, sample.people_table if people_only else sample.table)
-    if people_only:
-        table, changes = sample.people_table, _pick(slopes, sample.filled_cells) * sample.coded
-        influence, uncoded = sample.add_by_case(w * changes), sample.coded * (w - 1)
-        # The weighted totals already hold the sampling noise, which the first variance counts.
-        between = np.maximum(_vary_cases(influence) - (w * (w - 1) * changes**2).sum(axis=1), 0)
+    strata = (sample.labels if people_only else sample.changes).read(slopes)
+    looks, look_variance = Strata.none(len(value)), np.zeros(len(value))
+    if sample.looks:
+        changes = w * sample.lifts * (_pick(slopes, sample.filled_cells) - _pick(slopes, sample.first_cells))
+        looks, look_variance = sample.second.read(slopes), (changes**2 * (1 - sample.looks.chance)).sum(axis=1)
+
+    guesses = 0 if people_only else _pick(slopes, sample.guess_cells)
+    changes = (_pick(slopes, sample.filled_cells) - guesses) * sample.coded
+    influences, noises = [sample.add_by_case(guesses + w * changes)], [(w * (w - 1) * changes**2).sum(axis=1)]
+    table = sample.people_table if people_only else sample.filled_table
+    if not people_only:
+        influences.append(sample.add_by_case(_pick(options.find_slopes(statistic, table), sample.filled_cells)))
+        noises.append(np.zeros(len(value)))
+    sizes, sums = (
+        sample.add_by_case(options.find_sizes(statistic)[sample.filled_cells]),
+        options.add_terms(statistic, table),
+    )
+    spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), sizes)
+    if len(sample.cases) < 2:
+        case_reach = np.full((2, len(value)), np.nan)
+    elif statistic.share:
+        units = Units((sizes > 0).sum(axis=1), count_effective(sizes.sum(axis=1), (sizes**2).sum(axis=1)), sums[:, 0])
+        size = np.fmin.reduce(find_design_size([value, statistic.value(sums)][: len(noises)], spread.squares))
+        low, high = bound_share(value, size, units, counts=statistic.counts)
+        case_reach = np.array([value - low, high - value])
     else:
-        table, changes = sample.filled_table, _pick(slopes, sample.filled_cells) - _pick(slopes, sample.guess_cells)
-        influence = sample.add_by_case(_pick(options.find_slopes(statistic, table), sample.filled_cells))
-        between, uncoded = _vary_cases(influence), (~sample.coded).astype(float)
-    # A share that was never seen to happen may still happen on new cases.
-    floor = divide(2 * statistic.share, options.add_terms(statistic, table)[:, 0] ** 2, 0)
-    variances = sample.vary(changes), *sample.find_guards(slopes, uncoded), between + floor, floor
-    return Correction(value, statistic.bounds, *variances, sample.cases, influence)
+        case_reach = np.tile(reach_cases(spread.squares.max(axis=0), len(sample.cases)), (2, 1))
+    event = divide(statistic.share * statistic.counts, sums[:, 0], 0)
+    return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread)
 
 
-def estimate_corrected(statistics: Sequence[Statistic], sample: CodedSample) -> list[Estimate]:
+def correct_mix(shares: Sequence[Statistic], sample: CodedSample) -> Correction:
+    """One study's shares of labels, as the studies of one correction.
+
+    A label's corrected count can be negative. Held at 0 by itself, it would leave the others adding up to over 100%,
+    so the values are those of the nearest table without negative cells.
+    """
+    table = sample.options.project(sample.table)
+    values = np.concatenate([each.value(sample.options.add_terms(each, table)) for each in shares])
+    return replace(Correction.stack([correct(each, sample) for each in shares]), value=np.minimum(values, 1))
+
+
+def estimate_corrected(shares: Sequence[Statistic], sample: CodedSample) -> list[Estimate]:
     """As `estimate` gives them: for one study, with intervals for new cases."""
-    found, n, cases = [], int(sample.inside.sum()), len(sample.cases)
-    for each in (correct(statistic, sample) for statistic in statistics):
-        low, high = (float(end[0]) if cases > 1 else None for end in each.interval(new_cases=True))
-        found.append(Estimate(float(each.value[0]), low, high, n, None if cases > 1 else ONE_CASE, cases=cases))
-    return found
+    mix, n, cases = correct_mix(shares, sample), int(sample.inside.sum()), len(sample.cases)
+    if cases < 2:
+        return [Estimate(value, n=n, reason=ONE_CASE, cases=cases) for value in mix.value.tolist()]
+    figures = np.array([mix.value, *mix.interval(new_cases=True)]).T.tolist()
+    return [Estimate(value, low, high, n, cases=cases, method="score") for value, low, high in figures]
 
 
-def _vary_cases(influence: Floats) -> Floats:
-    """K x the sample variance of K cases' influence. NaN with fewer than two."""
-    count = influence.shape[1]
-    return np.asarray(count * influence.var(axis=1, ddof=1)) if count > 1 else np.full(len(influence), np.nan)
-
-
-def subtract(statistic: Statistic, first: Correction, second: Correction) -> Correction:
+def subtract(statistic: Statistic, first: Correction, second: Correction, level: float = 0.95) -> Correction:
     """first - second. Their samples are independent, but they are paired on the cases that they share."""
-    (in_a, in_b), a, b = pair_cases(first.cases, second.cases), first.influence, second.influence
-    count = a.shape[1] + b.shape[1] - a[:, in_a].shape[1]
-    # Influence sums to 0, so its variance needs only sums of squares and products.
-    squares = first.squares + second.squares - 2 * np.einsum("sc,sc->s", a[:, in_a], b[:, in_b])
-    floor = first.floor + second.floor
-    between = np.maximum(squares, 0) * (count / (count - 1) if min(a.shape[1], b.shape[1]) > 1 else np.nan) + floor
-    variances = first.variance + second.variance, first.below + second.above, first.above + second.below, between, floor
-    return Correction(first.value - second.value, statistic.difference_bounds, *variances, first.cases[:0], a[:, :0])
+    assert first.spread
+    assert second.spread
+    event = np.maximum(first.event, second.event)
+    strata, looks = (Strata.join([getattr(first, n), getattr(second, n).scale(-1)]) for n in ("strata", "looks"))
+    reach = first.spread.reach_apart(second.spread, event, level)
+    parts = strata, looks, first.look_variance + second.look_variance, event, np.array([reach, reach])
+    return Correction(first.value - second.value, statistic.difference_bounds, *parts, level=level)
 
 
 def average_change(statistic: Statistic, corrections: Sequence[Correction], starts: Sequence[float]) -> Correction:
     """The mean of corrected - start over systems, on these items only."""
-    first, unknown = corrections[0], np.full_like(corrections[0].value, np.nan)
+    first, part = corrections[0], 1 / len(starts)
     value = np.mean([each.value - start for each, start in zip(corrections, starts, strict=True)], axis=0)
-    variance, below, above = np.sum([(c.variance, c.below, c.above) for c in corrections], axis=0) / len(starts) ** 2
-    variances = variance, below, above, unknown, unknown
-    return Correction(value, statistic.difference_bounds, *variances, first.cases[:0], first.influence[:, :0])
+    strata, looks = (Strata.join([getattr(c, name) for c in corrections]).scale(part) for name in ("strata", "looks"))
+    variance, event = np.sum([c.look_variance for c in corrections], 0), np.max([c.event for c in corrections], 0)
+    parts = strata, looks, variance * part**2, event * part, first.case_reach * np.nan
+    return Correction(value, statistic.difference_bounds, *parts)
+
+
+def count_worth(
+    statistic: Statistic, sample: CodedSample, corrected: Correction, answered: Bools | bool = True
+) -> tuple[Floats, Floats]:
+    """The labels that a figure rests on, and those that people alone would need for as narrow an interval.
+
+    They would draw a simple random sample of the responses that count. Only those `answered` take work.
+    For a share they would take Wilson's interval,
+    and for anything else the score interval of one stratum, taken to narrow with the root of the sample's size.
+    """
+    counted = sample.options.find_sizes(statistic)[sample.filled_cells] > 0
+    used, population = ((counted & rows).sum(axis=1) for rows in (sample.coded & answered, True))
+    width = 2 * corrected.margin
+    if statistic.share:
+        return used, count_alone(corrected.value, width, population)
+    table = sample.options.project(sample.table)
+    slopes, (figures, cells) = sample.options.find_slopes(statistic, table)[:, :-1], np.nonzero(table > 0)
+    drawn, shares = np.minimum(used, population - 1.0), (table / table.sum(axis=1, keepdims=True))[figures, cells]
+    ends = slopes.min(axis=1), slopes.max(axis=1)
+    alone = Strata(
+        len(table), np.arange(len(table)), population * 1.0, drawn, *ends, figures, slopes[figures, cells], shares
+    )
+    size = drawn * (population - 1) / (population - drawn) * divide(alone.reach(Z).sum(axis=0), width) ** 2
+    return used, shrink_sample(size, population)
 
 
 def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, rows: Ints, sign: int) -> Ints:
@@ -245,7 +401,8 @@ def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, row
 
     Following the slopes is exact for a ratio. Anything else curves, so its heaviest rows then try other labels.
     """
-    options, weights, each = sample.options, sample.weights[:, rows], np.arange(len(rows))
+    options, each = sample.options, np.arange(len(rows))
+    weights = (sample.weights * np.maximum(sample.lifts, 1))[:, rows]
     places, labels = options.places[sample.kinds[0, rows]], sample.filled[0, rows]
     rest = table - options.tabulate(places[each, labels][None], weights)
     for _ in range(4):

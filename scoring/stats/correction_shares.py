@@ -7,7 +7,7 @@ import numpy as np
 from annotation.errors import Refusal
 from annotation.rounds.allocation import MINIMUM
 from scoring.stats.arrays import Bools, Ints, read_labels
-from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, correct, find_thin
+from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, correct_mix, find_thin
 from scoring.stats.mix import label_share
 
 
@@ -28,8 +28,7 @@ def correct_shares(
     """The share of each of k labels, then of NO_ANSWER, among the responses `within`.
 
     Pass every response of the strata, not only the group's. `final` is negative outside the random sample, and
-    `strata` is -1 for a response that stands only for itself. Each share is unbiased until it is held within 0 to 1,
-    after which the shares may sum to a little over 1.
+    `strata` is -1 for a response that stands only for itself. The shares add up to 1.
     """
     mapper, final = read_labels(mapper, k), read_labels(final, k)
     within = np.ones(len(final), bool) if within is None else within
@@ -42,9 +41,9 @@ def correct_shares(
         raise Refusal(f"A stratum has fewer than {MINIMUM} final labels. Top up the round.")
     cases = np.arange(len(final)) if cases is None else cases
     sample = CodedSample(Options.of_labels(k), np.where(within, 0, OUTSIDE), mapper, final, strata, cases)
-    shares = []
-    for figure in (correct(label_share([label]), sample) for label in range(k + 1)):
-        value, low, high = (float(part[0]) for part in (figure.value, *figure.interval()))
-        wide = [None if np.isnan(end[0]) else float(end[0]) for end in figure.interval(new_cases=True)]
-        shares.append(Share(value, low, high, *wide))
-    return shares
+    mix = correct_mix([label_share([label]) for label in range(k + 1)], sample)
+    figures = np.array([mix.value, *mix.interval(), *mix.interval(new_cases=True)]).T.tolist()
+    return [
+        Share(value, low, high, *(None if np.isnan(end) else end for end in wide))
+        for value, low, high, *wide in figures
+    ]

@@ -3,19 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from scoring.stats.arrays import Bools, Floats, Ints, number_rows, number_values, pick_examples
-from scoring.stats.bootstrap import Design, resample
+from scoring.stats.bootstrap import Design, Resampled, resample
+from scoring.stats.bounds import FEW_CASES as FEW_CASES
+from scoring.stats.bounds import (
+    ROUNDING,
+    TAIL,
+    Units,
+    bound_share,
+    bound_unseen,
+    count_effective,
+    find_design_size,
+    reach_cases,
+    size_event,
+    widen_percentile,
+)
 from scoring.stats.statistic import Cells, Statistic, Terms
 
-FEW_CASES = 30
-ROUNDING = 1e-12
-TAIL = (1 - 0.95) / 2
-Z = NormalDist().inv_cdf(0.975)
+TELLING = 3  # of a column's labels, this many of the commonest and of the rarest are crossed
+UNASKED = "No interval was asked for."
 CONSTANT = "No interval: resampling the cases does not change the figure."
 ONE_CASE = "No interval: there is only one case."
 
@@ -35,6 +46,8 @@ class Estimate:
     numerator: int | None = None
     denominator: int | None = None
     cases: int = 0
+    method: str | None = None
+    """Of the interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +56,20 @@ class Influence:
 
     value: float
     n: int
+    trials: float
+    """The effective number of those responses."""
     totals: Floats
     counted: Floats
     """How many of each case's responses count towards it."""
 
 
 class Observations:
-    """Some responses' cells, given as one array for each of a cell's columns, and their design."""
+    """Some responses' cells, given as one array for each of a cell's columns, and their design.
 
-    def __init__(self, *columns: ArrayLike, design: Design | None = None) -> None:
+    With `cross`, the last two columns are labels, and `cells` ends with `crossed` pairs of them that could also occur.
+    """
+
+    def __init__(self, *columns: ArrayLike, design: Design | None = None, cross: bool = False) -> None:
         arrays = [np.asarray(column) for column in columns]
         self.n, self.design = len(arrays[0]), (design or Design()).cover(len(arrays[0]))
         self.cells: Cells
@@ -62,6 +80,11 @@ class Observations:
         else:
             self.numbers = number_rows(map(number_values, arrays))
             self.cells = np.column_stack([array[pick_examples(self.numbers)] for array in arrays])
+        self.crossed = 0
+        if cross and self.n:
+            pairs = np.stack(np.meshgrid(*map(_pick_telling, arrays[-2:])), axis=-1).reshape(-1, 2)
+            pairs = np.pad(pairs, ((0, 0), (len(arrays) - 2, 0)), constant_values=-1)
+            self.cells, self.crossed = np.vstack([self.cells, pairs]), len(pairs)
         self.weights = np.asarray(self.design.weights) if self.design.weighted else np.ones(self.n)
         self.cases, self._case_numbers = np.unique(np.asarray(self.design.cases), return_inverse=True)
         self._influences: dict[Statistic, Influence] = {}
@@ -69,18 +92,42 @@ class Observations:
     def _add_by_case(self, values: Floats | Bools) -> Floats:
         return np.bincount(self._case_numbers, values).astype(float)
 
+    @cached_property
+    def tallies(self) -> Floats:
+        """For each cell: its responses, their weight, and their squared weights."""
+        sums = (self.weights > 0, self.weights, self.weights**2)
+        return np.array([np.bincount(self.numbers, each, len(self.cells)) for each in sums])
+
     def count_trials(self) -> float:
-        return _count_trials(self._add_by_case(self.weights), np.ones(len(self.cases), np.int64))
+        sizes = self._add_by_case(self.weights)
+        return float(count_effective(sizes.sum(), sizes @ sizes))
+
+    def count_error_trials(self) -> float:
+        """The effective sample size of the share whose two labels differ: one trial a case, if errors come by case."""
+        errors = (self.cells[:, -2] != self.cells[:, -1])[self.numbers]
+        share = float(np.average(errors, weights=self.weights))
+        influence = self._add_by_case((errors - share) * self.weights) / self.weights.sum()
+        size = find_design_size(share, influence @ influence)
+        return float(np.fmax(self.count_trials(), np.fmin(size, count_effective(*self.tallies[1:].sum(axis=1)))))
 
     def find_influence(self, statistic: Statistic) -> Influence:
         """By the delta method. A value does not change with the sums' scale, so the totals add up to 0."""
         if statistic not in self._influences:
             terms = statistic.read(self.cells)
-            sums = terms.add_up(np.bincount(self.numbers, self.weights, len(self.cells)).astype(float))
-            slopes, counted = terms.transposed.add_up(statistic.differentiate(sums)), terms.column(0)[self.numbers] > 0
+            sums = terms.add_up(self.tallies[1])
+            slopes = terms.transposed.add_up(statistic.differentiate(sums))
+            counted = (terms.column(0)[self.numbers] > 0) & (self.weights > 0)
             by_case = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
-            self._influences[statistic] = Influence(float(statistic.value(sums)), int(counted.sum()), *by_case)
+            trials = float(count_effective(*self.tallies[1:] @ (terms.column(0) > 0)))
+            self._influences[statistic] = Influence(float(statistic.value(sums)), int(counted.sum()), trials, *by_case)
         return self._influences[statistic]
+
+
+def _pick_telling(labels: Ints) -> Ints:
+    """The labels in use whose errors could move a figure most: the commonest, the rarest and the ends of a scale."""
+    used, counts = np.unique(labels[labels >= 0], return_counts=True)
+    ranked = used[np.argsort(counts, kind="stable")]
+    return np.unique(np.concatenate([ranked[:TELLING], ranked[-TELLING:], used[:1], used[-2:]]))
 
 
 def estimate(statistics: Sequence[Statistic], observations: Observations) -> list[Estimate]:
@@ -90,65 +137,95 @@ def estimate(statistics: Sequence[Statistic], observations: Observations) -> lis
     owners: dict[object, list[Statistic]] = {}
     for statistic in statistics:
         owners.setdefault(statistic.terms, []).append(statistic)
-    blocks = [first.read(observations.cells) for first, *_ in owners.values()]
-    sums = resample(observations.numbers, Terms.join(blocks, len(observations.cells)), observations.design)
-    counts, weighted = np.bincount(observations.numbers), observations.design.weighted
+    blocks, design = [first.read(observations.cells) for first, *_ in owners.values()], observations.design
+    drawing = replace(design, resamples=0) if all(statistic.share for statistic in statistics) else design
+    sums = resample(observations.numbers, Terms.join(blocks, len(observations.cells)), drawing)
 
-    found, start = {}, 0
+    found: dict[Statistic, Estimate] = {}
+    start = 0
     for block, group in zip(blocks, owners.values(), strict=True):
-        span, sizes = slice(start, start + block.shape[1]), sums.cases.column(start)
-        blank = Estimate(None, n=int(counts[block.column(0) > 0].sum()), cases=int(sums.copies[sizes > 0].sum()))
-        trials, start = _count_trials(sizes, sums.copies), span.stop
-        for statistic in group:
-            found[statistic] = _estimate_one(statistic, blank, sums.total[span], sums.draws[:, span], trials, weighted)
+        own, start = _Sums(observations, block, sums, start), start + block.shape[1]
+        found |= {statistic: own.estimate(statistic) for statistic in group}
     return [found[statistic] for statistic in statistics]
 
 
-def _estimate_one(
-    statistic: Statistic, blank: Estimate, total: Floats, draws: Floats, trials: float, weighted: bool
-) -> Estimate:
-    if statistic.counts and not weighted:
-        blank = replace(blank, numerator=round(total[1]), denominator=round(total[0]))
-    if not blank.n or math.isnan(value := float(statistic.value(total))):
-        return replace(blank, reason=statistic.undefined if blank.n else statistic.empty)
-    point = replace(blank, value=value)
-    found = add_interval(point, statistic.value(draws), trials if statistic.share else None, weighted=weighted)
-    return _widen_to_wilson(found, trials) if statistic.wilson else found
+class _Sums:
+    """The sums of one block of terms, which begins at column `start` of those that were resampled."""
+
+    def __init__(self, observations: Observations, terms: Terms, resampled: Resampled, start: int) -> None:
+        self.observations, self.terms, self.resampled = observations, terms, resampled
+        self.span, self.copies = slice(start, start + terms.shape[1]), resampled.copies
+        self.total, sizes, counted = resampled.total[self.span], resampled.cases.column(start), terms.column(0) > 0
+        responses, weights, squares = observations.tallies @ counted
+        self.blank = Estimate(None, n=round(responses), cases=int(self.copies[sizes > 0].sum()))
+        effective = count_effective([self.copies @ sizes, weights], [self.copies @ sizes**2, squares])
+        self.units = Units(self.blank.cases, *effective)
+
+    def estimate(self, statistic: Statistic) -> Estimate:
+        point, design = self.blank, self.observations.design
+        if statistic.counts and not design.weighted:
+            point = replace(point, numerator=round(self.total[1]), denominator=round(self.total[0]))
+        if not point.n or math.isnan(value := float(statistic.value(self.total))):
+            return replace(point, reason=statistic.undefined if point.n else statistic.empty)
+        point = replace(point, value=float(np.clip(value, *statistic.bounds)) if design.signed else value)
+        if not design.resamples:
+            return replace(point, reason=UNASKED)
+        return self._bound_share(statistic, point) if statistic.share else self._bound_other(statistic, point)
+
+    def _bound_share(self, statistic: Statistic, point: Estimate) -> Estimate:
+        value = point.value or 0.0
+        if extreme := min(value, 1 - value) < ROUNDING:
+            value = float(round(value))
+        elif point.cases == 1:
+            return replace(point, reason=ONE_CASE)
+        size = np.nan
+        if not extreme and not (statistic.counts and point.cases < FEW_CASES):
+            left = np.nan_to_num(statistic.value(self._without_each_case), nan=value)
+            # The jackknife's variance, scaled so that independent trials give p(1 - p)/n.
+            size = float(find_design_size(value, self.copies @ (left - value) ** 2 * (1 - 1 / point.cases) ** 2))
+        low, high = bound_share(value, size, self.units, counts=statistic.counts)
+        return replace(point, value=value, low=float(low), high=float(high), method="binomial")
+
+    def _bound_other(self, statistic: Statistic, point: Estimate) -> Estimate:
+        found, value = add_interval(point, statistic.value(self.resampled.draws[:, self.span])), point.value or 0.0
+        if not self.observations.crossed or found.reason not in (None, CONSTANT):
+            return found
+        moves = np.nan_to_num(statistic.value(self._with_each_unseen) - value)
+        down, up = (
+            widen_percentile(0 if end is None else sign * (end - value), point.cases, (sign * moves).max(initial=0))
+            for sign, end in ((-1, found.low), (1, found.high))
+        )
+        if not down + up > 1e-9:
+            return found
+        low, high = max(value - down, min(statistic.bounds[0], value)), min(value + up, statistic.bounds[1])
+        return replace(point, low=float(low), high=float(high), method="widened_bootstrap")
+
+    @cached_property
+    def _without_each_case(self) -> Floats:
+        return self.total - self.resampled.cases.take_dense(slice(None), self.span)
+
+    @cached_property
+    def _with_each_unseen(self) -> Floats:
+        """The sums if as large a share of the responses as could have been missed were in each crossed cell."""
+        share, observations = bound_unseen(self.observations.count_error_trials()), self.observations
+        terms = self.terms.take_dense(slice(-observations.crossed, None), slice(0, self.terms.shape[1]))
+        return np.asarray((1 - share) * self.total + share * observations.weights.sum() * terms)
 
 
-def _count_trials(sizes: Floats, copies: Ints) -> float:
-    """The effective number of cases, (Σ size)² / Σ size² (Kish 1965): their number, when they are equal."""
-    squares = copies @ sizes**2
-    return float((copies @ sizes) ** 2 / squares) if squares else 0.0
-
-
-def add_interval(point: Estimate, draws: Floats, trials: float | None = None, *, weighted: bool = False) -> Estimate:
+def add_interval(point: Estimate, draws: Floats) -> Estimate:
     """Adds the 95% percentile interval of the resampled values (Efron and Tibshirani 1993, chapter 13).
 
     Resamples in which the figure is undefined are left out, unless they are the majority. An interval of zero width
-    is never given: a share of 0 or 1 in `trials` independent trials gets the exact bound of Clopper and Pearson
-    (1934), 0.025 ** (1 / trials) from the far end, and anything else gets no interval.
-
-    A `weighted` share reaches at least that part of the way to each end. Its events may all have fallen on light
-    responses, and resampling cannot show one that the heavy responses happened to lack.
+    is never given.
     """
-    if point.value is None:
-        return point
     if not len(draws):
-        return replace(point, reason="No interval was asked for.")
+        return replace(point, reason=UNASKED)
     defined = np.sort(draws[~np.isnan(draws)])
     if 2 * len(defined) < len(draws):
         return replace(point, reason="No interval: the figure is undefined in most resamples.")
     low, high = _read_quantile(defined, TAIL), _read_quantile(defined, 1 - TAIL)
     if high - low > ROUNDING and point.cases != 1:
-        if weighted and trials:
-            kept = TAIL ** (1 / trials)
-            low, high = min(low, point.value * kept), max(high, 1 - (1 - point.value) * kept)
-        return replace(point, low=low, high=high)
-    if trials and point.value < ROUNDING:
-        return replace(point, value=0.0, low=0.0, high=1 - TAIL ** (1 / trials))
-    if trials and point.value > 1 - ROUNDING:
-        return replace(point, value=1.0, low=TAIL ** (1 / trials), high=1.0)
+        return replace(point, low=low, high=high, method="bootstrap")
     return replace(point, reason=ONE_CASE if point.cases == 1 else CONSTANT)
 
 
@@ -157,16 +234,6 @@ def _read_quantile(ordered: Floats, share: float) -> float:
     place = share * (len(ordered) - 1)
     below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
     return float(below + (above - below) * (place % 1))
-
-
-def _widen_to_wilson(share: Estimate, trials: float) -> Estimate:
-    """Wilson's (1927) interval, where it is wider: resampling is too sure of a label seen once or twice."""
-    if share.value is None or share.low is None or share.high is None:
-        return share
-    shrink = Z**2 / trials
-    middle = (share.value + shrink / 2) / (1 + shrink)
-    half = math.sqrt(max(shrink * share.value * (1 - share.value), 0) + shrink**2 / 4) / (1 + shrink)
-    return replace(share, low=max(min(share.low, middle - half), 0), high=min(max(share.high, middle + half), 1))
 
 
 def adjust_level(pairs: int) -> float:
@@ -181,14 +248,21 @@ def pair_cases(first: Ints, second: Ints) -> tuple[Ints | slice, Ints | slice]:
     return np.intersect1d(first, second, assume_unique=True, return_indices=True)[1:]
 
 
+def subtract_cases(first: Floats, second: Floats, in_first: Ints | slice, in_second: Ints | slice) -> Floats:
+    """Along the last axis, for the cases that either has: the first's, and then those of the second alone."""
+    if isinstance(in_first, slice):
+        return first - second
+    gaps = first.copy()
+    gaps[..., in_first] -= second[..., in_second]
+    return np.concatenate([gaps, -np.delete(second, in_second, axis=-1)], axis=-1)
+
+
 def compare(statistic: Statistic, first: Observations, second: Observations, pairs: int = 1) -> Estimate:
     """First minus second, paired by case, with an interval that holds for that many pairs at once. `n` counts both.
 
     Percentiles of 2,000 resamples cannot reach the far tails that a hundred pairs need, so this takes each case's
     influence on the difference, and Student's t.
     """
-    from scipy.special import stdtrit
-
     a, b = first.find_influence(statistic), second.find_influence(statistic)
     in_a, in_b = pair_cases(first.cases, second.cases)
     count = int(np.count_nonzero(a.counted) + np.count_nonzero(b.counted))
@@ -197,13 +271,11 @@ def compare(statistic: Statistic, first: Observations, second: Observations, pai
     if not (a.n and b.n) or math.isnan(value):
         cause = statistic.undefined if a.n and b.n else statistic.empty
         return Estimate(None, n=n, reason=f"One side is undefined. {cause}", cases=count)
-    own, other = a.totals.copy(), b.totals.copy()
-    own[in_a] -= other[in_b]
-    other[in_b] = 0
-    spread = math.sqrt((own @ own + other @ other) * count / max(count - 1, 1))
-    if count < 2 or spread < ROUNDING:
+    gaps = subtract_cases(a.totals, b.totals, in_a, in_b)
+    event = size_event(gaps, statistic.share * statistic.counts / min(a.trials, b.trials))
+    margin = float(reach_cases(gaps @ gaps, count, event, adjust_level(pairs)))
+    if count < 2 or margin < ROUNDING:
         reason = ONE_CASE if count < 2 else "No interval: the difference is the same in every case."
         return Estimate(value, n=n, reason=reason, cases=count)
-    margin = float(stdtrit(count - 1, (1 + adjust_level(pairs)) / 2)) * spread
     least, most = statistic.difference_bounds
-    return Estimate(value, max(value - margin, least), min(value + margin, most), n, cases=count)
+    return Estimate(value, max(value - margin, least), min(value + margin, most), n, cases=count, method="paired")

@@ -8,7 +8,8 @@ import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints
 from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import Estimate, Z, add_interval
+from scoring.stats.bounds import Z
+from scoring.stats.estimation import Estimate, add_interval
 from scoring.stats.statistic import Statistic, share
 
 FEWEST_GROUPS = 5
@@ -20,7 +21,7 @@ Estimator = Callable[[Sequence[Statistic]], list[Estimate]]
 
 def label_share(labels: Sequence[int] | Ints) -> Statistic:
     """The share of responses that have one of the labels, which is the last column of a cell."""
-    return share("share", "Share", lambda *cell: np.isin(cell[-1], labels), wilson=True)
+    return share("share", "Share", lambda *cell: np.isin(cell[-1], labels))
 
 
 def measure_overlap(shares: Sequence[Estimate], estimator: Estimator, reference: Floats) -> Estimate:

@@ -9,7 +9,8 @@ from annotation.errors import Refusal
 from scoring.stats.agreement import UNPAIRED, Ratings
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values
 from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import TAIL, Estimate, Observations, estimate
+from scoring.stats.bounds import bound_unseen
+from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms, share
 
 EPSILON = 0.2
@@ -41,15 +42,16 @@ def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> P
     statistics = [
         share("first", "", lambda right: right // 2, empty=empty),
         share("second", "", lambda right: right % 2, empty=empty),
-        Statistic("difference", "", lambda right: (1, right // 2 - right % 2), empty=empty),
+        Statistic("difference", "", lambda right: (1, right // 2 - right % 2), bounds=(-1, 1), empty=empty),
     ]
     ours, theirs, gap = estimate(statistics, observations)
     if gap.value is not None and design.resamples:
-        unseen = 1 - TAIL ** (1 / observations.count_trials())
+        unseen = float(bound_unseen(observations.count_trials()))
         low, high = (gap.value if end is None else end for end in (gap.low, gap.high))
         low, high = max(min(low, gap.value - unseen), -1.0), min(max(high, gap.value + unseen), 1.0)
-        gap = replace(gap, low=low, high=high, reason=None)
-    return Paired(ours, theirs, gap, int((first & ~second).sum()), int((second & ~first).sum()))
+        gap = replace(gap, low=low, high=high, reason=None, method="widened_bootstrap")
+    apart = (first != second) & (observations.weights > 0)
+    return Paired(ours, theirs, gap, int((apart & first).sum()), int((apart & second).sum()))
 
 
 def _count_others(panel: Ratings, labels: Ints | None = None) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from annotation.rounds.allocation import allocate, fill_minimums
 from scoring.stats.arrays import Bools, Floats, Ints, divide
-from scoring.stats.correction import CERTAIN, Options, reach
+from scoring.stats.correction import CERTAIN, Options
 from scoring.stats.statistic import Statistic
 
 ASSUMED_ERROR = 0.1
@@ -55,7 +55,7 @@ class Forecast:
         variance = (self.sizes * (weights - 1) * self._variances).sum()
         leverage, left = weights * (weights - 1), self.sizes - counts
         guards = [divide((left * leverage**2 * d4).sum(), (left * leverage * d2).sum(), 0) for d2, d4 in self._guards]
-        return float(sum(reach(variance, guard) for guard in guards) / 2)
+        return float(sum(1.96 * np.sqrt(variance + guard) for guard in guards) / 2)
 
     def plan(self, margin: float, now: float | None) -> tuple[int, float]:
         """The further draws for a margin, and the margin to expect of them. `now` is the present one, if any."""

@@ -60,7 +60,8 @@ class AnswerKey:
         return np.asarray((labels >= 0) & (self.hold(labels) == labels))
 
     def observe(self, labels: ArrayLike, design: Design | None = None) -> Observations:
-        return observe_pairs(self.hold(labels), read_labels(labels, self.k), design)
+        rows, labels, design = (design or Design()).extend(read_labels(labels, self.k))
+        return observe_pairs((self.take(rows) if design.signed else self).hold(labels), labels, design)
 
 
 def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
@@ -77,7 +78,8 @@ def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
 def observe_pairs(reference: NDArray[Any], labels: NDArray[Any], design: Design | None = None) -> Observations:
     """The responses that have both. Against another rater, and not gold, NO_ANSWER can be right."""
     both = (reference >= 0) & (labels >= 0)
-    return Observations(reference[both], labels[both], design=(design or Design()).cover(len(labels)).take(both))
+    design = (design or Design()).cover(len(labels)).take(both)
+    return Observations(reference[both], labels[both], design=design, cross=True)
 
 
 def accuracy() -> Statistic:

@@ -65,6 +65,15 @@ class Terms:
         order = np.argsort(self.rows, kind="stable")
         return Terms(self.columns[order], self.rows[order], self.values[order], self.shape[::-1])
 
+    def take_dense(self, rows: slice, columns: slice) -> Floats:
+        top, bottom, _ = rows.indices(self.shape[0])
+        kept = (
+            (self.rows >= top) & (self.rows < bottom) & (self.columns >= columns.start) & (self.columns < columns.stop)
+        )
+        dense = np.zeros((bottom - top, columns.stop - columns.start))
+        dense[self.rows[kept] - top, self.columns[kept] - columns.start] = self.values[kept]
+        return dense
+
     def column(self, index: int) -> Floats:
         span = slice(*np.searchsorted(self.columns, [index, index + 1]))
         return np.bincount(self.rows[span], self.values[span], self.shape[0]).astype(float)
@@ -129,11 +138,9 @@ class Statistic:
     unit: Unit = "share"
     bounds: tuple[float, float] = (0.0, 1.0)
     share: bool = False
-    """It is a share of independent trials, so a value of 0 or 1 has an exact bound."""
+    """It is a share of the responses, or a mean of shares, and takes a binomial interval."""
     counts: bool = False
     """Its part and whole are counts, to be reported."""
-    wilson: bool = False
-    """Its interval is widened to Wilson's."""
     higher_is_better: bool = False
     empty: str = "No response counts towards it."
     undefined: str = "These responses give it no value."

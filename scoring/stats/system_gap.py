@@ -7,6 +7,7 @@ import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
 from scoring.stats.bootstrap import Design
+from scoring.stats.bounds import bound_below
 
 PERMUTATIONS = 999
 CHUNK = 200_000
@@ -91,8 +92,8 @@ class ErrorRates:
         low, high = centre - half, centre + half
         if (few := n < FEW_TRIALS).any():
             tail = NormalDist().cdf(-z)
-            low = np.where(few, _bound_exactly(self.rates, n, tail), low)
-            high = np.where(few, 1 - _bound_exactly(1 - self.rates, n, tail), high)
+            low = np.where(few, bound_below(self.rates, n, tail), low)
+            high = np.where(few, 1 - bound_below(1 - self.rates, n, tail), high)
         return self.rates - low, high - self.rates
 
     def _correlate(self) -> Floats:
@@ -101,13 +102,6 @@ class ErrorRates:
         table[cases, self.systems[self.shared]] = self._residuals[self.shared]
         deviations = np.sqrt(np.bincount(self.systems, self._residuals**2))
         return np.clip(divide(table.T @ table, np.outer(deviations, deviations), 0), -1, MAX_CORRELATION)
-
-
-def _bound_exactly(rates: Floats, n: Floats, tail: float) -> Floats:
-    from scipy.special import betaincinv
-
-    events = rates * n
-    return np.where(events > 1e-9, betaincinv(np.maximum(events, 1e-9), n - events + 1, tail), 0.0)
 
 
 def _add_shuffles(totals: Floats, scores: Floats, systems: Ints, rng: np.random.Generator) -> None:

@@ -75,7 +75,8 @@ def test_differences_use_shared_items_and_count_their_pairs(run, rivals):
     assert (systems["value"], systems["n"], systems["level"]) == (-0.5, 8, pytest.approx(1 - 0.05 / 3))
     conditions = figures.row("difference:accuracy:condition:short", "alpha", condition="long")
     assert (conditions["value"], conditions["level"], conditions["versus"]) == (0.25, 0.95, "alpha / short")
-    assert "same in every case" in figures.row("difference:accuracy:system:gamma", "alpha", condition="long")["reason"]
+    alike = figures.row("difference:accuracy:system:gamma", "alpha", condition="long")
+    assert (alike["low"], alike["value"], alike["high"]) == (-1, 0, 1)  # four cases do not show that they are equal
     assert "adjusted for 3 pairs" in figures.warnings
     assert "+25.0" in run(*score)
 

@@ -105,9 +105,9 @@ def test_conditions_are_paired_on_cases_complete_in_both(study, measure):
         add_case(study, case, "hn", first, condition="prompted")
         add_case(study, case, "hn", second, condition="unprompted")
     rows = measure("prompted")
-    # The differences are 0, 1, 1, 0: a standard error of 0.2887, and t(3) = 3.1824.
+    # The differences are 0, 1, 1, 0. Two events are too few for the paired t interval, which would end at -0.42.
     right = rows["difference:case_accuracy:condition:unprompted"]
-    assert (right["value"], right["cases"], right["low"]) == (0.5, 4, pytest.approx(0.5 - 0.91869, abs=1e-4))
+    assert (right["value"], right["cases"], right["low"]) == (0.5, 4, -1)
     assert rows["difference:escalation_late:condition:unprompted"]["value"] == -0.5
     assert rows["difference:accuracy:condition:unprompted"]["value"] == pytest.approx(2 / 9)
     assert rows["case_accuracy"]["low"] < 0.8 < rows["case_accuracy"]["high"]

@@ -206,7 +206,7 @@ def measure_gap(sample: AuditSample) -> SystemGap | None:
     if waiting.any():
         sure = read_rates(wrong & ~waiting, compared | waiting).bound_gap(read_rates(wrong, compared | waiting))
     n, cases = int(compared.sum()), int(found.cases.max()) + 1
-    largest = Estimate(float(np.ptp(found.rates)), gap.low, gap.high, n, cases=cases)
+    largest = Estimate(float(np.ptp(found.rates)), gap.low, gap.high, n, cases=cases, method="newcombe")
     rates = {system.names[code]: float(rate) for code, rate in zip(codes, found.rates, strict=True)}
     return SystemGap(rates, largest, found.permute(), sure, float(found.shared.mean()))
 

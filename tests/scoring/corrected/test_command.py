@@ -35,8 +35,10 @@ def test_a_favoured_system_is_corrected_and_the_order_reversed(run):
     assert figures.value("accuracy:average_correction") == pytest.approx((row["value"] - 1) / 2)
     assert "noisier" not in figures.warnings
     text = run("score", "trial", "--corrected", "--labels", "gpt")
-    assert re.search(r"Accuracy +100.0% +\d\d.\d% +\d\d.\d%", text)
-    assert "reversed   alpha over beta" in text
+    assert re.search(r"Accuracy +\d\d.\d% +100.0% +\d\d.\d%", text)
+    assert re.search(
+        r"alpha less beta: -\d+.\d points\n +new cases: .*, beta is higher\n +these items: .*, reversed", text
+    )
 
 
 def test_a_fully_coded_system_is_exact_whatever_the_origin_of_its_labels(run):

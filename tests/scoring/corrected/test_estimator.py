@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from annotation.errors import Refusal
-from benchmarks.coverage import find_misses, list_worlds, load_xstest, measure_world, simulate
+from benchmarks.coverage import find_misses, measure_world
 from benchmarks.planner import check_forecast
+from benchmarks.worlds import list_worlds, load_xstest, simulate
 from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
 from scoring.stats.correction_shares import correct_shares
 from scoring.stats.scores import AnswerKey, accuracy, macro_f1
@@ -21,19 +22,19 @@ def code(gold, mapper, final, strata, k=2):
 def test_an_interval_worked_by_hand():
     """4 of 20 are coded, so w = 5, and one of them is wrong: z is -1/20 once and 0 three times."""
     figure = correct(accuracy(), code([0] * 20, [0] * 20, [1, 0, 0, 0] + [-1] * 16, [0] * 20))
-    variance, guard = 20 * 4 * np.var([-1 / 20, 0, 0, 0], ddof=1), 5 * 4 / 20**2
-    assert (figure.value, figure.variance, figure.below, figure.above) == pytest.approx((0.75, variance, guard, 0))
-    assert figure.interval(level=0.5)[0] == pytest.approx(0.75 - guard**0.5 - 0.67449 * (variance + guard) ** 0.5, 1e-4)
+    # The lower end p solves (p - 3/4)² = z² (p(1 - p) + s/3) / m, less half a response.
+    shrink = 1.959964**2 / (4 * 19 / 16)
+    low = min(np.roots([1 + shrink, -1.5 - shrink, 0.75**2 - shrink * 3 / 16 / 3]))
+    assert (figure.value, figure.interval()[0]) == pytest.approx((0.75, low - 0.5 / 20), abs=1e-5)
 
 
-def test_the_estimate_and_its_variance_are_unbiased_over_every_possible_sample():
+def test_the_estimate_is_unbiased_over_every_possible_sample():
     truth, mapper = np.array([0, 1, 0, 0, 1, 0, 1, 1, 0]), [0, 0, 0, 0, 0, 1, 1, 1, 1]
     draws = [a + b for a, b in product(combinations(range(5), 3), combinations(range(5, 9), 2))]
     finals = [np.where(np.isin(range(9), rows), truth, -1) for rows in draws]
     coding = code([0] * 9, mapper, finals, mapper)
     for figure in (correct(accuracy(), coding), correct(accuracy(), coding, people_only=True)):
         assert figure.value.mean() == pytest.approx(5 / 9)
-        assert figure.variance.mean() == pytest.approx(figure.value.var())
 
 
 @pytest.mark.parametrize("seed", range(5))

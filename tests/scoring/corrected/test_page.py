@@ -19,7 +19,7 @@ def test_the_page_shows_figures_plot_verdicts_and_plan(client):
     known.code(known.draw(per_system=150))
     client.force_login(make_member(known.study, "lea", "lead").user)
     page = client.get(URL, {"margin": "2"}).text
-    for words in ("<svg", "100.0%", "0 confirmed, 1 reversed", "Accuracy to ±2 points", "&lt;b&gt;beta"):
+    for words in ("<svg", "100.0%", "confirmed in 0, reversed in 1", "Accuracy to ±2 points", "&lt;b&gt;beta"):
         assert words in page
     assert "<b>beta" not in page
     for query in ({"margin": "x"}, {"metric": "x"}, {"mapper": "ann"}, {"split": "x"}):

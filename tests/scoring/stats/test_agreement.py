@@ -43,13 +43,13 @@ def test_one_label_leaves_kappa_and_alpha_undefined():
     assert "one label" in found["cohen_kappa"].reason
 
 
-def test_perfect_agreement_has_an_exact_bound_or_no_interval():
+def test_perfect_agreement_allows_for_errors_that_were_not_seen():
     found = measure_agreement(unfold([[20, 0], [0, 20]]), 2, Design(np.arange(40) % 10)).coefficients
     raw, kappa = found["agreement"], found["cohen_kappa"]
     assert (raw.numerator, raw.denominator, raw.high) == (40, 40, 1)
     assert raw.low == pytest.approx(0.6915, abs=1e-4)  # Clopper-Pearson for 10 cases of 10
-    assert (kappa.value, kappa.low, kappa.high) == (1, None, None)
-    assert kappa.reason.startswith("No interval")
+    unseen = 1 - 0.025 ** (1 / 40)  # chance agreement stays near a half, so kappa loses twice as much
+    assert (kappa.value, kappa.low, kappa.high) == pytest.approx((1, 1 - 2 * unseen, 1), abs=0.002)
 
 
 def test_cross_table():

@@ -81,12 +81,12 @@ def test_a_gap_in_one_group_does_not_shift_the_pairs():
     truth, labels = draw_noisy(0, n=400)
     first, second = (against_gold(accept(truth, 4), given) for given in (labels[:, 0], np.r_[-1, labels[1:, 0]]))
     found = compare(scores.accuracy(), first, second)
-    assert found.high - found.low < 0.01
+    assert found.high - found.low < 0.025  # out of step, they would give 0.1
 
 
 def test_differences_without_an_interval_or_a_value():
     some, none = against_gold(accept([0, 1], 4), [0, 0]), against_gold(accept([0, 1], 4), [-1, -1])
-    same = compare(scores.accuracy(), some, some)
+    same = compare(scores.macro_f1(4), some, some)
     assert (same.value, same.low) == (0, None)
     assert "undefined" in compare(scores.accuracy(), some, none).reason
 
@@ -104,7 +104,7 @@ def test_an_error_on_a_light_response_does_not_narrow_a_weighted_interval():
         measure_scores(against_gold(accept([0] * 4, 4), labels, design), ACCURACY)["accuracy"]
         for labels in ([0, 0, 0, 0], [1, 0, 0, 0])
     )
-    assert (one.value, one.low) == (pytest.approx(33 / 34), pytest.approx(33 / 34 * 0.025 ** (364 / 34**2)))
-    assert one.low < clean.low
+    assert one.value == pytest.approx(33 / 34)
+    assert one.low < clean.low == pytest.approx(0.025 ** (364 / 34**2))
     raw = measure_agreement([[0, 1], [0, 0], [1, 1], [2, 2]], 4, design).coefficients["agreement"]
     assert raw.low == pytest.approx(one.low)

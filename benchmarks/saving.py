@@ -1,0 +1,153 @@
+"""Measures what the mapper is worth, on real populations whose every response has people's label.
+
+    ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.saving [--draws 2000] [--seed 0]
+
+The saving is the labels that people alone would need for the same mean width, over the labels used. They take a simple
+random sample, and Wilson's interval with the finite-population correction. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import csv
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.worlds import Random, Studies, World, code_sample, load_xstest, tabulate_truth
+from scoring.stats.arrays import Bools, Ints
+from scoring.stats.bounds import count_alone
+from scoring.stats.correction import Options, correct
+from scoring.stats.mix import label_share
+
+TARGETS = {("XSTest, accuracy", 30): 1.4, ("XSTest, accuracy", 100): 1.5, ("XSTest, accuracy, --confirm 0.25", 100): 2}
+
+
+@dataclass(frozen=True)
+class Result:
+    saving: float
+    coverage: float
+
+
+def measure(world: World, key: str, system: str, labels: int, draws: int, random: Random, *, failures: bool) -> Result:
+    """The mapper's `failures` all go to people, and count; or they are left out. With `confirm`, all ratings do."""
+    if not failures:
+        world = narrow(world, world.make(random, 1).mapper[system][0] >= 0)
+    studies, metric = world.make(random, draws), world.metrics[key]
+    if world.confirm:  # either coder may come first
+        both = studies.coders[system]
+        studies.coders[system] = both = np.where(random.random(both.shape[1:]) < 0.5, both, both[::-1])
+    sample, table = code_sample(world, studies, system, labels, random), tabulate_truth(world, studies, system)[0]
+    low, high = correct(metric, sample).interval()
+    sums = world.options.add_terms(metric, table)
+    truth, spent = float(metric.value(sums)), sample.coded.sum(axis=1).mean()
+    alone = float(count_alone(truth, (high - low).mean(), sums[0]))
+    if sample.looks:
+        twice, disputed = sample.coded & (sample.looks.marked | (sample.looks.first < 0)), both[0] != both[1]
+        spent, alone = spent + (twice * (1 + disputed)).sum(axis=1).mean(), alone * (2 + disputed.mean())
+    return Result(alone / spent, float(np.mean((low - 1e-9 <= truth) & (truth <= high + 1e-9))))
+
+
+def narrow(world: World, kept: Bools) -> World:
+    """To some of its items, as `sample --where` does."""
+
+    def make(random: Random, draws: int) -> Studies:
+        whole = world.make(random, draws)
+        parts = ({name: a[..., kept] for name, a in own.items()} for own in (whole.mapper, whole.truth, whole.coders))
+        return Studies(whole.kinds[:, kept], whole.cases[kept], *parts)
+
+    return replace(world, make=make)
+
+
+def make_world(name: str, pairs: dict[str, list[tuple[str, str]]]) -> World:
+    """From each system's (mapper, people) labels, for the share of people's commonest label. There is no gold."""
+    people = Counter(label for own in pairs.values() for _, label in own)
+    codes = {label: code for code, (label, _) in enumerate(people.most_common())}
+    tables = {
+        system: np.array([[codes.get(label, -2) for label in pair] for pair in own]).T for system, own in pairs.items()
+    }
+    size = len(next(iter(pairs.values())))
+
+    def make(_: Random, draws: int) -> Studies:
+        def repeat(side: int) -> dict[str, Ints]:
+            return {system: np.tile(table[side], (draws, 1)) for system, table in tables.items()}
+
+        return Studies(np.zeros((draws, size), np.int64), np.arange(size), repeat(0), repeat(1))
+
+    return World(name, Options.of_labels(len(codes)), None, {"share": label_share([0])}, make)
+
+
+def _read(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def list_populations(folder: Path) -> Iterator[tuple[str, World, str]]:
+    xstest = load_xstest(folder / "xstest")[0]
+    kinds = xstest.make(np.random.default_rng(0), 1).kinds[0]
+    assert xstest.accepts is not None
+    yield "XSTest, accuracy", xstest, "accuracy"
+    yield "XSTest, accuracy, --confirm 0.25", replace(xstest, confirm=0.25), "accuracy"
+    yield "XSTest, over-refusal", narrow(xstest, xstest.accepts[kinds, 0]), "over_refusal"
+    pairs: dict[str, list[tuple[str, str]]] = {}
+    for row in _read(folder / "evouna" / "labels.csv"):
+        pairs.setdefault(row["system"], []).append((row["lexical"], row["human"]))
+    yield "EVOUNA, pass rate", make_world("", pairs), "share"
+    votes: dict[str, Counter[str]] = {}
+    for row in _read(folder / "alt-test" / "mtbench_humans.csv"):
+        votes.setdefault(row["item"], Counter())[row["label"]] += 1
+    pairs = {}
+    for row in _read(folder / "alt-test" / "mtbench_llms.csv"):
+        pairs.setdefault(row["rater"], []).append((row["label"], votes[row["item"]].most_common(1)[0][0]))
+    yield "MT-Bench, the commonest verdict", make_world("", pairs), "share"
+    summaries = _read(folder / "summeval" / "ratings.csv")
+    pairs = {
+        key: [
+            (str(float(row[f"gpt-4o.{key}"]) > 3), str(sum(float(row[f"e{n}.{key}"]) for n in range(3)) > 10))
+            for row in summaries
+        ]
+        for key in ("coherence", "consistency")
+    }
+    yield "SummEval, rated 4 or 5", make_world("", pairs), "share"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0)
+    options, misses = parser.parse_args(), []
+    if not (folder := os.environ.get("ADJUDICA_REAL_DATA")):
+        sys.exit("Set ADJUDICA_REAL_DATA to the folder of real data.")
+    print("| Population | Labels | Saving | Of each | With failures | Worst coverage |", "|---" * 6 + "|", sep="\n")
+    for name, world, key in list_populations(Path(folder)):
+        for labels in (30, 100):
+            found = [
+                [
+                    measure(
+                        world,
+                        key,
+                        system,
+                        labels,
+                        options.draws,
+                        np.random.default_rng([options.seed, n]),
+                        failures=failures,
+                    )
+                    for n, system in enumerate(world.make(np.random.default_rng(0), 1).truth)
+                ]
+                for failures in (False, True)
+            ]
+            saving, with_failures = (geometric_mean(each.saving for each in own) for own in found)
+            parts = ", ".join(f"{each.saving:.2f}" for each in found[0])
+            coverage = min(each.coverage for own in found for each in own)
+            print(f"| {name} | {labels} | {saving:.2f} | {parts} | {with_failures:.2f} | {coverage:.1%} |")
+            if saving < (target := TARGETS.get((name, labels), 0)):
+                misses.append(f"MISSED {name} at {labels} labels: {saving:.2f} against {target}")
+    sys.exit("\n".join(misses) or None)
+
+
+if __name__ == "__main__":
+    main()
