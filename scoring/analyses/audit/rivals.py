@@ -6,6 +6,7 @@ import numpy as np
 
 from annotation.labels import MISSING
 from annotation.models import Rater
+from mapping.mappers.examples import find_examples
 from scoring.analyses.agreement import read_panel
 from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.figures.rows import POOLED, Group, Key, Results, Row, list_some, make_count, make_estimate, make_row
@@ -90,7 +91,7 @@ def _list_test_rows(test: AltTest, epsilon: float, weighted: bool) -> Results:
 def compare_with_mapper(sample: AuditSample, other: Rater) -> MapperComparison:
     title, theirs = sample.ledger.title(other), sample.ledger.labels(other, sample.field)
     first, second = sample.labels == sample.finals, theirs == sample.finals
-    both, rows = (sample.labels >= 0) & (theirs >= 0), []
+    both, rows = (sample.labels >= 0) & (theirs >= 0) & ~find_examples(sample.ledger, other), []
     pooled: dict[Reading, Paired] = {}
     for reading in sample.readings:
         groups = sample.group_systems(reading.within & both)

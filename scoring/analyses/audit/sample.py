@@ -10,6 +10,7 @@ from annotation.labels.columns import Mask, group_rows
 from annotation.models import Rater
 from annotation.rounds.weights import Sample
 from annotation.text import count_of
+from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope
 from scoring.figures.rows import Group, Place, Row, list_some
 from scoring.stats.arrays import Floats, divide, number_rows
@@ -46,7 +47,8 @@ class AuditSample:
         self.scope, self.ledger, self.mapper, self.field = scope, ledger, mapper, field
         self.title, self.labels, self.finals = ledger.title(mapper), ledger.labels(mapper, field), finals.labels
         self.disputed = finals.disputed
-        self.compared = (self.labels >= 0) & (self.finals >= 0)
+        self.examples = find_examples(ledger, mapper)
+        self.compared = (self.labels >= 0) & (self.finals >= 0) & ~self.examples
         self.notices: list[str] = []
         self.tuned = False
         self.tuning: str | None = None
@@ -88,7 +90,7 @@ class AuditSample:
         return within if system is None else within & self.ledger.responses.system.equals(system)
 
     def _leave_out_tuning(self, coded: Mask) -> Mask:
-        usable = coded & (self.labels >= 0)
+        usable = coded & (self.labels >= 0) & ~self.examples
         answered, tuning, names = self.scope.answered, np.zeros(len(usable), bool), []
         for round in self.ledger.rounds:
             if round.tuning and (picked := self.ledger.picked(round) & answered).any():
@@ -108,7 +110,9 @@ class AuditSample:
             self.tuning = self.doubt = (
                 f"The audit could not leave out the {what}, because {why}. Its figures probably flatter the mapper."
             )
-            return answered
+            if shown := int((self.examples & answered).sum()):
+                self.tuning = self.doubt = f"{self.doubt} It does leave out its {count_of(shown, 'worked example')}."
+            return answered & ~self.examples
         self.tuning = f"The audit leaves out the {what}."
         self.notices.append(self.tuning)
         return answered & ~tuning
