@@ -21,7 +21,7 @@ def test_the_demo_leaves_work_and_its_mapper_flatters_one_system(run):
 
     assert rank(MAPPER)[0] == rank("final")[-1] == "cedar"
     audit = run("audit", "demo", MAPPER)
-    assert audit.startswith(f"Do not report scores from {MAPPER} without correcting them.")
+    assert audit.splitlines()[2] == f"Do not report scores from {MAPPER} without correcting them."
     before = Rating.objects.count()
     load_demo()
     assert Rating.objects.count() == before
