@@ -13,9 +13,20 @@ from annotation.rounds.sampling import remove_round
 from annotation.versions import revise_codebook
 from mapping.batches import task
 from mapping.endpoints import add_endpoint
-from mapping.models import Example, Mapper
+from mapping.models import Example, Mapper, Run
 from scoring.archive import hash_study
-from tests.builders import CODEBOOK, api_client, decide, make_member, make_response, make_round, sign_in
+from tests.builders import (
+    CODEBOOK,
+    SECOND_FIELD,
+    api_client,
+    decide,
+    make_member,
+    make_response,
+    make_round,
+    make_study,
+    rate,
+    sign_in,
+)
 from tests.fake_llm import error
 from tests.mapping.test_pages import FORM, NEW, PAGE, confirm, work
 from tests.mapping.tuning import find_item, learn, make_pilot, read_json
@@ -252,3 +263,33 @@ def test_the_api(study, llm, ids):
     assert [(row["handle"], row["new"]) for row in changes["examples"]] == [(ids["lips-1"], "now")]
     dropping = body | {"examples": [], "new_version": True, "dry_run": True}
     assert api.post(API + "runs/", dropping, format="json").json()["plan"]["examples"] == 0
+
+
+def test_a_resumed_run_sends_what_it_began_with(study, llm, client, ids):
+    add_endpoint("lab", llm.url)
+    lead = sign_in(client, member := make_member(study, "lee", "lead"))
+    unblind(member)
+    lead.post(NEW, confirm(lead, picked=True, examples=[ids["lips-1"]]))
+    llm.reply = lambda request: error(401, "Bad key.") if len(llm.requests) == 3 else learn(request)
+    work()
+    assert (stopped := Run.objects.last()).state == "stopped"
+    decide(find_item("lips-1"), "visit")
+    lead.post(PAGE, {"action": "resume", "run": stopped.pk})
+    work()
+    assert Run.objects.last().labelled == 6 and '{"urgency": "now"}' in read_start(llm)
+
+
+def test_a_mistake_in_any_field_is_listed_and_a_disputed_field_is_not_shown(db, run, llm, map_):
+    study = make_study(codebook='subject = "prompt"' + CODEBOOK + SECOND_FIELD)
+    agreed, disputed = (make_response(study, item, prompt=f"About {item}.", text="Unseen.") for item in "ab")
+    make_round(study, "pilot", tuning=True)
+    for coder, tone in (("ann", "alarmed"), ("bob", "calm")):
+        rate(agreed, coder, {"urgency": "home", "tone": "alarmed"})
+        rate(disputed, coder, {"urgency": "now", "tone": tone})
+    map_()
+    rows = read_json(run, "mistakes", "trial", "gpt")["rows"]
+    assert [row["final"] for row in rows] == [{"tone": "alarmed"}, {"urgency": "now"}]
+    llm.requests.clear()
+    map_("--examples", ",".join(row["handle"] for row in rows), "--new-version")
+    shown = dict(re.findall(r"About (\w)\.\n.*\nCorrect labels: (.*)", start := read_start(llm)))
+    assert shown == {"a": '{"urgency": "home", "tone": "alarmed"}', "b": '{"urgency": "now"}'} and "Unseen" not in start
