@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:Save this as `([^`]+)`[^\n]*\n\s*)?^```(\w*)\n(.*?)^```", re.M | re.S)
 # What a page that starts in the middle of a study takes for granted, on top of the demo's data as `triage`.
 GIVEN = {
-    **{page: ["map triage gpt --model MODEL"] for page in ("audit.md", "correction.md", "results.md")},
+    **{page: ["map triage gpt --model MODEL"] for page in ("audit.md", "coding.md", "correction.md", "results.md")},
     "offline.md": ["invite triage coder1 --role coder"],
     "other-mappers.md": [
         "map triage gpt --model MODEL",
