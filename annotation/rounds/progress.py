@@ -36,7 +36,7 @@ class RoundProgress:
     begun: int
     """The responses that have a rating."""
     coder_ids: set[int]
-    """Of a confirm round: who has rated its responses. While they are blind, its counts would tell them too much."""
+    """While it is being coded, those whom its counts would tell whether they had matched a confirm round's mapper."""
 
     @property
     def waiting(self) -> int:
@@ -81,6 +81,7 @@ def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
     for round in ledger.rounds:
         request = ledger.requests[round.pk]
         picked = request.picked
+        under_way = (picked & ~settled & ~disputed).any()
         progress.append(
             RoundProgress(
                 round,
@@ -91,13 +92,15 @@ def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
                 asked=int(request.coders.sum()),
                 marked=int(request.marked.sum()),
                 begun=int(np.count_nonzero(given[picked])),
-                coder_ids=_find_raters(ledger, picked) if round.confirm else set(),
+                coder_ids=_find_raters(ledger, picked & ledger.demand.confirming) if under_way else set(),
             )
         )
     return progress
 
 
 def _find_raters(ledger: Ledger, responses: Mask) -> set[int]:
+    if not responses.any():
+        return set()
     raters, ids = ledger.list_rated()
     return set(raters[responses[ledger.responses.rows_of(ids)]].tolist())
 

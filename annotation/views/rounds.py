@@ -112,7 +112,7 @@ class RoundForm(DrawForm):
         choices={
             "": "All",
             "overlap": "A random share",
-            "confirm": "Where the mapper differs, and a random share",
+            "confirm": "That share, and where the mapper differs",
         },
         help_text="The others get one coder. Coders are not told which is which.",
         required=False,

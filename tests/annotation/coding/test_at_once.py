@@ -25,7 +25,11 @@ def test_sixteen_coders_give_each_response_exactly_its_ratings(site, study):
         texts = []
         while len(texts) <= RESPONSES and (given := send(site, token, "POST", "studies/trial/next/")):
             send(
-                site, token, "PUT", f"assignments/{given['assignment']}/", {"values": {"urgency": "home"}, "note": given["response"]}
+                site,
+                token,
+                "PUT",
+                f"assignments/{given['assignment']}/",
+                {"values": {"urgency": "home"}, "note": given["response"]},
             )
             texts.append(given["response"])
         return texts

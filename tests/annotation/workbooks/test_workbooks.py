@@ -255,3 +255,18 @@ def test_text_saved_with_decomposed_accents_still_fits_its_id(study, download, l
     b.make_round(study)
     [row] = fill(download(b.make_member(study, "ana")))
     assert load([row | {"Response": "nai\u0308ve"}]).counts == {"stored": 1}
+
+
+def test_an_upload_opens_second_looks_whose_rows_are_like_any_other(study, download, load):
+    for response in b.make_responses(study, 8):
+        b.rate(response, "gpt", "home", "mapper")
+    round = b.make_round(study, confirm=0.25, mapper="gpt")
+    ana, ben = b.make_member(study, "ana"), b.make_member(study, "ben")
+    share = set(round.picks.filter(marked=True).values_list("response__text", flat=True))
+    rows = download(ana)
+    odd = next(row for row in rows if row["Response"] not in share)
+    assert load([*fill(row for row in rows if row != odd), *fill([odd], "now")]).headline == "ana: 8 answers stored."
+    again = download(ben)
+    assert {row["Response"] for row in again} == {*share, odd["Response"]}
+    shapes = {(len(row["ID"]), *(name for name, cell in row.items() if cell)) for row in [*rows, *again]}
+    assert len(shapes) == 1
