@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.coverage import COVERAGE
 from benchmarks.worlds import ITEMS, RATES, K, Random, World, code_sample, list_worlds, simulate_rates, tabulate_truth
-from scoring.stats.agreement import measure_agreement
+from scoring.stats.agreement import Ratings, measure_agreement
 from scoring.stats.arrays import Ints
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import Estimate, Observations, compare, estimate
@@ -37,8 +37,8 @@ Figures = dict[tuple[str, str], Estimate]
 
 
 def _agree(mapper: Ints, final: Ints, design: Design) -> dict[str, Estimate]:
-    pair = np.column_stack([final, mapper])
-    return measure_agreement(pair, K, design, distances=DISTANCES, only=KAPPAS, final=0).coefficients
+    pair, design = Ratings.of(np.column_stack([final, mapper])).extend(0, design)
+    return measure_agreement(pair, K, design, distances=DISTANCES, only=KAPPAS).coefficients
 
 
 def _list_systems(world: World) -> list[str]:

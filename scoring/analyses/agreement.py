@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, as_choice
+from annotation.codebook import ChoiceField, Field, as_choice
 from annotation.labels import FAILED
 from annotation.messages import Message, Option
 from annotation.models import Rater, Rating
@@ -40,11 +40,12 @@ from scoring.figures.rows import (
     make_row,
 )
 from scoring.stats.agreement import COEFFICIENTS, UNPAIRED, Ratings
-from scoring.stats.arrays import Ints, number_rows, pick_examples
+from scoring.stats.arrays import Bools, Ints, number_rows, pick_examples
 from scoring.stats.estimation import Estimate
 from scoring.stats.panel import compare_with_peers
 
 CONFUSIONS = 3
+RANDOM_SHARE = "Of a round with fewer second opinions, coders are compared only on the share marked at random."
 
 
 def compare_raters(
@@ -65,9 +66,10 @@ def compare_raters(
     ledger = scope.ledger
     sources = pick_sources(ledger, names or [ledger.title(coder) for coder in ledger.coders])
     fields = [scope.choose_field(field)] if field else [as_choice(each) for each in ledger.codebook.fields]
-    groups, results = scope.group_answers(by), Results()
+    results = Results()
     for each in fields:
-        raters = Raters(scope, sources, each)
+        raters = Raters(own := scope.narrow(each), sources, each)
+        groups = own.group_answers(by)
         results.add(raters.measure(groups, by_label=by_label))
         results.add(raters.measure_by_design(groups, only=weighted))
         results.add(raters.compare_pairs() if by_pair else Results())
@@ -82,7 +84,7 @@ def compare_raters(
         timed = Rating.objects.filter(rater__in=list(coders.values())).exclude(seconds=None)
         seconds = dict(timed.values_list("id", "seconds").iterator())
         for each in fields:
-            results.add(_profile_coders(scope, coders, each, seconds))
+            results.add(_profile_coders(scope.narrow(each), coders, each, seconds))
     return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", fields, by)
 
 
@@ -97,13 +99,17 @@ class Raters:
         given = ledger.sparse_labels([field], list(filter(None, sources.values())))
         rows, raters, labels, disputes = given.rows, places[given.raters], given.values, None
         self._failed = rows[labels == FAILED], raters[labels == FAILED]
+        self._coders = sum(rater.kind == Rater.Kind.CODER for rater in sources.values() if rater)
+        self._aside = find_unmarked(scope, field, self._coders)
         if FINAL in sources:
             finals = ledger.finals(field)
-            disputes = Disputes(list(sources).index(FINAL), finals.disputed)
+            disputes = Disputes(list(sources).index(FINAL), finals.disputed & ~self._aside)
             rows, labels = np.concatenate([rows, finals.rows]), np.concatenate([labels, finals.labels])
             raters = np.concatenate([raters, np.full(len(finals.rows), disputes.rater)])
         ratings = Ratings.gather(rows, raters, labels, len(ledger.responses))
-        self.rated = RatedField(field, ratings, scope.design, disputes, scope.verify)
+        self._left_out = int((self._aside & scope.answered & (ratings.counts > 1)).sum())
+        design = scope.read_final_design(field) if disputes and not self._coders else scope.design
+        self.rated = RatedField(field, ratings.keep(~self._aside[ratings.rows]), design, disputes, scope.verify)
 
     def measure(
         self, groups: Sequence[Group], *, by_label: bool = False, only: Collection[str] | None = None
@@ -115,6 +121,8 @@ class Raters:
         self, groups: Sequence[Group], *, apart: bool = True, only: Collection[str] | None
     ) -> Results:
         ratings, disputes, sampling = self.rated.ratings, self.rated.disputes, self.scope.read_sampling(self.field)
+        if self._aside.any():
+            sampling = sampling.subsample(~self._aside, self.scope.read_checks(self.field).share)
         # More coding would not fill a mapper's failure or a dispute, so both have been reached.
         reached = ratings.counts + np.bincount(self._failed[0], minlength=ratings.size) >= 2
         reached = reached | disputes.open if disputes else reached
@@ -145,10 +153,13 @@ class Raters:
         for rater in np.unique(raters[scope.answered[rows]]):
             counts = np.bincount(system.codes[rows[(raters == rater) & scope.answered[rows]]])
             systems = list_some(f"{system.names[code]} {counts[code]:,}" for code in np.flatnonzero(counts))
-            total = count_of(int(counts.sum()), "response")
+            total = count_of(int(counts.sum()), scope.ledger.codebook.subject)
             warnings.append(f"{titles[rater]} failed to label {key} for {total}, which its figures omit: {systems}.")
         if shown := int(self.examples.sum()):
             warnings.append(f"Left out, as a mapper was shown their final labels: {count_of(shown, 'worked example')}.")
+        if (self._aside & scope.answered).any():
+            hard = f" That leaves out {self._left_out:,} more, since what was coded again is the harder part."
+            warnings.append(RANDOM_SHARE + hard * bool(self._left_out))
         if FINAL not in self.sources:
             return warnings
         finals, ratings = scope.ledger.finals(self.field), self.rated.ratings
@@ -167,12 +178,19 @@ class Raters:
         ]
 
 
+def find_unmarked(scope: Scope, field: Field, coders: int = 2) -> Bools:
+    """The responses that would bias a comparison of so many coders: those outside a round's random share."""
+    if not coders or not any(round.share for round in scope.ledger.rounds):
+        return np.zeros(len(scope.within), bool)
+    checks = scope.read_checks(field)
+    return np.asarray((checks.share < 1) & ~checks.marked & (coders > 1 or checks.selected.any()))
+
+
 def read_panel(scope: Scope, field: ChoiceField) -> Ratings:
-    """All coders' labels of the answers in the scope. Raters are numbered as in `ledger.coders`."""
-    given = scope.ledger.sparse_labels([field], scope.ledger.coders)
-    return Ratings.gather(
-        given.rows, given.raters, np.where(scope.answered[given.rows], given.values, -1), len(scope.answered)
-    )
+    """The labels in the scope on which coders may be compared. Raters are numbered as in `ledger.coders`."""
+    given, kept = scope.ledger.sparse_labels([field], scope.ledger.coders), ~find_unmarked(scope, field)
+    labels = np.where((scope.answered & kept)[given.rows], given.values, -1)
+    return Ratings.gather(given.rows, given.raters, labels, len(kept))
 
 
 def _profile_coders(
@@ -191,7 +209,14 @@ def _profile_coders(
         pace = {"value": float(np.median(np.array(taken)))} if taken else {"reason": "None of these ratings was timed."}
         agreement = peers.get(number, Estimate(None, reason=UNPAIRED))
         rows = [
-            make_row(POOLED, Key("labels", escaped=True), "responses coded", value=len(ids), n=len(ids), unit="count"),
+            make_row(
+                POOLED,
+                Key("labels", escaped=True),
+                f"{ledger.codebook.subject}s coded",
+                value=len(ids),
+                n=len(ids),
+                unit="count",
+            ),
             make_row(POOLED, Key("seconds", escaped=True), "median pace", n=len(taken), unit="seconds", **pace),
             make_estimate(POOLED, Key("agreement", escaped=True), "agreement with the others", agreement),
             *_list_confusions(field, panel.labels[own[theirs]], panel.labels[other[theirs]]),

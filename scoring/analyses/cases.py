@@ -64,7 +64,7 @@ def score_cases(
         own = labelling.take(group.rows)
         labels = np.where(own.drop_lone_failures(own.labels >= 0), own.labels, MISSING)
         items, repeats = responses.item.codes[group.rows], responses.repeat.codes[group.rows]
-        judged[group.place] = judge_courses(script, items, repeats, labels)
+        judged[group.place] = judge_courses(script, items, repeats, labels, own.design.looks)
 
     found = _score_turns(scope, script, labelling, groups)
     for place, courses in judged.items():
@@ -105,7 +105,8 @@ def _score_turns(scope: Scope, script: Script, labelling: Labelling, groups: Seq
 def _observe(statistic: Statistic, courses: Courses, within: Bools, seed: int = 0) -> Observations:
     outcome = courses.outcomes[statistic.key]
     keep = within & courses.complete & outcome.applies
-    return Observations(outcome.applies[keep], outcome.holds[keep], design=Design(courses.cases[keep], seed=seed))
+    now, before = ([each.applies[keep], each.holds[keep]] for each in (outcome, courses.before[statistic.key]))
+    return Observations.derive(now, before, Design(courses.cases, seed=seed, looks=courses.looks).take(keep))
 
 
 def _score_courses(outcomes: Sequence[Statistic], place: Place, courses: Courses, seed: int, step: str) -> Results:

@@ -98,6 +98,7 @@ def gather_evidence(
         no_response=ledger.responses.failed,
         scored=scope.within & (gold.given if gold else applies),
         pending=sample.pending,
+        looks=scope.read_looks(field),
     )
 
 

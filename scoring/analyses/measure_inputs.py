@@ -13,6 +13,7 @@ from annotation.codebook import MET
 from annotation.codebook.measures import Measure
 from annotation.errors import NotFound
 from annotation.labels import FAILED, MISSING, Column, Ledger
+from annotation.labels.ledger import SparseMixture
 from annotation.models import Response
 from mapping.mappers.rules import StatedReader
 from scoring.stats.arrays import Bools, Floats, Ints, divide
@@ -44,13 +45,12 @@ class Inputs:
 
 
 class Grades:
-    """How each response did on its criteria, with every one taken from the first of `names` to grade it."""
+    """How each response did on its criteria."""
 
-    def __init__(self, ledger: Ledger, names: Sequence[str], gold: AnswerKey, labels: Ints) -> None:
+    def __init__(self, ledger: Ledger, grades: SparseMixture, gold: AnswerKey, labels: Ints) -> None:
         criteria, size = ledger.codebook.criteria, len(labels)
         self._failed, self._ones, self._labels = ledger.responses.failed, np.ones(size), labels
         self._scorable, self._right = gold.given & ~self._failed, gold.accepts(labels)
-        grades = ledger.sparse_mixture(names, criteria)
         weight = np.array([each.weight for each in criteria], float)[grades.fields]
         critical = np.array([each.critical for each in criteria], bool)[grades.fields]
         met = grades.values == np.array([each.encode(MET) for each in criteria])[grades.fields]

@@ -1,19 +1,21 @@
 """A codebook's measures: how each system reached its answers, and at what cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, assert_never
 
 import numpy as np
 
-from annotation.codebook import MET, NO_ANSWER, NOT_MET
+from annotation.codebook import MET, NO_ANSWER, NOT_MET, Field
 from annotation.codebook.measures import Measure
 from annotation.labels import Ledger
+from annotation.labels.ledger import SparseMixture
 from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses import measure_inputs
-from scoring.analyses.agreement import tabulate_coefficients
+from scoring.analyses.agreement import find_unmarked, tabulate_coefficients
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
@@ -57,21 +59,27 @@ def chain_mappers(ledger: Ledger, mappers: Sequence[Rater]) -> list[list[str]]:
 def measure_systems(scope: Scope, names: Sequence[str], by: str | None = None) -> Results:
     ledger, codebook, sources = scope.ledger, scope.ledger.codebook, pick_sources(scope.ledger, names)
     labelling, found = scope.read_labels(sources, scope.field)[0], Results()
-    grades = Grades(ledger, list(sources), scope.gold, labelling.labels)
+    given, looks = ledger.sparse_mixture(list(sources), codebook.criteria), labelling.design.looks
+    grades = before = Grades(ledger, given, scope.gold, labelling.labels)
+    if looks:
+        first = _undo_looks(scope, codebook.criteria, given, list(sources).index(FINAL))
+        before = Grades(ledger, first, scope.gold, looks.undo(labelling.labels))
+        labelling = replace(labelling, design=scope.read_final_design(scope.field))
     groups = [(group, labelling.take(group.rows)) for group in scope.group_systems(by)]
 
-    def measure_all(statistic: Statistic, key: Key, inputs: Inputs) -> Results:
-        results = Results()
+    def measure_all(statistic: Statistic, key: Key, find: Callable[[Grades], Inputs]) -> Results:
+        results, inputs = Results(), find(grades)
+        firsts = find(before).cells if looks else inputs.cells
         for group, own in groups:
-            results.add(_measure_group(statistic, key, inputs, group, own))
+            results.add(_measure_group(statistic, key, inputs, firsts, group, own))
         return results
 
     for measure in codebook.measures:
         statistic = _define(measure)
-        found.add(own := measure_all(statistic, Key(measure.key), _find_inputs(ledger, grades, measure)))
+        found.add(own := measure_all(statistic, Key(measure.key), partial(_find_inputs, ledger, measure)))
         if measure.kind == "trap_adjusted_accuracy":
             statistic = replace(statistic, title="Accuracy on the same responses")
-            plain = measure_all(statistic, Key(measure.key, ("unadjusted",)), grades.find_accuracy(trapped=None)).rows
+            plain = measure_all(statistic, Key(measure.key, ("unadjusted",)), lambda g: g.find_accuracy(None)).rows
             found.rows += [*plain, *_rank(plain, Key(measure.key, ("rank_unadjusted",)), "Rank by that accuracy")]
             found.rows += _rank(own.rows, Key(measure.key, ("rank",)), f"Rank by {measure.title.lower()}")
     if broken := int((grades.broken & scope.within).sum()):
@@ -84,6 +92,16 @@ def measure_systems(scope: Scope, names: Sequence[str], by: str | None = None) -
     results = found.mark(field=scope.field.key, source=",".join(sources), seed=scope.design.seed)
     results.add(_agree_on_criteria(scope) if codebook.criteria else Results())
     return scope.finish(results, f"Measures from the labels of: {', then '.join(sources)}", [], by)
+
+
+def _undo_looks(scope: Scope, criteria: Sequence[Field], grades: SparseMixture, final: int) -> SparseMixture:
+    """The grades as the first coder left them. `final` is the place of final labels among the sources."""
+    values = grades.values.astype(np.int64)
+    for index, criterion in enumerate(criteria):
+        if looks := scope.read_looks(criterion):
+            own = np.flatnonzero((grades.fields == index) & (grades.sources == final))
+            values[own] = looks.take(grades.rows[own]).undo(values[own])
+    return replace(grades, values=values)
 
 
 def _define(measure: Measure) -> Statistic:
@@ -102,7 +120,7 @@ def _define(measure: Measure) -> Statistic:
     return replace(ratio, unit=unit, share=True, counts=measure.kind != "rubric_score")
 
 
-def _find_inputs(ledger: Ledger, grades: Grades, measure: Measure) -> Inputs:
+def _find_inputs(ledger: Ledger, measure: Measure, grades: Grades) -> Inputs:
     match measure.kind:
         case "rubric_score":
             return grades.find_score()
@@ -122,9 +140,11 @@ def _find_inputs(ledger: Ledger, grades: Grades, measure: Measure) -> Inputs:
             assert_never(measure.kind)
 
 
-def _measure_group(statistic: Statistic, key: Key, inputs: Inputs, group: Group, own: Labelling) -> Results:
+def _measure_group(
+    statistic: Statistic, key: Key, inputs: Inputs, firsts: Sequence[Floats], group: Group, own: Labelling
+) -> Results:
     rows, counted, answered = group.rows, inputs.counted[group.rows], ~own.no_response
-    plain = Weighting(None, own.design, np.ones(len(rows), bool))
+    plain = Weighting(None, replace(own.design, looks=None), np.ones(len(rows), bool))
     weighting = plain if inputs.reached is None else own.weigh(inputs.reached[rows])
     used = counted & inputs.known[rows] & weighting.chosen
     reason = next((reason for needed, reason in inputs.needs if not needed[rows].any()), None)
@@ -135,8 +155,8 @@ def _measure_group(statistic: Statistic, key: Key, inputs: Inputs, group: Group,
         reason = f"No answer here has {inputs.lack}. Choose labels that include a source for each field."
     found = Estimate(None, reason=reason)
     if not reason:
-        cells = (column[rows[used]] for column in inputs.cells)
-        [found] = estimate([statistic], Observations(*cells, design=weighting.design.take(used)))
+        now, before = ([column[rows[used]] for column in cells] for cells in (inputs.cells, firsts))
+        [found] = estimate([statistic], Observations.derive(now, before, weighting.design.take(used)))
     total, name, title = int(counted.sum()), group.name, statistic.title
     cover = {"total": total, "complete": None if reason else found.n == total, "basis": weighting.basis}
     results = Results([make_estimate(group.place, key, title, found, unit=statistic.unit, **cover)])
@@ -176,13 +196,21 @@ def _agree_on_criteria(scope: Scope) -> Results:
     order = np.array([[(MET, NOT_MET, NO_ANSWER).index(code) for code in each.outcomes] for each in criteria])
 
     def measure(rows: Ints, fields: Ints, raters: Ints, values: Ints, *prefix: str) -> list[Row]:
+        """A mapper is rater 0, and final labels 1."""
         given = (values >= 0) & scope.answered[rows]
-        rows, raters, labels = rows[given], raters[given], order[fields[given], values[given]]
-        units = number_rows([fields[given], rows])
+        rows, fields, raters, labels = rows[given], fields[given], raters[given], order[fields[given], values[given]]
+        units = number_rows([fields, rows])
         paired = np.flatnonzero(np.bincount(units) > 1)
         ratings = Ratings.gather(units, raters, labels, units.max(initial=-1) + 1).take(paired)
-        owners = rows[pick_examples(units)[paired]]
-        found = measure_agreement(ratings, 2, scope.design.take(owners), only=POOLED_COEFFICIENTS).coefficients
+        owners, fields = (each[pick_examples(units)[paired]] for each in (rows, fields))
+        design = scope.design.take(owners)
+        if prefix[0] == "mapper" and (looks := scope.read_looks(scope.field)):
+            first = np.full(len(owners), -1)
+            for index in np.unique(fields):
+                own = scope.read_checks(criteria[index]).first[owners[fields == index]]
+                first[fields == index] = np.where(own >= 0, order[index, np.maximum(own, 0)], -1)
+            ratings, design = ratings.extend(1, replace(design, looks=replace(looks.take(owners), first=first)))
+        found = measure_agreement(ratings, 2, design, only=POOLED_COEFFICIENTS).coefficients
         columns = {"field": CRITERIA, "total": len(np.unique(owners)), "seed": scope.design.seed}
         return [
             make_coefficient(POOLED, name, value).amend(
@@ -194,7 +222,8 @@ def _agree_on_criteria(scope: Scope) -> Results:
         ]
 
     coded, finals = ledger.sparse_labels(criteria, ledger.coders), ledger.sparse_mixture([FINAL], criteria)
-    results = Results(measure(coded.rows, coded.fields, coded.raters, coded.values, "coders"))
+    marked = np.where(find_unmarked(scope, scope.field)[coded.rows], -1, coded.values)
+    results = Results(measure(coded.rows, coded.fields, coded.raters, marked, "coders"))
     for mapper in ledger.mappers:
         if ((own := ledger.sparse_labels(criteria, [mapper])).values >= 0).any():
             sides = (

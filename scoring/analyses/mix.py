@@ -20,7 +20,7 @@ from scoring.figures.corrected import MAPPER_ONLY
 from scoring.figures.evidence import BY_WAY_OF, Evidence
 from scoring.figures.rows import Group, Key, Place, Results, Row, list_some, make_estimate
 from scoring.figures.weighting import SHORT, Basis, Labelling
-from scoring.stats.arrays import Bools, Floats
+from scoring.stats.arrays import Bools, Floats, Ints
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.correction import CERTAIN, estimate_corrected
@@ -148,9 +148,12 @@ def _count_group(own: Labelling) -> tuple[Estimator | str, Basis | None]:
     weighting = own.weigh()
     if not (used := weighting.chosen & (own.labels >= 0)).any():
         return "No item of the group has a label.", weighting.basis
-    return partial(
-        estimate, observations=Observations(own.labels[used], design=weighting.design.take(used))
-    ), weighting.basis
+    return _count_labels(own.labels[used], weighting.design.take(used)), weighting.basis
+
+
+def _count_labels(labels: Ints, design: Design) -> Estimator:
+    _, labels, design = design.extend(labels)
+    return partial(estimate, observations=Observations(labels, design=design))
 
 
 def _warn_gaps(given: Labelling, groups: list[Group], bases: list[Basis | None]) -> list[str]:
@@ -186,7 +189,7 @@ def _correct_groups(
     for group in groups:
         name, final = group.place.group or ALL_ITEMS, evidence.final[group.rows]
         if (final >= 0).all():
-            corrected.append(partial(estimate, observations=Observations(final, design=scope.design.take(group.rows))))
+            corrected.append(_count_labels(final, scope.read_final_design(field).take(group.rows)))
             continue
         within = np.zeros(len(strata), bool)
         within[group.rows] = True

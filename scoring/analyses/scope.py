@@ -1,7 +1,9 @@
 """Which responses of a study are measured, how they are grouped, and whose labels are read."""
 
+import re
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 from urllib.parse import urlencode
@@ -16,13 +18,14 @@ from annotation.labels.columns import group_rows
 from annotation.messages import Action, Message, Option
 from annotation.models import Rater, Study
 from annotation.names import FINAL, pick_rater
+from annotation.rounds.checks import Checks, read_checks
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats.arrays import Bools, Ints
-from scoring.stats.bootstrap import Design
+from scoring.stats.bootstrap import Design, SecondLooks
 from scoring.stats.scores import AnswerKey
 
 Sources = dict[str, Rater | None]
@@ -43,6 +46,7 @@ class Scope:
         self.answered = self.within & ~responses.failed
         self.design = Design(cases=responses.case.codes, seed=seed)
         self._samples: dict[str, Sample] = {}
+        self._checks: dict[str, Checks] = {}
 
     @property
     def field(self) -> ChoiceField:
@@ -71,17 +75,34 @@ class Scope:
 
     def read_sampling(self, field: Field) -> Sampling:
         found, draw = self.read_sample(field), Action(("sample",), "the Rounds page", self.link("rounds"))
-        return Sampling(found.weights, found.drawn, found.targeted, found.thin, Message(BY_WAY_OF, draw))
+        return Sampling(found.weights, found.drawn, found.targeted, found.thin, found.pending, Message(BY_WAY_OF, draw))
+
+    def read_checks(self, field: Field) -> Checks:
+        if field.key not in self._checks:
+            self._checks[field.key] = read_checks(self.ledger, field)
+        return self._checks[field.key]
+
+    def read_looks(self, field: Field) -> SecondLooks | None:
+        """None unless a confirm round left a second look at some final label to chance."""
+        if not self.ledger.demand.confirming.any() or ((checks := self.read_checks(field)).first < 0).all():
+            return None
+        return SecondLooks(checks.first.astype(np.int64), checks.chance, checks.marked)
+
+    def read_final_design(self, field: Field) -> Design:
+        """For a figure from final labels."""
+        return replace(self.design, looks=self.read_looks(field))
 
     def read_labels(self, sources: Sources, field: Field) -> tuple[Labelling, Ints]:
         """Each response's label from the first source that has one, and which source that was."""
         ledger, titles = self.ledger, list(sources)
         labels, origins = ledger.mixture(titles, field)
-        disputed = None
+        disputed, design = None, self.design
         if FINAL in sources:  # a decision would be scored wherever no earlier source has a label
-            disputed = ledger.finals(field).disputed & ((origins < 0) | (origins > titles.index(FINAL)))
+            heard = (origins < 0) | (origins >= titles.index(FINAL))
+            disputed, looks = ledger.finals(field).disputed & heard, self.read_looks(field)
+            design = replace(design, looks=looks and looks.keep(disputed | (origins == titles.index(FINAL))))
         sampling = None if list_mappers(sources) else self.read_sampling(field)
-        return Labelling(labels.astype(np.int64), ledger.responses.failed, self.design, disputed, sampling), origins
+        return Labelling(labels.astype(np.int64), ledger.responses.failed, design, disputed, sampling), origins
 
     def has_final_labels(self) -> bool:
         """Whether people have settled any answer. A failed generation's "no answer" is not their doing."""
@@ -148,6 +169,7 @@ class Scope:
 
     def mark(self, results: Results, by: str | None = None) -> Results:
         """Has every row say which responses it is for."""
+        results.subject = self.ledger.codebook.subject
         return results.mark(split=self.split, scope=self.selection, by=by, codebook_version=self.ledger.version.number)
 
     def finish(self, results: Results, title: str, fields: Sequence[Field], by: str | None = None) -> Results:
@@ -209,8 +231,9 @@ def list_mappers(sources: Sources) -> list[Rater]:
 
 
 def name_gold(field: Field, gold: str) -> str:
-    """The names of the labels in a value of the column `gold`, where `C/D` accepts either unless it is a label."""
-    return " or ".join(map(field.title_of, [gold] if gold in field.domain else gold.split("/")))
+    """The names of the labels in a value of the column `gold`, where `C/D` accepts either. A code may hold a slash."""
+    whole = (f"{re.escape(code)}(?![^/])" for code in sorted(field.domain, key=len, reverse=True))
+    return " or ".join(map(field.title_of, re.findall("|".join([*whole, "[^/]+"]), gold)))
 
 
 def name_raters(ledger: Ledger) -> str:

@@ -63,7 +63,8 @@ class RatedField:
         results = Results()
         for group in groups:
             own, design = self.ratings.take(group.rows), self.design.cover(self.ratings.size).take(group.rows)
-            found, waiting = self._measure_group(own, design, group.place, by_label, only), None
+            entries = own.extend(self.disputes.rater, design) if self.disputes else (own, design)
+            found, waiting = self._measure_group(*entries, group.place, by_label, only), None
             if self.disputes:
                 disputes = Disputes(self.disputes.rater, self.disputes.open[group.rows])
                 waiting = int(disputes.open.sum())
@@ -100,9 +101,8 @@ class RatedField:
         )
         for case, decided in (("worst", votes.argmin(axis=1)), ("best", votes.argmax(axis=1))):
             filled = Ratings.gather(*places, np.concatenate([own.labels, decided]), own.size)
-            bound = measure_agreement(filled, width - 1, replace(design, resamples=0), only=()).coefficients[
-                "agreement"
-            ]
+            filled, quick = filled.extend(disputes.rater, replace(design, resamples=0))
+            bound = measure_agreement(filled, width - 1, quick, only=()).coefficients["agreement"]
             rows += [] if bound.value is None else [make_bound(raw, case, bound)]
         return rows
 
@@ -128,7 +128,7 @@ class RatedField:
                 continue
             if basis == "targeted":
                 results.warnings.append(TARGETED)
-            elif np.ptp(own.weights[own.chosen | seen]) > 0:
+            elif np.ptp(own.weights[own.chosen | (seen & ~own.pending)]) > 0:
                 results.warnings.append(STRATIFIED)
                 if basis == "sample":
                     found = weighted.measure([Group(group.rows[own.chosen], group.place)], only=only)
@@ -136,8 +136,9 @@ class RatedField:
                     reason = Message("No weighted figure: ", own.explain(basis), ".")
                     found = Results([make_row(group.place, Key("agreement"), "Raw agreement", n=0, reason=reason)])
                 add("weighted", group, found, basis)
-            if apart and (seen & own.drawn).any() and (seen & ~own.drawn).any():
-                for variant, kept in (("untargeted", own.drawn), ("targeted", ~own.drawn)):
+            random = own.drawn | own.pending
+            if apart and (seen & random).any() and (seen & ~random).any():
+                for variant, kept in (("untargeted", random), ("targeted", ~random)):
                     found = self.measure([Group(group.rows[kept], group.place)], only=BRIEF)
                     add(variant, group, Results([row for row in found.rows if not row.key.bound], found.warnings))
         return results

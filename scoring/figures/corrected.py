@@ -113,7 +113,7 @@ class _System:
         row = row.amend(total=int(own.scored.sum()), open_disputes=disputes, cases=self.cases, complete=complete)
         if not ends:
             return row.amend(reason=self.obstacle or statistic.empty), []
-        row = row.amend(method="score", second_looks=own.two_phase)
+        row = row.amend(method="score", second_looks=own.two_phase or None)
         if len(ends) == 1:
             row = row.amend(**_read_spans([ends])[0], **self._find_worth(statistic, ends[0]))
             if plain := self.plain.get(statistic.key):
@@ -255,7 +255,7 @@ def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[_System, float]
         row = _make_row(first.place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level)
         row = row.amend(versus=versus.name, versus_system=versus.system, versus_condition=versus.condition)
         if pair in spans:
-            looks = first.evidence.two_phase or second.evidence.two_phase
+            looks = first.evidence.two_phase or second.evidence.two_phase or None
             row = row.amend(method="score", second_looks=looks, **spans[pair])
         else:
             lacking = " or ".join(each.place.name for each in (first, second) if statistic.key not in each.corrections)

@@ -35,7 +35,7 @@ class _Side:
 
     def __init__(self, group: Group, gold: AnswerKey, labelling: Labelling, items: Ints) -> None:
         self.place, self.items, self._own = group.place, items[group.rows], labelling.take(group.rows)
-        self._held, self._weighting = gold.take(group.rows).hold(self._own.labels), self._own.weigh()
+        self._gold, self._weighting = gold.take(group.rows), self._own.weigh()
         self.usable = self._own.drop_lone_failures((self._own.labels >= 0) & self._weighting.chosen)
         self.sampled = self._weighting.basis == "sample"
         self.stands = self.sampled or bool(self.usable.all())
@@ -45,7 +45,7 @@ class _Side:
         """Most pairs share the same items, so a side's last observations are kept for the next."""
         if (key := (kept.tobytes(), weighted and self.sampled)) not in self._observed:
             design = (self._weighting.design if key[1] else self._own.design).take(kept)
-            self._observed = {key: Observations(self._held[kept], self._own.labels[kept], design=design)}
+            self._observed = {key: self._gold.take(np.flatnonzero(kept)).observe(self._own.labels[kept], design)}
         return self._observed[key]
 
     def rank(self, statistic: Statistic) -> float:

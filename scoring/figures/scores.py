@@ -135,7 +135,8 @@ def _score_labels(field: ChoiceField, observed: Observations, place: Place, veri
         check = check_score(each, observed, k, label) if verify else None
         results.append_checked(make_estimate(place, key, title, found, unit=each.unit), check)
     golds, labels = observed.cells[observed.numbers].T
-    tables = cross_table(golds, labels, k).astype(int).tolist(), cross_table(golds, labels, k, observed.weights)
+    given = cross_table(golds[observed.weights > 0], labels[observed.weights > 0], k)
+    tables = given.astype(int).tolist(), np.maximum(cross_table(golds, labels, k, observed.weights), 0)
     for gold, counts, weights in zip(field.codes, *tables, strict=False):
         n, whole = sum(counts), weights.sum()
         for code, count, weight in zip(field.outcomes, counts, weights, strict=True):

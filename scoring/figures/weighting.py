@@ -21,10 +21,16 @@ class Sampling:
     drawn: Bools
     targeted: Bools
     thin: Bools
+    pending: Bools
     how_to_draw: str = "with `adjudica sample`"
 
     def take(self, rows: Ints) -> "Sampling":
-        return Sampling(self.weights[rows], self.drawn[rows], self.targeted[rows], self.thin[rows], self.how_to_draw)
+        arrays = ("weights", "drawn", "targeted", "thin", "pending")
+        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def subsample(self, kept: Bools, chance: Floats) -> "Sampling":
+        """A second phase, which kept each response with this chance."""
+        return replace(self, weights=self.weights * kept / chance, drawn=self.drawn & kept)
 
     @property
     def chosen(self) -> Bools:

@@ -69,6 +69,8 @@ class Ratings:
 
     def extend(self, final: int, design: Design) -> tuple["Ratings", Design]:
         """As `Design.extend`, for the labels of this rater."""
+        if not design.looks:
+            return self, design
         labels = np.full(self.size, MISSING)
         labels[self.rows[self.raters == final]] = self.labels[self.raters == final]
         rows, labels, design = design.extend(labels)
@@ -270,7 +272,6 @@ def measure_agreement(
     *,
     distances: Floats | None = None,
     only: Collection[str] | None = None,
-    final: int | None = None,
 ) -> Agreement:
     """Every coefficient for ratings, or a responses x raters matrix. `n` counts the responses with two labels or more.
 
@@ -280,13 +281,9 @@ def measure_agreement(
     Two raters are compared only on the responses that both labelled. With more, a response with one label still
     counts toward prevalence, and so toward chance in Fleiss' kappa, AC1 and AC2, as Gwet (2014) defines them.
     A rater with no labels is ignored. `only` names the coefficients wanted, and leaves out the figures by label.
-    `final` is the rater whose labels the design's second looks are about.
     """
     ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(read_labels(ratings, k, ndim=2))
-    design = design or Design()
-    if design.looks and final is not None:
-        ratings, design = ratings.extend(final, design)
-    observations, two = _observe(ratings, k, design)
+    observations, two = _observe(ratings, k, design or Design())
     cells, wanted = observations.cells, {"agreement", *(COEFFICIENTS if only is None else only)}
     nominal = _Tally(cells, k + bool((cells == k).any()), two, None, by_label=only is None)
     on_scale = distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted)

@@ -33,8 +33,13 @@ class SecondLooks:
     def take(self, rows: Bools | Ints) -> "SecondLooks":
         return SecondLooks(self.first[rows], self.chance[rows], self.marked[rows])
 
-    def find_overturned(self, final: NDArray[Any]) -> Bools:
-        return np.asarray(self.marked & (self.first >= 0) & (final >= 0) & (final != self.first))
+    def keep(self, mask: Bools) -> "SecondLooks":
+        """For labels that are final only there."""
+        return replace(self, first=np.where(mask, self.first, -1))
+
+    def undo(self, final: Ints) -> Ints:
+        """The labels as they stood before the second looks that were left to chance."""
+        return np.where((self.first >= 0) & (final >= 0), self.first, final)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,7 @@ class Design:
     looks: SecondLooks | None = None
     """For a figure from final labels. `extend` applies them."""
     signed: bool = False
-    """A negative weight marks an entry that `extend` added, which is no response."""
+    """`extend` has applied second looks. A negative weight marks an entry that it added, which is no response."""
 
     def __post_init__(self) -> None:
         if self.weights is not None and not np.all(
@@ -77,13 +82,12 @@ class Design:
         times its weight, and an entry with the first coder's label gives back all but its own.
         """
         rows, design = np.arange(len(final)), replace(self.cover(len(final)), looks=None)
-        if not self.looks or not len(overturned := np.flatnonzero(self.looks.find_overturned(final))):
+        if not self.looks or (self.looks.first < 0).all():
             return rows, final, design
-        design = design.take(rows := np.concatenate([rows, overturned]))
-        weights, lift = (
-            np.ones(len(rows)) if design.weights is None else design.weights,
-            1 / self.looks.chance[overturned],
-        )
+        overturned = np.flatnonzero(self.looks.marked & (self.looks.first >= 0) & (final >= 0))
+        overturned = overturned[final[overturned] != self.looks.first[overturned]]
+        design, lift = design.take(rows := np.concatenate([rows, overturned])), 1 / self.looks.chance[overturned]
+        weights = np.ones(len(rows)) if design.weights is None else design.weights.astype(float)
         weights[overturned] *= lift
         weights[len(final) :] *= 1 - lift
         labels = np.concatenate([final, self.looks.first[overturned]])

@@ -347,7 +347,8 @@ def estimate_corrected(shares: Sequence[Statistic], sample: CodedSample) -> list
     if cases < 2:
         return [Estimate(value, n=n, reason=ONE_CASE, cases=cases) for value in mix.value.tolist()]
     figures = np.array([mix.value, *mix.interval(new_cases=True)]).T.tolist()
-    return [Estimate(value, low, high, n, cases=cases, method="score") for value, low, high in figures]
+    looks = bool(sample.looks) or None
+    return [Estimate(v, low, high, n, cases=cases, method="score", second_looks=looks) for v, low, high in figures]
 
 
 def subtract(statistic: Statistic, first: Correction, second: Correction, level: float = 0.95) -> Correction:

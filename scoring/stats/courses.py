@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scoring.stats.arrays import Bools, Floats, Ints, number_rows, pick_examples
+from scoring.stats.bootstrap import SecondLooks
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +57,19 @@ class Courses:
     cases: Ints
     complete: Bools
     outcomes: dict[str, Outcome]
+    before: dict[str, Outcome]
+    """As first coders left them, where there are `looks`."""
+    looks: SecondLooks | None = None
 
 
-def judge_courses(script: Script, items: Ints, repeats: Ints, labels: NDArray[np.integer[Any]]) -> Courses:
+def judge_courses(
+    script: Script, items: Ints, repeats: Ints, labels: Ints, looks: SecondLooks | None = None
+) -> Courses:
     """From one system's responses. A course is complete when each turn with gold has a label or NO_ANSWER.
 
     One with a gap is left out even if it has gone wrong already, since keeping only those would lower the score.
     """
+    before = looks and judge_courses(script, items, repeats, looks.undo(labels)).outcomes
     keep = script.scored[script.cases[items]] > 0
     items, repeats, labels, k = items[keep], repeats[keep], labels[keep], script.gold.shape[1]
     courses = number_rows([script.cases[items], repeats]) if len(items) else items
@@ -84,10 +89,14 @@ def judge_courses(script: Script, items: Ints, repeats: Ints, labels: NDArray[np
         "escalation_on_time": Outcome(timed & np.isfinite(due), (allowed <= first) & (first <= due)),
         "escalation_late": Outcome(timed & np.isfinite(due), first > due),
     }
-    return Courses(cases, count(gold.any(axis=1) & (labels >= 0)) == needed, outcomes)
+    if looks:  # to first order, a course that a second look changed stands for 1/π like it
+        looks = looks.take(keep)
+        chance = np.minimum(_find_least(courses, looks.chance, len(cases)), 1)
+        looks = SecondLooks(np.where(count(looks.first >= 0) > 0, 0, -1), chance, np.ones(len(cases), bool))
+    return Courses(cases, count(gold.any(axis=1) & (labels >= 0)) == needed, outcomes, before or outcomes, looks)
 
 
-def _find_least(groups: Ints, values: Ints, size: int) -> Floats:
+def _find_least(groups: Ints, values: Ints | Floats, size: int) -> Floats:
     """Infinite for a group with no value."""
     least = np.full(size, np.inf)
     np.minimum.at(least, groups, values)

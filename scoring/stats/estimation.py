@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from scoring.stats.arrays import Bools, Floats, Ints, number_rows, number_values, pick_examples
 from scoring.stats.bootstrap import Design, Resampled, resample
@@ -48,6 +49,7 @@ class Estimate:
     cases: int = 0
     method: str | None = None
     """Of the interval."""
+    second_looks: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,15 @@ class Observations:
         self.weights = np.asarray(self.design.weights) if self.design.weighted else np.ones(self.n)
         self.cases, self._case_numbers = np.unique(np.asarray(self.design.cases), return_inverse=True)
         self._influences: dict[Statistic, Influence] = {}
+
+    @classmethod
+    def derive(cls, cells: Sequence[NDArray[Any]], firsts: Sequence[NDArray[Any]], design: Design) -> "Observations":
+        """For cells that are made from several final labels. `firsts` are the same cells before any second look."""
+        if not design.looks:
+            return cls(*cells, design=design)
+        looks = replace(design.looks, first=np.minimum(design.looks.first, 0))
+        rows, late, design = replace(design, looks=looks).extend(np.not_equal(cells, firsts).any(axis=0).astype(int))
+        return cls(*(np.where(late, a[rows], b[rows]) for a, b in zip(cells, firsts, strict=True)), design=design)
 
     def _add_by_case(self, values: Floats | Bools) -> Floats:
         return np.bincount(self._case_numbers, values).astype(float)
@@ -167,7 +178,9 @@ class _Sums:
             point = replace(point, numerator=round(self.total[1]), denominator=round(self.total[0]))
         if not point.n or math.isnan(value := float(statistic.value(self.total))):
             return replace(point, reason=statistic.undefined if point.n else statistic.empty)
-        point = replace(point, value=float(np.clip(value, *statistic.bounds)) if design.signed else value)
+        point = replace(point, value=value)
+        if design.signed:
+            point = replace(point, value=float(np.clip(value, *statistic.bounds)), second_looks=True)
         if not design.resamples:
             return replace(point, reason=UNASKED)
         return self._bound_share(statistic, point) if statistic.share else self._bound_other(statistic, point)
@@ -278,4 +291,6 @@ def compare(statistic: Statistic, first: Observations, second: Observations, pai
         reason = ONE_CASE if count < 2 else "No interval: the difference is the same in every case."
         return Estimate(value, n=n, reason=reason, cases=count)
     least, most = statistic.difference_bounds
-    return Estimate(value, max(value - margin, least), min(value + margin, most), n, cases=count, method="paired")
+    value, looks = min(max(value, least), most), first.design.signed or second.design.signed or None
+    low, high = max(value - margin, least), min(value + margin, most)
+    return Estimate(value, low, high, n, cases=count, method="paired", second_looks=looks)

@@ -8,6 +8,7 @@ from annotation.labels import FAILED, MISSING
 from annotation.labels.columns import group_rows
 from annotation.text import count_of
 from scoring.analyses.audit.sample import AuditSample, Reading
+from scoring.analyses.scope import name_gold
 from scoring.figures.agreement import find_distances, make_coefficient
 from scoring.figures.rows import (
     POOLED,
@@ -34,8 +35,8 @@ ONE_SYSTEM = "It needs two systems with responses that have both a final label a
 
 def measure_accuracy(sample: AuditSample, reading: Reading, group: Group, *, by_label: bool = True) -> Results:
     """Every coefficient, and recall and precision by label, each with its worst and best case under disputes."""
-    field, design, labels = sample.field, reading.design.take(group.rows), sample.labels[group.rows]
-    k, pair, found = len(field.codes), Ratings.of(np.column_stack([sample.finals[group.rows], labels])), Results()
+    field, labels, (rows, finals, design) = sample.field, sample.labels[group.rows], sample.extend(reading, group.rows)
+    k, pair, found = len(field.codes), Ratings.of(np.column_stack([finals, sample.labels[rows]])), Results()
     measured = measure_agreement(pair, k, design, distances=find_distances(field), only=COEFFICIENTS).coefficients
     for name, value in measured.items():
         check = check_agreement(name, pair, k, design) if sample.scope.verify else None
@@ -64,7 +65,8 @@ def measure_labels(
 ) -> dict[tuple[str, str], Estimate]:
     """Precision and recall, by name and code."""
     finals = _settle_disputes(sample, reading, group, case) if case else sample.finals[group.rows]
-    observed = observe_pairs(finals, sample.labels[group.rows], reading.design.take(group.rows))
+    places, finals, design = reading.design.take(group.rows).extend(finals)
+    observed = observe_pairs(finals, sample.labels[group.rows[places]], design)
     defined = {(each.key, code): each for n, code in enumerate(sample.field.outcomes) for each in score_label(n)[:2]}
     return dict(zip(defined, estimate(list(defined.values()), observed), strict=True))
 
@@ -90,8 +92,8 @@ def measure_case(
     sample: AuditSample, reading: Reading, group: Group, case: str, names: list[str]
 ) -> dict[str, Estimate]:
     """Raw agreement and those coefficients, once the disputes are settled as in that case."""
-    pair = np.column_stack([_settle_disputes(sample, reading, group, case), sample.labels[group.rows]])
-    k, design = len(sample.field.codes), reading.design.take(group.rows)
+    places, finals, design = reading.design.take(group.rows).extend(_settle_disputes(sample, reading, group, case))
+    k, pair = len(sample.field.codes), np.column_stack([finals, sample.labels[group.rows[places]]])
     return measure_agreement(pair, k, design, distances=find_distances(sample.field), only=names).coefficients
 
 
@@ -111,28 +113,22 @@ def _add_bounds(sample: AuditSample, reading: Reading, group: Group, rows: list[
 
 
 def _bound_labels(sample: AuditSample, reading: Reading, group: Group) -> dict[Key, tuple[float | None, float | None]]:
-    labels, finals, compared = sample.labels[group.rows], sample.finals[group.rows], sample.compared[group.rows]
-    weights = reading.design.take(group.rows).weights
+    entries, finals, design = sample.extend(reading, group.rows, disputes=True)
+    labels, weights, disputed = sample.labels[entries], design.weights, finals == sample.open
+    compared = (labels >= 0) & (finals >= 0) & ~disputed
 
     def count(values: Ints, rows: Bools) -> list[float]:
         return list(np.bincount(values[rows], None if weights is None else weights[rows], len(sample.field.outcomes)))
 
     def share(part: float, whole: float) -> float | None:
-        return float(part / whole) if whole > 1e-9 else None
+        return float(np.clip(part / whole, 0, 1)) if whole > 1e-9 else None
 
-    waiting, bounds = count(labels, sample.disputed[group.rows] & (labels >= 0)), {}
+    waiting, bounds = count(labels, disputed & (labels >= 0)), {}
     counts = count(labels, compared & (labels == finals)), waiting, count(finals, compared), count(labels, compared)
     for code, right, own, final, mapped in zip(sample.field.outcomes, *counts, strict=True):
         bounds[Key("recall", (code,))] = share(right, final + sum(waiting) - own), share(right + own, final + own)
         bounds[Key("precision", (code,))] = share(right, mapped + own), share(right + own, mapped + own)
     return bounds
-
-
-def _title_failures(sample: AuditSample, row: int) -> str:
-    gold, field = sample.scope.gold, sample.field
-    accepted = np.flatnonzero(gold.sets[gold.kinds[row]]) if gold.kinds[row] >= 0 else ()
-    titles = " or ".join(field.title_of(field.codes[label]) for label in accepted)
-    return f"Mapper failures, gold {titles or sample.ledger.responses.gold[row]}"
 
 
 def count_failures(sample: AuditSample) -> Results:
@@ -150,7 +146,7 @@ def count_failures(sample: AuditSample) -> Results:
                 make_count(
                     group.place,
                     Key("failures", (name,)),
-                    _title_failures(sample, group.rows[rows[0]]),
+                    f"Mapper failures, gold {name_gold(sample.field, name)}",
                     int(own[rows].sum()),
                     len(rows),
                 )
@@ -161,8 +157,8 @@ def count_failures(sample: AuditSample) -> Results:
         if count := int((mask & answered).sum()):
             systems = list_some(f"{g.place.system} {n:,}" for g in groups[1:] if (n := int(mask[g.rows].sum())))
             results.warnings.append(
-                f"{sample.title} {verb} {sample.field.key} for {count_of(count, 'response')}, "
-                f"which its figures omit: {systems}."
+                f"{sample.title} {verb} {sample.field.key} for {count_of(count, sample.subject)}, "
+                f"which its figures omit{f': {systems}' * (len(groups) > 2)}."
             )
     return results
 
@@ -193,18 +189,20 @@ class SystemGap:
 
 def measure_gap(sample: AuditSample) -> SystemGap | None:
     reading, system = sample.lead, sample.ledger.responses.system
-    compared, wrong = reading.within & sample.compared, sample.labels != sample.finals
+    compared = reading.within & sample.compared
     if len(codes := np.unique(system.codes[compared])) < 2:
         return None
 
-    def read_rates(errors: Bools, rows: Bools) -> ErrorRates:
-        return ErrorRates(errors[rows], number_values(system.codes[rows]), reading.design.take(rows))
+    def read_rates(within: Bools, disputes_lost: bool = True) -> ErrorRates:
+        rows, finals, design = sample.extend(reading, np.flatnonzero(within), disputes=True)
+        wrong = np.where(finals == sample.open, disputes_lost, finals != sample.labels[rows])
+        return ErrorRates(wrong, number_values(system.codes[rows]), design)
 
-    found = read_rates(wrong, compared)
+    found = read_rates(compared)
     gap = sure = found.bound_gap()
     waiting = reading.within & sample.disputed & (sample.labels >= 0) & np.isin(system.codes, codes)
     if waiting.any():
-        sure = read_rates(wrong & ~waiting, compared | waiting).bound_gap(read_rates(wrong, compared | waiting))
+        sure = read_rates(compared | waiting, False).bound_gap(read_rates(compared | waiting))
     n, cases = int(compared.sum()), int(found.cases.max()) + 1
     largest = Estimate(float(np.ptp(found.rates)), gap.low, gap.high, n, cases=cases, method="newcombe")
     rates = {system.names[code]: float(rate) for code, rate in zip(codes, found.rates, strict=True)}

@@ -7,7 +7,7 @@ import numpy as np
 from annotation.labels import MISSING
 from annotation.models import Rater
 from mapping.mappers.examples import find_examples
-from scoring.analyses.agreement import read_panel
+from scoring.analyses.agreement import find_unmarked, read_panel
 from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.figures.rows import POOLED, Group, Key, Results, Row, list_some, make_count, make_estimate, make_row
 from scoring.stats.agreement import measure_agreement
@@ -47,7 +47,10 @@ def compare_with_coders(sample: AuditSample, epsilon: float) -> CoderComparison:
 
     results = Results()
     for reading in filter(None, (sample.raw, sample.weighted)):
-        held_out = compare_held_out(panel, read_mapper(reading), reading.design)
+        design = replace(reading.design, looks=None)  # coders' own labels are compared, and no final ones
+        if design.weights is not None and find_unmarked(sample.scope, sample.field).any():
+            design = replace(design, weights=design.weights / sample.scope.read_checks(sample.field).share)
+        held_out = compare_held_out(panel, read_mapper(reading), design)
         results.rows += [
             reading.file(make_estimate(POOLED, Key(f"held_out_{name}"), title, estimate, unit=_unit(name)))
             for name, title, estimate in (
@@ -56,7 +59,7 @@ def compare_with_coders(sample: AuditSample, epsilon: float) -> CoderComparison:
                 ("difference", "Mapper minus held-out coder", held_out.difference),
             )
         ]
-    test = run_alt_test(panel, read_mapper(sample.raw), sample.raw.design, epsilon)
+    test = run_alt_test(panel, read_mapper(sample.raw), sample.scope.design, epsilon)
     results.add(_list_test_rows(test, epsilon, weighted=sample.weighted is not None))
     return CoderComparison([ledger.title(coder) for coder in ledger.coders], held_out, test, epsilon, results)
 
@@ -90,19 +93,18 @@ def _list_test_rows(test: AltTest, epsilon: float, weighted: bool) -> Results:
 
 def compare_with_mapper(sample: AuditSample, other: Rater) -> MapperComparison:
     title, theirs = sample.ledger.title(other), sample.ledger.labels(other, sample.field)
-    first, second = sample.labels == sample.finals, theirs == sample.finals
     both, rows = (sample.labels >= 0) & (theirs >= 0) & ~find_examples(sample.ledger, other), []
     pooled: dict[Reading, Paired] = {}
     for reading in sample.readings:
         groups = sample.group_systems(reading.within & both)
         for group in groups if reading is not sample.targeted else groups[:1]:
-            own = group.rows[sample.compared[group.rows]]
-            design, k = reading.design.take(own), len(sample.field.codes)
-            paired = compare_paired(first[own], second[own], design, NOT_SHARED)
+            own, finals, design = sample.extend(reading, group.rows[sample.compared[group.rows]])
+            paired = compare_paired(sample.labels[own] == finals, theirs[own] == finals, design, NOT_SHARED)
             if len(own):  # each is that mapper's raw agreement, so it takes the same interval
-                ratings = (np.column_stack([sample.finals[own], labels[own]]) for labels in (sample.labels, theirs))
+                ratings = (np.column_stack([finals, labels[own]]) for labels in (sample.labels, theirs))
                 ours, others = (
-                    measure_agreement(pair, k, design, only=()).coefficients["agreement"] for pair in ratings
+                    measure_agreement(pair, len(sample.field.codes), design, only=()).coefficients["agreement"]
+                    for pair in ratings
                 )
                 paired = replace(paired, first=ours, second=others)
             pooled.setdefault(reading, paired)
@@ -110,10 +112,12 @@ def compare_with_mapper(sample: AuditSample, other: Rater) -> MapperComparison:
 
     lead, ends = sample.lead, []
     shared = lead.within & both & (sample.compared | sample.disputed)
-    split = sample.disputed & (sample.labels != theirs)
+    own, finals, design = sample.extend(lead, np.flatnonzero(shared), disputes=True)
+    first, second = sample.labels[own] == finals, theirs[own] == finals
+    split = (finals == sample.open) & (sample.labels != theirs)[own]
     # In a dispute where the two differ, the decision may go to either; where they agree, it cannot part them.
     for right, rival in ((first, second | split), (first | split, second)):
-        ends.append(compare_paired(right[shared], rival[shared], lead.design.take(shared), NOT_SHARED).difference)
+        ends.append(compare_paired(right, rival, design, NOT_SHARED).difference)
     if (sample.disputed & shared).any():
         rows += [
             make_row(

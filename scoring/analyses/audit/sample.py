@@ -13,7 +13,7 @@ from annotation.text import count_of
 from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope
 from scoring.figures.rows import Group, Place, Row, list_some
-from scoring.stats.arrays import Floats, divide, number_rows
+from scoring.stats.arrays import Floats, Ints, divide, number_rows
 from scoring.stats.bootstrap import Design
 
 MAX_UNSAMPLED = 0.05
@@ -46,7 +46,7 @@ class AuditSample:
         ledger, finals = scope.ledger, scope.ledger.finals(field)
         self.scope, self.ledger, self.mapper, self.field = scope, ledger, mapper, field
         self.title, self.labels, self.finals = ledger.title(mapper), ledger.labels(mapper, field), finals.labels
-        self.disputed = finals.disputed
+        self.disputed, self.subject = finals.disputed, ledger.codebook.subject
         self.examples = find_examples(ledger, mapper)
         self.compared = (self.labels >= 0) & (self.finals >= 0) & ~self.examples
         self.notices: list[str] = []
@@ -63,16 +63,17 @@ class AuditSample:
         design, whole = scope.read_sample(field), self._find_whole(coded)
         random = self.eligible & (design.drawn | whole)
         if self.tuned or not (random & coded).any():
-            self.raw = Reading((), "raw", self.eligible, scope.design)
+            self.raw = Reading((), "raw", self.eligible, scope.read_final_design(field))
             self._doubt_origin(coded)
         else:
-            self.raw = Reading((), "raw", random, scope.design)
+            self.raw = Reading((), "raw", random, scope.read_final_design(field))
             self._weigh(design, whole, coded & self.eligible)
+            self.notices += design.notices * bool((design.pending & self.eligible & ~whole).any())
         self.lead = self.weighted or self.raw
         self.uncoded = int((scope.answered & ~coded).sum())
         self.waiting = int((self.eligible & design.drawn & ~coded).sum())
         if self.waiting:
-            self.notices.append(f"The sample is unfinished: {count_of(self.waiting, 'response')} still to be coded.")
+            self.notices.append(f"The sample is unfinished: {count_of(self.waiting, self.subject)} still to be coded.")
 
     @property
     def readings(self) -> list[Reading]:
@@ -82,6 +83,16 @@ class AuditSample:
         """Those responses pooled, then by system. A system with none of them still has its group."""
         systems = group_rows(self.ledger.responses.system, within=self.scope.answered)
         return [Group(np.flatnonzero(within)), *(Group(rows[within[rows]], Place(name)) for (name,), rows in systems)]
+
+    def extend(self, reading: Reading, rows: Ints, *, disputes: bool = False) -> tuple[Ints, Ints, Design]:
+        """As `Design.extend`. With `disputes`, an open one has a final label that matches no other."""
+        finals = np.where(self.disputed[rows] & disputes, self.open, self.finals[rows].astype(np.int64))
+        places, finals, design = reading.design.take(rows).extend(finals)
+        return rows[places], finals, design
+
+    @property
+    def open(self) -> int:
+        return len(self.field.outcomes)
 
     def select(self, system: str | None = None, *, targeted: bool = False) -> Mask:
         """The responses of a confusion matrix."""
@@ -98,12 +109,12 @@ class AuditSample:
                 names.append(round.name)
         if not names:
             return answered
-        what = f"{count_of(int(tuning.sum()), 'response')} used to tune a mapper ({list_some(names)})"
+        what = f"{count_of(int(tuning.sum()), self.subject)} used to tune a mapper ({list_some(names)})"
         if (usable & tuning).any() and not (usable & answered & ~tuning).any():
             self.tuned = True
             others = int((coded & answered & ~tuning).sum())
             why = (
-                f"{self.title} has no label for the {count_of(others, 'other coded response')}"
+                f"{self.title} has no label for the {count_of(others, f'other coded {self.subject}')}"
                 if others
                 else "nothing else is coded"
             )
@@ -125,19 +136,19 @@ class AuditSample:
     def _doubt_origin(self, coded: Mask) -> None:
         if not self.tuned and (count := int((self.eligible & coded).sum())):
             self.doubt = (
-                f"The coded responses ({count:,} of {int(self.eligible.sum()):,}) are targeted or of unknown origin, "
-                "so their figures may not hold for the rest."
+                f"The coded {self.subject}s ({count:,} of {int(self.eligible.sum()):,}) are targeted or of unknown "
+                "origin, so their figures may not hold for the rest."
             )
 
     def _weigh(self, sample: Sample, whole: Mask, coded: Mask) -> None:
         """In an unfinished round, what is coded so far stands for its stratum. A targeted label stands for itself."""
-        strata, design, system = sample.strata.codes, self.scope.design, self.ledger.responses.system.codes
+        strata, design, system = sample.strata.codes, self.raw.design, self.ledger.responses.system.codes
         frame = self.eligible & ~sample.certain & ~whole
         sampled = frame & sample.drawn & coded
         shares = divide(np.bincount(strata, frame), np.bincount(strata, sampled), 0)[strata]
         checked = self.eligible & np.isin(system, system[self.raw.within & coded])
         weights: Floats = np.where(sampled, shares, checked & coded & (whole | sample.certain))
-        counted, apart = weights > 0, coded & ~self.raw.within
+        counted, apart = weights > 0, coded & ~self.raw.within & ~sample.pending
         if np.ptp(weights[counted]) > 1e-9 or (counted & apart).any():
             weighted = replace(design, weights=np.where(counted, weights, 1.0))
             self.weighted = Reading(("weighted",), "design-weighted", counted, weighted)
@@ -146,6 +157,6 @@ class AuditSample:
         mapped = checked & (self.labels >= 0)
         if (missed := int((mapped & frame & (shares == 0)).sum())) > MAX_UNSAMPLED * mapped.sum():
             self.doubt = (
-                f"{missed:,} of {count_of(int(mapped.sum()), 'response')} are in strata where nothing is coded yet, "
+                f"{missed:,} of {count_of(int(mapped.sum()), self.subject)} are in strata where nothing is coded yet, "
                 "so the figures may not hold for them."
             )

@@ -42,7 +42,7 @@ def test_two_samples_need_not_draw_the_same_items():
     weights = np.array([2, 2, 0, 0, 1, 1, 0, 0, 2, 2, 1, 1], float)
     labels = np.array([0, 0, -1, -1, 1, 1, -1, -1, 0, 1, 1, 1])
     none, items = np.zeros(12, bool), np.arange(12) % 6
-    labelling = Labelling(labels, none, Design(cases=items), sampling=Sampling(weights, weights > 0, none, none))
+    labelling = Labelling(labels, none, Design(cases=items), sampling=Sampling(weights, weights > 0, none, none, none))
     groups = [Group(np.arange(6), Place("a")), Group(np.arange(6, 12), Place("b"))]
     gold = scores.AnswerKey.of(np.tile([True, False], (12, 1)))
     [row] = measure_differences([scores.accuracy()], gold, labelling, items, groups).rows
