@@ -26,7 +26,6 @@ from scoring.display.table import (
     write_change,
     write_figure,
     write_interval,
-    write_value,
 )
 from scoring.display.terminal import Block, list_heading, list_warnings
 from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, correct_scores
@@ -141,8 +140,7 @@ def list_remedies(scope: Scope, mapper: Rater) -> Remedies:
     )
 
 
-def tabulate_board(board: Leaderboard, name: str = "") -> Table:
-    """Files give the intervals for new cases. A page gives both."""
+def tabulate_board(board: Leaderboard) -> Table:
     lines = []
     for three in board.ranked:
         row, cells = three.corrected, []
@@ -151,12 +149,8 @@ def tabulate_board(board: Leaderboard, name: str = "") -> Table:
             notes += [describe_worth(row), row.reason, _describe_provisional(three.provisional)] if each is row else []
             for_new_cases = each.amend(low=each.new_cases_low, high=each.new_cases_high)
             cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes, style="lead" * (each is row)))
-        coded = Cell(row.n, f"{row.n:,} of {row.total:,}")
-        lines.append(
-            [Cell(row.place.name), coded, *cells[1:], cells[0]] if name else [Cell(row.place.name), *cells, coded]
-        )
-    columns = ["System", "Coded", *SIDES[1:], SIDES[0]] if name else ["System", *SIDES, "Coded by people"]
-    return Table(board.statistic.title, columns, lines, name=name)
+        lines.append([Cell(row.place.name), *cells, Cell(row.n, f"{row.n:,} of {row.total:,}")])
+    return Table(board.statistic.title, ["System", *SIDES, "Coded by people"], lines)
 
 
 def _write_sides(three: ThreeScores) -> Iterator[tuple[Row, str, str, str]]:
@@ -208,39 +202,8 @@ def _name_winner(pair: Row) -> str:
     return f"{name} is higher" if (name := names.get(str(pair.new_cases_verdict))) else "no difference shown"
 
 
-def tabulate_gaps(board: Leaderboard, name: str) -> Table:
-    """The pairs in brief, for a paper."""
-    lines: list[Line] = [
-        [
-            _name_higher(row),
-            row.versus,
-            write_value(row.mapper_difference or 0, "points"),
-            _in_points(row),
-            row.verdict,
-        ]
-        for row in board.pairs
-    ]
-    caption = f"Does the mapper’s order on {board.statistic.title.lower()} hold? "
-    columns = ["Mapper puts higher", "Than", "By, points", "Corrected difference, points", "Order"]
-    return Table(caption + "Intervals for these items, adjusted for the number of pairs", columns, lines, name=name)
-
-
-def tabulate_averages(results: Corrected, name: str) -> Table:
-    lines: list[Line] = [
-        [board.statistic.title + ", points" * (board.average.unit == "share"), _in_points(board.average)]
-        for board in results.boards.values()
-    ]
-    caption = "Average correction over all systems; 95% intervals for these items"
-    return Table(caption, ["Metric", "Corrected less mapper only"], lines, name=name)
-
-
 def _name_higher(pair: Row) -> str:
     return Place(pair.system, pair.condition).name
-
-
-def _in_points(row: Row) -> Row:
-    """So that a difference between shares is not read as a relative one."""
-    return row.amend(unit="points") if row.unit == "share" else row
 
 
 def _write_change(value: float | None, unit: str) -> str:

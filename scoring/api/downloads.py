@@ -27,7 +27,7 @@ _EXPORT = {
 }
 _REPORT = {
     "all_pairs": flag("Above 30 systems, compare every pair, not just neighbours and the leader."),
-    "mappers": Names(default=None, help_text="By default, the newest version of each."),
+    "mappers": Names(default=None, help_text="By default, the one that the audit sample was drawn for."),
     "split": text("Only the items of this split.", None),
     "names": flag("Show coders' names."),
     "examples": flag("Quote some of the mapper's errors. This unblinds."),
@@ -62,7 +62,7 @@ def download_report(call: ApiCall) -> FileResponse:
         call.reveal()
     report = build_report(call.study, ReportOptions(**{name: call.query[name] for name in _REPORT}))
     log_event(call.study, call.user, "exported", "report")
-    return _send(io.BytesIO(render_report(report).encode()), f"{call.study.name}-report.html")
+    return _send(io.BytesIO(render_report(report).encode()), f"{report.file_name}.html")
 
 
 @operation(Role.LEAD, download=True, revealing=True)

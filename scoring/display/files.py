@@ -1,66 +1,30 @@
-"""A table as CSV and as LaTeX."""
+"""A table as CSV."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from annotation.tables import write_table
-from scoring.display.table import Cell, Table, write_content
+from scoring.display.table import Cell, Table
 from scoring.figures.rows import Place, Row
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"},
-    **{
-        "×": r"$\times$",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "·": r"$\cdot$",
-        "≥": r"$\geq$",
-        "≤": r"$\leq$",
-        "ε": r"$\epsilon$",
-    },
-}
+_PARTS = ("", ", low", ", high", ", n", ", unit", ", interval for")
+_UNITS = {"share": "proportion", "points": "percentage points"}
 
 
-def write_csv(table: Table, path: Path) -> None:
-    """Unrounded, with a figure's interval and n in columns of their own."""
+def write_csv(table: Table, path: Path, constants: Mapping[str, str]) -> None:
+    """Unrounded, with a figure's interval, n, unit and target in columns of their own. `constants` end every line."""
     figures = [any(isinstance(line[n].content, Row) for line in table.lines) for n in range(len(table.columns))]
     header = [
         f"{column.title}{part}"
         for column, figure in zip(table.columns, figures, strict=True)
-        for part in (("", ", low", ", high", ", n") if figure else ("",))
+        for part in (_PARTS if figure else ("",))
     ]
 
     def spread(cell: Cell, figure: bool) -> Sequence[object]:
-        if isinstance(content := cell.content, Row):
-            return content.value, content.low, content.high, content.n
-        return (None,) * 4 if figure else (content.name if isinstance(content, Place) else content,)
+        if not isinstance(row := cell.content, Row):
+            return (None,) * len(_PARTS) if figure else (row.name if isinstance(row, Place) else row,)
+        numbers = [round(100 * x, 10) + 0 if x and row.unit == "points" else x for x in (row.value, row.low, row.high)]
+        return *numbers, row.n, _UNITS.get(row.unit, row.unit), None if row.low is None else row.target
 
     lines = ([part for pair in zip(line, figures, strict=True) for part in spread(*pair)] for line in table.lines)
-    write_table(path, header, lines)
-
-
-def escape_latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in re.sub(r"[\s\x00-\x1f]+", " ", text))
-
-
-def write_latex(table: Table) -> str:
-    """Needs the booktabs package."""
-
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(map(escape_latex, cells)) + r" \\"
-
-    def write(cell: Cell) -> str:
-        value, interval = write_content(cell.content)
-        return f"{value} ({interval})" if interval else value
-
-    head, body = line(column.title for column in table.columns), [line(map(write, cells)) for cells in table.lines]
-    lines = [
-        *(r"\begin{table}", r"\centering\small", f"\\caption{{{escape_latex(table.caption)}}}"),
-        *(f"\\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}", r"\toprule", head, r"\midrule"),
-        *body,
-        *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
-    ]
-    return "\n".join(lines) + "\n"
+    write_table(path, [*header, *constants], ([*line, *constants.values()] for line in lines))

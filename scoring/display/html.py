@@ -27,7 +27,7 @@ def render_for_page(table: Table, caption: str = "") -> SafeString:
     )
 
 
-def render_for_report(table: Table) -> SafeString:
+def render_for_report(table: Table, number: int) -> SafeString:
     def write(cell: Cell) -> str:
         value, interval = write_content(cell.content)
         return f"<td>{escape(str(value))}{' ' * bool(interval)}{_wrap('small', escape(interval))}</td>"
@@ -35,8 +35,9 @@ def render_for_report(table: Table) -> SafeString:
     head = "".join(f"<th>{escape(str(column.title))}</th>" for column in table.columns)
     body = "".join(f"<tr>{''.join(map(write, line))}</tr>" for line in table.lines)
     return SafeString(
-        f"<table{_class('short' * (len(table.lines) < 16))}><caption>{escape(table.caption)}</caption>"
-        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        f'<div class="scroll"><table{_class("short" * (len(table.lines) < 16))}>'
+        f"<caption><strong>Table {number}.</strong> {escape(table.caption)}</caption>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
 
 

@@ -169,5 +169,7 @@ def write_content(content: Content) -> tuple[str, str]:
     if not isinstance(content, Row):
         return f"{content:,}" if isinstance(content, int) else content or "", ""
     interval = write_interval(content.low, content.high, content.unit)
+    if interval and content.target == "these_items" and content.low == content.high:
+        interval = "exact"
     # Open disputes leave an interval that spans every way of deciding them.
     return write_figure(content) or ("bounds only" if interval else "undefined"), interval

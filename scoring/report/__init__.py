@@ -1,42 +1,41 @@
-"""A study's report, from one snapshot: one HTML file, and its tables and charts as files of their own."""
+"""A study's report, from one snapshot: a draft results section as one HTML file, and its parts as files."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from django.conf import settings
+from django.forms import model_to_dict
 from django.template.loader import render_to_string
 
 from annotation.errors import Refusal
 from annotation.labels import Ledger
+from annotation.messages import Message
 from annotation.models import Rater, Study
-from annotation.names import FINAL, pick_mapper
+from annotation.names import FINAL
 from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
 from annotation.tables import safe_file_names
-from scoring.analyses.agreement import compare_raters
-from scoring.analyses.audit import audit_mapper
-from scoring.analyses.corrected import correct_systems
-from scoring.analyses.scope import Scope, find_mappers
-from scoring.display.files import write_csv, write_latex
+from annotation.text import count_of
+from scoring.analyses.scope import Scope
+from scoring.display.files import write_csv
+from scoring.display.latex import write_latex
 from scoring.figures.evidence import BY_WAY_OF
-from scoring.figures.rows import POOLED
-from scoring.report import methods
-from scoring.report.sections import (
-    Section,
-    report_audit,
-    report_coders,
-    report_corrected,
-    report_coverage,
-    report_measures,
-    report_mixes,
-    report_scores,
-)
+from scoring.figures.rows import Row, list_some, write_json
+from scoring.report import findings
+from scoring.report.analyses import Analyses, choose_mappers, has_figure
+from scoring.report.counts import count_study
+from scoring.report.limitations import list_limitations
+from scoring.report.methods import SYNTHETIC, write_methods
+from scoring.report.sections import Layout, Section
 
 
 @dataclass(frozen=True)
 class ReportOptions:
     mappers: list[str] | None = None
-    """By default, the newest version of each."""
+    """By default one: see `choose_mappers`."""
     split: str | None = None
     names: bool = False
     examples: bool = False
@@ -48,87 +47,147 @@ class ReportOptions:
 class Report:
     study: Study
     split: str | None
-    summary: list[str]
-    methods: list[str]
+    coverage: str
+    file_name: str
+    """For a download, without an extension."""
     sections: list[Section]
+    methods: list[str]
+    extra: Section
+    """Tables and charts that are only written as files."""
+    figures: dict[str, Any]
+    remaining: list[str]
+    """What is still to do, which is for the author and so no part of the files."""
 
 
 def build_report(study: Study, options: ReportOptions) -> Report:
     with read_snapshot():
-        ledger = Ledger(study)
-        if not len(ledger.responses):
-            add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
-            raise Refusal("There is nothing to report yet. Add responses ", BY_WAY_OF, add, ".")
-        mappers = _choose_mappers(ledger, options.mappers)
-        if not options.names:  # on the ledger's own copies, so that no figure or warning can know a name
-            for number, coder in enumerate((r for r in ledger.raters if r.kind == Rater.Kind.CODER), 1):
-                coder.name = f"Coder {number}"
-        return _build(Scope(ledger, split=options.split, seed=options.seed), mappers, options)
-
-
-def _choose_mappers(ledger: Ledger, names: list[str] | None) -> list[Rater]:
-    return [pick_mapper(ledger.raters, name) for name in dict.fromkeys(names or (m.name for m in ledger.mappers))]
-
-
-def _build(scope: Scope, mappers: list[Rater], options: ReportOptions) -> Report:
-    ledger, key = scope.ledger, scope.field.key
-    has_gold = scope.gold.given[scope.within].any()
-    titles = [ledger.title(mapper) for mapper in mappers]
-    # A judge of the criteria alone gives no score.
-    readers = find_mappers(ledger, mappers, [scope.field])
-    judges = [title for title in find_mappers(ledger, mappers, ledger.codebook.criteria) if title not in readers]
-    scorers = [title for title in titles if title not in judges]
-    corrections = {
-        title: correct_systems(scope, [title], every_pair=options.all_pairs) for title in scorers if has_gold
-    }
-    sections = [report_corrected(title, results) for title, results in corrections.items()]
-    sources = [*([FINAL] if scope.has_final_labels() else []), *scorers]
-    sections += [report_scores(scope, source) for source in sources if has_gold]
-    sections += report_measures(scope, mappers)
-    sections += report_mixes(scope, sources) if ledger.codebook.subject == "prompt" else []
-
-    coding = methods.describe_coding(ledger)
-    if len(ledger.coders) > 1:
-        between = compare_raters(scope)
-        sections.append(report_coders(scope, between))
-        coding += methods.describe_agreement("between coders", between.by_field()[key][POOLED])
-    paragraphs = [
-        methods.describe_data(ledger) + methods.describe_sampling(ledger),
-        coding + methods.describe_finals(ledger),
-    ]
-    audits = [audit_mapper(scope, title) for title in titles]
-    for mapper, audit in zip(mappers, audits, strict=True):
-        sections.append(report_audit(scope, audit, examples=options.examples))
-        own = audit.sample.field.key
-        only = "" if own == key else f" of {own}"
-        checked = methods.describe_agreement(f"with final labels{only}", audit.results.by_place()[POOLED])
-        paragraphs.append(
-            methods.describe_mapper(ledger, mapper)
-            + (checked or ["It was not checked against final labels."])
-            + list(filter(None, [audit.sample.tuning]))
+        analyses = prepare_report(study, options)
+        scope, layout = analyses.scope, Layout(analyses, examples=options.examples)
+        counts, results = count_study(scope, analyses.mappers), layout.results
+        tables = [table for section in (results, *layout.supporting) for table in section.tables]
+        shown = [
+            cell.content for table in tables for line in table.lines for cell in line if isinstance(cell.content, Row)
+        ]
+        paragraphs = findings.describe_scores(analyses, counts) if analyses.board else []
+        paragraphs += findings.describe_mix(analyses, counts) if analyses.mixes else []
+        paragraphs = paragraphs or [[f"No {analyses.noun} has a final label or a mapper’s label that can be scored."]]
+        results.paragraphs = _join([*paragraphs, findings.describe_measures(analyses)])
+        reliability = Section("Reliability of the labels", paragraphs=_join(findings.describe_reliability(analyses)))
+        limitations = Section("Limitations", paragraphs=_join([list_limitations(analyses, counts, shown)]))
+        methods = write_methods(analyses, counts, shown)
+        figures = {
+            "rows": [{"analysis": name} | row.as_dict() for name, row in analyses.list_rows()],
+            "study": study.name,
+            "scope": scope.coverage,
+            "split": scope.split,
+            "mappers": list(analyses.mappers),
+            "leaderboard": {entry.place.name: entry.kind for entry in analyses.board},
+            "leaderboard_source": analyses.source if analyses.board else None,
+            "counts": asdict(counts),
+            "rounds": [
+                model_to_dict(round, ["name", "purpose", "coders", "rule", "draws", "tuning", "overlap", "confirm"])
+                for round in scope.ledger.rounds
+                if round.name in counts.rounds
+            ],
+        }
+        sections = list(filter(None, [results, reliability, limitations, *layout.supporting]))
+        return Report(
+            study,
+            scope.split,
+            scope.coverage,
+            _name_file(analyses),
+            sections,
+            methods,
+            layout.extra,
+            figures,
+            list_remaining(analyses),
         )
-    sections.append(report_coverage(scope, [mapper for mapper in mappers if ledger.title(mapper) in scorers]))
-    paragraphs.append(methods.describe_analysis(scope, corrections.values()))
-    summary = [a.verdict.headline + f" (Criterion {a.sample.field.key}.)" * (a.sample.field.key != key) for a in audits]
-    return Report(ledger.study, scope.split, summary, [" ".join(sentences) for sentences in paragraphs], sections)
+
+
+def prepare_report(study: Study, options: ReportOptions) -> Analyses:
+    ledger = Ledger(study)
+    if not len(ledger.responses):
+        add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
+        raise Refusal("There is nothing to report yet. Add responses ", BY_WAY_OF, add, ".")
+    mappers, scope = choose_mappers(ledger, options.mappers), Scope(ledger, split=options.split, seed=options.seed)
+    if not options.names:  # on the ledger's own copies, so that no figure can know a name
+        given = ledger.sparse_labels([scope.field], ledger.coders)
+        active = [ledger.coders[index] for index in np.unique(given.raters[scope.answered[given.rows]])]
+        coders = dict.fromkeys([*active, *ledger.coders, *(r for r in ledger.raters if r.kind == Rater.Kind.CODER)])
+        for number, coder in enumerate(coders, 1):
+            coder.name = f"Coder {number}"
+    return Analyses(scope, mappers, all_pairs=options.all_pairs)
+
+
+def _join(paragraphs: list[list[str]]) -> list[str]:
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _name_file(analyses: Analyses) -> str:
+    scope, pooled = analyses.scope, len(analyses.ledger.responses.split_names) > 1
+    part = "all-splits" * pooled if scope.split is None else f"split-{scope.split}"
+    name = "-".join(filter(None, [scope.ledger.study.name, "report", part, *analyses.mappers]))
+    return safe_file_names([name])[name]
+
+
+def list_remaining(analyses: Analyses) -> list[str]:
+    """The steps that would make the report's figures firmer."""
+    scope, steps = analyses.scope, list[str]()
+    if not analyses.sources:
+        return [f"Code or map some {analyses.noun}s: none has a label of {scope.field.key} yet."]
+    if disputes := int((analyses.ledger.finals(scope.field).disputed & scope.within).sum()):
+        steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
+    if pending := int((scope.read_sample(scope.field).pending & scope.within).sum()):
+        steps.append(
+            f"Finish the latest wave, of {count_of(pending, analyses.noun)}. Until then the report leaves it out."
+        )
+    obstacles: dict[str, list[str]] = {}
+    if analyses.mapper in analyses.corrections:
+        for three in analyses.corrections[analyses.mapper].boards["accuracy"].systems:
+            if (row := three.corrected).total and not has_figure(row) and row.reason:
+                obstacles.setdefault(row.reason, []).append(row.place.name)
+    elif analyses.mapper in analyses.mixes:
+        mix = analyses.mixes[analyses.mapper]
+        steps += [] if mix.obstacles == {} else mix.warnings[:1] if mix.obstacles is None else []
+        obstacles = mix.obstacles or {}
+    elif FINAL in analyses.sources and findings.doubt_board(analyses):
+        draw = scope.suggest_step("rounds", "the Rounds page", "sample", "ROUND", "--per-system", "100", number=100)
+        steps.append(Message("Finish the random round, or draw one ", BY_WAY_OF, draw, "."))
+    return steps + [Message(f"No corrected figure for {list_some(names)}. ", why) for why, names in obstacles.items()]
 
 
 def render_report(report: Report) -> str:
     style = (settings.TEMPLATES_FOLDER / "report" / "report.css").read_text(encoding="utf-8")
-    return render_to_string("report/report.html", {"report": report, "style": style})
+    sections = [*report.sections, Section("Methods", paragraphs=report.methods)]
+    numbered = list(zip(sections, accumulate((len(each.tables) for each in sections), initial=0), strict=False))
+    return render_to_string(
+        "report/report.html", {"report": report, "sections": numbered, "style": style, "synthetic": SYNTHETIC}
+    )
 
 
-def write_assets(report: Report, folder: Path) -> list[Path]:
-    """Each table as CSV and LaTeX, each chart as SVG, and the methods as text."""
-    tables = [table for section in report.sections for table in section.tables]
-    charts = [chart for section in report.sections for chart in section.charts]
-    names = safe_file_names(list(dict.fromkeys([*(table.name for table in tables), *(chart.name for chart in charts)])))
-    texts = {"methods.txt": "\n\n".join(report.methods) + "\n"}
+def write_assets(report: Report, folder: Path, ending: str = "") -> list[Path]:
+    """Each table as CSV and LaTeX, each chart as SVG, the prose as text and the figures as JSON.
+
+    `ending` is added to every file's name.
+    """
+    sections = [*report.sections, report.extra]
+    tables = [table for section in sections for table in section.tables]
+    charts = [chart for section in sections for chart in section.charts]
+    stems = ["results", "methods", "figures", *(table.name for table in tables), *(chart.name for chart in charts)]
+    safe = safe_file_names([stem + ending for stem in stems])
+    names = {stem: safe[stem + ending] for stem in stems}
+    results = [text for section in report.sections for text in filter(None, [section.caution, *section.paragraphs])]
+    texts = {
+        f"{names[stem]}.txt": "\n\n".join([f"{stem.capitalize()}: {report.study.name}, {report.coverage}", *paragraphs])
+        + "\n"
+        for stem, paragraphs in (("results", results), ("methods", report.methods))
+    }
+    texts[f"{names['figures']}.json"] = write_json(report.figures) + "\n"
     texts |= {f"{names[table.name]}.tex": write_latex(table) for table in tables}
     texts |= {f"{names[chart.name]}.svg": chart.svg for chart in charts}
     for name, text in texts.items():
         write_text(folder / name, text)
     sheets = {folder / f"{names[table.name]}.csv": table for table in tables}
     for path, table in sheets.items():
-        write_csv(table, path)
+        write_csv(table, path, {"Labels": table.labels, "Scope": report.coverage})
     return [*(folder / name for name in texts), *sheets]

@@ -1,26 +1,30 @@
 """The methods paragraphs. Each sentence is built from the study's records, and left out if it did not happen."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
-from django.db.models import Count, Exists, OuterRef
 
-from annotation.labels import FAILED, Ledger, State
-from annotation.models import Decision, Import, Rater, Rating, Round, Standing
+from annotation.labels import Ledger, State
+from annotation.labels.columns import Mask
+from annotation.models import Import, Rater, Round, Standing
 from annotation.text import count_of, join_words
 from mapping.mappers.prompts import DEFAULT_TEMPLATE
 from mapping.mappers.status import describe_local
 from mapping.models import Mapper, Schema
-from scoring.analyses.scope import Scope, describe_kept
+from scoring.analyses.scope import describe_kept
 from scoring.archive import hash_study
-from scoring.display.table import write_estimate, write_interval
-from scoring.figures.corrected import Corrected
-from scoring.figures.rows import Figures, Row
+from scoring.figures.differences import ABRIDGED
+from scoring.figures.rows import METHODS, Place, Row, list_some
+from scoring.report.analyses import Analyses, is_adjusted, name_mapper
+from scoring.report.counts import HERE, Counts, count_mapper
+from scoring.stats.panel import FALSE_DISCOVERIES, MIN_RESPONSES
+from scoring.stats.system_gap import PERMUTATIONS
 
+SYNTHETIC = "This study is synthetic: its text is model-written, and its imported labels, people’s too, are simulated."
 _IMPORTED = {
     Import.Blinding.UNKNOWN.value: "their blinding is unknown",
     Import.Blinding.BLIND.value: "they were declared blind, which the software could not check",
@@ -33,224 +37,338 @@ _SCHEMAS = {
 }
 _LEFT_OUT = {
     Standing.UNBLINDED.value: "given by a lead after seeing systems, gold or labels",
-    Standing.INFORMED.value: "given after seeing the response's other labels",
+    Standing.INFORMED.value: "given after seeing other raters’ labels",
     Standing.SURPLUS.value: "beyond the number asked for",
     Standing.PRACTICE.value: "given in practice",
 }
+_SETTLED = {
+    State.UNANIMOUS.words: "by unanimity",
+    State.MAJORITY.words: "by majority",
+    State.SINGLE_CODER.words: "from a single coder",
+    State.DECISION.words: "by decision",
+}
 
 
-def describe_data(ledger: Ledger) -> list[str]:
-    responses, codebook = ledger.responses, ledger.codebook
-    items = count_of(len(responses.item.present()), "item")
-    cases = count_of(len(responses.case.present()), "case")
-    sentences = ["This study is synthetic: its text is model-written and its imported labels are simulated."]
-    sentences *= ledger.study.synthetic
-    if codebook.subject == "prompt":
-        sentences.append(f"The study coded the prompts of {items} in {cases}.")
+def write_methods(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[str]:
+    """`shown` is the rows of the report's tables."""
+    ledger, within = analyses.ledger, analyses.scope.within
+    paragraphs = [
+        _describe_data(analyses, counts),
+        _describe_sampling(analyses, counts),
+        _describe_coding(analyses, counts) + _describe_finals(analyses, counts),
+        *(describe_mapper(ledger, mapper, within) for mapper in analyses.mappers.values()),
+        _describe_choice(counts) + _describe_audit(analyses, counts, shown),
+        _describe_scores(analyses, counts),
+        _describe_estimators(analyses, shown),
+        _describe_intervals(analyses, shown),
+        [
+            f"The analysis used Adjudica {version('adjudica')}.",
+            f"The whole study’s archive has the SHA-256 content hash {hash_study(ledger.study)}.",
+        ],
+    ]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def describe_size(analyses: Analyses, counts: Counts) -> str:
+    cases = f" in {count_of(counts.cases, 'case')}" * (counts.cases < counts.items)
+    if analyses.noun == "prompt":
+        return count_of(counts.responses, "prompt") + cases
+    under = f" under {counts.conditions:,} conditions" * (counts.conditions > 1)
+    systems = count_of(counts.systems, "system")
+    return f"{count_of(counts.responses, 'response')} of {systems}{under} to {count_of(counts.items, 'item')}{cases}"
+
+
+def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
+    ledger, scope, codebook = analyses.ledger, analyses.scope, analyses.ledger.codebook
+    sentences = [SYNTHETIC] * ledger.study.synthetic
+    size, splits = describe_size(analyses, counts), ledger.responses.split_names
+    if scope.split is not None:
+        sentences.append(f"The split {scope.split} holds {size}. Counts and figures are for that split alone.")
     else:
-        conditions = len(responses.condition.names)
-        under = f" under {conditions} conditions" if conditions > 1 else ""
-        systems = count_of(len(responses.system.names), "system")
-        sentences.append(
-            f"The study holds {count_of(len(responses), 'response')} of {systems}{under} to {items} in {cases}."
-        )
-    if failed := int(responses.failed.sum()):
-        sentences.append(f"Failed generations ({failed:,}) were not rated and count as wrong.")
-    scored = codebook.primary
-    labels = join_words([label.title for label in scored.labels])
-    others = f", and {count_of(len(codebook.fields) - 1, 'other field')}" if len(codebook.fields) > 1 else ""
+        pooled = f" Its {len(splits):,} splits ({list_some(splits)}) are pooled." * (len(splits) > 1)
+        sentences.append(f"The study holds {size}.{pooled}")
+    if counts.failed_generations:
+        sentences.append(f"Failed generations ({counts.failed_generations:,}) were not rated, and count as no answer.")
+    labels = "; ".join(label.title for label in scope.field.labels)
+    others = f", and {count_of(len(codebook.fields) - 1, 'other field')}" * (len(codebook.fields) > 1)
     sentences.append(
-        f"The codebook (version {ledger.version.number}) has the {scored.scale} field {scored.key} ({labels}){others}."
+        f"The codebook (version {ledger.version.number}) has the {scope.field.scale} field {scope.field.key} "
+        f"({labels}){others}."
     )
+    changes = []
     for field in codebook.fields:
         if set_aside := ledger.count_set_aside(field):
-            sentences.append(f"Labels of {field.key} made with other label codes were set aside ({set_aside}).")
-        sentences += describe_kept(ledger, field)
-    return sentences
+            changes.append(f"Labels of {field.key} made with other label codes were set aside ({set_aside}).")
+        changes += describe_kept(ledger, field)
+    return (
+        sentences
+        + changes
+        + ["Those changes to the codebook are counted over all splits."] * bool(changes and scope.split)
+    )
 
 
-def describe_sampling(ledger: Ledger) -> list[str]:
-    sentences, has_gold = [], bool(any(ledger.responses.gold.present()))
-    for round in ledger.rounds:
-        size = count_of(int(ledger.picked(round).sum()), "response")
+def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
+    sentences, noun = [], analyses.noun
+    for round in (round for round in analyses.ledger.rounds if round.name in counts.rounds):
+        size = count_of(counts.rounds[round.name], noun) + " of this split" * (analyses.scope.split is not None)
         if round.purpose == Round.Purpose.PRACTICE:
             mark = f", with a pass mark of {round.pass_mark:.0%}" if round.pass_mark else ""
             sentences.append(f"A practice round of {size} was set{mark}.")
             continue
-        how = (
-            "; then ".join(_describe_draw(draw, has_gold) for draw in round.draws) or "not known to be drawn at random"
+        draws = [_describe_draw(analyses, draw) for draw in round.draws]
+        waves = f"in {len(draws)} waves: " * (len(draws) > 1)
+        how = waves + "; then ".join(draws) or "not known to be drawn at random"
+        sentences.append(f"The round “{round.name}” holds {size} ({how}).")
+        sentences += [] if round.source_id else [_describe_demand(analyses, round)]
+        sentences += ["It was used to tune a mapper."] * round.tuning
+    if counts.pending:
+        sentences.append(
+            f"The latest wave ({count_of(counts.pending, noun)}) was still being coded, so design-weighted and "
+            "corrected figures rest on the finished waves alone."
         )
-        rule = "" if round.coders == 1 else f", settling by {round.rule}"
-        asks = "" if round.source_id else f", and asks for {count_of(round.coders, 'rating')} of each{rule}"
-        tuning = " It was used to tune a mapper." * round.tuning
-        sentences.append(f"The round “{round.name}” holds {size} ({how}){asks}.{tuning}")
     return sentences
 
 
-def _describe_draw(draw: dict[str, Any], has_gold: bool) -> str:
-    mapper = draw.get("mapper")
-    by_mapper = f"gold × whether {mapper} gave gold" if has_gold else f"the label that {mapper} gave"
-    strata = [*([by_mapper] if mapper else []), *draw.get("by", [])]
+def _describe_demand(analyses: Analyses, round: Round) -> str:
+    ratings, share = count_of(round.coders, "independent rating"), f"{100 * (round.share or 0):g}%"
+    rule = f", settled by {round.rule} or else by adjudication" * (round.coders > 1)
+    if round.confirm:
+        return (
+            f"It used two-phase coding: each {analyses.noun} went to one coder, and was given {ratings} if that coder "
+            f"differed from {analyses.name(round.mapper)} or if it was in a share of {share} marked at random "
+            f"beforehand{rule}. Coders were not told which."
+        )
+    if round.overlap:
+        return f"It asked for one rating of each {analyses.noun}, and for {ratings} of a random {share}{rule}."
+    return f"It asked for {ratings} of each{rule}."
+
+
+def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
+    name, responses = analyses.name, analyses.ledger.responses
+    mapper = name(draw.get("mapper", ""))
+    by_mapper = (
+        f"gold label × whether {mapper} matched it"
+        if any(responses.gold.present())
+        else f"the label that {mapper} gave"
+    )
+    strata, sampled = [by_mapper] * bool(mapper) + draw.get("by", []), bool({"size", "per_system", "quotas"} & {*draw})
+    targets = [f"failures of {name(each)}" for each in draw.get("failures_of", [])]
+    targets += [
+        f"disagreements of {join_words([*map(name, each)])}" for each in filter(None, [draw.get("disagreement_of")])
+    ]
+    each = " for each system" + " and condition" * any(responses.condition.names) if analyses.noun != "prompt" else ""
     if draw.get("declared"):
-        words = "declared on import to be a random sample of each system"
-    elif targets := [
-        *(f"failures of {name}" for name in draw.get("failures_of", [])),
-        *([f"disagreements of {join_words(draw['disagreement_of'])}"] if "disagreement_of" in draw else []),
-    ]:
+        words = f"declared on import to be a random sample{each}"
+    elif targets:
         words = f"targeted at {join_words(targets)}"
-    elif "per_system" in draw:
-        words = f"{draw['per_system']:,} drawn at random for each system and condition"
+    elif "quotas" in draw:
+        sizes = list_some(f"{number:,} for {Place(*place).name}" for *place, number in draw["quotas"])
+        words = "drawn at random, without replacement" + f": {sizes}" * (analyses.scope.split is None)
+    elif sampled:  # the number that was asked for is the whole study's
+        number = f"{draw.get('per_system') or draw.get('size'):,} " * (analyses.scope.split is None)
+        words = f"{number}drawn at random{each * ('per_system' in draw)}, without replacement"
     else:
-        words = f"{draw['size']:,} drawn at random" if "size" in draw else "all that were eligible"
-    sampled = "size" in draw or "per_system" in draw
-    where = join_words([f"{name} is {value}" for name, value in draw.get("where", {}).items()])
-    parts = [f"where {where}" * bool(where), f"stratified by {join_words(strata)}" * bool(strata)]
+        words = "all that were eligible"
+    where = join_words([f"{key} is {value}" for key, value in draw.get("where", {}).items()])
+    parts = [
+        f"where {where}" * bool(where),
+        f"stratified by {join_words(strata)}" * bool(strata and (sampled or "declared" in draw)),
+    ]
     parts.append(f"plus any that {mapper} had not labelled" * bool(sampled and mapper))
     return ", ".join(filter(None, [words, *parts, f"seed {draw.get('seed')}" * sampled]))
 
 
-def describe_coding(ledger: Ledger) -> list[str]:
-    ratings = Rating.objects.filter(rater__study=ledger.study, rater__kind=Rater.Kind.CODER)
-    origins = dict(ratings.values_list("id", "source__blinding").iterator())
-    counts: Counter[str | None] = Counter()
-    people: dict[str | None, set[int]] = {}
-    given = ledger.sparse_labels(ledger.codebook.fields, ledger.coders)
-    for coder, rating in np.unique(np.array([given.raters, given.rating_ids])[:, given.values >= 0], axis=1).T.tolist():
-        counts[origins[rating]] += 1
-        people.setdefault(origins[rating], set()).add(coder)
-    sentences = [] if counts else [f"No coder's rating is {'in use' if ledger.coders else 'on record'}."]
-    for blinding, count in counts.items():
-        rated, coders = count_of(count, "rating"), count_of(len(people[blinding]), "coder")
-        if blinding:
-            sentences.append(f"Labels were imported for {coders} ({rated}); {_IMPORTED[blinding]}.")
-        else:
-            sentences.append(
-                f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown the system, "
-                "condition, gold label or any other rater's label. "
-                "A response's style can still give its system away."
-            )
-    others = (
-        ratings.exclude(standing=Standing.INDEPENDENT)
-        .values_list("standing")
-        .annotate(Count("id"))
-        .order_by("standing")
-    )
-    if left_out := [f"{count_of(count, 'rating')} {_LEFT_OUT[standing]}" for standing, count in others]:
+def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
+    sentences = [] if counts.ratings else ["No coder’s rating is in use."]
+    for origin, work in counts.ratings.items():
+        rated, coders = count_of(work.count, "rating"), count_of(work.people, "coder")
+        if origin != HERE:
+            sentences.append(f"Labels were imported for {coders} ({rated}); {_IMPORTED[origin]}.")
+            continue
+        hidden = "the system, condition, gold label or " * (analyses.noun != "prompt")
+        sentences.append(
+            f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown {hidden}"
+            "any other rater’s label."
+        )
+    if left_out := [f"{count_of(n, 'rating')} {_LEFT_OUT[why]}" for why, n in counts.ratings_left_out.items()]:
         sentences.append(f"Left out of agreement and final labels: {join_words(left_out)}.")
-    return sentences
-
-
-def describe_finals(ledger: Ledger) -> list[str]:
-    finals = ledger.finals(ledger.codebook.primary)
-    states = Counter(finals.states.tolist())
-    ways = {
-        State.UNANIMOUS: "by unanimity",
-        State.MAJORITY: "by majority",
-        State.SINGLE_CODER: "from a single coder",
-        State.DECISION: "by decision",
-    }
-    settled = [f"{states[state]:,} {words}" for state, words in ways.items() if states[state]]
-    total = count_of(sum(states[state] for state in ways), "response")
-    sentences = [f"Final labels cover {total}: {join_words(settled)}." if settled else "There are no final labels."]
-    own = Rating.objects.filter(response=OuterRef("response"), rater__member__user=OuterRef("adjudicator"))
-    decisions = Decision.objects.filter(version__study=ledger.study, field=ledger.codebook.primary.key)
-    rows = decisions.annotate(own=Exists(own.exclude(standing=Standing.PRACTICE)))
-    current = set(finals.decision_ids.tolist())
-    made = [
-        row for row in rows.values("id", "source__blinding", "adjudicator", "own", "unblinded") if row["id"] in current
-    ]
-    if here := [row for row in made if not row["source__blinding"]]:
+    confirmed = any(round.confirm and round.name in counts.rounds for round in analyses.ledger.rounds)
+    if confirmed and analyses.between_coders:
         sentences.append(
-            f"Within Adjudica, {count_of(len({row['adjudicator'] for row in here}), 'adjudicator')} made "
-            f"{count_of(len(here), 'decision')}, shown the coders' labels without names "
-            "but not the system or a mapper's label; "
-            f"{sum(row['own'] for row in here):,} concerned a response that the adjudicator had coded, and "
-            f"{sum(row['unblinded'] for row in here):,} came from a lead who had seen systems, gold or labels."
-        )
-    for origin, count in sorted(Counter(row["source__blinding"] for row in made if row["source__blinding"]).items()):
-        sentences.append(f"Decisions were imported for {count_of(count, 'response')}; {_IMPORTED[origin]}.")
-    if states[State.DISPUTED] or states[State.WAITING]:
-        sentences.append(
-            f"Open disputes: {states[State.DISPUTED]:,}; still waiting for coders: {states[State.WAITING]:,}."
+            "Of two-phase coding, agreement between coders uses only the share that was marked at random, "
+            "since the other second ratings were asked for because of what the first coder said."
         )
     return sentences
 
 
-def describe_mapper(ledger: Ledger, rater: Rater) -> list[str]:
-    labels = ledger.labels(rater, ledger.codebook.primary)[~ledger.responses.failed]
-    title, mapper = ledger.title(rater), Mapper.objects.filter(rater=rater).first()
-    covered = (
-        f"It labelled {(labels >= 0).sum():,} of {len(labels):,} responses and failed on {(labels == FAILED).sum():,}."
-    )
-    if aside := ledger.count_set_aside(ledger.codebook.primary, [rater]):
-        covered += f" That leaves out {aside} made with other label codes."
-    if not mapper:
+def _describe_finals(analyses: Analyses, counts: Counts) -> list[str]:
+    noun, sentences = analyses.noun, []
+    if settled := [f"{count:,} {_SETTLED[way]}" for way, count in counts.final_labels.items()]:
+        total = count_of(sum(counts.final_labels.values()), noun)
+        sentences.append(f"Final labels of {analyses.scope.field.key} cover {total}: {join_words(settled)}.")
+    for origin, work in counts.decisions.items():
+        if origin != HERE:
+            sentences.append(f"Decisions were imported for {count_of(work.count, noun)}; {_IMPORTED[origin]}.")
+            continue
+        sentences.append(
+            f"Within Adjudica, {count_of(work.people, 'adjudicator')} made {count_of(work.count, 'decision')}, shown "
+            f"the coders’ labels without names but not {'the system or ' * (noun != 'prompt')}a mapper’s label; "
+            f"{counts.decisions_on_own_ratings:,} concerned a {noun} that the adjudicator had coded, and "
+            f"{counts.decisions_unblinded:,} came from a lead who had seen systems, gold or labels."
+        )
+    unsettled = {"in dispute": counts.open_disputes, "short of ratings": counts.waiting}
+    if parts := [f"{count_of(count, noun)} {why}" for why, count in unsettled.items() if count]:
+        sentences.append(f"There was no final label for {join_words(parts)}.")
+    return sentences
+
+
+def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
+    counts = count_mapper(ledger, rater, np.ones(len(ledger.responses), bool) if within is None else within)
+    name, noun = name_mapper(ledger, ledger.title(rater)), ledger.codebook.subject
+    fields = join_words(counts.fields) if len(counts.fields) <= 6 else f"{len(counts.fields):,} fields"
+    on = f" on {fields}" * (len(ledger.codebook.fields) > 1)
+    on += ", each where it applies" * any(ledger.codebook.field(key).only for key in counts.fields)
+    failed = f", and failed on {counts.failed:,}" * bool(counts.failed)
+    covered = f"It labelled {counts.labelled:,} of {count_of(counts.asked, noun)}{on}{failed}."
+    if not (mapper := Mapper.objects.filter(rater=rater).first()):
         return [
-            f"The labels of the mapper {title} were imported; its model, prompt and blinding are not on record.",
+            f"The labels of the mapper {name} were imported; its model, prompt and blinding are not on record.",
             covered,
         ]
     if mapper.kind != Mapper.Kind.LLM:
-        first, *rest = describe_local(mapper)
-        return [f"The mapper {title} was {first}", *rest, f"The hash of its settings is {mapper.hash[:12]}.", covered]
+        first, *rest = describe_local(mapper, partial(name_mapper, ledger))
+        return [f"The mapper {name} was {first}", *rest, f"The hash of its settings is {mapper.hash[:12]}.", covered]
     answered = mapper.calls.exclude(model="").order_by("model").values_list("model", flat=True).distinct()
     parameters = join_words([f"{key} {value}" for key, value in mapper.parameters.items()]) or "default parameters"
-    return [
-        f"The mapper {title} was {mapper.model} at {urlsplit(mapper.endpoint).hostname}, with {parameters} "
+    examples = mapper.examples
+    held = "the codebook, what coders see and worked examples" if examples else "the codebook and what coders see"
+    sentences = [
+        f"The mapper {name} was {mapper.model} at {urlsplit(mapper.endpoint).hostname}, with {parameters} "
         f"(answering as {join_words(list(answered)) or 'no named model'}; "
         f"hash of prompt and settings {mapper.hash[:12]}).",
-        "Its prompt was Adjudica's default, which holds the codebook and what coders see, and nothing else."
+        f"Its prompt was Adjudica's default, which holds {held}, and nothing else."
         if mapper.template == DEFAULT_TEMPLATE
-        else "Its prompt was the authors' own, into which Adjudica could put only the codebook and what coders see.",
+        else f"Its prompt was the authors' own, into which Adjudica could put only {held}.",
+    ]
+    if examples:
+        rounds = join_words(sorted({f"“{example.round.name}”" for example in examples}))
+        sentences.append(
+            f"It was shown {count_of(len(examples), 'worked example')} (few-shot) from the tuning in {rounds}, "
+            f"blinded like any other {noun} and with the final label; its agreement with people leaves those out."
+        )
+    return [
+        *sentences,
         f"It was asked for JSON {_SCHEMAS[mapper.schema]}, and every reply was checked against the codebook.",
         covered,
     ]
 
 
-def describe_agreement(who: str, figures: Figures) -> list[str]:
-    if not (raw := figures["agreement"]).n:
+def _describe_choice(counts: Counts) -> list[str]:
+    """A reader should know that there were others to choose from."""
+    others = counts.other_mappers
+    return [f"The study also holds labels from {count_of(others, 'other mapper')}, not reported here."] * bool(others)
+
+
+def _describe_audit(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[str]:
+    names, noun, sentences = {row.key.name for row in shown}, analyses.noun, []
+    checked = [audit for title, audit in analyses.audits.items() if analyses.check(title)]
+    tuned = f"the {count_of(counts.tuning, noun)} used to tune a mapper"
+    for audit in checked if counts.tuning else ():
+        verb = "could not leave out" if audit.sample.tuned else "leaves out"
+        sentences.append(f"The audit of {analyses.name(audit.sample.title)} {verb} {tuned}.")
+    if "system_gap" in names:
+        sentences.append(
+            f"Whether a mapper’s error rate differs between systems was tested by {PERMUTATIONS:,} permutations of "
+            "the systems’ names within cases."
+        )
+    if "held_out_coder" in names:
+        sentences.append(
+            "In the held-out comparison, each coder in turn and the mapper were set against the label on which two or "
+            "more other coders all agreed."
+        )
+    if "alt_test_winning_rate" in names:
+        sentences.append(
+            f"The alternative annotator test (Calderon, Reichart and Dror 2025) used ε = {checked[0].coders.epsilon}, "
+            f"coders with at least {MIN_RESPONSES} shared {noun}s, and the Benjamini–Yekutieli procedure at "
+            f"{FALSE_DISCOVERIES}; it takes no account of cases or design weights."
+        )
+    if "weighted_kappa" in names:
+        sentences.append("Weighted kappa and AC2 use quadratic weights.")
+    return sentences
+
+
+def _describe_scores(analyses: Analyses, counts: Counts) -> list[str]:
+    if not analyses.board:
         return []
-
-    def spell(row: Row) -> str:
-        return write_estimate(row, row.unit, "95% CI ")
-
-    chance = figures.find("cohen_kappa") or figures["alpha"]
-    sentence = (
-        f"Raw agreement {who} was {spell(raw)} on {raw.n:,} responses, "
-        f"with {chance.title} {spell(chance)} and Gwet's AC1 {spell(figures['ac1'])}"
-    )
-    if (weighted := figures.under("weighted").find("agreement")) and weighted.value is not None:
-        sentence += f"; weighted by the sampling design, raw agreement was {spell(weighted)}"
-    if len(bounds := figures.find_bounds(raw)) < 2:
-        return [f"{sentence}."]
-    return [
-        f"{sentence}.",
-        f"That leaves out {count_of(bounds[0].n - raw.n, 'open dispute')}; once they are decided, "
-        f"raw agreement will be from {write_interval(bounds[0].value, bounds[1].value, 'share')}.",
-    ]
-
-
-def describe_analysis(scope: Scope, corrections: Iterable[Corrected]) -> list[str]:
+    scope, gold = analyses.scope, analyses.scope.gold
     sentences = [
-        f"Intervals are 95% percentile intervals from {scope.design.resamples:,} resamples of cases "
-        f"(seed {scope.design.seed}), "
-        "or exact bounds where every resample agrees. Those of design-weighted shares are widened to allow for an "
-        "event that the sample missed."
+        f"Accuracy is the share of {analyses.noun}s whose label is accepted by gold; no answer counts as wrong. "
+        f"Macro-F1 averages over all {len(scope.field.codes)} labels; one that is never gold or given counts 0."
     ]
-    if scope.split:
-        sentences.insert(
-            0, f"Scores and agreement are for the split {scope.split}; the counts above are for the whole study."
-        )
-    scores = [three.corrected for each in corrections for three in each.boards["accuracy"].systems]
-    if any(row.value is not None for row in scores):
+    if (gold.sets.sum(axis=1) > 1)[gold.kinds[gold.given & scope.within]].any():
+        sentences.append("Where gold accepts several labels, the one nearest the label given is taken.")
+    if counts.without_gold:
+        sentences.append(f"Scores leave out {count_of(counts.without_gold, analyses.noun)} without gold.")
+    return sentences + [f"{each.title}: {each.meaning}" for each in analyses.statistics[2:] if each.meaning]
+
+
+def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
+    noun, sentences, sample = analyses.noun, [], analyses.scope.read_sample(analyses.scope.field)
+    corrected = any(map(analyses.count_corrected, analyses.corrections)) or any(
+        m.corrected for m in analyses.mixes.values()
+    )
+    if corrected and analyses.coded_in_full:
+        return [f"As people coded every {noun}, a corrected figure is simply the one from their final labels."]
+    if corrected or any(row.basis == "sample" or "weighted" in row.key.under for row in shown):
         sentences.append(
-            "Corrected scores add the design-weighted difference between final and mapper labels to the "
-            "mapper's table, taking final labels as right; their intervals are analytic, "
-            "with an allowance for errors that the sample missed, so their widths cannot be compared with those of "
-            "the resampled people-only scores."
+            f"Design-weighted figures weight a sampled {noun} by the inverse of its stratum’s sampling fraction (N/n)."
         )
-    if any(row.value is not None and row.complete for row in scores):
+        random = [r for r in analyses.ledger.rounds if r.purpose == Round.Purpose.RANDOM and not r.tuning]
+        if sum(len(round.draws) for round in random) > 1:
+            sentences.append(
+                "Finished random draws were merged: their strata were crossed, and the weights recomputed."
+            )
+        if sample.collapsed:
+            sentences.append("Strata with fewer than two sampled were collapsed with the nearest of the same system.")
+        if (sample.targeted & analyses.coded & analyses.scope.within).any():
+            sentences.append(
+                f"A {noun} that was coded for a reason other than chance is a certainty unit, of weight 1."
+            )
+    if corrected:
         sentences.append(
-            "A system that people coded in full takes their score as its corrected one, with its interval."
+            f"Corrected figures use a stratified difference estimator: to the mapper’s counts over all {noun}s it adds "
+            "the design-weighted differences between people’s final labels and the mapper’s in the sample, taking "
+            "final labels as right."
         )
-    archive = f"The study's archive has the SHA-256 content hash {hash_study(scope.ledger.study)}."
-    return [*sentences, f"The analysis used Adjudica {version('adjudica')}.", archive]
+    if any(row.worth is not None for row in shown):
+        sentences.append(
+            "The worth of a sample is the size of a simple random sample, coded by people alone, that would give as "
+            "narrow an interval for these items."
+        )
+    return sentences
+
+
+def _describe_intervals(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
+    bounded, noun = [row for row in shown if row.low is not None], analyses.noun
+    targets, sentences = {row.target for row in bounded}, []
+    if "new_cases" in targets:
+        sentences.append(
+            "Intervals are 95% confidence intervals. Those for new cases treat the cases as a sample from a larger "
+            f"population, with the case as the sampling unit, so that {noun}s of one case are not taken as independent."
+        )
+    if "these_items" in targets:
+        sentences.append(
+            f"Those for these items treat these very {noun}s as a finite population, and are about what people would "
+            "have found had they coded them all; where they did, the figure is exact."
+        )
+    used = {row.method for row in bounded} | {"second_looks" for row in shown if row.second_looks}
+    sentences += [sentence for method, sentence in METHODS.items() if method in used]
+    if used & {"bootstrap", "widened_bootstrap"}:
+        sentences.append(f"Resampling used the seed {analyses.scope.design.seed}.")
+    if any(map(is_adjusted, bounded)):
+        families = {row.key.about[0] for row in bounded if row.key.under == ("difference",)}
+        which = "pairs of systems, and apart from them for pairs of conditions" if len(families) > 1 else "pairs"
+        sentences.append(f"Intervals for differences in accuracy are adjusted for the number of {which} (Bonferroni).")
+    if any(analyses.compare(source).abridged for source in analyses.compared):
+        sentences.append(ABRIDGED)
+    return sentences

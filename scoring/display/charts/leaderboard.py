@@ -27,7 +27,7 @@ class _Axis:
         return round(self.left + (value - self.low) / (self.high - self.low) * (WIDTH - RIGHT - self.left), 1)
 
 
-def draw_leaderboard(board: Leaderboard) -> str:
+def draw_leaderboard(board: Leaderboard, note: str = "") -> str:
     """Standalone SVG of one statistic, highest first.
 
     Colours are attributes, which a page's CSS overrides through the classes ink, soft, grid, raw and corrected.
@@ -41,11 +41,15 @@ def draw_leaderboard(board: Leaderboard) -> str:
         parts.append(_draw_system(system, lines, axis, TOP + STEP * (index + 0.5)))
     caption = f"{title}, with 95% intervals for new cases"
     parts.append(_write(caption, (axis.left + WIDTH - RIGHT) / 2, bottom + 38, "soft", "middle"))
-    size = f'viewBox="0 0 {WIDTH} {bottom + 48}" width="{WIDTH}" height="{bottom + 48}"'
+    height = bottom + 48
+    for line in textwrap.wrap(note, 130):
+        height += 16
+        parts.append(_write(line, WIDTH / 2, height - 10, "soft", "middle"))
+    size = f'viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" height="{height}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="leaderboard-plot" role="img" {size} '
         f'font-family="system-ui, Helvetica, Arial, sans-serif" font-size="12">'
-        f"<title>{escape_xml(caption)}: mapper only and corrected</title>{''.join(parts)}</svg>"
+        f"<title>{escape_xml(caption)}: mapper only and corrected. {escape_xml(note)}</title>{''.join(parts)}</svg>"
     )
 
 

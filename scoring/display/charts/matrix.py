@@ -1,5 +1,6 @@
 """A confusion matrix as standalone SVG."""
 
+import textwrap
 from collections.abc import Sequence
 
 from scoring.display.charts.leaderboard import COLOURS, escape_xml
@@ -15,6 +16,7 @@ def draw_matrix(
     counts: Sequence[Sequence[float]],
     *,
     shares: bool = False,
+    note: str = "",
 ) -> str:
     """`sides` names the rows and the columns. A cell's shade is its share of its row; with `shares`, so is its text."""
     rows, columns = (
@@ -44,11 +46,14 @@ def draw_matrix(
             box = f'x="{x}" y="{y}" width="{CELL}" height="{ROW}"'
             parts.append(f'<rect {box} fill="{colour}" fill-opacity="{shade:.2f}" stroke="{COLOURS["grid"]}"/>')
             parts.append(_write(text, x + CELL // 2, y + 17, 'text-anchor="middle"'))
+    for line in textwrap.wrap(note, round(width / 5.6)):
+        height += 14
+        parts.append(_write(line, 0, height - 3, f'font-size="10" fill="{COLOURS["soft"]}"'))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" viewBox="0 0 {width} {height}" width="{width}" '
         f'height="{height}" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="12" '
         f'fill="{COLOURS["ink"]}">'
-        f"<title>{escape_xml(title)}</title>{''.join(parts)}</svg>"
+        f"<title>{escape_xml(f'{title}. {note}')}</title>{''.join(parts)}</svg>"
     )
 
 

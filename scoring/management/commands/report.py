@@ -14,15 +14,27 @@ from scoring.report import ReportOptions, build_report, render_report, write_ass
 
 
 class Command(command.Command):
-    help = "Write one self-contained HTML report, with a methods section. It holds no patient text or coder's name."
+    help = (
+        "Write a draft results section, with its methods, as one HTML file. It holds no patient text or coder's name."
+    )
     example = "adjudica report triage --output report.html --assets paper"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         command.add_study(parser)
         add = parser.add_argument
         add("--output", required=True, type=Path, metavar="FILE.html")
-        add("--assets", type=Path, metavar="FOLDER", help="also write tables as CSV and LaTeX, and figures as SVG")
-        add("--mappers", type=command.comma_list, metavar="A,B", help="default: the newest version of each")
+        add(
+            "--assets",
+            type=Path,
+            metavar="FOLDER",
+            help="also write tables as CSV and LaTeX, charts as SVG, and figures as JSON",
+        )
+        add(
+            "--mappers",
+            type=command.comma_list,
+            metavar="A,B",
+            help="default: the one that the audit sample was drawn for",
+        )
         add("--split", help="only the items of this split")
         add("--names", action="store_true", help="show coders' names")
         add("--examples", action="store_true", help="quote some responses that a mapper got wrong, with their prompts")
@@ -46,3 +58,5 @@ class Command(command.Command):
         self.say(f"Wrote {output}.")
         if assets:
             self.say(f"Wrote {len(written)} files to {assets}.")
+        for step in report.remaining:
+            self.say(f"Still to do: {step}")

@@ -70,7 +70,7 @@ def test_figures_leave_a_tuning_round_out_or_say_that_they_could_not(tuned, run)
     assert (read(*audit)[0]["n"], read(*audit)[0]["value"]) == (len(unseen), pytest.approx(sum(unseen) / len(unseen)))
     known = sum(tuned.truth[r] in r.item.gold for r in tuned.pilot)
     assert read(*score)[0]["value"] == pytest.approx((known + 80 * sum(unseen) / len(unseen)) / 120)
-    assert "The audit leaves out the 40 responses" in methods()
+    assert "The audit of new leaves out the 40 responses" in methods()
 
 
 def test_a_mapper_that_has_labelled_only_the_tuning_round_is_told_so(tuned, run):

@@ -1,7 +1,5 @@
 import pytest
 
-from scoring.display.table import write_content
-from scoring.report import ReportOptions, build_report
 from tests.scoring.corrected.studies import Known
 from tests.scoring.reading import Figures
 
@@ -15,14 +13,6 @@ def import_errors(run, folder, known, skip=()):
         "item,system,ann\n" + "".join(f"{r.item.key},{r.system},{code}\n" for r, code in wrong)
     )
     run("import", "trial", file, "--coder", "ann=ann")
-
-
-def read_tables(report):
-    return {
-        table.name: [[write_content(cell.content) for cell in line] for line in table.lines]
-        for section in report.sections
-        for table in section.tables
-    }
 
 
 def test_errors_hunted_down_after_the_draw_do_not_count_twice(run, tmp_path):
@@ -55,21 +45,6 @@ def test_a_count_shared_by_systems_is_not_read_as_their_total(run):
     assert "For each of them: The round is unfinished: coding is still due on 40" in Figures(run, *CORRECT).warnings
 
 
-def test_a_report_bounds_open_disputes_and_gives_differences_in_points():
-    known = Known()
-    round = known.draw(coders=2, per_system=40)
-    known.code(round)
-    known.code(round, "bob", skip=2)
-    known.rate("bob", dict.fromkeys(known.picks(round)[:2], "NO_ANSWER"), round=round)
-    report = build_report(known.study, ReportOptions())
-    tables, methods = read_tables(report), " ".join(report.methods)
-    alpha = next(row for row in tables["accuracy-gpt"] if row[0][0] == "alpha")
-    assert alpha[1][0] == "38" and alpha[-1][0] == "bounds only" and " to " in alpha[-1][1]
-    assert tables["pairs-gpt"][0][2][0] == "+30.0"
-    assert len(tables["audit-bounds-gpt"]) == 4
-    assert "That leaves out 2 open disputes" in methods and "plus any that gpt@1 had not labelled" in methods
-
-
 def test_without_gold_nothing_is_said_of_gold_or_of_no_disputes(run):
     known = Known(30, gold=lambda number: [])
     round = known.draw(coders=2, per_system=12)
@@ -78,7 +53,6 @@ def test_without_gold_nothing_is_said_of_gold_or_of_no_disputes(run):
     known.rate("bob", dict.fromkeys(known.picks(round)[:1], "NO_ANSWER"), round=round)
     assert Figures(run, "score", "trial").row("accuracy", "alpha")["open_disputes"] is None
     assert "0 responses with gold" in run(*CORRECT)
-    assert "stratified by the label that gpt" in build_report(known.study, ReportOptions()).methods[0]
 
 
 def test_an_audit_does_not_list_labels_that_nobody_used(run):

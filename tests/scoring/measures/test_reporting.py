@@ -29,8 +29,8 @@ def read_tables(study):
 
 def test_the_report_has_the_measures_and_no_scores_from_the_judge(trials):
     tables = read_tables(trials)
-    name, cover, row = tables["measure-process_score-rules-judge"][0]
-    assert (name.name, cover, row.value) == ("rig/alpha", "4 of 5, incomplete", pytest.approx(1.75 / 4))
+    name, counted, total, row = tables["measure-process_score-rules-judge"][0]
+    assert (name.name, counted, total, row.value) == ("rig/alpha", 4, 5, pytest.approx(1.75 / 4))
     for name in ("scores-rules-1", "measure-process_score-rules-judge"):
         assert any("validated" in line[0].name for line in tables[name])
     assert not {"scores-judge-1", "accuracy-judge", "mapper-failures"} & set(tables)
@@ -47,7 +47,7 @@ def test_the_report_of_a_prompt_study_has_its_mix(run, tmp_path):
     (tmp_path / "labels.csv").write_text("item_id,query,task_category\n1,a,Other\n2,b,Other\n3,c,Procedural guidance\n")
     run("create", "caba", "--codebook", "rcq-map")
     run("import", "caba", tmp_path / "labels.csv", "--set", "mapper=gpt")
-    shares = {label: row.value for _, label, row in read_tables(find_study("caba"))["mix-gpt"] if row.value}
+    shares = {label: row.value for label, row in read_tables(find_study("caba"))["shares-1"] if row.value}
     assert shares == pytest.approx({"Other": 2 / 3, "Procedural guidance": 1 / 3})
 
 
