@@ -36,7 +36,7 @@ COMMANDS = {
     "score": "score the systems against gold",
     "mix": "show label shares by group, against a reference mix",
     "cases": "score the systems by turn and on whole cases",
-    "plan": "work out how much more coding a corrected score needs",
+    "plan": "cost the coding that a margin needs, and draw it",
     "export": "write submissions or tables",
     "report": "write a report for a paper",
     "archive": "write a whole study to one file",

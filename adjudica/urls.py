@@ -6,7 +6,7 @@ from django.views.decorators.csrf import csrf_exempt
 from annotation.api import coding, disputes, imports, members, reference, rounds, studies, tokens
 from annotation.api.operations import route
 from mapping.api import mappers
-from scoring.api import changes, downloads, responses, results
+from scoring.api import changes, downloads, plan, responses, results
 from scoring.api.studies import read_study
 
 STUDY = "studies/<str:study>/"
@@ -46,6 +46,7 @@ _API = [
     route(STUDY + "results/score/", "score", get=results.score_systems),
     route(STUDY + "results/corrected/", "corrected", get=results.score_corrected),
     route(STUDY + "results/audit/", "audit", get=results.audit),
+    route(STUDY + "plan/", "plan", get=plan.plan_coding, post=plan.draw_plan),
     route(STUDY + "export/", "export", get=downloads.download_export),
     route(STUDY + "report/", "report", get=downloads.download_report),
     route(STUDY + "archive/", "archive", get=downloads.download_archive),

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from scoring.views import audit, audit_cell, cases, changes, corrected, mix, report, responses, results, studies
+from scoring.views import audit, audit_cell, cases, changes, corrected, mix, plan, report, responses, results, studies
 
 urlpatterns = [
     path("studies/<str:study>/setup/log/", studies.show_log, name="log"),
@@ -10,6 +10,7 @@ urlpatterns = [
     path("studies/<str:study>/responses/", responses.responses, name="responses"),
     path("studies/<str:study>/responses/<str:handle>/", responses.response, name="response"),
     path("studies/<str:study>/results/corrected/", corrected.show_corrected_scores, name="corrected"),
+    path("studies/<str:study>/results/plan/", plan.show_plan, name="plan"),
     path("studies/<str:study>/results/cases/", cases.show_cases, name="cases"),
     path("studies/<str:study>/results/cases/case/", cases.show_case, name="case"),
     path("studies/<str:study>/results/mix/", mix.show_mix, name="mix"),

@@ -44,7 +44,7 @@ WHO_MAY = {
         api-study api-members api-member api-imports api-import api-upload api-responses api-response api-ratings
         api-codebook api-rounds api-round
         api-top-up api-mappers api-runs api-run api-pause api-resume api-agreement api-score api-corrected api-audit
-        mistakes changes api-mistakes api-changes
+        mistakes changes api-mistakes api-changes plan api-plan
         api-export api-report api-archive
     """,
     "operator": "users new-study endpoints",

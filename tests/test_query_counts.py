@@ -12,6 +12,7 @@ from tests.builders import api_client, make_member, make_round, make_study, sign
 
 PAGES = ["", "code/", "adjudicate/", "rounds/", "responses/", "mappers/", "people/", "results/"]
 PAGES += ["results/agreement/", "results/audit/", "results/corrected/", "results/mix/", "results/report/"]
+PAGES += ["results/plan/"]
 PAGES += ["export/", "setup/masking/"]
 CODES = ("home", "visit", "now")
 

@@ -8,9 +8,8 @@ from annotation.access import study_page
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Role
-from annotation.names import pick_mapper
 from scoring.analyses import corrected
-from scoring.analyses.plan import plan_coding, read_margin
+from scoring.analyses.plan import read_margin
 from scoring.analyses.scope import Scope, name_usual_mapper
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
@@ -31,14 +30,13 @@ def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
         "metric": (key := asked.get("metric") or "accuracy"),
         "splits": ledger.responses.split_names,
         "split": asked.get("split", ""),
-        "margin": asked.get("margin") or "5",
     }
     try:
         if mappers:
-            mapper, scope = pick_mapper(ledger.raters, context["mapper"]), Scope(ledger, split=context["split"] or None)
+            scope = Scope(ledger, split=context["split"] or None)
             results = corrected.correct_systems(scope, [context["mapper"]], key, every_pair=asked.get("pairs") == "all")
             context |= _show_board(results, key)
-            context["plan"] = plan_coding(ledger, mapper, read_margin(context["margin"]), key)
+            context["margin"] = f"{read_margin(asked.get('margin') or '5'):g}"
     except Refusal as refusal:
         context["refusal"] = refusal
     return render(request, "results/corrected.html", context, status=400 if "refusal" in context else 200)

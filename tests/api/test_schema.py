@@ -86,6 +86,8 @@ WORKING = {
     "compare_mappers": {"old": "old", "new": "gpt", "unblind": True},
     "score_corrected": {"mapper": "gpt"},
     "audit": {"mapper": "gpt"},
+    "plan_coding": {"mapper": "gpt", "margin": 20},
+    "draw_plan": {"mapper": "gpt", "margin": 20},
     "download_export": {"format": "wide"},
 }
 NAMED = ("add_study", "draw_round")
@@ -129,7 +131,7 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
         schema = schemathesis.openapi.from_dict(session.get(f"{site}/api/v1/schema/").json())
         operations = [result.ok() for result in schema.get_all_operations()]
         # A generated draw may take every response, and leave none for a top-up.
-        operations.sort(key=lambda operation: operation.definition.raw["operationId"] == "draw_round")
+        operations.sort(key=lambda operation: operation.definition.raw["operationId"].startswith("draw_"))
         headers = {"Authorization": f"Bearer {make_token(member.user)}"}
 
         def call(case):

@@ -19,8 +19,9 @@ def test_the_page_shows_figures_plot_verdicts_and_plan(client):
     known.code(known.draw(per_system=150))
     client.force_login(make_member(known.study, "lea", "lead").user)
     page = client.get(URL, {"margin": "2"}).text
-    for words in ("<svg", "100.0%", "confirmed in 0, reversed in 1", "Accuracy to ±2 points", "&lt;b&gt;beta"):
+    for words in ("<svg", "100.0%", "confirmed in 0, reversed in 1", "&lt;b&gt;beta"):
         assert words in page
+    assert "/results/plan/?margin=2&amp;mapper=gpt&amp;metric=accuracy" in page
     assert "<b>beta" not in page
     for query in ({"margin": "x"}, {"metric": "x"}, {"mapper": "ann"}, {"split": "x"}):
         assert client.get(URL, query).status_code == 400
