@@ -52,6 +52,13 @@ def measure(world: World, key: str, system: str, labels: int, draws: int, random
     return Result(alone / spent, float(np.mean((low - 1e-9 <= truth) & (truth <= high + 1e-9))))
 
 
+def measure_systems(world: World, key: str, labels: int, draws: int, seed: int, *, failures: bool) -> list[Result]:
+    return [
+        measure(world, key, system, labels, draws, np.random.default_rng([seed, number]), failures=failures)
+        for number, system in enumerate(world.make(np.random.default_rng(0), 1).truth)
+    ]
+
+
 def narrow(world: World, kept: Bools) -> World:
     """To some of its items, as `sample --where` does."""
 
@@ -126,19 +133,7 @@ def main() -> None:
     for name, world, key in list_populations(Path(folder)):
         for labels in (30, 100):
             found = [
-                [
-                    measure(
-                        world,
-                        key,
-                        system,
-                        labels,
-                        options.draws,
-                        np.random.default_rng([options.seed, n]),
-                        failures=failures,
-                    )
-                    for n, system in enumerate(world.make(np.random.default_rng(0), 1).truth)
-                ]
-                for failures in (False, True)
+                measure_systems(world, key, labels, options.draws, options.seed, failures=f) for f in (False, True)
             ]
             saving, with_failures = (geometric_mean(each.saving for each in own) for own in found)
             parts = ", ".join(f"{each.saving:.2f}" for each in found[0])

@@ -65,7 +65,7 @@ def bound_share(share: ArrayLike, design_size: ArrayLike, units: Units, *, count
 
     `design_size` is from `find_design_size`. A share that `counts` responses has no more trials than those; and with
     few cases, where clustering cannot be estimated, it has one a case. The interval also allows for a kind of case that
-    was never seen, so that it is never narrower for having seen an event.
+    was never seen, so that its upper end is always higher with events than with none.
     """
     cases, effective_cases, responses = map(np.asarray, units)
     trials = np.multiply(design_size, np.minimum(_widen(np.maximum(responses, cases)) / _widen(cases), 1) ** 2)

@@ -7,8 +7,10 @@ from annotation.errors import Refusal
 from benchmarks.coverage import find_misses, measure_world
 from benchmarks.planner import check_forecast
 from benchmarks.worlds import list_worlds, load_xstest, simulate
+from scoring.stats.bootstrap import SecondLooks
 from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
 from scoring.stats.correction_shares import correct_shares
+from scoring.stats.mix import label_share
 from scoring.stats.scores import AnswerKey, accuracy, macro_f1
 
 
@@ -60,6 +62,27 @@ def test_shares_of_a_group_are_corrected_or_refused():
     mapper[19] = -2
     with pytest.raises(Refusal, match="no final label"):
         correct_shares(mapper, final, np.zeros(20, int), 2)
+
+
+def test_corrected_shares_add_up_to_one_where_a_count_goes_negative():
+    """Both sampled responses that the mapper calls 1 are 0, and stand for ten, of which it calls only two 1."""
+    mapper, final = np.array([1, 1] + [0] * 8 + [2] * 10), np.full(20, -1)
+    final[[0, 1, 10, 11]] = [0, 0, 2, 2]
+    shares = correct_shares(mapper, final, np.repeat([0, 1], 10), 3)
+    assert sum(each.value for each in shares) == pytest.approx(1)
+    assert shares[1].value == 0 and all(each.low <= each.value <= each.high for each in shares)
+
+
+def test_the_second_phase_is_unbiased_over_every_way_of_marking():
+    """The first coder matched the mapper on all six, wrongly on two. Each is marked with a chance of a half."""
+    truth, marked = np.array([1, 1, 0, 0, 0, 0]), np.array(list(product([False, True], repeat=6)))
+    looks = SecondLooks(np.zeros(marked.shape, int), np.full(marked.shape, 0.5), marked)
+    options, zeros = Options.of_labels(2), np.zeros(6, int)
+    sample = CodedSample(options, zeros, zeros, truth * marked, zeros, np.arange(6), looks)
+    figure = correct(label_share([1]), sample)
+    low, high = figure.interval()
+    assert figure.value.mean() == pytest.approx(1 / 3)
+    assert np.mean((low <= 1 / 3) & (high >= 1 / 3)) >= 0.95
 
 
 def test_simulated_intervals_cover_the_truth():

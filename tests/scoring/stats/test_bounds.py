@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import bound_below, reach_cases
+from scoring.stats.estimation import Observations, estimate
+from scoring.stats.statistic import share
 
 
 @pytest.mark.parametrize("trials", [1, 1.4, 2, 7, 30.5, 100, 5000, 1_000_000])
@@ -20,3 +23,22 @@ def test_students_t_is_scipys(level):
     expected = stats.t.ppf((1 + level) / 2, cases - 1) * np.sqrt(cases / (cases - 1))
     assert reach_cases(1.0, cases, level=level) == pytest.approx(expected, rel=1e-5)
     assert np.isnan(reach_cases(1.0, 1))
+
+
+def measure_rate(events, size, cases):
+    outcomes = Observations(1 * (np.arange(size) < events), design=Design(np.arange(size) * cases // size))
+    return estimate([share("rate", "", lambda outcome: outcome)], outcomes)[0]
+
+
+def test_exact_coverage_holds_at_every_rate():
+    ends = np.array([(found.low, found.high) for found in (measure_rate(k, 100, 100) for k in range(101))])
+    for rate in np.linspace(0.005, 0.5, 100):
+        assert stats.binom.pmf(np.arange(101), 100, rate) @ ((ends[:, 0] <= rate) & (rate <= ends[:, 1])) >= 0.95
+
+
+@pytest.mark.parametrize(("size", "cases"), [(100, 100), (105, 7), (300, 60)])
+def test_seeing_an_event_never_lowers_the_upper_bound(size, cases):
+    highs = np.array([measure_rate(events, size, cases).high for events in range(20)])
+    assert (highs[1:] > highs[0]).all()
+    # Where clustering is estimated, an event in a fresh case also shows that there is less of it.
+    assert (np.diff(highs) > (-0.005 if 30 <= cases < size else 0)).all()
