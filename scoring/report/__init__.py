@@ -27,8 +27,10 @@ from scoring.figures.rows import Row, list_some, write_json
 from scoring.report import findings
 from scoring.report.analyses import Analyses, choose_mappers, has_figure
 from scoring.report.counts import count_study
+from scoring.report.label_tables import add_reliability
 from scoring.report.limitations import list_limitations
 from scoring.report.methods import SYNTHETIC, write_methods
+from scoring.report.score_tables import add_findings
 from scoring.report.sections import Layout, Section
 
 
@@ -62,7 +64,9 @@ class Report:
 def build_report(study: Study, options: ReportOptions) -> Report:
     with read_snapshot():
         analyses = prepare_report(study, options)
-        scope, layout = analyses.scope, Layout(analyses, examples=options.examples)
+        scope, layout = analyses.scope, Layout(analyses)
+        add_findings(layout)
+        add_reliability(layout, examples=options.examples)
         counts, results = count_study(scope, analyses.mappers), layout.results
         tables = [table for section in (results, *layout.supporting) for table in section.tables]
         shown = [

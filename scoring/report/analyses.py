@@ -127,6 +127,11 @@ class Analyses:
         audited = find_audited_mapper(self.ledger)
         return min(self.scorers, key=lambda t: (-self.count_corrected(t), self.mappers[t] != audited), default=None)
 
+    @property
+    def titles(self) -> list[str]:
+        """Of the mappers, with that one first."""
+        return sorted(self.mappers, key=lambda title: title != self.mapper)
+
     @cached_property
     def board(self) -> list[Entry]:
         """Each system by the best labels that it has, highest first among those with the same kind."""

@@ -256,7 +256,7 @@ def _list_largest(mix: Mix, group: str | None, count: int) -> str:
 
 
 def describe_reliability(analyses: Analyses) -> list[list[str]]:
-    return [_describe_coders(analyses), *(_describe_audit(analyses, title) for title in analyses.mappers)]
+    return [_describe_coders(analyses), *(_describe_audit(analyses, title) for title in analyses.titles)]
 
 
 def lead_with_weights(figures: Figures) -> Figures:
