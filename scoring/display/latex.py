@@ -40,14 +40,18 @@ _ACCENTS = dict(
 # pdfLaTeX stops at a character that it has no font for, so there it prints the code point.
 _UNICODE = r"\providecommand{\unicodechar}[2]{\ifdefined\Uchar#2\else{[}U+\allowbreak#1{]}\fi}"
 # In characters and lines of small type, what fits on a page of the standard classes.
-_PAGE_WIDTH, _PAGE_HEIGHT, _GUTTER, _LONGEST_WORD = 79, 36, 2, 15
+_PAGE_WIDTH, _PAGE_HEIGHT, _GUTTER, _LONGEST_WORD = 79, 36, 2, 20
 
 
 def escape_latex(text: str, longest: int = 40) -> str:
-    """A word of over `longest` characters may be broken anywhere."""
-    words = re.sub(r"[ \x00-\x1f\x7f]+", " ", normalize("NFC", text)).split(" ")
-    joints = (r"\allowbreak{}" if _measure(word) > longest else "" for word in words)
-    escaped = " ".join(joint.join(map(_escape_character, word)) for joint, word in zip(joints, words, strict=True))
+    """A word of over `longest` characters may be broken after a slash or the like, or failing that anywhere."""
+
+    def escape_word(word: str) -> str:
+        parts = [word] if _measure(word) <= longest else re.split("(?<=[/_-])", word)
+        pieces = (piece for part in parts for piece in ([part] if _measure(part) <= longest else part))
+        return r"\allowbreak{}".join("".join(map(_escape_character, piece)) for piece in pieces)
+
+    escaped = " ".join(map(escape_word, re.sub(r"[ \x00-\x1f\x7f]+", " ", normalize("NFC", text)).split(" ")))
     return re.sub("-(?=-)", "-{}", escaped)
 
 
@@ -79,7 +83,7 @@ def write_latex(table: Table) -> str:
     """Needs only the booktabs package. A wide table wraps its cells, and a long one goes on in further floats."""
     head = [str(column.title) for column in table.columns]
     body = [[_write_cell(cell) for cell in line] for line in table.lines]
-    columns = list(zip(head, *body, strict=True))
+    columns = list(zip(head, *([" ".join(cell) for cell in line] for line in body), strict=True))
     widths, room = [max(map(_measure, column)) for column in columns], _PAGE_WIDTH - _GUTTER * len(head)
     if sum(widths) > room:
         widths = _share_width(columns, room)
@@ -89,34 +93,42 @@ def write_latex(table: Table) -> str:
         texts = (any(isinstance(line[n].content, str | Place) for line in table.lines) for n in range(len(head)))
         layout = "".join("l" if text else "r" for text in texts)
 
-    def write_line(cells: Sequence[str]) -> str:
-        sized = zip(cells, widths, strict=True)
-        parts = [r"\raggedright " * (_measure(cell) > width) + escape_latex(cell, width) for cell, width in sized]
-        # After \raggedright, \\ would end a line of the cell and not of the table.
-        return " & ".join(parts) + (r" \tabularnewline" if _measure(cells[-1]) > widths[-1] else r" \\")
+    # Where one interval of a column has to go under its value, all do.
+    wraps = [max(map(_measure, column[1:]), default=0) > width for column, width in zip(columns, widths, strict=True)]
+    body = [[cell if wrap else [" ".join(cell)] for cell, wrap in zip(line, wraps, strict=True)] for line in body]
 
-    lines = []
+    def write_line(cells: Sequence[list[str]]) -> str:
+        parts = [
+            r"\raggedright " * (_count_lines(cell, width) > 1) + r"\newline ".join(escape_latex(x, width) for x in cell)
+            for cell, width in zip(cells, widths, strict=True)
+        ]
+        # After \raggedright, \\ would end a line of the cell and not of the table.
+        return " & ".join(parts) + (r" \tabularnewline" if parts[-1].startswith(r"\raggedright") else r" \\")
+
+    lines, top = [], write_line([[title] for title in head])
     for number, part in enumerate(_paginate(body, widths)):
         lines += [
             *(r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"),
             *[r"\addtocounter{table}{-1}"] * bool(number),
             f"\\caption{{{escape_latex(table.caption + ' (Continued.)' * bool(number))}}}",
-            *(f"\\begin{{tabular}}{{{layout}}}", r"\toprule", write_line(head), r"\midrule", *map(write_line, part)),
+            *(f"\\begin{{tabular}}{{{layout}}}", r"\toprule", top, r"\midrule", *map(write_line, part)),
             *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
         ]
     return "\n".join([_UNICODE] * any(r"\unicodechar" in line for line in lines) + lines) + "\n"
 
 
-def _write_cell(cell: Cell) -> str:
-    """An interval is kept short and whole, so that it can go under its value."""
+def _write_cell(cell: Cell) -> list[str]:
+    """Its text, and any interval in short."""
     value, interval = write_content(row := cell.content)
     if not isinstance(row, Row):
-        return value
+        return [value]
     if row.low is not None and row.high is not None and interval != "exact":
-        interval = ",\N{NO-BREAK SPACE}".join(
-            write_value(end, row.unit).removesuffix("%") for end in (row.low, row.high)
-        )
-    return (f"{value} ({interval})" if interval else value).replace("-", "−")
+        interval = ", ".join(write_value(end, row.unit).removesuffix("%") for end in (row.low, row.high))
+    return [part.replace("-", "−") for part in [value, *[f"({interval})"] * bool(interval)]]
+
+
+def _count_lines(cell: list[str], width: int) -> int:
+    return sum(1 if size <= width else math.ceil(1.2 * size / width) for size in map(_measure, cell))
 
 
 def _share_width(columns: Sequence[Sequence[str]], room: int) -> list[int]:
@@ -131,12 +143,11 @@ def _share_width(columns: Sequence[Sequence[str]], room: int) -> list[int]:
     return widths
 
 
-def _paginate(lines: Sequence[Sequence[str]], widths: Sequence[int]) -> Iterator[list[Sequence[str]]]:
-    part: list[Sequence[str]] = []
+def _paginate(lines: Sequence[list[list[str]]], widths: Sequence[int]) -> Iterator[list[list[list[str]]]]:
+    part: list[list[list[str]]] = []
     used = 0
     for line in lines:
-        sizes = zip(map(_measure, line), widths, strict=True)
-        height = max(1 if size <= width else math.ceil(1.2 * size / width) for size, width in sizes)
+        height = max(map(_count_lines, line, widths))
         if part and used + height > _PAGE_HEIGHT:
             yield part
             part, used = [], 0

@@ -139,7 +139,9 @@ def list_remaining(analyses: Analyses) -> list[str]:
     scope, steps = analyses.scope, list[str]()
     if not analyses.sources:
         return [f"Code or map some {analyses.noun}s: none has a label of {scope.field.key} yet."]
-    if disputes := int((analyses.ledger.finals(scope.field).disputed & scope.within).sum()):
+    fields = {scope.field.key, *(key for own in analyses.checked_fields.values() for key in own)}
+    finals = (analyses.ledger.finals(analyses.ledger.codebook.field(key)) for key in fields)
+    if disputes := sum(int((each.disputed & scope.within).sum()) for each in finals):
         steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
     if pending := int((scope.read_sample(scope.field).pending & scope.within).sum()):
         steps.append(

@@ -7,6 +7,7 @@ from typing import Literal
 from annotation.labels import Ledger, State
 from annotation.models import Rater
 from annotation.names import FINAL, pick_mapper, split_version
+from annotation.text import join_words
 from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import Audit, audit_mapper, summarise_fields
 from scoring.analyses.corrected import correct_systems
@@ -72,11 +73,11 @@ def choose_mappers(ledger: Ledger, names: list[str] | None) -> list[Rater]:
     return [pick_mapper(ledger.raters, title) for title in chosen] or candidates[:1]
 
 
-def name_mapper(ledger: Ledger, title: str) -> str:
+def name_mapper(ledger: Ledger, title: str, *, quoted: bool = False) -> str:
     """As a paper would: with its version in words, and only where there are several."""
     name, version = split_version(title)
     several = sum(mapper.name == name for mapper in ledger.mappers) > 1
-    return f"{name} (version {version})" if version and several else name
+    return (f"“{name}”" if quoted else name) + f" (version {version})" * bool(version and several)
 
 
 class Analyses:
@@ -100,10 +101,14 @@ class Analyses:
     def name(self, title: str) -> str:
         return name_mapper(self.ledger, title)
 
+    def cite(self, title: str) -> str:
+        """For a sentence, where a bare name such as rules would read as one of its words."""
+        return f"the mapper {name_mapper(self.ledger, title, quoted=True)}"
+
     def name_labels(self, *titles: str, corrected: bool = False) -> str:
         if titles == (FINAL,) or (corrected and self.coded_in_full):
             return "people’s final labels"
-        names = ", then ".join(map(self.name, titles))
+        names = join_words([*map(self.name, titles)])
         return f"{names}, corrected with people’s final labels" if corrected else f"{names}, uncorrected"
 
     @cached_property

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
-from annotation.models import Round
+import numpy as np
+
+from annotation.rounds.waves import read_waves
 from annotation.text import count_of
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import METHODS, Row
 from scoring.report.analyses import Analyses, is_adjusted
 from scoring.report.counts import Counts
+from scoring.stats.bounds import FEW_CASES
 from scoring.stats.panel import FALSE_DISCOVERIES, MIN_RESPONSES
 from scoring.stats.system_gap import PERMUTATIONS
 
@@ -75,27 +78,33 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
         sentences.append(
             f"Design-weighted figures weight a sampled {noun} by the inverse of its stratum’s sampling fraction (N/n)."
         )
-        random = [r for r in analyses.ledger.rounds if r.purpose == Round.Purpose.RANDOM and not r.tuning]
-        if sum(len(round.draws) for round in random) > 1:
+        systems, used = analyses.ledger.responses.system.codes, sample.drawn & analyses.scope.within
+        drawn = [code for wave in read_waves(analyses.ledger) for code in np.unique(systems[wave.picked & used])]
+        if len(set(drawn)) < len(drawn):
             sentences.append(
                 "Finished random draws were merged: their strata were crossed, and the weights recomputed."
             )
         if sample.collapsed:
             sentences.append("Strata with fewer than two sampled were collapsed with the nearest of the same system.")
         if (sample.targeted & analyses.coded & analyses.scope.within).any():
-            sentences.append(
-                f"A {noun} that was coded for a reason other than chance is a certainty unit, of weight 1."
-            )
+            sentences.append(f"A {noun} that was coded outside the random sample is a certainty unit, of weight 1.")
     if corrected:
         sentences.append(
             f"Corrected figures use a stratified difference estimator: to the mapper’s counts over all {noun}s it adds "
             "the design-weighted differences between people’s final labels and the mapper’s in the sample, taking "
             "final labels as right."
         )
+        if analyses.board:
+            sentences.append("Macro-F1 is linearised around those counts, and a figure is kept within its range.")
+        if any(mix.corrected for mix in analyses.mixes.values()):
+            sentences.append(
+                "For shares, a negative count is set to 0 and the rest are rescaled to add up to 100%. That is done "
+                "for each group and for the whole apart, so the groups need not average to the whole."
+            )
     if any(row.worth is not None for row in shown):
         sentences.append(
             "The worth of a sample is the size of a simple random sample, coded by people alone, that would give as "
-            "narrow an interval for these items."
+            "narrow an interval for these items. Both are counted in final labels, not ratings."
         )
     return sentences
 
@@ -104,16 +113,25 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     bounded, noun = [row for row in shown if row.low is not None], analyses.noun
     targets, sentences = {row.target for row in bounded}, []
     if "new_cases" in targets:
+        item = "prompt" if noun == "prompt" else "item"
+        unit = f" (here, each {item})" * (counts.cases == counts.items)
+        clusters = f", so that {noun}s of one case are not taken as independent" * (counts.cases < counts.responses)
         sentences.append(
             "Intervals are 95% confidence intervals. Those for new cases treat the cases as a sample from a larger "
-            f"population, with the case as the sampling unit, so that {noun}s of one case are not taken as independent."
+            f"population, with the case{unit} as the sampling unit{clusters}."
         )
     if "these_items" in targets:
+        exact = any(row.target == "these_items" and row.low == row.high for row in bounded)
         sentences.append(
             f"Those for these items treat these very {noun}s as a finite population, and are about what people would "
-            "have found had they coded them all; where they did, the figure is exact."
+            f"have found had they coded them all{'; where that is known, the figure is exact' * exact}."
         )
     used = {row.method for row in bounded} | {"second_looks" for row in shown if row.second_looks}
+    if any(row.method == "binomial" and (row.cases or FEW_CASES) < FEW_CASES for row in bounded):
+        used.add("few_cases")
+    if analyses.coded_in_full and not counts.open_disputes and "second_looks" not in used:
+        # With nothing left to correct, only a difference's variation between cases remains of a score interval.
+        used = used - {"score"} | {"paired" for row in bounded if row.versus}
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
     if used & {"bootstrap", "widened_bootstrap"}:
         sentences.append(f"Resampling used the seed {analyses.scope.design.seed}.")

@@ -7,6 +7,7 @@ from annotation.text import count_of, join_words
 from scoring.analyses.measures import CRITERIA
 from scoring.analyses.mix import Mix
 from scoring.display.table import NOISE, write_change, write_content, write_figure, write_p
+from scoring.figures.corrected import MAPPER_ONLY
 from scoring.figures.rows import POOLED, Figures, Row, list_some
 from scoring.report.analyses import Analyses, Entry, for_new_cases, is_adjusted, represents
 from scoring.report.counts import Counts
@@ -16,9 +17,9 @@ from scoring.stats.estimation import FEW_CASES
 LISTED = 5
 """The most systems, pairs or figures that one sentence goes through."""
 _DOUBTS = {
-    "unchecked": "the mapper {} was not checked against people’s labels",
-    "undecided": "the audit did not establish that the mapper {} agrees closely with people",
-    "faulty": "the audit found that the mapper {} departs from people’s labels",
+    "unchecked": "{} was not checked against people’s labels",
+    "undecided": "the audit did not establish that {} agrees closely with people",
+    "faulty": "the audit found that {} departs from people’s labels",
 }
 
 
@@ -33,12 +34,11 @@ def find_sign(row: Row) -> int:
 
 
 def spell(row: Row) -> str:
-    value, interval = write_content(row)
+    (value, interval), unit = write_content(row), " points" * (row.unit == "points")
+    kind = "95% CI" + " for these items" * (row.target == "these_items")
     if row.value is None:
-        return f"undetermined (95% CI {interval}, however the open disputes are decided)" if interval else value
-    value += " points" * (row.unit == "points")
-    kind = "" if interval == "exact" else "95% CI for these items " if row.target == "these_items" else "95% CI "
-    return f"{value} ({kind}{interval})" if interval else value
+        return f"{interval}{unit} ({kind}, however the open disputes are decided)" if interval else value
+    return value + unit + f" ({kind} {interval})" * (interval not in ("", "exact"))
 
 
 def _name_line(row: Row) -> str:
@@ -73,7 +73,7 @@ def doubt_board(analyses: Analyses) -> str:
         return "" if all(map(represents, rows)) else f"These {what} cannot be relied on: {why}."
     if corrected or not (why := _DOUBTS.get(analyses.audits[source].verdict.level, "")):
         return ""
-    return f"These {what} cannot be relied on: they are uncorrected, and {why.format(analyses.name(source))}."
+    return f"These {what} cannot be relied on: they are uncorrected, and {why.format(analyses.cite(source))}."
 
 
 def _describe_cover(analyses: Analyses, counts: Counts) -> str:
@@ -113,7 +113,7 @@ def _describe_source(analyses: Analyses) -> str:
     if kind == "people":
         weighted = ", design-weighted" * any(row.basis == "sample" for row in rows)
         return f"The scores in Table 1 are from people’s final labels{weighted}."
-    start = f"The scores in Table 1 are from the labels of the mapper {analyses.name(analyses.source)}"
+    start = f"The scores in Table 1 are from the labels of {analyses.cite(analyses.source)}"
     if kind == "mapper":
         return f"{start}, and are not corrected for its errors."
     return (
@@ -168,12 +168,12 @@ def _describe_correction(analyses: Analyses) -> list[str]:
     """The mapper's effect, which is judged on these items."""
     if not analyses.mapper or analyses.board[0].kind != "corrected":
         return []
-    board, name = analyses.corrections[analyses.mapper].boards["accuracy"], analyses.name(analyses.mapper)
+    board, name = analyses.corrections[analyses.mapper].boards["accuracy"], analyses.cite(analyses.mapper)
     verb = "Taking people’s final labels in place of those" if analyses.coded_in_full else "Correcting the labels"
     sentences = []
     if board.average.value is not None:
         mean, change = " on average" * (len(analyses.ranked) > 1), spell(in_points(board.average))
-        sentences.append(f"{verb} of the mapper {name} changed accuracy{mean} by {change}.")
+        sentences.append(f"{verb} of {name} changed accuracy{mean} by {change}.")
     moved = [
         f"{write_figure(raw)} against {spell(row)} for {row.place.name}"
         for raw, row in ((three.mapper, three.corrected) for three in board.ranked)
@@ -209,9 +209,11 @@ def _describe_worth(rows: Sequence[Row]) -> list[str]:
     if parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
         parts = [f"{coded:,} labels did the work of {worth:,} over {len(rows):,} systems"]
-    idle = list_some(row.place.name for row in rows if (row.worth or 0) <= (row.coded or 0))
-    none = f", so the mapper saved no coding for {idle}" * bool(idle)
-    return [f"Set against coding without a mapper for as narrow an interval on accuracy, {join_words(parts)}{none}."]
+    idle = [row.place.name for row in rows if (row.worth or 0) <= (row.coded or 0)]
+    whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
+    none = f"; the mapper saved no coding for {whom}" * bool(idle)
+    start = "Set against the labels that people alone would need for as narrow an interval on accuracy for these items"
+    return [f"{start}, {join_words(parts)}{none}."]
 
 
 def describe_measures(analyses: Analyses) -> list[str]:
@@ -224,7 +226,8 @@ def describe_measures(analyses: Analyses) -> list[str]:
         for measure in analyses.ledger.codebook.measures
         for sentence in _go_through(measure.title, ((own.place.name, own[measure.key]) for own in systems), most=2)
     ]
-    opening = f"Where they need labels, the codebook’s further measures take them from {analyses.name_labels(*names)}."
+    source = analyses.name_labels(FINAL) if names == (FINAL,) else join_words([*map(analyses.cite, names)])
+    opening = f"Where they need labels, the codebook’s further measures take them from {source}."
     return [opening, *sentences[:LISTED]] if sentences else []
 
 
@@ -237,14 +240,30 @@ def describe_mix(analyses: Analyses, counts: Counts) -> list[list[str]]:
         fate = (
             "corrected for its errors with people’s final labels" if mix.corrected else "not corrected for its errors"
         )
-        origin = f"the labels of the mapper {analyses.name(source)}, {fate}"
-    table = "" if analyses.board else " in Table 1"
-    opening.append(f"The shares of {mix.field.key}{table} are from {origin}.")
-    opening += ["Table 1 is the one to publish."] * (len(analyses.scorers) > 1 and not analyses.board)
+        origin = f"the labels of {analyses.cite(source)}, {fate}"
+    opening.append(f"The shares of {mix.field.key} are from {origin}.")
+    opening += ["They are the ones to publish."] * (len(analyses.scorers) > 1 and not analyses.board)
     if largest := _list_largest(mix, None, 3):
         opening.append(f"Over all {noun}s, {largest}. Intervals are for new cases like these.")
+    opening += _describe_moved(mix) if mix.corrected else []
     groups = [(group, _list_largest(mix, group, 1)) for group in mix.groups[: 2 * LISTED]]
     return [opening, [f"For {analyses.mix_by} {group}, {largest}." for group, largest in groups if largest]]
+
+
+def _describe_moved(mix: Mix) -> list[str]:
+    """The label whose pooled share the correction changed most."""
+    pairs = [(mix.find(label, None), mix.find(label, None, MAPPER_ONLY)) for label in mix.labels]
+    moves = [
+        (abs(new.value - old.value), new, old) for new, old in pairs if new.value is not None and old.value is not None
+    ]
+    if not moves or (most := max(move[0] for move in moves)) < NOISE:
+        return []
+    parts = [
+        f"“{new.title}” (from {write_figure(old)} to {write_figure(new)})"
+        for by, new, old in moves
+        if by > most - NOISE
+    ]
+    return [f"People’s labels changed the mapper’s own shares most for {join_words(parts)}."]
 
 
 def _list_largest(mix: Mix, group: str | None, count: int) -> str:
@@ -288,7 +307,13 @@ def _describe_agreement(who: str, figures: Figures, noun: str) -> list[str]:
 
 def _describe_fields(fields: dict[str, Figures]) -> list[str]:
     named = [(key, own["agreement"]) for key, own in fields.items()]
-    return _go_through(f"Over {count_of(len(fields), 'field')}, agreement", named, "on")
+    sentences = _go_through(f"Over {count_of(len(fields), 'field')}, agreement", named, "on")
+    if disputes := sum(row.open_disputes or 0 for _, row in named):
+        sentences.append(
+            f"These figures leave out {count_of(disputes, 'open dispute')} on those fields, so they may flatter the "
+            "mapper."
+        )
+    return sentences
 
 
 def _describe_coders(analyses: Analyses) -> list[str]:
@@ -303,16 +328,16 @@ def _describe_coders(analyses: Analyses) -> list[str]:
 
 
 def _describe_audit(analyses: Analyses, title: str) -> list[str]:
-    audit, name, places = analyses.audits[title], analyses.name(title), analyses.check(title)
-    who, fields = f"between the mapper {name} and people’s final labels", analyses.checked_fields.get(title, {})
+    audit, name, places = analyses.audits[title], analyses.cite(title), analyses.check(title)
+    who, fields = f"between {name} and people’s final labels", analyses.checked_fields.get(title, {})
     if POOLED not in places and not fields:
-        return [f"The mapper {name} was not checked against people’s final labels."]
+        return [f"There was no check of {name} against people’s final labels."]
     if title not in analyses.scorers:
         for results in list(analyses.measures.values())[:1]:
             pooled = results.by_field().get(CRITERIA, {}).get(POOLED)
             if pooled and (own := pooled.under(CRITERIA, "mapper", title)).find("agreement") and own["agreement"].n:
                 return _describe_agreement(f"{who} on the criteria", own, "grade") + _describe_fields(fields)
-        return [f"The mapper {name} was checked against people’s final labels.", *_describe_fields(fields)]
+        return [f"People’s final labels served to check {name}.", *_describe_fields(fields)]
     if POOLED not in places:
         return _describe_fields(fields)
     on = f" on {audit.sample.field.key}" * (len(analyses.ledger.codebook.fields) > 1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from annotation.models import Import
 from annotation.names import FINAL
 from annotation.text import count_of, join_words
@@ -14,15 +16,12 @@ from scoring.stats.bounds import FEW_CASES
 
 def list_limitations(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[str]:
     sentences = [*_limit_scores(analyses, counts), *_limit_others(analyses), *_limit_labels(analyses, counts)]
-    few = [row.cases for row in shown if row.low is not None and row.cases and row.cases < FEW_CASES]
-    if few and counts.cases < FEW_CASES:
+    if few := [row for row in shown if row.low is not None and row.cases and row.cases < FEW_CASES]:
+        start = f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(row.cases or 0 for row in few)})"
+        start = f"The figures rest on only {count_of(counts.cases, 'case')}" if counts.cases < FEW_CASES else start
+        rough = any(row.method != "binomial" for row in few)
         sentences.append(
-            f"With only {count_of(counts.cases, 'case')}, intervals for new cases are wide, and some are approximate."
-        )
-    elif few:
-        sentences.append(
-            f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(few)}), "
-            "and are correspondingly uncertain."
+            f"{start}, so {'some of their intervals may be too narrow' if rough else 'they are imprecise'}."
         )
     return sentences
 
@@ -34,10 +33,17 @@ def _limit_scores(analyses: Analyses, counts: Counts) -> Iterator[str]:
         why = "people’s labels do not suffice to correct them" if counts.final_labels else "there are no final labels"
         yield f"{whose} rest on the mapper’s labels alone, because {why}."
         yield "Their intervals do not allow for its errors, which may differ between systems."
+    scope = analyses.scope
+    accepted = scope.gold.sets[np.unique(scope.gold.kinds[scope.gold.given & scope.within])]
+    absent = [f"“{label.title}”" for index, label in enumerate(scope.field.labels) if not accepted[:, index].any()]
+    if board and absent:
+        yield f"No item has the gold label {' or '.join(absent)}, which holds macro-F1 down: it averages every label."
     rows = [entry.rows["accuracy"] for entry in board if entry.kind != "corrected"]
     if partial := [row for row in rows if row.complete is False and row.basis != "sample"]:
         sizes = list_some(f"{row.place.name} ({row.n:,} of {row.total:,})" for row in partial)
         yield f"Some scores cover only the {noun}s that have a label, and may not hold for the rest: {sizes}."
+        if len(analyses.ranked) > 1:
+            yield "A difference between two systems is over the items where both have a label."
     elif analyses.mapper and board and not raw and (own := counts.mappers[analyses.mapper]).labelled < own.asked:
         yield f"Scores by the mapper alone leave out the {noun}s that it did not label."
     if disputes := sum(entry.rows["accuracy"].open_disputes or 0 for entry in board if entry.bounds):
@@ -72,6 +78,12 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
         yield (
             f"The {noun}s in the audit of {join_words(others)} are not known to be a random sample of them all, "
             "so agreement with people may not hold for the rest."
+        )
+    drawn = analyses.scope.read_sample(analyses.scope.field).drawn & analyses.scope.within
+    if counts.final_labels and (due := int((drawn & ~analyses.coded).sum())):
+        yield (
+            f"The random sample was unfinished, with {count_of(due, noun)} still to code. Easy {noun}s may finish "
+            "first, so agreement may look better than it is."
         )
     if counts.final_labels and not analyses.between_coders:
         yield "Agreement between coders could not be measured, so the reliability of people’s labels is unknown."

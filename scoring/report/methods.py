@@ -119,8 +119,8 @@ def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
         sentences += ["It was used to tune a mapper."] * round.tuning
     if counts.pending:
         sentences.append(
-            f"The latest wave ({count_of(counts.pending, noun)}) was still being coded, so design-weighted and "
-            "corrected figures rest on the finished waves alone."
+            f"Design-weighted and corrected figures leave out {count_of(counts.pending, noun)} of a wave that was "
+            "still being coded."
         )
     return sentences
 
@@ -130,9 +130,10 @@ def _describe_demand(analyses: Analyses, round: Round) -> str:
     rule = f", settled by {round.rule} or else by adjudication" * (round.coders > 1)
     if round.confirm:
         return (
-            f"It used two-phase coding: each {analyses.noun} went to one coder, and was given {ratings} if that coder "
-            f"differed from {analyses.name(round.mapper)} or if it was in a share of {share} marked at random "
-            f"beforehand{rule}. Coders were not told which."
+            f"It used two-phase coding: each {analyses.noun} went to one coder, and to {round.coders - 1} more if that "
+            f"coder differed from {analyses.cite(round.mapper)} or if it was in a share of {share} marked at random "
+            f"beforehand. Coders were not told which. Several ratings were settled by {round.rule} or else by "
+            "adjudication."
         )
     if round.overlap:
         return f"It asked for one rating of each {analyses.noun}, and for {ratings} of a random {share}{rule}."
@@ -206,11 +207,15 @@ def _describe_finals(analyses: Analyses, counts: Counts) -> list[str]:
         if origin != HERE:
             sentences.append(f"Decisions were imported for {count_of(work.count, noun)}; {_IMPORTED[origin]}.")
             continue
+        who = f" by {count_of(work.people, 'adjudicator')}" * bool(work.people)
+        own, unblinded = (
+            f"{n:,}" if n else "none" for n in (counts.decisions_on_own_ratings, counts.decisions_unblinded)
+        )
         sentences.append(
-            f"Within Adjudica, {count_of(work.people, 'adjudicator')} made {count_of(work.count, 'decision')}, shown "
-            f"the coders’ labels without names but not {'the system or ' * (noun != 'prompt')}a mapper’s label; "
-            f"{counts.decisions_on_own_ratings:,} concerned a {noun} that the adjudicator had coded, and "
-            f"{counts.decisions_unblinded:,} came from a lead who had seen systems, gold or labels."
+            f"Adjudication within Adjudica ({count_of(work.count, 'decision')}{who}) showed the coders’ labels "
+            f"without names, but not {'the system or ' * (noun != 'prompt')}a mapper’s label; {own} concerned a "
+            f"{noun} that the adjudicator had coded, and {unblinded} came from a lead who had seen systems, gold or "
+            "labels."
         )
     unsettled = {"in dispute": counts.open_disputes, "short of ratings": counts.waiting}
     if parts := [f"{count_of(count, noun)} {why}" for why, count in unsettled.items() if count]:
@@ -220,7 +225,7 @@ def _describe_finals(analyses: Analyses, counts: Counts) -> list[str]:
 
 def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
     counts = count_mapper(ledger, rater, np.ones(len(ledger.responses), bool) if within is None else within)
-    name, noun = name_mapper(ledger, ledger.title(rater)), ledger.codebook.subject
+    name, noun = name_mapper(ledger, ledger.title(rater), quoted=True), ledger.codebook.subject
     fields = join_words(counts.fields) if len(counts.fields) <= 6 else f"{len(counts.fields):,} fields"
     on = f" on {fields}" * (len(ledger.codebook.fields) > 1)
     on += ", each where it applies" * any(ledger.codebook.field(key).only for key in counts.fields)

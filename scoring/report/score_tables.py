@@ -6,13 +6,14 @@ from dataclasses import replace
 from annotation.names import FINAL
 from scoring.analyses.measures import CRITERIA
 from scoring.analyses.mix_tables import plot_mix
+from scoring.analyses.scope import find_breakdown
 from scoring.analyses.scores import HEADLINE, read_confusions
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import NOISE, Content, Line
 from scoring.figures.corrected import Leaderboard
-from scoring.figures.rows import Place, Results, Row
-from scoring.report.analyses import for_new_cases, is_adjusted, represents
+from scoring.figures.rows import Figures, Place, Results, Row
+from scoring.report.analyses import Analyses, for_new_cases, is_adjusted, represents
 from scoring.report.findings import find_sign, in_points
 from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Layout, Section
 from scoring.stats.agreement import COEFFICIENTS
@@ -63,10 +64,10 @@ def _add_leaderboard(layout: Layout) -> None:
         [*zip(*columns.values(), strict=True)],
     )
     rates = [each for each in analyses.statistics if each.key not in HEADLINE]
-    for number, start in enumerate(range(0, len(rates), COLUMNS - 1), 1):
-        part = rates[start:][: COLUMNS - 1]
+    for number, start in enumerate(range(0, len(rates), COLUMNS), 1):
+        part = rates[start:][:COLUMNS]
         lines = [[*own, *(e.rows[each.key] for each in part)] for e, *own in zip(board, *names.values(), strict=True)]
-        caption = f"The leaderboard’s rates, {NEW_CASES}. {caution}".strip()
+        caption = f"The leaderboard’s rates{_continue(number)}, {NEW_CASES}. {caution}".strip()
         layout.add(
             layout.results,
             f"leaderboard-rates-{number}",
@@ -87,7 +88,7 @@ def _add_correction(layout: Layout, title: str) -> None:
     columns = ["System", "Coded", "Mapper only", "People only", "Corrected"]
     worth = any(row.worth is not None for row in results.rows)
     columns += ["Worth"] * worth
-    gloss = ". Worth is the labels that people alone would need, in place of those coded" * worth
+    gloss = ". Worth is the labels that people alone would need, for as narrow an interval on these items" * worth
     for key in HEADLINE:
         caption, lines = (
             f"{results.boards[key].statistic.title}, {NEW_CASES}{gloss}",
@@ -151,7 +152,14 @@ def _add_scores(layout: Layout, source: str) -> None:
         part = analyses.statistics[start:][:COLUMNS]
         lines: list[Line] = [[own.place, own["accuracy"].n, *(own[each.key] for each in part)] for own in places]
         columns = ["System", layout.counted, *(each.title for each in part)]
-        layout.add(home, f"scores-{source}-{number}", f"Scores, {NEW_CASES}", labels, columns, lines)
+        layout.add(
+            home,
+            f"scores-{source}-{number}",
+            f"Scores{_name_breakdown(analyses, places)}{_continue(number)}, {NEW_CASES}",
+            labels,
+            columns,
+            lines,
+        )
     names = [field.title_of(code) for code in field.outcomes]
     for own in (own for own in places if not own.place.group):
         if not (cells := read_confusions(field, own)):
@@ -184,12 +192,16 @@ def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> N
         columns = [
             "System",
             layout.counted,
-            "Of",
+            "Out of",
             measure.title + ", points" * (rows[0].unit == "points"),
             *parts.values(),
         ]
-        labels = "none needed" if free else analyses.name_labels(*names) + _qualify(rows)
-        caption = f"{measure.title}, {NEW_CASES}. {measure.definition}".strip()
+        labels = (
+            "none, as it is computed from imported attributes"
+            if free
+            else analyses.name_labels(*names) + _qualify(rows)
+        )
+        caption = f"{measure.title}{_name_breakdown(analyses, places)}, {NEW_CASES}. {measure.definition}".strip()
         layout.add(
             layout.extra if free and not leading else section,
             f"measure-{measure.key}-{stem}",
@@ -218,11 +230,12 @@ def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
     title, everything = f"Shares of {mix.field.key}", f"All {analyses.noun}s"
     section = layout.begin(f"{title} from {labels}", leading or source != FINAL or represents(first))
     groups = [None, *mix.groups]
-    for number, start in enumerate(range(0, len(groups), COLUMNS - 1) if leading else (), 1):
-        part = groups[start:][: COLUMNS - 1]
+    for number, start in enumerate(range(0, len(groups), COLUMNS) if leading else (), 1):
+        part = groups[start:][:COLUMNS]
         columns = [f"{group or everything} ({mix.find(mix.labels[0], group).total:,})" for group in part]
         lines: list[Line] = [[label.title, *(mix.find(label, group) for group in part)] for label in mix.labels]
-        caption = f"{title}{by}, {NEW_CASES}. Headings give the number of {analyses.noun}s. {layout.results.caution}"
+        caption = f"{title}{by}{_continue(number)}, {NEW_CASES}. "
+        caption += f"Headings give the number of {analyses.noun}s. {layout.results.caution}"
         layout.add(
             layout.results if number <= 2 else section,
             f"shares-{number}",
@@ -252,6 +265,14 @@ def _list_sides(board: Leaderboard, worth: bool) -> list[Line]:
         coded = row.coded if worth and (row.coded or board.statistic.key not in HEADLINE) else row.n
         lines.append([row.place.name, coded, *sides, *[row.worth] * worth])
     return lines
+
+
+def _continue(number: int) -> str:
+    return " (continued)" * (number > 1)
+
+
+def _name_breakdown(analyses: Analyses, places: Sequence[Figures]) -> str:
+    return f", overall and by {find_breakdown(analyses.ledger)}" * any(own.place.group for own in places)
 
 
 def _qualify(rows: Sequence[Row]) -> str:

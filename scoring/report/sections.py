@@ -7,7 +7,7 @@ from scoring.display.table import Line, Table
 from scoring.report.analyses import Analyses
 from scoring.report.findings import doubt_board
 
-COLUMNS = 5  # what fits across a page
+COLUMNS = 4  # the figures that fit across a page
 NEW_CASES = "with 95% intervals for new cases"
 
 

@@ -70,4 +70,4 @@ def test_it_is_on_the_pages_and_in_the_reports_files(known, run, client, tmp_pat
         [line] = [row for row in csv.DictReader(file) if (row["Rate"], row["System"]) == ("Steps off gold", "alpha")]
     assert float(line["Corrected"]) == corrected
     [line] = [row for row in (tmp_path / "rates-gpt.tex").read_text().splitlines() if "Steps off gold & alpha" in row]
-    assert f"{corrected:.3f} (" in line
+    assert f" {corrected:.3f}\\newline (" in line

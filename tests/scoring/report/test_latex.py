@@ -43,7 +43,9 @@ def compile_report(run, tmp_path):
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_demos(compile_report, name):
     load_demo([name])
-    assert len(compile_report(name)) > 5
+    tables = compile_report(name)
+    assert len(tables) > 5
+    assert not re.findall(r".*[\w.]\\allowbreak\{\}[\w.].*", "".join(tables).replace(r"\_", "/"))
 
 
 def test_hostile_names(compile_report, run, tmp_path):

@@ -10,13 +10,14 @@ from annotation.adjudication.decisions import record_decisions
 from annotation.coding.claims import Idle, claim_next
 from annotation.models import Rater
 from annotation.rounds.design import Draw
-from annotation.rounds.sampling import top_up_round
+from annotation.rounds.sampling import mark_tuning, top_up_round
 from annotation.studies import find_study
 from scoring.display.table import write_content
 from scoring.figures.rows import METHODS
 from scoring.report import ReportOptions, build_report, render_report
 from tests.builders import code_next, make_member, make_responses, make_round
 from tests.fake_llm import FakeLLM
+from tests.mapping.tuning import learn, make_pilot
 from tests.scoring.corrected.studies import Known
 
 
@@ -65,12 +66,15 @@ def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db
     assert "cannot be relied on" in read.caution and read.caution in read.report.sections[0].tables[0].caption
     assert not re.findall("[Dd]esign-weighted|difference estimator|finite population", read.text)
     assert METHODS["score"] not in read.methods and METHODS["paired"] in read.methods
+    assert "leave out 6 open disputes" in read.text and "Adjudicate the 6 open disputes." in read.report.remaining
 
 
 def test_a_study_of_prompts_is_told_in_its_own_terms(db):
     read = read_demo("demo-queries")
     assert not re.findall("[Rr]esponse|[Ss]ystem|[Aa]ccuracy|[Gg]old|default", read.text)
     assert "Shares of task_category, by benchmark" in read.text and METHODS["score"] in read.methods
+    assert "most for “Documentation & workflow” (from 28.3% to 15.8%)" in read.results
+    assert "rescaled to add up to 100%" in read.methods and "(here, each prompt)" in read.methods
 
 
 def test_a_system_is_called_better_where_new_cases_show_it(db):
@@ -78,8 +82,15 @@ def test_a_system_is_called_better_where_new_cases_show_it(db):
     known.rate("ann", known.truth)
     read = Read(known.study)
     assert "People coded every response" in read.results and "difference estimator" not in read.methods
+    assert METHODS["score"] not in read.methods and METHODS["paired"] in read.methods
+    assert "No item has the gold label" not in read.text
     assert "beta was more accurate than alpha, with a difference of +20.0 points (95% CI +" in read.results
     assert read.tables["pairs-gpt"][0][3:5] == [("beta is higher", ""), ("-20.0", "exact")]
+
+
+def test_a_label_that_is_never_gold_is_named(db):
+    known = Known(30, gold=lambda number: [["home"], ["home", "visit"]][number % 2])
+    assert "No item has the gold label “Emergency”, which holds macro-F1 down" in Read(known.study).text
 
 
 def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(db):
@@ -123,6 +134,7 @@ def test_open_disputes_give_bounds(db):
     assert alpha[1][0] == "38" and alpha[4][0] == "bounds only" and " to " in alpha[4][1]
     assert read.tables["pairs-gpt"][0][5][0] == "+30.0" and len(read.tables["audit-bounds-gpt"]) == 4
     assert re.search(r"open disputes are decided, accuracy is from [\d.]+% to [\d.]+% for alpha", read.results)
+    assert "points (95% CI, however the open disputes are decided)" in read.results
     assert "That leaves out 2 open disputes" in read.text and "plus any that gpt had not labelled" in read.methods
 
 
@@ -147,16 +159,27 @@ def test_methods_count_one_split_and_number_its_coders_from_1(db):
     assert "240" not in read.methods
 
 
+def test_an_unfinished_sample_is_a_limitation(db):
+    known = Known()
+    known.code(known.draw(per_system=40), skip=3)
+    assert "unfinished, with 3 responses still to code" in Read(known.study).text
+
+
 def test_a_wave_under_way_is_named_and_gives_no_figure(db):
     known = Known()
     known.code(round := known.draw(per_system=40))
     beta, finished = Read(known.study).tables["leaderboard"][0], set(known.picks(round))
     top_up_round(known.study, round.name, Draw(per_system=20, mapper="gpt", seed=2))
+    assert "draws were merged" not in Read(known.study).methods
     known.rate("ann", {r: known.truth[r] for r in known.picks(round)[:-1] if r not in finished}, round=round)
     read = Read(known.study)
+    assert "sample was unfinished" not in read.text
     assert "in 2 waves" in read.methods and "was still being coded" in read.methods
     assert beta[:5] in [line[:5] for line in read.tables["leaderboard"]]
     assert not any("provisional" in row["statistic"] for row in read.report.figures["rows"])
+    known.rate("ann", {r: known.truth[r] for r in known.picks(round)[-1:] if r not in finished}, round=round)
+    methods = Read(known.study).methods
+    assert "draws were merged" in methods and "still being coded" not in methods
 
 
 @pytest.mark.parametrize("kind", ["confirm", "overlap"])
@@ -167,8 +190,31 @@ def test_fewer_second_opinions_are_described(db, kind):
         while not isinstance(slot := claim_next(member), Idle):
             code_next(member, known.truth[slot.response])
     methods = Read(known.study).methods
-    assert ("if that coder differed from gpt or if it was in a share of 25%" in methods) == (kind == "confirm")
+    assert ("differed from the mapper “gpt” or if it was in a share of 25%" in methods) == (kind == "confirm")
+    assert (METHODS["second_looks"] in methods) == (kind == "confirm")
     assert ("2 independent ratings of a random 25%" in methods) == (kind == "overlap")
+
+
+def test_worked_examples_are_described(study, run):
+    handles = make_pilot(study)
+    with FakeLLM() as llm:
+        llm.reply = learn
+        command = ("map", "trial", "gpt", "--model", "m", "--base-url", llm.url)
+        run(*command)
+        run(*command, "--examples", handles["lips-1"], "--new-version")
+    taught, first = Read(study, mappers=["gpt"]), Read(study, mappers=["gpt@1"])
+    assert "“gpt” (version 2) was m" in taught.methods and "1 worked example (few-shot)" in taught.methods
+    assert "over 5 responses" in taught.text and "over 6 responses" in first.text
+    assert "worked example" not in first.methods
+
+
+def test_collapsed_strata_are_described(db):
+    known = Known(48)
+    known.code(known.draw(per_system=16))
+    assert "collapsed" not in Read(known.study).methods
+    # The same seed draws the start of the same order.
+    mark_tuning(known.draw("pilot", per_system=12))
+    assert "collapsed with the nearest" in Read(known.study).methods
 
 
 def test_methods_say_what_happened(study, run):
