@@ -39,6 +39,8 @@ class Counts:
     cases: int
     systems: int
     conditions: int
+    repeats: int
+    """The most responses of one system to one item, under one condition."""
     failed_generations: int
     without_gold: int
     rounds: dict[str, int]
@@ -81,12 +83,14 @@ def count_study(scope: Scope, mappers: dict[str, Rater]) -> Counts:
         len(np.unique(column.codes[within]))
         for column in (responses.item, responses.case, responses.system, responses.condition)
     )
+    cells = np.array([column.codes[within] for column in (responses.item, responses.system, responses.condition)])
     return Counts(
         responses=int(within.sum()),
         items=items,
         cases=cases,
         systems=systems,
         conditions=conditions,
+        repeats=int(np.unique(cells, axis=1, return_counts=True)[1].max(initial=0)),
         failed_generations=int((responses.failed & within).sum()),
         without_gold=int((~scope.gold.given & within).sum()),
         rounds={name: size for name, size in sizes.items() if size},

@@ -18,11 +18,9 @@ def list_limitations(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -
     sentences = [*_limit_scores(analyses, counts), *_limit_others(analyses), *_limit_labels(analyses, counts)]
     if few := [row for row in shown if row.low is not None and row.cases and row.cases < FEW_CASES]:
         start = f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(row.cases or 0 for row in few)})"
-        start = f"The figures rest on only {count_of(counts.cases, 'case')}" if counts.cases < FEW_CASES else start
+        start = f"No figure rests on more than {count_of(counts.cases, 'case')}" if counts.cases < FEW_CASES else start
         rough = any(row.method != "binomial" for row in few)
-        sentences.append(
-            f"{start}, so {'some of their intervals may be too narrow' if rough else 'they are imprecise'}."
-        )
+        sentences.append(f"{start}, so {'some intervals may be too narrow' if rough else 'intervals can be wide'}.")
     return sentences
 
 

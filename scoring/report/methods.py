@@ -83,6 +83,8 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
     else:
         pooled = f" Its {len(splits):,} splits ({list_some(splits)}) are pooled." * (len(splits) > 1)
         sentences.append(f"The study holds {size}.{pooled}")
+    if counts.repeats > 1:
+        sentences.append(f"A system answered an item up to {counts.repeats:,} times, and every repeat counts.")
     if counts.failed_generations:
         sentences.append(f"Failed generations ({counts.failed_generations:,}) were not rated, and count as no answer.")
     labels = "; ".join(label.title for label in scope.field.labels)
@@ -113,7 +115,8 @@ def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
             continue
         draws = [_describe_draw(analyses, draw) for draw in round.draws]
         waves = f"in {len(draws)} waves: " * (len(draws) > 1)
-        how = waves + "; then ".join(draws) or "not known to be drawn at random"
+        undrawn = "targeted, not" if round.purpose == Round.Purpose.TARGETED else "not known to be"
+        how = waves + "; then ".join(draws) or f"{undrawn} drawn at random"
         sentences.append(f"The round “{round.name}” holds {size} ({how}).")
         sentences += [] if round.source_id else [_describe_demand(analyses, round)]
         sentences += ["It was used to tune a mapper."] * round.tuning

@@ -15,7 +15,7 @@ from annotation.studies import find_study
 from scoring.display.table import write_content
 from scoring.figures.rows import METHODS
 from scoring.report import ReportOptions, build_report, render_report
-from tests.builders import code_next, make_member, make_responses, make_round
+from tests.builders import code_next, make_member, make_response, make_responses, make_round, rate
 from tests.fake_llm import FakeLLM
 from tests.mapping.tuning import learn, make_pilot
 from tests.scoring.corrected.studies import Known
@@ -54,7 +54,8 @@ def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_
     assert re.search(r"34 labels did the work of \d+ for alder", read.results)
     for words in ("difference estimator", "finite population", "Bonferroni", "stratified", METHODS["score"]):
         assert words in read.methods
-    assert not re.findall("two-phase|wave|worked example", read.methods)
+    assert "17 responses (targeted, not drawn at random)" in read.methods
+    assert not re.findall("two-phase|wave|worked example|repeat", read.methods)
     both = Read(find_study("demo"), mappers=["keywords", "simulated_mapper"])
     assert "Table 1 is the leaderboard to publish; the supporting tables for keywords" in both.results
     assert both.tables["leaderboard"] == read.tables["leaderboard"] and "accuracy-keywords" in both.tables
@@ -193,6 +194,12 @@ def test_fewer_second_opinions_are_described(db, kind):
     assert ("differed from the mapper “gpt” or if it was in a share of 25%" in methods) == (kind == "confirm")
     assert (METHODS["second_looks"] in methods) == (kind == "confirm")
     assert ("2 independent ratings of a random 25%" in methods) == (kind == "overlap")
+
+
+def test_repeats_are_counted(study):
+    for repeat in "123":
+        rate(make_response(study, gold="home", repeat=repeat), "gpt", "home", "mapper")
+    assert "answered an item up to 3 times" in Read(study).methods
 
 
 def test_worked_examples_are_described(study, run):
