@@ -105,7 +105,7 @@ def list_notices(scope: Scope) -> list[str]:
     """Of what the random sample leaves out."""
     tuning = int((find_tuning(scope.ledger) & scope.answered).sum())
     notice = (
-        f"Left out of the random sample, as used to tune a mapper: {count_of(tuning, 'response')}. "
+        f"Left out of the random sample, as used to tune a mapper: {count_of(tuning, scope.ledger.codebook.subject)}. "
         "Their final labels stand only for themselves."
     )
     return scope.read_sample(scope.field).notices + [notice] * bool(tuning)
@@ -146,7 +146,8 @@ def tabulate_board(board: Leaderboard) -> Table:
         row, cells = three.corrected, []
         for each, value, new, these in _write_sides(three):
             notes: list[str | None] = [new and f"new cases: {new}", these and f"these items: {these}"]
-            notes += [describe_worth(row), row.reason, _describe_provisional(three.provisional)] if each is row else []
+            if each is row:  # a warning says why there is no figure, once for all the systems that it holds for
+                notes += [describe_worth(row), row.reason if value else "", _describe_provisional(three.provisional)]
             for_new_cases = each.amend(low=each.new_cases_low, high=each.new_cases_high)
             cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes, style="lead" * (each is row)))
         lines.append([Cell(row.place.name), *cells, Cell(row.n, f"{row.n:,} of {row.total:,}")])

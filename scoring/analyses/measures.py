@@ -19,7 +19,7 @@ from scoring.analyses.agreement import find_unmarked, tabulate_coefficients
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
-from scoring.display.table import Cell, Content, Heading, Line, Table, TableColumn
+from scoring.display.table import Cell, Content, Heading, Table, TableColumn
 from scoring.figures.agreement import make_coefficient
 from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting
@@ -300,10 +300,3 @@ def tabulate_criteria(results: Results) -> Table:
     prefixes = dict.fromkeys(key.under for key in pooled.rows if key.under[:1] == (CRITERIA,))
     lines = [(_name_raters(*prefix[2:]), pooled.under(*prefix)) for prefix in prefixes]
     return tabulate_coefficients("Agreement over all criteria", "Raters", lines)
-
-
-def list_criteria(results: Results, name: str) -> Table:
-    """The same, with a line for each figure."""
-    lines: list[Line] = [[row.title, row.n, row] for row in results.rows if row.key.under[:1] == (CRITERIA,) and row.n]
-    caption = "Agreement over all criteria, without sampling weights"
-    return Table(caption, ["Raters", "Grades compared", "Value"], lines, name=name)

@@ -27,7 +27,6 @@ from scoring.stats.correction import CERTAIN, estimate_corrected
 from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.mix import Estimator, compare_medians, label_share, measure_overlap, measure_quartiles
 
-ALL_ITEMS = "All items"
 _YES, _NO = {"1", "1.0", "true", "yes", "y"}, {"0", "0.0", "false", "no", "n", ""}
 _QUARTILES = {"q1": "first quartile", "median": "median", "q3": "third quartile"}
 
@@ -60,6 +59,9 @@ class Mix(Results):
 
     def find(self, quantity: Quantity, group: str | None, suffix: str = "") -> Row:
         return self._index[quantity.make_key(suffix), group]
+
+    def name_group(self, group: str | None) -> str:
+        return group or f"All {self.subject}s"
 
     @property
     def corrected(self) -> bool:
@@ -112,7 +114,7 @@ def measure_mix(
 
     counted = [_count_group(given.take(group.rows)) for group in groups]
     found = Results(warnings=list(scope.read_sample(coded).notices) if given.sampling else [])
-    found.warnings += _warn_gaps(given, groups, [basis for _, basis in counted])
+    found.warnings += _warn_gaps(given, groups, [basis for _, basis in counted], ledger.codebook.subject)
     variants, obstacles = {"": counted}, None
     if len(sources) == 1 and (mappers := list_mappers(sources)):
         corrected, obstacles = _correct_groups(scope, mappers[0], coded, groups, found.warnings)
@@ -147,7 +149,7 @@ def _list_quantities(field: ChoiceField, target: Floats | None, silent: bool) ->
 def _count_group(own: Labelling) -> tuple[Estimator | str, Basis | None]:
     weighting = own.weigh()
     if not (used := weighting.chosen & (own.labels >= 0)).any():
-        return "No item of the group has a label.", weighting.basis
+        return "Nothing in the group has a label.", weighting.basis
     return _count_labels(own.labels[used], weighting.design.take(used)), weighting.basis
 
 
@@ -156,16 +158,16 @@ def _count_labels(labels: Ints, design: Design) -> Estimator:
     return partial(estimate, observations=Observations(labels, design=design))
 
 
-def _warn_gaps(given: Labelling, groups: list[Group], bases: list[Basis | None]) -> list[str]:
+def _warn_gaps(given: Labelling, groups: list[Group], bases: list[Basis | None], subject: str) -> list[str]:
     if not (missing := int((given.labels[groups[0].rows] < 0).sum())):
         return []
-    start = f"There is no label for {missing:,} of {count_of(len(groups[0].rows), 'item')}."
+    start = f"There is no label for {missing:,} of {count_of(len(groups[0].rows), subject)}."
     if not given.sampling:
         return [f"{start} Uncorrected shares are of the others, and may not hold for the whole."]
     warnings = [f"{start} The shares are design-weighted, from the random sample."] * ("sample" in bases)
     for basis in SHORT:
-        if names := [group.place.group or ALL_ITEMS for group, own in zip(groups, bases, strict=True) if own == basis]:
-            limit = f"The shares of {list_some(names)} are of the labelled items only, and may not hold for the whole: "
+        if names := [g.place.group or f"all {subject}s" for g, own in zip(groups, bases, strict=True) if own == basis]:
+            limit = f"The shares of {list_some(names)} are only of what is labelled, and may not hold for the whole: "
             warnings.append(Message(limit, given.sampling.explain(basis), "."))
     return warnings
 
@@ -185,9 +187,9 @@ def _correct_groups(
     )
     corrected: list[Estimator | str] = []
     obstacles: dict[str, list[str]] = {}
-    noisy = []
+    noisy, subject = [], scope.ledger.codebook.subject
     for group in groups:
-        name, final = group.place.group or ALL_ITEMS, evidence.final[group.rows]
+        name, final = group.place.group or f"all {subject}s", evidence.final[group.rows]
         if (final >= 0).all():
             corrected.append(_count_labels(final, scope.read_final_design(field).take(group.rows)))
             continue
@@ -196,7 +198,7 @@ def _correct_groups(
         # The weights of a group's items depend on the whole of their strata.
         related = np.flatnonzero(within | np.isin(strata, strata[within & (strata != CERTAIN)]))
         own = replace(evidence, scored=within).take(related).set_apart()
-        if obstacle := undrawn or _explain_shortfall(own):
+        if obstacle := undrawn or _explain_shortfall(own, subject):
             obstacles.setdefault(obstacle, []).append(name)
         elif evidence.drawn[group.rows].sum() < FEW_CASES:
             noisy.append(name)
@@ -210,25 +212,25 @@ def _correct_groups(
     warnings += [Message(f"Not corrected: {list_some(names)}. ", why) for why, names in obstacles.items()]
     if noisy:
         warnings.append(
-            f"The correction of {list_some(noisy)} rests on fewer than {FEW_CASES} sampled items each, so it can be "
-            "noisier than the mapper's own figure. Noise lowers an overlap, and so the median of overlaps."
+            f"The correction of {list_some(noisy)} rests on fewer than {FEW_CASES} sampled {subject}s each, so it can "
+            "be noisier than the mapper's own figure. Noise lowers an overlap, and so the median of overlaps."
         )
     return corrected, obstacles
 
 
-def _explain_shortfall(own: Evidence) -> str | None:
+def _explain_shortfall(own: Evidence, subject: str) -> str | None:
     lack = own.find_shortfall()
     if lack.waiting:
-        return f"The round is unfinished: coding is still due on {count_of(lack.waiting, 'item')}. Finish it."
+        return f"The round is unfinished: coding is still due on {count_of(lack.waiting, subject)}. Finish it."
     if len(own.disputes):  # an overlap has no bounds to fall back on
         return f"The sample has {count_of(len(own.disputes), 'open dispute')} on this field. Adjudicate first."
     if missing := lack.failed + lack.unmapped:
-        return f"Neither the mapper nor people labelled {count_of(missing, 'item')}. Map or code what is missing."
+        return f"Neither the mapper nor people labelled {count_of(missing, subject)}. Map or code what is missing."
     if lack.thin:
-        return f"A stratum has fewer than {MINIMUM} sampled items. Top up the round."
+        return f"A stratum has fewer than {MINIMUM} sampled {subject}s. Top up the round."
     how = Option("with --by or --where", "stratified by this attribute")
     return (
-        Message(f"Fewer than {MINIMUM} of the group's items were sampled. Top up the round, ", how, ".")
+        Message(f"Fewer than {MINIMUM} of the group's {subject}s were sampled. Top up the round, ", how, ".")
         if lack
         else None
     )

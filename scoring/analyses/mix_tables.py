@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from scoring.analyses.mix import ALL_ITEMS, Mix, Quantity
+from scoring.analyses.mix import Mix, Quantity
 from scoring.display.charts.mix import Bar, draw_mix
 from scoring.display.table import Cell, Line, Table, TableColumn, cover, write_interval, write_value
 from scoring.display.terminal import Block, list_heading, list_warnings
@@ -21,7 +21,7 @@ def tabulate_groups(mix: Mix) -> Table:
                 mix.find(mix.quantities[0], group, suffix),
                 [Cell(mix.find(q, group, suffix)) for q in mix.quantities],
             )
-            name = Cell(group or ALL_ITEMS, notes=[variant], style="variant" * bool(suffix))
+            name = Cell(mix.name_group(group), notes=[variant], style="variant" * bool(suffix))
             size = Cell(first.n, notes=[None if first.complete else f"of {first.total:,}"])
             lines.append([name, size, *(cover(cells, text=first.reason) if first.value is None else cells)])
     return Table("Share of each label", ["Group", "Items", *(q.title for q in mix.quantities)], lines, style="dense")
@@ -30,7 +30,7 @@ def tabulate_groups(mix: Mix) -> Table:
 def tabulate_shares(mix: Mix, name: str) -> Table:
     """A line for each label of each group."""
     lines: list[Line] = [
-        [group or ALL_ITEMS, label.title, *(mix.find(label, group, suffix) for suffix in mix.variants)]
+        [mix.name_group(group), label.title, *(mix.find(label, group, suffix) for suffix in mix.variants)]
         for group in [None, *mix.groups]
         for label in mix.labels
     ]
@@ -61,7 +61,7 @@ def list_mix(mix: Mix, *, shares: bool = False) -> Iterator[Block]:
     """For a terminal. With a reference, each group has one line, unless `shares` asks for its labels too."""
     detailed = shares or not mix.overlap
     tables = [
-        _tabulate(mix, group or ALL_ITEMS, [(each.title, each, group) for each in mix.quantities])
+        _tabulate(mix, mix.name_group(group), [(each.title, each, group) for each in mix.quantities])
         for group in [None, *(mix.groups if detailed else [])]
     ]
     if mix.overlap and mix.groups:
@@ -107,7 +107,7 @@ def _make_bar(mix: Mix, group: str | None) -> Bar:
     rows = [mix.find(label, group, MAPPER_ONLY if raw else "") for label in mix.labels]
     note = " (mapper only)" if raw else "" if rows[0].complete or rows[0].basis == "sample" else " (incomplete)"
     return Bar(
-        (group or ALL_ITEMS) + note,
+        mix.name_group(group) + note,
         [row.value or 0 for row in rows],
         mix.find(mix.overlap, group) if mix.overlap else None,
         mix.find(mix.overlap, group, MAPPER_ONLY) if mix.overlap and mix.corrected else None,

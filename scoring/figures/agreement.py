@@ -18,11 +18,11 @@ from scoring.stats.estimation import Estimate
 VARIANTS = {"weighted": "design-weighted", "untargeted": "without targeted labels", "targeted": "targeted labels only"}
 BRIEF = ("agreement", "cohen_kappa", "alpha", "ac1")
 STRATIFIED = (
-    "Responses had unequal chances of being coded, so plain agreement describes only those compared. "
-    "The design-weighted figures estimate it for all responses."
+    "The chances of being coded were unequal, so plain agreement describes only what was compared. "
+    "The design-weighted figures estimate it for the whole."
 )
 TARGETED = (
-    "Where all the labels compared are targeted or of unknown origin, and cover only some responses, "
+    "Where all the labels compared are targeted or of unknown origin, and cover only a part, "
     "agreement does not stand for the whole study."
 )
 

@@ -15,29 +15,31 @@ from scoring.stats.statistic import Unit
 METHODS = {
     "binomial": (
         "Intervals for uncorrected shares are Clopper–Pearson intervals at the effective sample size, which allows "
-        "for clustering by case and for any design weights (Korn and Graubard 1998). With fewer than "
-        f"{FEW_CASES} cases, where clustering cannot be estimated, each case counted as one trial."
+        "for clustering by case and for any design weights (Korn and Graubard 1998)."
     ),
-    "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
+    "few_cases": (
+        f"For a share of fewer than {FEW_CASES} cases, where clustering cannot be estimated, each case was one trial."
+    ),
     "widened_bootstrap": (
         "Intervals for coefficients such as kappa and F1 are percentile intervals from 2,000 bootstrap resamples of "
         "cases, widened to allow for a kind of error that the sample could have missed."
     ),
     "paired": (
-        "Intervals for differences are paired t intervals over cases, by linearisation, widened where few labels "
-        "differ."
+        "Intervals for differences that need no correction are paired t intervals over cases, by linearisation, "
+        "widened where few labels differ."
     ),
     "score": (
         "Intervals of corrected figures for these items are stratified score intervals with the finite-population "
         "correction. For new cases they are combined, in quadrature, with the variation between cases."
     ),
     "newcombe": "The interval for the largest gap between systems is Newcombe's (1998), adjusted for all pairs.",
+    "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
     "second_looks": (
         "Where the first coder matched the mapper, only a random share was coded again, so each change that a second "
         "coder brought was weighted by the inverse of that share (two-phase sampling), and its variance was added."
     ),
 }
-"""What a methods section says of each `Row.method`, and of `Row.second_looks`."""
+"""What a methods section says of each `Row.method`, of a share with few cases, and of `Row.second_looks`."""
 
 
 @dataclass(frozen=True, order=True)

@@ -55,8 +55,8 @@ class Design:
     """0 gives values without intervals."""
     looks: SecondLooks | None = None
     """For a figure from final labels. `extend` applies them."""
-    signed: bool = False
-    """`extend` has applied second looks. A negative weight marks an entry that it added, which is no response."""
+    checked: float = 1
+    """Once `extend` has applied second looks: the least chance of one."""
 
     def __post_init__(self) -> None:
         if self.weights is not None and not np.all(
@@ -65,6 +65,11 @@ class Design:
             raise Refusal("A design weight is not a positive number. Leave out responses that were not sampled.")
         if self.seed < 0 or self.resamples < 0:
             raise Refusal("The seed or the number of resamples is negative. Use 0 or more.")
+
+    @property
+    def signed(self) -> bool:
+        """A negative weight may mark an entry that `extend` added, which is no response."""
+        return self.checked < 1
 
     @property
     def weighted(self) -> bool:
@@ -91,7 +96,7 @@ class Design:
         weights[overturned] *= lift
         weights[len(final) :] *= 1 - lift
         labels = np.concatenate([final, self.looks.first[overturned]])
-        return rows, labels, replace(design, weights=weights, signed=True)
+        return rows, labels, replace(design, weights=weights, checked=float(self.looks.chance.min()))
 
     def cover(self, n: int) -> "Design":
         """This design for n responses, with the cases spelt out so that they keep their numbers in a subset."""

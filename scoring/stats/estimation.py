@@ -203,11 +203,12 @@ class _Sums:
         found, value = add_interval(point, statistic.value(self.resampled.draws[:, self.span])), point.value or 0.0
         if not self.observations.crossed or found.reason not in (None, CONSTANT):
             return found
-        moves = np.nan_to_num(statistic.value(self._with_each_unseen) - value)
-        down, up = (
-            widen_percentile(0 if end is None else sign * (end - value), point.cases, (sign * moves).max(initial=0))
-            for sign, end in ((-1, found.low), (1, found.high))
-        )
+        moves, reaches = np.nan_to_num(statistic.value(self._with_each_unseen) - value), []
+        for sign, end in ((-1, found.low), (1, found.high)):
+            unseen, unchecked = (sign * moves).max(axis=1, initial=0)[[0, -1]]
+            reach = widen_percentile(0 if end is None else sign * (end - value), point.cases, unseen)
+            reaches.append(max(reach, unchecked))
+        down, up = reaches
         if not down + up > 1e-9:
             return found
         low, high = max(value - down, min(statistic.bounds[0], value)), min(value + up, statistic.bounds[1])
@@ -219,8 +220,13 @@ class _Sums:
 
     @cached_property
     def _with_each_unseen(self) -> Floats:
-        """The sums if as large a share of the responses as could have been missed were in each crossed cell."""
-        share, observations = bound_unseen(self.observations.count_error_trials()), self.observations
+        """The sums if as large a share of the responses as could have been missed were in each crossed cell.
+
+        There is a layer for what the sample could have missed, and then any for what its second looks could have.
+        """
+        observations = self.observations
+        trials = observations.count_error_trials() * np.unique([1, observations.design.checked])[::-1]
+        share = bound_unseen(trials)[:, None, None]
         terms = self.terms.take_dense(slice(-observations.crossed, None), slice(0, self.terms.shape[1]))
         return np.asarray((1 - share) * self.total + share * observations.weights.sum() * terms)
 

@@ -54,14 +54,14 @@ def test_shares_overlaps_and_sets(mix, tmp_path):
 
 def test_a_finished_round_corrects_the_groups_that_it_reached(mix, study):
     round = make_round(study, coders=1, size=4, where={"site": "a<b>"}, seed=1)
-    assert "still due on 4 items" in mix()[1]
+    assert "still due on 4 responses" in mix()[1]
     code_round(round, ["home", "home", "home", "visit"])
     rows, warnings = mix()
     # One error in 4 sampled stands for 2 of the 8.
     assert [rows[name, "a<b>"]["value"] for name in ("share:visit", "overlap", "overlap_mapper")] == [0.25, 0.75, 0.5]
     assert (rows["overlap", "z"]["value"], rows["overlap_mapper", "z"]["value"]) == (None, 0.75)
     assert "Top up" in rows["overlap", "z"]["reason"]
-    assert "Not corrected: All items, z" in warnings
+    assert "Not corrected: all responses, z" in warnings
     assert (rows["overlap_median", None]["value"], rows["overlap_median_mapper", None]["value"]) == (None, 0.625)
 
 
