@@ -44,8 +44,8 @@ def read_waves(ledger: Ledger) -> list[Wave]:
     return waves
 
 
-def find_settled_start(ledger: Ledger, strata: Positions, under_way: Mask, settled: Mask) -> Mask:
-    """In each stratum, what coders were to get before the first unsettled response. That is a random sample too.
+def find_coded_start(ledger: Ledger, strata: Positions, under_way: Mask, coded: Mask) -> Mask:
+    """In each stratum, what coders were to get before the first uncoded response. That is a random sample too.
 
     A response with no slot of its own has no place in the order, and waits for the whole stratum.
     """
@@ -54,5 +54,5 @@ def find_settled_start(ledger: Ledger, strata: Positions, under_way: Mask, settl
     rows, last = ledger.responses.rows_of(ids), numbers.max(initial=0) + 1
     order, ends = np.full(len(strata), last), np.full(strata.max(initial=0) + 1, last + 1)
     np.minimum.at(order, rows[rows >= 0], numbers[rows >= 0])
-    np.minimum.at(ends, strata[under_way & ~settled], order[under_way & ~settled])
+    np.minimum.at(ends, strata[under_way & ~coded], order[under_way & ~coded])
     return np.asarray(under_way & (order < ends[strata]))

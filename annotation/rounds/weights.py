@@ -14,7 +14,7 @@ from annotation.labels import Column, Ledger, State
 from annotation.labels.columns import Mask, Positions, load_columns
 from annotation.models import Decision, Rater, Rating, Round, Standing
 from annotation.rounds.allocation import MINIMUM
-from annotation.rounds.waves import find_settled_start, list_random_rounds, read_waves
+from annotation.rounds.waves import find_coded_start, list_random_rounds, read_waves
 from annotation.text import count_of
 
 
@@ -46,7 +46,7 @@ def read_sample(
 ) -> Sample:
     """Each system's finished waves, so that drawing more takes no figure away.
 
-    `within` is the responses that the figures are about. `provisional` adds the settled start of what is under way.
+    `within` is the responses that the figures are about. `provisional` adds the coded start of what is under way.
     `every_wave` is the design as it was drawn, whatever has been coded, for drawing or planning more.
     """
     design = _Design(ledger, field)
@@ -80,6 +80,8 @@ class _Design:
         self.system_count = len(self.systems.names)
         exempt = ~responses.applies(field) | self.tuning
         self.settled, self.coded = exempt | (states >= State.DECISION), exempt | (states >= State.DISPUTED)
+        # What a label was must not decide where a start ends, as it would at a dispute or a wait for a second look.
+        self.reached = self.coded | find_contested(ledger, field)
 
     def count(self, rows: Mask) -> Positions:
         return np.bincount(self.systems.codes[rows], minlength=self.system_count)
@@ -101,7 +103,7 @@ class _Design:
         return picked
 
     def merge(self, ends: Positions, *, finished: Positions | None = None, collapse: bool = True) -> Sample:
-        """Of the waves after `finished`, if that is given, only the settled start counts."""
+        """Of the waves after `finished`, if that is given, only the coded start counts."""
         ledger, systems, failed = self.ledger, self.systems.codes, self.ledger.responses.failed
         picked, ever, notices = self.find_picked(ends), self.find_picked(), list(self.notices)
         columns = [
@@ -133,7 +135,7 @@ class _Design:
             )
         if finished is not None:
             under_way = drawn & ~self.find_picked(finished) & ~complete
-            drawn = (drawn & ~under_way) | find_settled_start(ledger, strata.codes, under_way, self.settled)
+            drawn = (drawn & ~under_way) | find_coded_start(ledger, strata.codes, under_way, self.reached)
         sizes, counts = (np.bincount(strata.codes[rows], minlength=len(strata.names)) for rows in (~certain, drawn))
         weights = np.where(drawn, (sizes / np.maximum(counts, 1))[strata.codes], certain)
         thin, pending = _find_thin(strata.codes, ~certain, drawn), ever & ~drawn & ~certain
@@ -186,6 +188,12 @@ def _collapse(
         for totals in (sizes, counts):
             totals[nearest], totals[own] = totals[nearest] + totals[own], 0
     return Column(codes, names), joined
+
+
+def find_contested(ledger: Ledger, field: Field) -> Mask:
+    """Responses that wait for a second coder only because the first differed from a confirm round's mapper."""
+    demand = ledger.demand
+    return np.asarray(demand.confirming & (demand.fixed == 1) & (ledger.finals(field).states == State.WAITING))
 
 
 def find_tuning(ledger: Ledger) -> Mask:

@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,6 +62,7 @@ def correct_systems(
     evidence, so_far = gather_evidence(scope, mapper), None
     if ((evidence.drawn | evidence.pending) & (evidence.final < 0)).any():
         so_far = gather_evidence(scope, mapper, sample=read_sample(ledger, scope.field, provisional=True))
+        so_far = replace(so_far, disputed=so_far.disputed | (so_far.drawn & (so_far.final < 0)))
     results = correct_scores(
         scope.field,
         list_statistics(ledger.codebook, only),
@@ -173,10 +175,13 @@ def describe_worth(row: Row) -> str:
 
 
 def _describe_provisional(row: Row | None) -> str:
-    if not row or row.value is None:
+    if not row or row.low is None:
         return ""
+    start = f"Provisional, from {count_of(row.n, 'label')} so far"
     interval = write_interval(row.low, row.high, row.unit)
-    return f"Provisional, from {count_of(row.n, 'label')} so far: {write_figure(row)} (these items: {interval})."
+    if row.value is None:
+        return f"{start} and {row.open_disputes:,} unsettled: {interval} on these items, however those are settled."
+    return f"{start}: {write_figure(row)} (these items: {interval})."
 
 
 def tabulate_order(board: Leaderboard) -> Table:
@@ -260,8 +265,8 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
             lines += [[name, *ends] for name, ends in (("  new cases", new), ("  these items", these)) if any(ends)]
             if three.corrected.worth is not None:
                 lines.append(["  labels' worth", f"{three.corrected.coded:,} as {three.corrected.worth:,}", "", ""])
-            if (early := three.provisional) and early.value is not None:
-                lines += [["  provisional", write_figure(early), "", ""]]
+            if (early := three.provisional) and early.low is not None:
+                lines += [["  provisional", write_figure(early) or "only bounds", "", ""]]
                 lines += [["    these items", write_interval(early.low, early.high, early.unit), "", ""]]
         yield Table("", [TableColumn("", width=22), *(TableColumn(side, width=17) for side in SIDES)], lines)
         lead = next(iter(boards)).statistic.title

@@ -40,7 +40,7 @@ class ThreeScores:
     corrected: Row
     bounds: Sequence[Row]
     provisional: Row | None = None
-    """From what is settled of a round under way."""
+    """From the coded start of a round under way."""
 
     @property
     def rows(self) -> list[Row]:
@@ -127,6 +127,8 @@ class _System:
             for case, span in zip(cases, each, strict=True)
         ]
         reason = f"{count_of(disputes, 'open dispute')}: until adjudicated, there are only bounds."
+        if self.suffix == PROVISIONAL:
+            reason = "Some of its responses wait for a second coder or a decision, so it has only an interval."
         return row.amend(reason=reason, **both), bounds
 
     def _find_worth(self, statistic: Statistic, correction: Correction) -> dict[str, Any]:
@@ -154,7 +156,7 @@ def correct_scores(
 ) -> Corrected:
     """Each group is all of one system's responses under one condition, of which those `within` are wanted.
 
-    `so_far` has the settled start of a round under way. `columns` are set on every row.
+    `so_far` has the coded start of a round under way. `columns` are set on every row.
     """
     keys = {statistic.key for statistic in statistics}
     if clash := next((key + end for key in keys for end in TITLES if end and key + end in keys), None):

@@ -84,7 +84,7 @@ class Observations:
             self.cells = np.column_stack([array[pick_examples(self.numbers)] for array in arrays])
         self.crossed = 0
         if cross and self.n:
-            pairs = np.stack(np.meshgrid(*map(_pick_telling, arrays[-2:])), axis=-1).reshape(-1, 2)
+            pairs = np.stack(np.meshgrid(*[np.union1d(*map(_pick_telling, arrays[-2:]))] * 2), axis=-1).reshape(-1, 2)
             pairs = np.pad(pairs, ((0, 0), (len(arrays) - 2, 0)), constant_values=-1)
             self.cells, self.crossed = np.vstack([self.cells, pairs]), len(pairs)
         self.weights = np.asarray(self.design.weights) if self.design.weighted else np.ones(self.n)

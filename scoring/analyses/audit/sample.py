@@ -8,7 +8,7 @@ from annotation.codebook import ChoiceField
 from annotation.labels import State
 from annotation.labels.columns import Mask, group_rows
 from annotation.models import Rater
-from annotation.rounds.weights import Sample
+from annotation.rounds.weights import Sample, find_contested
 from annotation.text import count_of
 from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope
@@ -72,6 +72,11 @@ class AuditSample:
         self.lead = self.weighted or self.raw
         self.uncoded = int((scope.answered & ~coded).sum())
         self.waiting = int((self.eligible & design.drawn & ~coded).sum())
+        if contested := int((find_contested(ledger, field) & self.eligible).sum()):
+            self.doubt = (
+                f"The figures may flatter the mapper: they leave out {count_of(contested, self.subject)} that went to "
+                "a second coder because the first differed from a mapper."
+            )
         if self.waiting:
             self.notices.append(f"The sample is unfinished: {count_of(self.waiting, self.subject)} still to be coded.")
 

@@ -26,7 +26,7 @@ def draw_mix(title: str, labels: Sequence[str], bars: Sequence[Bar]) -> str:
     overlaps = any(bar.overlap for bar in bars)
     length, top = (AXIS - 40 if overlaps else WIDTH - 30) - LEFT, 66 + 20 * -(-len(labels) // 4)
     bottom = top + STEP * len(bars)
-    parts = [_write(title, 0, 16, "ink", weight=600), _write("Share of items", LEFT, top - 10, "soft")]
+    parts = [_write(title, 0, 16, "ink", weight=600), _write("Share", LEFT, top - 10, "soft")]
     for index, label in enumerate(labels):
         x, y = WIDTH // 4 * (index % 4), 32 + 20 * (index // 4)
         parts.append(f'<rect x="{x}" y="{y}" width="12" height="12" fill="{PALETTE[index]}"/>')

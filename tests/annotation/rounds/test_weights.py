@@ -162,7 +162,7 @@ def test_a_finished_round_in_other_strata_waits_for_a_top_up(study):
     assert set(found.weights) == {0, 10} and not found.thin.any() and "Top up the round" in found.notices[0]
 
 
-def test_a_provisional_sample_stops_at_each_stratums_first_unsettled_response(study):
+def test_a_provisional_sample_stops_at_each_stratums_first_uncoded_response_and_not_at_a_dispute(study):
     make_responses(study, 40, ("alpha", "beta"))
     make_round(study, per_system=2)
     code(finished := list_waiting(study))
@@ -171,9 +171,9 @@ def test_a_provisional_sample_stops_at_each_stratums_first_unsettled_response(st
     code(alpha[:3] + alpha[4:] + beta[:6] + beta[7:])
     code([beta[6]], second="visit")
     found = sample(study, provisional=True)
-    assert (found.drawn == mask(study, finished + alpha[:3] + beta[:6])).all()
-    assert (found.pending == mask(study, alpha[3:] + beta[6:])).all()
-    assert set(found.weights) == {0, 8, 5}
+    assert (found.drawn == mask(study, finished + alpha[:3] + beta)).all()
+    assert (found.pending == mask(study, alpha[3:])).all()
+    assert set(found.weights) == {0, 8, 40 / 12}
 
 
 def test_a_round_of_everything_is_provisional_like_any_other(study):

@@ -9,7 +9,7 @@ from annotation.rounds.sampling import top_up_round
 from benchmarks import saving
 from scoring.stats.bounds import Z, count_alone
 from tests.annotation.rounds.test_second_looks import code_all
-from tests.builders import make_member
+from tests.builders import make_member, rate
 from tests.scoring.corrected.studies import Known
 from tests.scoring.reading import Figures
 
@@ -67,6 +67,19 @@ def test_a_round_under_way_is_provisional_and_a_top_up_takes_nothing_away(run):
     assert [kept[key] for key in ("value", "low", "high")] == [people[key] for key in ("value", "low", "high")]
     audit = Figures(run, "audit", "trial", "gpt")
     assert audit.row("agreement")["n"] == 60 and "targeted" not in audit.warnings
+
+
+def test_matches_that_finish_first_in_a_confirm_round_flatter_no_figure(run):
+    known = Known(systems=("alpha",))
+    truth, coders = {r.pk: code for r, code in known.truth.items()}, [make_member(known.study, n) for n in "ab"]
+    round = known.draw(per_system=60, coders=2, confirm=0.1)
+    code_all(coders[0], lambda pk: {"urgency": truth[pk]})
+    for pick in round.picks.filter(marked=True):
+        rate(pick.response, "b", truth[pick.response_id], round=round)
+    early = Figures(run, *CORRECTED).row("accuracy_provisional", "alpha")
+    assert early["value"] is None and early["low"] < 0.5 and early["n"] + early["open_disputes"] == 60
+    assert "however those are settled" in " ".join(run(*CORRECTED).split())
+    assert "may flatter the mapper" in Figures(run, "audit", "trial", "gpt").warnings
 
 
 def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(run):

@@ -84,3 +84,8 @@ def test_the_order_of_two_raters_does_not_move_an_interval():
         measure_agreement(matrix, 3, design, distances=quadratic(3)) for matrix in (ratings, ratings[:, ::-1])
     )
     assert one == other
+
+
+def test_kappa_allows_for_agreement_on_a_label_that_only_one_rater_has_used():
+    kappa = measure_agreement(unfold([[17, 0, 0], [0, 0, 1], [0, 0, 0]]), 3).coefficients["cohen_kappa"]
+    assert kappa.value == pytest.approx(0.486, abs=0.001) and kappa.high > 0.8
