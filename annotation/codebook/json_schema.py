@@ -78,7 +78,7 @@ def _borrow(draft: Table, source: str, keys: set[str]) -> Table:
     taken = {field["key"].casefold() for field in draft["fields"]}
     whole = len(keys) == len(fields) == len(draft["fields"])
     return {
-        **{key: lender.get(key) for key in ("name", "instructions") if whole},
+        **{key: lender.get(key) for key in ("name", "instructions", "report_by") if whole},
         **draft,
         "fields": [fields[field["key"]] if field["key"] in keys else field for field in draft["fields"]],
         "rules": [rule for rule in rules if {*rule.get("when", ()), *rule.get("unless", ()), *rule["then"]} <= keys],
