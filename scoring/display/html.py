@@ -13,7 +13,7 @@ _AXIS = '<span class="axis"><span>0</span><span>50%</span><span>100%</span></spa
 def render_for_page(table: Table, caption: str = "") -> SafeString:
     """With the meanings of its columns below. `caption` is shown; the table's own is for screen readers."""
     head = "".join(map(_write_heading, table.columns))
-    body = "".join(f"<tr>{_write_line(table.columns, line)}</tr>" for line in table.lines)
+    body = "".join(f"<tr>{_write_line(table, line)}</tr>" for line in table.lines)
     meanings = "".join(
         f"<div><dt>{escape(column.title)}.</dt> <dd>{escape(column.meaning)}</dd></div>"
         for column in table.columns
@@ -55,13 +55,15 @@ def _write_heading(column: TableColumn) -> str:
     return f'<th scope="col"{_class(column.style)}>{words}</th>'
 
 
-def _write_line(columns: list[TableColumn], cells: list[Cell]) -> str:
+def _write_line(table: Table, cells: list[Cell]) -> str:
+    """A phone shows a line of a `stacked` table as a block, so each cell names its column."""
     parts, index = [f'<th scope="row"{_class("system", cells[0].style)}>{_write_cell(cells[0], "")}</th>'], 1
     while index < len(cells):
-        cell = cells[index]
-        style = "" if cell.style == "remark" else columns[index].style
+        cell, column = cells[index], table.columns[index]
+        style = "" if cell.style == "remark" else column.style
+        label = f' data-label="{escape(column.title)}"' if table.style == "stacked" else ""
         span = f' colspan="{min(cell.span, len(cells) - index)}"' if cell.span > 1 else ""
-        parts.append(f"<td{span}{_class(style, cell.style)}>{_write_cell(cell, style)}</td>")
+        parts.append(f"<td{span}{_class(style, cell.style)}{label}>{_write_cell(cell, style)}</td>")
         index += cell.span
     return "".join(parts)
 

@@ -1,58 +1,63 @@
 """The page of corrected scores."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
-from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Role
+from annotation.names import pick_mapper
 from scoring.analyses import corrected
 from scoring.analyses.plan import read_margin
-from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.scope import Scope, list_readers, name_usual_mapper
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.scores import list_statistics
-from scoring.views.frame import Context
+from scoring.views.frame import Context, awaits_wave, describe_passed_over, render_figures
 
 
 @study_page(Role.LEAD)
 def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
-    ledger, asked = Ledger(member.study), request.GET
-    mappers = [ledger.title(mapper) for mapper in ledger.mappers] if len(ledger.responses) else []
-    context: Context = {
-        "study": member.study,
-        "mappers": mappers,
-        "mapper": asked.get("mapper") or (name_usual_mapper(ledger) if mappers else ""),
+    return render_figures(request, member.study, "results/corrected.html", _measure, _offer)
+
+
+def _offer(ledger: Ledger) -> Context:
+    return {
+        "mappers": [ledger.title(mapper) for mapper in list_readers(ledger, ledger.codebook.primary)],
         "statistics": list_statistics(ledger.codebook),
-        "metric": (key := asked.get("metric") or "accuracy"),
-        "splits": ledger.responses.split_names,
-        "split": asked.get("split", ""),
     }
-    try:
-        if mappers:
-            scope = Scope(ledger, split=context["split"] or None)
-            results = corrected.correct_systems(scope, [context["mapper"]], key, every_pair=asked.get("pairs") == "all")
-            context |= _show_board(results, key)
-            context["margin"] = f"{read_margin(asked.get('margin') or '5'):g}"
-    except Refusal as refusal:
-        context["refusal"] = refusal
-    return render(request, "results/corrected.html", context, status=400 if "refusal" in context else 200)
+
+
+def _measure(request: HttpRequest, scope: Scope) -> Context:
+    ledger, asked = scope.ledger, request.GET
+    readers = [ledger.title(mapper) for mapper in list_readers(ledger, scope.field)]
+    if not (has_gold := scope.gold.given[scope.within].any()) or not readers:
+        return {"has_gold": has_gold}
+    usual = title if (title := name_usual_mapper(ledger)) in readers else readers[-1]
+    mapper, key = ledger.title(pick_mapper(ledger.raters, asked.get("mapper") or usual)), asked.get("metric")
+    context: Context = {"metric": key or "accuracy", "margin": f"{read_margin(asked.get('margin') or '5'):g}"}
+    if mapper not in readers:  # chosen on another tab, for another field
+        context["passed_over"], mapper = describe_passed_over(scope.field, [mapper]), usual
+    results = corrected.correct_systems(scope, [mapper], context["metric"], every_pair=asked.get("pairs") == "all")
+    return context | {"mapper": mapper, "awaits_wave": awaits_wave(scope)} | _show_board(results, context["metric"])
 
 
 def _show_board(results: Corrected, key: str) -> Context:
     board = results.boards[key]
+    table, order = corrected.tabulate_board(board), corrected.tabulate_order(board)
+    table.style = order.style = "stacked"
     return {
         "board": board,
-        "table": corrected.tabulate_board(board),
-        "plot": mark_safe(draw_leaderboard(board)),  # it escapes every name
+        "table": table,
+        "plot": any(three.corrected.low is not None for three in board.systems)
+        and mark_safe(draw_leaderboard(board)),  # it escapes every name
         "average": board.average.low is not None and corrected.write_difference(board.average),
         "few_labels": results.few_labels,
-        "order": corrected.tabulate_order(board),
+        "worth": any(three.corrected.worth is not None for three in board.systems),
+        "provisional": any(three.provisional for three in board.systems),
+        "order": any(pair.low is not None for pair in board.pairs) and order,
         "verdicts": corrected.count_verdicts(board.pairs),
         "abridged": results.abridged and ABRIDGED,
-        "targets": corrected.TARGETS,
         "warnings": results.warnings,
     }

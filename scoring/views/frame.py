@@ -19,8 +19,13 @@ MOST_GROUPS = 250
 
 
 def render_figures(
-    request: HttpRequest, study: Study, template: str, measure: Callable[[HttpRequest, Scope], Context]
+    request: HttpRequest,
+    study: Study,
+    template: str,
+    measure: Callable[[HttpRequest, Scope], Context],
+    offer: Callable[[Ledger], Context] | None = None,
 ) -> HttpResponse:
+    """`offer` gives choices of the page's own, which its form needs after a refusal too."""
     ledger = Ledger(study)
     splits = ledger.responses.split_names
     built_in = [name for name in ("system", "condition", "split", "gold") if _varies(ledger, name)]
@@ -32,6 +37,7 @@ def render_figures(
         "splits": splits,
         "fields": ledger.codebook.measurable,
         "breakdowns": list(dict.fromkeys([*built_in, *ledger.responses.attribute_names])),
+        **(offer(ledger) if offer else {}),
     }
     try:
         if len(ledger.responses):
@@ -84,15 +90,23 @@ def choose_source(request: HttpRequest, scope: Scope, field: Field | None = None
     asked = read_source(request, ledger, usual, offered)["source"].split(",")
     chosen = _describe_source(",".join(name for name in asked if name in titles) or usual, offered)
     if others := [name for name in asked if name not in titles]:
-        chosen["passed_over"] = (
-            f"There are no labels of {coded.key} from {list_some(others)}, whose job is other fields."
-        )
+        chosen["passed_over"] = describe_passed_over(coded, others)
     return chosen
+
+
+def describe_passed_over(field: Field, mappers: Iterable[str]) -> str:
+    return f"There are no labels of {field.key} from {list_some(mappers)}, whose job is other fields."
 
 
 def _describe_source(source: str, offered: dict[str, str]) -> Context:
     sources = offered | title_sources([source])
     return {"source": source, "source_title": sources[source], "sources": sources}
+
+
+def awaits_wave(scope: Scope) -> bool:
+    """Whether a later draw is still being coded, so that weighted figures rest on the earlier ones."""
+    unsettled = scope.ledger.finals(scope.field).labels < 0
+    return bool((scope.read_sample(scope.field).pending & scope.within & unsettled).any())
 
 
 def amend_query(request: HttpRequest, **changes: str | None) -> str:

@@ -17,6 +17,7 @@ from scoring.figures.scores import list_statistics
 from scoring.views.frame import (
     Context,
     amend_query,
+    awaits_wave,
     choose_source,
     limit_groups,
     read_source,
@@ -83,6 +84,7 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
         "has_gold": any(figures["accuracy"].total for figures in systems),
         "incomplete": bool(partial - {"sample"}),
         "sampled": "sample" in partial,
+        "awaits_wave": "sample" in partial and awaits_wave(scope),
         "targeted": "targeted" in partial,
     }
 

@@ -1,6 +1,10 @@
+import re
+
 from annotation.access import unblind
+from tests.browser.chromium import PHONE
 from tests.builders import make_member
 from tests.scoring.audit.studies import label, make_answers
+from tests.scoring.corrected.studies import Known
 
 
 def test_after_back_no_control_disagrees_with_the_figures(visit, site, study):
@@ -30,3 +34,14 @@ def test_an_error_does_not_stay_after_a_good_download(visit, site, study):
     with page.expect_download():
         page.get_by_role("button", name="Download").click()
     assert page.get_by_role("alert").count() == 0
+
+
+def test_on_a_phone_the_corrected_score_comes_first_and_nothing_scrolls_sideways(visit, site):
+    known = Known(60, systems=("alpha", "a-vendor/a-model-with-a-long-name-2025-01-01-instruct"))
+    known.code(known.draw(per_system=30))
+    page = visit(make_member(known.study, "lee", "lead"), **PHONE)
+    page.goto(f"{site}/studies/trial/results/corrected/")
+    first = page.locator("main td").first
+    assert first.get_attribute("data-label") == "Corrected" and re.match(r"\d+\.\d%\s+new cases", first.inner_text())
+    assert page.locator("#pairs").is_visible()
+    assert page.locator("html, .scroll").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")

@@ -79,7 +79,7 @@ def test_every_tab_names_the_split_and_carries_it_on(lead, study):
     assert "<b>All 2 splits pooled</b> · Final labels, by people · Codebook version 1" in lead.get(RESULTS).text
     page = lead.get(RESULTS, {"split": "a&b", "labels": "final,third", "by": "gold"}).text
     assert "<b>Split a&amp;b</b>, by gold · Final, then third (a mixture)" in page
-    for link in ("Agreement", "Mapper audit", "Label mix", "Scores"):
+    for link in ("Agreement", "Mapper audit", "Corrected scores", "Label mix", "Scores"):
         page = follow(lead, page, link)
         assert "<b>Split a&amp;b</b>" in page and 'value="a&amp;b" selected' in page
     assert "by gold · Final, then third" in page

@@ -1,13 +1,16 @@
+import re
 from dataclasses import replace
 
 import pytest
 from defusedxml.ElementTree import fromstring
 
 from annotation.labels import Ledger
+from annotation.rounds.design import Draw
+from annotation.rounds.sampling import top_up_round
 from scoring.analyses.corrected import correct_systems
 from scoring.analyses.scope import Scope
 from scoring.display.charts.leaderboard import draw_leaderboard
-from tests.builders import make_member
+from tests.builders import make_member, make_responses
 from tests.scoring.corrected.studies import Known
 
 pytestmark = pytest.mark.django_db
@@ -31,7 +34,33 @@ def test_only_leads_see_it_and_it_works_when_empty(client, study):
     client.force_login(make_member(study, "ann").user)
     assert client.get(URL).status_code in (403, 404)
     client.force_login(make_member(study, "lea", "lead").user)
+    assert "There are no responses yet" in client.get(URL).text
+    make_responses(study, 2)
+    study.items.update(gold=[])
+    assert "These items have no gold labels" in client.get(URL).text
+    study.items.update(gold=["home"])
     assert "no mapper to correct" in client.get(URL).text
+
+
+def test_a_top_up_keeps_the_figures_and_adds_a_provisional_one(client):
+    known = Known(120)
+    known.code(round := known.draw(per_system=30))
+    client.force_login(make_member(known.study, "lea", "lead").user)
+
+    def read_figures(page):
+        return re.findall(r'data-label="Corrected">(.+?) <small>(.+?)</small> <small>(.+?)</small>', page)
+
+    before = client.get(URL).text
+    assert len(read_figures(before)) == 2 and "The work that labels did" in before and "Provisional" not in before
+    done = known.picks(round)
+    top_up_round(known.study, round.name, Draw(per_system=30, mapper="gpt", seed=2))
+    fresh = [slot.response for slot in round.assignments.order_by("id") if slot.response not in done]
+    known.rate("ann", {response: known.truth[response] for response in fresh[:30]}, round=round)
+    after = client.get(URL).text
+    assert read_figures(after) == read_figures(before)
+    assert "Provisional, from" in after and "do not publish it" in after
+    assert 'id="wave"' in after and 'id="wave"' in client.get("/studies/trial/results/").text
+    assert 'id="wave"' not in before
 
 
 def test_the_plot_is_well_formed_with_many_awkward_names():
