@@ -167,8 +167,15 @@ def _list_notes(study: Study, after: Ledger, sets_aside: bool) -> list[str]:
             "Restoring a version does not bring those back, so write them again on the round’s page."
         )
     if study.raters.filter(kind=Rater.Kind.MAPPER, source=None).exists():
-        notes.append("A mapper reads the codebook, so running one again takes a new version of it.")
+        notes.append(_note_mappers(study.codebook, after.codebook))
     return notes
+
+
+def _note_mappers(old: Codebook, new: Codebook) -> str:
+    if old.shown != new.shown:
+        return "A mapper reads the codebook, so running one again takes a new version of it."
+    rules = " One that reads stated answers needs a new version if its rules or the aliases changed."
+    return "No rater sees this change, so mappers keep their versions." + rules * (old.fields != new.fields)
 
 
 def _itemise_unused(ledger: Ledger, other: Ledger) -> list[str]:

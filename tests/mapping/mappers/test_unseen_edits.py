@@ -59,6 +59,19 @@ def test_an_llm_mapper_goes_on(study, llm, map_, source):
         map_(model="other")
 
 
+def test_the_review_of_an_edit_says_whether_mappers_need_a_new_version(study, map_, run, tmp_path):
+    make_responses(study, 2)
+    map_()
+
+    def review(source):
+        (tmp_path / "new.toml").write_text(source)
+        return run("codebook", "trial", "--set", tmp_path / "new.toml", "--dry-run")
+
+    assert "mappers keep their versions" in (said := review(CODEBOOK + RATE)) and "new version" not in said
+    assert "One that reads stated answers needs a new version" in review(ALIASED)
+    assert "takes a new version" in (said := review(SEEN["instructions"])) and "keep their" not in said
+
+
 @pytest.mark.parametrize("source", SEEN.values(), ids=SEEN)
 def test_what_raters_see_takes_a_new_version_until_it_is_put_back(study, map_, source):
     make_responses(study, 2)
