@@ -85,6 +85,11 @@ class Stratum(models.Model):
     drawn = models.PositiveIntegerField()
     frame = models.BinaryField(help_text="the responses' ids; see annotation.rounds.frames")
 
+    @property
+    def title(self) -> str:
+        """A draw without strata has one name in every study, though some code prompts."""
+        return f"all {self.round.study.codebook.subject}s" if self.name == "all responses" else self.name
+
 
 class Pick(Drawable):
     """A response that a round drew."""

@@ -30,6 +30,13 @@ def posted(request: HttpRequest, action: str | None = None) -> dict[str, Any]:
     return {}
 
 
+def name_subject(form: forms.BaseForm, subject: str) -> None:
+    """Fills `{subject}` in the form's labels and help with what the study codes: "response" or "prompt"."""
+    words = {"subject": subject, "Subject": subject.capitalize()}
+    for field in form.fields.values():
+        field.label, field.help_text = field.label and str(field.label).format(**words), field.help_text.format(**words)
+
+
 class EditForm(forms.Form):
     """For changing what others can change too. `stamp` says which version the page showed."""
 

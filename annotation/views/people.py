@@ -34,7 +34,7 @@ class InviteForm(UserForm):
         widget=forms.RadioSelect,
         initial=Role.CODER,
         choices=[
-            (Role.CODER, "Coder: labels responses, blind"),
+            (Role.CODER, "Coder: gives labels, blind"),
             (Role.ADJUDICATOR, "Adjudicator: also settles disputes"),
             (Role.LEAD, "Lead: also runs the study, and can see everything"),
         ],

@@ -30,7 +30,7 @@ from annotation.rounds.sampling import (
 )
 from annotation.rounds.shares import parse_share
 from annotation.text import count_of
-from annotation.views.forms import EditForm, posted, refusals_on
+from annotation.views.forms import EditForm, name_subject, posted, refusals_on
 
 _MOST_INPUTS = 900  # Django refuses a form with over 1,000
 
@@ -47,17 +47,17 @@ class DrawForm(EditForm):
     )
     number = forms.IntegerField(min_value=1, initial=100, required=False)
     mapper = forms.ChoiceField(
-        label="Stratify to correct this mapper’s scores",
-        help_text="Recommended for an audit. Responses that it failed on are added.",
+        label="Stratify to correct this mapper’s errors",
+        help_text="Recommended for an audit. {Subject}s that it failed on are added.",
         required=False,
     )
     by = forms.ChoiceField(
         label="Stratify by an attribute", help_text="At least two are drawn from each value.", required=False
     )
-    where = forms.ChoiceField(label="Only responses whose…", required=False)
+    where = forms.ChoiceField(label="Only {subject}s whose…", required=False)
     equals = forms.CharField(label="…has this value", required=False)
     target = forms.ChoiceField(
-        label="Target", help_text="A targeted round says nothing about other responses.", required=False
+        label="Target", help_text="A targeted round says nothing about other {subject}s.", required=False
     )
     seed = forms.IntegerField(
         min_value=0, required=False, help_text="Leave it empty for a random one, which is recorded."
@@ -66,7 +66,12 @@ class DrawForm(EditForm):
     def __init__(self, ledger: Ledger, **arguments: Any) -> None:
         super().__init__(**arguments)
         mappers = [ledger.title(mapper) for mapper in ledger.mappers]
-        columns = ["system", "condition", "split", "gold", "repeat", *ledger.responses.attribute_names]
+        self.subject, columns = ledger.codebook.subject, ["system", "condition", "split", "gold", "repeat"]
+        name_subject(self, self.subject)
+        if self.subject == "prompt":  # there are no systems
+            amount, columns = self.fields["amount"], ["split", "gold"]
+            amount.choices, amount.initial = amount.choices[1:], "size"  # type: ignore[attr-defined]
+        columns += ledger.responses.attribute_names
         targets = {f"failures:{name}": f"Where {name} failed" for name in mappers}
         targets |= {
             f"differ:{a},{b}": f"Where {a} and {b} differ" for i, a in enumerate(mappers) for b in mappers[i + 1 :]
@@ -82,7 +87,7 @@ class DrawForm(EditForm):
     def read_draw(self) -> Draw:
         data = self.cleaned_data
         if data["amount"] != "all" and not data["number"]:
-            raise Refusal("Give the number of responses to draw.")
+            raise Refusal(f"Give the number of {self.subject}s to draw.")
         kind, _, names = data["target"].partition(":")
         return Draw(
             size=data["number"] if data["amount"] == "size" else None,
@@ -106,9 +111,9 @@ class RoundForm(DrawForm):
             "practice": "Practice: shows the final label after each answer",
         },
     )
-    coders = forms.IntegerField(label="Coders for each response", min_value=1, max_value=MAX_CODERS, initial=2)
+    coders = forms.IntegerField(label="Coders for each {subject}", min_value=1, max_value=MAX_CODERS, initial=2)
     second = forms.ChoiceField(
-        label="Which responses get that many?",
+        label="Which {subject}s get that many?",
         choices={
             "": "All",
             "overlap": "A random share",
@@ -133,7 +138,7 @@ class RoundForm(DrawForm):
         if data["second"] and not data["share"]:
             raise Refusal("Give the random share, such as 25%.")
         if data["share"] and not data["second"]:
-            raise Refusal("Under “Which responses get that many?” say what the random share is for, or clear it.")
+            raise Refusal(f"Under “{self['second'].label}” say what the random share is for, or clear it.")
         share = {data["second"]: parse_share(data["share"])} if data["second"] else {}
         practice, tuning = data["use"] == "practice", data["use"] == "tuning"
         return RoundOptions(data["coders"], data["rule"], practice, mark, tuning, **share)

@@ -23,7 +23,7 @@ _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 class DownloadForm(forms.Form):
-    size = forms.IntegerField(label="How many responses", min_value=1, max_value=MAX_SIZE, initial=USUAL_SIZE)
+    size = forms.IntegerField(label="How many", min_value=1, max_value=MAX_SIZE, initial=USUAL_SIZE)
 
     def __init__(self, study: Study, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -56,7 +56,8 @@ def workbooks(request: HttpRequest, member: Member) -> HttpResponseBase:
             return redirect("workbooks", study.name)
     elif posted(request, "give-back"):
         coder = get_object_or_404(study.members, user__username=request.POST.get("username", ""))
-        messages.success(request, f"Gave back {count_of(give_back(coder, by=member.user), 'response')}.")
+        count = count_of(give_back(coder, by=member.user), member.study.codebook.subject)
+        messages.success(request, f"Gave back {count}.")
         return redirect("workbooks", study.name)
     context = {"download": download, "upload": upload, "out": list_out(study), "days": OFFLINE_HOLD.days}
     return render(request, "studies/workbooks.html", context)

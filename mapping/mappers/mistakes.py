@@ -65,7 +65,7 @@ class Mistakes:
         besides = ", apart from its worked examples" * bool(self._examples.any())
         return (
             f"{self._ledger.title(self._rater)} is wrong on {self.wrong:,} of the "
-            f"{count_of(self.compared, 'response')} that it and people labelled in "
+            f"{count_of(self.compared, self._ledger.codebook.subject)} that it and people labelled in "
             f"{join_words([each.name for each in self.rounds])}{besides}."
         )
 

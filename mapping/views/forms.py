@@ -8,6 +8,7 @@ from django import forms
 from annotation.errors import Refusal
 from annotation.models import Member, Rater
 from annotation.names import list_raters, title_rater
+from annotation.views.forms import name_subject
 from mapping.background import draft_at
 from mapping.client.requests import parse_parameters
 from mapping.endpoints import list_endpoints
@@ -34,7 +35,9 @@ class MapperForm(forms.Form):
         super().__init__(**arguments)
         self.member, self.study, self.earlier = member, member.study, earlier
         rounds = self.study.rounds.order_by("id").values_list("name", flat=True)
-        self.offer("round_name", {"": "All responses"} | {name: f"Only the round {name}" for name in rounds})
+        name_subject(self, self.study.codebook.subject)
+        every = f"All {self.study.codebook.subject}s"
+        self.offer("round_name", {"": every} | {name: f"Only the round {name}" for name in rounds})
         if earlier:
             rater, run = earlier.rater, earlier.last_run
             superseded = self.study.raters.filter(name=rater.name, version__gt=rater.version).exists()
@@ -65,7 +68,7 @@ class LlmForm(MapperForm):
     """Whether `examples` comes from the page of mistakes. If not, the mapper keeps those that it has."""
     endpoint = forms.ChoiceField(help_text="The server that will receive the text.")
     model = forms.CharField(max_length=200, help_text="Its name at that endpoint, spelt exactly.")
-    round_name = forms.ChoiceField(label="Responses", required=False, help_text="One round is a cheap first try.")
+    round_name = forms.ChoiceField(label="{Subject}s", required=False, help_text="One round is a cheap first try.")
     price_in = forms.FloatField(label="Input price", required=False, min_value=0, help_text=_PRICE)
     price_out = forms.FloatField(label="Output price", required=False, min_value=0, help_text=_PRICE)
     budget = forms.FloatField(required=False, min_value=0, help_text="Dollars. The run stops here. Needs both prices.")
@@ -124,7 +127,7 @@ class LlmForm(MapperForm):
 
 class LocalForm(MapperForm):
     title, about, button = "", "", ""
-    round_name = forms.ChoiceField(label="Responses", required=False)
+    round_name = forms.ChoiceField(label="{Subject}s", required=False)
     new_version = forms.BooleanField(label="Make a new version if anything has changed", required=False)
     field_order = ["name", "members", "original", "count", "seed"]
 
@@ -152,7 +155,7 @@ class ClassifierForm(LocalForm):
     title, button = "Train a classifier", "Train and label"
     about = (
         "A simple model that learns from your final labels, as the baseline that a language model should beat. "
-        f"It needs at least {MIN_LABELS} of them, and never labels a response with what it learnt from that case. "
+        f"It needs at least {MIN_LABELS} of them, and never gives a label from what it learnt from that case. "
         "Nothing leaves this server."
     )
     seed = forms.IntegerField(initial=0, min_value=0, help_text="Keep it: trying seeds for a better audit is tuning.")
@@ -164,8 +167,8 @@ class ClassifierForm(LocalForm):
 class PanelForm(LocalForm):
     title, button = "Combine mappers", "Combine"
     about = (
-        "A panel gives the label of more than half of its members. Where there is none, you can send the response "
-        "to people. An odd number of members has fewer ties. Nothing leaves this server."
+        "A panel gives the label of more than half of its members. Where there is none, you can ask "
+        "people. An odd number of members has fewer ties. Nothing leaves this server."
     )
     members = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
 

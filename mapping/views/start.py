@@ -33,6 +33,8 @@ _FORMS: dict[str, type[RulesForm | ClassifierForm | PanelForm]] = {
 def start_mapper(request: HttpRequest, member: Member) -> HttpResponse:
     earlier = _find_earlier(request, member, Mapper.Kind.LLM)
     form = LlmForm(member, earlier, **posted(request))
+    if "rest" in request.GET:  # and not the round of its last run
+        form.initial["round_name"] = ""
     if form.is_valid() and request.POST.get("action") != "edit":
         with refusals_on(form):
             return _confirm_or_start(request, form)

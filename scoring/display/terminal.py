@@ -12,7 +12,7 @@ from rich.text import Text
 from annotation.text import count_of, printable
 from scoring.display.table import Cell, Table, write_content, write_figure, write_interval
 from scoring.figures.differences import ABRIDGED
-from scoring.figures.rows import Place, Results, Row
+from scoring.figures.rows import POOLED, Place, Results, Row
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,8 @@ def list_places(results: Results, every: Sequence[Row]) -> Iterator[Block]:
         places.setdefault((row.field, row.place), []).append(row)
     several = len({field for field, _ in places}) > 1
     for (field, place), own in places.items():
-        yield from ("", Styled(f"{field}: " * several + f"{place.name} ({'; '.join(_describe_place(own))})"))
+        about = "; ".join(_describe_place(own, results.subject))
+        yield from ("", Styled(f"{field}: " * several + f"{name_place(place, results.subject)} ({about})"))
         rows, cells = [row for row in own if not _is_confusion(row)], list(filter(_is_confusion, own))
         reasons = list(dict.fromkeys(row.reason for row in rows if row.reason))
         if len(reasons) == 1 and all(row.value is None for row in rows):
@@ -110,12 +111,16 @@ def list_places(results: Results, every: Sequence[Row]) -> Iterator[Block]:
         yield from ("", _tabulate_confusions(cells)) if cells else ()
 
 
+def name_place(place: Place, subject: str) -> str:
+    return f"All {subject}s" if place == POOLED else place.name
+
+
 def _is_confusion(row: Row) -> bool:
     return row.key.name == "confusion" and bool(row.key.about) and not row.key.under
 
 
-def _describe_place(rows: Sequence[Row]) -> Iterator[str]:
-    yield count_of(max(row.total or 0 for row in rows), "response")
+def _describe_place(rows: Sequence[Row], subject: str) -> Iterator[str]:
+    yield count_of(max(row.total or 0 for row in rows), subject)
     if disputes := [row.open_disputes for row in rows if row.open_disputes is not None]:
         yield count_of(max(disputes), "open dispute")
     if bases := {row.basis for row in rows if row.complete is False}:

@@ -20,6 +20,7 @@ from annotation.models import Member, Rater, Role, Study
 from annotation.names import FINAL, list_raters, title_rater
 from annotation.storage.scratch import scratch_folder
 from annotation.views.forms import for_page, posted, refusals_on
+from scoring.analyses.scope import shows_scores
 from scoring.archive import pack_archive
 from scoring.exports import FILE_TYPES, ExportOptions, pack_export
 from scoring.status import measure_status
@@ -66,12 +67,17 @@ class ExportForm(forms.Form):
         self.fields["round"].label = f"{study.codebook.subject.capitalize()}s"
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
-        for name in ["attributes"] * (not choices["attributes"]) + ["split"] * (not splits):
+        unfit = ["attributes"] * (not choices["attributes"]) + ["split"] * (not splits)
+        if not shows_scores(study):  # a submission is for a scorer
+            self.fields["format"].choices = self.fields["format"].choices[:-1]  # type: ignore[attr-defined]
+            self.fields["no_text"].label = "Leave out prompts and notes"
+            unfit += ["labels", "no_answer_as"]
+        for name in unfit:
             del self.fields[name]
 
     def read_options(self) -> ExportOptions:
         data = self.cleaned_data
-        labels = data["labels"].split(",") if data["labels"] and data["format"] == "submission" else None
+        labels = data["labels"].split(",") if data["format"] == "submission" and data["labels"] else None
         same = {
             name: data[name] for name in ("round", "split", "no_answer_as", "pseudonyms", "attributes") if name in data
         }

@@ -13,6 +13,8 @@ from annotation.studies import find_study
 from scoring.analyses.audit import audit_mapper
 from scoring.analyses.scope import Scope
 
+FORMS = ("rounds/", "rounds/audit/", "mappers/", "export/", "people/workbooks/")
+
 
 @pytest.fixture
 def open_demo(db, client):
@@ -28,7 +30,9 @@ def test_a_judge_of_criteria_is_never_taken_for_a_reader_of_verdicts(open_demo, 
     show = open_demo("demo-verdicts")
     for page in ("results/corrected/", "results/mix/", "results/audit/"):
         assert 'value="rules" selected' in show(page)
-    assert "judge" not in show("results/")
+    assert "judge" not in show("results/") + show("results/corrected/")
+    page = show("results/corrected/", mapper="judge")
+    assert "Mapper rules" in page and "no labels of verdict from judge" in page
     for page in ("results/mix/", "results/audit/"):
         assert 'value="judge" selected' in show(page, field="kidney.c1")
     page = show("results/mix/", labels="judge")
@@ -46,8 +50,18 @@ def test_a_judge_of_criteria_is_never_taken_for_a_reader_of_verdicts(open_demo, 
 
 def test_a_study_of_prompts_has_no_systems_scores_or_responses(open_demo, run):
     show = open_demo("demo-queries")
-    for page in ("", "results/", "results/agreement/", "results/audit/", "results/mix/", "responses/"):
+    for page in ("", "results/", "results/agreement/", "results/audit/", "results/mix/", "responses/", *FORMS):
         text = strip_tags(show(page))
         assert not re.findall(r".{,30}\b(?:[Rr]esponses?|default|[Ss]cores|All systems)\b.{,30}", text), page
     assert "Do not report label shares from simulated_mapper" in show("results/audit/")
     assert "adjudica mix demo-queries" in run("score", "demo-queries")
+    page = show("results/corrected/")
+    assert "There are no systems to score" in page and "default" not in page and "<svg" not in page.split("<main")[1]
+    for command, *words in (
+        ("status",),
+        ("agreement", "--field", "risk"),
+        ("audit", "simulated_mapper"),
+        ("mix", "--labels", "simulated_mapper", "--by", "benchmark"),
+        ("sample", "more", "--size", "5"),
+    ):
+        assert not re.findall(r".*\b(?:[Rr]esponses?|default)\b.*", run(command, "demo-queries", *words))

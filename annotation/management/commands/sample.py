@@ -68,12 +68,12 @@ class Command(command.Command):
 
     def _report(self, round: Round, draw: Draw) -> None:
         strata = list(round.strata.filter(draw=len(round.draws)).defer("frame").order_by("id"))
-        drawn = count_of(sum(stratum.drawn for stratum in strata), "response")
+        drawn = count_of(sum(stratum.drawn for stratum in strata), round.study.codebook.subject)
         total = f" It now has {round.picks.count():,}." if len(round.draws) > 1 else ""
         self.say(f"Drew {drawn} into the {round.purpose} round {round.name}, for {describe_coding(round)}.{total}")
         self.say(f"Seed: {round.draws[-1]['seed']}")
         for stratum in strata:
-            self.say(f"  {stratum.drawn:>6,} of {stratum.size:<7,} {stratum.name}")
+            self.say(f"  {stratum.drawn:>6,} of {stratum.size:<7,} {stratum.title}")
         if (
             draw.per_system
             and any(s.drawn == s.size < draw.per_system for s in strata)

@@ -29,14 +29,15 @@ class Command(command.Command):
             return self.stdout.write(json.dumps({"rows": list(map(asdict, rows)), **counts}))
         self.say(mistakes.summary)
         for row in rows:
-            self._show(row)
+            self._show(row, ledger.codebook.subject)
         if mistakes.wrong:
             self.say("\nTo teach it some, add `--examples ID,ID --new-version` to its map command, naming all to keep.")
         elif not mistakes.compared:
             self.say("Code the round, and run the mapper on it.")
 
-    def _show(self, row: Mistake) -> None:
-        place = " · ".join(filter(None, (row.item, row.system, row.condition, row.repeat)))
+    def _show(self, row: Mistake, subject: str) -> None:
+        origin = () if subject == "prompt" else (row.system, row.condition, row.repeat)
+        place = " · ".join(filter(None, (row.item, *origin)))
         self.say(f"\n{row.handle}  {place}{' (already an example)' * row.example}")
         for key, final in row.final.items():
             self.say(f"  {key}: {row.given.get(key, 'no label')} (final: {final})")

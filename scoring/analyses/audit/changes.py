@@ -68,8 +68,8 @@ class Changes:
         (old, new), counts = self.titles, self.counts
         return (
             f"Against final labels of {self.field.key}, {new} fixed {counts['fixed']:,} and broke {counts['broke']:,} "
-            f"of the {count_of(counts['compared'], 'response')}{self.place} that it and {old} labelled. "
-            f"Both are wrong on {counts['still_wrong']:,}."
+            f"of the {count_of(counts['compared'], self.ledger.codebook.subject)}{self.place} that it and {old} "
+            f"labelled. Both are wrong on {counts['still_wrong']:,}."
         )
 
     @property
@@ -103,9 +103,8 @@ def report_changes(changes: Changes) -> dict[str, Any]:
     """What the command, the page and the API show."""
     rows, examples = _list_rows(changes, changes.kinds), _list_rows(changes, {"example": changes.examples})
     if not (changes.compared.any() or rows or (changes.examples & (changes.new >= 0)).any()):
-        raise Refusal(
-            f"No response{changes.place} has a final label and one from each mapper. Code some, and run both."
-        )
+        none = f"No {changes.ledger.codebook.subject}{changes.place}"
+        raise Refusal(f"{none} has a final label and one from each mapper. Code some, and run both.")
     warnings = [*_warn_of_picking(changes), *_remind_of_tuning(changes)]
     return {"rows": rows, **changes.counts, "examples": examples, "warnings": warnings}
 
@@ -148,7 +147,8 @@ def _remind_of_tuning(changes: Changes) -> list[str]:
             how = Option(f"with `{command}`.", "on its page.")
             warnings.append(Message(cause, " Mark it as used for tuning ", how))
     if count := int(loose.sum()):
-        cause = f"No round holds {count_of(count, 'response')} compared here, so no audit can leave them out. "
+        counted = count_of(count, ledger.codebook.subject)
+        cause = f"No round holds {counted} compared here, so no audit can leave them out. "
         how = Option("with `adjudica sample --tuning`, and give it as --round.", "for tuning, and choose it here.")
         warnings.append(Message(cause, "Tune on a round drawn ", how))
     return warnings

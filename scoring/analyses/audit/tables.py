@@ -18,6 +18,7 @@ from scoring.display.table import (
     Badge,
     Cell,
     Heading,
+    Line,
     Table,
     TableColumn,
     cover,
@@ -217,11 +218,12 @@ def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
         overall = audit.overall
         yield from _wrap(overall.headline)
         yield from (line for each in overall.established + overall.not_established for line in _wrap(each, "- "))
-        lines = [
-            [key, (raw := own["agreement"]).n, raw.open_disputes, raw, own["cohen_kappa"], OUTCOMES[level]]
+        lines: list[Line] = [
+            [Cell(key, notes=[OUTCOMES[level]]), raw.n, raw.open_disputes, raw, own["cohen_kappa"]]
             for key, (own, level) in audit.fields.items()
+            for raw in [own["agreement"]]
         ]
-        titles = ("Field", "n", "Disputes", "Agreement", "Cohen's kappa", "Verdict")
+        titles = ("Field and verdict", "n", "Disputes", "Agreement", "Cohen's kappa")
         yield from ("", Table("", titles, lines, style="stacked"))
         yield from ("", f"The rest is about {audit.sample.field.key}: see --field.", "")
     yield from (*_wrap(audit.verdict.headline), "")

@@ -28,18 +28,19 @@ class Command(command.Command):
         if options["json"]:
             return self.stdout.write(json.dumps(found))
         self.say(changes.headline)
+        keys = ("item",) if ledger.codebook.subject == "prompt" else ("item", "system", "condition", "repeat")
         for kind in filter(found.get, TITLES):
-            self._list(f"{TITLES[kind]}:", [row for row in found["rows"] if row["change"] == kind])
+            self._list(f"{TITLES[kind]}:", [row for row in found["rows"] if row["change"] == kind], keys)
         if changes.aside:
-            self._list(changes.aside, found["examples"])
+            self._list(changes.aside, found["examples"], keys)
         audit = shlex.join(["adjudica", "audit", ledger.study.name, new, "--against", old])
         self.say(f"\nThese counts are unweighted. For the difference and its interval, run `{audit}`.")
         for warning in found["warnings"]:
             self.warn(warning)
 
-    def _list(self, heading: str, rows: list[dict[str, Any]]) -> None:
+    def _list(self, heading: str, rows: list[dict[str, Any]], keys: tuple[str, ...]) -> None:
         self.say(f"\n{heading}")
         for row in rows:
-            key = " · ".join(filter(None, (row[name] for name in ("item", "system", "condition", "repeat"))))
+            key = " · ".join(filter(None, (row[name] for name in keys)))
             lack = "no label" if row["change"] == "example" else "failed"
             self.say(f"  {key}: {row['old'] or lack} → {row['new'] or lack} (final: {row['final']})")

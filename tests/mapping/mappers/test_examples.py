@@ -231,6 +231,19 @@ def test_the_pages_lead_from_mistakes_to_what_was_fixed(study, llm, client, ids)
     assert "gpt@2 fixed 2 and broke 1 of the 5 responses" in lead.get(address).text
 
 
+def test_after_a_try_on_the_tuning_round_one_link_labels_the_rest(study, llm, client, teach):
+    add_endpoint("lab", llm.url)
+    make_response(study, "later")
+    teach("lips-1", more=("--round", "pilot"))
+    lead = sign_in(client, make_member(study, "lee", "lead"))
+
+    def read_round(link):
+        address = html.unescape(re.search(rf'href="([^"]+)">{link}<', lead.get(PAGE).text)[1])
+        return lead.get(address).context["form"]["round_name"].value()
+
+    assert (read_round("Label the rest"), read_round("Change it, and try pilot again")) == ("", "pilot")
+
+
 def test_a_blind_lead_can_continue_the_version_without_seeing_them(study, llm, client, teach):
     teach("lips-1")
     add_endpoint("lab", llm.url)
@@ -272,7 +285,8 @@ def test_a_resumed_run_sends_what_it_began_with(study, llm, client, ids):
     lead.post(NEW, confirm(lead, picked=True, examples=[ids["lips-1"]]))
     llm.reply = lambda request: error(401, "Bad key.") if len(llm.requests) == 3 else learn(request)
     work()
-    assert (stopped := Run.objects.last()).state == "stopped"
+    stopped = Run.objects.last()
+    assert stopped.state == "stopped"
     decide(find_item("lips-1"), "visit")
     lead.post(PAGE, {"action": "resume", "run": stopped.pk})
     work()
