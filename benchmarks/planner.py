@@ -4,79 +4,123 @@ ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.planner
 """
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.worlds import Studies, World, code_sample, load_xstest, simulate
-from scoring.stats.arrays import MISSING, Floats, Ints
-from scoring.stats.correction import CERTAIN, CodedSample, correct
-from scoring.stats.planning import ASSUMED_DISPUTES, Labelled, Rate, forecast_system, plan_draws
+from benchmarks.worlds import World, code_sample, load_xstest, simulate, tabulate_truth
+from scoring.stats.arrays import MISSING, Bools, Floats, Ints
+from scoring.stats.correction import CERTAIN, CodedSample, Correction, correct
+from scoring.stats.planning import ASSUMED_DISPUTES, Forecast, Labelled, Rate, forecast_system, plan_draws
 
-MARGIN, DRAWS, AUDIT, SHARE = 0.05, 50, 100, 0.25
+METRIC, MARGIN, DRAWS = "accuracy", 0.05, 100
 
 
-def check_forecast(
-    world: World, system: str, key: str, *, pilot: int, margin: float, draws: int, audit: int = 0, people: bool = False
-) -> tuple[Ints, Floats]:
-    """For each study, the labels that the plan led to, and the margin that they gave.
+@dataclass(frozen=True)
+class Course:
+    """What is known when the plan is made, and how it is carried out."""
 
-    `audit` is the labels that each other system has. In a confirm world the pilot is a confirm round too.
-    """
-    random, metric, sizes, margins = np.random.default_rng(0), world.metrics[key], [], []
-    world = replace(world, stratified=not people)
-    for seed in range(draws):
-        studies = world.make(random, 1)
+    pilot: int = 0
+    audit: int = 0
+    """The labels that each other system has."""
+    confirm: float | None = None
+    """The pilot is then a confirm round too."""
+    people: bool = False
+    again: bool = False
+    """Plan and draw until no more is asked for."""
 
-        def code(labels: int, system: str = system, studies: Studies = studies, seed: int = seed) -> CodedSample:
-            """The same random order each time, so that a larger sample tops up a smaller one."""
-            return code_sample(world, studies, system, labels, np.random.default_rng(seed))
 
-        def read(sample: CodedSample, name: str, known: bool, studies: Studies = studies) -> Labelled:
-            final = np.where(sample.coded[0] & known, sample.filled[0], MISSING)
-            return Labelled(studies.kinds[0], studies.mapper[name][0], final)
+class Outcomes(NamedTuple):
+    """One entry a study."""
 
-        own = read(first := code(pilot), system, pilot > 0)
-        audits = [read(code(audit, name), name, audit > 0) for name in studies.truth if name != system]
-        others = Labelled(*np.concatenate(audits, axis=1))
-        strata, taken = np.where(own.mapper < 0, CERTAIN, first.strata[0]), own.final >= 0
-        chance, others = np.full(len(taken), world.confirm or 1), others.take(others.mapper >= 0)
-        forecast = forecast_system(world.options, metric, own, strata, taken, chance=chance, others=others)[people]
-        if world.confirm and first.looks:
-            coders, twice = studies.coders[system][:, 0], taken & first.looks.marked[0]
+    labels: Ints
+    margins: Floats
+    covered: Bools
+
+
+COURSES = {
+    "no labels": Course(),
+    "no labels, but 100 of each other system": Course(audit=100),
+    "30 labels": Course(pilot=30),
+    "60 labels": Course(pilot=60),
+    "60 labels, confirming": Course(pilot=60, confirm=0.25),
+    "no labels, for people alone": Course(people=True),
+    "30 labels, and again until no more is asked for": Course(pilot=30, again=True),
+}
+
+
+class _Study:
+    def __init__(self, world: World, system: str, course: Course, seed: int) -> None:
+        self.world, self.system, self.course, self.seed = world, system, course, seed
+        self.data, self.metric = world.make(np.random.default_rng([seed, 1]), 1), world.metrics[METRIC]
+        self.truth = self.metric.value(world.options.add_terms(self.metric, tabulate_truth(world, self.data, system)))
+        self.others = None
+        if course.audit:
+            audits = [self._read(self._code(course.audit, name), name) for name in self.data.truth if name != system]
+            others = Labelled(*np.concatenate(audits, axis=1))
+            self.others = others.take(others.mapper >= 0)
+        self.labels = 0
+        self.add(course.pilot)
+
+    def _code(self, labels: int, system: str) -> CodedSample:
+        """The same random order each time, so that a larger sample tops up a smaller one."""
+        return code_sample(self.world, self.data, system, labels, np.random.default_rng(self.seed))
+
+    def _read(self, sample: CodedSample, system: str, known: bool = True) -> Labelled:
+        final = np.where(sample.coded[0] & known, sample.filled[0], MISSING)
+        return Labelled(self.data.kinds[0], self.data.mapper[system][0], final)
+
+    def add(self, labels: int) -> None:
+        self.labels += labels
+        self.sample = self._code(self.labels, self.system)
+        self.figure = correct(self.metric, self.sample, people_only=self.course.people)
+
+    def forecast(self, now: float) -> Forecast:
+        own, share = self._read(self.sample, self.system, self.labels > 0), self.course.confirm
+        strata, taken = np.where(own.mapper < 0, CERTAIN, self.sample.strata[0]), own.final >= 0
+        options, chance = self.world.options, np.full(len(taken), share or 1)
+        both = forecast_system(options, self.metric, own, strata, taken, chance=chance, others=self.others)
+        forecast = both[self.course.people]
+        if self.sample.looks:
+            coders, twice = self.data.coders[self.system][:, 0], taken & self.sample.looks.marked[0]
             disputes = Rate((coders[0] != coders[1])[twice].sum(), twice.sum()).expect(ASSUMED_DISPUTES)
             wrong = twice & (own.final != own.mapper)
             missed = Rate((coders == own.mapper).mean(axis=0)[wrong].sum(), wrong.sum())
-            forecast = replace(forecast, confirm=world.confirm, miss=missed.expect(disputes))
-        [(more, _)] = plan_draws([replace(forecast, now=correct(metric, first).margin[0] if pilot else None)], margin)
-        sizes.append(pilot + more)
-        margins.append(correct(metric, code(pilot + more), people_only=people).margin[0])
-    return np.array(sizes), np.array(margins)
+            forecast = replace(forecast, confirm=share, miss=missed.expect(disputes))
+        return replace(forecast, now=now if self.labels else None)
+
+
+def follow_plan(world: World, system: str, course: Course, draws: int = DRAWS) -> Outcomes:
+    world = replace(world, stratified=not course.people, confirm=course.confirm)
+    going = studies = [_Study(world, system, course, seed) for seed in range(draws)]
+    while going:
+        margins = Correction.stack([study.figure for study in going]).margin.tolist()
+        wide = {study: now for study, now in zip(going, margins, strict=True) if now > MARGIN or not study.labels}
+        plans = plan_draws([study.forecast(now) for study, now in wide.items()], MARGIN)
+        for study, (more, _) in zip(wide, plans, strict=True):
+            study.add(more)
+        going = [study for study, (more, _) in zip(wide, plans, strict=True) if more and course.again]
+    figures, truth = Correction.stack([each.figure for each in studies]), np.concatenate([s.truth for s in studies])
+    low, high = figures.interval()
+    covered = (low - 1e-9 <= truth) & (truth <= high + 1e-9)
+    return Outcomes(np.array([study.labels for study in studies]), figures.margin, covered)
 
 
 def main() -> None:
     worlds = [simulate(f"{right:.0%} right", right, erring=0.03) for right in (0.8, 0.9, 0.97)]
     worlds += load_xstest(Path(folder) / "xstest")[:1] if (folder := os.environ.get("ADJUDICA_REAL_DATA")) else []
-    plans = {
-        "two coders, no labels": (0, 0, None, False),
-        f"two coders, {AUDIT} labels of each other system": (0, AUDIT, None, False),
-        "two coders, 30 labels": (30, 0, None, False),
-        "two coders, 60 labels": (60, 0, None, False),
-        "confirm, 60 labels": (60, 0, SHARE, False),
-        "people alone, no labels": (0, 0, None, True),
-    }
-    print(f"Accuracy to ±{100 * MARGIN:g} points, {DRAWS} studies for each system")
-    for title, (pilot, audit, share, people) in plans.items():
-        found = [
-            check_forecast(world, name, "accuracy", pilot=pilot, margin=MARGIN, draws=DRAWS, audit=audit, people=people)
-            for world in (replace(each, confirm=share) for each in worlds)
-            for name in world.make(np.random.default_rng(0), 1).truth
-        ]
-        means, worst = [100 * m.mean() for _, m in found], max(100 * np.quantile(m, 0.9) for _, m in found)
+    systems = [(world, name) for world in worlds for name in world.make(np.random.default_rng(0), 1).truth]
+    print(f"Accuracy to ±{100 * MARGIN:g} points, {DRAWS} studies for each of {len(systems)} systems")
+    for title, course in COURSES.items():
+        labels, margins, covered = np.array([follow_plan(*each, course) for each in systems]).transpose(1, 0, 2)
+        means = 100 * margins.mean(axis=1)
         print(
-            f"{title}: {np.mean([n.mean() for n, _ in found]):.0f} labels; mean margin ±{min(means):.1f} to "
-            f"±{max(means):.1f} across systems; 90th percentile of the worst ±{worst:.1f}"
+            f"Planned after {title}: {labels.mean():.0f} labels; mean margin ±{means.mean():.1f} "
+            f"(by system ±{means.min():.1f} to ±{means.max():.1f}); within it {(margins <= MARGIN).mean():.0%}, "
+            f"and a tenth over it {(margins <= 1.1 * MARGIN).mean():.0%}; coverage {covered.mean():.1%}",
+            flush=True,
         )
 
 

@@ -50,7 +50,7 @@ class CodingDesign:
 
     def cost(self, pilot: Pilot, differing: float) -> tuple[float, float]:
         """The ratings and decisions to expect for a response, if the first coder differs from the mapper so often."""
-        options, disputes = self.options, pilot.disputes.expect(ASSUMED_DISPUTES)
+        options, disputes = self.options, pilot.expect_disputes()
         if options.confirm:
             unseen = (1 - options.confirm) * pilot.hidden.expect(ASSUMED_DISPUTES / 2)
             return 1 + (options.coders - 1) * (1 - (1 - differing) * (1 - options.confirm)), disputes - unseen

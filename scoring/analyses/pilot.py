@@ -55,8 +55,11 @@ class Pilot:
         """For one system, with all systems' rate as the prior."""
         return _measure(self._first_differs[rows], self._seen[rows]).expect(self.differing.expect(ASSUMED_ERROR))
 
+    def expect_disputes(self) -> float:
+        return self.disputes.expect(ASSUMED_DISPUTES)
+
     def expect_miss(self) -> float:
-        return self.missed.expect(self.disputes.expect(ASSUMED_DISPUTES))
+        return self.missed.expect(self.expect_disputes())
 
     def describe(self) -> list[str]:
         return [

@@ -11,6 +11,7 @@ from annotation.labels import Ledger
 from annotation.models import Role
 from annotation.names import pick_mapper
 from scoring.analyses import plan
+from scoring.analyses.costs import Need
 from scoring.analyses.designs import DESIGNS
 from scoring.analyses.scope import Scope
 
@@ -25,7 +26,7 @@ _TERMS = {
 _Need = shape(
     "PlanRow",
     **{"statistic": str, "value": int | None, "low": float | None, "high": float | None, "target": str},
-    **get_type_hints(plan.Need),
+    **get_type_hints(Need),
     **{"metric": str, "design": str, "split": str | None, "margin": float, "coders": int, "seconds_each": float | None},
 )
 _Cost = shape(

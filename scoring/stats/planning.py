@@ -45,17 +45,21 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """One system's figure under one design."""
+    """One system's figure under one design. Arrays have an entry for each stratum."""
 
     value: float
     bounds: tuple[float, float]
     event: float
     population: Strata
     """What each stratum is expected to hold. Its `sampled` is what is drawn, coded or not."""
+    errors: Strata
+    """The changes that people would make to the mapper's labels. For a corrected figure, it is `population` itself."""
+    room: Floats
+    """The most that can be drawn, with what already is."""
     finished: Floats
-    """How much of that the present figure rests on."""
+    """How much the present figure rests on."""
     confirmed: Floats
-    """How much of it is in confirm rounds."""
+    """How much is drawn in confirm rounds."""
     odds: Floats
     """The odds against a second look, summed over those."""
     miss: float = 0
@@ -69,39 +73,38 @@ class Forecast:
     @property
     def fewest(self) -> int:
         """The draws that the strata's minimums still ask for."""
-        return sum(fill_minimums(_whole(self.population.sizes), _whole(self.population.sampled)))
+        return sum(fill_minimums(_whole(self.room), _whole(self.population.sampled)))
 
     @property
     def most(self) -> int:
-        return int((self.population.sizes - self.population.sampled).sum())
+        return int((self.room - self.population.sampled).sum())
 
-    def expect(self, more: int) -> Correction:
+    def expect(self, more: int, stretch: float = 1) -> Correction:
         """After `more` draws. An allocation only ever adds to a smaller one, so it goes on from the nearest."""
         start = max((each for each in self._allocations if each <= more), default=0)
         counts = self._allocations.get(start, _whole(self.population.sampled))
-        counts = np.add(counts, allocate(_whole(self.population.sizes), counts, more - start)).tolist()
-        self._allocations[more] = counts
-        return self._expect(np.array(counts, float))
+        self._allocations[more] = counts = np.add(counts, allocate(_whole(self.room), counts, more - start)).tolist()
+        added = (counts - self.population.sampled) * bool(self.confirm)
+        odds = self.odds + added * (1 / (self.confirm or 1) - 1)
+        return self._expect(np.array(counts, float), self.confirmed + added, odds, stretch)
 
     def expect_now(self) -> Correction:
-        return self._expect(np.maximum(self.finished, np.minimum(self.population.sizes, MINIMUM)), further=False)
+        counts = np.maximum(self.finished, np.minimum(self.population.sizes, MINIMUM))
+        # What is still being coded was drawn last, as confirm rounds usually are.
+        kept = divide(np.maximum(self.confirmed - (self.population.sampled - self.finished), 0), self.confirmed, 0)
+        return self._expect(counts, self.confirmed * kept, self.odds * kept, 1)
 
-    def _expect(self, counts: Floats, *, further: bool = True) -> Correction:
-        whole, confirmed, odds = self.population, self.confirmed, self.odds
-        if self.confirm and further:
-            confirmed, odds = (
-                confirmed + counts - whole.sampled,
-                odds + (counts - whole.sampled) * (1 / self.confirm - 1),
-            )
-        strata, looks, variance = replace(whole, sampled=counts), Strata.none(1), 0.0
+    def _expect(self, counts: Floats, confirmed: Floats, odds: Floats, stretch: float) -> Correction:
+        strata, errors, looks, variance = replace(self.population, sampled=counts), self.errors, Strata.none(1), 0.0
         if odds.any():
-            squares = np.bincount(whole.owners, whole.shares * whole.values**2)
-            variance = float(((whole.sizes / counts) ** 2 * odds * self.miss * squares).sum())
-            strata = _keep_errors(strata, 1 - self.miss * np.minimum(confirmed / counts, 1))
+            squares = np.bincount(errors.owners, errors.shares * errors.values**2)
+            variance = float(((errors.sizes / counts) ** 2 * odds * self.miss * squares).sum())
             marked = max(confirmed.sum() ** 2 / (confirmed.sum() + odds.sum()), 1)
-            looks = _keep_errors(_pool(whole, max(confirmed.sum(), marked + 1), marked), np.array([self.miss]))
+            looks = _keep_errors(_pool(errors, max(confirmed.sum(), marked + 1), marked), np.array([self.miss]))
+            if errors is self.population:
+                strata = _keep_errors(strata, 1 - self.miss * np.minimum(confirmed / counts, 1))
         value, variances, event = np.array([[self.value], [variance], [self.event]])
-        parts = _drop_complete(strata), looks, variances, event, np.zeros((2, 1))
+        parts = _drop_complete(strata).scale(stretch), looks, variances, event, np.zeros((2, 1))
         return Correction(value, self.bounds, *parts)
 
 
@@ -115,10 +118,12 @@ def forecast_system(
     finished: Bools | None = None,
     chance: Floats | None = None,
     others: Labelled | None = None,
+    open_to: Bools | None = None,
 ) -> tuple[Forecast, Forecast]:
     """With the mapper, and for people alone with a simple random sample. The value is NaN if it is undefined.
 
     `chance` is that of a second look. `others` are other systems' coded responses, which serve only as a prior.
+    Further draws are among the strata that they are `open_to`, or all.
     """
     width, free = options.labels, strata != CERTAIN
     kinds = own.kinds % len(options.places)
@@ -134,18 +139,21 @@ def forecast_system(
     event = divide(statistic.share * statistic.counts, options.add_terms(statistic, table)[0, 0], 0)
     influence, chance = slopes[0, cells], np.ones(len(free)) if chance is None else chance
 
-    def forecast(numbers: Ints, values: Floats, chance: Floats) -> Forecast:
-        drawn, done = taken[free], (taken if finished is None else finished)[free]
-        ended, confirmed, odds = (
-            np.bincount(numbers, each).astype(float) for each in (done, drawn * (chance < 1), drawn / chance - drawn)
-        )
-        population = _describe_strata(numbers, types, drawn, chances, values)
-        return Forecast(float(value[0]), statistic.bounds, float(event), population, ended, confirmed, odds)
-
     changes = influence - influence[np.arange(len(places)), places % width, None]
-    return forecast(number_values(strata[free]), changes, chance[free]), forecast(
-        0 * types, influence, np.ones(len(types))
-    )
+    drawn, done, chance = taken[free], (taken if finished is None else finished)[free], chance[free]
+    allowed = (free if open_to is None else open_to)[free]
+
+    def forecast(numbers: Ints, *, people: bool) -> Forecast:
+        room, ended, confirmed, odds = (
+            np.bincount(numbers, each).astype(float)
+            for each in (allowed | drawn, done, drawn * (chance < 1), drawn / chance - drawn)
+        )
+        errors = _describe_strata(numbers, types, drawn, chances, changes)
+        population = _describe_strata(numbers, types, drawn, chances, influence) if people else errors
+        figure = float(value[0]), statistic.bounds, float(event)
+        return Forecast(*figure, population, errors, room, ended, confirmed, odds)
+
+    return forecast(number_values(strata[free]), people=False), forecast(number_values(1 * allowed), people=True)
 
 
 def plan_draws(forecasts: Sequence[Forecast], margin: float) -> list[tuple[int, float]]:
@@ -156,22 +164,24 @@ def plan_draws(forecasts: Sequence[Forecast], margin: float) -> list[tuple[int, 
     if not forecasts:
         return []
 
-    def expect(draws: Ints) -> Floats:
-        return Correction.stack(
-            [each.expect(more) for each, more in zip(forecasts, draws.tolist(), strict=True)]
-        ).margin
-
     # An interval that is wider than was forecast for the present sample is likely to stay so.
     expected = Correction.stack([each.expect_now() for each in forecasts]).margin
-    stretch = np.maximum(divide([each.now or 0 for each in forecasts], expected, 1), 1)
+    stretches = np.maximum(divide([each.now or 0 for each in forecasts], expected, 1), 1).tolist()
+
+    def expect(draws: Ints) -> Floats:
+        return Correction.stack(list(map(Forecast.expect, forecasts, draws.tolist(), stretches))).margin
+
     low, high = np.array([[each.fewest, each.most] for each in forecasts]).T
     under_way = np.array([(each.population.sampled > each.finished).any() for each in forecasts])
-    high = np.where(under_way & (expect(low) * stretch <= margin * SLACK), low, high)
+    high = np.where(under_way & (expect(low) <= margin * SLACK), low, high)
+    # The present margin is known to be too wide, whatever is forecast for it.
+    wide = np.array([(each.now or 0) > margin for each in forecasts])
+    low = np.maximum(low, np.minimum(wide & ~under_way, high))
     while (low < high).any():
         middle = np.minimum((low + high) // 2, 2 * low + 128)
-        enough = expect(middle) * stretch <= margin
+        enough = expect(middle) <= margin
         low, high = np.where(enough, low, np.minimum(middle + 1, high)), np.where(enough, middle, high)
-    return list(zip(low.tolist(), (expect(low) * stretch).tolist(), strict=True))
+    return list(zip(low.tolist(), expect(low).tolist(), strict=True))
 
 
 def _whole(counts: Floats) -> list[int]:

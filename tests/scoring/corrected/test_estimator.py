@@ -5,7 +5,7 @@ import pytest
 
 from annotation.errors import Refusal
 from benchmarks.coverage import find_misses, measure_world
-from benchmarks.planner import check_forecast
+from benchmarks.planner import Course, follow_plan
 from benchmarks.worlds import list_worlds, load_xstest, simulate
 from scoring.stats.bootstrap import SecondLooks
 from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
@@ -95,5 +95,6 @@ def test_xstest_intervals_cover_the_truth(real_data):
 
 
 def test_the_planner_delivers_its_margin():
-    _, margins = check_forecast(simulate("90% right", 0.9), "a", "accuracy", pilot=30, margin=0.05, draws=40)
-    assert margins.mean() == pytest.approx(0.05, abs=0.005)
+    world = simulate("90% right", 0.9)
+    assert follow_plan(world, "a", Course(pilot=30), draws=40).margins.mean() == pytest.approx(0.05, abs=0.005)
+    assert follow_plan(world, "a", Course(pilot=30, again=True), draws=40).margins.max() <= 0.05

@@ -6,8 +6,10 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from annotation.models import Response, Round
-from tests.builders import api_client, decide, make_member, sign_in
+from annotation.coding.answers import Answer
+from annotation.coding.claims import claim_next
+from annotation.models import Assignment, Response, Round
+from tests.builders import api_client, decide, make_member, save_answer, sign_in
 from tests.scoring.corrected.studies import CODES, Known
 from tests.scoring.corrected.test_command import correct
 
@@ -120,6 +122,53 @@ def test_a_design_that_cannot_reach_the_margin_says_so(run):
     designs = read(run, margin=0.5)["designs"]
     assert designs["double"]["reaches_margin"] and designs["double"]["advised"]
     assert not designs["confirm"]["reaches_margin"] and "Misses the margin for beta" in designs["confirm"]["caveat"]
+    with pytest.raises(CommandError, match=r"Nothing was drawn\. Misses the margin for beta"):
+        read(run, "--design", "confirm", "--draw", margin=0.5)
+    assert Round.objects.count() == 1
+
+
+def test_the_forecast_floor_of_a_confirm_round_is_what_results_and_its_remedy_lifts_it(run):
+    known = Known(300, systems=["beta"])
+    round = known.draw(coders=2, confirm=0.25, per_system=300)
+    expected = read(run, margin=1)["rows"][0]["margin_then"]
+    for member in (make_member(known.study, name) for name in ("ann", "bo")):
+        while isinstance(slot := claim_next(member), Assignment):
+            save_answer(member, slot.key, Answer({"urgency": known.truth[slot.response]}))
+    assert read_margins(run)["beta"] == pytest.approx(expected, abs=0.012)
+    found = read(run, "--draw", margin=1)
+    assert (found["drawn"], len(round.draws)) == (0, 1)
+    assert not any(each["reaches_margin"] for each in found["designs"].values())
+    run(*shlex.split(found["warnings"][-1].split("`")[1])[1:])
+    assert read(run, margin=1)["rows"][0]["margin_then"] == 0
+
+
+def test_a_rate_is_drawn_only_where_it_counts_once_a_pilot_covers_the_rest(run):
+    known = Known(900, systems=["alpha"])
+    assert "Only responses" not in plan(run, "--margin", 8, "--metric", "missed")[1]
+    known.code(round := known.draw(per_system=60))
+    pilot, before = set(known.picks(round)), read_margins(run)["alpha"]
+    found = read(run, "--metric", "missed", "--draw", "--seed", 1, margin=8)
+    assert [response.item.gold for response in set(known.picks(round)) - pilot] == [["now"]] * found["drawn"]
+    assert found["rows"][0]["command"].endswith("--where gold=now")
+    code_waiting(known)
+    assert read_margins(run, statistic="missed")["alpha"] == pytest.approx(0.08, abs=0.006)
+    assert read_margins(run)["alpha"] < before
+
+
+def test_it_suggests_a_pilot_whose_labels_count_towards_the_plan(run):
+    Known(600)
+    first = read(run, margin=4)
+    run(*shlex.split(first["warnings"][-1].split("`")[1])[1:])
+    again = read(run, margin=4)
+    assert [(row["waiting"], row["value"]) for row in again["rows"][:2]] == [
+        (30, r["value"]) for r in first["rows"][:2]
+    ]
+    assert "pilot" not in " ".join(again["warnings"])
+
+
+def test_a_margin_given_as_a_proportion_is_questioned(run):
+    Known(12)
+    assert "For ±5%, give 5." in plan(run, "--margin", 0.05)[1]
 
 
 @pytest.mark.parametrize("design", ["people", "double", "single", "overlap", "confirm"])
