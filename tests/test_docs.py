@@ -26,6 +26,7 @@ BLOCK = re.compile(r"(?:Save this as `([^`]+)`[^\n]*\n\s*)?^```(\w*)\n(.*?)^```"
 # What a page that starts in the middle of a study takes for granted, on top of the demo's data as `triage`.
 GIVEN = {
     **{page: ["map triage gpt --model MODEL"] for page in ("audit.md", "coding.md", "correction.md", "results.md")},
+    "planning.md": ["map triage gpt --model MODEL"],
     "offline.md": ["invite triage coder1 --role coder"],
     "other-mappers.md": [
         "map triage gpt --model MODEL",
