@@ -118,7 +118,7 @@ class _Design:
         late = _find_late(ledger, self.targeted & ~complete & np.isin(strata.codes, strata.codes[picked]))
         if unused := int((late & ~ever).sum()):
             notices.append(
-                f"Weighted figures leave out {count_of(unused, 'response')} coded outside any round "
+                f"Weighted figures leave out {count_of(unused, ledger.codebook.subject)} coded outside any round "
                 "after the random sample was drawn, because how they were picked is unknown."
             )
         targeted = ((self.targeted & ~complete & ~late) | self.tuning) & ~failed
@@ -144,15 +144,17 @@ class _Design:
 
     def _describe_pending(self, pending: Mask) -> list[str]:
         notices, under_way = [], pending & (self.count(pending & ~self.settled) > 0)[self.systems.codes]
+        subject = self.ledger.codebook.subject
+        until = "they" if subject == "prompt" else "a system's"
         if count := int(under_way.sum()):
             notices.append(
-                f"More is being coded: {count_of(count, 'response')} drawn later, of which "
-                f"{(under_way & self.settled).sum():,} settled so far. Until a system's are all coded and "
-                "adjudicated, its weighted and corrected figures rest on the earlier draws."
+                f"More is being coded: {count_of(count, subject)} drawn later, of which "
+                f"{(under_way & self.settled).sum():,} settled so far. Until {until} are all coded and "
+                "adjudicated, weighted and corrected figures rest on the earlier draws."
             )
         if count := int((pending & ~under_way).sum()):
             notices.append(
-                f"Weighted and corrected figures leave out {count_of(count, 'response')} drawn later in other strata, "
+                f"Weighted and corrected figures leave out {count_of(count, subject)} drawn later in other strata, "
                 f"because crossing those with the earlier strata leaves some with fewer than {MINIMUM} sampled. "
                 "Top up the round to bring them in."
             )

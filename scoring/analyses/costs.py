@@ -227,6 +227,10 @@ class Planner:
 
     def warn(self, costing: Costing) -> list[str]:
         needs, evidence = costing.systems, self.evidence
+        if not evidence.scored.any():
+            mix = Action(("mix", "--help"), "the label mix", self.scope.link("mix"))
+            start = "A plan is for scores, which need gold labels. Without gold, shares of labels are corrected by "
+            return [Message(start, mix, ".")]
         warnings = [f"No plan for {n.name}, which the total leaves out. {n.reason}" for n in needs if n.reason]
         warnings += [costing.caveat] if costing.caveat and not costing.short and costing.whole.more else []
         if guessed := [need for need in needs if need.more and need.n < PILOT]:

@@ -12,7 +12,7 @@ from annotation.models import Member, Role
 from annotation.names import pick_mapper
 from annotation.views.forms import posted
 from scoring.analyses.plan import Plan, describe_draw, draw_plan, plan_coding, read_margin
-from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.scope import Scope, list_readers, name_usual_mapper
 from scoring.figures.scores import list_statistics
 from scoring.views.frame import Context, amend_query
 
@@ -34,14 +34,14 @@ def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
             return redirect("round", study.name, round.name) if round else redirect(request.get_full_path())
         except Refusal as refusal:
             trouble = refusal
-    ledger, asked = Ledger(study), request.GET
-    mappers = [ledger.title(mapper) for mapper in ledger.mappers] if len(ledger.responses) else []
+    ledger = Ledger(study)
+    mappers = _list_mappers(ledger)
     context: Context = {
         "study": study,
         "form": form,
         "trouble": trouble,
         "mappers": mappers,
-        "mapper": asked.get("mapper") or (name_usual_mapper(ledger) if mappers else ""),
+        "mapper": _choose_mapper(request, ledger) if mappers else "",
         "statistics": list_statistics(ledger.codebook),
         "splits": ledger.responses.split_names,
     }
@@ -56,11 +56,23 @@ def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
     return render(request, "results/plan.html", context, status=400 if "refusal" in context else 200)
 
 
+def _list_mappers(ledger: Ledger) -> list[str]:
+    return list(map(ledger.title, list_readers(ledger, ledger.codebook.primary))) if len(ledger.responses) else []
+
+
+def _choose_mapper(request: HttpRequest, ledger: Ledger) -> str:
+    """One that another tab chose may label only other fields."""
+    offered, asked = _list_mappers(ledger), request.GET.get("mapper")
+    if asked and (asked in offered or asked not in map(ledger.title, ledger.mappers)):
+        return asked
+    return usual if (usual := name_usual_mapper(ledger)) in offered else offered[-1]
+
+
 def _make_plan(request: HttpRequest, ledger: Ledger, round: str | None = None) -> Plan:
     asked = request.GET
     scope, points = Scope(ledger, split=asked.get("split") or None), read_margin(asked.get("margin") or "5")
-    if not ledger.mappers:
+    if not _list_mappers(ledger):
         raise Refusal("There is no mapper to plan for. Run one, or import a mapper's labels.")
-    mapper = pick_mapper(ledger.raters, asked.get("mapper") or name_usual_mapper(ledger))
+    mapper = pick_mapper(ledger.raters, _choose_mapper(request, ledger))
     design = request.POST.get("design") or asked.get("design") or None
     return plan_coding(scope, mapper, points, asked.get("metric") or "accuracy", design=design, round=round)

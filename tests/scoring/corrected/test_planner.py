@@ -166,6 +166,12 @@ def test_it_suggests_a_pilot_whose_labels_count_towards_the_plan(run):
     assert "pilot" not in " ".join(again["warnings"])
 
 
+def test_without_gold_it_points_to_the_label_mix(run, client):
+    sign_in(client, make_member(Known(12, gold=lambda number: []).study, "lee", "lead"))
+    assert "adjudica mix" in plan(run, "--margin", 5)[1]
+    assert 'results/mix/" title="Or run' in client.get(PAGE).text
+
+
 def test_a_margin_given_as_a_proportion_is_questioned(run):
     Known(12)
     assert "For ±5%, give 5." in plan(run, "--margin", 0.05)[1]
