@@ -95,10 +95,6 @@ class Options:
         value = statistic.value(self.add_terms(statistic, kept)) + (slopes[:, :-1] * (tables - kept)).sum(axis=1)
         return np.clip(value, *statistic.bounds), slopes
 
-    def list_moves(self, slopes: Floats, pairs: Ints) -> Floats:
-        """Studies x pairs x labels: the change if a response with this kind x labels + label had each other label."""
-        return np.asarray(slopes[:, self.places[pairs // self.labels]] - slopes[:, self.places.ravel()[pairs], None])
-
 
 class CodedSample:
     """One system's responses, their mapper labels, and the final labels of a stratified sample of them.
