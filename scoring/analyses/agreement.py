@@ -25,7 +25,7 @@ from scoring.display.table import (
     write_figure,
     write_interval,
 )
-from scoring.display.terminal import Block, Styled, list_results
+from scoring.display.terminal import Block, Styled, list_results, name_place
 from scoring.figures.agreement import VARIANTS, Disputes, RatedField
 from scoring.figures.rows import (
     POOLED,
@@ -166,7 +166,7 @@ class Raters:
         settled = scope.answered & (finals.labels >= 0)
         if disputes := int((scope.answered & finals.disputed).sum()):
             warnings.append(
-                f"Final labels of {key} omit {count_of(disputes, 'open dispute')}. Those are the harder responses, "
+                f"Final labels of {key} omit {count_of(disputes, 'open dispute')}. Those are the harder ones, "
                 "so agreement with final labels may look better than it is: see the worst and best case, or adjudicate."
             )
         if not settled.any():
@@ -372,6 +372,6 @@ def _list_fields(results: Results) -> Iterator[Block]:
                         notes=[span and f"{raw.open_disputes:,} in dispute: {span}"],
                     )
                     lines.append([title, raw, *(part.find(name) or "undefined" for name in ("alpha", "ac1")), raw.n])
-        yield from ("", Styled(place.name))
+        yield from ("", Styled(name_place(place, results.subject)))
         yield Table("", ["Field", "Raw agreement", "Alpha", "AC1", "n"], lines, style="stacked")
     yield "--field KEY gives every coefficient of a field, and the reason for any that is missing."

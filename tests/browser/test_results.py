@@ -43,5 +43,6 @@ def test_on_a_phone_the_corrected_score_comes_first_and_nothing_scrolls_sideways
     page.goto(f"{site}/studies/trial/results/corrected/")
     first = page.locator("main td").first
     assert first.get_attribute("data-label") == "Corrected" and re.match(r"\d+\.\d%\s+new cases", first.inner_text())
+    assert first.bounding_box()["y"] + 30 < PHONE["viewport"]["height"]
     assert page.locator("#pairs").is_visible()
     assert page.locator("html, .scroll").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")

@@ -13,7 +13,7 @@ from annotation.studies import find_study
 from scoring.analyses.audit import audit_mapper
 from scoring.analyses.scope import Scope
 
-FORMS = ("rounds/", "rounds/audit/", "mappers/", "export/", "people/workbooks/")
+FORMS = ("rounds/", "rounds/audit/", "mappers/", "export/", "people/workbooks/", "adjudicate/")
 
 
 @pytest.fixture
@@ -59,6 +59,7 @@ def test_a_study_of_prompts_has_no_systems_scores_or_responses(open_demo, run):
     assert "There are no systems to score" in page and "default" not in page and "<svg" not in page.split("<main")[1]
     for command, *words in (
         ("status",),
+        ("agreement",),
         ("agreement", "--field", "risk"),
         ("audit", "simulated_mapper"),
         ("mix", "--labels", "simulated_mapper", "--by", "benchmark"),
