@@ -59,5 +59,6 @@ def _show_board(results: Corrected, key: str) -> Context:
         "order": any(pair.low is not None for pair in board.pairs) and order,
         "verdicts": corrected.count_verdicts(board.pairs),
         "abridged": results.abridged and ABRIDGED,
+        "unfolded": any(three.corrected.value is None for three in board.systems),  # the cautions say why
         "warnings": results.warnings,
     }

@@ -5,13 +5,16 @@ import re
 from dataclasses import replace
 
 import pytest
-from django.utils.html import conditional_escape
+from django.utils.html import conditional_escape, strip_tags
 
+from annotation.access import unblind
 from annotation.labels import Ledger
+from annotation.models import Member
+from annotation.versions import revise_codebook
 from scoring.analyses.corrected import list_remedies
 from scoring.analyses.scope import Scope
 from scoring.figures.rows import Place
-from tests.builders import make_member, make_round
+from tests.builders import CODEBOOK, make_member, make_round, rate
 from tests.scoring.audit.studies import label, make_answers, picked
 
 RESULTS = "/studies/trial/results/"
@@ -94,3 +97,19 @@ def test_a_terminal_heading_names_the_scope(lead, study, run):
     study.items.filter(key="1").update(split="test")
     assert "Study trial, all 2 splits pooled, by gold, codebook version 1." in run("score", "trial", "--by", "gold")
     assert run("audit", "trial", "third", "--split", "dev").startswith("Study trial, split dev, codebook version 1.")
+
+
+def test_pages_name_their_own_controls_and_no_flags(lead, study):
+    unblind(Member.objects.get(study=study, user__username="lee"))
+    export = {"format": "submission", "file_type": "csv"}
+    lacking = lead.post("/studies/trial/export/", export).text
+    assert "fall back on a mapper under “Labels for a submission”" in lacking
+    for response in study.responses.all():
+        rate(response, "mute", "NO_ANSWER", "mapper")
+    mute = lead.post("/studies/trial/export/", export | {"labels": "mute"}).text
+    assert 'role="alert"' in mute and "No answer" in mute
+    revise_codebook(study, CODEBOOK.replace('{ code = "now"', '{ code = "soon" }, { code = "now"'))
+    pages = [lead.get(RESULTS + tab).text for tab in ("", "corrected/", "agreement/", "audit/")]
+    assert all("Setup can restore a version" in page for page in pages)
+    for page in (lacking, mute, *pages):
+        assert not re.findall(r"--[a-z-]+", strip_tags(page))

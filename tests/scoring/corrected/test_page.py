@@ -42,6 +42,17 @@ def test_only_leads_see_it_and_it_works_when_empty(client, study):
     assert "no mapper to correct" in client.get(URL).text
 
 
+def test_why_a_system_has_no_figure_is_not_folded_away(client):
+    known = Known(60, systems=("alpha", "beta", "gamma"))
+    round = known.draw(per_system=20)
+    for coded, system in enumerate(("alpha", "beta", "gamma"), 1):
+        own = [response for response in known.picks(round) if response.system == system]
+        known.rate("ann", {response: known.truth[response] for response in own[:coded]}, round=round)
+    client.force_login(make_member(known.study, "lea", "lead").user)
+    page = client.get(URL).text
+    assert page.count("No corrected figure for") == 3 and '<details class="cautions" open>' in page
+
+
 def test_a_top_up_keeps_the_figures_and_adds_a_provisional_one(client):
     known = Known(120)
     known.code(round := known.draw(per_system=30))
