@@ -100,6 +100,7 @@ def gather_evidence(
         scored=scope.within & (gold.given if gold else applies),
         pending=sample.pending,
         looks=scope.read_looks(field),
+        ratings=np.maximum(ledger.demand.coders, 1),
     )
 
 
@@ -166,12 +167,12 @@ def _write_sides(three: ThreeScores) -> Iterator[tuple[Row, str, str, str]]:
 
 def describe_worth(row: Row) -> str:
     """What the mapper was worth to a corrected figure. Empty where there is nothing to say."""
-    if row.coded is None or row.worth is None:
+    if row.worth is None:
         return ""
-    labels = "This label" if row.coded == 1 else f"These {row.coded:,} labels"
-    if row.worth > row.coded:
-        return f"{labels} did the work of {row.worth:,}."
-    return f"The mapper saved nothing: people alone would have needed {row.worth:,} of the {row.coded:,} labels."
+    used, alone, unit = row.count_work()
+    if alone > used:
+        return f"{f'This {unit}' if used == 1 else f'These {used:,} {unit}s'} did the work of {alone:,}."
+    return f"The mapper saved nothing: people alone would have needed {alone:,} of the {count_of(used, unit)}."
 
 
 def _describe_provisional(row: Row | None) -> str:
@@ -264,7 +265,8 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
             lines.append([board.statistic.title, *(value or "none" for value in values)])
             lines += [[name, *ends] for name, ends in (("  new cases", new), ("  these items", these)) if any(ends)]
             if three.corrected.worth is not None:
-                lines.append(["  labels' worth", f"{three.corrected.coded:,} as {three.corrected.worth:,}", "", ""])
+                used, alone, unit = three.corrected.count_work()
+                lines.append([f"  {unit}s' worth", f"{used:,} as {alone:,}", "", ""])
             if (early := three.provisional) and early.low is not None:
                 lines += [["  provisional", write_figure(early) or "only bounds", "", ""]]
                 lines += [["    these items", write_interval(early.low, early.high, early.unit), "", ""]]

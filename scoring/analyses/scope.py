@@ -280,7 +280,8 @@ def name_usual_mapper(ledger: Ledger, field: Field | None = None) -> str:
     """The one that a page shows before the reader chooses: if any does, one that labels the field, by default the
     scored one. The study must have a mapper."""
     audited = find_audited_mapper(ledger)
-    mappers = sorted(ledger.mappers, key=lambda mapper: mapper != audited)
+    newest = {mapper.name: mapper for mapper in sorted(ledger.mappers, key=lambda mapper: mapper.version)}
+    mappers = sorted(ledger.mappers, key=lambda mapper: (mapper != audited, mapper != newest[mapper.name]))
     return next(iter(find_mappers(ledger, mappers, [field or ledger.codebook.primary])), ledger.title(mappers[0]))
 
 

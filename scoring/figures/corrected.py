@@ -19,7 +19,15 @@ from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import MISSING, Bools
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import FEW_CASES, ROUNDING
-from scoring.stats.correction import Correction, average_change, correct, count_worth, decide_extreme, subtract
+from scoring.stats.correction import (
+    Correction,
+    average_change,
+    correct,
+    count_worth,
+    decide_extreme,
+    find_counted,
+    subtract,
+)
 from scoring.stats.estimation import Estimate, adjust_level, estimate
 from scoring.stats.statistic import Statistic
 
@@ -138,7 +146,12 @@ class _System:
         used, alone = (float(part[0]) for part in count_worth(statistic, own.sample, correction, ~own.no_response))
         if used <= 0 or math.isnan(alone) or correction.margin[0] < ROUNDING:
             return {}
-        return {"coded": round(used), "worth": round(alone), "saving": alone / used}
+        found = {"coded": round(used), "worth": round(alone)}
+        if own.two_phase and own.ratings is not None:
+            ratings = own.ratings[find_counted(statistic, own.sample)[0] & own.sample.coded[0] & ~own.no_response]
+            used, alone = int(ratings.sum()), alone * int(own.ratings.max())
+            found |= {"ratings": used, "ratings_worth": round(alone)}
+        return found | {"saving": alone / used}
 
 
 def correct_scores(

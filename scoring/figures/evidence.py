@@ -55,10 +55,13 @@ class Evidence:
     pending: Bools
     """Drawn in a later wave than this sample holds."""
     looks: SecondLooks | None = None
+    ratings: Ints | None = None
+    """With `looks`: how many each response was asked to have."""
 
     def take(self, rows: Ints) -> "Evidence":
         arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored", "pending")
         own = {name: getattr(self, name)[rows] for name in arrays}
+        own["ratings"] = None if self.ratings is None else self.ratings[rows]
         return replace(self, gold=self.gold and self.gold.take(rows), looks=self.looks and self.looks.take(rows), **own)
 
     @cached_property

@@ -133,14 +133,24 @@ class Row:
     coded: int | None = None
     """People's labels among the responses that count towards it."""
     worth: int | None = None
-    """The labels that people alone would need for as narrow an interval. Over `coded`, it is the `saving`."""
+    """The labels that people alone would need for as narrow an interval."""
+    ratings: int | None = None
+    ratings_worth: int | None = None
+    """The same two in ratings, for a confirm round, against people who give every label all its coders."""
     saving: float | None = None
+    """The worth over the cost."""
     unchecked: bool = False
     """It has no value because no labels were there to compare. This is not a column."""
 
     @property
     def place(self) -> Place:
         return Place(self.system, self.condition, self.group)
+
+    def count_work(self) -> tuple[int, int, str]:
+        """What people did, what they would have had to do alone, and the unit."""
+        if self.ratings and self.ratings_worth is not None:
+            return self.ratings, self.ratings_worth, "rating"
+        return self.coded or 0, self.worth or 0, "label"
 
     def amend(self, **columns: Any) -> "Row":
         """As `dataclasses.replace`, which checks every field and was a fifth of a page of scores."""

@@ -205,14 +205,17 @@ def _describe_overturned(row: Row) -> str:
 def _describe_worth(rows: Sequence[Row]) -> list[str]:
     if not (rows := [row for row in rows if row.worth is not None]):
         return []
-    parts = [f"{row.coded:,} labels did the work of {row.worth:,} for {row.place.name}" for row in rows]
+    work = {row.place.name: row.count_work() for row in rows}
+    parts = [
+        f"{count_of(used, unit)} did the work of {alone:,} for {name}" for name, (used, alone, unit) in work.items()
+    ]
     if parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
         parts = [f"{coded:,} labels did the work of {worth:,} over {len(rows):,} systems"]
-    idle = [row.place.name for row in rows if (row.worth or 0) <= (row.coded or 0)]
+    idle = [name for name, (used, alone, _) in work.items() if alone <= used]
     whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
     none = f"; the mapper saved no coding for {whom}" * bool(idle)
-    start = "Set against the labels that people alone would need for as narrow an interval on accuracy for these items"
+    start = "Set against what people alone would need for as narrow an interval on accuracy for these items"
     return [f"{start}, {join_words(parts)}{none}."]
 
 

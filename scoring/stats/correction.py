@@ -368,16 +368,21 @@ def average_change(statistic: Statistic, corrections: Sequence[Correction], star
     return Correction(value, statistic.difference_bounds, *parts)
 
 
+def find_counted(statistic: Statistic, sample: CodedSample) -> Bools:
+    """The responses in its denominator."""
+    return sample.options.find_sizes(statistic)[sample.filled_cells] > 0
+
+
 def count_worth(
     statistic: Statistic, sample: CodedSample, corrected: Correction, answered: Bools | bool = True
 ) -> tuple[Floats, Floats]:
     """The labels that a figure rests on, and those that people alone would need for as narrow an interval.
 
-    They would draw a simple random sample of the responses that count. Only those `answered` take work.
-    For a share they would take Wilson's interval,
-    and for anything else the score interval of one stratum, taken to narrow with the root of the sample's size.
+    They would draw a simple random sample of the responses that count. Only those `answered` take work. For a
+    share they would take Wilson's interval, and for anything else the score interval of one stratum, taken to narrow
+    with the root of the sample's size.
     """
-    counted = sample.options.find_sizes(statistic)[sample.filled_cells] > 0
+    counted = find_counted(statistic, sample)
     used, population = ((counted & rows).sum(axis=1) for rows in (sample.coded & answered, True))
     width = 2 * corrected.margin
     if statistic.share:

@@ -82,6 +82,17 @@ def test_matches_that_finish_first_in_a_confirm_round_flatter_no_figure(run):
     assert "may flatter the mapper" in Figures(run, "audit", "trial", "gpt").warnings
 
 
+def test_a_confirm_round_is_counted_in_ratings(run):
+    known = Known(systems=("beta",))
+    truth = {r.pk: code for r, code in known.truth.items()}
+    known.draw(per_system=60, coders=2, confirm=0.25)
+    for name in "ab":
+        code_all(make_member(known.study, name), lambda pk: {"urgency": truth[pk]})
+    row = Figures(run, *CORRECTED).row("accuracy", "beta")
+    assert (row["coded"], row["ratings"], row["ratings_worth"]) == (60, 75, pytest.approx(2 * row["worth"], abs=1))
+    assert f"These 75 ratings did the work of {row['ratings_worth']}." in " ".join(run(*CORRECTED).split())
+
+
 def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(run):
     known = Known()
     for rating in Rating.objects.filter(response__system="beta").select_related("response__item"):
