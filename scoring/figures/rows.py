@@ -15,17 +15,20 @@ from scoring.stats.statistic import Unit
 METHODS = {
     "binomial": (
         "Intervals for uncorrected shares are Clopper–Pearson intervals at the effective sample size, which allows "
-        "for clustering by case and for any design weights (Korn and Graubard 1998)."
+        "for clustering by case and for any design weights (Korn and Graubard 1998). Where need be, an end was moved "
+        "out to allow for the largest share of cases, all going one way, that the sample could have missed."
     ),
     "few_cases": (
-        f"For a share of fewer than {FEW_CASES} cases, where clustering cannot be estimated, each case was one trial."
+        f"For a share of under {FEW_CASES} cases, where clustering cannot be estimated, the cases were the trials, "
+        "at their effective number (Kish 1965) where they differ in size or weight."
     ),
     "widened_bootstrap": (
         "Intervals for coefficients such as kappa and F1 are percentile intervals from 2,000 bootstrap resamples of "
-        "cases, widened to allow for a kind of error that the sample could have missed."
+        "cases, expanded for the number of cases (Hesterberg 2015). Where errors were few, each side was widened by "
+        "the shift that the largest share of them that the sample could have missed would bring."
     ),
     "paired": (
-        "Intervals for differences that need no correction are paired t intervals over cases, by linearisation, "
+        "Intervals for uncorrected differences are paired t intervals over cases, by linearisation, "
         "widened where few labels differ."
     ),
     "score": (

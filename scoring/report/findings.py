@@ -35,7 +35,7 @@ def find_sign(row: Row) -> int:
 
 def spell(row: Row) -> str:
     (value, interval), unit = write_content(row), " points" * (row.unit == "points")
-    kind = "95% CI" + " for these items" * (row.target == "these_items")
+    kind = "adjusted " * is_adjusted(row) + "95% CI" + " for these items" * (row.target == "these_items")
     if row.value is None:
         return f"{interval}{unit} ({kind}, however the open disputes are decided)" if interval else value
     return value + unit + f" ({kind} {interval})" * (interval not in ("", "exact"))
@@ -102,7 +102,12 @@ def describe_scores(analyses: Analyses, counts: Counts) -> list[list[str]]:
         for each in ordered[:LISTED]
         for sentence in _go_through(each.title, ((e.place.name, e.rows[each.key]) for e in ranked), most=2)
     ]
-    return [opening + accuracy, _describe_pairs(analyses, counts), further, _describe_correction(analyses)]
+    return [
+        opening + accuracy,
+        _describe_pairs(analyses, counts),
+        further + _describe_other_pairs(analyses),
+        _describe_correction(analyses),
+    ]
 
 
 def _describe_source(analyses: Analyses) -> str:
@@ -156,6 +161,22 @@ def _describe_pairs(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences + [caveat] * bool(unclear)
 
 
+def _describe_other_pairs(analyses: Analyses) -> list[str]:
+    """A correction compares systems on every metric, though only accuracy has a table of pairs."""
+    if not analyses.mapper or analyses.board[0].kind != "corrected":
+        return []
+    parts = [
+        f"{board.statistic.title} ({_name_line(row)} above {row.versus})"
+        for key, board in analyses.corrections[analyses.mapper].boards.items()
+        for row in (_put_higher_first(new) for new in map(for_new_cases, board.pairs) if find_sign(new))
+        if key != "accuracy"
+    ]
+    return [
+        f"On the other metrics, the interval of a paired difference for new cases excluded 0 for {list_some(parts)}; "
+        "those intervals are not adjusted for the number of metrics."
+    ] * bool(parts)
+
+
 def _put_higher_first(row: Row) -> Row:
     assert row.low is not None and row.high is not None
     if (row.low + row.high if row.value is None else row.value) >= 0:
@@ -195,10 +216,10 @@ def _describe_overturned(row: Row) -> str:
     first, new, gap = _name_line(row), for_new_cases(row), write_change(row.mapper_difference or 0, row.unit)
     tied, higher = row.verdict == "separated", first if find_sign(row) > 0 else row.versus
     start = f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus} ({gap} points)"
-    link = ", and" if find_sign(new) else ", which shows no difference on new cases, although"
+    limit = ", which does not establish a difference on new cases" * (not find_sign(new))
     return (
-        f"The mapper {start}; with people’s labels that difference was {spell(new)}{link} {higher} is the higher on "
-        f"these items ({write_content(row)[1]})."
+        f"The mapper {start}; with people’s labels that difference was {spell(new)}{limit}. "
+        f"Its interval for these items ({write_content(row)[1]}) shows that {higher} is the higher on them."
     )
 
 
@@ -215,7 +236,7 @@ def _describe_worth(rows: Sequence[Row]) -> list[str]:
     idle = [name for name, (used, alone, _) in work.items() if alone <= used]
     whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
     none = f"; the mapper saved no coding for {whom}" * bool(idle)
-    start = "Set against what people alone would need for as narrow an interval on accuracy for these items"
+    start = "Set against a simple random sample with as narrow an interval on accuracy for these items"
     return [f"{start}, {join_words(parts)}{none}."]
 
 
@@ -359,7 +380,10 @@ def _describe_audit(analyses: Analyses, title: str) -> list[str]:
         )
     if (test := audit.coders.alt_test).contests:
         rate = pooled["alt_test_winning_rate"]
-        won = f"winning against {rate.numerator} of {count_of(len(test.contests), 'coder')}"
+        won = (
+            f"which showed it to be less than ε = {audit.coders.epsilon} behind {rate.numerator} of "
+            f"{count_of(len(test.contests), 'coder')}"
+        )
         few = "; the test is meant for three coders or more" * (len(test.contests) < 3)
         sentences.append(
             f"The mapper {'passed' if test.passed else 'failed'} the alternative annotator test, {won}{few}."

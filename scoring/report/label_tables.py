@@ -3,8 +3,9 @@
 import numpy as np
 
 from annotation.blinding import blind
-from annotation.labels import FAILED, MISSING
+from annotation.labels import FAILED, MISSING, State
 from scoring.analyses.audit import Audit
+from scoring.analyses.scope import name_gold
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import Line
 from scoring.figures.agreement import BRIEF
@@ -27,7 +28,7 @@ def _add_variants(layout: Layout, section: Section, name: str, caption: str, lab
     """A line for each coefficient: design-weighted, as coded, and on targeted responses."""
     kinds = {
         "Design-weighted": pooled.under("weighted"),
-        "As coded": pooled,
+        "As coded" + ", with the targeted" * bool(pooled.under("untargeted").find("agreement")): pooled,
         "Targeted responses": pooled.under("targeted"),
     }
     kinds = {
@@ -39,7 +40,7 @@ def _add_variants(layout: Layout, section: Section, name: str, caption: str, lab
         [each.title, *rows] for key, each in COEFFICIENTS.items() if any(rows := [f.find(key) for f in kinds.values()])
     ]
     counts = ", ".join(f"{own['agreement'].n:,} {title.lower()}" for title, own in kinds.items())
-    layout.add(section, name, f"{caption} (n = {counts}), {NEW_CASES}", labels, ["Coefficient", *kinds], lines)
+    layout.add(section, name, f"{caption} (compared: {counts}), {NEW_CASES}", labels, ["Coefficient", *kinds], lines)
 
 
 def _add_coefficients(
@@ -105,10 +106,14 @@ def _add_audit(layout: Layout, title: str, *, examples: bool) -> None:
     if len(audit.results.by_place()) > 2:
         named = {place.name: own for place, own in places.items()}
         _add_coefficients(layout, section, f"audit-by-system-{title}", about, labels, "System", named)
-    rows = [lead.find("held_out_coder"), lead.find("held_out_mapper")]
+    rows = [lead.find(f"held_out_{name}") for name in ("coder", "mapper", "difference")]
     rows += [pooled.find(key) for key in ("alt_test_winning_rate", "alt_test_advantage")]
     rows += [in_points(pooled["system_gap"])]
-    tests: list[Line] = [[r.title + ", points" * (r.unit == "points"), r] for r in rows if r and r.value is not None]
+    tests: list[Line] = [
+        [r.title + ", adjusted for all pairs" * (r.method == "newcombe") + ", points" * (r.unit == "points"), r]
+        for r in rows
+        if r and r.value is not None
+    ]
     caption = f"Further tests of the mapper on {field.key}, {NEW_CASES}"
     layout.add(
         section,
@@ -149,6 +154,8 @@ def _add_coverage(layout: Layout) -> None:
     columns = {layout.counted: np.ones(len(responses), bool)}
     columns |= {} if prompts else {"Failed generations": responses.failed, "Without gold": ~layout.scope.gold.given}
     columns |= {"Final labels": (finals.labels >= 0) & answered, "Open disputes": finals.disputed}
+    if (waiting := finals.states == State.WAITING)[layout.scope.within].any():
+        columns["Short of ratings"] = waiting
     groups = (
         layout.scope.group_answers(analyses.mix_by)[bool(analyses.mix_by) :]
         if prompts
@@ -173,7 +180,7 @@ def _add_coverage(layout: Layout) -> None:
             for gold in responses.gold.take(lacking).present():
                 own = labels[lacking[responses.gold.equals(gold)[lacking]]]
                 counts = (int((own == cause).sum()) for cause in (FAILED, MISSING))
-                failures.append([analyses.name(title), name, field.title_of(gold) or "none", *counts])
+                failures.append([analyses.name(title), name, name_gold(field, gold) or "none", *counts])
     caption, header = (
         f"{layout.counted} without a mapper’s label of {field.key}",
         ["Mapper", kind, "Gold", "Failed", "Not mapped"],

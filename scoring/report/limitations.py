@@ -31,6 +31,8 @@ def _limit_scores(analyses: Analyses, counts: Counts) -> Iterator[str]:
         why = "people’s labels do not suffice to correct them" if counts.final_labels else "there are no final labels"
         yield f"{whose} rest on the mapper’s labels alone, because {why}."
         yield "Their intervals do not allow for its errors, which may differ between systems."
+    if any(entry.kind == "corrected" for entry in board):
+        yield "People’s final labels are taken as right, so no interval allows for their errors."
     scope = analyses.scope
     accepted = scope.gold.sets[np.unique(scope.gold.kinds[scope.gold.given & scope.within])]
     absent = [f"“{label.title}”" for index, label in enumerate(scope.field.labels) if not accepted[:, index].any()]

@@ -88,7 +88,8 @@ def _add_correction(layout: Layout, title: str) -> None:
     columns = ["System", "Coded", "Mapper only", "People only", "Corrected"]
     worth = any(row.worth is not None for row in results.rows)
     columns += ["Worth"] * worth
-    gloss = ". Worth is the labels that people alone would need, for as narrow an interval on these items" * worth
+    gloss = ". The columns’ intervals are made in different ways, so their widths are no guide to the mapper’s worth"
+    gloss = f"{gloss}. Worth is the simple random sample that would be as precise for these items" * worth
     for key in HEADLINE:
         caption, lines = (
             f"{results.boards[key].statistic.title}, {NEW_CASES}{gloss}",

@@ -370,7 +370,7 @@ def average_change(statistic: Statistic, corrections: Sequence[Correction], star
 
 def find_counted(statistic: Statistic, sample: CodedSample) -> Bools:
     """The responses in its denominator."""
-    return sample.options.find_sizes(statistic)[sample.filled_cells] > 0
+    return np.asarray(sample.options.find_sizes(statistic)[sample.filled_cells] > 0)
 
 
 def count_worth(

@@ -50,7 +50,7 @@ def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_
     assert "keywords" not in read.text and not read.caution
     assert [line[0][0] for line in read.tables["leaderboard"]] == ["alder", "birch", "cedar"]
     assert "included 0 for each of the 3 pairs" in read.results and "more accurate" not in read.results
-    assert "no difference on new cases, although alder is the higher on these items" in read.results
+    assert "does not establish a difference on new cases. Its interval for these items" in read.results
     assert re.search(r"34 labels did the work of \d+ for alder", read.results)
     for words in ("difference estimator", "finite population", "Bonferroni", "stratified", METHODS["score"]):
         assert words in read.methods
