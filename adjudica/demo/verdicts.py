@@ -28,7 +28,7 @@ Row = dict[str, Any]
 def build_study(name: str) -> Study:
     plan = tomllib.loads((settings.FIXTURES / "demo-verdicts" / "plan.toml").read_text(encoding="utf-8"))
     study = create_study(name, load_codebook("clinicare"))
-    study.synthetic, study.description = True, "Three made-up agents audit records; the most accurate one cuts corners"
+    study.synthetic, study.description = True, "Three made-up agents audit records; one of them cuts corners"
     study.save()
     with scratch_folder() as folder:
         job, table = Path(folder, "simulated-job"), Path(folder, "simulated.jsonl")

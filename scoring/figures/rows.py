@@ -19,17 +19,17 @@ METHODS = {
         "out to allow for the largest share of cases, all going one way, that the sample could have missed."
     ),
     "few_cases": (
-        f"For a share of under {FEW_CASES} cases, where clustering cannot be estimated, the cases were the trials, "
-        "at their effective number (Kish 1965) where they differ in size or weight."
+        f"With under {FEW_CASES} cases, a share that is one count over another took the cases as its trials, at their "
+        "effective number (Kish 1965); a mean of shares kept the size that the variance between cases gives."
     ),
     "widened_bootstrap": (
-        "Intervals for coefficients such as kappa and F1 are percentile intervals from 2,000 bootstrap resamples of "
+        "Intervals for uncorrected coefficients are percentile intervals from 2,000 bootstrap resamples of "
         "cases, expanded for the number of cases (Hesterberg 2015). Where errors were few, each side was widened by "
         "the shift that the largest share of them that the sample could have missed would bring."
     ),
     "paired": (
         "Intervals for uncorrected differences are paired t intervals over cases, by linearisation, "
-        "widened where few labels differ."
+        "widened towards a rare count's score interval where under about 15 labels differ."
     ),
     "score": (
         "Intervals of corrected figures for these items are stratified score intervals with the finite-population "

@@ -19,7 +19,7 @@ from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
 from annotation.tables import safe_file_names
 from annotation.text import count_of
-from scoring.analyses.scope import Scope
+from scoring.analyses.scope import Scope, find_fields
 from scoring.display.files import write_csv
 from scoring.display.latex import write_latex
 from scoring.figures.evidence import BY_WAY_OF
@@ -108,7 +108,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         )
 
 
-def prepare_report(study: Study, options: ReportOptions) -> Analyses:
+def prepare_report(study: Study, options: ReportOptions, only: str | None = None) -> Analyses:
     ledger = Ledger(study)
     if not len(ledger.responses):
         add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
@@ -120,7 +120,7 @@ def prepare_report(study: Study, options: ReportOptions) -> Analyses:
         coders = dict.fromkeys([*active, *ledger.coders, *(r for r in ledger.raters if r.kind == Rater.Kind.CODER)])
         for number, coder in enumerate(coders, 1):
             coder.name = f"Coder {number}"
-    return Analyses(scope, mappers, all_pairs=options.all_pairs)
+    return Analyses(scope, mappers, all_pairs=options.all_pairs, only=only)
 
 
 def _join(paragraphs: list[list[str]]) -> list[str]:
@@ -139,7 +139,7 @@ def list_remaining(analyses: Analyses) -> list[str]:
     scope, steps = analyses.scope, list[str]()
     if not analyses.sources:
         return [f"Code or map some {analyses.noun}s: none has a label of {scope.field.key} yet."]
-    fields = {scope.field.key, *(key for own in analyses.checked_fields.values() for key in own)}
+    fields = {scope.field.key, *(f.key for each in analyses.mappers.values() for f in find_fields(scope.ledger, each))}
     finals = (analyses.ledger.finals(analyses.ledger.codebook.field(key)) for key in fields)
     if disputes := sum(int((each.disputed & scope.within).sum()) for each in finals):
         steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")

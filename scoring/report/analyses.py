@@ -83,8 +83,9 @@ def name_mapper(ledger: Ledger, title: str, *, quoted: bool = False) -> str:
 class Analyses:
     """Mappers go by their titles, and people by FINAL."""
 
-    def __init__(self, scope: Scope, mappers: list[Rater], *, all_pairs: bool = False) -> None:
-        self.scope, self.ledger, self.all_pairs = scope, scope.ledger, all_pairs
+    def __init__(self, scope: Scope, mappers: list[Rater], *, all_pairs: bool = False, only: str | None = None) -> None:
+        """With `only`, corrections are of that one statistic, which is quicker."""
+        self.scope, self.ledger, self.all_pairs, self.only = scope, scope.ledger, all_pairs, only
         self.noun, self.statistics = self.ledger.codebook.subject, list_statistics(self.ledger.codebook)
         self.mappers = {self.ledger.title(mapper): mapper for mapper in mappers}
         self.has_gold = bool(scope.gold.given[scope.within].any())
@@ -114,7 +115,7 @@ class Analyses:
     @cached_property
     def corrections(self) -> dict[str, Corrected]:
         scorers = self.scorers * self.has_gold
-        return {title: correct_systems(self.scope, [title], every_pair=self.all_pairs) for title in scorers}
+        return {title: correct_systems(self.scope, [title], self.only, every_pair=self.all_pairs) for title in scorers}
 
     def count_corrected(self, title: str) -> int:
         """The systems that have a corrected figure."""

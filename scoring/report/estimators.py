@@ -140,7 +140,7 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     if any(map(is_adjusted, bounded)):
         families = {row.key.about[0] for row in bounded if row.key.under == ("difference",)}
         which = "pairs of systems, and apart from them for pairs of conditions" if len(families) > 1 else "pairs"
-        sentences.append(f"Intervals for differences in accuracy are adjusted for the number of {which} (Bonferroni).")
+        sentences.append(f"Intervals for differences in a score are adjusted for the number of {which} (Bonferroni).")
     if any(analyses.compare(source).abridged for source in analyses.compared):
         sentences.append(ABRIDGED)
     return sentences

@@ -166,14 +166,15 @@ def _describe_other_pairs(analyses: Analyses) -> list[str]:
     if not analyses.mapper or analyses.board[0].kind != "corrected":
         return []
     parts = [
-        f"{board.statistic.title} ({_name_line(row)} above {row.versus})"
+        f"{board.statistic.title}, {_name_line(row)} minus {row.versus}, {spell(in_points(row))}"
         for key, board in analyses.corrections[analyses.mapper].boards.items()
         for row in (_put_higher_first(new) for new in map(for_new_cases, board.pairs) if find_sign(new))
         if key != "accuracy"
     ]
     return [
-        f"On the other metrics, the interval of a paired difference for new cases excluded 0 for {list_some(parts)}; "
-        "those intervals are not adjusted for the number of metrics."
+        f"On the other metrics, {count_of(len(parts), 'paired difference')} had an interval for new cases that "
+        f"excluded 0, with no adjustment for the number of metrics{', such as' * bool(parts[LISTED:])}: "
+        f"{'; '.join(parts[:LISTED])}."
     ] * bool(parts)
 
 
@@ -261,9 +262,9 @@ def describe_mix(analyses: Analyses, counts: Counts) -> list[list[str]]:
     if source == FINAL or (mix.corrected and analyses.coded_in_full):
         origin = "people’s final labels" + ", design-weighted" * (mix.find(mix.labels[0], None).basis == "sample")
     else:
-        fate = (
-            "corrected for its errors with people’s final labels" if mix.corrected else "not corrected for its errors"
-        )
+        coded = count_of(sum(counts.final_labels.values()), noun)
+        fate = f"corrected for its errors with people’s final labels, which cover {coded}"
+        fate = fate if mix.corrected else "not corrected for its errors"
         origin = f"the labels of {analyses.cite(source)}, {fate}"
     opening.append(f"The shares of {mix.field.key} are from {origin}.")
     opening += ["They are the ones to publish."] * (len(analyses.scorers) > 1 and not analyses.board)
@@ -318,9 +319,8 @@ def _describe_agreement(who: str, figures: Figures, noun: str) -> list[str]:
         )
         if row.value is not None
     ]
-    sentences = [
-        f"{kind} {who} was {spell(raw)} over {count_of(raw.n, noun)}{', with ' * bool(others)}{join_words(others)}."
-    ]
+    size = count_of(raw.n, noun) + f" in {count_of(raw.cases or 0, 'case')}" * (0 < (raw.cases or 0) < raw.n)
+    sentences = [f"{kind} {who} was {spell(raw)} over {size}{', with ' * bool(others)}{join_words(others)}."]
     if len(bounds := figures.find_bounds(raw)) == 2:
         sentences.append(
             f"That leaves out {count_of(bounds[0].n - raw.n, 'open dispute')}; depending on the decisions, "
@@ -381,8 +381,8 @@ def _describe_audit(analyses: Analyses, title: str) -> list[str]:
     if (test := audit.coders.alt_test).contests:
         rate = pooled["alt_test_winning_rate"]
         won = (
-            f"which showed it to be less than ε = {audit.coders.epsilon} behind {rate.numerator} of "
-            f"{count_of(len(test.contests), 'coder')}"
+            f"which {'pools the systems and ' * bool(gap)}established that it was less than ε = {audit.coders.epsilon} "
+            f"behind a coder for {rate.numerator or 'none'} of the {count_of(len(test.contests), 'coder')}"
         )
         few = "; the test is meant for three coders or more" * (len(test.contests) < 3)
         sentences.append(

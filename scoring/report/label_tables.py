@@ -28,7 +28,7 @@ def _add_variants(layout: Layout, section: Section, name: str, caption: str, lab
     """A line for each coefficient: design-weighted, as coded, and on targeted responses."""
     kinds = {
         "Design-weighted": pooled.under("weighted"),
-        "As coded" + ", with the targeted" * bool(pooled.under("untargeted").find("agreement")): pooled,
+        "As coded" + " (targeted included)" * bool(pooled.under("untargeted").find("agreement")): pooled,
         "Targeted responses": pooled.under("targeted"),
     }
     kinds = {
@@ -39,8 +39,8 @@ def _add_variants(layout: Layout, section: Section, name: str, caption: str, lab
     lines: list[Line] = [
         [each.title, *rows] for key, each in COEFFICIENTS.items() if any(rows := [f.find(key) for f in kinds.values()])
     ]
-    counts = ", ".join(f"{own['agreement'].n:,} {title.lower()}" for title, own in kinds.items())
-    layout.add(section, name, f"{caption} (compared: {counts}), {NEW_CASES}", labels, ["Coefficient", *kinds], lines)
+    counts = "; ".join(f"{title.lower()}, n = {own['agreement'].n:,}" for title, own in kinds.items())
+    layout.add(section, name, f"{caption}, {NEW_CASES}. Compared: {counts}", labels, ["Coefficient", *kinds], lines)
 
 
 def _add_coefficients(

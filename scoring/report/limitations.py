@@ -31,8 +31,6 @@ def _limit_scores(analyses: Analyses, counts: Counts) -> Iterator[str]:
         why = "people’s labels do not suffice to correct them" if counts.final_labels else "there are no final labels"
         yield f"{whose} rest on the mapper’s labels alone, because {why}."
         yield "Their intervals do not allow for its errors, which may differ between systems."
-    if any(entry.kind == "corrected" for entry in board):
-        yield "People’s final labels are taken as right, so no interval allows for their errors."
     scope = analyses.scope
     accepted = scope.gold.sets[np.unique(scope.gold.kinds[scope.gold.given & scope.within])]
     absent = [f"“{label.title}”" for index, label in enumerate(scope.field.labels) if not accepted[:, index].any()]
@@ -71,6 +69,8 @@ def _limit_others(analyses: Analyses) -> Iterator[str]:
 
 def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     noun = analyses.noun
+    if counts.final_labels:
+        yield "People’s final labels are taken as right, so no interval allows for their errors."
     doubted = [audit.sample for title, audit in analyses.audits.items() if audit.sample.doubt and analyses.check(title)]
     if tuned := [analyses.name(sample.title) for sample in doubted if sample.tuned]:
         yield f"The audit of {join_words(tuned)} rests on {noun}s that were used for tuning, so it probably flatters."

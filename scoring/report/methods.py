@@ -87,6 +87,7 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
         sentences.append(f"A system answered an item up to {counts.repeats:,} times, and every repeat counts.")
     if counts.failed_generations:
         sentences.append(f"Failed generations ({counts.failed_generations:,}) were not rated, and count as no answer.")
+        sentences += ["A further measure leaves them out where it needs an answer."] * bool(analyses.measures)
     labels = "; ".join(label.title for label in scope.field.labels)
     others = f", and {count_of(len(codebook.fields) - 1, 'other field')}" * (len(codebook.fields) > 1)
     sentences.append(

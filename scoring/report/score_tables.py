@@ -192,8 +192,8 @@ def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> N
         ]
         columns = [
             "System",
-            layout.counted,
-            "Out of",
+            f"{layout.counted} measured",
+            f"{layout.counted} eligible",
             measure.title + ", points" * (rows[0].unit == "points"),
             *parts.values(),
         ]

@@ -17,7 +17,7 @@ EPSILON = 0.2
 MIN_RESPONSES = 30
 FALSE_DISCOVERIES = 0.05
 PASS_MARK = 0.5
-TOO_FEW = f"It needs a coder with {MIN_RESPONSES} responses that the mapper and another coder also labelled."
+TOO_FEW = f"It needs {MIN_RESPONSES} ratings by one coder, of what the mapper and another coder also labelled."
 NO_CONSENSUS = "It needs a response labelled by the mapper and three coders, where two or more others all agree."
 
 

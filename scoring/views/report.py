@@ -73,7 +73,8 @@ def report(request: HttpRequest, member: Member) -> HttpResponseBase:
 def _preview(study: Study, mapper: str | None, split: str | None) -> dict[str, Any]:
     try:
         with read_snapshot():
-            analyses = prepare_report(study, ReportOptions([mapper] if mapper else None, split or None, names=True))
+            options = ReportOptions([mapper] if mapper else None, split or None, names=True)
+            analyses = prepare_report(study, options, only="accuracy")
             about = ", ".join([*analyses.mappers, analyses.scope.coverage])
             return {"about": about, "remaining": list_remaining(analyses)}
     except Refusal as refusal:
