@@ -50,8 +50,11 @@ class Demand:
 
 
 def differs(values: Mapping[str, str], mapped: Mapping[str, str], keys: Collection[str]) -> bool:
-    """Whether a coder's answer differs from the mapper's in any of these fields."""
-    return any(code != mapped.get(key) for key, code in values.items() if key in keys)
+    """Whether a coder's answer differs from the mapper's in any of these fields, or the mapper labelled none.
+
+    A field that is not the mapper's job is left to the random share.
+    """
+    return not mapped or any(code != mapped.get(key, code) for key, code in values.items() if key in keys)
 
 
 def load_requests(
@@ -76,7 +79,7 @@ def load_requests(
             marked[row], chance[row] = mark, own_chance
             if round.confirm:
                 expected[row] = {key: code for key, code in json.loads(mapped).items() if key in keys_of(version)}
-                unmapped[row] = not expected[row]
+                unmapped[row] = not any(expected[row].values())
         for pk, row, version, values in ratings.list_answers(coders, picked) if round.confirm else ():
             if differs(values, expected[row], keys_of(version)):
                 contested[row] = True

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from annotation.errors import NotFound, Refusal
-from annotation.labels import Ledger
+from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.messages import Option
 from annotation.models import Round
@@ -89,9 +89,9 @@ def list_marked_picks(
     if round.confirm:
         fields = ledger.codebook.fields
         given = ledger.sparse_labels(fields, [pick_mapper(ledger.raters, draw.mapper)])
-        kept = np.isin(given.rows, rows) & (given.values >= 0)
+        kept = np.isin(given.rows, rows) & (given.values != MISSING)
         for row, number, value in zip(given.rows[kept].tolist(), given.fields[kept], given.values[kept], strict=True):
-            mapped[row][fields[number].key] = fields[number].decode(value)
+            mapped[row][fields[number].key] = fields[number].decode(value) if value >= 0 else ""  # a failure
 
     def describe(row: int, mark: bool) -> tuple[Any, ...]:
         copy = (json.dumps(mapped[row]), ledger.version.pk) if round.confirm else (None, None)

@@ -194,8 +194,10 @@ def _collapse(
 
 def find_contested(ledger: Ledger, field: Field) -> Mask:
     """Responses that wait for a second coder only because the first differed from a confirm round's mapper."""
-    demand = ledger.demand
-    return np.asarray(demand.confirming & (demand.fixed == 1) & (ledger.finals(field).states == State.WAITING))
+    demand, finals = ledger.demand, ledger.finals(field)
+    waiting = (finals.states == State.WAITING) & (finals.given.counts > 0) & (demand.coders > 1)
+    marked = np.any([request.marked for request in ledger.requests.values()], axis=0)
+    return np.asarray(waiting & demand.confirming & (demand.fixed == 1) & ~marked)
 
 
 def find_tuning(ledger: Ledger) -> Mask:

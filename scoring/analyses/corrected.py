@@ -171,7 +171,8 @@ def describe_worth(row: Row) -> str:
         return ""
     used, alone, unit = row.count_work()
     if alone > used:
-        return f"{f'This {unit}' if used == 1 else f'These {used:,} {unit}s'} did the work of {alone:,}."
+        idle = ", but the mapper saved nothing: stratifying by gold alone does as much" * (not row.mapper_helped)
+        return f"{f'This {unit}' if used == 1 else f'These {used:,} {unit}s'} did the work of {alone:,}{idle}."
     return f"The mapper saved nothing: people alone would have needed {alone:,} of the {count_of(used, unit)}."
 
 

@@ -97,6 +97,8 @@ class Planner:
         self.pilot, self.chance = Pilot(ledger, mapper, sample.drawn), np.ones(len(sample.drawn))
         for round in list_random_rounds(ledger):
             self.chance[ledger.picked(round)] = round.confirm or 1
+        rated = ledger.finals(scope.field).given.counts > 0
+        self.chance[rated] = scope.read_checks(scope.field).chance[rated]
         self.due = np.maximum(ledger.demand.coders - ledger.finals(scope.field).given.counts, 1)
         self.labelled = Labelled(whole.kinds, whole.mapper, np.where(whole.sampled, whole.final, MISSING))
         self.audited = np.flatnonzero(whole.drawn & whole.scored & (whole.final >= 0) & (whole.mapper >= 0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from annotation.labels import Ledger
+from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import Mask, Positions, locate
 from annotation.models import Rater, Rating, Standing
 from annotation.rounds.checks import read_checks
@@ -18,7 +18,7 @@ BREAK = 10
 
 
 class Pilot:
-    """Measured on the `drawn` responses that the mapper labelled. To differ is to differ in any field."""
+    """Measured on the `drawn` responses that the mapper labelled. To differ is to differ in any of its fields."""
 
     def __init__(self, ledger: Ledger, mapper: Rater, drawn: Mask) -> None:
         fields, size, scored = ledger.codebook.fields, len(drawn), ledger.codebook.primary
@@ -26,9 +26,9 @@ class Pilot:
         labels, final = ledger.labels(mapper, scored), ledger.finals(scored).labels
         kept = (drawn & (labels >= 0))[given.rows] & (given.values >= 0)
         rows, values, cells = given.rows[kept], given.values[kept], (given.fields * size + given.rows)[kept]
-        expected = np.append(mapped.values, -1)[locate(mapped.fields * size + mapped.rows, cells)]
+        expected = np.append(mapped.values, MISSING)[locate(mapped.fields * size + mapped.rows, cells)]
         _, starts, ratings = np.unique(given.rating_ids[kept], return_index=True, return_inverse=True)
-        rated, differs = rows[starts], np.bincount(ratings, values != expected) > 0
+        rated, differs = rows[starts], np.bincount(ratings, (values != expected) & (expected != MISSING)) > 0
         counts = np.bincount(rated, minlength=size)
 
         self._seen, self._first_differs = counts > 0, np.zeros(size, bool)

@@ -25,6 +25,7 @@ from scoring.stats.correction import (
     correct,
     count_worth,
     decide_extreme,
+    expect_width,
     find_counted,
     subtract,
 )
@@ -32,6 +33,7 @@ from scoring.stats.estimation import Estimate, adjust_level, estimate
 from scoring.stats.statistic import Statistic
 
 FEW_LABELS = 30
+AS_PRECISE = 0.98  # widths this close differ only by how the draws were rounded
 MAPPER_ONLY, PEOPLE_ONLY, PROVISIONAL = "_mapper", "_people", "_provisional"
 TITLES = {"": "corrected", MAPPER_ONLY: "mapper only", PEOPLE_ONLY: "people only", PROVISIONAL: "provisional"}
 TIED = "The mapper ties them, and people's labels do not part them."
@@ -146,12 +148,16 @@ class _System:
         used, alone = (float(part[0]) for part in count_worth(statistic, own.sample, correction, ~own.no_response))
         if used <= 0 or math.isnan(alone) or correction.margin[0] < ROUNDING:
             return {}
-        found = {"coded": round(used), "worth": round(alone)}
+        found: dict[str, Any] = {"coded": round(used), "worth": round(alone)}
         if own.two_phase and own.ratings is not None:
             ratings = own.ratings[find_counted(statistic, own.sample)[0] & own.sample.coded[0] & ~own.no_response]
             used, alone = int(ratings.sum()), alone * int(own.ratings.max())
             found |= {"ratings": used, "ratings_worth": round(alone)}
-        return found | {"saving": alone / used}
+            return found | {"saving": alone / used, "mapper_helped": round(alone) > used}
+        fraction = np.array([used / find_counted(statistic, own.sample).sum()])
+        by_gold = expect_width(statistic, own.sample, fraction, by_gold=True) + correction.event
+        helped = round(alone) > used and bool(2 * correction.margin[0] < AS_PRECISE * by_gold[0])
+        return found | {"saving": alone / used, "mapper_helped": helped}
 
 
 def correct_scores(
@@ -177,7 +183,7 @@ def correct_scores(
     assert evidence.gold
     labelling = Labelling(evidence.mapper, evidence.no_response, Design(evidence.cases, seed=seed))
     raw = measure_scores(field, statistics, evidence.gold, labelling, [group.keep(within) for group in groups])
-    systems, people, early = [], [], {}
+    systems, people, early, too_early = [], [], {}, []
     for group in groups:
         own, place = evidence.take(group.rows), group.place
         apart = own.set_apart()
@@ -190,8 +196,11 @@ def correct_scores(
         )
         # Here the mapper's failures are a stratum like any other, since only some of them are coded yet.
         start = so_far and so_far.take(group.rows)
-        if start and (obstacle or start.labels > apart.labels) and start.labels and not start.find_shortfall():
-            early[place] = _System(statistics, start, place, None, PROVISIONAL, seed)
+        if start and (obstacle or start.labels > apart.labels) and start.labels:
+            if start.find_shortfall():
+                too_early.append(place.name)
+            else:
+                early[place] = _System(statistics, start, place, None, PROVISIONAL, seed)
 
     results, places = Corrected(), raw.by_place()
     for statistic in statistics:
@@ -220,6 +229,10 @@ def correct_scores(
     results.mark(field=field.key, seed=seed, **columns)
     results.few_labels = bool(few)
     results.warnings = _warn(systems, few) + [Message("Mapper only: ", text) for text in raw.warnings]
+    if too_early:
+        results.warnings.append(
+            f"No provisional figure yet for {list_some(too_early)}: it takes the first two responses of every stratum."
+        )
     return results
 
 

@@ -39,7 +39,8 @@ METHODS = {
     "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
     "second_looks": (
         "Where the first coder matched the mapper, only a random share was coded again, so each change that a second "
-        "coder brought was weighted by the inverse of that share (two-phase sampling), and its variance was added."
+        "coder brought was weighted by the inverse of that share (two-phase sampling), and its variance was added. "
+        "Intervals also allow for changes that so few second looks could have missed."
     ),
 }
 """What a methods section says of each `Row.method`, of a share with few cases, and of `Row.second_looks`."""
@@ -142,6 +143,8 @@ class Row:
     """The same two in ratings, for a confirm round, against people who give every label all its coders."""
     saving: float | None = None
     """The worth over the cost."""
+    mapper_helped: bool | None = None
+    """Not if the saving is 1 or less, nor if a sample stratified by gold alone would have been as precise."""
     unchecked: bool = False
     """It has no value because no labels were there to compare. This is not a column."""
 

@@ -104,7 +104,7 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
     if any(row.worth is not None for row in shown):
         sentences.append(
             "The worth of a sample is the size of a simple random sample, coded by people alone, that would give as "
-            "narrow an interval for these items. It includes what stratifying by the mapper’s labels gained."
+            "narrow an interval for these items. It includes what stratifying gained."
         )
     if any(row.ratings for row in shown):
         sentences.append("Where ratings are counted, people alone are taken to give every label all of its coders.")

@@ -234,9 +234,9 @@ def _describe_worth(rows: Sequence[Row]) -> list[str]:
     if parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
         parts = [f"{coded:,} labels did the work of {worth:,} over {len(rows):,} systems"]
-    idle = [name for name, (used, alone, _) in work.items() if alone <= used]
+    idle = [row.place.name for row in rows if not row.mapper_helped]
     whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
-    none = f"; the mapper saved no coding for {whom}" * bool(idle)
+    none = f"; beyond what stratifying by gold does, the mapper saved no coding for {whom}" * bool(idle)
     start = "Set against a simple random sample with as narrow an interval on accuracy for these items"
     return [f"{start}, {join_words(parts)}{none}."]
 
@@ -370,8 +370,14 @@ def _describe_audit(analyses: Analyses, title: str) -> list[str]:
         sentences += _go_through(
             "By system, it", ((place.name, own["agreement"]) for place, own in places.items() if place.system)
         )
-        found = "differed between systems" if gap.p <= 0.05 else "was not shown to differ between systems"
-        sentences.append(f"The mapper’s error rate {found} (permutation test, {write_p(gap.p)}).")
+        disputed = bool(pooled["system_gap"].open_disputes)
+        shown = gap.sure.low > 0 or (gap.p <= 0.05 and not disputed)
+        found = "differed between systems" if shown else "was not shown to differ between systems"
+        basis = f"permutation test, {write_p(gap.p)}"
+        if disputed or shown != (gap.p <= 0.05):
+            ends = " to ".join(write_change(end, "points") for end in (gap.sure.low, gap.sure.high))
+            basis = f"largest gap {ends} points{', however the open disputes are decided' * disputed}"
+        sentences.append(f"The mapper’s error rate {found} ({basis}).")
     coder, mapper = (places[POOLED].find(f"held_out_{side}") for side in ("coder", "mapper"))
     if coder and mapper and coder.value is not None:
         sentences.append(

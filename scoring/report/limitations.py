@@ -74,11 +74,9 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     doubted = [audit.sample for title, audit in analyses.audits.items() if audit.sample.doubt and analyses.check(title)]
     if tuned := [analyses.name(sample.title) for sample in doubted if sample.tuned]:
         yield f"The audit of {join_words(tuned)} rests on {noun}s that were used for tuning, so it probably flatters."
-    if others := [analyses.name(sample.title) for sample in doubted if not sample.tuned]:
-        yield (
-            f"The {noun}s in the audit of {join_words(others)} are not known to be a random sample of them all, "
-            "so agreement with people may not hold for the rest."
-        )
+    for sample in (sample for sample in doubted if not sample.tuned):
+        doubt = str(sample.doubt)
+        yield f"In the audit of {analyses.name(sample.title)}, {doubt[0].lower()}{doubt[1:]}"
     drawn = analyses.scope.read_sample(analyses.scope.field).drawn & analyses.scope.within
     if counts.final_labels and (due := int((drawn & ~analyses.coded).sum())):
         yield (

@@ -15,6 +15,7 @@ from annotation.text import count_of, join_words
 from mapping.mappers.prompts import DEFAULT_TEMPLATE
 from mapping.mappers.status import describe_local
 from mapping.models import Mapper, Schema
+from scoring.analyses.agreement import find_unmarked
 from scoring.analyses.scope import describe_kept
 from scoring.archive import hash_study
 from scoring.figures.rows import Place, Row, list_some
@@ -194,7 +195,8 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
     if left_out := [f"{count_of(n, 'rating')} {_LEFT_OUT[why]}" for why, n in counts.ratings_left_out.items()]:
         sentences.append(f"Left out of agreement and final labels: {join_words(left_out)}.")
     confirmed = any(round.confirm and round.name in counts.rounds for round in analyses.ledger.rounds)
-    if confirmed and analyses.between_coders:
+    scope = analyses.scope
+    if confirmed and analyses.between_coders and (find_unmarked(scope, scope.field) & scope.within).any():
         sentences.append(
             "Of two-phase coding, agreement between coders uses only the share that was marked at random, "
             "since the other second ratings were asked for because of what the first coder said."

@@ -108,10 +108,9 @@ def _add_correction(layout: Layout, title: str) -> None:
         for board in results.boards.values()
     ]
     caption = "Average correction over the systems that have one, with 95% intervals for these items"
-    layout.add(
-        section, f"average-correction-{title}", caption, labels, ["Metric", "Corrected less mapper only"], averages
-    )
     if corrected:
+        columns = ["Metric", "Corrected less mapper only"]
+        layout.add(section, f"average-correction-{title}", caption, labels, columns, averages)
         _add_pairs(layout, section, title)
 
 

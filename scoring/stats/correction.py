@@ -51,7 +51,7 @@ class Options:
         self.cells: Cells = np.column_stack([column[pick_examples(numbers)] for column in columns])
         self.labels = int(np.shape(values)[-1])
         self.places = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
-        self._contexts = number_values(self.cells[:, 0])[None]
+        self.contexts = number_values(self.cells[:, 0])[None]
         self._terms: dict[Statistic, Terms] = {}
 
     @classmethod
@@ -86,8 +86,8 @@ class Options:
     def project(self, tables: Floats) -> Floats:
         """With negative cells emptied, and each context scaled back to its total."""
         kept = np.maximum(tables, 0)
-        scales = divide(np.maximum(add_up(self._contexts, tables), 0), add_up(self._contexts, kept), 0)
-        return np.asarray(kept * scales[:, self._contexts[0]])
+        scales = divide(np.maximum(add_up(self.contexts, tables), 0), add_up(self.contexts, kept), 0)
+        return np.asarray(kept * scales[:, self.contexts[0]])
 
     def linearise(self, statistic: Statistic, tables: Floats) -> tuple[Floats, Floats]:
         """The value and its slopes. It is read at the nearest table without negative cells, then extended back."""
@@ -199,6 +199,13 @@ class _Phase:
         sizes = np.maximum(self._sizes, counts + 1)
         return Strata(len(slopes), figures, sizes, counts, ends[0], ends[1], owners, values, copies / counts[owners])
 
+    def find_room(self, slopes: Floats) -> Floats:
+        """How far the statistic would fall, and rise, if all the rest made their largest move."""
+        places, start, kinds, copies = self._possible
+        figures, by_kind = self._figures[places], slopes[:, self._options.places]
+        moves = (abs(ends[figures, kinds] - slopes[figures, start]) for ends in (by_kind.min(2), by_kind.max(2)))
+        return np.array([np.bincount(figures, copies * each, len(slopes)) for each in moves], float)
+
 
 def _pick(values: Floats, places: Ints) -> Floats:
     return np.take_along_axis(values, places, axis=1)
@@ -258,6 +265,8 @@ class Correction:
     spread: CaseSpread | None = None
     """Of one system's figure."""
     level: float = 0.95
+    room: Floats | float = np.inf
+    """The most that unchecked labels could change it: a row for downwards, and one for upwards."""
 
     @classmethod
     def stack(cls, parts: Sequence["Correction"]) -> "Correction":
@@ -266,6 +275,7 @@ class Correction:
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in ("value", "look_variance", "event", "case_reach")
         }
+        changes["room"] = np.hstack([np.broadcast_to(part.room, part.case_reach.shape) for part in parts])
         changes |= {name: Strata.join([getattr(p, name) for p in parts], apart=True) for name in ("strata", "looks")}
         return replace(parts[0], **changes)
 
@@ -277,7 +287,8 @@ class Correction:
         if the sampled responses were all that there is, which matters once most are coded.
         """
         z = NormalDist().inv_cdf((1 + self.level) / 2)
-        reach = np.maximum(np.sqrt(self.strata.reach(z) ** 2 + z**2 * self.look_variance), self.looks.reach(z))
+        floor = np.minimum(self.looks.reach(z), self.room)
+        reach = np.maximum(np.sqrt(self.strata.reach(z) ** 2 + z**2 * self.look_variance), floor)
         return np.asarray(reach + self.event / 2 * (reach.sum(axis=0) > ROUNDING))
 
     @property
@@ -296,8 +307,9 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
     options, w = sample.options, sample.weights
     value, slopes = options.linearise(statistic, sample.people_table if people_only else sample.table)
     strata = (sample.labels if people_only else sample.changes).read(slopes)
-    looks, look_variance = Strata.none(len(value)), np.zeros(len(value))
+    looks, look_variance, room = Strata.none(len(value)), np.zeros(len(value)), np.zeros((2, len(value)))
     if sample.looks:
+        room = sample.second.find_room(slopes)
         changes = w * sample.lifts * (_pick(slopes, sample.filled_cells) - _pick(slopes, sample.first_cells))
         looks, look_variance = sample.second.read(slopes), (changes**2 * (1 - sample.looks.chance)).sum(axis=1)
 
@@ -323,7 +335,7 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
     else:
         case_reach = np.tile(reach_cases(spread.squares.max(axis=0), len(sample.cases)), (2, 1))
     event = divide(statistic.share * statistic.counts, sums[:, 0], 0)
-    return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread)
+    return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, room=room)
 
 
 def correct_mix(shares: Sequence[Statistic], sample: CodedSample) -> Correction:
@@ -387,15 +399,26 @@ def count_worth(
     width = 2 * corrected.margin
     if statistic.share:
         return used, count_alone(corrected.value, width, population)
-    table = sample.options.project(sample.table)
-    slopes, (figures, cells) = sample.options.find_slopes(statistic, table)[:, :-1], np.nonzero(table > 0)
-    drawn, shares = np.minimum(used, population - 1.0), (table / table.sum(axis=1, keepdims=True))[figures, cells]
-    ends = slopes.min(axis=1), slopes.max(axis=1)
-    alone = Strata(
-        len(table), np.arange(len(table)), population * 1.0, drawn, *ends, figures, slopes[figures, cells], shares
+    drawn = np.minimum(used, population - 1.0)
+    alone = expect_width(statistic, sample, drawn / population, by_gold=False)
+    return used, shrink_sample(drawn * (population - 1) / (population - drawn) * divide(alone, width) ** 2, population)
+
+
+def expect_width(statistic: Statistic, sample: CodedSample, fraction: Floats, *, by_gold: bool) -> Floats:
+    """Of the interval that people would get with no mapper, from this fraction of the responses in each stratum."""
+    options, table = sample.options, sample.options.project(sample.table)
+    slopes, groups = options.find_slopes(statistic, table)[:, :-1], options.contexts[0] * by_gold
+    sizes = add_up(groups[None], table)
+    counts = np.maximum(sizes * fraction[:, None], MINIMUM)
+    figures, strata = np.nonzero(sampled := counts < sizes)
+    studies, cells = np.nonzero((table > 0) & sampled[:, groups])
+    owners, own = (sampled.cumsum() - 1).reshape(sampled.shape)[studies, groups[cells]], groups == strata[:, None]
+    lowest = slopes[figures].min(axis=1, where=own, initial=np.inf)
+    highest = slopes[figures].max(axis=1, where=own, initial=-np.inf)
+    values = owners, slopes[studies, cells], table[studies, cells] / sizes[sampled][owners]
+    return np.asarray(
+        Strata(len(table), figures, sizes[sampled], counts[sampled], lowest, highest, *values).reach(Z).sum(0)
     )
-    size = drawn * (population - 1) / (population - drawn) * divide(alone.reach(Z).sum(axis=0), width) ** 2
-    return used, shrink_sample(size, population)
 
 
 def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, rows: Ints, sign: int) -> Ints:

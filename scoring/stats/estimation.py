@@ -197,6 +197,9 @@ class _Sums:
             # The jackknife's variance, scaled so that independent trials give p(1 - p)/n.
             size = float(find_design_size(value, self.copies @ (left - value) ** 2 * (1 - 1 / point.cases) ** 2))
         low, high = bound_share(value, size, self.units, counts=statistic.counts)
+        if (design := self.observations.design).signed:  # what the second looks could have missed
+            unseen = bound_unseen(self.total[0] * design.checked)
+            low, high = np.clip([min(low, value - unseen), max(high, value + unseen)], 0, 1)
         return replace(point, value=value, low=float(low), high=float(high), method="binomial")
 
     def _bound_other(self, statistic: Statistic, point: Estimate) -> Estimate:

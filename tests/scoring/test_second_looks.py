@@ -64,6 +64,19 @@ def test_every_score_from_final_labels_takes_the_second_phase(run, decided):
         assert Figures(run, "mix", "trial", "--labels", labels).value("share:now") == pytest.approx(28 / 160)
 
 
+def test_intervals_allow_for_unchecked_labels_as_far_as_they_could_move_a_figure(run, study):
+    for number in range(100):
+        rate(make_response(study, f"i{number}", gold="home"), "gpt", "now" if number < 5 else "home", "mapper")
+    make_round(study, confirm=0.25, mapper="gpt", seed=1)
+    urgent = set(study.responses.order_by("id").values_list("pk", flat=True)[:5])
+    for name in ("ann", "bob"):
+        code(make_member(study, name), urgent.__contains__)
+    unchecked = study.rounds.get().picks.filter(response__in=urgent, marked=False).count()
+    row = Figures(run, "score", "trial", "--labels", "gpt", "--corrected").row("accuracy", "alpha")
+    assert row["high"] == pytest.approx(min(0.95 + unchecked / 100 + 0.005, 1))
+    assert row["new_cases_low"] < row["low"] < 0.86
+
+
 def test_whole_cases_take_it_too(run, study, decided):
     wrong = study.responses.filter(system="alpha", ratings__rater__name="ann", ratings__values__urgency="now")
     lost = len({response.item.case for response in wrong}) + 12

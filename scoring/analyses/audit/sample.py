@@ -72,10 +72,10 @@ class AuditSample:
         self.lead = self.weighted or self.raw
         self.uncoded = int((scope.answered & ~coded).sum())
         self.waiting = int((self.eligible & design.drawn & ~coded).sum())
-        if contested := int((find_contested(ledger, field) & self.eligible).sum()):
+        if contested := int((find_contested(ledger, field) & self.eligible & ~design.pending).sum()):
             self.doubt = (
-                f"The figures may flatter the mapper: they leave out {count_of(contested, self.subject)} that went to "
-                "a second coder because the first differed from a mapper."
+                f"The figures may flatter the mapper: they leave out {count_of(contested, self.subject)} that wait for "
+                "a second coder because the first did not match a mapper."
             )
         if self.waiting:
             self.notices.append(f"The sample is unfinished: {count_of(self.waiting, self.subject)} still to be coded.")

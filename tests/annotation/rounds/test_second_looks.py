@@ -123,6 +123,14 @@ def test_a_difference_in_any_field_asks_for_all_the_rounds_coders(db):
     assert offered(study) == dict.fromkeys({odd, *marked(round)}, 2)
 
 
+def test_a_field_that_is_not_the_mappers_job_calls_for_no_second_coder(db):
+    study = make_study(codebook=CODEBOOK + SECOND_FIELD)
+    map_all(study)
+    round = confirm(study)
+    code_all(make_member(study, "ana"), lambda pk: HOME | {"tone": "calm"})
+    assert set(offered(study)) == marked(round)
+
+
 def test_an_overlap_round_codes_only_its_share_again(study, team):
     make_responses(study, 20)
     round = make_round(study, coders=3, overlap=0.2)

@@ -93,6 +93,29 @@ def test_a_confirm_round_is_counted_in_ratings(run):
     assert f"These 75 ratings did the work of {row['ratings_worth']}." in " ".join(run(*CORRECTED).split())
 
 
+def test_a_confirm_round_that_is_half_coded_has_a_provisional_value(run):
+    known = Known(systems=("beta",))
+    truth = {r.pk: code for r, code in known.truth.items()}
+    round = known.draw(per_system=80, coders=2, confirm=0.1)
+    rated = code_all(make_member(known.study, "a"), lambda pk: {"urgency": truth[pk]}, 50)
+    for pick in round.picks.filter(marked=True, response__in=rated):
+        rate(pick.response, "b", truth[pick.response_id], round=round)
+    early = Figures(run, *CORRECTED).row("accuracy_provisional", "beta")
+    assert (early["value"], early["open_disputes"]) == (pytest.approx(0.7), 0) and 30 < early["n"] <= 50
+    assert "flatter" not in Figures(run, "audit", "trial", "gpt").warnings
+
+
+def test_a_constant_mapper_gets_no_credit_for_strata_of_gold(run):
+    known = Known(systems=("beta",))
+    known.truth = {r: "visit" if r.item.gold == ["now"] else r.item.gold[0] for r in known.truth}
+    known.rate("constant", dict.fromkeys(known.truth, "home"), "mapper")
+    known.code(known.draw(per_system=45, mapper="constant"))
+    command = ("score", "trial", "--labels", "constant", "--corrected")
+    row = Figures(run, *command).row("accuracy", "beta")
+    assert row["saving"] > 1.5 and row["mapper_helped"] is False
+    assert "stratifying by gold alone does as much" in " ".join(run(*command).split())
+
+
 def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(run):
     known = Known()
     for rating in Rating.objects.filter(response__system="beta").select_related("response__item"):
