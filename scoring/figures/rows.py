@@ -20,12 +20,13 @@ METHODS = {
     ),
     "few_cases": (
         f"With under {FEW_CASES} cases, a share that is one count over another took the cases as its trials, at their "
-        "effective number (Kish 1965); a mean of shares kept the size that the variance between cases gives."
+        "effective number (Kish 1965)."
     ),
     "widened_bootstrap": (
         "Intervals for uncorrected coefficients are percentile intervals from 2,000 bootstrap resamples of "
         "cases, expanded for the number of cases (Hesterberg 2015). Where errors were few, each side was widened by "
-        "the shift that the largest share of them that the sample could have missed would bring."
+        "the shift that the largest share of them that the sample could have missed would bring; it reached at "
+        "least as far as an unseen kind of case could move it."
     ),
     "paired": (
         "Intervals for uncorrected differences are paired t intervals over cases, by linearisation, "

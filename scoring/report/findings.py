@@ -387,8 +387,9 @@ def _describe_audit(analyses: Analyses, title: str) -> list[str]:
     if (test := audit.coders.alt_test).contests:
         rate = pooled["alt_test_winning_rate"]
         won = (
-            f"which {'pools the systems and ' * bool(gap)}established that it was less than ε = {audit.coders.epsilon} "
-            f"behind a coder for {rate.numerator or 'none'} of the {count_of(len(test.contests), 'coder')}"
+            f"which {'pools the systems and ' * bool(gap)}{'showed' if rate.numerator else 'did not show'} it to be "
+            f"within ε = {audit.coders.epsilon} of, or ahead of, {rate.numerator or 'any'} of the "
+            f"{count_of(len(test.contests), 'coder')}"
         )
         few = "; the test is meant for three coders or more" * (len(test.contests) < 3)
         sentences.append(

@@ -75,8 +75,8 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     if tuned := [analyses.name(sample.title) for sample in doubted if sample.tuned]:
         yield f"The audit of {join_words(tuned)} rests on {noun}s that were used for tuning, so it probably flatters."
     for sample in (sample for sample in doubted if not sample.tuned):
-        doubt = str(sample.doubt)
-        yield f"In the audit of {analyses.name(sample.title)}, {doubt[0].lower()}{doubt[1:]}"
+        doubt, on = str(sample.doubt), f" (counted on {sample.field.key})" * (len(analyses.ledger.codebook.fields) > 1)
+        yield f"In the audit of {analyses.cite(sample.title)}{on}, {doubt[0].lower()}{doubt[1:]}"
     drawn = analyses.scope.read_sample(analyses.scope.field).drawn & analyses.scope.within
     if counts.final_labels and (due := int((drawn & ~analyses.coded).sum())):
         yield (

@@ -132,7 +132,7 @@ def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
 
 def _describe_demand(analyses: Analyses, round: Round) -> str:
     ratings, share = count_of(round.coders, "independent rating"), f"{100 * (round.share or 0):g}%"
-    rule = f", settled by {round.rule} or else by adjudication" * (round.coders > 1)
+    rule = f", to be settled by {round.rule} or else by adjudication" * (round.coders > 1)
     if round.confirm:
         return (
             f"It used two-phase coding: each {analyses.noun} went to one coder, and to {round.coders - 1} more if that "

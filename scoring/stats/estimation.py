@@ -208,9 +208,9 @@ class _Sums:
             return found
         moves, reaches = np.nan_to_num(statistic.value(self._with_each_unseen) - value), []
         for sign, end in ((-1, found.low), (1, found.high)):
-            unseen, unchecked = (sign * moves).max(axis=1, initial=0)[[0, -1]]
+            unseen, least = (sign * moves).max(axis=1, initial=0)
             reach = widen_percentile(0 if end is None else sign * (end - value), point.cases, unseen)
-            reaches.append(max(reach, unchecked))
+            reaches.append(max(reach, least))
         down, up = reaches
         if not down + up > 1e-9:
             return found
@@ -225,11 +225,12 @@ class _Sums:
     def _with_each_unseen(self) -> Floats:
         """The sums if as large a share of the responses as could have been missed were in each crossed cell.
 
-        There is a layer for what the sample could have missed, and then any for what its second looks could have.
+        One layer is for errors. The other is for whole cases, as a share allows, or else for second looks.
         """
         observations = self.observations
-        trials = observations.count_error_trials() * np.unique([1, observations.design.checked])[::-1]
-        share = bound_unseen(trials)[:, None, None]
+        trials = observations.count_error_trials()
+        share = bound_unseen([trials, min(observations.count_trials(), trials * observations.design.checked)])
+        share = share[:, None, None]
         terms = self.terms.take_dense(slice(-observations.crossed, None), slice(0, self.terms.shape[1]))
         return np.asarray((1 - share) * self.total + share * observations.weights.sum() * terms)
 

@@ -48,8 +48,8 @@ def test_perfect_agreement_allows_for_errors_that_were_not_seen():
     raw, kappa = found["agreement"], found["cohen_kappa"]
     assert (raw.numerator, raw.denominator, raw.high) == (40, 40, 1)
     assert raw.low == pytest.approx(0.6915, abs=1e-4)  # Clopper-Pearson for 10 cases of 10
-    unseen = 1 - 0.025 ** (1 / 40)  # chance agreement stays near a half, so kappa loses twice as much
-    assert (kappa.value, kappa.low, kappa.high) == pytest.approx((1, 1 - 2 * unseen, 1), abs=0.002)
+    assert kappa.low < raw.low  # the same 10 cases stand behind both
+    assert (kappa.value, kappa.low, kappa.high) == pytest.approx((1, 0.4366, 1), abs=0.002)
 
 
 def test_cross_table():
