@@ -19,7 +19,7 @@ from scoring.analyses.agreement import find_unmarked, tabulate_coefficients
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
-from scoring.display.table import Cell, Content, Heading, Table, TableColumn
+from scoring.display.table import Cell, Heading, Table, TableColumn
 from scoring.figures.agreement import make_coefficient
 from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting
@@ -255,23 +255,6 @@ def tabulate_measures(places: Sequence[Figures], measures: Sequence[Measure]) ->
     return Table(
         "Measures", ["System", *(TableColumn(each.title, meaning=each.definition) for each in measures)], lines
     )
-
-
-def tabulate_measure(places: Sequence[Figures], measure: Measure, name: str = "") -> Table:
-    """Accuracy that is adjusted for traps comes with the plain accuracy, and the rank by each."""
-    ranked, lines = measure.kind == "trap_adjusted_accuracy", list[list[Content]]()
-    for figures in places:
-        row, parts = figures[measure.key], ("rank", "unadjusted", "rank_unadjusted") * ranked
-        cover = f" of {row.total:,}, {'weighted sample' if row.basis == 'sample' else 'incomplete'}"
-        size = f"{row.n:,}" + cover * (row.complete is False)
-        lines.append([figures.place, size, row, *(figures.find(measure.key, part) for part in parts)])
-    columns = [
-        "System",
-        "Responses",
-        measure.title,
-        *["Rank", "Accuracy on the same responses", "Rank by that"] * ranked,
-    ]
-    return Table(f"{measure.title}. {measure.definition}".strip(), columns, lines, name=name)
 
 
 def tabulate_ranking(places: Sequence[Figures], measure: Measure) -> Table:

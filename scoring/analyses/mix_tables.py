@@ -27,17 +27,6 @@ def tabulate_groups(mix: Mix) -> Table:
     return Table("Share of each label", ["Group", "Items", *(q.title for q in mix.quantities)], lines, style="dense")
 
 
-def tabulate_shares(mix: Mix, name: str) -> Table:
-    """A line for each label of each group."""
-    lines: list[Line] = [
-        [mix.name_group(group), label.title, *(mix.find(label, group, suffix) for suffix in mix.variants)]
-        for group in [None, *mix.groups]
-        for label in mix.labels
-    ]
-    columns = ["Group", "Label", *(title or "Share" for title in mix.variants.values())]
-    return Table("Shares, with 95% intervals for new cases", columns, lines, name=name)
-
-
 def tabulate_across(mix: Mix, quantities: Sequence[Quantity]) -> Table:
     lines: list[Line] = [
         [Cell(quantity.title, notes=[variant]), *line]
