@@ -74,14 +74,12 @@ class _Design:
 
     def __init__(self, ledger: Ledger, field: Field) -> None:
         responses, states = ledger.responses, ledger.finals(field).states
-        self.ledger, self.waves, self.tuning = ledger, read_waves(ledger), find_tuning(ledger)
+        self.ledger, self.field, self.waves, self.tuning = ledger, field, read_waves(ledger), find_tuning(ledger)
         self.targeted, self.notices = find_targeted(ledger, field)
         self.systems = cross_columns([responses.system, responses.condition])
         self.system_count = len(self.systems.names)
         exempt = ~responses.applies(field) | self.tuning
         self.settled, self.coded = exempt | (states >= State.DECISION), exempt | (states >= State.DISPUTED)
-        # What a label was must not decide where a start ends, as it would at a dispute or a wait for a second look.
-        self.reached = self.coded | find_contested(ledger, field)
 
     def count(self, rows: Mask) -> Positions:
         return np.bincount(self.systems.codes[rows], minlength=self.system_count)
@@ -135,7 +133,9 @@ class _Design:
             )
         if finished is not None:
             under_way = drawn & ~self.find_picked(finished) & ~complete
-            drawn = (drawn & ~under_way) | find_coded_start(ledger, strata.codes, under_way, self.reached)
+            # What a label was must not decide where a start ends, as a dispute or a wait for a second look would.
+            reached = self.coded | find_contested(ledger, self.field)
+            drawn = (drawn & ~under_way) | find_coded_start(ledger, strata.codes, under_way, reached)
         sizes, counts = (np.bincount(strata.codes[rows], minlength=len(strata.names)) for rows in (~certain, drawn))
         weights = np.where(drawn, (sizes / np.maximum(counts, 1))[strata.codes], certain)
         thin, pending = _find_thin(strata.codes, ~certain, drawn), ever & ~drawn & ~certain

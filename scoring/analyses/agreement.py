@@ -99,8 +99,8 @@ class Raters:
         given = ledger.sparse_labels([field], list(filter(None, sources.values())))
         rows, raters, labels, disputes = given.rows, places[given.raters], given.values, None
         self._failed = rows[labels == FAILED], raters[labels == FAILED]
-        self._coders = sum(rater.kind == Rater.Kind.CODER for rater in sources.values() if rater)
-        self._aside = find_unmarked(scope, field, self._coders)
+        coders = sum(rater.kind == Rater.Kind.CODER for rater in sources.values() if rater)
+        self._aside = find_unmarked(scope, field, coders)
         if FINAL in sources:
             finals = ledger.finals(field)
             disputes = Disputes(list(sources).index(FINAL), finals.disputed & ~self._aside)
@@ -108,7 +108,7 @@ class Raters:
             raters = np.concatenate([raters, np.full(len(finals.rows), disputes.rater)])
         ratings = Ratings.gather(rows, raters, labels, len(ledger.responses))
         self._left_out = int((self._aside & scope.answered & (ratings.counts > 1)).sum())
-        design = scope.read_final_design(field) if disputes and not self._coders else scope.design
+        design = scope.read_final_design(field) if disputes and not coders else scope.design
         self.rated = RatedField(field, ratings.keep(~self._aside[ratings.rows]), design, disputes, scope.verify)
 
     def measure(

@@ -94,7 +94,7 @@ class Planner:
         ledger, self.scope, self.mapper, self.statistic, self.margin = scope.ledger, scope, mapper, statistic, margin
         self.finished, sample = gather_evidence(scope, mapper), read_sample(ledger, scope.field, every_wave=True)
         self.evidence = whole = gather_evidence(scope, mapper, sample=sample)
-        self.pilot, self.chance = Pilot(ledger, mapper, sample.drawn), np.ones(len(sample.drawn))
+        self.pilot, self.chance = Pilot(scope, mapper, sample.drawn), np.ones(len(sample.drawn))
         for round in list_random_rounds(ledger):
             self.chance[ledger.picked(round)] = round.confirm or 1
         rated = ledger.finals(scope.field).given.counts > 0

@@ -5,8 +5,8 @@ import numpy as np
 from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import Mask, Positions, locate
 from annotation.models import Rater, Rating, Standing
-from annotation.rounds.checks import read_checks
 from annotation.text import count_of
+from scoring.analyses.scope import Scope
 from scoring.stats.arrays import Floats, divide
 from scoring.stats.planning import ASSUMED_DISPUTES, ASSUMED_ERROR, Rate
 
@@ -20,7 +20,8 @@ BREAK = 10
 class Pilot:
     """Measured on the `drawn` responses that the mapper labelled. To differ is to differ in any of its fields."""
 
-    def __init__(self, ledger: Ledger, mapper: Rater, drawn: Mask) -> None:
+    def __init__(self, scope: Scope, mapper: Rater, drawn: Mask) -> None:
+        ledger = scope.ledger
         fields, size, scored = ledger.codebook.fields, len(drawn), ledger.codebook.primary
         given, mapped = ledger.sparse_labels(fields, ledger.coders), ledger.sparse_labels(fields, [mapper])
         labels, final = ledger.labels(mapper, scored), ledger.finals(scored).labels
@@ -35,7 +36,7 @@ class Pilot:
         self._first_differs[self._seen] = differs[np.unique(rated, return_index=True)[1]]
         self.differing = _measure(self._first_differs, self._seen)
         """The first coder differs from the mapper."""
-        twice, split = (counts > 1) & ~read_checks(ledger, scored).selected, np.zeros(size, bool)
+        twice, split = (counts > 1) & ~scope.read_checks(scored).selected, np.zeros(size, bool)
         _, firsts, alike = np.unique(cells, return_index=True, return_inverse=True)
         split[rows[values != values[firsts][alike]]] = True
         self.disputes = _measure(split, twice)
