@@ -29,7 +29,7 @@ from scoring.figures.differences import measure_differences
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count
 from scoring.figures.scores import list_statistics, measure_scores
 from scoring.stats.arrays import Ints
-from scoring.stats.estimation import FEW_CASES
+from scoring.stats.bounds import FEW_CASES
 from scoring.stats.statistic import Statistic
 
 HEADLINE = ("accuracy", "macro_f1")

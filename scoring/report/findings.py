@@ -12,7 +12,7 @@ from scoring.figures.rows import POOLED, Figures, Row, list_some
 from scoring.report.analyses import Analyses, Entry, for_new_cases, is_adjusted, represents
 from scoring.report.counts import Counts
 from scoring.report.methods import describe_size
-from scoring.stats.estimation import FEW_CASES
+from scoring.stats.bounds import FEW_CASES
 
 LISTED = 5
 """The most systems, pairs or figures that one sentence goes through."""

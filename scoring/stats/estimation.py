@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from scoring.stats.arrays import Bools, Floats, Ints, number_rows, number_values, pick_examples
 from scoring.stats.bootstrap import Design, Resampled, resample
-from scoring.stats.bounds import FEW_CASES as FEW_CASES
 from scoring.stats.bounds import (
+    FEW_CASES,
     ROUNDING,
     TAIL,
     Units,

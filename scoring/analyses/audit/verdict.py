@@ -12,7 +12,7 @@ from scoring.analyses.audit.rivals import CoderComparison, MapperComparison
 from scoring.analyses.audit.sample import AuditSample
 from scoring.display.table import write_estimate, write_p, write_value
 from scoring.figures.rows import Figures, list_some
-from scoring.stats.estimation import FEW_CASES
+from scoring.stats.bounds import FEW_CASES
 from scoring.stats.panel import Paired
 
 HIGH_KAPPA = 0.8
