@@ -19,18 +19,10 @@ from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import MISSING, Bools
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import FEW_CASES, ROUNDING
-from scoring.stats.correction import (
-    Correction,
-    average_change,
-    correct,
-    count_worth,
-    decide_extreme,
-    expect_width,
-    find_counted,
-    subtract,
-)
+from scoring.stats.correction import Correction, average_change, correct, decide_extreme, subtract
 from scoring.stats.estimation import Estimate, adjust_level, estimate
 from scoring.stats.statistic import Statistic
+from scoring.stats.worth import count_worth, expect_width, find_counted
 
 FEW_LABELS = 30
 AS_PRECISE = 0.98  # widths this close differ only by how the draws were rounded
@@ -149,13 +141,13 @@ class _System:
         if used <= 0 or math.isnan(alone) or correction.margin[0] < ROUNDING:
             return {}
         found: dict[str, Any] = {"coded": round(used), "worth": round(alone)}
+        [counted] = find_counted(statistic, own.sample)
         if own.two_phase and own.ratings is not None:
-            ratings = own.ratings[find_counted(statistic, own.sample)[0] & own.sample.coded[0] & ~own.no_response]
+            ratings = own.ratings[counted & own.sample.coded[0] & ~own.no_response]
             used, alone = int(ratings.sum()), alone * int(own.ratings.max())
             found |= {"ratings": used, "ratings_worth": round(alone)}
             return found | {"saving": alone / used, "mapper_helped": round(alone) > used}
-        fraction = np.array([used / find_counted(statistic, own.sample).sum()])
-        by_gold = expect_width(statistic, own.sample, fraction, by_gold=True) + correction.event
+        by_gold = expect_width(statistic, own.sample, np.array([used / counted.sum()]), by_gold=True) + correction.event
         helped = round(alone) > used and bool(2 * correction.margin[0] < AS_PRECISE * by_gold[0])
         return found | {"saving": alone / used, "mapper_helped": helped}
 

@@ -18,13 +18,10 @@ from scoring.stats.bootstrap import SecondLooks
 from scoring.stats.bounds import (
     ROUNDING,
     Units,
-    Z,
     bound_share,
-    count_alone,
     count_effective,
     find_design_size,
     reach_cases,
-    shrink_sample,
     size_event,
 )
 from scoring.stats.estimation import ONE_CASE, Estimate, pair_cases, subtract_cases
@@ -186,14 +183,13 @@ class _Phase:
 
     def read(self, slopes: Floats) -> Strata:
         """What the moves do to a statistic with these slopes."""
-        figures, (owners, before, after, copies), (places, start, kinds, _) = self._figures, self._made, self._possible
+        figures, (owners, before, after, copies), places = self._figures, self._made, self._possible[0]
         values, ends = slopes[figures[owners], after] - slopes[figures[owners], before], []
         # A stratum that no second look reached counts as one draw that changed nothing.
         bare = np.flatnonzero(self._counts == 0)
         owners, values, copies = np.append(owners, bare), np.append(values, 0.0 * bare), np.append(copies, bare >= 0)
-        by_kind, counts = slopes[:, self._options.places], np.maximum(self._counts, 1)
-        for extreme, blank in ((np.minimum, np.inf), (np.maximum, -np.inf)):
-            moves = extreme.reduce(by_kind, axis=2)[figures[places], kinds] - slopes[figures[places], start]
+        counts, (falls, rises) = np.maximum(self._counts, 1), self._find_largest_moves(slopes)
+        for extreme, blank, moves in ((np.minimum, np.inf, falls), (np.maximum, -np.inf, rises)):
             extreme.at(end := np.full(len(figures), blank), np.append(places, owners), np.append(moves, values))
             ends.append(end)
         sizes = np.maximum(self._sizes, counts + 1)
@@ -201,10 +197,15 @@ class _Phase:
 
     def find_room(self, slopes: Floats) -> Floats:
         """How far the statistic would fall, and rise, if all the rest made their largest move."""
-        places, start, kinds, copies = self._possible
+        places, _, _, copies = self._possible
+        moves = self._find_largest_moves(slopes)
+        return np.array([np.bincount(self._figures[places], copies * abs(each), len(slopes)) for each in moves], float)
+
+    def _find_largest_moves(self, slopes: Floats) -> list[Floats]:
+        """Downwards and upwards, for each distinct response outside the sample."""
+        places, start, kinds, _ = self._possible
         figures, by_kind = self._figures[places], slopes[:, self._options.places]
-        moves = (abs(ends[figures, kinds] - slopes[figures, start]) for ends in (by_kind.min(2), by_kind.max(2)))
-        return np.array([np.bincount(figures, copies * each, len(slopes)) for each in moves], float)
+        return [ends[figures, kinds] - slopes[figures, start] for ends in (by_kind.min(2), by_kind.max(2))]
 
 
 def _pick(values: Floats, places: Ints) -> Floats:
@@ -271,6 +272,8 @@ class Correction:
     @classmethod
     def stack(cls, parts: Sequence["Correction"]) -> "Correction":
         """As the studies of one, whose intervals are found together. They share their bounds and level."""
+        if len(parts) == 1:  # which keeps the interval that it has found
+            return parts[0]
         changes: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in ("value", "look_variance", "event", "case_reach")
@@ -378,47 +381,6 @@ def average_change(statistic: Statistic, corrections: Sequence[Correction], star
     variance, event = np.sum([c.look_variance for c in corrections], 0), np.max([c.event for c in corrections], 0)
     parts = strata, looks, variance * part**2, event * part, first.case_reach * np.nan
     return Correction(value, statistic.difference_bounds, *parts)
-
-
-def find_counted(statistic: Statistic, sample: CodedSample) -> Bools:
-    """The responses in its denominator."""
-    return np.asarray(sample.options.find_sizes(statistic)[sample.filled_cells] > 0)
-
-
-def count_worth(
-    statistic: Statistic, sample: CodedSample, corrected: Correction, answered: Bools | bool = True
-) -> tuple[Floats, Floats]:
-    """The labels that a figure rests on, and those that people alone would need for as narrow an interval.
-
-    They would draw a simple random sample of the responses that count. Only those `answered` take work. For a
-    share they would take Wilson's interval, and for anything else the score interval of one stratum, taken to narrow
-    with the root of the sample's size.
-    """
-    counted = find_counted(statistic, sample)
-    used, population = ((counted & rows).sum(axis=1) for rows in (sample.coded & answered, True))
-    width = 2 * corrected.margin
-    if statistic.share:
-        return used, count_alone(corrected.value, width, population)
-    drawn = np.minimum(used, population - 1.0)
-    alone = expect_width(statistic, sample, drawn / population, by_gold=False)
-    return used, shrink_sample(drawn * (population - 1) / (population - drawn) * divide(alone, width) ** 2, population)
-
-
-def expect_width(statistic: Statistic, sample: CodedSample, fraction: Floats, *, by_gold: bool) -> Floats:
-    """Of the interval that people would get with no mapper, from this fraction of the responses in each stratum."""
-    options, table = sample.options, sample.options.project(sample.table)
-    slopes, groups = options.find_slopes(statistic, table)[:, :-1], options.contexts[0] * by_gold
-    sizes = add_up(groups[None], table)
-    counts = np.maximum(sizes * fraction[:, None], MINIMUM)
-    figures, strata = np.nonzero(sampled := counts < sizes)
-    studies, cells = np.nonzero((table > 0) & sampled[:, groups])
-    owners, own = (sampled.cumsum() - 1).reshape(sampled.shape)[studies, groups[cells]], groups == strata[:, None]
-    lowest = slopes[figures].min(axis=1, where=own, initial=np.inf)
-    highest = slopes[figures].max(axis=1, where=own, initial=-np.inf)
-    values = owners, slopes[studies, cells], table[studies, cells] / sizes[sampled][owners]
-    return np.asarray(
-        Strata(len(table), figures, sizes[sampled], counts[sampled], lowest, highest, *values).reach(Z).sum(0)
-    )
 
 
 def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, rows: Ints, sign: int) -> Ints:
