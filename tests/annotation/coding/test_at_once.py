@@ -5,7 +5,8 @@ from urllib.request import Request, urlopen
 
 from annotation.accounts.credentials import make_token
 from annotation.labels import Ledger, State
-from annotation.models import Rating
+from annotation.models import Assignment, Rating
+from annotation.rounds.slots import stage_slots
 from tests.builders import make_member, make_responses, make_round, rate
 
 RESPONSES, SLOTS, CODERS = 40, 3, 16
@@ -58,6 +59,12 @@ def test_coders_who_save_and_revise_at_once_leave_a_confirm_round_short_of_nothi
     tokens = [make_token(make_member(study, f"coder{number}").user) for number in range(CODERS // 2)]
     with ThreadPoolExecutor(CODERS) as pool:
         list(pool.map(code, tokens))
+    stages = set(Assignment.objects.values_list("id", "stage"))
+    stage_slots(study)
+    assert set(Assignment.objects.values_list("id", "stage")) == stages
+    # The last saves may open second looks after everyone else has run out, so each coder comes back once.
+    for token in tokens:
+        code(token)
     ledger = Ledger(study)
     assert (ledger.demand.coders[1::2] == SLOTS).all()
     assert (ledger.finals(study.codebook.primary).states >= State.DECISION).all()
