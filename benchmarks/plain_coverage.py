@@ -57,7 +57,7 @@ def measure_study(world: World, labels: int, random: Random) -> Figures:
         )
         rows, given, extended = design.extend(final)
         golds = world.options.cells[world.options.places[studies.kinds[0, rows], given], 0]
-        sides[system] = observe_pairs(golds, given, extended)
+        sides[system] = observe_pairs(golds, given, extended, world.options.golds)
         own = dict(zip(world.metrics, estimate(list(world.metrics.values()), sides[system]), strict=True))
         own |= {} if "rate" in own else _agree(studies.mapper[system][0], final, design)
         found |= {(system, key): each for key, each in own.items()}

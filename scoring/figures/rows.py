@@ -26,11 +26,12 @@ METHODS = {
         "Intervals for uncorrected coefficients are percentile intervals from 2,000 bootstrap resamples of "
         "cases, expanded for the number of cases (Hesterberg 2015). Where errors were few, each side was widened by "
         "the shift that the largest share of them that the sample could have missed would bring; it reached at "
-        "least as far as an unseen kind of case could move it."
+        "least as far as an unseen kind of case, with labels that did occur, could move it."
     ),
     "paired": (
-        "Intervals for uncorrected differences are paired t intervals over cases, by linearisation, "
-        "widened towards a rare count's score interval where under about 15 labels differ."
+        "Intervals for uncorrected differences between systems or conditions are paired t intervals over cases, by "
+        "linearisation. Where under about 15 labels differ, both sides of a difference in shares were widened to the "
+        "longer side of a rare count's score interval, but no further than 15 differing labels would make them."
     ),
     "score": (
         "Intervals of corrected figures for these items are stratified score intervals with the finite-population "

@@ -58,7 +58,8 @@ def _describe_scores(analyses: Analyses, counts: Counts) -> list[str]:
     scope, gold = analyses.scope, analyses.scope.gold
     sentences = [
         f"Accuracy is the share of {analyses.noun}s whose label is accepted by gold; no answer counts as wrong. "
-        f"Macro-F1 averages over all {len(scope.field.codes)} labels; one that is never gold or given counts 0."
+        f"Macro-F1 averages over all {len(scope.field.codes)} labels; one that is never gold or given counts 0, "
+        "though intervals for new cases allow for it to turn up if it is gold elsewhere in the study."
     ]
     if (gold.sets.sum(axis=1) > 1)[gold.kinds[gold.given & scope.within]].any():
         sentences.append("Where gold accepts several labels, the one nearest the label given is taken.")

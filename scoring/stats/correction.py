@@ -24,7 +24,7 @@ from scoring.stats.bounds import (
     reach_cases,
     size_event,
 )
-from scoring.stats.estimation import ONE_CASE, Estimate, pair_cases, subtract_cases
+from scoring.stats.estimation import ONE_CASE, Estimate, find_jump, pair_cases, subtract_cases
 from scoring.stats.score_interval import Strata
 from scoring.stats.statistic import Cells, Statistic, Terms
 
@@ -49,16 +49,19 @@ class Options:
         self.labels = int(np.shape(values)[-1])
         self.places = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
         self.contexts = number_values(self.cells[:, 0])[None]
+        self.golds = np.zeros(0, np.int64)
         self._terms: dict[Statistic, Terms] = {}
 
     @classmethod
     def of_gold(cls, nearest: Ints) -> "Options":
-        return cls(nearest, np.arange(nearest.shape[1]))
+        options = cls(nearest, np.arange(nearest.shape[1]))
+        options.golds = np.unique(nearest)
+        return options
 
     @classmethod
     def of_labels(cls, k: int) -> "Options":
         """Without gold there is one kind, 0."""
-        return cls.of_gold(np.zeros((1, k + 1), np.int64))
+        return cls(np.zeros((1, k + 1), np.int64), np.arange(k + 1))
 
     def tabulate(self, places: Ints, weights: Floats | Bools) -> Floats:
         return add_up(places, weights, len(self.cells) + 1)[:, :-1]
@@ -233,6 +236,8 @@ class CaseSpread:
     noise: Floats
     sizes: Floats
     """Studies x cases: how much of each counts towards the statistic."""
+    jump: Floats
+    """Upwards, from gold labels that these cases lack."""
 
     @cached_property
     def squares(self) -> Floats:
@@ -327,7 +332,8 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
         sample.add_by_case(options.find_sizes(statistic)[sample.filled_cells]),
         options.add_terms(statistic, table),
     )
-    spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), sizes)
+    jump = find_jump(statistic, sums, options.golds)
+    spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), sizes, jump)
     if len(sample.cases) < 2:
         case_reach = np.full((2, len(value)), np.nan)
     elif statistic.share:
@@ -336,7 +342,8 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
         low, high = bound_share(value, size, units, counts=statistic.counts)
         case_reach = np.array([value - low, high - value])
     else:
-        case_reach = np.tile(reach_cases(spread.squares.max(axis=0), len(sample.cases)), (2, 1))
+        reach = reach_cases(spread.squares.max(axis=0), len(sample.cases))
+        case_reach = np.array([reach, reach + jump])
     event = divide(statistic.share * statistic.counts, sums[:, 0], 0)
     return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, room=room)
 
@@ -368,8 +375,8 @@ def subtract(statistic: Statistic, first: Correction, second: Correction, level:
     assert second.spread
     event = np.maximum(first.event, second.event)
     strata, looks = (Strata.join([getattr(first, n), getattr(second, n).scale(-1)]) for n in ("strata", "looks"))
-    reach = first.spread.reach_apart(second.spread, event, level)
-    parts = strata, looks, first.look_variance + second.look_variance, event, np.array([reach, reach])
+    reach = first.spread.reach_apart(second.spread, event, level) + np.array([second.spread.jump, first.spread.jump])
+    parts = strata, looks, first.look_variance + second.look_variance, event, reach
     return Correction(first.value - second.value, statistic.difference_bounds, *parts, level=level)
 
 

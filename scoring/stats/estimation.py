@@ -63,16 +63,21 @@ class Influence:
     totals: Floats
     counted: Floats
     """How many of each case's responses count towards it."""
+    jump: float
 
 
 class Observations:
     """Some responses' cells, given as one array for each of a cell's columns, and their design.
 
     With `cross`, the last two columns are labels, and `cells` ends with `crossed` pairs of them that could also occur.
+    `golds` are the gold labels that new cases could have, where a cell is (gold, label).
     """
 
-    def __init__(self, *columns: ArrayLike, design: Design | None = None, cross: bool = False) -> None:
+    def __init__(
+        self, *columns: ArrayLike, design: Design | None = None, cross: bool = False, golds: ArrayLike = ()
+    ) -> None:
         arrays = [np.asarray(column) for column in columns]
+        self.lacking = np.setdiff1d(golds, arrays[0]) if np.size(golds) else np.zeros(0, np.int64)
         self.n, self.design = len(arrays[0]), (design or Design()).cover(len(arrays[0]))
         self.cells: Cells
         """The distinct ones, in order. `numbers` gives each response's."""
@@ -128,10 +133,22 @@ class Observations:
             sums = terms.add_up(self.tallies[1])
             slopes = terms.transposed.add_up(statistic.differentiate(sums))
             counted = (terms.column(0)[self.numbers] > 0) & (self.weights > 0)
-            by_case = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
+            totals, counts = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
             trials = float(count_effective(*self.tallies[1:] @ (terms.column(0) > 0)))
-            self._influences[statistic] = Influence(float(statistic.value(sums)), int(counted.sum()), trials, *by_case)
+            value, jump = float(statistic.value(sums)), float(find_jump(statistic, sums, self.lacking))
+            self._influences[statistic] = Influence(value, int(counted.sum()), trials, totals, counts, jump)
         return self._influences[statistic]
+
+
+def find_jump(statistic: Statistic, sums: Floats, golds: Ints) -> Floats:
+    """How far the value would rise if these gold labels turned up, however rarely, and were labelled rightly.
+
+    Macro-F1 counts 0 for a label that the sums lack, which neither resampling nor a gradient can change.
+    """
+    if statistic.is_ratio or not len(golds):
+        return np.zeros(sums.shape[:-1])
+    traces = statistic.read(np.column_stack([golds, golds])).add_up(np.full(len(golds), ROUNDING))
+    return np.fmax(statistic.value(sums + traces) - statistic.value(sums), 0).round(9)
 
 
 def _pick_telling(labels: Ints) -> Ints:
@@ -211,7 +228,7 @@ class _Sums:
             unseen, least = (sign * moves).max(axis=1, initial=0)
             reach = widen_percentile(0 if end is None else sign * (end - value), point.cases, unseen)
             reaches.append(max(reach, least))
-        down, up = reaches
+        down, up = reaches[0], reaches[1] + float(find_jump(statistic, self.total, self.observations.lacking))
         if not down + up > 1e-9:
             return found
         low, high = max(value - down, min(statistic.bounds[0], value)), min(value + up, statistic.bounds[1])
@@ -302,5 +319,5 @@ def compare(statistic: Statistic, first: Observations, second: Observations, pai
         return Estimate(value, n=n, reason=reason, cases=count)
     least, most = statistic.difference_bounds
     value, looks = min(max(value, least), most), first.design.signed or second.design.signed or None
-    low, high = max(value - margin, least), min(value + margin, most)
+    low, high = max(value - margin - b.jump, least), min(value + margin + a.jump, most)
     return Estimate(value, low, high, n, cases=count, method="paired", second_looks=looks)

@@ -61,7 +61,8 @@ class AnswerKey:
 
     def observe(self, labels: ArrayLike, design: Design | None = None) -> Observations:
         rows, labels, design = (design or Design()).extend(read_labels(labels, self.k))
-        return observe_pairs((self.take(rows) if design.signed else self).hold(labels), labels, design)
+        held = (self.take(rows) if design.signed else self).hold(labels)
+        return observe_pairs(held, labels, design, np.flatnonzero(self.sets.any(axis=0)))
 
 
 def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
@@ -75,11 +76,13 @@ def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
     return np.asarray(order[steps.argmin(axis=1)])
 
 
-def observe_pairs(reference: NDArray[Any], labels: NDArray[Any], design: Design | None = None) -> Observations:
+def observe_pairs(
+    reference: NDArray[Any], labels: NDArray[Any], design: Design | None = None, golds: ArrayLike = ()
+) -> Observations:
     """The responses that have both. Against another rater, and not gold, NO_ANSWER can be right."""
     both = (reference >= 0) & (labels >= 0)
     design = (design or Design()).cover(len(labels)).take(both)
-    return Observations(reference[both], labels[both], design=design, cross=True)
+    return Observations(reference[both], labels[both], design=design, cross=True, golds=golds)
 
 
 def accuracy() -> Statistic:

@@ -5,7 +5,9 @@ from annotation.errors import Refusal
 from scoring.stats import scores
 from scoring.stats.agreement import measure_agreement
 from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import compare
+from scoring.stats.correction import CodedSample, Options, correct, subtract
+from scoring.stats.estimation import compare, estimate
+from scoring.stats.scores import AnswerKey
 from tests.scoring.stats.samples import accept, against_gold, draw_noisy, measure_scores, score_labels
 
 ACCURACY = {"accuracy": scores.accuracy()}
@@ -108,3 +110,51 @@ def test_an_error_on_a_light_response_does_not_narrow_a_weighted_interval():
     assert one.low < clean.low == pytest.approx(0.025 ** (364 / 34**2))
     raw = measure_agreement([[0, 1], [0, 0], [1, 1], [2, 2]], 4, design).coefficients["agreement"]
     assert raw.low == pytest.approx(one.low)
+
+
+def observe_group(gold, labels, study=4):
+    """Part of a study in which the first `study` of four labels are gold."""
+    key = AnswerKey.of(accept([*gold, *range(study)], 4))
+    return key.take(np.arange(len(gold))).observe(labels)
+
+
+@pytest.mark.parametrize(("study", "high"), [(3, 0.75), (4, 1)])
+def test_macro_f1_allows_for_a_gold_label_that_the_group_lacks(study, high):
+    gold = [0, 0, 0, 0, 1, 1, 2, 2]
+    [found] = estimate([scores.macro_f1(4)], observe_group(gold, gold, study))
+    assert (found.value, found.high) == pytest.approx((0.75, high))
+
+
+def test_macro_f1_covers_where_thirty_cases_often_lack_a_label():
+    rng, shares, covered = np.random.default_rng(0), np.array([0.6, 0.3, 0.05, 0.05]), 0
+    table = shares[:, None] * (0.95 * np.eye(4) + 0.05 / 4)
+    truth = (2 * table.diagonal() / (table.sum(axis=0) + table.sum(axis=1))).mean()
+    for _ in range(200):
+        gold, labels = np.divmod(rng.choice(16, 30, p=table.ravel()), 4)
+        [found] = estimate([scores.macro_f1(4)], observe_group(gold, labels))
+        covered += found.low <= truth <= found.high
+    assert covered / 200 >= 0.93
+
+
+def test_a_difference_allows_for_a_gold_label_that_both_sides_lack():
+    gold, labels = draw_noisy(0, k=3)
+    narrow, wide = (
+        compare(scores.macro_f1(4), *(observe_group(gold, own, study) for own in labels.T)) for study in (3, 4)
+    )
+    assert (wide.low, wide.value, wide.high) == pytest.approx((narrow.low - 0.25, narrow.value, narrow.high + 0.25))
+
+
+def test_corrected_figures_allow_for_it_on_new_cases_only():
+    gold, labels = draw_noisy(0, k=3)
+    final, statistic, found = np.where(np.arange(120) < 60, gold, -1), scores.macro_f1(4), []
+    for study in (3, 4):
+        key = AnswerKey.of(accept(np.arange(study), 4), gold)
+        options = Options.of_gold(key.nearest)
+        a, b = (
+            correct(statistic, CodedSample(options, key.kinds, own, final, gold, np.arange(120))) for own in labels.T
+        )
+        found.append((a, subtract(statistic, a, b)))
+    (narrow, narrow_gap), (wide, wide_gap) = found
+    assert np.allclose(wide.interval(), narrow.interval())
+    assert (wide.case_reach - narrow.case_reach).ravel() == pytest.approx([0, 0.25])
+    assert (wide_gap.case_reach - narrow_gap.case_reach).ravel() == pytest.approx([0.25, 0.25])
