@@ -196,6 +196,10 @@ def _describe_correction(analyses: Analyses) -> list[str]:
     if board.average.value is not None:
         mean, change = " on average" * (len(analyses.ranked) > 1), spell(in_points(board.average))
         sentences.append(f"{verb} of {name} changed accuracy{mean} by {change}.")
+        ends = [(three.corrected.value, three.mapper.value) for three in board.ranked]
+        changes = [new - old for new, old in ends if new is not None and old is not None]
+        if len(span := dict.fromkeys(write_change(pick(changes, default=0), "share") for pick in (min, max))) > 1:
+            sentences.append(f"By system, the estimated change ran from {' to '.join(span)} points.")
     moved = [
         f"{write_figure(raw)} against {spell(row)} for {row.place.name}"
         for raw, row in ((three.mapper, three.corrected) for three in board.ranked)

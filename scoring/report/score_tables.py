@@ -174,6 +174,13 @@ def _add_scores(layout: Layout, source: str) -> None:
         section.charts.append(Chart(f"confusion-{source}-{name}", svg))
 
 
+def _list_feeding(analyses: Analyses, names: Sequence[str], kind: str) -> Sequence[str]:
+    """Of a mapper of the scored field and then a grader of criteria, those whose labels this kind of measure reads."""
+    if kind == "calibration":
+        return [name for name in names if name in analyses.scorers] or names
+    return names[-1:] if kind in ("rubric_score", "rubric_pass") else names
+
+
 def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> None:
     analyses, results, stem = layout.analyses, layout.analyses.measures[names], "-".join(names)
     places = [own for place, own in results.by_place().items() if place.system]
@@ -196,11 +203,8 @@ def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> N
             measure.title + ", points" * (rows[0].unit == "points"),
             *parts.values(),
         ]
-        labels = (
-            "none, as it is computed from imported attributes"
-            if free
-            else analyses.name_labels(*names) + _qualify(rows)
-        )
+        labels = analyses.name_labels(*_list_feeding(analyses, names, measure.kind)) + _qualify(rows)
+        labels = "none, as it is computed from imported attributes" if free else labels
         caption = f"{measure.title}{_name_breakdown(analyses, places)}, {NEW_CASES}. {measure.definition}".strip()
         layout.add(
             layout.extra if free and not leading else section,

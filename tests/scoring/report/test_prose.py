@@ -51,6 +51,7 @@ def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_
     assert [line[0][0] for line in read.tables["leaderboard"]] == ["alder", "birch", "cedar"]
     assert "included 0 for each of the 3 pairs" in read.results and "more accurate" not in read.results
     assert "does not establish a difference on new cases. Its interval for these items" in read.results
+    assert "By system, the estimated change ran from -27.9 to +3.4 points." in read.results
     assert re.search(r"34 labels did the work of \d+ for alder", read.results)
     for words in ("difference estimator", "finite population", "Bonferroni", "stratified", METHODS["score"]):
         assert words in read.methods
@@ -68,6 +69,9 @@ def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db
     assert not re.findall("[Dd]esign-weighted|difference estimator|finite population", read.text)
     assert METHODS["score"] not in read.methods and METHODS["paired"] in read.methods
     assert "leave out 6 open disputes" in read.text and "Adjudicate the 6 open disputes." in read.report.remaining
+    captions = {table.name: table.caption for section in read.report.sections for table in section.tables}
+    for key, names in ("process_score", "judge"), ("calibration_error", "rules"), ("trap_gap", "rules and judge"):
+        assert f"Labels: {names}, uncorrected" in captions[f"measure-{key}-rules-judge"]
 
 
 def test_a_study_of_prompts_is_told_in_its_own_terms(db):
