@@ -7,16 +7,18 @@ from typing import Any, Literal, NamedTuple, Self
 
 from scoring.figures.weighting import Basis
 from scoring.stats.arrays import Ints
-from scoring.stats.bounds import FEW_CASES
+from scoring.stats.bounds import FEW_CASES, FEW_EVENTS
 from scoring.stats.crosscheck import Check
 from scoring.stats.estimation import Estimate
 from scoring.stats.statistic import Unit
+from scoring.stats.system_gap import FEW_TRIALS
 
 METHODS = {
     "binomial": (
-        "Intervals for uncorrected shares are Clopper–Pearson intervals at the effective sample size, which allows "
-        "for clustering by case and for any design weights (Korn and Graubard 1998). Where need be, an end was moved "
-        "out to allow for the largest share of cases, all going one way, that the sample could have missed."
+        "Intervals for uncorrected shares, or means of shares, are Clopper–Pearson intervals at the effective sample "
+        "size, which allows for clustering by case and for any design weights (Korn and Graubard 1998). Where need be, "
+        "an end was moved out to allow for the largest share of cases, all going one way, that the sample could have "
+        "missed."
     ),
     "few_cases": (
         f"With under {FEW_CASES} cases, a share that is one count over another took the cases as its trials, at their "
@@ -30,14 +32,22 @@ METHODS = {
     ),
     "paired": (
         "Intervals for uncorrected differences between systems or conditions are paired t intervals over cases, by "
-        "linearisation. Where under about 15 labels differ, both sides of a difference in shares were widened to the "
-        "longer side of a rare count's score interval, but no further than 15 differing labels would make them."
+        "linearisation."
     ),
     "score": (
-        "Intervals of corrected figures for these items are stratified score intervals with the finite-population "
-        "correction. For new cases they are combined, in quadrature, with the variation between cases."
+        "Intervals of corrected figures are stratified score intervals with the finite-population correction, taken "
+        "as far as the likelihood ratio allows where that is further. For new cases, each side is combined in "
+        "quadrature with that of an interval over cases: Clopper–Pearson for a share, and otherwise Student's t."
     ),
-    "newcombe": "The interval for the largest gap between systems is Newcombe's (1998), adjusted for all pairs.",
+    "rare_differences": (
+        f"For a difference in a share of responses, where under about {FEW_EVENTS} responses or clusters of them "
+        "differ, both sides of the t interval over cases were widened to the longer side of a rare count's score "
+        f"interval, but no further than {FEW_EVENTS} would make them."
+    ),
+    "newcombe": (
+        "The interval for the largest gap between systems is Newcombe's (1998), adjusted for all pairs, from each "
+        f"system's Wilson interval, or its Clopper–Pearson interval at an effective sample size under {FEW_TRIALS}."
+    ),
     "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
     "second_looks": (
         "Where the first coder matched the mapper, only a random share was coded again, so each change that a second "
@@ -45,7 +55,7 @@ METHODS = {
         "Intervals also allow for changes that so few second looks could have missed."
     ),
 }
-"""What a methods section says of each `Row.method`, of a share with few cases, and of `Row.second_looks`."""
+"""What a methods section says of each `Row.method`, of few cases or rare differences, and of `Row.second_looks`."""
 
 
 @dataclass(frozen=True, order=True)

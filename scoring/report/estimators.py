@@ -135,6 +135,8 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     if analyses.coded_in_full and not counts.open_disputes and "second_looks" not in used:
         # With nothing left to correct, only a difference's variation between cases remains of a score interval.
         used = used - {"score"} | {"paired" for row in bounded if row.versus}
+    if any(row.versus and row.target == "new_cases" for row in bounded):
+        used.add("rare_differences")
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
     if used & {"bootstrap", "widened_bootstrap"}:
         sentences.append(f"Resampling used the seed {analyses.scope.design.seed}.")

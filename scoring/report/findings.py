@@ -165,14 +165,17 @@ def _describe_other_pairs(analyses: Analyses) -> list[str]:
     """A correction compares systems on every metric, though only accuracy has a table of pairs."""
     if not analyses.mapper or analyses.board[0].kind != "corrected":
         return []
+    boards = [board for key, board in analyses.corrections[analyses.mapper].boards.items() if key != "accuracy"]
     parts = [
         f"{board.statistic.title}, {_name_line(row)} minus {row.versus}, {spell(in_points(row))}"
-        for key, board in analyses.corrections[analyses.mapper].boards.items()
+        for board in boards
         for row in (_put_higher_first(new) for new in map(for_new_cases, board.pairs) if find_sign(new))
-        if key != "accuracy"
     ]
+    tested = count_of(
+        sum(row.new_cases_low is not None for board in boards for row in board.pairs), "paired difference"
+    )
     return [
-        f"On the other metrics, {count_of(len(parts), 'paired difference')} had an interval for new cases that "
+        f"On the other metrics, {len(parts):,} of {tested} had an interval for new cases that "
         f"excluded 0, with no adjustment for the number of metrics{', such as' * bool(parts[LISTED:])}: "
         f"{'; '.join(parts[:LISTED])}."
     ] * bool(parts)
@@ -257,7 +260,8 @@ def describe_measures(analyses: Analyses) -> list[str]:
     ]
     source = analyses.name_labels(FINAL) if names == (FINAL,) else join_words([*map(analyses.cite, names)])
     opening = f"Where they need labels, the codebook’s further measures take them from {source}."
-    return [opening, *sentences[:LISTED]] if sentences else []
+    rest = ["Those are the first in the codebook’s order; the tables give the rest."] * bool(sentences[LISTED:])
+    return [opening, *sentences[:LISTED], *rest] if sentences else []
 
 
 def describe_mix(analyses: Analyses, counts: Counts) -> list[list[str]]:

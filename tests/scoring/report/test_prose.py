@@ -55,6 +55,7 @@ def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_
     assert re.search(r"34 labels did the work of \d+ for alder", read.results)
     for words in ("difference estimator", "finite population", "Bonferroni", "stratified", METHODS["score"]):
         assert words in read.methods
+    assert METHODS["rare_differences"] in read.methods and "4 of 24 paired differences" in read.results
     assert "17 responses (targeted, not drawn at random)" in read.methods
     assert not re.findall("two-phase|wave|worked example|repeat", read.methods)
     both = Read(find_study("demo"), mappers=["keywords", "simulated_mapper"])
@@ -68,6 +69,7 @@ def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db
     assert "cannot be relied on" in read.caution and read.caution in read.report.sections[0].tables[0].caption
     assert not re.findall("[Dd]esign-weighted|difference estimator|finite population", read.text)
     assert METHODS["score"] not in read.methods and METHODS["paired"] in read.methods
+    assert METHODS["rare_differences"] in read.methods and "the tables give the rest" in read.results
     assert "leave out 6 open disputes" in read.text and "Adjudicate the 6 open disputes." in read.report.remaining
     captions = {table.name: table.caption for section in read.report.sections for table in section.tables}
     for key, names in ("process_score", "judge"), ("calibration_error", "rules"), ("trap_gap", "rules and judge"):
@@ -78,6 +80,7 @@ def test_a_study_of_prompts_is_told_in_its_own_terms(db):
     read = read_demo("demo-queries")
     assert not re.findall("[Rr]esponse|[Ss]ystem|[Aa]ccuracy|[Gg]old|default", read.text)
     assert "Shares of task_category, by benchmark" in read.text and METHODS["score"] in read.methods
+    assert METHODS["rare_differences"] not in read.methods and "these items" not in read.methods
     assert "most for “Documentation & workflow” (from 28.3% to 15.8%)" in read.results
     assert "rescaled to add up to 100%" in read.methods and "(here, each prompt)" in read.methods
 
