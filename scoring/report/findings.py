@@ -253,15 +253,17 @@ def describe_measures(analyses: Analyses) -> list[str]:
         return []
     names, results = next(iter(analyses.measures.items()))
     systems = [own for place, own in results.by_place().items() if place.system and not place.group]
-    sentences = [
-        sentence
+    told = [
+        (measure.title, sentence)
         for measure in analyses.ledger.codebook.measures
         for sentence in _go_through(measure.title, ((own.place.name, own[measure.key]) for own in systems), most=2)
     ]
+    sentences = [sentence for _, sentence in told[:LISTED]]
+    if rest := [f"“{title}”" for title, _ in told[LISTED:]]:
+        sentences.append(f"The tables also give {join_words(rest)}.")
     source = analyses.name_labels(FINAL) if names == (FINAL,) else join_words([*map(analyses.cite, names)])
     opening = f"Where they need labels, the codebook’s further measures take them from {source}."
-    rest = ["Those are the first in the codebook’s order; the tables give the rest."] * bool(sentences[LISTED:])
-    return [opening, *sentences[:LISTED], *rest] if sentences else []
+    return [opening, *sentences] if sentences else []
 
 
 def describe_mix(analyses: Analyses, counts: Counts) -> list[list[str]]:

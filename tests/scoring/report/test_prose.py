@@ -69,9 +69,11 @@ def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db
     assert "cannot be relied on" in read.caution and read.caution in read.report.sections[0].tables[0].caption
     assert not re.findall("[Dd]esign-weighted|difference estimator|finite population", read.text)
     assert METHODS["score"] not in read.methods and METHODS["paired"] in read.methods
-    assert METHODS["rare_differences"] in read.methods and "the tables give the rest" in read.results
+    assert METHODS["rare_differences"] in read.methods
+    rest = re.findall("“(.*?)”", re.search(r"The tables also give (.*?)\.", read.results)[1])
     assert "leave out 6 open disputes" in read.text and "Adjudicate the 6 open disputes." in read.report.remaining
     captions = {table.name: table.caption for section in read.report.sections for table in section.tables}
+    assert len(rest) == 5 and all(any(text.startswith(title) for text in captions.values()) for title in rest)
     for key, names in ("process_score", "judge"), ("calibration_error", "rules"), ("trap_gap", "rules and judge"):
         assert f"Labels: {names}, uncorrected" in captions[f"measure-{key}-rules-judge"]
 
