@@ -27,8 +27,10 @@ METHODS = {
     "widened_bootstrap": (
         "Intervals for uncorrected coefficients are percentile intervals from 2,000 bootstrap resamples of "
         "cases, expanded for the number of cases (Hesterberg 2015). Where errors were few, each side was widened by "
-        "the shift that the largest share of them that the sample could have missed would bring; it reached at "
-        "least as far as an unseen kind of case, with labels that did occur, could move it."
+        "the shift that the largest share of them that the sample could have missed would bring. Within the "
+        "coefficient's range, no side is shorter than the shift from the largest share of cases that could have been "
+        "missed, if they had one and the same pair of labels throughout (the worst pair among the commonest, "
+        "rarest and outermost labels in use)."
     ),
     "paired": (
         "Intervals for uncorrected differences between systems or conditions are paired t intervals over cases, by "
