@@ -19,7 +19,7 @@ from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import find_fields, name_usual_mapper
+from scoring.analyses.scope import find_fields, name_usual_among
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
 _LABELS = {"keeping": "Setup", "queue": "Adjudicate", "people": "Invite", "mix": "Label mix"}
@@ -120,7 +120,7 @@ def _step(ledger: Ledger, text: str, page: str, command: str = "", *arguments: s
 
 def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
     usable = [mapper.name for mapper in status.mappers if mapper.labelled]
-    mapper = (usual if (usual := name_usual_mapper(ledger)) in usable else usable[-1]) if usable else ""
+    mapper = name_usual_among(ledger, usable) if usable else ""
     if ledger.study.frozen_at:
         if status.final or mapper:
             yield from _list_outputs(ledger)

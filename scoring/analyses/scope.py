@@ -285,6 +285,11 @@ def name_usual_mapper(ledger: Ledger, field: Field | None = None) -> str:
     return next(iter(find_mappers(ledger, mappers, [field or ledger.codebook.primary])), ledger.title(mappers[0]))
 
 
+def name_usual_among(ledger: Ledger, titles: Sequence[str], field: Field | None = None) -> str:
+    """The usual mapper if it is one of these, else the last of them."""
+    return usual if (usual := name_usual_mapper(ledger, field)) in titles else titles[-1]
+
+
 def find_breakdown(ledger: Ledger) -> str | None:
     """The codebook's `report_by`, once a response has that attribute."""
     try:

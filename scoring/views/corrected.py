@@ -9,7 +9,7 @@ from annotation.models import Member, Role
 from annotation.names import pick_mapper
 from scoring.analyses import corrected
 from scoring.analyses.plan import read_margin
-from scoring.analyses.scope import Scope, list_readers, name_usual_mapper
+from scoring.analyses.scope import Scope, list_readers, name_usual_among
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
 from scoring.figures.differences import ABRIDGED
@@ -34,7 +34,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     readers = [ledger.title(mapper) for mapper in list_readers(ledger, scope.field)]
     if not (has_gold := scope.gold.given[scope.within].any()) or not readers:
         return {"has_gold": has_gold}
-    usual = title if (title := name_usual_mapper(ledger)) in readers else readers[-1]
+    usual = name_usual_among(ledger, readers)
     mapper, key = ledger.title(pick_mapper(ledger.raters, asked.get("mapper") or usual)), asked.get("metric")
     context: Context = {"metric": key or "accuracy", "margin": f"{read_margin(asked.get('margin') or '5'):g}"}
     if mapper not in readers:  # chosen on another tab, for another field

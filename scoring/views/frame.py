@@ -11,7 +11,7 @@ from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater, Study
 from annotation.names import FINAL
-from scoring.analyses.scope import Scope, list_readers, name_usual_mapper
+from scoring.analyses.scope import Scope, list_readers, name_usual_among
 from scoring.figures.rows import list_some
 
 Context = dict[str, Any]
@@ -85,8 +85,7 @@ def choose_source(request: HttpRequest, scope: Scope, field: Field | None = None
     ledger, coded = scope.ledger, field or scope.field
     readers = list_readers(ledger, coded)
     titles, offered = [FINAL, *map(ledger.title, readers)], offer_sources(ledger, readers)
-    usual = name_usual_mapper(ledger, coded) if readers and (field or not scope.has_final_labels()) else FINAL
-    usual = usual if usual in titles else titles[-1]
+    usual = name_usual_among(ledger, titles, coded) if readers and (field or not scope.has_final_labels()) else FINAL
     asked = read_source(request, ledger, usual, offered)["source"].split(",")
     chosen = _describe_source(",".join(name for name in asked if name in titles) or usual, offered)
     if others := [name for name in asked if name not in titles]:
