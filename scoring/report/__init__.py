@@ -30,6 +30,7 @@ from scoring.report.counts import count_study
 from scoring.report.label_tables import add_reliability
 from scoring.report.limitations import list_limitations
 from scoring.report.methods import SYNTHETIC, write_methods
+from scoring.report.reliability import describe_reliability
 from scoring.report.score_tables import add_findings
 from scoring.report.sections import Layout, Section
 
@@ -76,7 +77,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         paragraphs += findings.describe_mix(analyses, counts) if analyses.mixes else []
         paragraphs = paragraphs or [[f"No {analyses.noun} has a final label or a mapper’s label that can be scored."]]
         results.paragraphs = _join([*paragraphs, findings.describe_measures(analyses)])
-        reliability = Section("Reliability of the labels", paragraphs=_join(findings.describe_reliability(analyses)))
+        reliability = Section("Reliability of the labels", paragraphs=_join(describe_reliability(analyses)))
         limitations = Section("Limitations", paragraphs=_join([list_limitations(analyses, counts, shown)]))
         methods = write_methods(analyses, counts, shown)
         figures = {

@@ -1,14 +1,13 @@
-"""What was found, and its limits, in the sentences of a paper."""
+"""What was found, in the sentences of a paper."""
 
 from collections.abc import Iterable, Sequence
 
 from annotation.names import FINAL
 from annotation.text import count_of, join_words
-from scoring.analyses.measures import CRITERIA
 from scoring.analyses.mix import Mix
-from scoring.display.table import NOISE, write_change, write_content, write_figure, write_p
+from scoring.display.table import NOISE, write_change, write_content, write_figure
 from scoring.figures.corrected import MAPPER_ONLY
-from scoring.figures.rows import POOLED, Figures, Row, list_some
+from scoring.figures.rows import Row, list_some
 from scoring.report.analyses import Analyses, Entry, for_new_cases, is_adjusted, represents
 from scoring.report.counts import Counts
 from scoring.report.methods import describe_size
@@ -45,7 +44,7 @@ def _name_line(row: Row) -> str:
     return row.place._replace(group=None).name
 
 
-def _go_through(title: str, named: Iterable[tuple[str, Row]], word: str = "for", most: int = 3) -> list[str]:
+def go_through(title: str, named: Iterable[tuple[str, Row]], word: str = "for", most: int = 3) -> list[str]:
     """Each figure, highest first, or their range. Neither claims an order that the intervals may not support."""
     ranked = sorted(((name, row) for name, row in named if row.value is not None), key=lambda x: -(x[1].value or 0))
     parts = [f"{spell(row)} {word} {name}" for name, row in ranked]
@@ -88,7 +87,7 @@ def describe_scores(analyses: Analyses, counts: Counts) -> list[list[str]]:
         opening.append(
             f"Table 1 is the leaderboard to publish; the supporting tables for {others} are a sensitivity analysis."
         )
-    accuracy = _go_through("Accuracy", ((e.place.name, e.rows["accuracy"]) for e in ranked), most=LISTED)
+    accuracy = go_through("Accuracy", ((e.place.name, e.rows["accuracy"]) for e in ranked), most=LISTED)
     accuracy += _describe_bounds([entry for entry in ranked if entry.bounds])
     accuracy += ["Unless stated, intervals are for new cases like these."]
     if rest := [entry.place.name for entry in analyses.board[len(ranked) :]]:
@@ -100,7 +99,7 @@ def describe_scores(analyses: Analyses, counts: Counts) -> list[list[str]]:
     further = [
         sentence
         for each in ordered[:LISTED]
-        for sentence in _go_through(each.title, ((e.place.name, e.rows[each.key]) for e in ranked), most=2)
+        for sentence in go_through(each.title, ((e.place.name, e.rows[each.key]) for e in ranked), most=2)
     ]
     return [
         opening + accuracy,
@@ -256,7 +255,7 @@ def describe_measures(analyses: Analyses) -> list[str]:
     told = [
         (measure.title, sentence)
         for measure in analyses.ledger.codebook.measures
-        for sentence in _go_through(measure.title, ((own.place.name, own[measure.key]) for own in systems), most=2)
+        for sentence in go_through(measure.title, ((own.place.name, own[measure.key]) for own in systems), most=2)
     ]
     sentences = [sentence for _, sentence in told[:LISTED]]
     if rest := [f"“{title}”" for title, _ in told[LISTED:]]:
@@ -307,102 +306,3 @@ def _list_largest(mix: Mix, group: str | None, count: int) -> str:
     rows = [row for row in rows if (row.value or 0) > (rows[:count][-1].value or 0) - NOISE]
     start = "the largest share was that of" if len(rows) == 1 else "the largest shares were those of"
     return f"{start} {join_words([f'“{row.title}” at {spell(row)}' for row in rows])}" if rows else ""
-
-
-def describe_reliability(analyses: Analyses) -> list[list[str]]:
-    return [_describe_coders(analyses), *(_describe_audit(analyses, title) for title in analyses.titles)]
-
-
-def lead_with_weights(figures: Figures) -> Figures:
-    weighted = figures.under("weighted")
-    return weighted if (raw := weighted.find("agreement")) and raw.value is not None else figures
-
-
-def _describe_agreement(who: str, figures: Figures, noun: str) -> list[str]:
-    raw, chance = figures["agreement"], figures.find("cohen_kappa") or figures["alpha"]
-    kind = "Design-weighted agreement" if "weighted" in figures.prefix else "Raw agreement"
-    others = [
-        f"{title} {spell(row)}"
-        for title, row in (
-            ("Cohen’s kappa" if chance.key.name == "cohen_kappa" else "Krippendorff’s alpha", chance),
-            ("Gwet’s AC1", figures["ac1"]),
-        )
-        if row.value is not None
-    ]
-    size = count_of(raw.n, noun) + f" in {count_of(raw.cases or 0, 'case')}" * (0 < (raw.cases or 0) < raw.n)
-    sentences = [f"{kind} {who} was {spell(raw)} over {size}{', with ' * bool(others)}{join_words(others)}."]
-    if len(bounds := figures.find_bounds(raw)) == 2:
-        sentences.append(
-            f"That leaves out {count_of(bounds[0].n - raw.n, 'open dispute')}; depending on the decisions, "
-            f"agreement is from {' to '.join(map(write_figure, bounds))}."
-        )
-    return sentences
-
-
-def _describe_fields(fields: dict[str, Figures]) -> list[str]:
-    named = [(key, own["agreement"]) for key, own in fields.items()]
-    sentences = _go_through(f"Over {count_of(len(fields), 'field')}, agreement", named, "on")
-    if disputes := sum(row.open_disputes or 0 for _, row in named):
-        sentences.append(
-            f"These figures leave out {count_of(disputes, 'open dispute')} on those fields, so they may flatter the "
-            "mapper."
-        )
-    return sentences
-
-
-def _describe_coders(analyses: Analyses) -> list[str]:
-    fields, key = {k: lead_with_weights(own) for k, own in analyses.between_coders.items()}, analyses.scope.field.key
-    several = len(analyses.ledger.codebook.fields) > 1
-    sentences = (
-        _describe_agreement("between coders" + f" on {key}" * several, fields[key], analyses.noun)
-        if key in fields
-        else []
-    )
-    return sentences + (_describe_fields(fields) if len(fields) > 1 else [])
-
-
-def _describe_audit(analyses: Analyses, title: str) -> list[str]:
-    audit, name, places = analyses.audits[title], analyses.cite(title), analyses.check(title)
-    who, fields = f"between {name} and people’s final labels", analyses.checked_fields.get(title, {})
-    if POOLED not in places and not fields:
-        return [f"There was no check of {name} against people’s final labels."]
-    if title not in analyses.scorers:
-        for results in list(analyses.measures.values())[:1]:
-            pooled = results.by_field().get(CRITERIA, {}).get(POOLED)
-            if pooled and (own := pooled.under(CRITERIA, "mapper", title)).find("agreement") and own["agreement"].n:
-                return _describe_agreement(f"{who} on the criteria", own, "grade") + _describe_fields(fields)
-        return [f"People’s final labels served to check {name}.", *_describe_fields(fields)]
-    if POOLED not in places:
-        return _describe_fields(fields)
-    on = f" on {audit.sample.field.key}" * (len(analyses.ledger.codebook.fields) > 1)
-    sentences, pooled = _describe_agreement(who + on, places[POOLED], analyses.noun), audit.results.by_place()[POOLED]
-    if gap := audit.gap:
-        sentences += _go_through(
-            "By system, it", ((place.name, own["agreement"]) for place, own in places.items() if place.system)
-        )
-        disputed = bool(pooled["system_gap"].open_disputes)
-        shown = gap.sure.low > 0 or (gap.p <= 0.05 and not disputed)
-        found = "differed between systems" if shown else "was not shown to differ between systems"
-        basis = f"permutation test, {write_p(gap.p)}"
-        if disputed or shown != (gap.p <= 0.05):
-            ends = " to ".join(write_change(end, "points") for end in (gap.sure.low, gap.sure.high))
-            basis = f"largest gap {ends} points{', however the open disputes are decided' * disputed}"
-        sentences.append(f"The mapper’s error rate {found} ({basis}).")
-    coder, mapper = (places[POOLED].find(f"held_out_{side}") for side in ("coder", "mapper"))
-    if coder and mapper and coder.value is not None:
-        sentences.append(
-            f"Where the other coders agreed, a held-out coder matched them in {spell(coder)} of comparisons, "
-            f"and the mapper in {spell(mapper)}{', design-weighted' * bool(audit.sample.weighted)}."
-        )
-    if (test := audit.coders.alt_test).contests:
-        rate = pooled["alt_test_winning_rate"]
-        won = (
-            f"which {'pools the systems and ' * bool(gap)}{'showed' if rate.numerator else 'did not show'} it to be "
-            f"within ε = {audit.coders.epsilon} of, or ahead of, {rate.numerator or 'any'} of the "
-            f"{count_of(len(test.contests), 'coder')}"
-        )
-        few = "; the test is meant for three coders or more" * (len(test.contests) < 3)
-        sentences.append(
-            f"The mapper {'passed' if test.passed else 'failed'} the alternative annotator test, {won}{few}."
-        )
-    return sentences + (_describe_fields(fields) if len(fields) > 1 else [])

@@ -10,7 +10,8 @@ from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import Line
 from scoring.figures.agreement import BRIEF
 from scoring.figures.rows import POOLED, Figures
-from scoring.report.findings import in_points, lead_with_weights
+from scoring.report.findings import in_points
+from scoring.report.reliability import lead_with_weights
 from scoring.report.sections import NEW_CASES, Chart, Example, Layout, Section
 from scoring.stats.agreement import COEFFICIENTS
 
