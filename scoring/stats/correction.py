@@ -42,21 +42,19 @@ class Options:
     `places[kind, label]` is the cell's number. A table has a weight for each cell, and a spare one for OUTSIDE.
     """
 
-    def __init__(self, contexts: Ints, values: Cells) -> None:
+    def __init__(self, contexts: Ints, values: Cells, *, gold: bool = False) -> None:
         columns = [array.ravel() for array in np.broadcast_arrays(contexts, values)]
         numbers = number_rows(map(number_values, columns))
         self.cells: Cells = np.column_stack([column[pick_examples(numbers)] for column in columns])
         self.labels = int(np.shape(values)[-1])
         self.places = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
         self.contexts = number_values(self.cells[:, 0])[None]
-        self.golds = np.zeros(0, np.int64)
+        self.golds = np.unique(contexts) if gold else np.zeros(0, np.int64)
         self._terms: dict[Statistic, Terms] = {}
 
     @classmethod
     def of_gold(cls, nearest: Ints) -> "Options":
-        options = cls(nearest, np.arange(nearest.shape[1]))
-        options.golds = np.unique(nearest)
-        return options
+        return cls(nearest, np.arange(nearest.shape[1]), gold=True)
 
     @classmethod
     def of_labels(cls, k: int) -> "Options":
