@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from functools import partial
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from annotation.chat import clean_turns, join_turns
 from annotation.codebook import Codebook
+from annotation.codebook.rubric import POSITION, Criterion
 from annotation.masking.lists import Masker
 from annotation.messages import Message
 from annotation.models import Response, Study
@@ -16,9 +17,15 @@ from annotation.storage.bulk import read_values
 from annotation.text import count_of
 
 # As SQL, because every save of a coder's runs it, and building a query costs more than running one.
-_ALLOWED = (
-    'SELECT r.id, i.turns, r.text, r."system" FROM annotation_response r JOIN annotation_item i ON i.id = r.item_id'
-)
+_QUERY = "SELECT r.id, {} FROM annotation_response r JOIN annotation_item i ON i.id = r.item_id WHERE r.id IN ({})"
+_ALLOWED = 'i.turns, r.text, r."system"'
+
+
+@dataclass(frozen=True)
+class ShownPanel:
+    attribute: str
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -28,47 +35,78 @@ class BlindedView:
     fields: tuple[str, ...] | None = None
     """The keys of the fields to code, where some apply to some items only."""
     trace: str = ""
+    panels: tuple[ShownPanel, ...] = ()
+    """Those of the codebook for which the item has a value."""
+    criteria: tuple[str, ...] = ()
+    """The texts of the item's own, without their points or tags."""
 
     @property
     def prompt(self) -> str:
         return join_turns(self.turns)
 
+    def narrow(self, codebook: Codebook) -> Codebook:
+        """With only this response's fields, and each criterion named by its text."""
+        return codebook.narrow(self.fields, self.criteria)
+
 
 def blind(study: Study, response_ids: list[int]) -> dict[int, BlindedView]:
     """The views by response id. The query is the allow-list; the system is read only to mask its name."""
-    listed = ", ".join(str(int(pk)) for pk in response_ids)
-    rows = read_values(f"{_ALLOWED} WHERE r.id IN ({listed})", []) if listed else []
+    rows = _read(_ALLOWED, response_ids)
     masker, codebook = Masker(study), study.codebook
-    fields, traces = find_fields(codebook, response_ids), _read_traces(codebook, response_ids)
+    details = _read_details(response_ids) if codebook.is_conditional or codebook.trace or codebook.panels else {}
     return {
         pk: BlindedView(
             turns=[masker.mask_turn(turn, system) for turn in clean_turns(json.loads(turns))],
             response="" if codebook.subject == "prompt" else masker.mask(text, system),
-            fields=fields.get(pk),
-            trace=masker.mask_trace(traces[pk], system) if pk in traces else "",
+            **(_show_details(codebook, details[pk], masker, system) if pk in details else {}),
         )
         for pk, turns, text, system in rows
     }
 
 
+def _read(columns: str, response_ids: list[int]) -> list[tuple[Any, ...]]:
+    listed = ", ".join(str(int(pk)) for pk in response_ids)
+    return read_values(_QUERY.format(columns, listed), []) if listed else []
+
+
+class _Details(NamedTuple):
+    """Hidden, but for the parts that the codebook lists."""
+
+    inherited: dict[str, Any]
+    own: dict[str, Any]
+    rubric: list[Criterion]
+
+    def read(self, name: str) -> str:
+        return str(len(self.rubric)) if name == POSITION else read_attribute(self.inherited | self.own, name)
+
+
+def _read_details(response_ids: list[int]) -> dict[int, _Details]:
+    rows = _read("i.attributes, r.attributes, i.rubric", response_ids)
+    return {pk: _Details(*map(json.loads, texts)) for pk, *texts in rows}
+
+
+def _show_details(codebook: Codebook, details: _Details, masker: Masker, system: str) -> dict[str, Any]:
+    """A panel is read from the item alone: a response's own attribute could tell its system."""
+    panels = ((panel, read_attribute(details.inherited, panel.attribute)) for panel in codebook.panels)
+    return {
+        "fields": codebook.list_applying(details.read) if codebook.is_conditional else None,
+        "trace": masker.mask_trace(read_attribute(details.own, codebook.trace), system) if codebook.trace else "",
+        "panels": tuple(ShownPanel(p.attribute, p.title, masker.mask(text, system)) for p, text in panels if text),
+        "criteria": tuple(masker.mask(each["criterion"], system) for each in details.rubric if codebook.rubric),
+    }
+
+
 def find_fields(codebook: Codebook, response_ids: list[int]) -> dict[int, tuple[str, ...]]:
     """The keys of the fields that apply to each response. Empty where every field applies to everything."""
-    if not codebook.is_conditional:
-        return {}
-    rows = Response.everything.filter(id__in=response_ids).values_list("id", "item__attributes", "attributes")
-    return {pk: codebook.list_applying(partial(read_attribute, inherited | own)) for pk, inherited, own in rows}
-
-
-def _read_traces(codebook: Codebook, response_ids: list[int]) -> dict[int, str]:
-    if not codebook.trace:
-        return {}
-    rows = Response.everything.filter(id__in=response_ids).values_list("id", "attributes")
-    return {pk: read_attribute(attributes, codebook.trace) for pk, attributes in rows}
+    details = _read_details(response_ids) if codebook.is_conditional else {}
+    return {pk: codebook.list_applying(each.read) for pk, each in details.items()}
 
 
 def has_text(study: Study, prefix: str = "") -> Q:
     """Matches responses that give a rater something to read."""
     empty = Q((f"{prefix}item__turns", []) if study.codebook.subject == "prompt" else (f"{prefix}text", ""))
+    if study.codebook.primary.derived:  # there is nothing to code but the item's criteria
+        empty |= Q((f"{prefix}item__rubric", []))
     return Q((f"{prefix}failure", "")) & ~empty
 
 

@@ -13,6 +13,7 @@ _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _WORD_BREAK = re.compile(r"[\s_.\-\u2010-\u2015]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # A decimal comma needs a fraction after it: 1,0 and 1,000 may be a list and a thousand.
 _NUMBER = re.compile(r"([-+−–]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*)|,([1-9][0-9]?|0[1-9]))?")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 _WHOLE = re.compile(r"(?:\+|(-))?(0|[1-9][0-9]*)(?:\.0+)?")
 
 
@@ -39,6 +40,11 @@ def fold_label(text: str) -> str:
     sign, whole, fraction = number[1], number[2].lstrip("0") or "0", (number[3] or number[4] or "").rstrip("0")
     size = f"{whole}.{fraction}" if fraction else whole
     return size if sign in ("", "+") or size == "0" else f"-{size}"
+
+
+def read_number(text: str) -> float | None:
+    """A number in any of those spellings, or as a spreadsheet writes a very small one."""
+    return float(folded) if _PLAIN_NUMBER.fullmatch(folded := fold_label(text[:100])) else None
 
 
 def fold_value(text: str) -> str:

@@ -29,6 +29,7 @@ key = "missed"
 gold = ["now"]
 label = ["home", "visit"]
 """
+SCORE = '[[fields]]\nkey = "score"\nscale = "interval"\nrange = [-10, 10]\ntolerance = 3\n'
 SECOND_FIELD = '[[fields]]\nkey = "tone"\nlabels = ["calm", "alarmed"]\n'
 
 

@@ -33,6 +33,12 @@ class ChoiceField(Field):
     def ordinal(self) -> bool:
         return self.scale == "ordinal"
 
+    @cached_property
+    def ranks(self) -> tuple[int, ...]:
+        """Each outcome's place on the scale, or -1: no answer has none, nor has a label that is off the scale."""
+        placed = {label.code: rank for rank, label in enumerate(x for x in self.labels if not x.off_scale)}
+        return tuple(placed.get(code, -1) for code in self.outcomes)
+
     def match_json(self, given: object) -> str | None:
         """A server that does not enforce the schema lets a model write `true` or `3.0` without quotes."""
         if isinstance(given, bool):
@@ -78,21 +84,19 @@ class ChoiceField(Field):
         return len(self.labels)
 
     def distance(self, first: "NDArray[Any]", second: "NDArray[Any]") -> "NDArray[Any]":
-        """On an ordinal scale, the share of it that lies between them. No answer has no place on the scale."""
-        on_scale = (first != self.no_answer) & (second != self.no_answer) & self.ordinal
-        distance: NDArray[Any] = on_scale * abs(first - second) / (len(self.labels) - 1) + ~on_scale * (first != second)
-        return distance
+        """On an ordinal scale, the share of it that lies between them. What is off the scale is far from all."""
+        import numpy as np
+
+        a, b = (np.take(self.ranks, each.astype(int), mode="clip") for each in (first, second))
+        return np.asarray(np.where((a >= 0) & (b >= 0) & self.ordinal, abs(a - b) / max(self.ranks), first != second))
 
     def describe_gap(self, lowest: Any, highest: Any) -> str:
-        steps = int(highest - lowest) if self.ordinal and highest != self.no_answer else 0
+        low, high = self.ranks[int(lowest)], self.ranks[int(highest)]
+        steps = high - low if self.ordinal and min(low, high) >= 0 else 0
         return f"{steps} step{'s' * (steps > 1)} apart" if steps else ""
 
     def build_json_schema(self) -> dict[str, Any]:
         return {"type": "string", "enum": list(self.outcomes)}
-
-    @property
-    def reply_format(self) -> str:
-        return "one of that field's codes, exactly as written above"
 
 
 def as_choice(field: Field) -> ChoiceField:

@@ -22,13 +22,13 @@ NO_ANSWER = "NO_ANSWER"
 MET, NOT_MET = "met", "not met"
 
 
-def _whole_number_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+def _number_as_text(value: Any) -> Any:
+    return str(value) if type(value) in (int, float) else value
 
 
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$")]
 Code = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), BeforeValidator(_whole_number_as_text)
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), BeforeValidator(_number_as_text)
 ]
 Codes = Annotated[
     tuple[Code, ...],
@@ -62,11 +62,13 @@ class Label(Part):
     name: str = ""
     definition: str = ""
     aliases: tuple[Code, ...] = ()
+    off_scale: bool = False
+    """A real label with no place on an ordinal scale, such as "Deferred"."""
 
     @model_validator(mode="before")
     @classmethod
     def _accept_plain_code(cls, value: Any) -> Any:
-        return {"code": value} if isinstance(value, str | int) else value
+        return {"code": value} if isinstance(value, str | int | float) else value
 
     @property
     def title(self) -> str:
@@ -103,6 +105,10 @@ class Field(Named):
 
     dtype: ClassVar[str] = "int16"
     """NumPy's name for the type of its values."""
+    averages: ClassVar[bool] = False
+    """Its final value is a mean, which none of the coders may have given."""
+    derived: ClassVar[bool] = False
+    """No one codes it: the ledger makes its values from other fields'."""
 
     @classmethod
     @abstractmethod
@@ -114,6 +120,9 @@ class Field(Named):
         codes = [label.code for label in self.labels]
         refuse_repeats("label", codes)
         _ = self._spellings
+        placed = [label for label in self.labels if not label.off_scale]
+        if len(placed) < len(codes) and (self.scale != "ordinal" or len(placed) < 2):
+            raise ValueError("`off_scale` is for a label of an ordinal field, beside two or more that are on the scale")
         if (self.weight is not None or self.critical) and (not self.weight or set(codes) != {MET, NOT_MET}):
             raise ValueError(f"a criterion has a weight other than 0, and the labels {MET!r} and {NOT_MET!r}")
         return self
@@ -162,7 +171,16 @@ class Field(Named):
     def require(self, text: str) -> str:
         if code := self.match(text):
             return code
-        raise Refusal(f"{text[:80]!r} is not a label of {self.key!r}. {self.suggest(text[:200])}")
+        what = "on the scale" if self.averages else "a label"
+        raise Refusal(f"{text[:80]!r} is not {what} of {self.key!r}. {self.suggest(text[:200])}")
+
+    @property
+    def for_decisions(self) -> "Field":
+        """The field as an adjudicator answers it."""
+        return self
+
+    def differs(self, code: str, other: str) -> bool:
+        return code != other
 
     def parse_gold(self, text: str) -> list[str]:
         """The codes that a cell of gold accepts."""
@@ -171,7 +189,7 @@ class Field(Named):
         return accepted
 
     def _match_gold(self, text: str) -> list[str]:
-        return [self.require(text)]
+        raise Refusal(f"Gold is one label out of a list, and the scored field, {self.key!r}, is not one. Leave it out.")
 
     def title_of(self, code: str) -> str:
         return self._titles.get(code, code)
@@ -227,6 +245,6 @@ class Field(Named):
         return [f'- "{label.code}"{name}: {label.definition.strip()}'.removesuffix(": ") for label, name in named]
 
     @property
-    @abstractmethod
     def reply_format(self) -> str:
         """How a mapper must write its answer."""
+        return "one of that field's codes, exactly as written above"

@@ -65,6 +65,10 @@ class Rule(Part):
         return f"{spell(self.then, 'must be', ' and ')} {'exactly ' * self.exactly}when {condition}."
 
 
+class Grouped(ChoiceField):
+    derived = True
+
+
 class Grouping(Part):
     """A coarser view of one field. No one codes it: its labels follow from that field's."""
 
@@ -85,7 +89,7 @@ class Grouping(Part):
         self.as_field()
 
     def as_field(self) -> ChoiceField:
-        return ChoiceField(key=self.key, name=self.name, labels=tuple(Label(code=name) for name in self.groups))
+        return Grouped(key=self.key, name=self.name, labels=tuple(Label(code=name) for name in self.groups))
 
     def positions(self, field: Field) -> list[int]:
         """For each of the field's outcomes, its position in the outcomes of `as_field()`."""

@@ -1,11 +1,11 @@
-"""The figures that a codebook defines: rates against gold, and measures over criteria or responses' attributes."""
+"""The figures that a codebook defines: rates, and measures over criteria or responses' attributes."""
 
 from typing import Literal, Self
 
 import pydantic
 from pydantic import model_validator
 
-from annotation.codebook.fields import Code, Named, Part
+from annotation.codebook.fields import Code, Key, Named, Part
 
 Kind = Literal[
     "rubric_score", "rubric_pass", "trap_adjusted_accuracy", "trap_gap", "overlap", "ratio", "mean", "calibration"
@@ -26,22 +26,25 @@ class Pair(Part):
 class Rate(Named):
     """Of the responses whose gold is in `gold`, the share labelled one of `label`.
 
+    Without `gold`, of all responses, and then `field` may name another than the scored one.
     With `pairs`: of those whose gold is in any pair, the share with a label that is paired with their gold.
     """
 
     gold: tuple[Code, ...] = pydantic.Field((), min_length=1)
     label: tuple[Code, ...] = pydantic.Field((), min_length=1)
     pairs: tuple[Pair, ...] = ()
+    field: Key | None = None
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
-        if (self.gold or self.label) if self.pairs else not (self.gold and self.label):
-            raise ValueError("a rate takes both `gold` and `label`, or else `pairs` of them")
+        if (self.gold or self.label) if self.pairs else not self.label:
+            raise ValueError("a rate takes `label`, with or without `gold`, or else `pairs` of them")
         return self
 
     @property
     def all_pairs(self) -> tuple[Pair, ...]:
-        return self.pairs or (Pair(gold=self.gold, label=self.label),)
+        """Empty where it needs no gold."""
+        return (Pair(gold=self.gold, label=self.label),) if self.gold else self.pairs
 
 
 class Measure(Named):

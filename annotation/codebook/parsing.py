@@ -16,7 +16,7 @@ from annotation.codebook.fields import Label, Part
 from annotation.codebook.json_schema import convert_schema
 from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure, Rate
-from annotation.codebook.schema import KINDS, Codebook
+from annotation.codebook.schema import KINDS, Codebook, Panel
 from annotation.encoding import decode_text
 from annotation.errors import Refusal, suggest
 
@@ -30,7 +30,7 @@ _TOKEN = re.compile(
     rf"|{_PART}(?P<long_key>(?:[ \t]*+\.[ \t]*+{_PART}){{{_MOST_DOTS + 1}}})?"
 )
 _ODD_SPACE = re.compile(rf"{_TOKEN.pattern}|(?P<space>[\xa0\u2000-\u200b\u202f\u3000\ufeff])")
-_PARTS: list[type[Part]] = [Codebook, *KINDS, Label, Rate, Measure, Rule, Grouping]
+_PARTS: list[type[Part]] = [Codebook, *KINDS, Label, Rate, Measure, Rule, Grouping, Panel]
 _KEYS = sorted({"criteria", *(key for part in _PARTS for key in part.model_fields)})
 _WORDS = {
     "missing": "this key is required",

@@ -22,6 +22,13 @@ class Votes:
     def of(self, row: int) -> NDArray[Any]:
         return self.values[slice(*self.rows.searchsorted([row, row + 1]))]
 
+    def keep(self, kept: NDArray[np.bool_]) -> "Votes":
+        return Votes(self.rows[kept], self.values[kept], self.size)
+
+    def find_mean(self) -> NDArray[np.float64]:
+        """0 where a response has none."""
+        return np.bincount(self.rows, self.values, self.size) / np.maximum(self.counts, 1)
+
     def find_range(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each response's lowest and highest value; 0 where it has none."""
         lowest, highest = np.zeros((2, self.size), self.values.dtype)

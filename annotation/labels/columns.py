@@ -16,6 +16,9 @@ from annotation.storage.bulk import raw_batches
 
 Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+MISSING = -1
+FAILED = -2
+"""In an array of labels: a mapper tried, and gave none."""
 
 
 def locate(known: Positions, wanted: Positions) -> Positions:

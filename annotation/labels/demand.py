@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from annotation.codebook import Codebook
 from annotation.codebook.pooling import Pooling
 from annotation.labels.columns import Mask, Positions, load_columns
 from annotation.labels.ratings import CurrentRatings
@@ -49,12 +50,13 @@ class Demand:
     """It is short of ratings, and no one is left to give them."""
 
 
-def differs(values: Mapping[str, str], mapped: Mapping[str, str], keys: Collection[str]) -> bool:
+def differs(values: Mapping[str, str], mapped: Mapping[str, str | None], keys: Collection[str], book: Codebook) -> bool:
     """Whether a coder's answer differs from the mapper's in any of these fields, or the mapper labelled none.
 
     A field that is not the mapper's job is left to the random share.
     """
-    return not mapped or any(code != mapped.get(key, code) for key, code in values.items() if key in keys)
+    pairs = ((key, code, mapped.get(key, code)) for key, code in values.items() if key in keys)
+    return not mapped or any(code != other and book.field(key).differs(code, other or "") for key, code, other in pairs)
 
 
 def load_requests(
@@ -81,7 +83,7 @@ def load_requests(
                 expected[row] = {key: code for key, code in json.loads(mapped).items() if key in keys_of(version)}
                 unmapped[row] = not any(expected[row].values())
         for pk, row, version, values in ratings.list_answers(coders, picked) if round.confirm else ():
-            if differs(values, expected[row], keys_of(version)):
+            if differs(values, expected[row], keys_of(version), pooling.codebook):
                 contested[row] = True
                 differing.append(pk)
         asked = np.where(marked | unmapped | contested if round.share else picked, round.coders, picked)

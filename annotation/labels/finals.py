@@ -1,5 +1,6 @@
 """The rule that turns coders' labels and decisions into final labels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 
 from annotation.codebook import Field, Rule
 from annotation.codebook.votes import Votes
-from annotation.labels.columns import Mask, Positions
+from annotation.labels.columns import MISSING, Mask, Positions
 from annotation.labels.demand import Demand
-from annotation.labels.ratings import MISSING, Labels
+from annotation.labels.ratings import Labels
 
 
 class State(IntEnum):
@@ -25,6 +26,7 @@ class State(IntEnum):
     MAJORITY = 5
     SINGLE_CODER = 6
     NO_RESPONSE = 7
+    MEAN = 8
 
     @property
     def words(self) -> str:
@@ -69,10 +71,15 @@ class Finals:
             spread(self.decision_ids, self.rows, size),
         )
 
-    def grouped(self, field: Field, positions: list[int]) -> "Finals":
-        """A grouping's: it is settled when its field is."""
-        given = Votes(self.given.rows, regroup(self.given.values, positions), len(self.rows))
-        return replace(self, field=field, labels=regroup(self.labels, positions), given=given)
+    def keep(self, kept: Mask) -> "Finals":
+        """Without the votes."""
+        none = Votes(np.empty(0, np.int64), self.labels[:0], int(kept.sum()))
+        return Finals(self.field, self.rows[kept], self.labels[kept], self.states[kept], none, self.decision_ids[kept])
+
+    def converted(self, field: Field, convert: Callable[[Labels], Labels]) -> "Finals":
+        """Of a field that is derived from this one, and is settled when it is."""
+        given = Votes(self.given.rows, convert(self.given.values), len(self.rows))
+        return replace(self, field=field, labels=convert(self.labels), given=given)
 
     def reopen(self, rows: Positions) -> "Finals":
         """Fields settle one by one, so together they can break a rule. Then all but the decided ones are disputed."""
@@ -104,12 +111,31 @@ def settle(
     states[enough | demand.stranded[rows]] = State.DISPUTED
     states[enough & demand.majority[rows] & (2 * agreeing > count)] = State.MAJORITY
     states[enough & (agreeing == count)] = State.UNANIMOUS
+    if field.averages:
+        varied = np.not_equal(*votes.find_range()) & (values != field.no_answer)
+        states[varied & (states > State.DECISION.value)] = State.MEAN
     states[enough & (count == 1)] = State.SINGLE_CODER
     states[failed] = State.NO_RESPONSE
     states[decided >= 0] = State.DECISION
     labels = np.where(states > State.DECISION.value, values, decided)
     labels[states == State.NO_RESPONSE.value] = field.no_answer
     return Finals(field, rows, labels, states, votes, decision_ids)
+
+
+def settle_together(
+    field: Field, rows: Positions, labels: Labels, given: Votes, parts: Sequence[Finals], failed: Mask
+) -> Finals:
+    """Of a field that is derived from `parts`. It stands where the least settled of them does."""
+    states, decision_ids = np.full(len(rows), State.SINGLE_CODER, np.int8), np.full(len(rows), -1)
+    by_majority = np.zeros(len(rows), bool)
+    for part in parts:
+        places = rows.searchsorted(part.rows)
+        states[places] = np.minimum(states[places], part.states)
+        decision_ids[places] = np.maximum(decision_ids[places], part.decision_ids)
+        by_majority[places] |= part.states == State.MAJORITY.value
+    states[by_majority & (states > State.DECISION.value)] = State.MAJORITY
+    states[failed], labels[failed] = State.NO_RESPONSE, field.no_answer
+    return Finals(field, rows, labels, states, given, decision_ids)
 
 
 def find_breaches(rule: Rule, fields: list[Field], labels: list[Labels]) -> Mask:

@@ -1,21 +1,24 @@
 """The one reader of a study's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annotation.codebook import Field, Rule
+from annotation.codebook import Field, RubricScore, Rule
+from annotation.codebook.multiple import LabelGiven
 from annotation.codebook.pooling import Pooling
+from annotation.codebook.rubric import is_composite
 from annotation.codebook.votes import Votes
 from annotation.errors import NotFound
-from annotation.labels.columns import Mask, Positions, locate
+from annotation.labels.columns import FAILED, MISSING, Mask, Positions, locate
+from annotation.labels.criteria import Criteria
 from annotation.labels.demand import load_demand, load_requests
-from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, spread
-from annotation.labels.ratings import FAILED, MISSING, CurrentDecisions, CurrentRatings, Labels
+from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, settle_together, spread
+from annotation.labels.ratings import CurrentDecisions, CurrentRatings, Labels
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
 from annotation.names import FINAL, list_raters, pick_rater, pick_round, title_rater
@@ -83,6 +86,10 @@ class Ledger:
         draft: CodebookVersion | None = None,
     ) -> None:
         self.study = study
+        self._finals: dict[str, Finals] = {}
+        self._settled: dict[str, Finals] = {}
+        self._breaches: dict[int, Positions] = {}
+        self._parts: dict[tuple[object, ...], list[NDArray[Any]]] = {}
         scope: dict[str, object] = {} if only is None else {"response_id__in": list(only) or [0]}
         with read_snapshot():
             self._versions = list(study.versions.order_by("number"))
@@ -91,7 +98,7 @@ class Ledger:
             self.version = draft or self._versions[(version or 0) - 1]
             self.codebook = self.version.codebook
             self.pooling = Pooling(self._versions, self.version)
-            self.responses = Responses(study, None if only is None else list(only) or [0])
+            self.responses = Responses(study, None if only is None else list(only) or [0], self.codebook)
             self.raters = list_raters(study)
             self.rounds = list(study.rounds.order_by("id"))
             ratings = Rating.objects.filter(**(scope or {"rater__study": study}))
@@ -101,9 +108,6 @@ class Ledger:
                 self.rounds, self.responses, self._ratings, self._coder_ids, self.pooling, scope
             )
             self.demand = load_demand(study, self.requests.values(), self.responses, self.list_rated(), scope)
-        self._finals: dict[str, Finals] = {}
-        self._settled: dict[str, Finals] = {}
-        self._breaches: dict[int, Positions] = {}
 
     @cached_property
     def coders(self) -> list[Rater]:
@@ -114,6 +118,10 @@ class Ledger:
     @property
     def mappers(self) -> list[Rater]:
         return [rater for rater in self.raters if rater.kind == Rater.Kind.MAPPER]
+
+    @property
+    def criteria(self) -> Criteria:
+        return self.responses.criteria
 
     def title(self, rater: Rater) -> str:
         return title_rater(self.raters, rater)
@@ -149,7 +157,7 @@ class Ledger:
 
     def list_rated(self) -> tuple[Positions, Positions]:
         """The ids of coders, and of the responses where their answer covers every field that applies."""
-        found, values = self._read(self.codebook.primary, self._coder_ids)
+        found, values = self._read(self.codebook.fields[0], self._coder_ids)
         found = found[self._ratings.whole[found] & (values >= 0)]
         return self._ratings.raters[found], self.responses.ids[self._ratings.rows[found]]
 
@@ -158,9 +166,10 @@ class Ledger:
 
     def sparse_finals(self, field: Field) -> Finals:
         """Of the responses that the field applies to."""
-        if grouping := self.codebook.grouping(field.key):
-            coded = self.codebook.field(grouping.field)
-            return self.sparse_finals(coded).grouped(field, grouping.positions(coded))
+        if source := self._find_source(field):
+            return self.sparse_finals(source[0]).converted(field, source[1])
+        if is_composite(field):
+            return self._settle_composite(field)
         if field.key not in self._finals:
             finals = self._settle(field)
             for rule in self.codebook.rules:
@@ -191,7 +200,7 @@ class Ledger:
         """Ratings left out because they were made with other label codes."""
         field = self._find_coded(field)
         # A further field takes nothing from the ratings that came before it.
-        further = field.key != self.codebook.primary.key
+        further = field.key != self.codebook.fields[0].key
         before = [v.pk for v in self._versions if further and not v.codebook.find_field(field.key)]
         versions = self.pooling.versions(field) + before
         if len(versions) == len(self._versions):
@@ -221,10 +230,11 @@ class Ledger:
 
     def _read(self, field: Field, raters: Positions, versions: list[int] | None = None) -> tuple[Positions, Labels]:
         """Which current ratings have a label or a failure that counts for the field, and its value."""
-        if grouping := self.codebook.grouping(field.key):
-            coded = self.codebook.field(grouping.field)
-            found, values = self._read(coded, raters, versions)
-            return found, regroup(values, grouping.positions(coded))
+        if source := self._find_source(field):
+            found, values = self._read(source[0], raters, versions)
+            return found, source[1](values)
+        if is_composite(field):
+            return self._read_composite(field, raters)
         found, values = self._ratings.read(field, raters, versions or self.pooling.versions(field))
         if not field.only:
             return found, values
@@ -239,6 +249,47 @@ class Ledger:
             decisions = self._decisions.read(field, rows, self.pooling.versions(field))
             self._settled[field.key] = settle(field, rows, votes, decisions, self.demand, self.responses.failed)
         return self._settled[field.key]
+
+    def _list_parts(self, field: Field) -> list[Field]:
+        """Those that a composite field is derived from, as `Criteria.combine` numbers them."""
+        return [*self.codebook.criteria, *([] if isinstance(field, RubricScore) else [self.codebook.primary])]
+
+    def _stack_parts(
+        self, field: Field, read: Callable[[Field], tuple[NDArray[Any], ...]], *key: object
+    ) -> list[NDArray[Any]]:
+        """Kept, since a rubric's score for each tag reads the same grades."""
+        if (key := (len(parts := self._list_parts(field)), *key)) not in self._parts:
+            self._parts[key] = _stack(list(map(read, parts)), 3)
+        return self._parts[key]
+
+    def _read_composite(self, field: Field, raters: Positions) -> tuple[Positions, Labels]:
+        fields, found, values, *_ = self._stack_parts(field, partial(self._read, raters=raters), raters.tobytes())
+        ratings, answers = np.unique(found, return_inverse=True)
+        values = self.criteria.combine(field, self._ratings.rows[found], fields, values, answers)
+        kept = (values != MISSING) & self.responses.applies(field)[self._ratings.rows[ratings]]
+        return ratings[kept], values[kept]
+
+    def _mix_composite(self, sources: list[Rater | None], field: Field) -> tuple[Positions, Positions, Labels]:
+        """Each grade is from the first source that has it. The whole is put down to the last source that it needed."""
+        fields, rows, origins, values = self._stack_parts(field, partial(self._mix, sources), "mix", *sources)
+        every, answers = np.unique(rows, return_inverse=True)
+        labels, last = self.criteria.combine(field, rows, fields, values, answers), np.full(len(every), -1)
+        np.maximum.at(last, answers, origins)
+        labels[self.responses.failed[every]] = field.no_answer
+        kept = self.responses.applies(field)[every]
+        return every[kept], np.where(labels >= 0, last, -1)[kept], labels[kept]
+
+    def _settle_composite(self, field: Field) -> Finals:
+        if (key := f"#{field.key}#{getattr(field, 'tag', '')}") not in self._finals:
+            (rows, _, labels), criteria = self._mix_composite([None], field), self.criteria
+            found, values = self._read_composite(field, self._coder_ids)
+            given = Votes(rows.searchsorted(self._ratings.rows[found[values >= 0]]), values[values >= 0], len(rows))
+            counted, applies, parts = np.append(criteria.weigh(field) != 0, True), self.responses.applies(field), []
+            for index, part in enumerate(map(self.sparse_finals, self._list_parts(field))):
+                if len(part.rows):
+                    parts.append(part.keep(counted[criteria.locate(part.rows, np.array(index))] & applies[part.rows]))
+            self._finals[key] = settle_together(field, rows, labels, given, parts, self.responses.failed[rows])
+        return self._finals[key]
 
     def _find_breaches(self, rule: Rule) -> Positions:
         """The rows whose fields, each settled by itself, break the rule."""
@@ -255,6 +306,8 @@ class Ledger:
 
     def _mix(self, sources: list[Rater | None], field: Field) -> tuple[Positions, Positions, Labels]:
         """The rows that the field applies to, and for each the first source to label it, and that label."""
+        if is_composite(field):
+            return self._mix_composite(sources, field)
         rows = self.responses.select(self._find_coded(field).only)
         labels, origins = np.full(len(rows), MISSING, field.dtype), np.full(len(rows), -1, np.int64)
         for index, rater in enumerate(sources):
@@ -280,8 +333,20 @@ class Ledger:
             states[finals.rows, finals.states] = True
         return states
 
+    def _find_source(self, field: Field) -> tuple[Field, Callable[[Labels], Labels]] | None:
+        """Of a field that is derived from one other: that one, and how its values convert."""
+        if isinstance(field, LabelGiven):
+            return field.of, field.convert
+        if grouping := self.codebook.grouping(field.key):
+            coded = self.codebook.field(grouping.field)
+            return coded, partial(regroup, positions=grouping.positions(coded))
+        return None
+
     def _find_coded(self, field: Field) -> Field:
-        return self.codebook.field(grouping.field) if (grouping := self.codebook.grouping(field.key)) else field
+        """The field that people code for it. For a composite, one of them."""
+        if is_composite(field):
+            return self._list_parts(field)[0 if isinstance(field, RubricScore) else -1]
+        return source[0] if (source := self._find_source(field)) else field
 
     def _find_whole(self, version: int) -> Mask:
         whole = np.ones(len(self.responses), bool)

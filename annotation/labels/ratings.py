@@ -15,15 +15,14 @@ from django.db.models.lookups import In, Regex
 from numpy.typing import NDArray
 
 from annotation.codebook import Field
-from annotation.labels.columns import Index, Mask, Positions, load_columns, locate
+from annotation.codebook.rubric import POSITION
+from annotation.labels.columns import FAILED, MISSING, Index, Mask, Positions, load_columns, locate
 from annotation.labels.responses import Responses
 from annotation.matching import fold_name, fold_value, is_whole_number
 from annotation.models import Decision, Rating, Response, Standing, Study
 
 Labels = NDArray[Any]
-"""Values as their field encodes them, or one of the two below."""
-MISSING = -1
-FAILED = -2
+"""Values as their field encodes them, or MISSING, or FAILED."""
 _SET_ASIDE, _IN_PART, _WHOLE = range(3)
 _WITHDRAWAL = Q(values={})
 
@@ -182,7 +181,10 @@ def _match_any(study: Study, conditions: list[dict[str, tuple[str, ...]]]) -> Q:
     imported = sorted({name for file in files for name in file.get("attributes", ())})
     matches = Q()
     for only in conditions:
-        matches |= Q(*(_match_values(_read_attribute(name, imported), values) for name, values in only.items()))
+        if POSITION in only:
+            matches |= Q((f"item__rubric__{int(only[POSITION][0]) - 1}__isnull", False))
+        else:
+            matches |= Q(*(_match_values(_read_attribute(name, imported), values) for name, values in only.items()))
     return matches
 
 

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 from django.db.models import Case, Q, QuerySet, When
 from numpy.typing import NDArray
 
-from annotation.codebook import Field, as_choice
+from annotation.codebook import ChoiceField, Codebook, Field
+from annotation.codebook.rubric import EXAMPLE_TAGS, POSITION, Criterion, is_composite
 from annotation.errors import NotFound, suggest
 from annotation.labels.columns import Column, Mask, Positions, load_columns, locate
+from annotation.labels.criteria import Criteria
 from annotation.matching import find_spelling, fold_name, fold_value
 from annotation.models import Item, Response, Study
 from annotation.models.data import read_attribute
@@ -44,7 +46,8 @@ class Gold:
 class Responses:
     """Row i of every array is one response, in id order."""
 
-    def __init__(self, study: Study, only: Sequence[int] | None = None) -> None:
+    def __init__(self, study: Study, only: Sequence[int] | None = None, codebook: Codebook | None = None) -> None:
+        self._codebook = codebook or study.codebook
         self._responses = Response.objects.filter(study=study).order_by("id")
         self._items = Item.objects.filter(study=study).order_by("id")
         if only is not None:
@@ -86,7 +89,9 @@ class Responses:
         return mask
 
     def read_gold(self, field: Field) -> Gold:
-        choice = as_choice(field)
+        """Only one label out of a list can be gold."""
+        if not isinstance(choice := field, ChoiceField):
+            return Gold(np.zeros((1, 1), bool), np.zeros(len(self), np.int64))
         sets = np.zeros((len(self._golds.names), len(choice.outcomes)), bool)
         for index, text in enumerate(self._golds.names):
             for code in filter(None, map(choice.match, json.loads(text))):
@@ -101,13 +106,34 @@ class Responses:
         return self._applying[key]
 
     def _find_values(self, name: str, values: Iterable[str]) -> Positions:
+        if name == POSITION:
+            return np.flatnonzero(self._rubric_sizes >= min(map(int, values)))
         column, spellings = self._attribute(name), self._spellings[name]
         return column.find(spellings.get(fold_value(value), value) for value in values)
 
+    @cached_property
+    def _rubrics(self) -> list[list[Criterion]]:
+        """Of each item."""
+        given = self._items.values_list("id", "rubric").iterator(2000) if self._codebook.rubric else ()
+        rubrics = dict(given)
+        return [rubrics.get(pk, []) for pk in self._item_ids.tolist()]
+
+    @cached_property
+    def _rubric_sizes(self) -> Positions:
+        return np.array(list(map(len, self._rubrics)), np.int64)[self._item_rows]
+
+    @cached_property
+    def criteria(self) -> Criteria:
+        tags = partial(self._attribute, EXAMPLE_TAGS)
+        return Criteria(self._codebook, self.select, self._rubrics, self._item_rows, tags)
+
+    def rows_with(self, field: Field) -> Positions:
+        """Those that the field is coded, or derived, for."""
+        return self.criteria.select(field) if is_composite(field) else self.select(field.only)
+
     def applies(self, field: Field) -> Mask:
-        """The responses that the field is coded for."""
         applies = np.zeros(len(self), bool)
-        applies[self.select(field.only)] = True
+        applies[self.rows_with(field)] = True
         return applies
 
     def column(self, name: str) -> Column:

@@ -80,6 +80,9 @@ class Item(Importable):
     gold = models.JSONField(default=list, help_text="the accepted codes of the scored field")
     attributes = models.JSONField(default=dict)
     turns = models.JSONField(default=list, help_text='the prompt, as [{"role": "user" or "assistant", "text": ...}]')
+    rubric = models.JSONField(
+        default=list, db_default=[], help_text='its own criteria, as [{"criterion": ..., "points": ..., "tags": [...]}]'
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="one_item_a_key")]

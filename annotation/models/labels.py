@@ -57,7 +57,7 @@ class Decision(Importable):
     response = models.ForeignKey(Response, models.CASCADE, related_name="decisions")
     version = models.ForeignKey(CodebookVersion, models.CASCADE, related_name="+")
     field = models.CharField(max_length=64)
-    code = models.CharField(max_length=200)
+    code = models.TextField()
     reason = models.TextField(blank=True)
     adjudicator = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     seen = models.JSONField(null=True, help_text="the coders' codes that it ruled on, sorted; null if imported")

@@ -78,7 +78,9 @@ def stage_response(study: Study, pk: int) -> None:
     answers = {rater: values for rater, values in latest.items() if values}  # a withdrawal has none
     keys, fixed, asked = {field.key for field in study.codebook.fields}, 0, 0
     for coders, overlap, confirm, marked, mapped in read_values(_PICKS, [pk]):
-        contested = confirm and any(differs(values, json.loads(mapped), keys) for values in answers.values())
+        contested = confirm and any(
+            differs(values, json.loads(mapped), keys, study.codebook) for values in answers.values()
+        )
         own = coders if marked or contested or not (overlap or confirm) else 1
         fixed, asked = max(fixed, 1 if confirm else own), max(asked, own)
     _store(_find_changes(slots, set(answers), fixed, asked))

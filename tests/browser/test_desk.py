@@ -7,6 +7,7 @@ from annotation.models import Rating, Release
 from tests.browser.chromium import PASSWORD, wait_out_pause
 from tests.builders import (
     CODEBOOK,
+    SCORE,
     SECOND_FIELD,
     decide,
     make_member,
@@ -15,7 +16,6 @@ from tests.builders import (
     make_round,
     make_study,
 )
-from tests.number_kind import SCORE, register
 
 LONG = (
     "<script>alert(1)</script> <think>hm</think>\n\n![x](http://127.0.0.1:9/x.png)\n\n" + "A long paragraph.\n\n" * 200
@@ -196,7 +196,6 @@ def test_each_response_gets_only_the_fields_that_apply(site, visit):
 
 
 def test_a_kind_of_field_may_take_typed_answers(site, visit, monkeypatch):
-    register(monkeypatch)
     study = make_study(codebook=SCORE)
     (response,) = make_responses(study, 1)
     make_round(study)

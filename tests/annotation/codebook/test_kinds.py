@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.blinding import BlindedView
-from annotation.codebook import as_choice, parse_codebook
+from annotation.codebook import NumberField, as_choice, parse_codebook
 from annotation.errors import Refusal
 from annotation.labels import Ledger, State
 from annotation.models import Rating, Study
@@ -19,12 +19,7 @@ from annotation.workbooks.upload import load_workbook as upload_workbook
 from mapping.mappers.answers import BadAnswer, build_response_format, read_answer
 from mapping.mappers.prompts import DEFAULT_TEMPLATE, Prompter
 from tests import builders as b
-from tests.number_kind import SCORE, NumberField, register
-
-
-@pytest.fixture(autouse=True)
-def _number_kind(monkeypatch):
-    register(monkeypatch)
+from tests.builders import SCORE
 
 
 @pytest.fixture(params=[SCORE, SCORE + b.SECOND_FIELD + 'only = { ward = "a" }'], ids=["alone", "beside a choice"])
@@ -36,8 +31,8 @@ def test_a_codebook_holds_both_kinds():
     codebook = parse_codebook(b.CODEBOOK + SCORE)
     score = codebook.field("score")
     assert (type(score), score.range, as_choice(codebook.primary).codes[0]) == (NumberField, (-10, 10), "home")
-    assert score.parse_gold("7.50") == ["7.5"]
-    with pytest.raises(Refusal, match="fields 2 range: this key is required"):
+    assert score.match("7.50") == "7.5"
+    with pytest.raises(Refusal, match="fields 2: an interval field takes either"):
         parse_codebook(b.CODEBOOK + SCORE.replace("range", "# range"))
     with pytest.raises(Refusal, match="needs a field with one label out of a list, and 'score' is not one"):
         parse_codebook(b.CODEBOOK + SCORE + '[[rules]]\nwhen = { score = "1" }\nthen = { urgency = "now" }')
@@ -52,7 +47,7 @@ def test_answers_are_saved_in_its_spelling_and_settle_by_its_rule(study):
     assert b.code_next(ana, "-2.0").values == {"score": "-2"}
     b.code_next(ben, "-1")
     finals = Ledger(study).finals(study.codebook.primary)
-    assert (finals.code(0), finals.states[0]) == ("-1.5", State.UNANIMOUS)
+    assert (finals.code(0), finals.states[0]) == ("-1.5", State.MEAN)
 
 
 def test_disputes_are_ranked_by_its_distance_and_decided(study):

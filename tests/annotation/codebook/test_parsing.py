@@ -37,7 +37,7 @@ def test_gold_with_slashes():
     [
         ('scale = "ordinal"', "scale = ordinal", "line 7"),
         ("scale =", "scael =", "fields 1 scael: unknown key. Did you mean 'scale'"),
-        ('"ordinal"', '"interval"', "'nominal' or 'ordinal'"),
+        ('"ordinal"', '"interval"', "are numbers, and 'home' is not one"),
         ('code = "visit"', 'code = "HOME"', "'home' appears twice"),
         ('name = "Appointment"', 'name = "Now"', "could mean the label"),
         ('code = "visit"', 'code = "no answer"', "reserved"),

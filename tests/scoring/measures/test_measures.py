@@ -122,7 +122,7 @@ def test_confidences_and_lists_as_people_write_them():
     [
         ('[[measures]]\nkey = "m"\nkind = "overlap"\npart = "a"', "needs `whole`"),
         ('[[measures]]\nkey = "over_commitment"\nkind = "trap_gap"', "appears twice"),
-        ('[[rates]]\nkey = "r"\ngold = ["YES"]', "both `gold` and `label`"),
+        ('[[rates]]\nkey = "r"\ngold = ["YES"]', "a rate takes `label`"),
         ('[[rates]]\nkey = "r"\npairs = [{gold = ["YES"], label = ["NAY"]}]', "no label code 'NAY'"),
     ],
 )
