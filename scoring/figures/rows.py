@@ -50,6 +50,19 @@ METHODS = {
         "The interval for the largest gap between systems is Newcombe's (1998), adjusted for all pairs, from each "
         f"system's Wilson interval, or its Clopper–Pearson interval at an effective sample size under {FEW_TRIALS}."
     ),
+    "mean_error": (
+        "Intervals for a mapper's mean error are t intervals over cases, widened where errors were few, and no shorter "
+        "than the shift from the largest share of cases that could have been missed, were they off by the whole scale."
+    ),
+    "mean_gap": (
+        "The interval for the largest gap between systems in mean signed error combines each system's t interval over "
+        "cases, adjusted for all pairs."
+    ),
+    "order": (
+        "The interval for Kendall's tau-b between two orders of the systems is a percentile interval from 2,000 "
+        "bootstrap resamples of cases. Noise lowers tau, so its upper end was raised to count as discordant only the "
+        "pairs that both sides separated, in opposite directions."
+    ),
     "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
     "second_looks": (
         "Where the first coder matched the mapper, only a random share was coded again, so each change that a second "

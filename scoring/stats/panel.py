@@ -1,16 +1,19 @@
 """A mapper or a coder set against the other coders: the held-out coder and the alternative annotator test."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotation.errors import Refusal
 from scoring.stats.agreement import UNPAIRED, Ratings
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values
 from scoring.stats.bootstrap import Design
-from scoring.stats.bounds import bound_unseen
-from scoring.stats.estimation import Estimate, Observations, estimate
+from scoring.stats.bounds import bound_unseen, count_effective, reach_cases, size_event
+from scoring.stats.estimation import ONE_CASE, Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms, share
 
 EPSILON = 0.2
@@ -19,11 +22,12 @@ FALSE_DISCOVERIES = 0.05
 PASS_MARK = 0.5
 TOO_FEW = f"It needs {MIN_RESPONSES} ratings by one coder, of what the mapper and another coder also labelled."
 NO_CONSENSUS = "It needs a response labelled by the mapper and three coders, where two or more others all agree."
+NO_PEER = "It needs a response with a number from the mapper and from two coders."
 
 
 @dataclass(frozen=True)
 class Paired:
-    """How often each is right, first minus second, and the counts of comparisons that tell them apart."""
+    """How often each is right (or each one's mean), first minus second, and the counts of comparisons that tell them apart."""
 
     first: Estimate
     second: Estimate
@@ -54,6 +58,39 @@ def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> P
     return Paired(ours, theirs, gap, int((apart & first).sum()), int((apart & second).sum()))
 
 
+def estimate_mean(values: Floats, design: Design, bounds: tuple[float, float], span: float, empty: str) -> Estimate:
+    """With Student's interval over cases, widened where few values are not 0.
+
+    It reaches at least as far as the share of cases that could have been missed would move it, were they off by `span`.
+    """
+    if not len(values):
+        return Estimate(None, reason=empty)
+    design = design.cover(len(values))
+    weights, cases = np.ones(len(values)) if design.weights is None else design.weights, np.asarray(design.cases)
+    weights, cases = weights / weights.sum(), number_values(cases)
+    mean, sizes = float(weights @ values), np.bincount(cases, weights)
+    point = Estimate(float(np.clip(mean, *bounds)), n=int((weights > 0).sum()), cases=len(sizes))
+    if len(sizes) < 2:
+        return replace(point, reason=ONE_CASE)
+    influence = np.bincount(cases, weights * (values - mean))
+    usual = float(divide(abs(values).sum(), np.count_nonzero(values), 0))
+    reach = reach_cases(influence @ influence, len(sizes), size_event(influence, usual * (weights @ weights)))
+    reach = max(float(reach), span * float(bound_unseen(count_effective(1, sizes @ sizes) * design.checked)))
+    low, high = np.clip([mean - reach, mean + reach], *bounds).tolist()
+    return replace(point, low=low, high=high, method="mean_error", second_looks=design.signed or None)
+
+
+def compare_means(
+    first: Floats, second: Floats, design: Design, bounds: tuple[float, float], span: float, empty: str
+) -> Paired:
+    """Two raters' values of the same responses, or their errors. The counts are of where each has the smaller."""
+    ours, theirs = (estimate_mean(values, design, bounds, span, empty) for values in (first, second))
+    gaps, width = (first - second).round(9), bounds[1] - bounds[0]
+    real = gaps if design.weights is None else gaps[design.weights > 0]
+    gap = estimate_mean(gaps, design, (-width, width), span, empty)
+    return Paired(ours, theirs, gap, int((real < 0).sum()), int((real > 0).sum()))
+
+
 def _count_others(panel: Ratings, labels: Ints | None = None) -> Ints:
     """For each entry, how many other coders gave its response this label; by default, any label."""
     if labels is None:
@@ -62,7 +99,7 @@ def _count_others(panel: Ratings, labels: Ints | None = None) -> Ints:
     return np.asarray(np.bincount(both[0], minlength=both.size)[both[1]] - (labels == panel.labels))
 
 
-def _keep_shared(panel: Ratings, mapper: Ints) -> Ratings:
+def _keep_shared(panel: Ratings, mapper: NDArray[Any]) -> Ratings:
     """The entries of responses that the mapper and another coder also labelled."""
     return panel.keep((_count_others(panel) > 0) & (mapper[panel.rows] >= 0))
 
@@ -84,6 +121,29 @@ def compare_held_out(panel: Ratings, mapper: Ints, design: Design) -> Paired:
     kinds = np.bincount(panel.rows, 1 / (own + 1)).round()[panel.rows] - (own == 0)
     kept = (_count_others(panel) >= 2) & (kinds == 1)
     return compare_paired(mapped[kept] > 0, own[kept] > 0, design.take(panel.rows[kept]), NO_CONSENSUS)
+
+
+def _measure_misses(panel: Ratings, mapper: Floats) -> tuple[Floats, Floats]:
+    """For each entry, how far the mapper and that coder are from the mean of the response's other coders."""
+    others = (np.bincount(panel.rows, panel.labels)[panel.rows] - panel.labels) / _count_others(panel)
+    return abs(mapper[panel.rows] - others), abs(panel.labels - others)
+
+
+def compare_held_out_numbers(panel: Ratings, mapper: Floats, design: Design, span: float) -> Paired:
+    """The mean absolute error of the mapper (first) and of each coder in turn (second), against the others' mean."""
+    panel = _keep_shared(panel, mapper)
+    return compare_means(*_measure_misses(panel, mapper), design.take(panel.rows), (0, math.inf), span, NO_PEER)
+
+
+def lead_by_matches(panel: Ratings, mapper: NDArray[Any]) -> Ints:
+    """+1 where the coder matches more of the other coders than the mapper does, and -1 where fewer."""
+    return np.asarray(np.sign(_count_others(panel, panel.labels) - _count_others(panel, mapper[panel.rows])))
+
+
+def lead_by_squared_error(panel: Ratings, mapper: NDArray[Any]) -> Ints:
+    """Whoever is nearer the other coders' mean has the smaller squared error against them."""
+    theirs, own = _measure_misses(panel, mapper)
+    return np.asarray(np.sign((theirs - own).round(9)), np.int64)
 
 
 @dataclass(frozen=True)
@@ -109,10 +169,16 @@ class AltTest:
         return (self.winning_rate.value or 0) >= PASS_MARK
 
 
-def run_alt_test(panel: Ratings, mapper: Ints, design: Design, epsilon: float = EPSILON) -> AltTest:
+def run_alt_test(
+    panel: Ratings,
+    mapper: NDArray[Any],
+    design: Design,
+    epsilon: float = EPSILON,
+    find_leads: Callable[[Ratings, NDArray[Any]], Ints] = lead_by_matches,
+) -> AltTest:
     """Calderon, Reichart and Dror (2025).
 
-    For each coder, d is +1 where they match more of the other coders than the mapper does, -1 where fewer.
+    For each coder, d is +1 where they are closer to the other coders than the mapper is, and -1 where further.
     The mapper wins where a one-sided t-test rejects mean(d) >= epsilon, after the Benjamini-Yekutieli correction.
     As published, the tests ignore cases and weights. The advantage's interval does resample cases.
     """
@@ -123,7 +189,7 @@ def run_alt_test(panel: Ratings, mapper: Ints, design: Design, epsilon: float = 
     tested, skipped = np.flatnonzero(sizes >= MIN_RESPONSES), np.flatnonzero((sizes > 0) & (sizes < MIN_RESPONSES))
     if not len(tested):
         return AltTest(Estimate(None, reason=TOO_FEW), Estimate(None, reason=TOO_FEW), (), tuple(skipped.tolist()))
-    leads = np.sign(_count_others(panel, panel.labels) - _count_others(panel, mapper[panel.rows]))
+    leads = find_leads(panel, mapper)
     own = [leads[panel.raters == coder] for coder in tested]
     p = np.array([find_p_value(lead, epsilon) for lead in own])
     contests = tuple(

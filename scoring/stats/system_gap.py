@@ -1,4 +1,4 @@
-"""Whether a mapper's error rate differs between systems."""
+"""Whether a mapper's error rate, or its mean signed error, differs between systems."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -7,7 +7,7 @@ import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
 from scoring.stats.bootstrap import Design
-from scoring.stats.bounds import bound_below
+from scoring.stats.bounds import bound_below, bound_unseen, reach_cases
 
 PERMUTATIONS = 999
 CHUNK = 200_000
@@ -31,7 +31,10 @@ class ErrorRates:
     A unit is all that one system said in one case, since those errors go together.
     """
 
-    def __init__(self, wrong: Bools, systems: Ints, design: Design) -> None:
+    bounds, widest = (0.0, 1.0), 1.0
+    """Of a rate, and of a gap."""
+
+    def __init__(self, wrong: Bools | Floats, systems: Ints, design: Design) -> None:
         design = design.cover(len(wrong))
         self.seed, cases = design.seed, number_values(np.asarray(design.cases))
         weights = np.ones(len(wrong)) if design.weights is None else design.weights
@@ -39,7 +42,7 @@ class ErrorRates:
         units = number_rows([cases, systems])
         self.cases, self.systems = cases[pick_examples(units)], systems[pick_examples(units)]
         self.sizes, self.errors = np.bincount(units, weights), np.bincount(units, weights * wrong)
-        self.rates = np.clip(np.bincount(self.systems, self.errors) / np.bincount(self.systems, self.sizes), 0, 1)
+        self.rates = np.clip(np.bincount(self.systems, self.errors) / np.bincount(self.systems, self.sizes), *self.bounds)
         self.shared = np.bincount(self.cases)[self.cases] > 1
         self._residuals = self.errors - self.rates[self.systems] * self.sizes
         self._most_trials = 1 / np.bincount(systems, weights**2)
@@ -56,7 +59,7 @@ class ErrorRates:
         lows = self.rates[:, None] - upper.rates[None, :] - spread
         pairs = ~np.eye(count, dtype=bool)
         worse, better = divmod(int(np.where(pairs, lows, -np.inf).argmax()), count)
-        return Gap(max(float(lows[worse, better]), 0.0), min(float(-lows[pairs].min()), 1.0), worse, better)
+        return Gap(max(float(lows[worse, better]), 0.0), min(float(-lows[pairs].min()), self.widest), worse, better)
 
     def permute(self) -> float:
         """The p-value of equal error rates, from shuffling the systems' names within each case.
@@ -102,6 +105,24 @@ class ErrorRates:
         table[cases, self.systems[self.shared]] = self._residuals[self.shared]
         deviations = np.sqrt(np.bincount(self.systems, self._residuals**2))
         return np.clip(divide(table.T @ table, np.outer(deviations, deviations), 0), -1, MAX_CORRELATION)
+
+
+class MeanErrors(ErrorRates):
+    """Each system's mean signed error, which stands where the rate does. `span` is the length of the scale."""
+
+    bounds = (-np.inf, np.inf)
+
+    def __init__(self, errors: Floats, systems: Ints, design: Design, span: float) -> None:
+        super().__init__(errors, systems, design)
+        self.span, self.widest = span, max(2 * span, float(np.ptp(errors)))
+
+    def _reach(self, z: float) -> tuple[Floats, Floats]:
+        """Student's, and no less than the cases that could have been missed would bring."""
+        cases, squares = np.bincount(self.systems), np.bincount(self.systems, self._residuals**2)
+        unseen = self.span * bound_unseen(1 / np.bincount(self.systems, self.sizes**2))
+        reach = np.fmax(reach_cases(squares, cases, level=2 * NormalDist().cdf(z) - 1), unseen)
+        reach = np.where(cases > 1, reach, self.widest)
+        return reach, reach
 
 
 def _add_shuffles(totals: Floats, scores: Floats, systems: Ints, rng: np.random.Generator) -> None:
