@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from annotation.codebook import as_choice
 from annotation.errors import Refusal
-from annotation.labels import FAILED, MISSING, Column, Ledger
+from annotation.labels import FAILED, MISSING, Column, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
 from annotation.labels.ledger import SparseLabels
+from annotation.models import Rater
 from annotation.names import pick_mapper
 from annotation.rounds.allocation import MINIMUM, allocate, fill_minimums
+from annotation.rounds.differing import find_differing
+from annotation.rounds.mapper_strata import stratify
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,11 @@ def _find_targets(ledger: Ledger, draw: Draw) -> Mask:
     given = read(draw.failures_of)
     targets[given.rows[given.values == FAILED]] = True
     given = read(draw.disagreement_of)
-    order = np.lexsort((given.fields, given.rows))
+    order = np.lexsort((given.values, given.fields, given.rows))
     order = order[given.values[order] >= 0]
     rows, fields, values = given.rows[order], given.fields[order], given.values[order]
-    targets[rows[1:][(np.diff(rows) == 0) & (np.diff(fields) == 0) & (np.diff(values) != 0)]] = True
+    _, lowest, alike = np.unique(rows * len(ledger.codebook.fields) + fields, return_index=True, return_inverse=True)
+    targets[rows[find_differing(ledger.codebook.fields, fields, values[lowest][alike], values)]] = True
     return targets
 
 
@@ -111,22 +114,35 @@ def _split(columns: list[Column], rows: Positions) -> list[tuple[tuple[str, ...]
     return [(names, rows[inner]) for names, inner in group_rows(*(column.take(rows) for column in columns))]
 
 
+def read_mapper_strata(ledger: Ledger, mapper: Rater) -> tuple[list[Column], Labels]:
+    """What a draw for this mapper divides each system by, and the labels that it goes by.
+
+    They are those of the first field that the mapper labels, as a judge of criteria gives no verdict. Where that field
+    does not apply, the label is 0, since none is lacking.
+    """
+    codebook, responses = ledger.codebook, ledger.responses
+    candidates = (codebook.primary, *codebook.rubric_scores, *codebook.non_criteria)
+    field = next((each for each in candidates if (ledger.labels(mapper, each) != MISSING).any()), codebook.primary)
+    labels, applies = ledger.labels(mapper, field), responses.applies(field)
+    if field is codebook.primary and codebook.takes_gold:
+        gold, names = responses.read_gold(field), responses.gold.names
+        titles = ["gold " + "/".join(map(field.title_of, name.split("/"))) if name else "" for name in names]
+        verdicts = Column(*stratify(field, labels, gold.known, gold.accepts(labels)))
+        return [Column(responses.gold.codes, titles), verdicts], labels
+    numbers, names = stratify(field, labels)
+    strata = Column(np.where(applies, numbers, len(names)), [*names, f"without {field.key}"])
+    return [strata], np.where(applies, labels, 0)
+
+
 def _stratify_by_mapper(ledger: Ledger, name: str, eligible: Mask) -> tuple[list[Column], Mask]:
-    """Gold × whether the mapper's label is gold; without gold, the mapper's label."""
-    scored, responses = as_choice(ledger.codebook.primary), ledger.responses
-    labels = ledger.labels(pick_mapper(ledger.raters, name), scored)
+    """With the responses that it has no label for."""
+    strata, labels = read_mapper_strata(ledger, pick_mapper(ledger.raters, name))
     if 2 * (missing := int((eligible & (labels == MISSING)).sum())) > eligible.sum():
         raise Refusal(
             f"{name} has not labelled {missing:,} of these {eligible.sum():,} responses, which would all go to people. "
             "Run the mapper first, or narrow the round to what it has labelled."
         )
-    gold = responses.read_gold(scored)
-    verdicts = np.where(gold.known, gold.accepts(labels), 2 + np.maximum(labels, 0).astype(np.int64))
-    names = ["mapper differs", "mapper gives gold", *(f"mapper gives {scored.title_of(c)}" for c in scored.outcomes)]
-    titles = [
-        "gold " + "/".join(map(scored.title_of, name.split("/"))) if name else "" for name in responses.gold.names
-    ]
-    return [Column(responses.gold.codes, titles), Column(verdicts, names)], eligible & (labels < 0)
+    return strata, eligible & (labels < 0)
 
 
 def _require_minimums(wanted: int, groups: list[list[Positions]], taken: Mask, per_system: bool) -> None:

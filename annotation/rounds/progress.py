@@ -8,6 +8,7 @@ from django.db.models import Count, Exists, F, Func, IntegerField, OuterRef, Que
 from django.db.models.functions import Length
 
 from annotation.blinding import has_text, warn_of_prompts
+from annotation.codebook import Codebook, NumberField
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.labels.ratings import is_whole
@@ -49,15 +50,26 @@ def describe_coding(round: Round) -> str:
         return "every coder"
     if not round.share:
         return f"{count_of(round.coders, 'coder')} each"
-    where = f"where the first differs from {round.mapper} and " if round.confirm else ""
+    where = f"where the first differs from {round.mapper}{describe_differing(round.study.codebook)} and "
+    where *= bool(round.confirm)
     return f"1 coder each, and {round.coders} {where}on a random {100 * round.share:.3g}%"
+
+
+def describe_differing(codebook: Codebook) -> str:
+    """What it takes to differ from a mapper, to follow those words. Empty where that is any other label."""
+    tolerant = any(isinstance(field, NumberField) and field.tolerance for field in codebook.fields)
+    ways = ["on any criterion"] * bool(codebook.criteria) + ["by more than a number’s tolerance"] * tolerant
+    if ways and any(not field.averages for field in codebook.non_criteria):
+        ways.insert(0, "in a label")
+    return f" ({' or '.join(ways)})" if ways else ""
 
 
 def list_warnings(round: Round) -> list[str]:
     """What will keep coders from finishing the round, or from coding it well."""
     warnings = []
     if unseen := round.picks.exclude(has_text(round.study, "response__")).count():
-        warnings.append(f"{unseen:,} of its responses have no text, and are not shown to coders until it is imported.")
+        lack = "no text or no rubric" if round.study.codebook.primary.derived else "no text"
+        warnings.append(f"{unseen:,} of its responses have {lack}, and are not shown to coders until it is imported.")
     warnings += warn_of_prompts(round.study, Response.objects.filter(picks__round=round))
     if round.purpose == Round.Purpose.PRACTICE and (unanswered := round.picks.filter(answer={}).count()):
         effect = "coders wait" if round.pass_mark else "are not shown"

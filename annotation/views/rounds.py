@@ -11,14 +11,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.access import revealing_page, study_page
 from annotation.blinding import blind
-from annotation.codebook import Codebook
+from annotation.codebook import NONE, Codebook, Field, MultipleField
+from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Pick, Release, Role, Round
 from annotation.names import pick_round
 from annotation.rounds.design import Draw
 from annotation.rounds.practice import Practice, mark_coders, read_solution, set_answer, waive_practice
-from annotation.rounds.progress import describe_coding, list_warnings, measure_rounds
+from annotation.rounds.progress import describe_coding, describe_differing, list_warnings, measure_rounds
 from annotation.rounds.sampling import (
     MAX_CODERS,
     RoundOptions,
@@ -71,6 +72,8 @@ class DrawForm(EditForm):
         if self.subject == "prompt":  # there are no systems
             amount, columns = self.fields["amount"], ["split", "gold"]
             amount.choices, amount.initial = amount.choices[1:], "size"  # type: ignore[attr-defined]
+        if not any(ledger.responses.gold.names):
+            columns.remove("gold")
         columns += ledger.responses.attribute_names
         targets = {f"failures:{name}": f"Where {name} failed" for name in mappers}
         targets |= {
@@ -108,7 +111,7 @@ class RoundForm(DrawForm):
         choices={
             "coding": "Coding: its labels count",
             "tuning": "Improving a mapper’s prompt: audits leave it out",
-            "practice": "Practice: shows the final label after each answer",
+            "practice": "Practice: shows the right answer after each try",
         },
     )
     coders = forms.IntegerField(label="Coders for each {subject}", min_value=1, max_value=MAX_CODERS, initial=2)
@@ -132,6 +135,17 @@ class RoundForm(DrawForm):
     )
     field_order = ["name", "use", "amount", "number", "coders", "rule", "second", "share"]
 
+    def __init__(self, ledger: Ledger, **arguments: Any) -> None:
+        super().__init__(ledger, **arguments)
+        codebook, rule = ledger.codebook, self.fields["rule"]
+        if differing := describe_differing(codebook):
+            self.fields["second"].help_text += f" To confirm, the first coder is compared with the mapper{differing}."
+        if any(field.averages for field in codebook.fields):
+            rule.label = "An answer is final when"
+            rule.help_text = "Numbers are averaged. They agree unless further apart than the field’s tolerance."
+        elif codebook.primary.derived:
+            rule.label = "A criterion’s grade is final when"
+
     def read_options(self) -> RoundOptions:
         data = self.cleaned_data
         mark = data["pass_mark"] and data["pass_mark"] / 100
@@ -145,11 +159,18 @@ class RoundForm(DrawForm):
 
 
 class SolutionForm(EditForm):
-    """One of many on its page. It is bound only if `posted` holds it; `pick` there names one that comes alone."""
+    """One of many on its page. It is bound only if `posted` holds it; `pick` there names one that comes alone.
+
+    `codebook` is narrowed to the response.
+    """
 
     def __init__(self, codebook: Codebook, pick: Pick, posted: QueryDict | None = None) -> None:
         solution, alone = read_solution(pick), posted and posted.get("pick") == str(pick.pk)
-        initial = {f"label:{key}": code for key, code in solution.answer.items()}
+        several = {field.key: field for field in codebook.fields if isinstance(field, MultipleField)}
+        initial = {
+            f"label:{key}": (several[key].split(code) or [NONE]) if key in several else code
+            for key, code in solution.answer.items()
+        }
         super().__init__(
             posted if alone or f"{pick.pk}-stamp" in (posted or ()) else None,
             prefix=None if alone else str(pick.pk),
@@ -157,16 +178,25 @@ class SolutionForm(EditForm):
         )
         self._keys = [field.key for field in codebook.fields]
         for field in codebook.fields:
-            choices = {"": "Any label will do"} | {button.code: button.title for button in field.buttons}
-            self.fields[f"label:{field.key}"] = (
-                forms.CharField(label=field.title, help_text=field.typed, required=False)
-                if field.typed
-                else forms.ChoiceField(label=field.title, choices=choices, required=False)
-            )
+            self.fields[f"label:{field.key}"] = _ask_solution(field.for_decisions)
         self.fields["reason"] = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}))
 
     def read_answer(self) -> dict[str, str]:
-        return {key: self.cleaned_data[f"label:{key}"] for key in self._keys}
+        given = {key: self.cleaned_data[f"label:{key}"] for key in self._keys}
+        return {key: SEPARATOR.join(each) if isinstance(each, list) else each for key, each in given.items()}
+
+
+def _ask_solution(field: Field) -> forms.Field:
+    choices = {button.code: button.title for button in field.buttons}
+    if isinstance(field, MultipleField):
+        choices |= {NONE: field.title_of(NONE)}
+        hint, boxes = "With no box ticked, any answer will do.", forms.CheckboxSelectMultiple
+        return forms.MultipleChoiceField(
+            label=field.title, choices=choices, help_text=hint, widget=boxes, required=False
+        )
+    if field.typed:
+        return forms.CharField(label=field.title, help_text=field.typed, required=False)
+    return forms.ChoiceField(label=field.title, choices={"": "Any label will do"} | choices, required=False)
 
 
 @study_page(Role.LEAD)
@@ -245,19 +275,21 @@ def practice_answers(request: HttpRequest, member: Member, name: str) -> HttpRes
     """One form holds every answer on the page, so that saving one loses no other."""
     study = member.study
     round = get_object_or_404(study.rounds, name=name, purpose=Round.Purpose.PRACTICE)
-    size = min(max(_MOST_INPUTS // (len(study.codebook.fields) + 2), 1), 50)
+    inputs = sum(len(field.buttons) if isinstance(field, MultipleField) else 1 for field in study.codebook.fields)
+    size = min(max(_MOST_INPUTS // (inputs + 2), 1), 50)
     page = Paginator(round.picks.order_by("id"), size).get_page(request.GET.get("page"))
     picks = list(page)
-    forms = [SolutionForm(study.codebook, pick, request.POST) for pick in picks]
+    views = blind(study, [pick.response_id for pick in picks])
+    codebooks = {pk: view.narrow(study.codebook) for pk, view in views.items()}
+    forms = [SolutionForm(codebooks[pick.response_id], pick, request.POST) for pick in picks]
     saved = [_save_solution(member, pick, form) for pick, form in zip(picks, forms, strict=True)]
     if request.method == "POST" and not any(form.errors for form in forms):
         messages.success(request, f"Saved {count_of(sum(saved), 'answer')}." if any(saved) else "Nothing was changed.")
         return redirect(request.get_full_path())
     if held := sum(bool(form.errors) for form in forms):
         messages.error(request, f"Saved {count_of(sum(saved), 'answer')}, and held back {held:,}: see below.")
-    views = blind(study, [pick.response_id for pick in picks])
     rows = [
-        (views[pick.response_id], form if form.errors else SolutionForm(study.codebook, pick))
+        (views[pick.response_id], form if form.errors else SolutionForm(codebooks[pick.response_id], pick))
         for pick, form in zip(picks, forms, strict=True)
     ]
     return render(request, "rounds/answers.html", {"round": round, "rows": rows, "page": page})

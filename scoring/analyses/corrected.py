@@ -14,6 +14,7 @@ from annotation.labels.columns import group_rows
 from annotation.messages import Option
 from annotation.models import Rater, Round
 from annotation.names import FINAL, name_round, pick_mapper
+from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.weights import Sample, find_tuning, read_sample
 from annotation.text import count_of
 from scoring.analyses.scope import Scope, name_raters
@@ -33,6 +34,7 @@ from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, corre
 from scoring.figures.evidence import Evidence, Remedies
 from scoring.figures.rows import Group, Place, Row
 from scoring.figures.scores import list_statistics
+from scoring.stats.arrays import number_rows
 from scoring.stats.correction import CERTAIN, Options
 
 TARGETS = (
@@ -101,6 +103,7 @@ def gather_evidence(
         pending=sample.pending,
         looks=scope.read_looks(field),
         ratings=np.maximum(ledger.demand.coders, 1),
+        by_mapper=number_rows(column.codes for column in read_mapper_strata(ledger, mapper)[0]),
     )
 
 

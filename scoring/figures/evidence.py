@@ -57,11 +57,13 @@ class Evidence:
     looks: SecondLooks | None = None
     ratings: Ints | None = None
     """With `looks`: how many each response was asked to have."""
+    by_mapper: Ints | None = None
+    """The strata that a draw with `--mapper` makes. None where nothing can be drawn."""
 
     def take(self, rows: Ints) -> "Evidence":
         arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored", "pending")
         own = {name: getattr(self, name)[rows] for name in arrays}
-        own["ratings"] = None if self.ratings is None else self.ratings[rows]
+        own |= {name: getattr(self, name)[rows] for name in ("ratings", "by_mapper") if getattr(self, name) is not None}
         return replace(self, gold=self.gold and self.gold.take(rows), looks=self.looks and self.looks.take(rows), **own)
 
     @cached_property
@@ -125,11 +127,8 @@ class Evidence:
         )
 
     def cross_strata(self) -> Ints:
-        """The strata that drawing with `--mapper` would leave: the present ones, by gold and the mapper's verdict."""
-        given = np.maximum(self.mapper, 0)
-        kinds = self.gold.kinds if self.gold else np.full(len(given), OUTSIDE)
-        verdicts = np.where(kinds >= 0, self.gold.accepts(given) if self.gold else 0, 2 + given)
-        crossed = number_rows([self.strata + 1, kinds + 1, verdicts])
+        """The strata that drawing with `--mapper` would leave: the present ones, divided by its own."""
+        crossed = self.strata if self.by_mapper is None else number_rows([self.strata + 1, self.by_mapper])
         return np.where((self.strata == CERTAIN) | (self.mapper < 0), CERTAIN, crossed)
 
     def count_needed(self, within: Bools) -> int:
