@@ -1,16 +1,21 @@
 """Searching a study's responses, and listing one's whole history. For leads only: none of this is blind."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from annotation.chat import join_turns
-from annotation.codebook import Codebook
-from annotation.labels import Ledger, State
+from annotation.codebook import Codebook, Field, NumberField, RubricScore
+from annotation.codebook.number import spell_number
+from annotation.labels import FAILED, Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Rating, Release, Response, Standing
+from annotation.text import join_words
 from mapping.models import Call
+from scoring.display.table import Badge, Cell, Heading, Table, TableColumn, write_value
 
 STATES = {
     "disputed": "Open dispute",
@@ -52,6 +57,46 @@ def _in_state(ledger: Ledger, state: str) -> Mask:
         return ledger.responses.mask_of(flagged.values_list("response_id", flat=True))
     states = ledger.finals(ledger.codebook.primary).states
     return np.asarray(states >= State.DECISION if state == "final" else states == State[state.upper()])
+
+
+def write_answer(field: Field, value: Any) -> str:
+    """For reading, so a mean is rounded. Empty where there is none."""
+    if value < 0:
+        return "Failed" * bool(value == FAILED)
+    if not isinstance(field, NumberField) or value == field.no_answer or field.decode(value) in field.domain:
+        return field.title_of(field.decode(value))
+    number = float(field.decode(value))
+    return write_value(number, "share") if isinstance(field, RubricScore) else spell_number(round(number, 3))
+
+
+def tabulate_grades(ledger: Ledger) -> Table | None:
+    """Each criterion of the ledger's one response, with every rater's grade, and what those add up to."""
+    criteria, codebook = ledger.criteria, ledger.codebook
+    if not criteria.used:
+        return None
+    raters = [*ledger.coders, *ledger.mappers]
+    raters = [raters[index] for index in np.unique(ledger.sparse_labels(criteria.used, raters).raters)]
+
+    def list_answers(field: Field, style: str) -> list[Cell]:
+        finals = ledger.finals(field)
+        final, state = write_answer(field, finals.labels[0]), State(finals.states[0])
+        badge = Badge(state.words, "warn" if state == State.DISPUTED else "") if state != State.UNCODED else None
+        given = [write_answer(field, ledger.labels(rater, field)[0]) for rater in raters]
+        differing = (field.weight and final and each and each != final for each in given)
+        marked = [Cell(each, style="differs" if odd else style) for each, odd in zip(given, differing, strict=True)]
+        return [Cell(final, badge=badge, style="strong"), *marked]
+
+    lines = []
+    for entry, field in enumerate(criteria.used):
+        tags = ", ".join(criteria.distinct[criteria.numbers[entry]]["tags"])
+        name = f"{entry + 1}. " * bool(codebook.rubric) + criteria.name(entry)
+        notes = [tags if codebook.rubric else field.key, "critical" * field.critical]
+        points = f"{criteria.points[entry]:+g}"
+        lines.append([Cell(name, notes=notes, style="criterion"), Cell(points), *list_answers(field, "")])
+    lines += [[Cell(score.title), Cell(), *list_answers(score, "strong")] for score in codebook.rubric_scores]
+    names = [TableColumn(name, "") for name in ("Final", *map(ledger.title, raters))]
+    columns: list[Heading] = ["Criterion", "Points", *names]
+    return Table("Grades of the criteria", columns, lines, style="stacked grades")
 
 
 @dataclass(frozen=True)
@@ -98,9 +143,16 @@ def list_history(ledger: Ledger, response: Response) -> list[HistoryEntry]:
 
 
 def _spell(codebook: Codebook, values: dict[str, str | None]) -> str:
-    several = len(codebook.fields) > 1
-    return "; ".join(
+    """An item's own criteria go by their numbers in the table of grades."""
+    several, graded = len(codebook.fields) > 1, defaultdict(list)
+    parts = [
         (f"{field.key}: " if several else "") + field.title_of(values[field.key] or "Failed")
-        for field in codebook.fields
+        for field in (codebook.non_criteria if codebook.rubric else codebook.fields)
         if field.key in values
-    )
+    ]
+    for number, field in enumerate(codebook.criteria if codebook.rubric else (), 1):
+        if field.key in values:
+            graded[field.title_of(values[field.key] or "Failed").capitalize()].append(str(number))
+    for grade, numbers in sorted(graded.items()):
+        parts.append(f"{grade}: {'criteria' if numbers[1:] else 'criterion'} {join_words(numbers)}")
+    return "; ".join(parts)

@@ -131,6 +131,9 @@ def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
         wanted = "the prompts" if ledger.codebook.subject == "prompt" else "the systems’ responses"
         yield _step(ledger, f"Import {wanted}.", "import", "import", "FILE")
         return
+    if ledger.codebook.primary.derived and not ledger.criteria.used:
+        yield _step(ledger, "Import the items’ rubrics: there are no criteria to grade.", "import", "import", "FILE")
+        return
     rounds = [progress for progress in status.rounds if progress.round.purpose != Round.Purpose.PRACTICE]
     yield from _follow_practice(ledger)
     if status.disputes:

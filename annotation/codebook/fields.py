@@ -105,6 +105,8 @@ class Field(Named):
 
     dtype: ClassVar[str] = "int16"
     """NumPy's name for the type of its values."""
+    noun: ClassVar[str] = "label"
+    """What one of its answers is called, as in "final label"."""
     averages: ClassVar[bool] = False
     """Its final value is a mean, which none of the coders may have given."""
     derived: ClassVar[bool] = False

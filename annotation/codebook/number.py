@@ -32,6 +32,7 @@ class NumberField(Field):
     """Coders who are further apart are in dispute. Without it, they never are."""
 
     dtype = "float64"
+    noun = "value"
     averages = True
 
     @classmethod

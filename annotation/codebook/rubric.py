@@ -58,6 +58,7 @@ class RubricScore(NumberField):
     """As a codebook's measure: no response is below 0, and a failed generation has no score."""
     range: tuple[float, float] = (LOWEST_SCORE, 1.0)
 
+    noun = "score"
     derived = True
 
     @property

@@ -27,6 +27,7 @@ ResponseShape = shape(
     response=str,
     failure=str,
     attributes=dict,
+    rubric=[shape("RubricCriterion", field=str, criterion=str, points=float, tags=list[str])],
     final=dict[str, str | None],
     state=dict[str, str],
 )
@@ -73,21 +74,26 @@ def _describe_responses(study: Study, ids: list[int]) -> list[dict[str, Any]]:
     ledger = Ledger(study, list(map(int, ids)))  # of this page alone, because every field is settled
     ids = ledger.responses.ids.tolist()
     stored = Response.objects.select_related("item").in_bulk(ids)
-    finals = {field.key: ledger.finals(field) for field in ledger.codebook.fields}
-    return [
-        {
+    codebook = ledger.codebook
+    shared = [*(codebook.non_criteria if codebook.rubric else codebook.fields), *codebook.rubric_scores]
+    finals = {field.key: ledger.finals(field) for field in (*shared, *ledger.criteria.used)}
+
+    def describe(row: int, response: Response) -> dict[str, Any]:
+        own = list(zip(codebook.criteria if codebook.rubric else (), response.item.rubric, strict=False))
+        keys = [field.key for field in (*shared, *(field for field, _ in own))]
+        return {
             **_identify(response),
             **{name: getattr(response.item, name) for name in ("case", "split", "gold")},
             "prompt": join_turns(response.item.turns),
             "response": response.text,
             "failure": response.failure,
             "attributes": response.item.attributes | response.attributes,
-            "final": {key: each.code(row) for key, each in finals.items()},
-            "state": {key: State(each.states[row]).name.lower() for key, each in finals.items()},
+            "rubric": [{"field": field.key, **criterion} for field, criterion in own],
+            "final": {key: finals[key].code(row) for key in keys},
+            "state": {key: State(finals[key].states[row]).name.lower() for key in keys},
         }
-        for row, pk in enumerate(ids)
-        if (response := stored.get(pk))
-    ]
+
+    return [describe(row, stored[pk]) for row, pk in enumerate(ids) if pk in stored]
 
 
 def _describe_ratings(study: Study, ratings: list[Rating]) -> list[dict[str, Any]]:
@@ -109,7 +115,10 @@ def _describe_ratings(study: Study, ratings: list[Rating]) -> list[dict[str, Any
 
 @operation(Role.LEAD, query=_RESPONSE_FILTERS, rows=ResponseShape, revealing=True)
 def list_responses(call: ApiCall) -> Any:
-    """List responses, with their systems, gold and final labels."""
+    """List responses, with their systems, gold and final labels.
+
+    Each criterion of the item's `rubric` names the `field` that grades it. A rubric's score is in `final` too.
+    """
     ledger = Ledger(call.study)
     found = find_responses(ledger, **{name: call.query[name] or "" for name in _RESPONSE_FILTERS})
     return call.page(ledger.responses.ids[found], partial(_describe_responses, call.study))

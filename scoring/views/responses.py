@@ -13,14 +13,16 @@ from annotation.codebook import Field
 from annotation.labels import Ledger, State
 from annotation.masking.lists import Masker
 from annotation.models import Member, Response
-from scoring.analyses.scope import shows_scores
-from scoring.responses import STATES, find_responses, list_history
+from annotation.models.data import read_attribute
+from scoring.analyses.scope import has_gold
+from scoring.responses import STATES, find_responses, list_history, tabulate_grades, write_answer
+
+MOST_COLUMNS = 4
 
 
 def _describe_final(ledger: Ledger, field: Field, row: int) -> dict[str, Any]:
     finals = ledger.finals(field)
-    label = field.title_of(finals.code(row) or "")
-    return {"field": field, "label": label, "state": State(finals.states[row]).words}
+    return {"field": field, "label": write_answer(field, finals.labels[row]), "state": State(finals.states[row]).words}
 
 
 def _spell_gold(ledger: Ledger, response: Response) -> str:
@@ -37,13 +39,15 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
     shown = found[list(page)].tolist()
     stored = Response.objects.select_related("item").defer("attributes").in_bulk(ledger.responses.ids[shown].tolist())
     pairs = [(row, stored[ledger.responses.ids[row]]) for row in shown]
+    primary, subject = ledger.codebook.primary, ledger.codebook.subject
+    fields = [primary, *(f for f in ledger.codebook.measurable if f.averages and f.key != primary.key)][:MOST_COLUMNS]
     rows = [
-        (r, f"{r.handle:016x}", _spell_gold(ledger, r), _describe_final(ledger, ledger.codebook.primary, row))
+        (r, f"{r.handle:016x}", _spell_gold(ledger, r), [_describe_final(ledger, field, row) for field in fields])
         for row, r in pairs
     ]
-    choices = {"systems": ledger.responses.system.present(), "states": STATES, "rounds": ledger.rounds}
-    subject = ledger.codebook.subject
-    shape = {"subject": subject, "answers": subject != "prompt", "scored": shows_scores(member.study)}
+    states = STATES | {"final": f"Has a final {primary.noun}"}
+    choices = {"systems": ledger.responses.system.present(), "states": states, "rounds": ledger.rounds}
+    shape = {"subject": subject, "answers": subject != "prompt", "has_gold": has_gold(member.study), "fields": fields}
     return render(request, "responses/list.html", {"page": page, "rows": rows, "asked": asked, **choices, **shape})
 
 
@@ -51,13 +55,20 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
 def response(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
     found = Response.objects.select_related("item").get(pk=find_by_handle(member.study, handle))
     ledger = Ledger(member.study, [found.pk])
+    codebook, grades = ledger.codebook, tabulate_grades(ledger)
+    fields = [each for each in (*codebook.non_criteria, *codebook.rubric_scores) if ledger.responses.applies(each)[0]]
+    panels = [(panel.title, read_attribute(found.item.attributes, panel.attribute)) for panel in codebook.panels]
     context = {
         "response": found,
-        "subject": ledger.codebook.subject,
+        "panels": [(name, text) for name, text in panels if text],
+        "grades": grades,
+        "has_gold": has_gold(member.study),
+        "decidable": not found.failure and ledger.any_field(*(s for s in State if s >= State.DISPUTED))[0],
+        "subject": codebook.subject,
         "handle": handle,
         "gold": _spell_gold(ledger, found),
         "masked": [found.text[start:end] for start, end in Masker(member.study).find(found.text, found.system)],
-        "finals": [_describe_final(ledger, field, 0) for field in ledger.codebook.fields],
+        "finals": [_describe_final(ledger, field, 0) for field in fields],
         "rounds": [round for round in ledger.rounds if ledger.picked(round)[0]],
         "attributes": sorted((found.item.attributes | found.attributes).items()),
         "history": list_history(ledger, found),

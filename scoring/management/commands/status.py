@@ -28,12 +28,12 @@ class Command(command.Command):
             self.say(json.dumps(describe_status(measure_status(Ledger(find_study(study)))), indent=2))
         else:
             ledger = Ledger(find_study(study))
-            self._report(measure_status(ledger), ledger.codebook.subject)
+            self._report(measure_status(ledger), ledger.codebook.subject, ledger.codebook.primary.noun)
 
-    def _report(self, status: Status, subject: str) -> None:
+    def _report(self, status: Status, subject: str, noun: str) -> None:
         answers = f", systems {status.systems:,}, responses {status.responses:,}" * (subject != "prompt")
         self.say(f"Items {status.items:,}{answers}.")
-        self.say(f"Final labels {status.final:,}, open disputes {status.disputes:,}.")
+        self.say(f"Final {noun}s {status.final:,}, open disputes {status.disputes:,}.")
         for each in status.rounds:
             coded = f"{each.ratings:,} of {each.asked:,} ratings, {each.disputed:,} disputed, {each.waiting:,} waiting"
             counts = f"{each.responses:,} {subject}s" if each.round.purpose == Round.Purpose.PRACTICE else coded
