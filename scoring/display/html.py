@@ -3,11 +3,9 @@
 from django.utils.html import conditional_escape as escape
 from django.utils.safestring import SafeString
 
-from scoring.display.table import Cell, Table, TableColumn, write_content, write_figure, write_interval
+from scoring.display.table import Cell, Table, TableColumn, write_content, write_figure, write_interval, write_tick
 from scoring.figures.rows import Place, Row
 from scoring.stats.estimation import CONSTANT
-
-_AXIS = '<span class="axis"><span>0</span><span>50%</span><span>100%</span></span>'
 
 
 def render_for_page(table: Table, caption: str = "") -> SafeString:
@@ -50,30 +48,33 @@ def _wrap(tag: str, html: str, style: str = "") -> str:
 
 
 def _write_heading(column: TableColumn) -> str:
-    title = escape(column.title)
-    words = _wrap("span", title, "unseen") + _AXIS if column.style == "plot" else title
+    words = escape(column.title)
+    if column.style == "plot":
+        low, high = column.axis
+        ticks = (_wrap("span", write_tick(value, column.unit)) for value in (low, (low + high) / 2, high))
+        words = _wrap("span", words, "unseen") + _wrap("span", "".join(ticks), "axis")
     return f'<th scope="col"{_class(column.style)}>{words}</th>'
 
 
 def _write_line(table: Table, cells: list[Cell]) -> str:
     """A phone shows a line of a `stacked` table as a block, so each cell names its column."""
-    parts, index = [f'<th scope="row"{_class("system", cells[0].style)}>{_write_cell(cells[0], "")}</th>'], 1
+    parts, index = [f'<th scope="row"{_class("system", cells[0].style)}>{_write_cell(cells[0])}</th>'], 1
     while index < len(cells):
         cell, column = cells[index], table.columns[index]
         style = "" if cell.style == "remark" else column.style
         label = f' data-label="{escape(column.title)}"' if table.style == "stacked" else ""
         span = f' colspan="{min(cell.span, len(cells) - index)}"' if cell.span > 1 else ""
-        parts.append(f"<td{span}{_class(style, cell.style)}{label}>{_write_cell(cell, style)}</td>")
+        parts.append(f"<td{span}{_class(style, cell.style)}{label}>{_write_cell(cell, style, column.axis)}</td>")
         index += cell.span
     return "".join(parts)
 
 
-def _write_cell(cell: Cell, style: str) -> str:
+def _write_cell(cell: Cell, style: str = "", axis: tuple[float, float] = (0, 1)) -> str:
     content, below = cell.content, ""
     if cell.text is not None:
         words = _wrap("b", escape(cell.text)) if isinstance(content, Row) and not cell.style else escape(cell.text)
     elif isinstance(content, Row) and style in ("plot", "share"):
-        words = "" if content.value is None else _draw_range(content) if style == "plot" else _draw_bar(content)
+        words = "" if content.value is None else _draw_range(content, *axis) if style == "plot" else _draw_bar(content)
     elif isinstance(content, Row):
         words = _wrap("b", escape(write_figure(content))) or '<span class="muted">Undefined</span>'
         interval = _wrap("small", escape(write_interval(content.low, content.high, content.unit)))
@@ -93,9 +94,9 @@ def _write_cell(cell: Cell, style: str) -> str:
     return " ".join(filter(None, [words, _wrap("span", escape(cell.aside), "muted"), below, badge, *notes]))
 
 
-def _draw_range(row: Row) -> str:
-    """A share and its interval, on a scale from 0 to 100%."""
-    low, value, high = (f"{row.value if end is None else end:.2%}" for end in (row.low, row.value, row.high))
+def _draw_range(row: Row, start: float, stop: float) -> str:
+    ends = ((row.value or 0) if end is None else end for end in (row.low, row.value, row.high))
+    low, value, high = (f"{min(max((end - start) / (stop - start), 0), 1):.2%}" for end in ends)
     return (
         f'<svg height="16" width="100%" aria-hidden="true"{_class("partial" * (row.complete is False))}>'
         '<line class="track" x1="0" x2="100%" y1="8" y2="8"/><line class="track" x1="50%" x2="50%" y1="3" y2="13"/>'

@@ -48,6 +48,9 @@ class TableColumn:
     meaning: str = ""
     width: int | None = None
     """In a terminal, so that several tables line up."""
+    axis: tuple[float, float] = (0, 1)
+    unit: str = "share"
+    """With `axis`, the scale of a column whose style is `plot`."""
 
 
 Heading = TableColumn | str
@@ -131,6 +134,11 @@ def _write_number(value: float, decimals: int, digits: int = 1) -> str:
     if digits > 1 or not round(value, decimals):
         decimals = max(decimals, digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]))
     return f"{value:.{decimals}f}"
+
+
+def write_tick(value: float, unit: str) -> str:
+    """On an axis."""
+    return f"{round(100 * value, 8):z.10g}%" if unit == "share" else f"{round(value, 10):z,.10g}"
 
 
 def write_change(value: float, unit: str) -> str:

@@ -42,7 +42,9 @@ class ErrorRates:
         units = number_rows([cases, systems])
         self.cases, self.systems = cases[pick_examples(units)], systems[pick_examples(units)]
         self.sizes, self.errors = np.bincount(units, weights), np.bincount(units, weights * wrong)
-        self.rates = np.clip(np.bincount(self.systems, self.errors) / np.bincount(self.systems, self.sizes), *self.bounds)
+        self.rates = np.clip(
+            np.bincount(self.systems, self.errors) / np.bincount(self.systems, self.sizes), *self.bounds
+        )
         self.shared = np.bincount(self.cases)[self.cases] > 1
         self._residuals = self.errors - self.rates[self.systems] * self.sizes
         self._most_trials = 1 / np.bincount(systems, weights**2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import count
 
-from scoring.display.table import write_figure, write_interval
+from scoring.display.table import write_figure, write_interval, write_tick
 from scoring.figures.corrected import Leaderboard, ThreeScores
 from scoring.figures.rows import Row
 
@@ -69,7 +69,7 @@ def _draw_axis(axis: _Axis, bottom: int, unit: str) -> list[str]:
     for index in range(round((axis.high - axis.low) / axis.step) + 1):
         x = axis.place(value := axis.low + index * axis.step)
         parts.append(f'<path class="grid" d="M{x} {TOP}V{bottom}" stroke="{COLOURS["grid"]}"/>')
-        parts.append(_write(f"{value:.0%}" if unit == "share" else f"{value:z.2f}", x, bottom + 16, "soft", "middle"))
+        parts.append(_write(write_tick(value, unit), x, bottom + 16, "soft", "middle"))
     return parts
 
 
