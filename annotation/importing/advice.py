@@ -48,7 +48,7 @@ _TEXTS = {
     ),
 }
 # Raters must not be shown these, and they are no system's answer.
-_NOT_TEXT = re.compile(r"system|developer|reasoning|thinking|error|rationale|gold|reference|target|grading")
+_NOT_TEXT = re.compile(r"system|developer|reasoning|thinking|error|rationale|gold|reference|target|grading|ideal")
 _NOT_RESPONSE = re.compile(rf"{_NOT_TEXT.pattern}|^(?:doc|vars|metadata)$")
 
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from annotation.codebook import Codebook
 from annotation.importing.advice import ITEM_ID, SAMPLE_ROWS, Candidate
 from annotation.importing.key_parts import KeyFinder
 from annotation.importing.layout import Layout
@@ -26,19 +27,25 @@ _LONGEST_WORD = max(map(len, WORDS_FOR_NOTHING))  # so that no response is hashe
 _MANGLED = re.compile(r"\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d(\.\d+)?E\+\d\d")
 _ENDINGS, _ROWS_TO_FIND_ENDING = ("finish_reason", "stop_reason", "done_reason"), 10
 _UNFINISHED = re.compile("length|max_tokens|content_filter|safety|error", re.IGNORECASE)
-_TO_IMPORT_LABELS = Option(
-    "give --coder NAME=COL, --mapper NAME=COL, --final COL or --column gold=COL; "
-    "for one rating a row, --column coder=COL or mapper=COL.",
-    "set the column to “One coder’s labels”, “One mapper’s labels”, “Final labels” or “Gold label”; "
-    "for one rating a row, set the raters’ names to “Each row’s coder” or “Each row’s mapper”.",
-)
+
+
+def _offer_labels(codebook: Codebook | None) -> Option:
+    """A codebook with a rate that needs no gold has its score without any."""
+    gold = not codebook or (codebook.takes_gold and all(rate.all_pairs for rate in codebook.rates))
+    return Option(
+        f"give --coder NAME=COL, --mapper NAME=COL{', --final COL or --column gold=COL' if gold else ' or --final COL'}"
+        "; for one rating a row, --column coder=COL or mapper=COL.",
+        "set the column to “One coder’s labels”, “One mapper’s labels”"
+        f"{', “Final labels” or “Gold label”' if gold else ' or “Final labels”'}; "
+        "for one rating a row, set the raters’ names to “Each row’s coder” or “Each row’s mapper”.",
+    )
 
 
 def offer_missing(word: str) -> Option:
     return Option(f"give --missing {shlex.quote(word)}", f"type {word} under “Words for nothing”")
 
 
-def _offer_attribute(name: str) -> Option:
+def offer_attribute(name: str) -> Option:
     return Option(f"give --attribute {shlex.quote(name)}", "set it to “Attribute only”")
 
 
@@ -101,7 +108,7 @@ class Doubts:
         others = {*range(len(self._table.columns))} - attributes | {column.index for column in layout.columns}
         if names := ", ".join(repr(found.name) for found in self._advisor.find_labels(others)[:20]):
             cause = f"{file}: kept as attributes, though they look like labels: {names}."
-            yield Message(cause, " To import labels, ", _TO_IMPORT_LABELS)
+            yield Message(cause, " To import labels, ", _offer_labels(layout.codebook))
         yield from self._doubt_errors()
         yield from self._doubt_roles()
         yield from self._doubt_dates()
@@ -116,7 +123,7 @@ class Doubts:
                 f"{file}: {name!r} was read as the condition that a system ran under, so each system is scored apart "
                 f"under each of its {count:,} values. But no item has two. "
                 "If it describes the item, as a diagnosis does, ",
-                _offer_attribute(name),
+                offer_attribute(name),
                 ".",
             )
 
@@ -155,7 +162,7 @@ class Doubts:
         )
         for found in (found for found in systems if any(len(text.split()) > 6 for text in found.texts)):
             cause = f"{file}: {found.name!r} is read as the system's name. If it holds system prompts, "
-            yield Message(cause, _offer_attribute(found.name), ".")
+            yield Message(cause, offer_attribute(found.name), ".")
         if isinstance(self._table, Stacked) and any(map(self._advisor.holds_labels, responses)):
             yield Message(
                 f"{file}: the wide columns are read as responses, though they look like labels. To import labels, ",

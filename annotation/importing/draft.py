@@ -15,9 +15,13 @@ from annotation.importing.findings import Findings
 from annotation.importing.prompts import spells_turns
 from annotation.matching import fold_name, fold_value
 from annotation.messages import Message, Option
+from annotation.tables import Cell
+from annotation.tables.nested import parse_nested
 
 DEFAULT_SYSTEM = "default"
 DECISION = "decision"
+UNSTATED = "(text left out)"
+"""A criterion's text, in an export without texts."""
 NAME_THE_RESPONSE = Message(
     " If these are different responses, tell them apart by system, condition or repeat",
     Option(
@@ -78,8 +82,11 @@ class DraftItem:
     case: str = ""
     split: str = ""
     gold: str = ""
-    """JSON, as are the spooled turns and attributes."""
+    """JSON, as are the spooled turns, rubric and attributes."""
     turns: int = 0
+    rubric: int = 0
+    marks: tuple[int, ...] = ()
+    """One for each criterion of its rubric, once the study has been compared."""
     attributes: int = 0
     row_hash: int = 0
     responses: list["DraftResponse"] = field(default_factory=list)
@@ -111,6 +118,8 @@ class DraftAnswer(NamedTuple):
     failure: str = ""
     note: str = ""
     round: str = ""
+    marks: tuple[int, ...] = ()
+    """Where its grades were a list: one for each criterion that the list was about."""
 
 
 class RoundDemand(NamedTuple):
@@ -191,6 +200,22 @@ class ImportDraft:
         except Clash:
             self._refuse_second(item, "one prompt here and another", place, "prompt")
 
+    def fill_rubric(self, item: DraftItem, rubric: str, place: int) -> None:
+        earlier = self.spool.get(item.rubric)
+        try:
+            if (merged := merge_rubric(earlier, rubric)) != earlier:
+                item.rubric = self.spool.put(merged)
+        except Clash:
+            self._refuse_second(item, "one rubric here and another", place, "rubric")
+
+    def fill_inherited(self, item: DraftItem, name: str, value: Cell, place: int, role: str) -> None:
+        earlier = self.spool.get(item.attributes)
+        merged, differing = merge_attributes(earlier, encode_json({name: value}))
+        if differing:
+            self._refuse_second(item, f"one {name} here and another", place, role)
+        elif merged != earlier:
+            item.attributes = self.spool.put(merged)
+
     def _refuse_second(self, item: DraftItem, values: str, place: int, role: str) -> None:
         start = self.findings.where(item.place)
         cause = f"{self.findings.name_item(item.key)} has {values} in an earlier row (it starts at {start})."
@@ -225,8 +250,10 @@ class ImportDraft:
         return merged
 
 
-def _is_same(one: object, other: object) -> bool:
-    return one == other or (isinstance(one, str) and isinstance(other, str) and fold_value(one) == fold_value(other))
+def _is_same(one: Cell, other: Cell) -> bool:
+    if isinstance(one, str) and isinstance(other, str) and same_text(fold_value(one), fold_value(other)):
+        return True
+    return one == other or parse_nested(one) == parse_nested(other)
 
 
 class Clash(Exception):
@@ -261,6 +288,23 @@ def merge_turns(old: str, new: str) -> str:
     if len(earlier) == len(later) and all(a["role"] == b["role"] and same_text(a["text"], b["text"]) for a, b in pairs):
         return old
     raise Clash
+
+
+def merge_rubric(old: str, new: str) -> str:
+    """Both are JSON. Grades go by position, so the order counts. Tags and texts that were left out are filled in."""
+    if old in ("", "[]") or not new or old == new:
+        return new or old
+    earlier, later = json.loads(old), json.loads(new)
+    if len(earlier) != len(later):
+        raise Clash
+    merged = []
+    for one, other in zip(earlier, later, strict=True):
+        texts = [each["criterion"] for each in (one, other) if each["criterion"] != UNSTATED] or [UNSTATED]
+        tags = [each["tags"] for each in (one, other) if each["tags"]] or [[]]
+        if one["points"] != other["points"] or texts[0].split() != texts[-1].split() or {*tags[0]} != {*tags[-1]}:
+            raise Clash
+        merged.append(one | {"criterion": texts[0], "tags": tags[0]})
+    return old if merged == earlier else encode_json(merged)
 
 
 def merge_answer(old: tuple[str, str], new: tuple[str, str]) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from django.db import DatabaseError
 from annotation.errors import Refusal
 from annotation.importing.draft import ImportDraft, Spool
 from annotation.importing.findings import Findings, ImportSummary, describe_counts
+from annotation.importing.grades import check_grades
 from annotation.importing.history import identify_file, recall_import
 from annotation.importing.joining import notice_unmatched
 from annotation.importing.labels import Roster
@@ -96,6 +97,8 @@ def _make_plan(
     progress("Comparing with the study", 0, None)
     with read_snapshot():
         compare_rows(study, plan, summary)
+        if study.codebook.rubric:
+            check_grades([*roster.raters, roster.decisions], findings)
         reviser = Reviser(study, plan, summary)
         for rater in [*roster.raters, roster.decisions]:
             if rater.answers:

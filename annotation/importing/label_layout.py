@@ -1,16 +1,22 @@
 """Finds the labels in a file that no option names by rater: a tool's own raters, one rating a row, and the unsigned."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from annotation.codebook import Codebook
+from annotation.codebook.rubric import EXAMPLE_TAGS
 from annotation.errors import Refusal
 from annotation.importing.advice import RATER
+from annotation.importing.grades import has_grades
 from annotation.importing.layout import LabelColumns, Layout
 from annotation.importing.options import (
     DIRECT,
+    GRADED,
+    JUDGE,
     PREDICTED,
     SET_THE_LABEL,
     ImportOptions,
+    name_panel,
 )
 from annotation.importing.sources.tool_file import ToolFile, match_fields, match_lone_control
 from annotation.matching import fold_name
@@ -20,6 +26,7 @@ from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnPath, NoColumn
 from annotation.tables.reshaping import Stacked
 
+_OPEN = ("item", "case", "split", "prompt")
 _RATER_NAMES = ("rater", "coder", "annotator", "mapper")
 _WHOSE = Message(
     "Say whose labels these are: ",
@@ -34,12 +41,43 @@ class LabelLayout(Layout):
     def __init__(
         self, table: TableFile, options: ImportOptions, codebook: Codebook, is_label: Callable[[str], bool]
     ) -> None:
-        keys = [field.key for field in codebook.fields]
-        super().__init__(table, options, keys, is_label, on_prompts=codebook.subject == "prompt")
+        super().__init__(table, options, codebook, is_label)
         if isinstance(self.table, ToolFile):
             self._take_tool_raters(self.table, codebook)
         self._recognise_labels()
         self._refuse_shared_labels()
+        self._take_inherited(codebook)
+
+    def _take_inherited(self, codebook: Codebook) -> None:
+        """Raters see a panel, so its column cannot also hold what is kept from them."""
+        table = self.table
+        hidden = {c.index: f"the {role}" for role, group in self.roles.items() if role not in _OPEN for c in group}
+        hidden |= {column.index: "labels" for labels in self.labels for column in labels.columns}
+        for panel in codebook.panels:
+            column = self._header.find(panel.attribute)
+            if isinstance(table, Stacked) and (table.key == "item" or fold_name(panel.attribute) in table.aliases):
+                column, use = None, fold_name(panel.attribute) in table.aliases and f"one {table.key}'s column"
+            else:
+                use = column is not None and hidden.get(column.index, False)
+            if use:
+                self._faults.append(
+                    f"{table.name}: {panel.attribute!r} is read as {use}, but the panel “{panel.title}” would show "
+                    "it to raters. Rename the column, or take the panel out of the codebook."
+                )
+            elif column:
+                self.inherited[name_panel(panel.attribute)] = column
+        if codebook.rubric and (tags := self._header.find(EXAMPLE_TAGS)):
+            self.inherited["tags"] = tags
+
+    def _find_graded(self) -> ColumnPath | None:
+        """The criteria that carry their grades, unless an option has said whose those are."""
+        taken = {column.index for labels in self.labels for column in labels.columns}
+        columns = [self._header.recognise(GRADED), *self.roles["rubric"]] if "rubric" in self.roles else []
+        for column in (column for column in columns if column and column.index not in taken):
+            with suppress(Refusal):  # which reading the rows will report
+                if any(has_grades(column.read(cells)) for _, cells in self.table.rows()):
+                    return column
+        return None
 
     def _take_tool_raters(self, table: ToolFile, codebook: Codebook) -> None:
         """The raters that the file itself names, unless their columns were given another use."""
@@ -78,6 +116,8 @@ class LabelLayout(Layout):
             self._take_row_labels(kind)
         elif "label" in self.roles or (not self.labels and self._has_unnamed_ratings()):
             self._ask_whose()
+        if JUDGE not in self.options.mappers and (graded := self._find_graded()):
+            self.labels.append(LabelColumns("mapper", JUDGE, graded, {}))
         predicted = self._header.recognise(PREDICTED)
         if predicted and DIRECT not in self.options.mappers and all(c.index != predicted.index for c in self.columns):
             self.labels.append(LabelColumns("mapper", DIRECT, predicted, {}))
@@ -141,6 +181,7 @@ class LabelLayout(Layout):
             fields = {}
         usual = ("label",) if fields else ("label", "annotation", PREDICTED)
         whole = next(filter(None, [*named, *map(self._header.recognise, usual)]), None)
+        whole = whole or (None if fields else self._find_graded())
         if len(named) > 1:
             remedy = Option("Give --column label=COL without a +.", "Set only one to “Each row’s label”.")
             self._faults.append(Message("A label comes from one column. ", remedy))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from annotation.codebook import Codebook, Field
+from annotation.codebook import NONE, Codebook, Field, MultipleField
+from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Refusal, suggest
 from annotation.importing.doubts import WORDS_FOR_NOTHING, offer_missing
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
 from annotation.importing.findings import Findings
+from annotation.importing.grades import read_grades
 from annotation.importing.layout import LabelColumns, Layout
 from annotation.matching import LabelIndex, fold_value
 from annotation.messages import Option
@@ -21,6 +23,7 @@ _DERIVED = (
     f"Rows of the kind `{FINAL}` were left out, because final labels follow from the coders' rows and the decisions. "
     f"To store one as it stands, change its kind to `{DECISION}`."
 )
+_NO_GRADE = "A criterion has no grade."
 _MOST_CODERS = 1000
 _REMEMBERED = 20_000
 
@@ -47,24 +50,29 @@ class Spellings:
     def match(self, field: Field, text: str) -> str | None:
         if code := field.match(self._given.find(text) or "") or field.match(text):
             return code
-        # Labelling tools give a list even where one label was chosen.
         only = parse_nested(text)
+        if isinstance(field, MultipleField):
+            parts = only if isinstance(only, list) else text.split(SEPARATOR)
+            return field.match_json([self._given.find(part) or part if type(part) is str else part for part in parts])
+        # Labelling tools give a list even where one label was chosen.
         return self.match(field, only[0]) if isinstance(only, list) and [*map(type, only)] == [str] else None
 
     def is_label(self, text: str) -> bool:
-        return bool(self.match(self.codebook.primary, text))
+        return bool(self.match(self.codebook.fields[0], text))
 
     def require(self, field: Field, text: str) -> str:
         if code := self.match(field, text):
             return code
         self._refuse_nothing(field, text)
-        if isinstance(several := parse_nested(text), list) and len(several) > 1:
+        several = parse_nested(text)
+        if isinstance(several, list) and len(several) > 1 and not isinstance(field, MultipleField):
             raise Refusal(
                 f"a list of {len(several)} values is not a label of {field.key!r}. If each is one rater's, ",
                 Option("give its path, as in --coder NAME=COL.0.", "type its path, such as 0."),
             )
+        what = "on the scale" if field.averages else "a label"
         raise Refusal(
-            f"{text[:80]!r} is not a label of {field.key!r}. {field.suggest(text[:80])} Correct the cell, or ",
+            f"{text[:80]!r} is not {what} of {field.key!r}. {field.suggest(text[:80])} Correct the cell, or ",
             Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
         )
 
@@ -94,9 +102,10 @@ def refuse_obstacle(text: str) -> Refusal:
     return Refusal(f"{text[:80]!r} is not a list or a record, so the path finds no label in it. Correct the cell.")
 
 
-def spell_label(cell: Cell) -> str:
-    text = cell.strip() if isinstance(cell, str) else encode_json(cell) if cell else ""
-    return "" if text == "[]" else text
+def spell_label(cell: Cell, field: Field | None = None) -> str:
+    """An empty list is a blank, except where it is an answer: that none of the field's labels applies."""
+    text = cell.strip() if isinstance(cell, str) else encode_json(cell) if cell or cell == [] else ""
+    return "" if text == NONE and not isinstance(field, MultipleField) else text
 
 
 class Roster:
@@ -180,35 +189,64 @@ class LabelReader:
         if whole is None and labels.whole and labels.whole.path and (text := labels.whole.read_obstacle(cells)):
             if labels.kind != "mapper":
                 raise refuse_obstacle(text)
-            return labels.kind, name, DraftAnswer(((self._codebook.primary.key, None),), text)
+            return labels.kind, name, DraftAnswer(((self._codebook.fields[0].key, None),), text)
+        if self._codebook.rubric and isinstance(listed := parse_nested(whole), list) and self._lists_grades(listed):
+            return labels.kind, name, self._read_grades(labels, listed, cells)
         key = (labels.kind, whole) if isinstance(whole, str) and not (labels.fields or labels.note) else None
         if not (answer := self._answers.get(key)):
-            texts = [(field, spell_label(column.read(cells))) for field, column in labels.fields.items()]
-            texts += self._split_fields(whole)
+            texts = self._read_fields(labels, cells) + self._split_fields(whole, has_fields=bool(labels.fields))
             note = [spell_label(labels.note.read(cells))] if labels.note else []
             answer = self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
             if key and answer and len(self._answers) < _REMEMBERED:
                 self._answers[key] = answer
         return labels.kind, name, answer
 
-    def _split_fields(self, cell: Cell) -> list[tuple[str, str]]:
+    def _read_fields(self, labels: LabelColumns, cells: list[Cell]) -> list[tuple[str, str]]:
+        field = self._codebook.field
+        return [(key, spell_label(column.read(cells), field(key))) for key, column in labels.fields.items()]
+
+    def _lists_grades(self, listed: list[Cell]) -> bool:
+        """Where the codebook has fields besides, a list of plain values is the first one's."""
+        return self._codebook.primary.derived or any(isinstance(each, dict) for each in listed)
+
+    def _read_grades(self, labels: LabelColumns, listed: list[Cell], cells: list[Cell]) -> DraftAnswer | None:
+        """A grade that is missing is a mapper's failure, and no rating of a person's. It is never "not met"."""
+        texts = [pair for pair in self._read_fields(labels, cells) if pair[1]]
+        if not (grades := read_grades(listed)):
+            return self._make_answer(labels.kind, tuple(texts))
+        blank = _NO_GRADE if labels.kind == "mapper" else ""
+        texts += [(key, text) for key, cell in grades.cells.items() if (text := spell_label(cell) or blank)]
+        answer = self._make_answer(labels.kind, tuple(texts))
+        note = spell_label(labels.note.read(cells)) if labels.note else grades.note
+        return answer and answer._replace(note=note, marks=grades.marks)
+
+    def _split_fields(self, cell: Cell, *, has_fields: bool) -> list[tuple[str, str]]:
+        primary = self._codebook.primary
         if isinstance(nested := parse_nested(cell), dict):
             found = [(self._spellings.find_field(key), value) for key, value in nested.items()]
-            if texts := [(field.key, spell_label(value)) for field, value in found if field]:
+            if texts := [(field.key, spell_label(value, field)) for field, value in found if field]:
                 return texts
-        return [(self._codebook.primary.key, spell_label(cell))]
+        text = spell_label(cell, primary)
+        if primary.derived and text and not has_fields:
+            raise Refusal(
+                f"{text[:80]!r} is not a list of grades. {primary.suggest(text)} Give them in the rubric's order, "
+                "as in [true, false], or in columns such as NAME.criterion_1."
+            )
+        # Beside the grades, an export has the score that follows from them.
+        return [] if primary.derived else [(primary.key, text)]
 
     def _read_long(self, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
         kind, name = self._key("kind", cells).casefold(), self._key("rater", cells)
-        text = spell_label(self._layout.roles["label"][0].read(cells))
-        if not name and not text:
+        cell = self._layout.roles["label"][0].read(cells)
+        if not name and not spell_label(cell):
             return kind, name, None
         if kind == FINAL:  # storing it would turn the coders' agreement into a decision
             self._findings.add_notice(_DERIVED)
             return kind, name, None
         if kind not in _KINDS:
             raise Refusal(f"the kind is {kind[:80]!r}. {suggest(kind, _KINDS)}")
-        key = self._find_field(self._key("field", cells)).key
+        field = self._find_field(self._key("field", cells))
+        key, text = field.key, spell_label(cell, field)
         if text:
             answer = self._make_answer(kind, ((key, text),), self._key("note", cells), self._key("round", cells))
             return kind, name, answer
@@ -230,9 +268,10 @@ class LabelReader:
         values: dict[str, str | None] = {}
         match = self._spellings.match if kind == "mapper" else self._spellings.require
         for key, text in texts:
-            if values.setdefault(key, code := match(self._codebook.field(key), text)) != code:
+            field = self._codebook.field(key)
+            if values.setdefault(key, code := match(field.for_decisions if kind == DECISION else field, text)) != code:
                 raise Refusal(f"two columns give different labels for {key!r}. Remove one of them.")
-        failure = "\n".join(text for key, text in texts if values[key] is None)
+        failure = "\n".join(dict.fromkeys(text for key, text in texts if values[key] is None))
         answer = DraftAnswer(tuple(values.items()), failure, *extras)
         if len(self._answers) < _REMEMBERED:
             self._answers[kind, texts, extras] = answer

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
 from annotation.importing.advice import Advisor, Candidate
 from annotation.importing.draft import DECISION
@@ -16,6 +17,7 @@ from annotation.importing.options import (
     ROLES,
     ImportOptions,
     expect_names,
+    list_roles,
 )
 from annotation.matching import fold_name
 from annotation.messages import Message, Option, Part
@@ -63,14 +65,13 @@ class Layout:
         self,
         table: TableFile,
         options: ImportOptions,
-        keys: Sequence[str] = (),
+        codebook: Codebook | None = None,
         is_label: Callable[[str], bool] = lambda _: False,
-        *,
-        on_prompts: bool = False,
     ) -> None:
-        """`keys` are those of the codebook's fields."""
         self.options, self.constants, self.is_label = options, dict(options.constants), is_label
-        self._keys, self.on_prompts = keys, on_prompts
+        self.codebook, self._names = codebook, list_roles(codebook)
+        self._keys = [field.key for field in codebook.fields] if codebook else []
+        self.on_prompts = bool(codebook and codebook.subject == "prompt")
         self._faults: list[str] = []
         self._unmet: dict[str, Refusal] = {}
         """By what it would have given, each option that names something which this file lacks."""
@@ -83,6 +84,8 @@ class Layout:
         self.long = all(map(self._header.recognise, LONG_KEY)) and not self._find_row_rater()
         self.roles: dict[str, list[ColumnPath]] = {}
         self.labels: list[LabelColumns] = []
+        self.inherited: dict[str, ColumnPath] = {}
+        """By what it is for, each attribute that is the item's whichever row carries it."""
         self._take_named()
         self.named_item = "item" in self.roles
         self._recognise_roles()
@@ -182,12 +185,13 @@ class Layout:
     @property
     def used(self) -> set[int]:
         """The columns that are read whole for some role. One that a path leads into may hold more."""
-        return {column.index for column in self.columns if not column.path}
+        return {column.index for column in (*self.columns, *self.inherited.values()) if not column.path}
 
     def describe(self, *, with_wide: bool = True) -> dict[str, str]:
         """Where each role comes from. A message needs no wide ones, as a wide table's places name their column."""
         described = {}
-        for role, group in {**self.roles, **{labels.role: labels.columns for labels in self.labels}}.items():
+        inherited = {use: [column] for use, column in self.inherited.items()}
+        for role, group in (self.roles | inherited | {labels.role: labels.columns for labels in self.labels}).items():
             if not (isinstance(self.table, Stacked) and len(group) == 1 and group[0].index < 2):
                 described[role] = _name_columns(group)
             elif with_wide:
@@ -217,7 +221,7 @@ class Layout:
         # A column that is one part of a key may have a role too, as case_id has in item=case_id+format.
         taken = {c.index for role, group in self.roles.items() if len(group) == 1 and role != "item" for c in group}
         taken |= {column.index for labels in self.labels for column in labels.columns}
-        recognised = ROLES | ({role: (role,) for role in LONG_ROLES} if self.long else {})
+        recognised = self._names | ({role: (role,) for role in LONG_ROLES} if self.long else {})
         for role, names in recognised.items():
             no_responses = role in RESPONSE_ROLES and self.on_prompts
             no_failures = role == "error" and "failed" not in self.roles
@@ -234,12 +238,15 @@ class Layout:
     def attributes(self) -> list[tuple[int, str]]:
         key_parts = {c for role, group in self.roles.items() if len(group) > 1 and role == "item" for c in group}
         used = {column.index for column in self.columns if not column.path and column not in key_parts}
+        used |= {column.index for column in self.inherited.values()}
         free = [(index, name) for index, name in enumerate(self.table.columns) if index not in used]
         kept = [(i, name) for i, name in free if name not in self.table.counters or i in self._header.set_aside]
         if any(name != ROW_NUMBER for index, name in set(free) - set(kept) if index not in self.used):
             self.notices.append(f"{self.table.name}: the unnamed index of row numbers was left out.")
         if is_own_export(self.table.columns):
-            derived = ("final_origin", "generation_failed", *RESPONSE_ROLES)
+            derived = ["final_origin", "generation_failed", *RESPONSE_ROLES]
+            if self.long and self.codebook and self.codebook.rubric:
+                derived += ["criterion", "points", self.codebook.rubric.key]
             return [(index, name) for index, name in kept if name.partition(".")[0] not in derived]
         if kept and self._keys and isinstance(self.table, Stacked) and self.table.key == "item":
             names = ", ".join(repr(name) for _, name in kept[:10]) + ", ..." * (len(kept) > 10)

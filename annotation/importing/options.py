@@ -5,18 +5,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
 from annotation.messages import Option
 from annotation.tables import fold_name
 from annotation.tables.nested import split_path
 
 NamedFile = tuple[Path, str]
+GRADED, JUDGE = "rubric_items", "judge"
+"""HealthBench's name for criteria that carry their grades, and the mapper that those grades become."""
 # Where two columns fit one role, the earlier name wins.
 ROLES: dict[str, tuple[str, ...]] = {
     "item": ("item", "item_id", "prefix_id", "query_id", "id"),
     "case": ("case", "case_id"),
     "prompt": ("prompt", "question", "query", "input_patient_turns", "patient_information_available_so_far"),
     "gold": ("gold", "gold_label"),
+    "rubric": ("rubric", "rubrics", GRADED),
     "split": ("split",),
     "system": ("system", "model", "model_requested"),
     "condition": ("condition", "protocol"),
@@ -39,6 +43,7 @@ ROLE_TITLES = {
     "case": "Case",
     "prompt": "Prompt",
     "gold": "Gold label",
+    "rubric": "Rubric",
     "split": "Split",
     "system": "System",
     "condition": "Condition",
@@ -134,8 +139,27 @@ def _split_pair(option: str, pair: str) -> tuple[str, str]:
     return name, value
 
 
-def check_roles(options: ImportOptions, *, on_prompts: bool = False) -> None:
+def list_roles(codebook: Codebook | None) -> dict[str, tuple[str, ...]]:
+    """The names that are recognised for each role. Those of rubrics mean nothing in other studies."""
+    if codebook and codebook.rubric:
+        return ROLES | {"item": (*ROLES["item"][:-1], "prompt_id", "id")}
+    return ROLES | {"rubric": ()}
+
+
+def name_panel(attribute: str) -> str:
+    """As a role is named, in an import's summary."""
+    return f"panel {attribute}"
+
+
+def title_roles(codebook: Codebook) -> dict[str, str]:
+    """Those that a column can have in this study."""
+    fits = {"gold": codebook.takes_gold, "rubric": bool(codebook.rubric)}
+    return {role: title for role, title in ROLE_TITLES.items() if fits.get(role, True)}
+
+
+def check_roles(options: ImportOptions, codebook: Codebook | None = None) -> None:
     _check_across(options)
+    remedy = Option("Leave that option out.", "Take that choice back.")
     for role in (*options.columns, *options.constants, *options.across):
         if role not in ROLES:
             raise Refusal(f"There is no role {role!r}. {suggest(role, ROLES, limit=len(ROLES))}")
@@ -144,9 +168,10 @@ def check_roles(options: ImportOptions, *, on_prompts: bool = False) -> None:
                 Option("Both --column and --set give", "Both a column and a value for every row give the"),
                 f" {role}. Keep one.",
             )
-        if role in RESPONSE_ROLES and on_prompts:
-            remedy = Option("Leave that option out.", "Take that choice back.")
+        if role in RESPONSE_ROLES and codebook and codebook.subject == "prompt":
             raise Refusal(f"This study codes prompts, so its rows have no {role}. ", remedy)
+        if role == "rubric" and codebook and not codebook.rubric:
+            raise Refusal("The codebook has no [rubric], so its items have no criteria of their own. ", remedy)
     if "label" in options.constants:
         raise Refusal(
             Option("--set cannot give every row one label. ", "Every row cannot have one label. "),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from annotation.codebook import Codebook
 from annotation.importing.draft import (
     NAME_THE_RESPONSE,
     Arm,
@@ -17,18 +18,26 @@ from annotation.importing.draft import (
     RoundDemand,
     encode_json,
     merge_answer,
+    merge_attributes,
     merge_plain,
+    merge_rubric,
     merge_turns,
     same_text,
 )
 from annotation.importing.findings import ImportSummary
+from annotation.importing.grades import mark_rubric
 from annotation.importing.joining import join_responses
+from annotation.importing.options import name_panel
+from annotation.matching import fold_name
 from annotation.messages import Message, Option
 from annotation.models import Decision, Item, Rating, Response, Round, Study
+from annotation.models.data import read_attribute
 from annotation.reasoning import split_reasoning
 from annotation.storage.bulk import in_batches, raw_batches
 
 _BATCH = 900
+_ITEM_COLUMNS = ("case", "split", "gold", "turns", "rubric", "attributes")
+_NO_RUBRIC = "Items with no rubric, which have no grades or score until a column `rubric` gives one"
 _ONLY_REASONING = Message(
     " They differ only in the reasoning before them. Undo the earlier import, or make the same choice of ",
     Option("--reasoning-apart.", "“Keep reasoning from raters”."),
@@ -74,9 +83,12 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
     join_responses(draft, _load_responses(study, stored))
     summary.counts["items"]["new"] = len(draft.items) - len(stored)
     for ids in in_batches(stored, _BATCH):
-        query = Item.everything.filter(id__in=ids).values_list("id", "case", "split", "gold", "turns", "attributes")
+        query = Item.everything.filter(id__in=ids).values_list("id", *_ITEM_COLUMNS)
         for pk, *columns in (row for batch in raw_batches(query) for row in batch):
-            summary.counts["items"][_compare_item(plan, stored[pk], *columns)] += 1
+            summary.counts["items"][_compare_item(plan, stored[pk], study.codebook, *columns)] += 1
+    for item in draft.items.values():
+        if not item.pk:
+            _note_parts(draft, item, study.codebook, draft.spool.get(item.rubric), None)
     summary.counts["responses"]["new"] = sum(not response.pk for response in draft.responses())
     for responses in in_batches((response for response in draft.responses() if response.pk), _BATCH):
         _compare_responses(plan, responses, summary)
@@ -92,10 +104,8 @@ def _load_responses(study: Study, items: dict[int, DraftItem]) -> Iterator[Draft
                 yield DraftResponse(item, arms.setdefault(arm, arm), None, pk)
 
 
-def _compare_item(
-    plan: ImportPlan, item: DraftItem, case: str, split: str, gold: str, turns: str, attributes: str
-) -> str:
-    draft = plan.draft
+def _compare_item(plan: ImportPlan, item: DraftItem, codebook: Codebook, *stored: str) -> str:
+    draft, (case, split, gold, turns, rubric, attributes) = plan.draft, stored
     codes = json.loads(gold)
     # The codebook may have been reordered since.
     gold = item.gold if set(codes) == set(json.loads(item.gold or "[]")) else encode_json(codes) if codes else ""
@@ -109,7 +119,29 @@ def _compare_item(
         changes["turns"] = (turns, merge_turns(turns, draft.spool.get(item.turns)))
     except Clash:
         _refuse_item(plan, item, "prompt", "another prompt")
+    try:
+        changes["rubric"] = (rubric, merge_rubric(rubric, draft.spool.get(item.rubric)))
+        _note_parts(draft, item, codebook, changes["rubric"][1], changes["attributes"][1])
+    except Clash:
+        _refuse_item(plan, item, "rubric", "another rubric")
+    if codebook.panels and item.attributes:
+        differing = set(map(fold_name, merge_attributes(attributes, draft.spool.get(item.attributes))[1]))
+        for name in (panel.attribute for panel in codebook.panels if fold_name(panel.attribute) in differing):
+            _refuse_item(plan, item, name_panel(name), f"another {name}")
     return _stage(plan, item.pk, None, changes)
+
+
+def _note_parts(draft: ImportDraft, item: DraftItem, codebook: Codebook, rubric: str, attributes: str | None) -> None:
+    """Of the rubric and the attributes that the item will have, which for a new one are the draft's."""
+    if codebook.rubric:
+        item.marks = mark_rubric(json.loads(rubric or "[]"))
+        if not item.marks:
+            draft.findings.add_notice(_NO_RUBRIC, repr(item.key[:80]))
+    if codebook.panels:
+        own = json.loads(attributes or draft.spool.get(item.attributes) or "{}")
+        for panel in (panel for panel in codebook.panels if not read_attribute(own, panel.attribute)):
+            remark = f"Items with nothing in a column {panel.attribute!r}, so raters will not see “{panel.title}”"
+            draft.findings.add_notice(remark, repr(item.key[:80]))
 
 
 def _refuse_item(plan: ImportPlan, item: DraftItem, role: str, stored: str) -> None:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from pydantic_core import to_json
 
 from annotation.codebook import NO_ANSWER, Codebook
+from annotation.codebook.rubric import read_rubric
 from annotation.errors import Refusal
-from annotation.importing.doubts import Doubts
+from annotation.importing.doubts import Doubts, offer_attribute
 from annotation.importing.draft import DECISION, Arm, DraftItem, DraftResponse, ImportDraft, encode_json
 from annotation.importing.findings import FileSummary, Findings
 from annotation.importing.label_layout import LabelLayout
-from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle
+from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle, spell_label
 from annotation.importing.layout import Layout
 from annotation.importing.options import ImportOptions, NamedFile, check_roles
 from annotation.importing.prompts import file_under
@@ -21,6 +22,7 @@ from annotation.importing.sources import open_table
 from annotation.jobs.progress import Progress
 from annotation.messages import Message, Option
 from annotation.tables import Cell
+from annotation.tables.nested import parse_nested
 
 _ROWS_A_REPORT = 2000
 _BLANK = Message(
@@ -45,6 +47,7 @@ class RowReader:
             "split": self._read_group,
             "gold": self._read_gold,
             "prompt": self._read_prompt,
+            "rubric": self._read_rubric,
         }
         self._item_steps = [(role, step) for role, step in steps.items() if role in self._given]
         self._hash_item, self._hash_arm = roles.hash_cells("item", *steps), roles.hash_cells(*Arm._fields)
@@ -58,6 +61,9 @@ class RowReader:
             if self._item_steps and (seen := self._hash_item(cells)) != item.row_hash:
                 self._read_item(item, cells, place)
                 item.row_hash = seen
+            for use, column in self._layout.inherited.items():
+                if (cell := cells[column.index]) and not (isinstance(cell, str) and cell.isspace()):
+                    self._draft.fill_inherited(item, column.name, cell, place, use)
             reply = self.roles.read_reply(cells)
             response = self._read_response(item, reply, cells, place)
         except NestedCell as fault:
@@ -89,16 +95,35 @@ class RowReader:
 
     def _read_gold(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
         given = self.roles.read_cells(role, cells)
+        if not self._spellings.codebook.takes_gold and any(map(spell_label, given)):
+            self._item_steps = [step for step in self._item_steps if step[0] != role]  # once is enough
+            raise self._refuse_gold()
         for column in self._layout.roles.get(role, ()):
             if text := column.read_obstacle(cells):
                 raise refuse_obstacle(text)
         if gold := self._spellings.read_gold(given[0] if len(given) == 1 else given):
             self._draft.fill_item(item, role, gold, place)
 
+    def _refuse_gold(self) -> Refusal:
+        layout, key = self._layout, self._spellings.codebook.primary.key
+        is_named = "gold" in (*layout.options.columns, *layout.constants)
+        return Refusal(
+            f"gold is one label out of a list, and {key!r} is not that, so this study has none. For people's values, ",
+            Option("give --final COL", "set their column to “Final labels”"),
+            "" if is_named else Message("; to keep the column, ", offer_attribute(layout.roles["gold"][0].name)),
+            ".",
+        )
+
     def _read_prompt(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
         given = self.roles.read_cells(role, cells)
         if turns := self.roles.read_prompt(given):
             self._draft.fill_turns(item, encode_json(turns), place)
+
+    def _read_rubric(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
+        """Several columns, joined by +, may each hold some of the criteria."""
+        given = [parse_nested(cell) for cell in self.roles.read_cells(role, cells) if spell_label(cell)]
+        if criteria := [each for part in given for each in (part if isinstance(part, list) else [part])]:
+            self._draft.fill_rubric(item, encode_json(read_rubric(criteria)), place)
 
     def _read_response(self, item: DraftItem, reply: Reply, cells: list[Cell], place: int) -> DraftResponse | None:
         """None for a row that is an item alone."""
@@ -158,7 +183,7 @@ def read_files(
 ) -> list[FileSummary]:
     readings, findings = options.for_files(len(files)), draft.findings
     for reading in readings:
-        check_roles(reading, on_prompts=codebook.subject == "prompt")
+        check_roles(reading, codebook)
     spellings = Spellings(codebook, options.spellings)
     layouts: list[Layout] = []
     summaries = []
@@ -188,7 +213,8 @@ def _read_file(
     layout: Layout, reader: RowReader, doubts: Doubts, findings: Findings, progress: Progress
 ) -> FileSummary:
     table = layout.table
-    summary = FileSummary(table.name, layout.describe(), [name for _, name in layout.attributes])
+    attributes = [*(name for _, name in layout.attributes), *(column.name for column in layout.inherited.values())]
+    summary = FileSummary(table.name, layout.describe(), attributes)
     start = findings.add_file(table, layout.describe(with_wide=False), doubts)
     for line, cells in table.rows():
         doubts.watch(line, cells)

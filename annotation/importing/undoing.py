@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from annotation.coding.claims import release
 from annotation.errors import NotFound, Refusal
 from annotation.importing.history import describe_changes, list_imports, name_files
+from annotation.importing.options import name_panel
 from annotation.importing.publishing import lock_imports, restore_fills, sweep_unfinished
 from annotation.labels.columns import load_columns
 from annotation.models import (
@@ -174,7 +175,8 @@ def _on_fills(record: Import) -> Iterator[Rows]:
         same = Q(item__in=own.values("item")) | Q(response__in=own.values("response"))
         yield Fill.objects.filter(same, source__gt=record.pk, column=column)
     texts = record.fills.filter(column__in=("text", "failure")).values("response")
-    prompts = record.fills.filter(column="turns").values("item")
+    gave_panel = any(role.startswith(name_panel("")) for file in record.files for role in file.get("roles", ()))
+    prompts = record.fills.filter(column__in=["turns", "rubric", *["attributes"] * gave_panel]).values("item")
     shown = Response.everything.filter(Q(id__in=texts) | Q(item__in=prompts), study=record.study_id)
     for model in (Rating, Decision):
         yield model.everything.filter(_since(record), response__in=shown)

@@ -81,11 +81,10 @@ class ImportWriter:
 
     def _write_items(self) -> None:
         owners, get = (self._record.pk, self._record.study_id), self._get
-        rows = (
-            (*owners, i.key, i.case, i.split, i.gold or "[]", get(i.turns) or "[]", get(i.attributes) or "{}")
-            for i in self._items
-        )
-        self._insert(Item, "source_id study_id key case split gold turns attributes", rows)
+        texts = ((get(i.rubric) or "[]", get(i.turns) or "[]", get(i.attributes) or "{}") for i in self._items)
+        keys = ((*owners, i.key, i.case, i.split, i.gold or "[]") for i in self._items)
+        rows = ((*key, *text) for key, text in zip(keys, texts, strict=True))
+        self._insert(Item, "source_id study_id key case split gold rubric turns attributes", rows)
         self._learn_ids(Item, self._items)
 
     def _write_responses(self) -> None:

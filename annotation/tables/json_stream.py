@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from annotation.errors import Refusal
@@ -73,6 +73,19 @@ class JsonStream:
             if self.peek() != "}":
                 self._take(",")
         self._take("}")
+
+    def read_items_at(self, path: Sequence[str]) -> Iterator[Any]:
+        """The items of the list that these keys lead to, if they do. The rest of the value is skipped."""
+        if self.peek() != ("{" if path else "["):
+            self.skip_value()
+        elif not path:
+            yield from self.read_items()
+        else:
+            for key in self.read_keys():
+                if key == path[0]:
+                    yield from self.read_items_at(path[1:])
+                else:
+                    self.skip_value()
 
     def skip_value(self) -> None:
         for _ in self.read_items() if self.peek() == "[" else [self.read_value()]:

@@ -11,7 +11,7 @@ from annotation.access import study_page
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.importing.findings import KINDS, OUTCOMES
 from annotation.importing.history import describe_changes, list_imports, name_files
-from annotation.importing.options import ACROSS, ROLE_TITLES
+from annotation.importing.options import ACROSS, title_roles
 from annotation.importing.undoing import undo_import
 from annotation.importing.uploads import steps
 from annotation.importing.uploads.choices import Choices, ColumnChoice, FileChoices
@@ -134,7 +134,12 @@ def _describe_form(upload: Upload, draft: FormDraft | None) -> dict[str, Any]:
             for position in positions
         ]
         groups.append({"columns": columns, "files": members})
-    return {"groups": groups, "choices": choices, "roles": ROLE_TITLES, "shape": name_shape(files)}
+    return {
+        "groups": groups,
+        "choices": choices,
+        "roles": title_roles(upload.study.codebook),
+        "shape": name_shape(files),
+    }
 
 
 def _read_form(data: QueryDict, upload: Upload) -> FormDraft:

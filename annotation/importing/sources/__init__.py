@@ -5,6 +5,7 @@ from collections.abc import Collection
 from annotation.encoding import Undecodable
 from annotation.errors import Refusal
 from annotation.importing.options import ImportOptions, NamedFile, expect_names
+from annotation.importing.sources.healthbench import open_results
 from annotation.importing.sources.inspect_ai import open_json_log, open_zip_log
 from annotation.importing.sources.label_studio import LabelStudioFile, is_task
 from annotation.matching import is_whole_number
@@ -35,6 +36,8 @@ def _recognise(source: Source, hints: Hints) -> TableFile | None:
         return log
     if (format := find_format(source)) is not json_records.FORMAT:
         return format.read(source, hints)
+    if hints.records is None and (results := open_results(source)):
+        return results
     if log := open_json_log(source):
         return log
     table = json_records.JsonFile(source, hints, is_task)

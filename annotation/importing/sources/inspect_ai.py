@@ -158,11 +158,7 @@ def open_json_log(source: Source) -> InspectFile | None:
 def _read_json_samples(source: Source) -> Iterator[Any]:
     with source.text.open(newline=None) as stream:
         values = JsonStream(stream, source.name)
-        for key in values.read_keys():
-            if key == "samples" and values.peek() == "[":
-                yield from values.read_items()
-            else:
-                values.skip_value()
+        yield from values.read_items_at(["samples"])
         if values.peek():
             raise Refusal(f"{source.name}, line {values.line}: more follows the end of the log. Keep one log a file.")
 

@@ -52,7 +52,7 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
         return []
     is_label = Spellings(codebook, {}).is_label
     try:
-        check_roles(options)
+        check_roles(options, codebook)
         layout = LabelLayout(table, options, codebook, is_label)
     except Refusal:
         layout = LabelLayout(open_table(file, options), ImportOptions(), codebook, is_label)
@@ -93,6 +93,8 @@ def _list_uses(layout: Layout) -> dict[str, list[str]]:
         title = ROLE_TITLES.get(role, f"Export’s {role}")
         for part, column in enumerate(columns, 1):
             add(column, title if len(columns) == 1 else f"{title}, part {part}")
+    for use, column in layout.inherited.items():
+        add(column, "Item’s tags" if use == "tags" else "Panel, shown to raters")
     for labels in layout.labels:
         title = f"Labels of the {labels.kind} {labels.name}" if labels.name else ROLE_TITLES["label"]
         for column in labels.columns:
