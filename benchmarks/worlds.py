@@ -5,10 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from annotation.codebook import ChoiceField, Field
 from annotation.rounds.allocation import allocate
+from annotation.rounds.mapper_strata import stratify
 from scoring.stats import scores
 from scoring.stats.arrays import Bools, Floats, Ints, add_up, number_values
 from scoring.stats.bootstrap import SecondLooks
@@ -34,6 +38,8 @@ class Studies:
     """The final label that two coders and an adjudicator would reach."""
     coders: dict[str, Ints] = field(default_factory=dict)
     """Those two coders' labels, the first coder's first, where they can err."""
+    given: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """The mapper's values in the world's `drawn_by`, where those are not the labels that are scored."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class World:
     confirm: float | None = None
     """The share that gets a second coder though the first matched the mapper."""
     labels: tuple[int, ...] = (30, 100)
+    drawn_by: Field | None = None
+    """The field that a draw stratifies by. By default, a choice among the labels."""
 
 
 def simulate(
@@ -183,11 +191,20 @@ def _allocate(sizes: tuple[int, ...], labels: int) -> list[int]:
     return allocate(sizes, [0] * len(sizes), labels)
 
 
+@cache
+def _make_choice(labels: int) -> Field:
+    return ChoiceField.model_validate({"key": "label", "labels": list(range(labels))})
+
+
 def code_sample(world: World, studies: Studies, system: str, labels: int, random: Random) -> CodedSample:
     """Draws as `sample --per-system LABELS --mapper` does, and reveals the true labels of what was drawn."""
     mapper = studies.mapper[system]
-    given = np.maximum(mapper, 0)
-    strata = given if world.accepts is None else 2 * studies.kinds + world.accepts[studies.kinds, given]
+    given = np.maximum(studies.given.get(system, mapper), 0)
+    right = False if world.accepts is None else world.accepts[studies.kinds, given]
+    verdicts, names = stratify(
+        world.drawn_by or _make_choice(world.options.labels - 1), given, world.accepts is not None, right
+    )
+    strata = len(names) * studies.kinds + verdicts
     strata = np.where(mapper < 0, CERTAIN, strata * world.stratified)
     numbers = number_values(strata.ravel() + 1).reshape(strata.shape)
     sizes = add_up(numbers, np.ones(numbers.shape)).astype(np.int64)

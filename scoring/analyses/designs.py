@@ -11,7 +11,6 @@ from annotation.rounds.waves import list_random_rounds
 from annotation.studies import check_name
 from annotation.text import count_of
 from scoring.analyses.pilot import Pilot
-from scoring.stats.planning import ASSUMED_DISPUTES
 
 SHARE = 0.25
 DESIGNS = ("people", "double", "single", "overlap", "confirm")
@@ -52,7 +51,7 @@ class CodingDesign:
         """The ratings and decisions to expect for a response, if the first coder differs from the mapper so often."""
         options, disputes = self.options, pilot.expect_disputes()
         if options.confirm:
-            unseen = (1 - options.confirm) * pilot.hidden.expect(ASSUMED_DISPUTES / 2)
+            unseen = (1 - options.confirm) * pilot.expect_hidden()
             return 1 + (options.coders - 1) * (1 - (1 - differing) * (1 - options.confirm)), disputes - unseen
         again = (options.overlap or 1) * (options.coders > 1)
         return 1 + (options.coders - 1) * again, disputes * again

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from annotation.labels import MISSING, Ledger
+from annotation.codebook import Field, NumberField
+from annotation.labels import MISSING, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, locate
 from annotation.models import Rater, Rating, Standing
+from annotation.rounds.differing import find_differing
 from annotation.text import count_of
 from scoring.analyses.scope import Scope
 from scoring.stats.arrays import Floats, divide
@@ -12,6 +14,8 @@ from scoring.stats.planning import ASSUMED_DISPUTES, ASSUMED_ERROR, Rate
 
 PILOT = 30
 """The responses that it takes for a rate to count as measured."""
+ASSUMED_UNEQUAL = 0.5
+"""How often a coder's number is taken to differ from the mapper's."""
 PACE_RATINGS = 5000
 BREAK = 10
 """A rating that took this many times the median held a break, and counts for no more."""
@@ -22,14 +26,15 @@ class Pilot:
 
     def __init__(self, scope: Scope, mapper: Rater, drawn: Mask) -> None:
         ledger = scope.ledger
-        fields, size, scored = ledger.codebook.fields, len(drawn), ledger.codebook.primary
+        fields, size, scored = ledger.codebook.fields, len(drawn), scope.field
         given, mapped = ledger.sparse_labels(fields, ledger.coders), ledger.sparse_labels(fields, [mapper])
-        labels, final = ledger.labels(mapper, scored), ledger.finals(scored).labels
+        labels = ledger.labels(mapper, scored)
         kept = (drawn & (labels >= 0))[given.rows] & (given.values >= 0)
-        rows, values, cells = given.rows[kept], given.values[kept], (given.fields * size + given.rows)[kept]
-        expected = np.append(mapped.values, MISSING)[locate(mapped.fields * size + mapped.rows, cells)]
-        _, starts, ratings = np.unique(given.rating_ids[kept], return_index=True, return_inverse=True)
-        rated, differs = rows[starts], np.bincount(ratings, (values != expected) & (expected != MISSING)) > 0
+        rows, places = given.rows[kept], given.fields[kept]
+        expected = np.append(mapped.values, MISSING)[locate(mapped.fields * size + mapped.rows, places * size + rows)]
+        apart = find_differing(fields, places, given.values[kept], expected) & (expected != MISSING)
+        ids, starts, ratings = np.unique(given.rating_ids[kept], return_index=True, return_inverse=True)
+        rated, differs = rows[starts], np.bincount(ratings, apart) > 0
         counts = np.bincount(rated, minlength=size)
 
         self._seen, self._first_differs = counts > 0, np.zeros(size, bool)
@@ -37,16 +42,26 @@ class Pilot:
         self.differing = _measure(self._first_differs, self._seen)
         """The first coder differs from the mapper."""
         twice, split = (counts > 1) & ~scope.read_checks(scored).selected, np.zeros(size, bool)
-        _, firsts, alike = np.unique(cells, return_index=True, return_inverse=True)
-        split[rows[values != values[firsts][alike]]] = True
+        for finals in (ledger.sparse_finals(fields[place]) for place in np.unique(places)):
+            split[finals.rows] |= finals.field.settle(finals.given)[1] < finals.given.counts
         self.disputes = _measure(split, twice)
         # Either coder could have come first.
-        matching = divide(np.bincount(rated, ~differs, size), counts, 0)
-        self.hidden = _measure(matching * split, twice)
+        self.hidden = _measure(divide(np.bincount(rated, ~differs, size), counts, 0) * split, twice)
         """Coders differ, and the first matches the mapper."""
-        self.missed = _measure(matching, twice & (final >= 0) & (final != labels))
-        """The first coder matches the mapper, where that is wrong."""
+        own, final = ledger.sparse_labels([scored], ledger.coders), ledger.finals(scored).labels
+        left = _square_errors(scored, own.values, final[own.rows]) * np.isin(own.rating_ids, ids[~differs])
+        errors = _square_errors(scored, labels, final) * twice
+        share = divide(divide(np.bincount(own.rows, left, size), counts, 0)[errors > 0].sum(), errors.sum(), 0)
+        self.missed = Rate(min(float(share), 1) * np.count_nonzero(errors), int(np.count_nonzero(errors)))
+        """How much of the mapper's squared error is left by a first coder who matches it."""
         self.seconds = _read_pace(ledger)
+
+        applying = np.array([len(ledger.responses.rows_with(field)) / size for field in fields])
+        asked = np.bincount(mapped.fields, minlength=len(fields)) / max(len(np.unique(mapped.rows)), 1)
+        chances = [ASSUMED_UNEQUAL if field.averages else ASSUMED_ERROR for field in fields]
+        self._assumed_differing = _expect_any(chances, asked) or ASSUMED_ERROR
+        self._assumed_disputes = _expect_any([ASSUMED_DISPUTES * _can_split(field) for field in fields], applying)
+        self._by_size, self._one_label = scored.averages, len(fields) == 1 and not scored.averages
 
     @property
     def measured(self) -> bool:
@@ -54,28 +69,58 @@ class Pilot:
 
     def expect_differing(self, rows: Positions) -> float:
         """For one system, with all systems' rate as the prior."""
-        return _measure(self._first_differs[rows], self._seen[rows]).expect(self.differing.expect(ASSUMED_ERROR))
+        prior = self.differing.expect(self._assumed_differing)
+        return _measure(self._first_differs[rows], self._seen[rows]).expect(prior)
 
     def expect_disputes(self) -> float:
-        return self.disputes.expect(ASSUMED_DISPUTES)
+        return self.disputes.expect(self._assumed_disputes)
+
+    def expect_hidden(self) -> float:
+        return self.hidden.expect(min(self._assumed_disputes, 1 - self._assumed_differing) / 2)
 
     def expect_miss(self) -> float:
-        return self.missed.expect(self.expect_disputes())
+        return self.missed.expect(self.expect_disputes() if self._one_label else ASSUMED_DISPUTES)
 
     def describe(self) -> list[str]:
         return [
             f"The first coder differed from the mapper on {_write(self.differing)}."
             if self.differing.trials
             else f"No random sample has been coded, so a coder is assumed to differ from the mapper on "
-            f"{ASSUMED_ERROR:.0%} of responses.",
-            f"Coders differed from each other on {_write(self.disputes)} coded twice."
-            if self.disputes.trials
-            else f"None has been coded twice, so coders are assumed to differ on {ASSUMED_DISPUTES:.0%}.",
-            f"Where the mapper was wrong, a coder made the same mistake on {_write(self.missed)}."
-            if self.missed.trials
-            else f"A coder is assumed to repeat {self.expect_miss():.0%} of the mapper’s mistakes.",
+            f"{self._assumed_differing:.0%} of responses.",
+            self._describe_disputes(),
+            self._describe_misses(),
             *([f"A rating took {self.seconds:,.0f} seconds on average."] if self.seconds else []),
         ]
+
+    def _describe_disputes(self) -> str:
+        if not self._assumed_disputes and not self.disputes.events:
+            return "Coders’ numbers are averaged with no tolerance set, so no decisions are expected."
+        if self.disputes.trials:
+            return f"Coders differed from each other on {_write(self.disputes)} coded twice."
+        return f"None has been coded twice, so coders are assumed to differ on {self._assumed_disputes:.0%}."
+
+    def _describe_misses(self) -> str:
+        if not self.missed.trials:
+            return f"A coder is assumed to repeat {self.expect_miss():.0%} of the mapper’s mistakes."
+        if self._by_size:
+            share = self.missed.events / self.missed.trials
+            return f"First coders who matched the mapper left {share:.0%} of its squared error to a second look."
+        return f"Where the mapper was wrong, a coder made the same mistake on {_write(self.missed)}."
+
+
+def _square_errors(field: Field, given: Labels, final: Labels) -> Floats:
+    """A wrong label counts 1, and a number by how far it is out."""
+    errors = field.distance(given, final) ** 2 if field.averages else given != final
+    return np.where((given >= 0) & (final >= 0), errors, 0.0)
+
+
+def _can_split(field: Field) -> bool:
+    return not isinstance(field, NumberField) or field.tolerance is not None
+
+
+def _expect_any(chances: list[float], counts: Floats) -> float:
+    """That it happens in some field, for a response that has each so many times."""
+    return float(1 - np.prod(np.subtract(1, chances) ** counts))
 
 
 def _measure(events: Mask | Floats, trials: Mask) -> Rate:
