@@ -82,6 +82,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def attribute_value(text: str) -> tuple[str, str]:
+    if "=" not in text:
+        raise ArgumentTypeError(f"{text!r} is not ATTRIBUTE=VALUE")
+    name, _, value = text.partition("=")
+    return name, value
+
+
 def comma_list(text: str) -> list[str]:
     if not (names := split_names(text)):
         raise ArgumentTypeError("give one name, or several with commas between them")

@@ -44,9 +44,11 @@ class FiguresCommand(command.Command):
             "--codebook-version", type=command.positive, metavar="N", help="read the study under an earlier codebook"
         )
 
-    def open_scope(self, options: dict[str, Any]) -> Scope:
+    def open_scope(self, options: dict[str, Any], **scored: Any) -> Scope:
         ledger = Ledger(find_study(options["study"]), version=options["codebook_version"])
-        return Scope(ledger, split=options["split"], seed=options["seed"], verify=options.get("verify", False))
+        return Scope(
+            ledger, split=options["split"], seed=options["seed"], verify=options.get("verify", False), **scored
+        )
 
     def show(
         self, results: Results, options: dict[str, Any], blocks: Iterable[Block] | None = None, **layout: Any

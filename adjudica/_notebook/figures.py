@@ -15,14 +15,15 @@ from annotation.codebook import as_choice
 from annotation.errors import Refusal
 from scoring.figures.agreement import RatedField
 from scoring.figures.corrected import correct_scores
+from scoring.figures.definitions import Scoring, list_statistics
 from scoring.figures.evidence import Evidence, Remedies
 from scoring.figures.rows import Results, warn_few_cases
-from scoring.figures.scores import list_statistics, measure_scores
+from scoring.figures.scores import measure_scores
 from scoring.figures.weighting import Labelling
 from scoring.stats.agreement import Ratings
 from scoring.stats.arrays import FAILED, Bools
 from scoring.stats.bootstrap import Design
-from scoring.stats.correction import CERTAIN, Options
+from scoring.stats.correction import CERTAIN
 
 
 def agreement(
@@ -69,7 +70,9 @@ def score(
     given = np.where(failed, scored.no_answer, frames.read_labels(frame, labels, scored, from_mapper=True))
     groups = frames.group_by(frame, slots) + (frames.group_by(frame, slots | {"group": by}) if by else [])
     accepted, design = frames.read_gold(frame, gold, scored), Design(frames.read_cases(frame, case), seed=seed)
-    return _finish(measure_scores(scored, list_statistics(book), accepted, Labelling(given, failed, design), groups))
+    return _finish(
+        measure_scores(Scoring(scored, list_statistics(book), accepted), Labelling(given, failed, design), groups)
+    )
 
 
 def corrected_score(
@@ -99,9 +102,8 @@ def corrected_score(
     certain = failed | (mapped < 0) | (frames.read_flags(frame, targeted) if targeted else False)
     cells = frames.number_rows(frame, [*slots.values(), *([strata] if isinstance(strata, str) else strata)])
     accepted = frames.read_gold(frame, gold, scored)
-    evidence = Evidence(
-        gold=accepted,
-        options=Options.of_gold(accepted.nearest),
+    evidence = Evidence.gather(
+        accepted,
         mapper=mapped,
         final=finals,
         disputed=np.zeros(len(frame), bool),
@@ -115,7 +117,9 @@ def corrected_score(
     groups, everything = frames.group_by(frame, slots), np.ones(len(frame), bool)
     statistics = list_statistics(book)
     return _finish(
-        correct_scores(scored, statistics, evidence, groups, everything, Remedies(), seed=seed, source=mapper)
+        correct_scores(
+            Scoring(scored, statistics, accepted), evidence, groups, everything, Remedies(), seed=seed, source=mapper
+        )
     )
 
 

@@ -95,10 +95,12 @@ class Criteria:
         points = self.weigh(field) > 0 if isinstance(field, RubricScore) else self.points != 0
         return np.flatnonzero(self.add_up(points))
 
-    def find_lowest(self, field: RubricScore) -> NDArray[np.float64]:
-        """The least value that each response could have."""
+    def find_ends(self, field: RubricScore, grades: NDArray[Any]) -> list[NDArray[np.float64]]:
+        """The least and the greatest value that each response could have, given the grades that are not missing."""
         points = self.weigh(field)
-        return _score(field, self.add_up(np.minimum(points, 0)), self.add_up(np.maximum(points, 0)))
+        earned, possible = points * self.is_met(slice(None), grades), self.add_up(np.maximum(points, 0))
+        ends = (np.where(grades < 0, extreme(points, 0), earned) for extreme in (np.minimum, np.maximum))
+        return [_score(field, self.add_up(end), possible) for end in ends]
 
     def combine(
         self, field: Field, rows: Positions, fields: Positions, values: NDArray[Any], answers: Positions

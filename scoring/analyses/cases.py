@@ -14,6 +14,7 @@ from scoring.analyses.scope import Scope, list_mappers
 from scoring.analyses.scores import pick_scorable
 from scoring.analyses.turns import has_long_cases, has_turns, load_script
 from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
+from scoring.figures.definitions import Scoring
 from scoring.figures.differences import make_difference, measure_differences
 from scoring.figures.rows import Figures, Group, Key, Place, Results, Row, make_count, make_estimate
 from scoring.figures.scores import measure_scores
@@ -91,7 +92,7 @@ def _score_turns(scope: Scope, script: Script, labelling: Labelling, groups: Seq
         for group in groups
         for turn in np.unique(turns[group.rows])
     ] * has_turns(script)
-    scores = measure_scores(scope.field, [accuracy()], scope.gold, labelling, [*groups, *parts])
+    scores = measure_scores(Scoring(scope.field, [accuracy()], scope.gold), labelling, [*groups, *parts])
     rows = [
         row.amend(key=Key("accuracy", ("turn", row.group)), title=f"Accuracy at turn {row.group}", group=None)
         if row.group

@@ -4,10 +4,12 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, Field
+from annotation.codebook.rubric import Untrapped, is_composite
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
@@ -17,7 +19,8 @@ from annotation.names import FINAL, name_round, pick_mapper
 from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.weights import Sample, find_tuning, read_sample
 from annotation.text import count_of
-from scoring.analyses.scope import Scope, name_raters
+from scoring.analyses.contrasts import Contrast, describe_pairing, name_owner, pair_responses
+from scoring.analyses.scope import Scope, find_mappers, name_raters
 from scoring.display.table import (
     Badge,
     Cell,
@@ -30,12 +33,14 @@ from scoring.display.table import (
     write_interval,
 )
 from scoring.display.terminal import Block, list_heading, list_warnings
+from scoring.figures.contrasts import correct_contrasts
 from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, correct_scores
+from scoring.figures.definitions import Scoring, list_extremes
 from scoring.figures.evidence import Evidence, Remedies
 from scoring.figures.rows import Group, Place, Row
-from scoring.figures.scores import list_statistics
 from scoring.stats.arrays import number_rows
-from scoring.stats.correction import CERTAIN, Options
+from scoring.stats.correction import CERTAIN
+from scoring.stats.scores import NoGold
 
 TARGETS = (
     "New cases: how the system would do on more cases like these. "
@@ -51,59 +56,95 @@ SIDES = ["Corrected", "Mapper only", "People only"]
 FEW_PAIRS = 15
 
 
-def correct_systems(
-    scope: Scope, names: Sequence[str], only: str | None = None, *, every_pair: bool = True
-) -> Corrected:
-    """Every statistic, or `only` one, of each system: by the mapper, by people's sample, and corrected. Then pairs."""
-    ledger = scope.ledger
-    if len(names) != 1 or names[0] == FINAL:
+def correct_study(scope: Scope, names: Sequence[str], **details: Any) -> list[Corrected]:
+    """`correct_systems` for each scored field that the mappers label."""
+    _pick_mappers(scope, names)
+    scopes = [each for each in scope.list_scored() if scope.chosen or _find_labellers(each, names)]
+    return [correct_systems(each, names, **details) for each in scopes or [scope]]
+
+
+def _pick_mappers(scope: Scope, names: Sequence[str]) -> list[Rater]:
+    """One; or one that reads the primary field and another that only grades the criteria."""
+    ledger, mappers = scope.ledger, []
+    if FINAL not in names and len(names) <= 1 + bool(ledger.codebook.criteria):
+        mappers = [pick_mapper(ledger.raters, name) for name in names]
+    jobs = [ledger.codebook.primary], ledger.codebook.criteria
+    if not mappers or (mappers[1:] and any(len(find_mappers(ledger, mappers, job)) != 1 for job in jobs)):
         remedy = Option("Name it, as in --labels NAME.", "Choose one.")
         raise Refusal("A correction is of one mapper's labels. ", remedy, f" {name_raters(ledger)}")
-    mapper = pick_mapper(ledger.raters, names[0])
-    scope.require_responses()
-    evidence, so_far = gather_evidence(scope, mapper), None
-    if ((evidence.drawn | evidence.pending) & (evidence.final < 0)).any():
-        so_far = gather_evidence(scope, mapper, sample=read_sample(ledger, scope.field, provisional=True))
-        so_far = replace(so_far, disputed=so_far.disputed | (so_far.drawn & (so_far.final < 0)))
-    results = correct_scores(
-        scope.field,
-        list_statistics(ledger.codebook, only),
-        evidence,
-        group_whole_systems(scope),
-        scope.within,
-        list_remedies(scope, mapper),
-        seed=scope.design.seed,
-        every_pair=every_pair,
-        so_far=so_far,
-        source=ledger.title(mapper),
+    return mappers
+
+
+def _find_labellers(scope: Scope, names: Sequence[str]) -> list[Rater]:
+    """Those of the mappers whose labels the field needs. Empty unless they give them all."""
+    ledger, mappers, book = scope.ledger, _pick_mappers(scope, names), scope.ledger.codebook
+    jobs: list[Sequence[Field]] = (
+        [[book.primary], book.criteria] if isinstance(scope.field, Untrapped) else [[scope.field]]
     )
-    scope.mark(results)
-    results.warnings += list_notices(scope) + scope.warn_of_versions([scope.field])
-    results.heading = [f"Scores corrected for the errors of: {ledger.title(mapper)}", scope.describe()]
+    titles = [find_mappers(ledger, mappers, job) for job in jobs]
+    return [mapper for mapper in mappers if all(titles) and any(ledger.title(mapper) in own for own in titles)]
+
+
+def correct_systems(
+    scope: Scope,
+    names: Sequence[str],
+    only: str | None = None,
+    *,
+    every_pair: bool = True,
+    contrast: Contrast | None = None,
+) -> Corrected:
+    """Every statistic, or `only` one, of each system: by the mapper, by people's sample, and corrected. Then pairs."""
+    ledger, field, seed = scope.ledger, scope.field, scope.design.seed
+    mappers = _find_labellers(scope, names) or _pick_mappers(scope, names)
+    scope.require_responses()
+    results, remedies, source = Corrected(), list_remedies(scope, mappers[0]), ",".join(map(ledger.title, mappers))
+    for scoring in [scope.find_scoring(only)] if only else scope.scorings:
+        evidence, so_far = gather_evidence(scope, *mappers, scoring=scoring), None
+        if ((evidence.drawn | evidence.pending) & (evidence.final < 0) & ledger.responses.applies(field)).any():
+            sample = read_sample(ledger, field, provisional=True)
+            so_far = gather_evidence(scope, *mappers, scoring=scoring, sample=sample)
+            so_far = replace(so_far, disputed=so_far.disputed | (so_far.drawn & (so_far.final < 0)))
+        groups = group_whole_systems(scope)
+        details: dict[str, Any] = {"seed": seed, "every_pair": every_pair, "so_far": so_far}
+        results.extend(correct_scores(scoring, evidence, groups, scope.within, remedies, **details))
+        if contrast:
+            pairing, groups = pair_responses(scope, contrast, scoring)
+            results.extend(correct_contrasts(scoring, evidence, pairing, groups, scope.within, remedies, seed))
+            results.add(describe_pairing(pairing))
+    scope.mark(results.mark(source=source))
+    results.warnings += list_notices(scope) + scope.warn_of_versions([field])
+    results.heading = [f"{scope.title} corrected for the errors of: {source}", scope.describe()]
     return results
 
 
 def gather_evidence(
-    scope: Scope, mapper: Rater, shares_of: ChoiceField | None = None, sample: Sample | None = None
+    scope: Scope,
+    *mappers: Rater,
+    scoring: Scoring | None = None,
+    shares_of: ChoiceField | None = None,
+    sample: Sample | None = None,
 ) -> Evidence:
-    """For scores against gold, or else for the shares of a field's labels. By default, from the finished waves."""
-    ledger, field, gold = scope.ledger, shares_of or scope.field, None if shares_of else scope.gold
+    """For scores, by default the first, or else for the shares of a field's labels. By default, of finished waves."""
+    ledger, field = scope.ledger, shares_of or scope.field
     sample, finals, applies = sample or scope.read_sample(field), ledger.finals(field), ledger.responses.applies(field)
-    return Evidence(
-        gold=gold,
-        options=Options.of_gold(gold.nearest) if gold else Options.of_labels(len(field.codes)),
-        mapper=ledger.source(ledger.title(mapper), field).astype(np.int64),
-        final=finals.labels.astype(np.int64),
+    key = NoGold.of(applies, *list_extremes(field)) if shares_of else (scoring or scope.scorings[0]).key
+    mapped = ledger.mixture([ledger.title(mapper) for mapper in mappers], field)[0]
+    if is_composite(field):  # a response without such criteria stays in its stratum, where a tag's few would be thin
+        mapped[~applies], applies = field.no_answer, np.ones_like(applies)
+    return Evidence.gather(
+        key,
+        mapper=mapped,
+        final=finals.labels,
         disputed=finals.disputed,
         strata=np.where(sample.certain, CERTAIN, sample.strata.codes),
         drawn=sample.drawn & applies,
         cases=ledger.responses.case.codes,
         no_response=ledger.responses.failed,
-        scored=scope.within & (gold.given if gold else applies),
+        scored=scope.within & key.given,
         pending=sample.pending,
         looks=scope.read_looks(field),
         ratings=np.maximum(ledger.demand.coders, 1),
-        by_mapper=number_rows(column.codes for column in read_mapper_strata(ledger, mapper)[0]),
+        by_mapper=number_rows(column.codes for column in read_mapper_strata(ledger, mappers[0])[0]),
     )
 
 
@@ -147,8 +188,13 @@ def list_remedies(scope: Scope, mapper: Rater) -> Remedies:
 
 
 def tabulate_board(board: Leaderboard) -> Table:
+    return tabulate_sides(board.statistic.title, board.ranked)
+
+
+def tabulate_sides(caption: str, scores: Sequence[ThreeScores]) -> Table:
+    """Of a leaderboard, or of a statistic's contrasts."""
     lines = []
-    for three in board.ranked:
+    for three in scores:
         row, cells = three.corrected, []
         for each, value, new, these in _write_sides(three):
             notes: list[str | None] = [new and f"new cases: {new}", these and f"these items: {these}"]
@@ -156,8 +202,8 @@ def tabulate_board(board: Leaderboard) -> Table:
                 notes += [describe_worth(row), row.reason if value else "", _describe_provisional(three.provisional)]
             for_new_cases = each.amend(low=each.new_cases_low, high=each.new_cases_high)
             cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes, style="lead" * (each is row)))
-        lines.append([Cell(row.place.name), *cells, Cell(row.n, f"{row.n:,} of {row.total:,}")])
-    return Table(board.statistic.title, ["System", *SIDES, "Coded by people"], lines)
+        lines.append([Cell(name_owner(row.place)), *cells, Cell(row.n, f"{row.n:,} of {row.total:,}")])
+    return Table(caption, ["System", *SIDES, "Coded by people"], lines)
 
 
 def _write_sides(three: ThreeScores) -> Iterator[tuple[Row, str, str, str]]:
@@ -262,7 +308,7 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
     yield from (*list_heading(results), *textwrap.wrap(TARGETS, 80), *(averages if results.few_labels else []))
     for system in zip(*(board.systems for board in boards), strict=True):
         first, lines = system[0].corrected, []
-        size = count_of(first.total or 0, "response") + ("" if first.total else " with gold")
+        size = count_of(first.total or 0, "response") + ("" if first.total else " to score")
         yield from ("", f"{first.place.name} ({size}; {first.n:,} coded by people)")
         for board, three in zip(boards, system, strict=True):
             _, values, new, these = zip(*_write_sides(three), strict=True)
@@ -286,4 +332,9 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
         shown = [row for row in board.pairs if len(board.pairs) <= FEW_PAIRS or row.verdict == "reversed"]
         yield from (line for row in shown for line in _list_pair(row))
         yield from ["  --json lists every pair."] * (len(shown) < len(board.pairs))
+    for scores in results.contrasts.values():
+        title = f"{scores[0].corrected.title}{' (points)' * (scores[0].corrected.unit == 'points')}"
+        table = tabulate_sides(title, scores)
+        table.style = "stacked"
+        yield from ("", title, table)
     yield from list_warnings(results.warnings, results.abridged)

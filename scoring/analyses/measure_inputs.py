@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from annotation.codebook import MET
+from annotation.codebook import RubricScore
 from annotation.codebook.measures import Measure
 from annotation.errors import NotFound
 from annotation.labels import FAILED, MISSING, Column, Ledger
 from annotation.labels.ledger import SparseMixture
 from annotation.models import Response
 from mapping.mappers.rules import StatedReader
-from scoring.stats.arrays import Bools, Floats, Ints, divide
+from scoring.stats.arrays import Bools, Floats, Ints
 from scoring.stats.scores import AnswerKey
 
 BINS = 10
+_SCORE = RubricScore(key="score", floored=True)
 _NO_RUBRIC = "No criterion of the codebook applies to these responses."
 # A range, or a mark out of something, is not one confidence.
 _CONFIDENCE = re.compile(r"[\s~≈(]*+(\d++(?:[.,]\d++)?+|\.\d++)\s*+(%|percent)?+(?!\s*(?:[-–/]|to|out of)\s*\d|\w)")
@@ -48,18 +49,13 @@ class Grades:
     """How each response did on its criteria."""
 
     def __init__(self, ledger: Ledger, grades: SparseMixture, gold: AnswerKey, labels: Ints) -> None:
-        criteria, size = ledger.codebook.criteria, len(labels)
+        criteria, size = ledger.criteria, len(labels)
         self._failed, self._ones, self._labels = ledger.responses.failed, np.ones(size), labels
         self._scorable, self._right = gold.given & ~self._failed, gold.accepts(labels)
-        weight = np.array([each.weight for each in criteria], float)[grades.fields]
-        critical = np.array([each.critical for each in criteria], bool)[grades.fields]
-        met = grades.values == np.array([each.encode(MET) for each in criteria])[grades.fields]
-
-        def add(values: Floats | Bools) -> Floats:
-            return np.bincount(grades.rows, values, size).astype(float)
-
+        weight, critical, add = criteria.points, criteria.critical, criteria.add_up
+        met = criteria.is_met(slice(None), grades.values)
         kinds = {"all": np.ones(len(met), bool), "trap": weight < 0, "critical": critical}
-        self._earned, self._possible = add(weight * met), add(np.maximum(weight, 0))
+        self._scores, self._weighted = _SCORE.numbers(criteria.find_ends(_SCORE, grades.values)[0]), add(weight > 0) > 0
         self._has_rubric, self._has_critical = add(kinds["all"]) > 0, add(critical) > 0
         self._trapped, self._violated = add(met & kinds["trap"]) > 0, add(critical & (met == kinds["trap"])) > 0
         self._open = {name: add(own & (grades.values < 0)) > 0 for name, own in kinds.items()}
@@ -69,8 +65,7 @@ class Grades:
 
     def find_score(self) -> Inputs:
         """Of answers: a failed generation has nothing to grade."""
-        scores = np.maximum(divide(self._earned, self._possible, 0), 0)
-        weighted = self._possible > 0
+        scores, weighted = self._scores, self._weighted
         known = weighted & ~self._open["all"]
         needs = [(self._has_rubric, _NO_RUBRIC), (weighted, "No criterion here has a positive weight.")]
         lack = "a grade for every criterion"

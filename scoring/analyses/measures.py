@@ -32,15 +32,35 @@ CRITERIA = "criteria"
 POOLED_COEFFICIENTS = ("agreement", "alpha", "ac1")
 
 
-def score_with_measures(scope: Scope, names: Sequence[str], *, by: str | None = None, **details: Any) -> Results:
-    """The scores against gold, with `score_systems`' details, then the codebook's measures."""
-    ledger, by = scope.ledger, by or find_breakdown(scope.ledger)
-    if not ledger.codebook.measures:
+def score_study(scope: Scope, names: Sequence[str], *, by: str | None = None, **details: Any) -> list[Results]:
+    """Of each scored field that the sources label, with `score_systems`' details. Measures go with the first."""
+    ledger, by, sources = scope.ledger, by or find_breakdown(scope.ledger), pick_sources(scope.ledger, names)
+    measures, raters = {each.key for each in ledger.codebook.measures}, list(filter(None, sources.values()))
+    first, *others = [
+        own
+        for own in scope.list_scored()
+        if own.field.key not in measures or not own.field.derived
+        if (FINAL in sources and own.has_final_labels()) or find_mappers(ledger, raters, [own.field])
+    ] or [scope]
+    if measures and not scope.chosen and first.field is not scope.field:
+        first, others = scope, [first, *others]
+    return [
+        _score_with_measures(first, names, by, details),
+        *(score_systems(own, names, by=by, **details) for own in others),
+    ]
+
+
+def _score_with_measures(scope: Scope, names: Sequence[str], by: str | None, details: dict[str, Any]) -> Results:
+    ledger = scope.ledger
+    if not ledger.codebook.measures or scope.field is not ledger.codebook.primary:
         return score_systems(scope, names, by=by, **details)
     # A source that only grades criteria does not make the scored field a mixture.
     sources = pick_sources(ledger, names)
     scoring = [name for name, rater in sources.items() if not rater or find_mappers(ledger, [rater], [scope.field])]
-    measures, results = measure_systems(scope, names, by), score_systems(scope, scoring or names, by=by, **details)
+    measures, results = (
+        measure_systems(scope, names, None if scope.is_tag(by) else by),
+        score_systems(scope, scoring or names, by=by, **details),
+    )
     results.add(measures)
     if 0 < len(scoring) < len(names):
         results.heading.append(f"Measures take each field from the first that has it: {', '.join(names)}.")

@@ -18,7 +18,7 @@ from scoring.analyses.pilot import PILOT, Pilot
 from scoring.analyses.scope import Scope
 from scoring.display.table import Badge, Cell, Table
 from scoring.display.terminal import Block, list_warnings
-from scoring.figures.scores import list_statistics
+from scoring.figures.definitions import list_statistics
 from scoring.stats.statistic import Statistic
 
 SAVING = 0.1

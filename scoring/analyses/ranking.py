@@ -3,36 +3,42 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from scoring.analyses.scores import is_clear, note_unmarked, rank_systems
+from scoring.analyses.contrasts import tabulate_contrasts
+from scoring.analyses.scores import is_clear, list_headlines, note_unmarked, rank_systems
 from scoring.display.table import Line, Table, TableColumn, mark_basis, write_figure, write_interval
 from scoring.display.terminal import Block, list_places, list_results
+from scoring.figures.contrasts import CONTRAST
 from scoring.figures.rows import Figures, Place, Results, Row, list_some
+from scoring.stats.statistic import Statistic
 
 Gap = tuple[Row, Place]
-"""A difference in accuracy, and whom it subtracts."""
+"""A difference in the leading statistic, and whom it subtracts."""
 
 
 def list_scores(results: Results, *, systems: bool, differences: bool) -> Iterator[Block]:
     """`systems` adds each one's own figures, and `differences` those in every metric."""
-    ranked = rank_systems(results)
+    ranked, headlines = rank_systems(results), list_headlines(results.statistics)
     gaps = [
         (row, row.place._replace(**{row.key.about[0]: row.key.about[1] or None}))
         for figures in ranked
-        for row in figures.under("difference").list_parts("accuracy")
+        for row in figures.under("difference").list_parts(headlines[0].key)
     ]
     blocks: list[Block] = []
-    if several := sum(figures["accuracy"].value is not None for figures in ranked) > 1:
-        blocks += ["", _tabulate_ranking(ranked, gaps), *_list_bases(ranked)]
+    if several := sum(figures.lead.value is not None for figures in ranked) > 1:
+        blocks += ["", _tabulate_ranking(ranked, gaps, headlines), *_list_bases(ranked)]
         blocks += ["", _tabulate_gaps(gaps)] if gaps and not differences else []
     if systems or not several:
         shown = differences or not several
-        blocks += list_places(results, [row for row in results.rows if shown or row.key.under[:1] != ("difference",)])
+        apart = [(CONTRAST,), *[("difference",)] * (not shown)]
+        blocks += list_places(results, [row for row in results.rows if row.key.under[:1] not in apart])
+    for table in tabulate_contrasts(results, results.statistics).split(2, 2) if results.contrast else ():
+        blocks += ["", f"Contrast: {results.contrast}", table]
     if several and not differences and (gaps or not systems):
         blocks += ["", "--detail adds every figure and difference of each system."]
     return list_results(results, blocks)
 
 
-def _tabulate_ranking(ranked: Sequence[Figures], gaps: Sequence[Gap]) -> Table:
+def _tabulate_ranking(ranked: Sequence[Figures], gaps: Sequence[Gap], headlines: Sequence[Statistic]) -> Table:
     numbers = {figures.place: number for number, figures in enumerate(ranked, 1)}
     beaten: dict[Place, list[int]] = {place: [] for place in numbers}
     for row, other in gaps:
@@ -42,16 +48,18 @@ def _tabulate_ranking(ranked: Sequence[Figures], gaps: Sequence[Gap]) -> Table:
     lines: list[Line] = [
         [
             f"{numbers[figures.place]}. {figures.place.name}",
-            write_figure(row := figures["accuracy"]) or "undefined",
+            write_figure(row := figures.lead) or "undefined",
             write_interval(row.low, row.high, row.unit),
-            write_figure(figures["macro_f1"]),
+            *(write_figure(figures[each.key]) for each in headlines[1:]),
             row.n,
             *[_write_runs(beaten[figures.place]) or "none"] * bool(gaps),
         ]
         for figures in ranked
     ]
     above = [TableColumn("Clearly above", "")] * bool(gaps)
-    return Table("", ["Ranked by accuracy", "Accuracy", "95% interval", "Macro-F1", "n", *above], lines, style="wide")
+    first, *others = (each.title for each in headlines)
+    by = "Ranked by accuracy" if headlines[0].key == "accuracy" else "Highest first"
+    return Table("", [by, first, "95% interval", *others, "n", *above], lines, style="wide")
 
 
 def _write_runs(numbers: list[int]) -> str:
@@ -63,7 +71,7 @@ def _write_runs(numbers: list[int]) -> str:
 def _list_bases(ranked: Sequence[Figures]) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for figures in ranked:
-        if badge := mark_basis(figures["accuracy"]):
+        if badge := mark_basis(figures.lead):
             names.setdefault(badge.text, []).append(figures.place.name)
     return (f"{basis}: {list_some(own)}." for basis, own in names.items())
 
@@ -78,4 +86,13 @@ def _tabulate_gaps(gaps: Sequence[Gap]) -> Table:
         ]
         for row, _ in gaps
     ]
-    return Table("", ["Paired difference", "Points", "95% interval", TableColumn("Reading", "")], lines)
+    return Table(
+        "",
+        [
+            "Paired difference",
+            "Points" if gaps[0][0].unit == "points" else "Value",
+            "95% interval",
+            TableColumn("Reading", ""),
+        ],
+        lines,
+    )

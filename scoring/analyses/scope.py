@@ -1,7 +1,7 @@
 """Which responses of a study are measured, how they are grouped, and whose labels are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -11,9 +11,10 @@ from urllib.parse import urlencode
 import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.codebook import ChoiceField, Field, as_choice
+from annotation.codebook import ChoiceField, Field, RubricScore
+from annotation.codebook.rubric import is_composite
 from annotation.errors import NotFound, Refusal, suggest
-from annotation.labels import Ledger
+from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import group_rows
 from annotation.messages import Action, Message, Option
 from annotation.models import Rater, Study
@@ -21,42 +22,132 @@ from annotation.names import FINAL, pick_rater
 from annotation.rounds.checks import Checks, read_checks
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
+from scoring.figures.definitions import Scoring, list_scored, list_scorings, make_key, pick_metric
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
 from scoring.figures.weighting import Labelling, Sampling
-from scoring.stats.arrays import Bools, Ints
+from scoring.stats.arrays import Bools, Ints, widen
 from scoring.stats.bootstrap import Design, SecondLooks
 from scoring.stats.scores import AnswerKey
+from scoring.stats.statistic import Statistic
 
 Sources = dict[str, Rater | None]
 """Raters by their full titles, with None for final labels."""
+TAG = "tag"
+"""Where items have rubrics, this stands where an attribute would, for the tags of criteria and examples."""
 
 
 class Scope:
-    """A ledger, or one split of it, with the seed of its intervals."""
+    """Some of a ledger's responses, the field that they are scored on, and the seed of their intervals."""
 
-    def __init__(self, ledger: Ledger, *, split: str | None = None, seed: int = 0, verify: bool = False) -> None:
-        self.ledger, self.split, self.verify = ledger, split, verify
+    def __init__(
+        self,
+        ledger: Ledger,
+        *,
+        split: str | None = None,
+        where: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
+        field: str | None = None,
+        seed: int = 0,
+        verify: bool = False,
+    ) -> None:
+        self.ledger, self.split, self.where, self.verify = ledger, split, dict(where or {}), verify
+        if len(self.where) < len(where or ()):
+            raise Refusal("One attribute is limited twice, and no response has two values of it. Give it once.")
         responses = ledger.responses
         self._selected = np.ones(len(responses), bool) if split is None else responses.split.equals(split)
-        self.within = self._selected
-        if split is not None and not self.within.any():
+        if split is not None and not self._selected.any():
             hint = suggest(split, responses.split_names) if any(responses.split.names) else "No item has a split."
             raise NotFound(f"No response is in the split {split!r}. {hint}")
+        self.field, self.chosen = ledger.codebook.primary, field is not None
+        """By default the primary one."""
+        if field is not None:
+            scored = {each.key: each for each in list_scored(ledger.codebook)}
+            if field not in scored:
+                raise NotFound(f"No field {field[:80]!r} has scores. {suggest(field, scored)}")
+            self.field = scored[field]
+        for name, value in self.where.items():
+            self._select(name, value)
+        self.within = self._selected
         self.answered = self.within & ~responses.failed
         self.design = Design(cases=responses.case.codes, seed=seed)
         self._samples: dict[str, Sample] = {}
-        self._checks: dict[str, Checks] = {}
+        self._checks: dict[tuple[str, str], Checks] = {}
 
-    @property
-    def field(self) -> ChoiceField:
-        """The one that is scored against gold."""
-        return as_choice(self.ledger.codebook.primary)
+    def _select(self, name: str, value: str) -> None:
+        if self.is_tag(name):
+            if value not in self.ledger.criteria.tags:
+                raise NotFound(f"No criterion has the tag {value[:80]!r}. {suggest(value, self.ledger.criteria.tags)}")
+            self.field, self.chosen = self.find_rubric().by_tag(value), True
+            return
+        column = self.ledger.responses.column(name)
+        self._selected = self._selected & column.equals(column.require(value, f"response has {name} ="))
+        if not self._selected.any():
+            raise NotFound(f"No response is in {self.selection}. Leave out one of these limits.")
+
+    def is_tag(self, name: str | None) -> bool:
+        return name == TAG and bool(self.ledger.codebook.rubric)
+
+    def find_rubric(self) -> RubricScore:
+        return self.field if isinstance(self.field, RubricScore) else self.ledger.codebook.rubric_scores[0]
+
+    def about(self, field: Field) -> "Scope":
+        """The same responses, scored on another field."""
+        other = copy(self)
+        vars(other).pop("scorings", None)
+        other.field = field
+        return other
+
+    def list_scored(self) -> list["Scope"]:
+        """For the field that was chosen; or else for each that has something to score."""
+        others = [] if self.chosen else map(self.about, list_scored(self.ledger.codebook))
+        return [each for each in others if each.scorable] or [self]
 
     @cached_property
     def gold(self) -> AnswerKey:
-        found = self.ledger.responses.read_gold(self.field)
-        return AnswerKey.of(found.sets, found.codes, ordinal=self.field.ordinal)
+        found = self.ledger.responses.read_gold(primary := self.ledger.codebook.primary)
+        if isinstance(primary, ChoiceField):
+            return make_key(primary, found.sets, found.codes)
+        return AnswerKey.of(found.sets, found.codes)
+
+    @cached_property
+    def scorings(self) -> list[Scoring]:
+        """Of the field: against gold, without it, or one of each."""
+        ledger, field, extremes = self.ledger, self.field, []
+        scored = ledger.responses.applies(field)
+        if is_composite(field) and field.key in (measure.key for measure in ledger.codebook.measures):
+            scored &= ~ledger.responses.failed  # a measure over criteria is of the answers that there are to grade
+        if isinstance(field, RubricScore):
+            # Only the criteria in dispute can still move a disputed score.
+            disputed, grades = ledger.finals(field).disputed[ledger.criteria.rows], ledger.criteria.rows * 0 + MISSING
+            if disputed.any():
+                grades[disputed] = ledger.sparse_mixture([FINAL], ledger.codebook.criteria).values[disputed]
+            extremes = ledger.criteria.find_ends(field, grades)
+        return list_scorings(ledger.codebook, field, self.gold, scored, extremes)
+
+    @property
+    def statistics(self) -> list[Statistic]:
+        """The first ranks the systems."""
+        return [each for scoring in self.scorings for each in scoring.statistics]
+
+    @property
+    def against_gold(self) -> bool:
+        return self.scorings[0].against_gold
+
+    @property
+    def scorable(self) -> bool:
+        return bool(self.scorings[0].key.given[self.within].any())
+
+    @property
+    def title(self) -> str:
+        """For a heading. It names the field, unless that is the only one or is scored against gold."""
+        plain = self.field is self.ledger.codebook.primary and (
+            self.against_gold or not list_scored(self.ledger.codebook)[1:]
+        )
+        return "Scores" if plain else f"Scores of {self.field.key}"
+
+    def find_scoring(self, metric: str | None = None) -> Scoring:
+        """With only that statistic; by default, the first."""
+        return pick_metric(self.scorings, metric or self.statistics[0].key)
 
     def narrow(self, field: Field) -> "Scope":
         """To the responses that the field is coded for, as a criterion is for one scenario's."""
@@ -64,13 +155,14 @@ class Scope:
         narrowed.within, narrowed.answered = self.within & applies, self.answered & applies
         return narrowed
 
-    def choose_field(self, key: str | None) -> ChoiceField:
-        """A field or a grouping; by default the scored one."""
-        return as_choice(self.ledger.codebook.field_or_grouping(key)) if key else self.field
+    def choose_field(self, key: str | None) -> Field:
+        """Coded or derived; by default the scored one."""
+        return self.ledger.codebook.field_or_grouping(key) if key else self.field
 
     def read_sample(self, field: Field) -> Sample:
         if field.key not in self._samples:
-            self._samples[field.key] = read_sample(self.ledger, field, within=self._selected)
+            whole = field.by_tag("") if isinstance(field, RubricScore) else field
+            self._samples[field.key] = read_sample(self.ledger, whole, within=self._selected)
         return self._samples[field.key]
 
     def read_sampling(self, field: Field) -> Sampling:
@@ -78,15 +170,15 @@ class Scope:
         return Sampling(found.weights, found.drawn, found.targeted, found.thin, found.pending, Message(BY_WAY_OF, draw))
 
     def read_checks(self, field: Field) -> Checks:
-        if field.key not in self._checks:
-            self._checks[field.key] = read_checks(self.ledger, field)
-        return self._checks[field.key]
+        if (key := (field.key, getattr(field, "tag", ""))) not in self._checks:
+            self._checks[key] = read_checks(self.ledger, field)
+        return self._checks[key]
 
     def read_looks(self, field: Field) -> SecondLooks | None:
         """None unless a confirm round left a second look at some final label to chance."""
         if not self.ledger.demand.confirming.any() or ((checks := self.read_checks(field)).first < 0).all():
             return None
-        return SecondLooks(checks.first.astype(np.int64), checks.chance, checks.marked)
+        return SecondLooks(widen(checks.first), checks.chance, checks.marked)
 
     def read_final_design(self, field: Field) -> Design:
         """For a figure from final labels."""
@@ -102,11 +194,11 @@ class Scope:
             disputed, looks = ledger.finals(field).disputed & heard, self.read_looks(field)
             design = replace(design, looks=looks and looks.keep(disputed | (origins == titles.index(FINAL))))
         sampling = None if list_mappers(sources) else self.read_sampling(field)
-        return Labelling(labels.astype(np.int64), ledger.responses.failed, design, disputed, sampling), origins
+        return Labelling(widen(labels), ledger.responses.failed, design, disputed, sampling), origins
 
     def has_final_labels(self) -> bool:
         """Whether people have settled any answer. A failed generation's "no answer" is not their doing."""
-        return bool((self.ledger.finals(self.ledger.codebook.primary).labels[self.answered] >= 0).any())
+        return bool((self.ledger.finals(self.field).labels[self.answered] >= 0).any())
 
     def require_responses(self) -> None:
         if not len(self.ledger.responses):
@@ -152,8 +244,9 @@ class Scope:
     @property
     def selection(self) -> str:
         """Which of the study's responses these are."""
-        if self.split is not None:
-            return f"split {self.split}"
+        limits = [f"split {self.split}"] * (self.split is not None) + [f"{k} = {v}" for k, v in self.where.items()]
+        if limits:
+            return ", ".join(limits)
         splits = len(self.ledger.responses.split_names)
         return f"all {splits:,} splits pooled" if splits > 1 else f"all {self.ledger.codebook.subject}s"
 
@@ -243,6 +336,7 @@ def name_raters(ledger: Ledger) -> str:
 
 def find_mappers(ledger: Ledger, mappers: Sequence[Rater], fields: Sequence[Field]) -> list[str]:
     """The titles of those that were asked about any of the fields."""
+    fields = [part for f in fields for part in (ledger.criteria.used if isinstance(f, RubricScore) else [f])]
     return [ledger.title(mappers[index]) for index in np.unique(ledger.sparse_labels(fields, mappers).raters)]
 
 

@@ -1,16 +1,18 @@
-"""A study's systems scored against gold, each with the reliability of its labels."""
+"""A study's systems scored, each with the reliability of its labels."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, RubricScore
 from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.agreement import Raters
+from scoring.analyses.contrasts import Contrast, describe_pairing, pair_responses
 from scoring.analyses.scope import Scope, Sources, list_mappers, name_raters, pick_sources
 from scoring.display.table import (
     NOT_CHECKED,
@@ -25,14 +27,20 @@ from scoring.display.table import (
     write_figure,
     write_interval,
 )
+from scoring.figures.contrasts import measure_contrasts
 from scoring.figures.differences import measure_differences
-from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count
-from scoring.figures.scores import list_statistics, measure_scores
+from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count, name_cases
+from scoring.figures.scores import measure_scores
 from scoring.stats.arrays import Ints
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.statistic import Statistic
 
 HEADLINE = ("accuracy", "macro_f1")
+
+
+def list_headlines(statistics: Sequence[Statistic]) -> list[Statistic]:
+    """Those that a leaderboard shows: the one that ranks it, and macro-F1 beside accuracy."""
+    return [each for each in statistics if each is statistics[0] or each.key in HEADLINE]
 
 
 def score_systems(
@@ -45,21 +53,41 @@ def score_systems(
     differences: bool = False,
     every_pair: bool = True,
     system: str | None = None,
+    contrast: Contrast | None = None,
 ) -> Results:
     """Scores from the first of `names` to label each response. `check` replaces the mappers to set against final.
 
     `system` keeps only that system's rows.
     """
-    ledger, field, gold = scope.ledger, scope.field, scope.gold
-    sources, statistics = pick_scorable(scope, names), list_statistics(ledger.codebook)
-    (labelling, origins), everyone = scope.read_labels(sources, field), scope.group_systems(by)
-    groups = [group for group in everyone if system in (None, group.place.system)]
-    scores = measure_scores(field, statistics, gold, labelling, groups, verify=scope.verify, by_label=by_label)
+    ledger, field, gold, sources = scope.ledger, scope.field, scope.scorings[0].key, pick_scorable(scope, names)
+    if scope.is_tag(by) and not isinstance(field, RubricScore):
+        by = None
+    (labelling, origins), everyone = (
+        scope.read_labels(sources, field),
+        scope.group_systems(None if scope.is_tag(by) else by),
+    )
+    groups, scores = (
+        [group for group in everyone if system in (None, group.place.system)],
+        Results(statistics=scope.statistics),
+    )
+    for scoring in scope.scorings:
+        details = {"verify": scope.verify, "by_label": by_label, "coverage": scoring.key is gold}
+        scores.add(measure_scores(scoring, labelling, groups, **details))
     scores.warnings += scope.read_sample(field).notices if any(row.basis == "sample" for row in scores.rows) else []
-    if differences:
-        items, wholes = ledger.responses.item.codes, [group for group in everyone if not group.place.group]
-        gaps = measure_differences(statistics, gold, labelling, items, wholes, system=system, every_pair=every_pair)
-        scores.add(gaps, field=field.key)
+    scores.add(_score_tags(scope, sources, groups) if scope.is_tag(by) else Results())
+    items, wholes = ledger.responses.item.codes, [group for group in everyone if not group.place.group]
+    for scoring in scope.scorings:
+        if differences:
+            whose: dict[str, Any] = {"system": system, "every_pair": every_pair}
+            scores.add(
+                measure_differences(scoring.statistics, scoring.key, labelling, items, wholes, **whose), field=field.key
+            )
+        if contrast:
+            pairing, parts = pair_responses(scope, contrast, scoring)
+            scores.add(
+                measure_contrasts(scoring, labelling, pairing, [p for p in parts if system in (None, p.place.system)])
+            )
+            scores.add(describe_pairing(pairing))
 
     systems, mixture = [group for group in groups if not group.place.group], len(sources) > 1
     if mixture:
@@ -67,16 +95,29 @@ def score_systems(
         scores.add(_count_origins(list(sources), used, systems), field=field.key, seed=scope.design.seed)
     if labelling.disputed is not None and (disputes := int((labelling.disputed & scope.within & gold.given).sum())):
         fate = "take the next source's label, if any" if list(sources)[-1] != FINAL else "are left out"
+        lead = scope.statistics[0]
+        moved = "accuracy" if lead.key == "accuracy" else f"“{lead.title}”"
         scores.warnings.append(
             f"{count_of(disputes, 'open dispute')}: until adjudicated, such responses {fate}. "
-            "The worst and best case show how far the decisions could move accuracy."
+            f"The {' and '.join(name_cases(lead.higher_is_better))} case show how far the decisions could move {moved}."
         )
     results = scores.mark(source=",".join(sources), mixture=mixture)
     results.add(_check_labels(scope, None, systems))
     for mapper in list_mappers(sources) if check is None else check:
         results.add(_check_labels(scope, mapper, systems))
-    heading = f"Scores from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
+    heading = f"{scope.title} from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
     return scope.finish(results, heading, [field], by)
+
+
+def _score_tags(scope: Scope, sources: Sources, systems: Sequence[Group]) -> Results:
+    """Each system's score on the criteria that have each tag, over the responses where those have positive points."""
+    results = Results()
+    for tag in scope.ledger.criteria.tags:
+        own = scope.about(scope.find_rubric().by_tag(tag))
+        [scoring], labelling = own.scorings, own.read_labels(sources, own.field)[0]
+        groups = [Group(system.rows, system.place._replace(group=tag)).keep(scoring.key.given) for system in systems]
+        results.add(measure_scores(scoring, labelling, [group for group in groups if len(group.rows)]))
+    return results
 
 
 def pick_scorable(scope: Scope, names: Sequence[str]) -> Sources:
@@ -128,9 +169,9 @@ def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -
 
 
 def rank_systems(results: Results) -> list[Figures]:
-    """Each system under each condition, the most accurate first."""
+    """Each system under each condition, the highest first."""
     systems = [figures for place, figures in results.by_place().items() if place.system and not place.group]
-    return sorted(systems, key=lambda figures: 1 if (value := figures["accuracy"].value) is None else -value)
+    return sorted(systems, key=lambda figures: 1 if (value := figures.lead.value) is None else -value)
 
 
 def _leaves_out_zero(row: Row) -> bool:
@@ -147,16 +188,18 @@ def note_unmarked(difference: Row) -> str | None:
     return f"not clear: only {count_of(difference.cases or 0, 'case')}" if few else None
 
 
-def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], link: Callable[[str], str]) -> Table:
-    lines = []
+def tabulate_leaderboard(
+    systems: Sequence[Figures], statistics: Sequence[Statistic], mappers: Sequence[str], link: Callable[[str], str]
+) -> Table:
+    (first, *others), lines = list_headlines(statistics), []
     for figures in systems:
-        accuracy = figures["accuracy"]
+        lead = figures.lead
         lines.append(
             [
                 Cell(figures.place, link=link(str(figures.place.system))),
-                Cell(accuracy, style="lead"),
-                Cell(accuracy, notes=note_disputes(accuracy, figures.find_bounds(accuracy))),
-                Cell(figures["macro_f1"]),
+                Cell(lead, style="lead"),
+                Cell(lead, notes=note_disputes(lead, figures.find_bounds(lead))),
+                *(Cell(figures[each.key]) for each in others),
                 _show_coverage(figures),
                 _show_reliability(figures.under("coders")),
                 *(_show_reliability(figures.under("mapper", title)) for title in mappers),
@@ -164,18 +207,18 @@ def tabulate_leaderboard(systems: Sequence[Figures], mappers: Sequence[str], lin
         )
     checks = ["Coders agree", *(f"{title} agrees with final labels" for title in mappers)]
     columns = [
-        TableColumn("Accuracy, plotted from", "plot"),
-        TableColumn("Macro-F1"),
+        TableColumn(f"{first.title}, plotted from", "plot"),
+        *(TableColumn(each.title) for each in others),
         TableColumn("Responses covered", "apart"),
     ]
     return Table(
-        "Scores", ["System", "Accuracy", *columns, *(TableColumn(each, "check-cell") for each in checks)], lines
+        "Scores", ["System", first.title, *columns, *(TableColumn(each, "check-cell") for each in checks)], lines
     )
 
 
 def _show_coverage(figures: Figures) -> Cell:
     if not (covered := figures.find("coverage", "labelled")):
-        return Cell(aside="No gold")
+        return Cell(aside="No gold" if figures.find("accuracy") else "Nothing to score")
     failed = figures.find("coverage", "no_response")
     gaps = [row for row in figures.list_parts("coverage") if len(row.key.about) == 1 and row not in (covered, failed)]
     notes = [f"{row.title}: {row.numerator:,}" for row in gaps + figures.list_parts("source")]
@@ -200,7 +243,7 @@ def tabulate_scores(
     """With `by`, a place's group has a column of that name."""
     lines = []
     for figures in places:
-        row = figures["accuracy"]
+        row = figures.lead
         notes = [note_bounds(figures.find_bounds(row))]
         scored = Cell(row.n, f"{row.n:,} of {row.total:,}", badge=mark_basis(row), notes=notes, style="badged")
         place = (
@@ -208,7 +251,7 @@ def tabulate_scores(
             if by
             else [Cell(figures.place)]
         )
-        lines.append([*place, scored, *(Cell(figures[each.key]) for each in statistics)])
+        lines.append([*place, scored, *(Cell(figures.find(each.key)) for each in statistics)])
     columns: list[Heading] = [
         "System",
         *[TableColumn(by or "", "")] * bool(by),
@@ -219,13 +262,13 @@ def tabulate_scores(
 
 
 def tabulate_rates(systems: Sequence[Figures], statistics: Sequence[Statistic]) -> Table:
-    """All but the HEADLINE, each with its counts."""
+    """All but the headlines, each with its counts."""
 
     def show(row: Row, statistic: Statistic) -> Cell:
         part = "weighted, " * statistic.counts if row.numerator is None else f"{row.numerator:,} "
         return Cell(row, notes=[None if row.value is None else f"{part}of {row.n:,}"])
 
-    rates = [each for each in statistics if each.key not in HEADLINE]
+    rates = [each for each in statistics if each not in list_headlines(statistics)]
     lines = [[Cell(figures.place), *(show(figures[each.key], each) for each in rates)] for figures in systems if rates]
     return Table("Rates", ["System", *(TableColumn(each.title, meaning=each.meaning) for each in rates)], lines)
 
@@ -263,7 +306,7 @@ def tabulate_differences(systems: Sequence[Figures], statistics: Sequence[Statis
     lines = []
     for figures in systems:
         gaps, origin = figures.under("difference"), figures.place.condition and f"from {figures.place.name}"
-        for row in sorted(gaps.list_parts("accuracy"), key=lambda row: row.key.about[0] == "system"):
+        for row in sorted(gaps.list_parts(statistics[0].key), key=lambda row: row.key.about[0] == "system"):
             cells = [show(gaps.find(each.key, *row.key.about)) for each in statistics]
             lines.append([Cell(row.versus, notes=[origin]), Cell(row.cases), *cells])
     return Table("Paired differences", ["Minus", "Cases", *(each.title for each in statistics)], lines, style="dense")

@@ -13,7 +13,7 @@ from annotation.names import FINAL
 from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import audit_fields
 from scoring.analyses.corrected import correct_systems
-from scoring.analyses.measures import score_with_measures
+from scoring.analyses.measures import score_study
 from scoring.analyses.scope import Scope
 from scoring.figures.rows import COLUMNS, CORRECTED_COLUMNS, Results, Row
 from scoring.stats.panel import EPSILON
@@ -83,7 +83,7 @@ def measure_agreement(call: ApiCall) -> Response:
 def score_systems(call: ApiCall) -> Response:
     """Score each system against gold."""
     details = {name: call.query[name] for name in ("by", "by_label", "differences")}
-    return _send(score_with_measures(_open_scope(call), call.query["labels"] or [FINAL], **details))
+    return _send(Results.join(score_study(_open_scope(call), call.query["labels"] or [FINAL], **details)))
 
 
 @operation(Role.LEAD, query={"mapper": _MAPPER, **_SCOPE}, reply=_CorrectedFigures)

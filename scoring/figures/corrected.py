@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.messages import Message
 from annotation.text import count_of
+from scoring.figures.definitions import Scoring
 from scoring.figures.differences import choose_pairs
 from scoring.figures.evidence import Evidence, Remedies
-from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, list_some, make_row
-from scoring.figures.scores import NO_GOLD, measure_scores
+from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, list_some, make_row, name_cases
+from scoring.figures.scores import explain_unscored, measure_scores
 from scoring.figures.weighting import Labelling
-from scoring.stats.arrays import MISSING, Bools
+from scoring.stats.arrays import Bools
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import FEW_CASES, ROUNDING
 from scoring.stats.correction import Correction, average_change, correct, decide_extreme, subtract
@@ -76,6 +76,15 @@ class Corrected(Results):
     boards: dict[str, Leaderboard] = field(default_factory=dict)
     few_labels: bool = False
     """Some system has so few labels that the averages should lead."""
+    contrasts: dict[str, list[ThreeScores]] = field(default_factory=dict)
+    """By statistic, where one was asked for."""
+
+    def extend(self, other: "Corrected") -> None:
+        """With other statistics of the same field."""
+        self.add(other)
+        self.statistics, self.few_labels = [*self.statistics, *other.statistics], self.few_labels or other.few_labels
+        self.boards |= other.boards
+        self.contrasts |= other.contrasts
 
 
 def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool = False) -> dict[str, list[Correction]]:
@@ -91,7 +100,7 @@ def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool 
     return found
 
 
-class _System:
+class CorrectedSystem:
     """One system's corrections, or the obstacle to them. `suffix` says if they are people's alone, or provisional."""
 
     def __init__(
@@ -102,9 +111,8 @@ class _System:
         self.corrections = {} if obstacle else correct_system(statistics, own, people)
         self.plain: dict[str, Estimate] = {}
         """Where the figure is just people's score, it takes that score's interval for new cases."""
-        if self.corrections and own.gold and (people or own.complete) and not len(own.disputes):
-            design = Design(own.cases, own.sample.weights[0], seed, looks=own.looks)
-            observed = own.gold.observe(np.where(own.scored & own.sampled, own.final, MISSING), design)
+        if self.corrections and own.sides is None and (people or own.complete) and not len(own.disputes):
+            observed = own.observe_people(seed)
             self.plain = dict(zip((each.key for each in statistics), estimate(statistics, observed), strict=True))
 
     def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
@@ -122,7 +130,7 @@ class _System:
                 row = row.amend(new_cases_low=plain.low, new_cases_high=plain.high, method=plain.method)
             cause = "there is only one case" if row.cases == 1 else "resampling the cases gives none"
             return row.amend(reason=f"No interval for new cases: {cause}." if row.new_cases_low is None else None), []
-        cases = ("worst", "best") if statistic.higher_is_better else ("lowest", "highest")
+        cases = name_cases(statistic.higher_is_better and own.sides is None)
         both, *each = _read_spans([ends, ends[:1], ends[1:]])
         bounds = [
             row.amend(key=replace(key, bound=case), title=f"{row.title}, {case} case", **span)
@@ -147,14 +155,28 @@ class _System:
             used, alone = int(ratings.sum()), alone * int(own.ratings.max())
             found |= {"ratings": used, "ratings_worth": round(alone)}
             return found | {"saving": alone / used, "mapper_helped": round(alone) > used}
+        if not own.gold:
+            return found | {"saving": alone / used, "mapper_helped": round(alone) > used}
         by_gold = expect_width(statistic, own.sample, np.array([used / counted.sum()]), by_gold=True) + correction.event
         helped = round(alone) > used and bool(2 * correction.margin[0] < AS_PRECISE * by_gold[0])
         return found | {"saving": alone / used, "mapper_helped": helped}
 
 
+def correct_both_ways(
+    statistics: Sequence[Statistic], own: Evidence, place: Place, within: Bools, remedies: Remedies, seed: int
+) -> tuple[CorrectedSystem, CorrectedSystem]:
+    """With the mapper, and by people alone."""
+    apart = own.set_apart()
+    obstacle = remedies.explain(apart, within, place) if own.scored.any() else explain_unscored(own.key)
+    # People's own score neither waits for the mapper nor depends on where it failed.
+    alone = (own, place, None) if not own.complete and not own.find_shortfall() else (apart, place, obstacle)
+    return CorrectedSystem(statistics, apart, place, obstacle, "", seed), CorrectedSystem(
+        statistics, *alone, PEOPLE_ONLY, seed
+    )
+
+
 def correct_scores(
-    field: ChoiceField,
-    statistics: Sequence[Statistic],
+    scoring: Scoring,
     evidence: Evidence,
     groups: Sequence[Group],
     within: Bools,
@@ -169,36 +191,32 @@ def correct_scores(
 
     `so_far` has the coded start of a round under way. `columns` are set on every row.
     """
+    statistics = scoring.statistics
     keys = {statistic.key for statistic in statistics}
     if clash := next((key + end for key in keys for end in TITLES if end and key + end in keys), None):
         raise Refusal(f"The rate {clash!r} has the name of a corrected score's companion. Give it another key.")
-    assert evidence.gold
-    labelling = Labelling(evidence.mapper, evidence.no_response, Design(evidence.cases, seed=seed))
-    raw = measure_scores(field, statistics, evidence.gold, labelling, [group.keep(within) for group in groups])
+    raw = measure_scores(scoring, read_mapper(evidence, seed), [group.keep(within) for group in groups])
     systems, people, early, too_early = [], [], {}, []
     for group in groups:
-        own, place = evidence.take(group.rows), group.place
-        apart = own.set_apart()
-        obstacle = remedies.explain(apart, within[group.rows], place) if own.scored.any() else NO_GOLD
-        systems.append(_System(statistics, apart, place, obstacle, "", seed))
-        # People's own score neither waits for the mapper nor depends on where it failed.
-        by_itself = not own.complete and not own.find_shortfall()
-        people.append(
-            _System(statistics, own if by_itself else apart, place, None if by_itself else obstacle, PEOPLE_ONLY, seed)
+        place = group.place
+        system, alone = correct_both_ways(
+            statistics, evidence.take(group.rows), place, within[group.rows], remedies, seed
         )
+        systems.append(system)
+        people.append(alone)
         # Here the mapper's failures are a stratum like any other, since only some of them are coded yet.
         start = so_far and so_far.take(group.rows)
-        if start and (obstacle or start.labels > apart.labels) and start.labels:
+        if start and (system.obstacle or start.labels > system.evidence.labels) and start.labels:
             if start.find_shortfall():
                 too_early.append(place.name)
             else:
-                early[place] = _System(statistics, start, place, None, PROVISIONAL, seed)
+                early[place] = CorrectedSystem(statistics, start, place, None, PROVISIONAL, seed)
 
-    results, places = Corrected(), raw.by_place()
+    results, places = Corrected(statistics=statistics), raw.by_place()
     for statistic in statistics:
         scores = [
             ThreeScores(
-                _rename_raw(places[system.place][statistic.key]),
+                rename_raw(places[system.place][statistic.key]),
                 *alone.make_rows(statistic),
                 *system.make_rows(statistic),
                 early[system.place].make_rows(statistic)[0] if system.place in early else None,
@@ -218,7 +236,7 @@ def correct_scores(
     own_rows = [row for each in zip(*(b.systems for b in boards), strict=True) for three in each for row in three.rows]
     averages = [board.average for board in boards]
     results.rows = [*(averages + own_rows if few else own_rows + averages), *(row for b in boards for row in b.pairs)]
-    results.mark(field=field.key, seed=seed, **columns)
+    results.mark(field=scoring.field.key, seed=seed, **columns)
     results.few_labels = bool(few)
     results.warnings = _warn(systems, few) + [Message("Mapper only: ", text) for text in raw.warnings]
     if too_early:
@@ -248,17 +266,21 @@ def _read_spans(figures: Sequence[Sequence[Correction]]) -> list[dict[str, Any]]
     ]
 
 
-def _rename_raw(row: Row) -> Row:
+def read_mapper(evidence: Evidence, seed: int) -> Labelling:
+    return Labelling(evidence.options.decode(evidence.mapper), evidence.no_response, Design(evidence.cases, seed=seed))
+
+
+def rename_raw(row: Row) -> Row:
     """The mapper's score says nothing of how people would code these items, so its only interval is for new cases."""
     names = {
-        "key": Key(row.key.name, suffix=MAPPER_ONLY),
+        "key": replace(row.key, suffix=MAPPER_ONLY),
         "title": f"{row.title}, {TITLES[MAPPER_ONLY]}",
         "target": "these_items",
     }
     return row.amend(low=None, high=None, new_cases_low=row.low, new_cases_high=row.high, **names)
 
 
-def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[_System, float]], every: bool) -> list[Row]:
+def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, float]], every: bool) -> list[Row]:
     """One row a pair: the system that the mapper puts higher, less the other. An entry has its mapper-only score."""
     level, rows = adjust_level(math.comb(len(entries), 2)), []
     key, title = Key(statistic.key, ("difference",)), f"{statistic.title}, corrected difference"
@@ -303,7 +325,7 @@ def _find_side(low: float | None, high: float | None) -> int:
     return 0 if low is None or high is None else (low > ROUNDING) - (high < -ROUNDING)
 
 
-def _average(statistic: Statistic, entries: Sequence[tuple[_System, float]]) -> Row:
+def _average(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, float]]) -> Row:
     """Corrected less mapper-only, averaged over the systems that have both."""
     usable = [(system, start) for system, start in entries if statistic.key in system.corrections]
     span: dict[str, Any] = {"reason": "No system has both a mapper-only and a corrected figure."}
@@ -318,7 +340,7 @@ def _average(statistic: Statistic, entries: Sequence[tuple[_System, float]]) -> 
     return _make_row(POOLED, Key(statistic.key, ("average_correction",)), title, statistic, n, **span)
 
 
-def _warn(systems: Sequence[_System], few: Sequence[_System]) -> list[str]:
+def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem]) -> list[str]:
     warnings: list[str] = []
     if few:
         warnings.append(
@@ -341,8 +363,9 @@ def _warn(systems: Sequence[_System], few: Sequence[_System]) -> list[str]:
             "giving them the mapper's label, would bias the scores: until they are adjudicated there are only bounds."
         )
     if small := [system.place.name for system in systems if system.corrections and system.cases < FEW_CASES]:
+        curved = "macro-F1 and for " * any("macro_f1" in system.corrections for system in systems)
         warnings.append(
             f"With under {FEW_CASES} cases, intervals for new cases are wide for shares, and may be too narrow for "
-            f"macro-F1 and for differences: {list_some(small)}."
+            f"{curved}differences: {list_some(small)}."
         )
     return warnings

@@ -11,7 +11,7 @@ from scoring.figures.rows import Group, Key, Place, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import Bools, Ints
 from scoring.stats.estimation import Estimate, Observations, adjust_level, compare
-from scoring.stats.scores import AnswerKey
+from scoring.stats.scores import ScoringKey
 from scoring.stats.statistic import Statistic
 
 MOST_FOR_ALL_PAIRS = 30
@@ -19,7 +19,7 @@ ABRIDGED = (
     f"With over {MOST_FOR_ALL_PAIRS} systems, each is compared only with the leader and its neighbours in the ranking. "
     "The intervals still allow for every pair."
 )
-NOTHING_SHARED = "No item with gold has a labelled answer on both sides."
+NOTHING_SHARED = "No item that can be scored has a labelled answer on both sides."
 PARTIAL = "Some differences rest only on the items labelled on both sides, and may not hold for the rest."
 
 
@@ -30,10 +30,10 @@ def choose_pairs(ranked: Sequence[int], every: bool) -> list[tuple[int, int]]:
     return [(ranked[0], other) for other in ranked[1:]] + list(pairwise(ranked[1:]))
 
 
-class _Side:
-    """A group's responses with gold. `stands` says that the `usable` ones, weighted, speak for them all."""
+class Side:
+    """A group's scored responses. `stands` says that the `usable` ones, weighted, speak for them all."""
 
-    def __init__(self, group: Group, gold: AnswerKey, labelling: Labelling, items: Ints) -> None:
+    def __init__(self, group: Group, gold: ScoringKey, labelling: Labelling, items: Ints) -> None:
         self.place, self.items, self._own = group.place, items[group.rows], labelling.take(group.rows)
         self._gold, self._weighting = gold.take(group.rows), self._own.weigh()
         self.usable = self._own.drop_lone_failures((self._own.labels >= 0) & self._weighting.chosen)
@@ -54,7 +54,7 @@ class _Side:
 
 def measure_differences(
     statistics: Sequence[Statistic],
-    gold: AnswerKey,
+    gold: ScoringKey,
     labelling: Labelling,
     items: Ints,
     groups: Sequence[Group],
@@ -68,7 +68,7 @@ def measure_differences(
     `system` keeps only its own pairs, and puts it first. The adjustment always counts every pair.
     """
     given, results = gold.given, Results()
-    sides = [_Side(group.keep(given), gold, labelling, items) for group in groups]
+    sides = [Side(group.keep(given), gold, labelling, items) for group in groups]
     for kind in kinds:
         families: dict[Place, list[int]] = {}
         for index in sorted(range(len(sides)), key=lambda index: 0 if every_pair else sides[index].rank(statistics[0])):
@@ -90,14 +90,19 @@ def measure_differences(
     return results
 
 
-def _compare_sides(statistics: Sequence[Statistic], a: _Side, b: _Side, kind: str, pairs: int) -> Results:
+def observe_shared(a: Side, b: Side) -> tuple[Observations, Observations, bool]:
+    """Each side on the items that both have, and whether they are design-weighted."""
     # Two samples seldom draw the same items, so each estimates its own score on the items that both answered.
     weighted = a.stands and b.stands and (a.sampled or b.sampled)
     first, second = (
         own.observe(own.usable & np.isin(own.items, other.items if weighted else other.items[other.usable]), weighted)
         for own, other in ((a, b), (b, a))
     )
-    rows = []
+    return first, second, weighted
+
+
+def _compare_sides(statistics: Sequence[Statistic], a: Side, b: Side, kind: str, pairs: int) -> Results:
+    (first, second, weighted), rows = observe_shared(a, b), []
     for statistic in statistics:
         gap = (
             compare(statistic, first, second, pairs) if first.n and second.n else Estimate(None, reason=NOTHING_SHARED)
@@ -110,5 +115,5 @@ def make_difference(
     statistic: Statistic, own: Place, other: Place, kind: str, gap: Estimate, pairs: int, basis: str | None = None
 ) -> Row:
     key = Key(statistic.key, (kind, getattr(other, kind) or ""), under=("difference",))
-    title, unit = f"{statistic.title}, minus {other.name}", "points" if statistic.bounds == (0, 1) else "number"
+    title, unit = f"{statistic.title}, minus {other.name}", statistic.difference_unit
     return make_estimate(own, key, title, gap, unit=unit, versus=other.name, level=adjust_level(pairs), basis=basis)

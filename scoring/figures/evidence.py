@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
@@ -10,10 +11,12 @@ from annotation.messages import Action, Message, Option
 from annotation.rounds.allocation import MINIMUM, fill_minimums
 from annotation.text import count_of
 from scoring.figures.rows import Place
-from scoring.stats.arrays import FAILED, MISSING, Bools, Ints, number_rows
-from scoring.stats.bootstrap import SecondLooks
+from scoring.stats.arrays import FAILED, MISSING, Bools, Ints, number_rows, widen
+from scoring.stats.bootstrap import Design, SecondLooks
 from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, find_thin
-from scoring.stats.scores import AnswerKey
+from scoring.stats.estimation import Observations
+from scoring.stats.scores import AnswerKey, ScoringKey
+from scoring.stats.statistic import Cells
 
 BY_WAY_OF = Option("with ", "on ")
 
@@ -39,10 +42,11 @@ class Shortfall:
 class Evidence:
     """One entry a response. A failed generation has NO_ANSWER from the mapper, a final label, and no stratum."""
 
-    gold: AnswerKey | None
+    key: ScoringKey
     options: Options
     mapper: Ints
     final: Ints
+    """Labels as `options` numbers them."""
     disputed: Bools
     strata: Ints
     """Each within one system and condition, or CERTAIN."""
@@ -59,12 +63,39 @@ class Evidence:
     """With `looks`: how many each response was asked to have."""
     by_mapper: Ints | None = None
     """The strata that a draw with `--mapper` makes. None where nothing can be drawn."""
+    sides: Ints | None = None
+    """For a contrast: 0 or 1, where the response is scored."""
+
+    @classmethod
+    def gather(
+        cls, key: ScoringKey, mapper: Cells, final: Cells, looks: SecondLooks | None = None, **others: Any
+    ) -> "Evidence":
+        """From the field's own values."""
+        options, (mapped, settled, *first) = key.number(*map(widen, [mapper, final, *([looks.first] if looks else [])]))
+        return cls(key, options, mapped, settled, looks=looks and replace(looks, first=first[0]), **others)
+
+    @property
+    def gold(self) -> AnswerKey | None:
+        return self.key if isinstance(self.key, AnswerKey) else None
+
+    def contrast(self, sides: Ints) -> "Evidence":
+        """Of the responses on side 0 against those on side 1. The rest are not scored."""
+        return replace(self, options=self.options.split(), sides=sides, scored=self.scored & (sides >= 0))
+
+    def observe_people(self, seed: int) -> Observations:
+        """The sample's final labels, design-weighted."""
+        looks = self.looks and replace(self.looks, first=self.options.decode(self.looks.first))
+        labels = self.options.decode(np.where(self.scored & self.sampled, self.final, MISSING))
+        return self.key.observe(labels, Design(self.cases, self.sample.weights[0], seed, looks=looks))
 
     def take(self, rows: Ints) -> "Evidence":
         arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored", "pending")
-        own = {name: getattr(self, name)[rows] for name in arrays}
-        own |= {name: getattr(self, name)[rows] for name in ("ratings", "by_mapper") if getattr(self, name) is not None}
-        return replace(self, gold=self.gold and self.gold.take(rows), looks=self.looks and self.looks.take(rows), **own)
+        own = {
+            name: each[rows]
+            for name in (*arrays, "ratings", "by_mapper", "sides")
+            if (each := getattr(self, name)) is not None
+        }
+        return replace(self, key=self.key.take(rows), looks=self.looks and self.looks.take(rows), **own)
 
     @cached_property
     def coded(self) -> Bools:
@@ -95,7 +126,8 @@ class Evidence:
 
     @property
     def kinds(self) -> Ints:
-        return np.where(self.scored, self.gold.kinds if self.gold else 0, OUTSIDE)
+        second = 0 if self.sides is None else self.sides * (len(self.options.places) // 2)
+        return np.where(self.scored, self.key.kinds + second, OUTSIDE)
 
     def set_apart(self) -> "Evidence":
         """What the mapper has no label for stands only for itself. So does everything, once all is coded."""
@@ -164,7 +196,7 @@ class Remedies:
 
     def _list_limits(self, place: Place | None) -> list[tuple[str, str]]:
         limits = {"split": self.split}
-        if place:
+        if place and place.system:
             limits |= {"system": place.system, "condition": (place.condition or "") if self.conditions else None}
         return [(key, value) for key, value in limits.items() if value is not None]
 

@@ -1,7 +1,7 @@
 """The one row type that commands, pages and data frames share, and ways to find a row by its key."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,7 +10,7 @@ from scoring.stats.arrays import Ints
 from scoring.stats.bounds import FEW_CASES, FEW_EVENTS
 from scoring.stats.crosscheck import Check
 from scoring.stats.estimation import Estimate
-from scoring.stats.statistic import Unit
+from scoring.stats.statistic import Statistic, Unit
 from scoring.stats.system_gap import FEW_TRIALS
 
 METHODS = {
@@ -19,6 +19,11 @@ METHODS = {
         "size, which allows for clustering by case and for any design weights (Korn and Graubard 1998). Where need be, "
         "an end was moved out to allow for the largest share of cases, all going one way, that the sample could have "
         "missed."
+    ),
+    "means": "For its interval, a mean was taken as a share of its scale; for a rubric with penalties, of -1 to 1.",
+    "contrast": (
+        "Intervals for uncorrected contrasts are paired t intervals over cases, by linearisation, and are not adjusted "
+        "for their number."
     ),
     "few_cases": (
         f"With under {FEW_CASES} cases, a share that is one count over another took the cases as its trials, at their "
@@ -237,6 +242,10 @@ def make_count(place: Place, key: Key, title: str, count: int, total: int) -> Ro
     return make_row(place, key, title, value=value, reason=reason, n=total, numerator=count, denominator=total)
 
 
+def name_cases(higher_is_better: bool) -> tuple[str, str]:
+    return ("worst", "best") if higher_is_better else ("lowest", "highest")
+
+
 def make_bound(row: Row, case: str, bound: Estimate) -> Row:
     """What the row's value would be if the open disputes were all decided in one way."""
     counts = {"n": bound.n, "numerator": bound.numerator, "denominator": bound.denominator}
@@ -255,6 +264,11 @@ class Figures:
     def __getitem__(self, name: str) -> Row:
         return self.rows[Key(name, under=self.prefix)]
 
+    @property
+    def lead(self) -> Row:
+        """Of a system's scores, the one that ranks it."""
+        return next(iter(self.rows.values()))
+
     def find(self, name: str, *about: str, suffix: str = "", bound: str = "") -> Row | None:
         return self.rows.get(Key(name, about, self.prefix, suffix, bound))
 
@@ -266,8 +280,12 @@ class Figures:
         return [row for key, row in self.rows.items() if (key.name, key.under) == (name, self.prefix) and key.about]
 
     def find_bounds(self, row: Row | None) -> list[Row]:
-        """Its worst and best case, where disputes are open."""
-        keys = [replace(row.key, bound=case) for case in ("worst", "best")] if row and row.open_disputes else []
+        """Its two extreme cases, where disputes are open."""
+        keys = (
+            [replace(row.key, bound=case) for case in (*name_cases(True), *name_cases(False))]
+            if row and row.open_disputes
+            else []
+        )
         return [self.rows[key] for key in keys if key in self.rows]
 
 
@@ -281,6 +299,17 @@ class Results:
     """Not every pair of systems was compared."""
     subject: str = "response"
     """What was coded: a response, or a prompt."""
+    statistics: Sequence[Statistic] = ()
+    """Of scores: the one that ranks the systems, and then the others."""
+    contrast: str = ""
+    """What less what, where there are rows of one."""
+
+    @classmethod
+    def join(cls, parts: "Iterable[Results]") -> "Results":
+        joined = Results()
+        for part in parts:
+            joined.add(part)
+        return joined
 
     def mark(self, **columns: Any) -> Self:
         """Sets these columns on every row."""
@@ -292,7 +321,7 @@ class Results:
         """Takes over the other's warnings, and its rows with these columns set."""
         self.rows += other.mark(**columns).rows
         self.warnings += [warning for warning in dict.fromkeys(other.warnings) if warning not in self.warnings]
-        self.abridged |= other.abridged
+        self.abridged, self.contrast = self.abridged or other.abridged, self.contrast or other.contrast
 
     def by_place(self) -> dict[Place, Figures]:
         """The rows of one field."""

@@ -1,9 +1,10 @@
 """The one place that decides whether labelled responses stand for the rest, and with what weights."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotation.messages import Message
 from scoring.stats.arrays import FAILED, MISSING, Bools, Floats, Ints
@@ -73,7 +74,7 @@ class Weighting:
 class Labelling:
     """Some responses' labels from one source, and what became of those without."""
 
-    labels: Ints
+    labels: NDArray[Any]
     no_response: Bools
     """The system failed, so the label is NO_ANSWER."""
     design: Design

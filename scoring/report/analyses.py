@@ -16,8 +16,8 @@ from scoring.analyses.mix import Mix, measure_mix
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, find_mappers
 from scoring.analyses.scores import score_systems
 from scoring.figures.corrected import PROVISIONAL, Corrected
+from scoring.figures.definitions import list_statistics
 from scoring.figures.rows import POOLED, Figures, Place, Results, Row
-from scoring.figures.scores import list_statistics
 
 Kind = Literal["corrected", "people", "mapper"]
 KINDS: tuple[Kind, ...] = ("corrected", "people", "mapper")

@@ -27,6 +27,11 @@ def read_labels(labels: ArrayLike, k: int, ndim: int = 1) -> Ints:
     return np.maximum(array.astype(np.int64, copy=False), MISSING)
 
 
+def widen(labels: NDArray[Any]) -> NDArray[Any]:
+    """A field's values, as 64-bit integers unless they are numbers."""
+    return labels if labels.dtype.kind == "f" else labels.astype(np.int64)
+
+
 def divide(top: ArrayLike, bottom: ArrayLike, empty: float = np.nan) -> Floats:
     """top / bottom, and `empty` wherever bottom is not positive."""
     quotient = np.full(np.broadcast(top, bottom).shape, empty, dtype=float)

@@ -24,7 +24,7 @@ BINOMIAL_COST = 12  # one multinomial cell takes about as long as drawing this m
 class SecondLooks:
     """Final labels of which only a random share was checked by a second coder, because the first matched a mapper."""
 
-    first: Ints
+    first: NDArray[Any]
     """The first coder's label, where a second look was left to chance; else negative."""
     chance: Floats
     marked: Bools
@@ -37,7 +37,7 @@ class SecondLooks:
         """For labels that are final only there."""
         return replace(self, first=np.where(mask, self.first, -1))
 
-    def undo(self, final: Ints) -> Ints:
+    def undo(self, final: NDArray[Any]) -> NDArray[Any]:
         """The labels as they stood before the second looks that were left to chance."""
         return np.where((self.first >= 0) & (final >= 0), self.first, final)
 

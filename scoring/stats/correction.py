@@ -36,18 +36,33 @@ REFINED, TRIED = 200, 16
 
 
 class Options:
-    """The cell that each kind of response would be in under each label, from two kinds x labels arrays.
+    """The cell that each kind of response would be in under each label, from two arrays with a column for each label.
 
     A cell is (context, value). The context, such as gold, is the part whose total people's labels do not change.
-    `places[kind, label]` is the cell's number. A table has a weight for each cell, and a spare one for OUTSIDE.
+    A table has a weight for each cell, and a spare one for OUTSIDE. The arrays have a row for each kind, and any
+    response could have any label. Numbers have too many for that: then `rows` gives each kind's row, and `choices`
+    only the most extreme labels that it could have. `places[kind]` has the cells of those that it could have.
     """
 
-    def __init__(self, contexts: Ints, values: Cells, *, gold: bool = False) -> None:
-        columns = [array.ravel() for array in np.broadcast_arrays(contexts, values)]
+    def __init__(
+        self,
+        contexts: Ints,
+        values: Cells,
+        *,
+        gold: bool = False,
+        rows: Ints | None = None,
+        choices: Ints | None = None,
+    ) -> None:
+        self._given = np.broadcast_arrays(contexts, values)
+        columns = [array.ravel() for array in self._given]
         numbers = number_rows(map(number_values, columns))
         self.cells: Cells = np.column_stack([column[pick_examples(numbers)] for column in columns])
         self.labels = int(np.shape(values)[-1])
-        self.places = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
+        self._numbers = np.vstack([numbers.reshape(-1, self.labels), np.full(self.labels, len(self.cells))])
+        self._rows = np.append(np.arange(len(self._numbers) - 1) if rows is None else rows, -1)
+        choices = np.tile(np.arange(self.labels), (len(self._rows) - 1, 1)) if choices is None else choices
+        self.choices = np.pad(choices, ((0, 1), (0, 0)))
+        self.places: Ints = self.locate(np.arange(len(self._rows))[:, None], self.choices)
         self.contexts = number_values(self.cells[:, 0])[None]
         self.golds = np.unique(contexts) if gold else np.zeros(0, np.int64)
         self._terms: dict[Statistic, Terms] = {}
@@ -59,7 +74,25 @@ class Options:
     @classmethod
     def of_labels(cls, k: int) -> "Options":
         """Without gold there is one kind, 0."""
-        return cls(np.zeros((1, k + 1), np.int64), np.arange(k + 1))
+        return cls.of_values(np.arange(k + 1), np.arange(k + 1)[None])
+
+    @classmethod
+    def of_values(cls, values: Cells, choices: Ints) -> "Options":
+        """Without gold, where a label is a position in `values`."""
+        return cls(np.zeros((1, 1), np.int64), values, rows=np.zeros(len(choices), np.int64), choices=choices)
+
+    def split(self) -> "Options":
+        """For a `contrast`: each kind on the first side, and then each on the second."""
+        (contexts, values), rows = self._given, self._rows[:-1]
+        arrays = np.vstack([2 * contexts, 2 * contexts + 1]), np.vstack([values, values])
+        return Options(*arrays, rows=np.append(rows, rows + len(contexts)), choices=np.tile(self.choices[:-1], (2, 1)))
+
+    def locate(self, kinds: Ints, labels: Ints) -> Ints:
+        return np.asarray(self._numbers[self._rows[kinds], labels])
+
+    def decode(self, labels: Ints) -> Cells:
+        """Their values. A negative label stays as it is."""
+        return np.where(labels < 0, labels, self._given[1][0, np.maximum(labels, 0)])
 
     def tabulate(self, places: Ints, weights: Floats | Bools) -> Floats:
         return add_up(places, weights, len(self.cells) + 1)[:, :-1]
@@ -116,7 +149,7 @@ class CodedSample:
         self.options, self.kinds, self.coded = options, kinds % len(options.places), final >= 0
         guess = np.maximum(np.where(strata == CERTAIN, final, mapper), 0)
         self.filled = np.where(self.coded, final, guess)
-        self.guess_cells, self.filled_cells = options.places[self.kinds, guess], options.places[self.kinds, self.filled]
+        self.guess_cells, self.filled_cells = options.locate(self.kinds, guess), options.locate(self.kinds, self.filled)
         self.strata = number_values(strata.ravel() + 1).reshape(strata.shape)
         sizes, counts = add_up(self.strata, np.ones(strata.shape)), add_up(self.strata, self.coded)
         self.weights: Floats = np.where(strata == CERTAIN, 1.0, _pick(divide(sizes, counts, 1), self.strata))
@@ -127,7 +160,7 @@ class CodedSample:
         if looks:
             matched = self.coded & (looks.first >= 0)
             first = np.where(matched & looks.marked, looks.first, self.filled)
-            self.first_cells, self.lifts = options.places[self.kinds, first], matched * looks.marked / looks.chance
+            self.first_cells, self.lifts = options.locate(self.kinds, first), matched * looks.marked / looks.chance
             self.second = _Phase(
                 self, np.where(matched, 0, CERTAIN), self.lifts > 0, self.first_cells, self.filled_cells
             )
@@ -332,17 +365,18 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
     )
     jump = find_jump(statistic, sums, options.golds)
     spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), sizes, jump)
+    event = divide(statistic.counts, sums[:, 0], 0)
     if len(sample.cases) < 2:
         case_reach = np.full((2, len(value)), np.nan)
     elif statistic.share:
         units = Units((sizes > 0).sum(axis=1), count_effective(sizes.sum(axis=1), (sizes**2).sum(axis=1)), sums[:, 0])
-        size = np.fmin.reduce(find_design_size([value, statistic.value(sums)][: len(noises)], spread.squares))
-        low, high = bound_share(value, size, units, counts=statistic.counts)
+        shares, width = statistic.to_share([value, statistic.value(sums)]), np.ptp(statistic.scale)
+        size = np.fmin.reduce(find_design_size(shares[: len(noises)], spread.squares / width**2))
+        low, high = statistic.from_share(bound_share(shares[0], size, units, counts=statistic.counts))
         case_reach = np.array([value - low, high - value])
     else:
-        reach = reach_cases(spread.squares.max(axis=0), len(sample.cases))
+        reach = reach_cases(spread.squares.max(axis=0), len(sample.cases), event)
         case_reach = np.array([reach, reach + jump])
-    event = divide(statistic.share * statistic.counts, sums[:, 0], 0)
     return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, room=room)
 
 
@@ -393,10 +427,9 @@ def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, row
 
     Following the slopes is exact for a ratio. Anything else curves, so its heaviest rows then try other labels.
     """
-    options, each = sample.options, np.arange(len(rows))
+    options, each, kinds = sample.options, np.arange(len(rows)), sample.kinds[0, rows]
     weights = (sample.weights * np.maximum(sample.lifts, 1))[:, rows]
-    places, labels = options.places[sample.kinds[0, rows]], sample.filled[0, rows]
-    rest = table - options.tabulate(places[each, labels][None], weights)
+    places, rest = options.places[kinds], table - options.tabulate(sample.filled_cells[:, rows], weights)
     for _ in range(4):
         # Rounding keeps labels that tie in their order.
         slopes = (sign * options.linearise(statistic, table)[1][0, places]).round(14)
@@ -408,4 +441,4 @@ def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, row
         tables = table - placed[tried == labels[index]] + placed
         best = np.nan_to_num(sign * options.linearise(statistic, tables)[0], nan=-np.inf).round(14).argmax()
         labels[index], table = tried[best], tables[best, None]
-    return np.asarray(labels)
+    return np.asarray(options.choices[kinds, labels])

@@ -199,25 +199,32 @@ class _Sums:
         if design.signed:
             point = replace(point, value=float(np.clip(value, *statistic.bounds)), second_looks=True)
         if not design.resamples:
-            return replace(point, reason=UNASKED)
+            return replace(
+                point,
+                value=float(np.clip(value, *statistic.bounds)) if statistic.share else point.value,
+                reason=UNASKED,
+            )
         return self._bound_share(statistic, point) if statistic.share else self._bound_other(statistic, point)
 
     def _bound_share(self, statistic: Statistic, point: Estimate) -> Estimate:
-        value = point.value or 0.0
+        value = float(statistic.to_share(point.value or 0.0))
+        point = replace(point, value=float(np.clip(point.value or 0.0, *statistic.bounds)))
         if extreme := min(value, 1 - value) < ROUNDING:
-            value = float(round(value))
+            value = float(value > 0.5)
+            point = replace(point, value=float(statistic.from_share(value)))
         elif point.cases == 1:
             return replace(point, reason=ONE_CASE)
         size = np.nan
         if not extreme and not (statistic.counts and point.cases < FEW_CASES):
-            left = np.nan_to_num(statistic.value(self._without_each_case), nan=value)
+            left = np.nan_to_num(statistic.to_share(statistic.value(self._without_each_case)), nan=value)
             # The jackknife's variance, scaled so that independent trials give p(1 - p)/n.
             size = float(find_design_size(value, self.copies @ (left - value) ** 2 * (1 - 1 / point.cases) ** 2))
         low, high = bound_share(value, size, self.units, counts=statistic.counts)
         if (design := self.observations.design).signed:  # what the second looks could have missed
             unseen = bound_unseen(self.total[0] * design.checked)
             low, high = np.clip([min(low, value - unseen), max(high, value + unseen)], 0, 1)
-        return replace(point, value=value, low=float(low), high=float(high), method="binomial")
+        low, high = statistic.from_share([low, high])
+        return replace(point, low=float(low), high=float(high), method="binomial")
 
     def _bound_other(self, statistic: Statistic, point: Estimate) -> Estimate:
         found, value = add_interval(point, statistic.value(self.resampled.draws[:, self.span])), point.value or 0.0
@@ -297,23 +304,29 @@ def subtract_cases(first: Floats, second: Floats, in_first: Ints | slice, in_sec
     return np.concatenate([gaps, -np.delete(second, in_second, axis=-1)], axis=-1)
 
 
-def compare(statistic: Statistic, first: Observations, second: Observations, pairs: int = 1) -> Estimate:
+def compare(
+    statistic: Statistic, first: Observations, second: Observations, pairs: int = 1, *, clustered: bool = True
+) -> Estimate:
     """First minus second, paired by case, with an interval that holds for that many pairs at once. `n` counts both.
 
     Percentiles of 2,000 resamples cannot reach the far tails that a hundred pairs need, so this takes each case's
-    influence on the difference, and Student's t.
+    influence on the difference, and Student's t. It is widened where few responses differ, or if `clustered` is set,
+    few clusters of them.
     """
     a, b = first.find_influence(statistic), second.find_influence(statistic)
     in_a, in_b = pair_cases(first.cases, second.cases)
     count = int(np.count_nonzero(a.counted) + np.count_nonzero(b.counted))
     count -= int(np.count_nonzero(a.counted[in_a] * b.counted[in_b]))
-    n, value = a.n + b.n, a.value - b.value
+    ends = (a.value, b.value) if statistic.counts else np.clip([a.value, b.value], *statistic.bounds)
+    n, value = a.n + b.n, float(ends[0] - ends[1])
     if not (a.n and b.n) or math.isnan(value):
         cause = statistic.undefined if a.n and b.n else statistic.empty
         return Estimate(None, n=n, reason=f"One side is undefined. {cause}", cases=count)
     gaps = subtract_cases(a.totals, b.totals, in_a, in_b)
-    event = size_event(gaps, statistic.share * statistic.counts / min(a.trials, b.trials))
-    margin = float(reach_cases(gaps @ gaps, count, event, adjust_level(pairs)))
+    event = statistic.counts / min(a.trials, b.trials)
+    margin = float(
+        reach_cases(gaps @ gaps, count, size_event(gaps, event) if clustered else event, adjust_level(pairs))
+    )
     if count < 2 or margin < ROUNDING:
         reason = ONE_CASE if count < 2 else "No interval: the difference is the same in every case."
         return Estimate(value, n=n, reason=reason, cases=count)

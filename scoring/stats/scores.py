@@ -1,6 +1,6 @@
-"""Gold, and the statistics over (gold, label) cells. NO_ANSWER stays in every denominator, and is wrong."""
+"""Gold or the lack of it, and the statistics over (gold, label) cells. NO_ANSWER stays in every denominator."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,8 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from annotation.errors import Refusal
-from scoring.stats.arrays import MISSING, Bools, Floats, Ints, divide, read_labels
+from scoring.stats.arrays import (
+    MISSING,
+    Bools,
+    Floats,
+    Ints,
+    divide,
+    number_rows,
+    number_values,
+    pick_examples,
+    read_labels,
+)
 from scoring.stats.bootstrap import Design
+from scoring.stats.correction import Options
 from scoring.stats.estimation import Observations
 from scoring.stats.statistic import Statistic, Terms, share
 
@@ -27,14 +38,20 @@ class AnswerKey:
     """Sets x labels, NO_ANSWER last: the accepted label that each is held to."""
 
     @classmethod
-    def of(cls, accepted: ArrayLike, rows: Ints | None = None, *, ordinal: bool = False) -> "AnswerKey":
-        """From a table with a column for each label, and each response's row in it; by default, one each."""
+    def of(
+        cls, accepted: ArrayLike, rows: Ints | None = None, *, ordinal: bool = False, off: Sequence[int] = ()
+    ) -> "AnswerKey":
+        """From a table with a column for each label, and each response's row in it; by default, one each.
+
+        The labels in `off` have no place on an ordinal scale.
+        """
         table = np.asarray(accepted, bool)
         given = table.any(axis=1)
         packed, kinds = np.packbits(table[given], axis=1), np.full(len(table), MISSING)
         _, first, kinds[given] = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
         sets, k = table[given][first], table.shape[1]
-        nearest = np.array([_find_nearest(np.flatnonzero(row), k, ordinal) for row in sets], np.int64)
+        ranks = _rank_labels(k, off) if ordinal else None
+        nearest = np.array([_find_nearest(np.flatnonzero(row), ranks, k) for row in sets], np.int64)
         return cls(kinds if rows is None else kinds[rows], sets, nearest.reshape(len(sets), k + 1))
 
     @property
@@ -47,6 +64,13 @@ class AnswerKey:
 
     def take(self, rows: Ints | Bools) -> "AnswerKey":
         return replace(self, kinds=self.kinds[rows])
+
+    def keep(self, mask: Bools) -> "AnswerKey":
+        return replace(self, kinds=np.where(mask, self.kinds, MISSING))
+
+    def number(self, *labels: Ints) -> tuple[Options, list[Ints]]:
+        """For a correction: the cells that can occur, and these labels as those number them."""
+        return Options.of_gold(self.nearest), list(labels)
 
     def hold(self, labels: ArrayLike) -> Ints:
         """The accepted label nearest each response's label; -1 where there is no gold or no label."""
@@ -65,15 +89,57 @@ class AnswerKey:
         return observe_pairs(held, labels, design, np.flatnonzero(self.sets.any(axis=0)))
 
 
-def _find_nearest(accepted: Ints, k: int, ordinal: bool) -> Ints:
+@dataclass(frozen=True, eq=False)
+class NoGold:
+    """In place of an AnswerKey, where a label is scored by itself. The gold of every cell is 0.
+
+    A response's kind is its row in `choices`, which has the most extreme values that it could have; or -1 if it is
+    not scored.
+    """
+
+    kinds: Ints
+    choices: NDArray[Any]
+
+    @classmethod
+    def of(cls, scored: Bools, *choices: ArrayLike) -> "NoGold":
+        """Each of `choices` is one value, or one for each response."""
+        columns = np.broadcast_arrays(*map(np.atleast_1d, choices))
+        kinds = number_rows(map(number_values, columns))
+        return cls(np.where(scored, kinds, MISSING), np.column_stack(columns)[pick_examples(kinds)])
+
+    @property
+    def given(self) -> Bools:
+        return self.kinds >= 0
+
+    def take(self, rows: Ints | Bools) -> "NoGold":
+        return replace(self, kinds=self.kinds[rows])
+
+    def number(self, *labels: NDArray[Any]) -> tuple[Options, list[Ints]]:
+        values = np.unique(np.concatenate([self.choices.ravel(), *(each[each >= 0] for each in labels)]))
+        numbered = [np.where(each < 0, each, values.searchsorted(each)).astype(np.int64) for each in labels]
+        return Options.of_values(values, values.searchsorted(self.choices)), numbered
+
+    def observe(self, labels: NDArray[Any], design: Design | None = None) -> Observations:
+        rows, labels, design = (design or Design()).extend(labels)
+        both = self.given[rows] & (labels >= 0)
+        return Observations(np.zeros(both.sum(), np.int64), labels[both], design=design.take(both))
+
+
+ScoringKey = AnswerKey | NoGold
+
+
+def _find_nearest(accepted: Ints, ranks: Ints | None, k: int) -> Ints:
     """An ordinal field takes the fewest steps, and the higher of two that tie, so that doubt counts as under-triage.
 
-    NO_ANSWER is equally far from all. So, on a nominal field, is every wrong label, which takes the first accepted.
+    What is off the scale, as NO_ANSWER is, is equally far from all. So, on a nominal field, is every wrong label,
+    which takes the first accepted.
     """
     labels = np.arange(k + 1)[:, None]
-    order = accepted[::-1] if ordinal else accepted
-    steps = abs(labels - order) * (labels < k) if ordinal else labels != order
-    return np.asarray(order[steps.argmin(axis=1)])
+    if ranks is None:
+        return np.asarray(accepted[(labels != accepted).argmin(axis=1)])
+    order = accepted[::-1]
+    placed = (ranks[labels] >= 0) & (ranks[order] >= 0)
+    return np.asarray(order[np.where(placed, abs(ranks[labels] - ranks[order]), k * (labels != order)).argmin(axis=1)])
 
 
 def observe_pairs(
@@ -90,17 +156,43 @@ def accuracy() -> Statistic:
     return share("accuracy", "Accuracy", np.equal, meaning=meaning, higher_is_better=True, empty=NO_RESPONSES)
 
 
-def over_triage(k: int) -> Statistic:
-    def above(gold: Ints, label: Ints) -> Bools:
-        return (gold < label) & (label < k)
-
-    meaning = "Labelled higher on the scale than gold, of all responses."
-    return share("over_triage", "Over-triage", above, meaning=meaning, empty=NO_RESPONSES)
+def _rank_labels(k: int, off: Sequence[int]) -> Ints:
+    placed = ~np.isin(np.arange(k + 1), [*off, k])
+    return np.where(placed, placed.cumsum() - 1, MISSING)
 
 
-def under_triage() -> Statistic:
-    meaning = "Labelled lower on the scale than gold, of all responses."
-    return share("under_triage", "Under-triage", np.greater, meaning=meaning, empty=NO_RESPONSES)
+def _miss_by_side(key: str, title: str, side: str, sign: int, ranks: Ints) -> Statistic:
+    def part(gold: Ints, label: Ints) -> Bools:
+        return np.asarray((np.minimum(ranks[gold], ranks[label]) >= 0) & (sign * (label - gold) > 0))
+
+    meaning = f"Labelled {side} on the scale than gold, of all responses."
+    return share(key, title, part, meaning=meaning, empty=NO_RESPONSES)
+
+
+def over_triage(k: int, off: Sequence[int] = ()) -> Statistic:
+    return _miss_by_side("over_triage", "Over-triage", "higher", 1, _rank_labels(k, off))
+
+
+def under_triage(k: int = 999, off: Sequence[int] = ()) -> Statistic:
+    return _miss_by_side("under_triage", "Under-triage", "lower", -1, _rank_labels(k, off))
+
+
+def pass_rate(key: str, title: str, labels: Collection[int], meaning: str = "") -> Statistic:
+    """Of all responses, the share with one of these labels."""
+    return share(key, title, lambda _, label: np.isin(label, list(labels)), meaning=meaning)
+
+
+def label_given(key: str, title: str, bit: int, meaning: str = "") -> Statistic:
+    """Of all responses, the share whose set of labels has this one."""
+    return share(key, title, lambda _, labels: labels >> bit & 1, meaning=meaning)
+
+
+def mean(
+    key: str, title: str, read: Callable[[Floats], Floats], bounds: tuple[float, float], **details: Any
+) -> Statistic:
+    """`read` gives the numbers that values stand for."""
+    details = {"unit": "number", "scale": bounds, **details}
+    return Statistic(key, title, lambda _, values: (1, read(values)), bounds=bounds, share=True, **details)
 
 
 def rate(

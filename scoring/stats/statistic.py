@@ -4,7 +4,7 @@ A response's *cell* is all that a statistic reads of it: a short row of numbers,
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -138,9 +138,11 @@ class Statistic:
     unit: Unit = "share"
     bounds: tuple[float, float] = (0.0, 1.0)
     share: bool = False
-    """It is a share of the responses, or a mean of shares, and takes a binomial interval."""
+    """It is a share of the responses, or a mean on a bounded scale, and takes a binomial interval."""
+    scale: tuple[float, float] = (0.0, 1.0)
+    """Of a mean: the interval is that of its share of this."""
     counts: bool = False
-    """Its part and whole are counts, to be reported."""
+    """It counts responses. Where it is a ratio, its part and whole are reported."""
     higher_is_better: bool = False
     empty: str = "No response counts towards it."
     undefined: str = "These responses give it no value."
@@ -152,6 +154,16 @@ class Statistic:
     @property
     def difference_bounds(self) -> tuple[float, float]:
         return self.bounds[0] - self.bounds[1], self.bounds[1] - self.bounds[0]
+
+    @property
+    def difference_unit(self) -> Unit:
+        return "points" if self.bounds == (0, 1) and self.unit != "number" else "number"
+
+    def to_share(self, values: ArrayLike) -> Floats:
+        return np.asarray(np.subtract(values, self.scale[0]) / (self.scale[1] - self.scale[0]))
+
+    def from_share(self, shares: ArrayLike) -> Floats:
+        return np.clip(self.scale[0] + np.multiply(shares, self.scale[1] - self.scale[0]), *self.bounds)
 
     def read(self, cells: Cells) -> Terms:
         return Terms.join(self.terms(*cells.T), len(cells))
@@ -180,3 +192,25 @@ def share(
         return counted, np.logical_and(counted, part(*cell))
 
     return Statistic(key, title, terms, **{"share": True, "counts": True, **details})
+
+
+def contrast(statistic: Statistic) -> Statistic:
+    """Its value on one side less that on the other, over cells whose first column is 2 x the original + the side."""
+
+    def terms(marked: Cells, *rest: Cells) -> tuple[Floats, Terms]:
+        contexts, sides = np.divmod(marked.astype(np.int64), 2)
+        own = Terms.join(statistic.terms(contexts, *rest), len(marked))
+        height, width = own.shape
+        both = Terms.gather(own.rows, own.columns + width * sides[own.rows], own.values, (height, 2 * width))
+        return own.column(0) / 2, both
+
+    def value(sums: Floats) -> Floats:
+        first, second = (np.clip(statistic.value(side), *statistic.bounds) for side in np.split(sums[..., 1:], 2, -1))
+        return np.asarray(first - second)
+
+    def gradient(sums: Floats) -> Floats:
+        first, second = map(statistic.differentiate, np.split(sums[..., 1:], 2, -1))
+        return np.concatenate([0 * sums[..., :1], first, -second], axis=-1)
+
+    details: dict[str, Any] = {"unit": statistic.difference_unit, "bounds": statistic.difference_bounds}
+    return replace(statistic, terms=terms, value=value, gradient=gradient, share=False, **details)

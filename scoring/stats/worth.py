@@ -21,13 +21,13 @@ def count_worth(
     """The labels that a figure rests on, and those that people alone would need for as narrow an interval.
 
     They would draw a simple random sample of the responses that count. Only those `answered` take work. For a
-    share they would take Wilson's interval, and for anything else the score interval of one stratum, taken to narrow
-    with the root of the sample's size.
+    share of responses they would take Wilson's interval, and for anything else the score interval of one stratum,
+    taken to narrow with the root of the sample's size.
     """
     counted = find_counted(statistic, sample)
     used, population = ((counted & rows).sum(axis=1) for rows in (sample.coded & answered, True))
     width = 2 * corrected.margin
-    if statistic.share:
+    if statistic.share and statistic.counts:
         return used, count_alone(corrected.value, width, population)
     drawn = np.minimum(used, population - 1.0)
     alone = expect_width(statistic, sample, drawn / population, by_gold=False)

@@ -12,8 +12,8 @@ from scoring.analyses.plan import read_margin
 from scoring.analyses.scope import Scope, list_readers, name_usual_among
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
+from scoring.figures.definitions import list_statistics
 from scoring.figures.differences import ABRIDGED
-from scoring.figures.scores import list_statistics
 from scoring.views.frame import Context, awaits_wave, describe_passed_over, render_figures
 
 

@@ -13,7 +13,7 @@ from annotation.names import pick_mapper
 from annotation.views.forms import posted
 from scoring.analyses.plan import Plan, describe_draw, draw_plan, plan_coding, read_margin
 from scoring.analyses.scope import Scope, list_readers, name_usual_among
-from scoring.figures.scores import list_statistics
+from scoring.figures.definitions import list_statistics
 from scoring.views.frame import Context, amend_query
 
 

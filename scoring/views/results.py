@@ -11,9 +11,9 @@ from annotation.names import FINAL
 from scoring.analyses import agreement, measures, scores
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, pick_sources, shows_scores
 from scoring.display.table import Cell
+from scoring.figures.definitions import list_statistics
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import POOLED, Results, list_some
-from scoring.figures.scores import list_statistics
 from scoring.views.frame import (
     Context,
     amend_query,
@@ -77,7 +77,7 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
         return f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=None)}"
 
     return {
-        "table": scores.tabulate_leaderboard(systems, [ledger.title(mapper) for mapper in mappers], link),
+        "table": scores.tabulate_leaderboard(systems, statistics, [ledger.title(mapper) for mapper in mappers], link),
         "rates": scores.tabulate_rates(systems, statistics),
         "breakdown": scores.tabulate_scores([figures for figures in places if figures.place.group], statistics, by),
         "warnings": results.warnings,

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from scoring.figures import scores
+from scoring.figures import definitions
 from scoring.stats.arrays import divide
 from scoring.stats.statistic import Statistic
 from tests.builders import make_member, sign_in
@@ -26,7 +26,7 @@ STEPS_OFF = Statistic(
 
 @pytest.fixture
 def known(db, monkeypatch):
-    monkeypatch.setattr(scores, "DEFINITIONS", [*scores.DEFINITIONS, lambda codebook, field: [STEPS_OFF]])
+    monkeypatch.setattr(definitions, "DEFINITIONS", [*definitions.DEFINITIONS, lambda codebook, field: [STEPS_OFF]])
     known = Known()
     known.code(known.draw(per_system=60))
     return known

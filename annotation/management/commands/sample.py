@@ -1,4 +1,4 @@
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from typing import Any
 
 from annotation import command
@@ -12,13 +12,6 @@ from annotation.studies import find_study
 from annotation.text import count_of
 
 _TERMS = ("coders", "rule", "practice", "pass_mark", "tuning", "overlap", "confirm")
-
-
-def _pair(text: str) -> tuple[str, str]:
-    if "=" not in text:
-        raise ArgumentTypeError(f"{text!r} is not ATTRIBUTE=VALUE")
-    name, _, value = text.partition("=")
-    return name, value
 
 
 class Command(command.Command):
@@ -43,7 +36,14 @@ class Command(command.Command):
         add("--mapper", default="", metavar="NAME", help="stratify as correcting this mapper's scores needs")
         add("--seed", type=int, metavar="N", help="default: a random one, which is recorded")
         add("--by", type=command.comma_list, default=[], metavar="ATTRIBUTE,...", help="stratify by these")
-        add("--where", type=_pair, action="append", default=[], metavar="ATTRIBUTE=VALUE", help="draw only from these")
+        add(
+            "--where",
+            type=command.attribute_value,
+            action="append",
+            default=[],
+            metavar="ATTRIBUTE=VALUE",
+            help="draw only from these",
+        )
         add("--failures-of", type=command.comma_list, default=[], metavar="MAPPER,...", help="target their failures")
         add("--disagreement-of", type=command.comma_list, default=[], metavar="A,B", help="target where mappers differ")
         add("--rule", choices=Round.Rule.values, help="how ratings settle (default unanimity)")
