@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, as_choice
 from annotation.errors import Refusal
 from annotation.names import FINAL
 from annotation.text import count_of
@@ -32,7 +32,10 @@ MOST_TURNS = 100
 def define_outcomes(field: ChoiceField, turns: bool, every: bool = False) -> list[Statistic]:
     """Over cells of (applies, holds). Escalation takes a top label, and unless `every` one is wanted, turns."""
     step = _name_step(turns)
-    top, required = field.title_of(field.codes[-1]), "of the cases in which gold comes to require it."
+    top, required = (
+        field.title_of(field.decode(np.argmax(field.ranks))),
+        "of the cases in which gold comes to require it.",
+    )
     early = "came before gold accepted it, or gold never did; of the cases whose first turn does not accept it."
     words = [
         ("case_accuracy", f"Right {step}", f"The label is the gold one {step} that has gold."),
@@ -55,10 +58,10 @@ def _name_step(turns: bool) -> str:
 def score_cases(
     scope: Scope, names: Sequence[str] = (FINAL,), script: Script | None = None, *, every: bool = False
 ) -> Results:
-    ledger, field, responses = scope.ledger, scope.field, scope.ledger.responses
+    ledger, responses, script = scope.ledger, scope.ledger.responses, script or load_script(scope.ledger)[0]
     if not has_long_cases(ledger.study):
         raise Refusal("No case has several items. Import a column that groups the items, named case or case_id.")
-    sources, script, groups = pick_scorable(scope, names), script or load_script(ledger)[0], scope.group_systems()
+    field, sources, groups = as_choice(scope.field), pick_scorable(scope, names), scope.group_systems()
     turns = has_turns(script)
     labelling, outcomes, judged = scope.read_labels(sources, field)[0], define_outcomes(field, turns, every), {}
     for group in groups:

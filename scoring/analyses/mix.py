@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
-from annotation.codebook import NO_ANSWER, ChoiceField
+from annotation.codebook import NO_ANSWER, ChoiceField, Codebook, MultipleField
 from annotation.errors import Refusal
 from annotation.matching import fold_label
 from annotation.messages import Message, Option
@@ -29,6 +30,9 @@ from scoring.stats.mix import Estimator, compare_medians, label_share, measure_o
 
 _YES, _NO = {"1", "1.0", "true", "yes", "y"}, {"0", "0.0", "false", "no", "n", ""}
 _QUARTILES = {"q1": "first quartile", "median": "median", "q3": "third quartile"}
+Mixed = ChoiceField | MultipleField
+_Counted = tuple[Estimator | str, Basis | None]
+"""For one group: how to estimate a share, or why it cannot be."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Quantity:
 
 @dataclass(kw_only=True)
 class Mix(Results):
-    field: ChoiceField
+    field: Mixed
     quantities: list[Quantity]
     """The overlap first, if there is a reference."""
     groups: list[str]
@@ -88,6 +92,20 @@ class Mix(Results):
         return sorted(self.groups, key=lambda g: -next((value for value in values[g] if value is not None), -1))
 
 
+def list_mixed(codebook: Codebook) -> list[Mixed]:
+    """The fields whose labels have shares."""
+    return [field for field in codebook.measurable if isinstance(field, Mixed)]
+
+
+def choose_mixed(codebook: Codebook, key: str | None) -> Mixed:
+    """By default, the first."""
+    field = codebook.field_or_grouping(key) if key else next(iter(list_mixed(codebook)), codebook.primary)
+    if not isinstance(field, Mixed):
+        where = Option("`adjudica score` gives its mean.", "Its mean is under Scores.")
+        raise Refusal(f"{field.key!r} is a number, so it has no mix of labels. ", where)
+    return field
+
+
 def measure_mix(
     scope: Scope,
     labels: Sequence[str],
@@ -98,29 +116,36 @@ def measure_mix(
     compare: Sequence[str] = (),
 ) -> Mix:
     """One mapper's shares are corrected where a random round allows it; its own then end in `_mapper`."""
-    ledger, sources, coded = scope.ledger, pick_sources(scope.ledger, labels), scope.choose_field(field)
+    ledger, sources = scope.ledger, pick_sources(scope.ledger, labels)
+    coded = choose_mixed(ledger.codebook, field)
+    choices = [coded] if isinstance(coded, ChoiceField) else [coded.binary(n) for n in range(len(coded.labels))]
     target = reference.read_shares(ledger.codebook, coded) if reference else None
     # Failed generations are kept at their full weight, as no answer. A dispute is a gap like any other.
-    given = replace(scope.read_labels(sources, coded)[0], no_response=np.zeros(len(scope.within), bool), disputed=None)
+    answered = np.zeros(len(scope.within), bool)
+    labellings = [replace(scope.read_labels(sources, each)[0], no_response=answered, disputed=None) for each in choices]
+    given = labellings[0]
     parts = scope.group_answers(by, scope.within & ledger.responses.applies(coded))
     groups = [Group(part.rows, Place(group=next(filter(None, part.place), None))) for part in parts]
     if not (given.labels[scope.answered if scope.answered.any() else groups[0].rows] >= 0).any():
         raise Refusal(f"There are no labels of {coded.key} from {', '.join(sources)}. {name_raters(ledger)}")
     sets = _read_sets(scope, groups[1:], compare)
     silent = any(
-        (each[groups[0].rows] == coded.no_answer).any() for each in (given.labels, ledger.finals(coded).labels)
+        (each[groups[0].rows] == choices[0].no_answer).any()
+        for each in (given.labels, ledger.finals(choices[0]).labels)
     )
     quantities = _list_quantities(coded, target, silent)
 
-    counted = [_count_group(given.take(group.rows)) for group in groups]
+    counted = [[_count_group(each.take(group.rows)) for each in labellings] for group in groups]
     found = Results(warnings=list(scope.read_sample(coded).notices) if given.sampling else [])
-    found.warnings += _warn_gaps(given, groups, [basis for _, basis in counted], ledger.codebook.subject)
+    found.warnings += _warn_gaps(given, groups, [own[0][1] for own in counted], ledger.codebook.subject)
     variants, obstacles = {"": counted}, None
     if len(sources) == 1 and (mappers := list_mappers(sources)):
-        corrected, obstacles = _correct_groups(scope, mappers[0], coded, groups, found.warnings)
-        variants = variants if obstacles is None else {"": [(each, None) for each in corrected], MAPPER_ONLY: counted}
+        corrected = [_correct_groups(scope, mappers[0], each, groups, found.warnings) for each in choices]
+        if (obstacles := corrected[0][1]) is not None:  # a field's labels are coded together, so it holds for all
+            by_group = zip(*(estimators for estimators, _ in corrected), strict=True)
+            variants = {"": [[(each, None) for each in own] for own in by_group], MAPPER_ONLY: counted}
     for suffix, own in variants.items():
-        table = [_list_rows(coded, quantities, suffix, g, *each, target) for g, each in zip(groups, own, strict=True)]
+        table = [_list_rows(coded, quantities, suffix, g, each, target) for g, each in zip(groups, own, strict=True)]
         found.rows += [row for line in table for row in line]
         for index, quantity in enumerate(quantities if by else []):
             found.rows += _summarise_groups(quantity, suffix, [line[index] for line in table[1:]], sets, scope.design)
@@ -137,16 +162,16 @@ def measure_mix(
     return Mix(**vars(finished), field=coded, quantities=quantities, groups=names, sets=list(sets), obstacles=obstacles)
 
 
-def _list_quantities(field: ChoiceField, target: Floats | None, silent: bool) -> list[Quantity]:
+def _list_quantities(field: Mixed, target: Floats | None, silent: bool) -> list[Quantity]:
     shares = [
         Quantity(field.title_of(code), code, None if target is None else float(target[index]))
-        for index, code in enumerate(field.outcomes)
+        for index, code in enumerate((*field.codes, NO_ANSWER))
         if code != NO_ANSWER or silent or (target is not None and target[index])
     ]
     return shares if target is None else [Quantity("Overlap"), *shares]
 
 
-def _count_group(own: Labelling) -> tuple[Estimator | str, Basis | None]:
+def _count_group(own: Labelling) -> _Counted:
     weighting = own.weigh()
     if not (used := weighting.chosen & (own.labels >= 0)).any():
         return "Nothing in the group has a label.", weighting.basis
@@ -237,16 +262,20 @@ def _explain_shortfall(own: Evidence, subject: str) -> str | None:
 
 
 def _list_rows(
-    field: ChoiceField,
+    field: Mixed,
     quantities: Sequence[Quantity],
     suffix: str,
     group: Group,
-    estimator: Estimator | str,
-    basis: Basis | None,
+    counted: Sequence[_Counted],
     target: Floats | None,
 ) -> list[Row]:
+    """A multiple field is counted label by label, each as no or yes."""
+    estimator, basis = counted[0]
     if isinstance(estimator, str):
         estimates = [Estimate(None, reason=estimator)] * len(quantities)
+    elif isinstance(field, MultipleField):
+        estimates = [cast(Estimator, each)([label_share([1])])[0] for each, _ in counted]
+        estimates += estimator([label_share([field.binary(0).no_answer])])
     else:
         estimates = estimator([label_share([label]) for label in range(len(field.outcomes))])
         estimates = estimates if target is None else [measure_overlap(estimates, estimator, target), *estimates]

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, Codebook, as_choice
+from annotation.codebook import ChoiceField, Codebook, Field, as_choice
 from annotation.errors import Refusal, suggest
 from scoring.stats.arrays import Floats
 
@@ -21,8 +21,10 @@ class Reference:
     name: str
     content: dict[str, Any]
 
-    def read_shares(self, codebook: Codebook, field: ChoiceField) -> Floats:
+    def read_shares(self, codebook: Codebook, field: Field) -> Floats:
         """By the field's outcomes. A label that is left out has none, and a grouping adds up its field's."""
+        if not isinstance(field, ChoiceField):
+            raise Refusal(f"An overlap needs shares that add up to 1, and {field.key!r} takes several labels at once.")
         if (grouping := codebook.grouping(field.key)) and not self._gives(field):
             coded = as_choice(codebook.field(grouping.field))
             return np.bincount(grouping.positions(coded), self.read_shares(codebook, coded)).astype(float)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from annotation.codebook import MultipleField
 from scoring.analyses.mix import Mix, Quantity
 from scoring.display.charts.mix import Bar, draw_mix
 from scoring.display.table import Cell, Line, Table, TableColumn, cover, write_interval, write_value
@@ -87,6 +88,12 @@ def _write_reference(quantity: Quantity) -> str:
 
 def plot_mix(mix: Mix) -> str:
     bars = [_make_bar(mix, group) for group in [None, *mix.rank_groups()]]
+    if isinstance(mix.field, MultipleField):  # its shares overlap, so they cannot be stacked
+        bars = [
+            Bar(f"{bar.name}: {label.title}", [share * (n == index) for n, share in enumerate(bar.shares)])
+            for bar in bars
+            for index, label in enumerate(mix.labels)
+        ]
     reference = [Bar("Reference", [label.reference or 0 for label in mix.labels])] if mix.overlap else []
     return draw_mix(mix.heading[0], [label.title for label in mix.labels], reference + bars)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from django.db.models import Count
 
-from annotation.codebook import as_choice
-from annotation.errors import NotFound
+from annotation.codebook import ChoiceField
+from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Column
 from annotation.models import Item, Study
@@ -44,7 +44,9 @@ def has_turns(script: Script) -> bool:
 
 def load_script(ledger: Ledger) -> tuple[Script, Column]:
     """With each item's case by name. Both line up with `ledger.responses.item.names`, unanswered items included."""
-    responses, field = ledger.responses, as_choice(ledger.codebook.primary)
+    responses, field = ledger.responses, ledger.codebook.primary
+    if not isinstance(field, ChoiceField):
+        raise Refusal("Whole cases are judged against gold labels, which this study's scores do not use.")
     places = {key: place for place, key in enumerate(responses.item.names)}
     cases, gold = list(places), np.zeros((len(places), len(field.codes)), bool)
     stated, counted = np.full(len(places), -1), np.ones(len(places), np.int64)
@@ -63,4 +65,4 @@ def load_script(ledger: Ledger) -> tuple[Script, Column]:
             np.maximum.at(given, responses.item.codes, numbers[column.codes])
             stated = np.where(stated < 0, given, stated)
     names = Column.of(cases)
-    return Script(names.codes, np.where(stated < 0, counted, stated), gold), names
+    return Script(names.codes, np.where(stated < 0, counted, stated), gold, int(np.argmax(field.ranks))), names

@@ -16,6 +16,8 @@ class Script:
     cases: Ints
     turns: Ints
     gold: Bools
+    top: int
+    """The highest label on the scale."""
 
     def _count(self, items: Bools) -> Ints:
         return np.bincount(self.cases[items], minlength=self.cases.max(initial=-1) + 1)
@@ -37,7 +39,7 @@ class Script:
     @cached_property
     def marks(self) -> tuple[Floats, Floats, Floats]:
         """Each case's first turn, its first that accepts the top label, and its first that accepts only that."""
-        top = self.gold[:, -1]
+        top = self.gold[:, self.top]
         only = top & (self.gold.sum(axis=1) == 1)
         return self._find_first(np.ones_like(top)), self._find_first(top), self._find_first(only)
 
@@ -80,7 +82,7 @@ def judge_courses(
         return np.bincount(courses[responses], minlength=len(cases))
 
     right = count(np.asarray((gold & (labels[:, None] == np.arange(k))).any(axis=1)))
-    first = _find_least(courses[labels == k - 1], script.turns[items[labels == k - 1]], len(cases))
+    first = _find_least(courses[labels == script.top], script.turns[items[labels == script.top]], len(cases))
     start, allowed, due = (marks[cases] for marks in script.marks)
     timed = script.timed[cases]
     outcomes = {

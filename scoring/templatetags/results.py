@@ -6,7 +6,8 @@ from django import template
 from django.template.context import Context
 
 from annotation.names import FINAL
-from scoring.analyses.scope import shows_scores
+from scoring.analyses.mix import list_mixed
+from scoring.analyses.scope import has_gold, shows_scores
 from scoring.analyses.turns import has_long_cases
 from scoring.display.html import render_for_page, render_for_report
 from scoring.display.table import mark_basis
@@ -16,6 +17,8 @@ register.filter("table", render_for_page)
 register.filter("report_table", render_for_report)
 register.filter(mark_basis)
 register.filter(has_long_cases)
+register.filter(has_gold)
+register.filter(list_mixed)
 register.filter(shows_scores)
 
 

@@ -29,8 +29,8 @@ def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
-    source = (chosen := choose_source(request, scope))["source"]
     script, names = load_script(scope.ledger)
+    source = (chosen := choose_source(request, scope))["source"]
     results = cases.score_cases(scope, source.split(","), script)
     outcomes = cases.define_outcomes(scope.field, has_turns(script))
     systems = list(results.by_place().values())
@@ -60,6 +60,8 @@ def _list_cases(scope: Scope, script: Script, names: Column) -> list[tuple[str, 
 def show_case(request: HttpRequest, member: Member) -> HttpResponse:
     study, name = member.study, request.GET.get("case", "")
     found = Item.objects.filter(Q(case=name) | Q(case="", key=name), study=study)
+    if not study.codebook.takes_gold:
+        raise NotFound("This study has no gold labels to read a case against. Search for the case under Responses.")
     if not name or "\0" in name or not (items := list(found)):
         raise NotFound(f"There is no case {name[:80]!r}. Choose one on the page of cases.")
     responses = list(Response.objects.filter(item__in=found).defer("text").order_by("id"))
@@ -128,6 +130,7 @@ def _list_actions(scope: Scope, source: str, items: list[Item], responses: list[
 def _judge(field: ChoiceField, label: int, gold: list[int]) -> Badge:
     if label in gold:
         return Badge("right", "good")
-    if not field.ordinal or label == field.no_answer or gold[0] < label < gold[-1]:
+    rank, accepted = field.ranks[label], [field.ranks[each] for each in gold if field.ranks[each] >= 0]
+    if not field.ordinal or rank < 0 or not accepted or accepted[0] < rank < accepted[-1]:
         return Badge("wrong", "warn")
-    return Badge("too high" if label > gold[-1] else "too low", "warn")
+    return Badge("too high" if rank > accepted[-1] else "too low", "warn")

@@ -8,11 +8,13 @@ from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
+from annotation.codebook import ChoiceField
 from annotation.errors import NotFound, Refusal, suggest
+from annotation.labels import Ledger
 from annotation.models import Member, Role, Study
 from annotation.text import split_names
 from annotation.views.forms import for_page
-from scoring.analyses.mix import measure_mix
+from scoring.analyses.mix import choose_mixed, list_mixed, measure_mix
 from scoring.analyses.mix_reference import Reference, decode_reference
 from scoring.analyses.mix_tables import plot_mix, tabulate_across, tabulate_groups
 from scoring.analyses.scope import Scope
@@ -24,7 +26,7 @@ _COLUMNS = 6
 @study_page(Role.LEAD)
 def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method != "POST":
-        return render_figures(request, member.study, "results/mix.html", _measure)
+        return render_figures(request, member.study, "results/mix.html", _measure, _offer)
     try:
         if "remove" in request.POST:
             request.session.pop(_name_slot(member.study), None)
@@ -37,6 +39,10 @@ def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
     return redirect(request.get_full_path())
 
 
+def _offer(ledger: Ledger) -> Context:
+    return {"fields": list_mixed(ledger.codebook)}
+
+
 def _name_slot(study: Study) -> str:
     return f"mix-reference-{study.pk}"
 
@@ -46,11 +52,13 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     if by not in (None, *(offered := ["system", "condition", "split", "gold", *ledger.responses.attribute_names])):
         raise NotFound(f"There is no attribute {str(by)[:80]!r}. {suggest(str(by), offered)}")
     limit_groups(len(scope.group_answers(by)), by)
-    field = scope.choose_field(request.GET.get("field"))
+    asked = request.GET.get("field")
+    key = None if asked and ledger.codebook.field_or_grouping(asked).averages else asked  # chosen on another tab
+    field = choose_mixed(ledger.codebook, key)
     chosen = choose_source(request, scope, field)
     source, compare = chosen["source"], request.GET.get("compare", "")
     stored = request.session.get(_name_slot(ledger.study))
-    reference = Reference(**stored) if stored else None
+    reference = Reference(**stored) if stored and isinstance(field, ChoiceField) else None
     context = chosen | {"field": field, "by": by, "compare": compare, "reference": reference}
     try:
         if reference:
