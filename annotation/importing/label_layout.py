@@ -8,13 +8,16 @@ from annotation.codebook.rubric import EXAMPLE_TAGS
 from annotation.errors import Refusal
 from annotation.importing.advice import RATER
 from annotation.importing.grades import has_grades
-from annotation.importing.layout import LabelColumns, Layout
+from annotation.importing.layout import Inherited, LabelColumns, Layout
 from annotation.importing.options import (
     DIRECT,
     GRADED,
     JUDGE,
+    LONG_ROLES,
+    PANEL_PREFIX,
     PREDICTED,
     SET_THE_LABEL,
+    TAGS,
     ImportOptions,
     name_panel,
 )
@@ -49,25 +52,27 @@ class LabelLayout(Layout):
         self._take_inherited(codebook)
 
     def _take_inherited(self, codebook: Codebook) -> None:
-        """Raters see a panel, so its column cannot also hold what is kept from them."""
-        table = self.table
-        hidden = {c.index: f"the {role}" for role, group in self.roles.items() if role not in _OPEN for c in group}
-        hidden |= {column.index: "labels" for labels in self.labels for column in labels.columns}
         for panel in codebook.panels:
-            column = self._header.find(panel.attribute)
-            if isinstance(table, Stacked) and (table.key == "item" or fold_name(panel.attribute) in table.aliases):
-                column, use = None, fold_name(panel.attribute) in table.aliases and f"one {table.key}'s column"
-            else:
-                use = column is not None and hidden.get(column.index, False)
-            if use:
+            column = self._header.find(PANEL_PREFIX + panel.attribute) or self._header.find(panel.attribute)
+            if self.long and column and fold_name(column.name) in LONG_ROLES:  # the table's own, such as `note`
+                continue
+            if use := self._find_hidden_use(panel.attribute, column):
                 self._faults.append(
-                    f"{table.name}: {panel.attribute!r} is read as {use}, but the panel “{panel.title}” would show "
-                    "it to raters. Rename the column, or take the panel out of the codebook."
+                    f"{self.table.name}: {panel.attribute!r} is read as {use}, but the panel “{panel.title}” would "
+                    "show it to raters. Read that from another column, or take the panel out of the codebook."
                 )
-            elif column:
-                self.inherited[name_panel(panel.attribute)] = column
+            elif column and not (isinstance(self.table, Stacked) and self.table.key == "item"):
+                self.inherited.append(Inherited(name_panel(panel.attribute), panel.attribute, column))
         if codebook.rubric and (tags := self._header.find(EXAMPLE_TAGS)):
-            self.inherited["tags"] = tags
+            self.inherited.append(Inherited(TAGS, EXAMPLE_TAGS, tags))
+
+    def _find_hidden_use(self, name: str, column: ColumnPath | None) -> str | None:
+        """Raters see a panel, so its column cannot also hold what is kept from them."""
+        if isinstance(self.table, Stacked) and fold_name(name) in self.table.aliases:
+            return f"one {self.table.key}'s column"
+        uses = {c.index: f"the {role}" for role, group in self.roles.items() if role not in _OPEN for c in group}
+        uses |= {c.index: "labels" for labels in self.labels for c in labels.columns}
+        return uses.get(column.index) if column else None
 
     def _find_graded(self) -> ColumnPath | None:
         """The criteria that carry their grades, unless an option has said whose those are."""

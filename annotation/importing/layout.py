@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal, suggest
@@ -11,6 +12,7 @@ from annotation.importing.advice import Advisor, Candidate
 from annotation.importing.draft import DECISION
 from annotation.importing.options import (
     ACROSS,
+    CRITERION_COLUMNS,
     LONG_KEY,
     LONG_ROLES,
     RESPONSE_ROLES,
@@ -51,6 +53,14 @@ class LabelColumns:
         return [*filter(None, [self.whole]), *self.fields.values(), *filter(None, [self.note])]
 
 
+class Inherited(NamedTuple):
+    """An attribute that is the item's, whichever row carries it."""
+
+    role: str
+    attribute: str
+    column: ColumnPath
+
+
 def _name_columns(group: list[ColumnPath]) -> str:
     """A rater of a large codebook has dozens, and every message about a label names them."""
     shown = group if len(group) <= _NAMED_COLUMNS else group[:2]
@@ -84,8 +94,7 @@ class Layout:
         self.long = all(map(self._header.recognise, LONG_KEY)) and not self._find_row_rater()
         self.roles: dict[str, list[ColumnPath]] = {}
         self.labels: list[LabelColumns] = []
-        self.inherited: dict[str, ColumnPath] = {}
-        """By what it is for, each attribute that is the item's whichever row carries it."""
+        self.inherited: list[Inherited] = []
         self._take_named()
         self.named_item = "item" in self.roles
         self._recognise_roles()
@@ -185,12 +194,12 @@ class Layout:
     @property
     def used(self) -> set[int]:
         """The columns that are read whole for some role. One that a path leads into may hold more."""
-        return {column.index for column in (*self.columns, *self.inherited.values()) if not column.path}
+        return {c.index for c in (*self.columns, *(each.column for each in self.inherited)) if not c.path}
 
     def describe(self, *, with_wide: bool = True) -> dict[str, str]:
         """Where each role comes from. A message needs no wide ones, as a wide table's places name their column."""
         described = {}
-        inherited = {use: [column] for use, column in self.inherited.items()}
+        inherited = {each.role: [each.column] for each in self.inherited}
         for role, group in (self.roles | inherited | {labels.role: labels.columns for labels in self.labels}).items():
             if not (isinstance(self.table, Stacked) and len(group) == 1 and group[0].index < 2):
                 described[role] = _name_columns(group)
@@ -238,7 +247,7 @@ class Layout:
     def attributes(self) -> list[tuple[int, str]]:
         key_parts = {c for role, group in self.roles.items() if len(group) > 1 and role == "item" for c in group}
         used = {column.index for column in self.columns if not column.path and column not in key_parts}
-        used |= {column.index for column in self.inherited.values()}
+        used |= {each.column.index for each in self.inherited}
         free = [(index, name) for index, name in enumerate(self.table.columns) if index not in used]
         kept = [(i, name) for i, name in free if name not in self.table.counters or i in self._header.set_aside]
         if any(name != ROW_NUMBER for index, name in set(free) - set(kept) if index not in self.used):
@@ -246,7 +255,7 @@ class Layout:
         if is_own_export(self.table.columns):
             derived = ["final_origin", "generation_failed", *RESPONSE_ROLES]
             if self.long and self.codebook and self.codebook.rubric:
-                derived += ["criterion", "points", self.codebook.rubric.key]
+                derived += [*CRITERION_COLUMNS, self.codebook.rubric.key]
             return [(index, name) for index, name in kept if name.partition(".")[0] not in derived]
         if kept and self._keys and isinstance(self.table, Stacked) and self.table.key == "item":
             names = ", ".join(repr(name) for _, name in kept[:10]) + ", ..." * (len(kept) > 10)

@@ -35,8 +35,11 @@ ROLES: dict[str, tuple[str, ...]] = {
 RESPONSE_ROLES = ("system", "condition", "repeat", "response", "failed", "error")
 LONG_KEY = ("rater", "kind", "field")
 LONG_ROLES = (*LONG_KEY, "label", "failure", "note", "round", "coders", "rule")
+CRITERION_COLUMNS = ("criterion", "points")
 PREDICTED, DIRECT = "predicted_label", "direct"
-ATTRIBUTE, FINAL = "attribute", "final"
+PANEL_PREFIX = "panel."
+"""Before a panel's attribute, in an export that has a column of that name already."""
+ATTRIBUTE, FINAL, TAGS = "attribute", "final", "tags"
 CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
 ROLE_TITLES = {
     "item": "Item id",

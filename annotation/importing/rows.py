@@ -15,7 +15,7 @@ from annotation.importing.findings import FileSummary, Findings
 from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle, spell_label
 from annotation.importing.layout import Layout
-from annotation.importing.options import ImportOptions, NamedFile, check_roles
+from annotation.importing.options import TAGS, ImportOptions, NamedFile, check_roles
 from annotation.importing.prompts import file_under
 from annotation.importing.roles import CellFault, NestedCell, Reply, RoleReader
 from annotation.importing.sources import open_table
@@ -61,9 +61,11 @@ class RowReader:
             if self._item_steps and (seen := self._hash_item(cells)) != item.row_hash:
                 self._read_item(item, cells, place)
                 item.row_hash = seen
-            for use, column in self._layout.inherited.items():
+            for role, attribute, column in self._layout.inherited:
                 if (cell := cells[column.index]) and not (isinstance(cell, str) and cell.isspace()):
-                    self._draft.fill_inherited(item, column.name, cell, place, use)
+                    self._draft.fill_inherited(
+                        item, attribute, parse_nested(cell) if role == TAGS else cell, place, role
+                    )
             reply = self.roles.read_reply(cells)
             response = self._read_response(item, reply, cells, place)
         except NestedCell as fault:
@@ -213,8 +215,7 @@ def _read_file(
     layout: Layout, reader: RowReader, doubts: Doubts, findings: Findings, progress: Progress
 ) -> FileSummary:
     table = layout.table
-    attributes = [*(name for _, name in layout.attributes), *(column.name for column in layout.inherited.values())]
-    summary = FileSummary(table.name, layout.describe(), attributes)
+    summary = FileSummary(table.name, layout.describe(), [name for _, name in layout.attributes])
     start = findings.add_file(table, layout.describe(with_wide=False), doubts)
     for line, cells in table.rows():
         doubts.watch(line, cells)

@@ -57,12 +57,13 @@ def _choose_labels(selection: Selection) -> tuple[Labels, list[str]]:
         shares = [f"{(origins[selection.rows] == index).sum():,} from {name}" for index, name in enumerate(sources)]
         notices.append(f"The labels are a mixture: {', '.join(shares)}.")
     if (silent := selection.mask & (labels == field.no_answer)).any():
-        if not options.no_answer_as or (code := field.require(options.no_answer_as)) == NO_ANSWER:
+        if not options.no_answer_as or (code := field.for_decisions.require(options.no_answer_as)) == NO_ANSWER:
+            codes = ", ".join(label.code for label in field.labels)
             raise Refusal(
                 f"A submission cannot hold {NO_ANSWER}, the label of {_list(ledger, silent)}. ",
                 "Put another in its place ",
                 Option(
-                    f"with --no-answer-as, one of: {', '.join(label.code for label in field.labels)}.",
+                    f"with --no-answer-as, {f'one of: {codes}' if codes else 'such as the lowest value'}.",
                     "under “In a submission, replace ‘No answer’ with”.",
                 ),
             )

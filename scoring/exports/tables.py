@@ -9,15 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from annotation.chat import join_turns
-from annotation.codebook import Field
-from annotation.labels import FAILED, Column, Labels, State
+from annotation.codebook import CriterionField, Field
+from annotation.codebook.rubric import Criterion
+from annotation.importing.options import CRITERION_COLUMNS
+from annotation.labels import FAILED, MISSING, Column, State
 from annotation.labels.columns import Positions
 from annotation.labels.ledger import SparseLabels
 from annotation.models import Decision, Rater, Rating, Response, Round
 from annotation.names import FINAL, pick_rater
 from annotation.storage.bulk import among, raw_batches
 from annotation.tables import write_table
-from scoring.exports.selection import Selection, Written, spell
+from scoring.exports.items import RUBRIC, ItemColumns
+from scoring.exports.selection import Selection, Written, spell, spell_label, tabulate_labels
 
 _WIDE_KEYS = ("item", "case", "system", "condition", "repeat", "gold")
 _LONG_KEYS = ("item", "case", "split", "gold", "system", "condition", "repeat")
@@ -29,42 +32,41 @@ def write_wide(selection: Selection, path: Path) -> Written:
     responses = selection.ledger.responses
     before = {name: responses.column(name) for name in _WIDE_KEYS}
     after: dict[str, Column] = {}
-    for field in selection.ledger.codebook.fields:
+    codebook = selection.ledger.codebook
+    for field in sorted([*selection.fields, *codebook.rubric_scores], key=lambda field: field is not codebook.primary):
         after |= _label_columns(selection, field)
     after["split"] = responses.split
     if responses.failed.any():
         after["generation_failed"] = Column(responses.failed.astype(np.int64), ["", "true"])
-    after |= selection.list_attributes([*before, "prompt", "response", *after])
+    items = ItemColumns(selection, own := [*before, "prompt", "response", *after])
+    attributes = selection.list_attributes([*own, *items.names])
 
     def rows() -> Iterator[tuple[object, ...]]:
         for batch in selection.batches():
             texts = _read_texts(responses.ids[batch]) if selection.options.text else [[None] * len(batch)] * 2
             cells = [*(spell(c, batch) for c in before.values()), *texts, *(spell(c, batch) for c in after.values())]
-            yield from zip(*cells, strict=True)
+            cells += (spell(column, batch) for column in attributes.values())
+            for row, item in zip(zip(*cells, strict=True), items.read(batch), strict=True):
+                yield (*row, *item.values())
 
-    return Written([path], len(selection.rows), write_table(path, [*before, "prompt", "response", *after], rows()))
+    return Written([path], len(selection.rows), write_table(path, [*own, *attributes, *items.names], rows()))
 
 
 def _label_columns(selection: Selection, field: Field) -> dict[str, Column]:
     """The first field's columns have plain names; another field's end in `.KEY`."""
     ledger = selection.ledger
     finals = ledger.finals(field)
-    columns = {name: _as_codes(ledger.labels(rater, field), field) for rater, name in selection.names.items()}
-    columns[FINAL] = _as_codes(finals.labels, field)
+    columns = {name: tabulate_labels(field, ledger.labels(rater, field)) for rater, name in selection.names.items()}
+    columns[FINAL] = tabulate_labels(field, finals.labels)
     origins = [state.words if state >= State.DECISION else "" for state in State]
     columns["final_origin"] = Column(finals.states.astype(np.int64), origins)
     if sources := selection.options.labels:
         labels, used = ledger.mixture(sources, field)
         hidden = {ledger.title(coder): selection.names[coder] for coder in ledger.coders}
-        columns["chosen"] = _as_codes(labels, field)
+        columns["chosen"] = tabulate_labels(field, labels)
         columns["chosen_from"] = Column(used + 1, ["", *(hidden.get(name, name) for name in sources)])
     suffix = "" if field is ledger.codebook.primary else f".{field.key}"
     return {name + suffix: column for name, column in columns.items()}
-
-
-def _as_codes(labels: Labels, field: Field) -> Column:
-    values, codes = np.unique(labels, return_inverse=True)
-    return Column(codes, [field.decode(value) if value >= 0 else "" for value in values.tolist()])
 
 
 def _read_texts(ids: Positions) -> list[list[str | None]]:
@@ -78,23 +80,54 @@ def write_long(selection: Selection, path: Path) -> Written:
     """Imported into a fresh study, it gives the same final labels."""
     raters, labels = _gather_labels(selection)
     columns = [*_LONG_COLUMNS, *["final_origin"] * selection.options.finals]
-    attributes, written = selection.list_attributes(columns), Written([path], 0, [])
+    grades = _GradeColumns(selection)
+    items = ItemColumns(selection, [*columns, *grades.names])
+    attributes, written = selection.list_attributes([*columns, *grades.names, *items.names]), Written([path], 0, [])
 
     def rows() -> Iterator[list[object]]:
+        owners, described = selection.ledger.responses.item.codes, set()
         for batch in selection.batches():
-            for row in _describe_batch(selection, raters, labels, batch, attributes):
+            cells = dict(zip(batch.tolist(), items.read(batch), strict=True))
+            for row, field, rater, own in _describe_batch(selection, raters, labels, batch, attributes):
                 written.rows += 1
-                yield row
+                if items.names:
+                    # They are long, and an item has many rows.
+                    item = [None] * len(items.names) if owners[row] in described else cells[row].values()
+                    own += [*grades.describe(row, field, rater, cells[row].get(RUBRIC)), *item]
+                    described.add(owners[row])
+                yield own
 
-    written.notices = [*write_table(path, [*columns, *attributes], rows()), *_count_omitted(selection)]
+    columns += [*attributes, *grades.names, *items.names]
+    written.notices = [*write_table(path, columns, rows()), *_count_omitted(selection)]
     return written
+
+
+class _GradeColumns:
+    """Where items bring their own criteria: the one that a row grades, and its rater's score for the response."""
+
+    def __init__(self, selection: Selection) -> None:
+        ledger, self.names = selection.ledger, []
+        if ledger.codebook.rubric:
+            score = self._score = ledger.codebook.rubric_scores[0]
+            self.names = [*CRITERION_COLUMNS, score.key]
+            given = ledger.sparse_labels([score], selection.raters)
+            names = [selection.names[selection.raters[rater]] for rater in given.raters.tolist()]
+            self._given = dict(zip(zip(given.rows.tolist(), names, strict=True), given.values.tolist(), strict=True))
+            self._finals = ledger.finals(score).labels
+
+    def describe(self, row: int, field: Field | None, rater: str, rubric: list[Criterion] | None) -> list[object]:
+        if not self.names:
+            return []
+        criterion = rubric[field.position - 1] if rubric and isinstance(field, CriterionField) else {}
+        value = self._finals[row] if rater == FINAL else self._given.get((row, rater), MISSING)
+        return [*map(criterion.get, CRITERION_COLUMNS), spell_label(self._score, value) if value >= 0 else None]
 
 
 def _count_omitted(selection: Selection) -> Iterator[str]:
     """Someone who keeps the rows of `final` would take a few decisions for all the final labels."""
     ledger, options = selection.ledger, selection.options
     if not options.finals and FINAL in (options.labels or [FINAL]):
-        finals = map(ledger.sparse_finals, ledger.codebook.fields)
+        finals = map(ledger.sparse_finals, selection.fields or ledger.codebook.fields)
         states = np.concatenate([each.states[selection.mask[each.rows]] for each in finals])
         if 0 < (decided := int((states == State.DECISION).sum())) < (total := int((states >= State.DECISION).sum())):
             yield f"The rows of `{FINAL}` are the decisions: {decided:,} of {total:,} final labels. --finals gives all."
@@ -109,10 +142,10 @@ def _gather_labels(selection: Selection) -> tuple[list[tuple[str, str, str | Non
     if sources:  # final labels are derived, so `final` stands for all that they come from
         named = [pick_rater(ledger.raters, name) for name in sources if name != FINAL]
         raters = [r for r in raters if r in named or (FINAL in sources and r.kind == Rater.Kind.CODER)]
-    given = ledger.sparse_labels(ledger.codebook.fields, raters)
+    given = ledger.sparse_labels(selection.fields, raters)
     parts = [(given.rows, given.fields, given.raters, given.values, given.rating_ids)]
     every = selection.options.finals
-    for number, field in enumerate(ledger.codebook.fields if every or not sources or FINAL in sources else ()):
+    for number, field in enumerate(selection.fields if every or not sources or FINAL in sources else ()):
         finals = ledger.sparse_finals(field)
         kept = np.flatnonzero(finals.states >= State.DECISION if every else finals.states == State.DECISION)
         owner = (np.full(len(kept), number), len(raters) + finals.states[kept].astype(np.int64))
@@ -130,9 +163,10 @@ def _describe_batch(
     labels: SparseLabels,
     batch: Positions,
     attributes: dict[str, Column],
-) -> Iterator[list[object]]:
+) -> Iterator[tuple[int, Field | None, str, list[object]]]:
+    """Each line's response, field and rater, and its cells."""
     ledger, with_text, every = selection.ledger, selection.options.text, selection.options.finals
-    responses, demand, fields = ledger.responses, ledger.demand, ledger.codebook.fields
+    responses, demand, fields = ledger.responses, ledger.demand, selection.fields
     span = {"response__gte": int(responses.ids[batch[0]]), "response__lte": int(responses.ids[batch[-1]])}
     remarked = Rating.objects.filter(**span).exclude(note="", failure="").values_list("id", "note", "failure")
     remarks = {pk: (note, failure) for rows in raw_batches(remarked) for pk, note, failure in rows}
@@ -152,13 +186,16 @@ def _describe_batch(
         tail = [coders or None, rule, "true" if responses.failed[row] else None]
         extra = [cells[index] for cells in extras]
         if responses.failed[row]:  # it has no rating, yet counts in every score
-            yield [*key, *[None] * len(_LABEL_COLUMNS), *tail, *[None] * every, *extra]
+            yield row, None, "", [*key, *[None] * len(_LABEL_COLUMNS), *tail, *[None] * every, *extra]
         for number, rater, value, pk in islice(given, counts[row]):
             field, (name, kind, origin) = fields[number], raters[rater]
             note, failure = (kind == "decision" and reasons.get(pk), "") if origin else remarks.get(pk, ("", ""))
-            code, why = (None, (with_text and failure) or "failed") if value == FAILED else (field.decode(value), None)
+            if note and not origin and isinstance(field, CriterionField):  # one note has every criterion's reason
+                remarks[pk] = ("", failure)
+            code = None if value == FAILED else spell_label(field, value)
+            why = (with_text and failure) or "failed" if code is None else None
             label = [name, kind, field.key, code, (with_text and note) or None, why]
-            yield [*key, *label, *tail, *[origin] * every, *extra]
+            yield row, field, name, [*key, *label, *tail, *[origin] * every, *extra]
 
 
 def _name_rounds(selection: Selection, batch: Positions) -> list[str | None]:

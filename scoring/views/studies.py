@@ -12,6 +12,8 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 
 from annotation.access import revealing_page, study_page
+from annotation.codebook import NO_ANSWER, Field, NumberField
+from annotation.codebook.number import spell_number
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.labels.responses import Responses
@@ -24,6 +26,12 @@ from scoring.analyses.scope import shows_scores
 from scoring.archive import pack_archive
 from scoring.exports import FILE_TYPES, ExportOptions, pack_export
 from scoring.status import measure_status
+
+
+def _list_stand_ins(field: Field) -> list[tuple[str, str]]:
+    if isinstance(field, NumberField) and not field.labels:
+        return [(lowest := spell_number(field.bounds[0]), lowest)]
+    return [(button.code, button.title) for button in field.buttons if button.code != NO_ANSWER]
 
 
 class ExportForm(forms.Form):
@@ -62,7 +70,7 @@ class ExportForm(forms.Form):
                 *((name, f"Only {name}’s") for name in mappers),
             ],
             "attributes": [(name, name) for name in Responses(study).attribute_names],
-            "no_answer_as": [("", "Nothing: tell me"), *((x.code, x.title) for x in study.codebook.primary.labels)],
+            "no_answer_as": [("", "Nothing: tell me"), *_list_stand_ins(study.codebook.primary)],
         }
         self.fields["round"].label = f"{study.codebook.subject.capitalize()}s"
         for name, offered in choices.items():

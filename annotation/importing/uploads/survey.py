@@ -10,7 +10,7 @@ from annotation.importing.draft import DECISION
 from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import Spellings
 from annotation.importing.layout import Layout
-from annotation.importing.options import FINAL, ROLE_TITLES, ImportOptions, NamedFile, check_roles
+from annotation.importing.options import FINAL, ROLE_TITLES, TAGS, ImportOptions, NamedFile, check_roles
 from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import FileChoices, make_file_options, make_table_options
 from annotation.matching import fold_name
@@ -93,8 +93,8 @@ def _list_uses(layout: Layout) -> dict[str, list[str]]:
         title = ROLE_TITLES.get(role, f"Export’s {role}")
         for part, column in enumerate(columns, 1):
             add(column, title if len(columns) == 1 else f"{title}, part {part}")
-    for use, column in layout.inherited.items():
-        add(column, "Item’s tags" if use == "tags" else "Panel, shown to raters")
+    for role, _, column in layout.inherited:
+        add(column, "Item’s tags" if role == TAGS else "Panel, shown to raters")
     for labels in layout.labels:
         title = f"Labels of the {labels.kind} {labels.name}" if labels.name else ROLE_TITLES["label"]
         for column in labels.columns:

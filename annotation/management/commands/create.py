@@ -22,8 +22,10 @@ class Command(command.Command):
         source = load_codebook(codebook)
         if instructions:
             source = replace_instructions(source, instructions)
-        fields = create_study(study, source).codebook.fields
-        self.say(f"Created the study {study}, which codes: {', '.join(field.key for field in fields)}.")
+        codebook = create_study(study, source).codebook
+        keys = [field.key for field in (codebook.non_criteria if codebook.rubric else codebook.fields)]
+        coded = ", ".join(keys + ["each item's own criteria"] * bool(codebook.rubric))
+        self.say(f"Created the study {study}, which codes: {coded}.")
         for note in read_notes(source):
             self.say(note)
         self.say(f"Next: adjudica import {study} FILE")
