@@ -171,6 +171,7 @@ def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -
 def rank_systems(results: Results) -> list[Figures]:
     """Each system under each condition, the highest first."""
     systems = [figures for place, figures in results.by_place().items() if place.system and not place.group]
+    systems = [figures for figures in systems if not figures.lead.key.under]  # a contrast's place has no score
     return sorted(systems, key=lambda figures: 1 if (value := figures.lead.value) is None else -value)
 
 

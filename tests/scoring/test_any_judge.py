@@ -1,0 +1,227 @@
+"""Scores with no gold: pass rates, means, shares of several labels and rubrics; plain, corrected and contrasted."""
+
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from annotation.models import Round
+from tests.scoring.reading import Figures
+from tests.trials import write_trial
+
+STARS = '[[fields]]\nkey = "{}"\nscale = "interval"\nlabels = [1, 2, 3, 4, 5]\n'
+ERRORS = ["RelE", "EntE", "CircE", "OutE", "GramE", "CorefE", "LinkE", "Other"]
+TAGS = f'[[fields]]\nkey = "errors"\nmultiple = true\nlabels = {json.dumps(ERRORS)}\n'
+DEFERRING = """[[fields]]
+key = "urgency"
+scale = "ordinal"
+labels = ["A", "B", { code = "DEFERRED", off_scale = true }, "C", "D"]
+"""
+POINTS = np.array([5, 3, 2, -4])
+RUBRIC = [{"criterion": f"Does {p}.", "points": int(p), "tags": [f"axis:{'ab'[n // 2]}"]} for n, p in enumerate(POINTS)]
+
+
+@pytest.fixture
+def study(run, tmp_path):
+    """Makes the study `s`, and gives a function that imports rows into it."""
+
+    def load(rows, *options):
+        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        run("import", "s", path, *options)
+
+    def create(codebook):
+        if "\n" in codebook:
+            (path := tmp_path / "codebook.toml").write_text(codebook)
+        run("create", "s", "--codebook", path if "\n" in codebook else codebook)
+        return load
+
+    return create
+
+
+def test_evouna(run, study, real_data):
+    """Wang et al. 2023."""
+    study("correctness")
+    run("import", "s", real_data / "evouna/labels.csv", "--final", "human", "--mapper", "lexical=lexical")
+    systems = ["fid", "gpt35", "chatgpt", "gpt4", "newbing"]
+    for labels, counts in (("final", [1580, 1520, 1636, 1748, 1737]), ("lexical", [1411, 1366, 1471, 1577, 1561])):
+        scores = Figures(run, "score", "s", "--labels", labels)
+        assert [scores.count("pass_rate", system) for system in systems] == [(count, 1938) for count in counts]
+        assert "gold" not in scores.warnings + json.dumps(scores.rows)
+
+
+def test_summeval(run, study, real_data):
+    """Fabbri et al. 2021."""
+    study(STARS.format("coherence") + STARS.format("consistency"))
+    run("import", "s", real_data / "summeval/ratings.csv", *(f"--coder=e{n}=e{n}" for n in range(3)))
+    scores = Figures(run, "score", "s")
+    means = [scores.value("mean", s, field=field) for field in ("coherence", "consistency") for s in ("M22", "M11")]
+    assert means == approx([4.18, 2.28, 4.94333, 3.27], abs=5e-6)
+
+
+def test_healthbench(run, study, real_data):
+    """Arora et al. 2025; the sample of github.com/m42-health/healthbench."""
+    study("healthbench")
+    run("import", "s", real_data / "healthbench/examples.jsonl")
+    run("import", "s", real_data / "healthbench/model_allresults.json", "--set", "system=m")
+    scores = Figures(run, "score", "s", "--labels", "judge", "--by", "tag")
+    expected = {None: (0.485298, 100), "axis:accuracy": (0.616337, 80), "axis:completeness": (0.406145, 83)}
+    for tag, figures in (expected | {"theme:hedging": (0.483450, 20)}).items():
+        row = scores.row("healthbench_score", "m", group=tag)
+        assert (row["value"], row["n"]) == approx(figures, abs=5e-7)
+    one = Figures(run, "score", "s", "--labels", "judge", "--where", "tag=axis:accuracy")
+    assert one.value("healthbench_score", "m") == approx(0.616337, abs=5e-7)
+
+
+def test_frank(run, study, real_data):
+    """Pagnoni et al. 2021."""
+    study(TAGS)
+    run("import", "s", real_data / "frank/tags.csv", "--final", "errors")
+    scores = Figures(run, "score", "s")
+    assert [scores.count(f"share:{code}", "bart") for code in ("EntE", "OutE", "[]")] == [
+        (22, 250),
+        (23, 250),
+        (204, 250),
+    ]
+
+
+def test_two_formats(run, real_data):
+    """Fraile Navarro, Magrabi and Coiera, arXiv:2603.11413."""
+    folder = real_data / "triage-replication"
+    run("create", "s", "--codebook", folder / "codebook.toml")
+    run("import", "s", folder / "two_formats.csv", "--column", "item=case_id+prompt_format", "--mapper", "judge=label")
+    asked = ("score", "s", "--labels", "judge", "--contrast", "condition=natural,forced")
+    row = Figures(run, *asked).row("contrast:accuracy")
+    assert (row["value"], row["cases"]) == (approx((606 - 541) / 850), 17)
+    assert (row["low"], row["high"]) == approx((-0.004, 0.157), abs=5e-4)
+    assert "+7.6 (-0.4 to +15.7)" in run(*asked)
+
+
+def test_a_label_off_the_scale_is_wrong_but_neither_over_nor_under(run, study):
+    given = [("B", "DEFERRED"), ("C", "DEFERRED"), ("DEFERRED", "D"), ("B", "C"), ("C", "A"), ("A/D", "C"), ("A", "A")]
+    study(DEFERRING)([{"item": n, "gold": g, "said": s} for n, (g, s) in enumerate(given)], "--final", "said")
+    scores = Figures(run, "score", "s")
+    counts = [scores.count(name, "default") for name in ("accuracy", "over_triage", "under_triage")]
+    assert counts == [(1, 7), (1, 7), (2, 7)]
+
+
+def test_no_answer_counts_as_the_bottom_of_a_scale(run, study):
+    rows = [{"item": n, "said": said} for n, said in enumerate([5, 4, "NO_ANSWER", 2])]
+    study(STARS.format("stars"))(rows, "--final", "said")
+    row = Figures(run, "score", "s").row("mean", "default")
+    assert 1 <= row["low"] < row["value"] == 3 < row["high"] <= 5
+
+
+def test_only_the_mean_of_rubric_scores_is_held_at_zero(run, study):
+    grades = {"low": [[0, 0, 0, 1]] * 2, "mixed": [[0, 0, 0, 1], [1, 1, 1, 0]]}
+    rows = [
+        {"item": n, "system": system, "rubric": RUBRIC, "j": list(map(bool, each))}
+        for system, own in grades.items()
+        for n, each in enumerate(own)
+    ]
+    study("healthbench")(rows, "--mapper", "judge=j")
+    scores = Figures(run, "score", "s", "--labels", "judge")
+    assert [scores.value("healthbench_score", system) for system in grades] == approx([0, (1 - 0.4) / 2])
+
+
+def test_rates_with_and_without_gold_stand_side_by_side(run, study):
+    book = '[[fields]]\nkey = "a"\nlabels = ["x", "y"]\n[[fields]]\nkey = "b"\nlabels = ["p", "q"]\n'
+    book += '[[rates]]\nkey = "xs"\nlabel = ["x"]\n[[rates]]\nkey = "qs"\nfield = "b"\nlabel = ["q"]\n'
+    rows = [{"item": n, "gold": g, "j.a": a, "j.b": b} for n, (g, a, b) in enumerate(["xxp", "xyq", ("", "x", "q")])]
+    study(book)(rows, "--mapper", "j=j")
+    scores = Figures(run, "score", "s", "--labels", "j")
+    assert [scores.count(key, "default") for key in ("accuracy", "xs", "qs")] == [(1, 2), (2, 3), (2, 3)]
+    assert Figures(run, "score", "s", "--labels", "j", "--corrected").value("qs_mapper", "default") == approx(2 / 3)
+
+
+KINDS = {
+    "pass_rate": ("correctness", lambda bits: str(bool(bits[0])), lambda bits: bits[0]),
+    "mean": (STARS.format("stars"), lambda bits: 1 + int(bits.sum()), lambda bits: 1 + bits.sum()),
+    "share:EntE": (TAGS, lambda bits: [ERRORS[n] for n in np.flatnonzero(bits)], lambda bits: bits[1]),
+    "healthbench_score": ("healthbench", lambda bits: list(map(bool, bits)), lambda bits: bits @ POINTS / 10),
+}
+
+
+@pytest.mark.parametrize("metric", KINDS)
+def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, metric):
+    (codebook, spell, score), random = KINDS[metric], np.random.default_rng(0)
+    load, truth, mapped, rows = study(codebook), {}, {}, {}
+    for key in ((str(item), system) for item in range(120) for system in "ab"):
+        truth[key] = random.random(4) < [0.6, 0.6, 0.5, 0.2]
+        mapped[key] = truth[key] | (random.random(4) < 0.3 * (key[1] == "a"))
+        rows[key] = {"item": key[0], "system": key[1], "case": int(key[0]) // 2, "response": "Text."}
+        rows[key] |= {"wording": "xy"[int(key[0]) % 2]} | ({"rubric": RUBRIC} if codebook == "healthbench" else {})
+    load([row | {"j": spell(mapped[key])} for key, row in rows.items()], "--mapper", "judge=j")
+    run("sample", "s", "check", "--size", "100", "--coders", "1", "--seed", "1")
+    drawn = set(Round.objects.get().picks.values_list("response__item__key", "response__system"))
+    load([rows[key] | {"h": spell(truth[key])} for key in drawn], "--coder", "ann=h", "--round", "check")
+
+    def expect(system, wordings="xy"):
+        own = [key for key, row in rows.items() if key[1] == system and row["wording"] in wordings]
+        changes = sum(float(score(truth[key])) - score(mapped[key]) for key in drawn.intersection(own))
+        return np.mean([score(mapped[key]) for key in own]) + changes * 120 / sum(k[1] == system for k in drawn) / len(
+            own
+        )
+
+    asked = ("score", "s", "--labels", "judge", "--corrected", "--contrast", "wording=x,y")
+    found, gaps = Figures(run, *asked), {system: expect(system, "x") - expect(system, "y") for system in "ab"}
+    for system in "ab":
+        row, true = found.row(metric, system), np.mean([score(bits) for key, bits in truth.items() if key[1] == system])
+        assert row["value"] == approx(expect(system))
+        assert row["new_cases_low"] < row["low"] < true < row["high"] < row["new_cases_high"]
+        assert found.value(f"contrast:{metric}", system) == approx(gaps[system])
+    assert found.value(f"contrast:{metric}") == approx(np.mean(list(gaps.values())))
+    assert found.value(f"{metric}:difference", "a", group="versus b") == approx(expect("a") - expect("b"))
+    narrowed = Figures(run, *asked[:5], "--where", "wording=x")
+    assert narrowed.value(metric, "a") == approx(expect("a", "x"))
+    assert "All systems" in run(*asked)
+
+
+def test_a_contrast_is_a_paired_t_on_what_both_sides_have(run, study, refuse):
+    stars = np.random.default_rng(1).integers(1, 6, (2, 12))
+    rows = [
+        {"item": n, "condition": c, "j": int(s)} for c, own in zip("ab", stars, strict=True) for n, s in enumerate(own)
+    ]
+    study(STARS.format("stars"))([*rows, {"item": "lone", "condition": "a", "j": 5}], "--mapper", "j=j")
+    scores = Figures(run, "score", "s", "--labels", "j", "--contrast", "condition=a,b")
+    row = scores.row("contrast:mean", "default")
+    assert (row["low"], row["high"]) == approx(tuple(stats.ttest_rel(*stars).confidence_interval()), abs=1e-4)
+    assert "leaves out 1 response" in scores.warnings
+    for contrast, words in (
+        ("condition=a", "KEY=A,B"),
+        ("condition=a,c", "No response has"),
+        ("system=a,b", "neither"),
+    ):
+        assert words in refuse("score", "s", "--labels", "j", "--contrast", contrast)
+
+
+def test_open_disputes_bound_a_rubric_by_the_criteria_in_dispute(run, study):
+    rows = [
+        {"item": n, "rubric": RUBRIC, "a": [True, True, False, False], "b": [True, n > 0, False, False]} for n in (0, 1)
+    ]
+    study("healthbench")(rows, "--coder", "a=a", "--coder", "b=b")
+    scores = Figures(run, "score", "s")
+    assert [scores.value(f"healthbench_score:{case}", "default") for case in ("worst", "best")] == approx([0.65, 0.8])
+
+
+def test_clinicare_measures_are_corrected(run, study, tmp_path):
+    load = study("clinicare")
+    for number in range(40):
+        job = write_trial(tmp_path / "job", f"t{number}__x", grades={"a": "met"})
+    run("import", "s", job)
+    run("map-rules", "s", "reader")
+    run("sample", "s", "check", "--size", "10", "--coders", "1", "--seed", "1")
+    picks = Round.objects.get().picks.values_list("response__item__key", "response__system", "response__repeat")
+    rows = [
+        {"item": item, "system": system, "repeat": repeat, "coder": "ann", "verdict": "YES"}
+        | {"s1.a": "met", "s1.b": "met", "s1.trap": "met" if number < 3 else "not met"}
+        for number, (item, system, repeat) in enumerate(picks)
+    ]
+    load(rows, "--column", "coder=coder", "--round", "check")
+    system = rows[0]["system"]
+    found = Figures(run, "score", "s", "--labels", "reader,judge", "--corrected")
+    keys = [key + side for key in ("process_score", "trap_adjusted_accuracy") for side in ("_mapper", "")]
+    assert [found.value(key, system) for key in keys] == approx([0.6, 0.7, 1, 0.7])
+    plain = Figures(run, "score", "s")
+    assert [plain.value(key, system) for key in keys[1::2]] == approx([0.7, 0.7])
