@@ -41,6 +41,7 @@ from scoring.figures.rows import Group, Place, Row
 from scoring.stats.arrays import number_rows
 from scoring.stats.correction import CERTAIN
 from scoring.stats.scores import NoGold
+from scoring.stats.statistic import Statistic
 
 TARGETS = (
     "New cases: how the system would do on more cases like these. "
@@ -300,6 +301,27 @@ def _list_pair(row: Row) -> Iterator[str]:
         yield f"    these items: {these}, {row.verdict}"
 
 
+def _list_system(statistics: Sequence[Statistic], scores: Sequence[ThreeScores], contrast: str = "") -> Iterator[Block]:
+    first, lines = scores[0].corrected, []
+    size = count_of(first.total or 0, "response") + ("" if first.total else " to score")
+    yield from ("", f"{name_owner(first.place)}{contrast and f', {contrast}'} ({size}; {first.n:,} coded by people)")
+    for statistic, three in zip(statistics, scores, strict=True):
+        _, values, new, these = zip(*_write_sides(three), strict=True)
+        title = statistic.title + " (points)" * (three.corrected.unit == "points")
+        lines.append([title, *(value or "none" for value in values)])
+        lines += [[name, *ends] for name, ends in (("  new cases", new), ("  these items", these)) if any(ends)]
+        if three.corrected.worth is not None:
+            used, alone, unit = three.corrected.count_work()
+            lines.append([f"  {unit}s' worth", f"{used:,} as {alone:,}", "", ""])
+        if (early := three.provisional) and early.low is not None:
+            lines += [["  provisional", write_figure(early) or "only bounds", "", ""]]
+            lines += [["    these items", write_interval(early.low, early.high, early.unit), "", ""]]
+    yield Table("", [TableColumn("", width=22), *(TableColumn(side, width=17) for side in SIDES)], lines)
+    notes = (describe_worth(first), _describe_provisional(scores[0].provisional))
+    yield from (f"{statistics[0].title}: {text}" for text in notes if text)
+    yield from dict.fromkeys(f"Note: {row.reason}" for three in scores for row in three.rows if row.reason)
+
+
 def list_corrected(results: Corrected) -> Iterator[Block]:
     """For a terminal: a table for each system, then the averages and the pairs."""
     boards = results.boards.values()
@@ -307,34 +329,13 @@ def list_corrected(results: Corrected) -> Iterator[Block]:
     averages += [f"  {board.average.title}: {write_difference(board.average)}" for board in boards]
     yield from (*list_heading(results), *textwrap.wrap(TARGETS, 80), *(averages if results.few_labels else []))
     for system in zip(*(board.systems for board in boards), strict=True):
-        first, lines = system[0].corrected, []
-        size = count_of(first.total or 0, "response") + ("" if first.total else " to score")
-        yield from ("", f"{first.place.name} ({size}; {first.n:,} coded by people)")
-        for board, three in zip(boards, system, strict=True):
-            _, values, new, these = zip(*_write_sides(three), strict=True)
-            lines.append([board.statistic.title, *(value or "none" for value in values)])
-            lines += [[name, *ends] for name, ends in (("  new cases", new), ("  these items", these)) if any(ends)]
-            if three.corrected.worth is not None:
-                used, alone, unit = three.corrected.count_work()
-                lines.append([f"  {unit}s' worth", f"{used:,} as {alone:,}", "", ""])
-            if (early := three.provisional) and early.low is not None:
-                lines += [["  provisional", write_figure(early) or "only bounds", "", ""]]
-                lines += [["    these items", write_interval(early.low, early.high, early.unit), "", ""]]
-        yield Table("", [TableColumn("", width=22), *(TableColumn(side, width=17) for side in SIDES)], lines)
-        lead = next(iter(boards)).statistic.title
-        yield from (
-            f"{lead}: {text}" for text in (describe_worth(first), _describe_provisional(system[0].provisional)) if text
-        )
-        yield from dict.fromkeys(f"Note: {row.reason}" for three in system for row in three.rows if row.reason)
+        yield from _list_system(results.statistics, system)
     yield from [] if results.few_labels else averages
     for board in (board for board in boards if board.pairs):
         yield from ("", f"{board.statistic.title}, {count_verdicts(board.pairs)}")
         shown = [row for row in board.pairs if len(board.pairs) <= FEW_PAIRS or row.verdict == "reversed"]
         yield from (line for row in shown for line in _list_pair(row))
         yield from ["  --json lists every pair."] * (len(shown) < len(board.pairs))
-    for scores in results.contrasts.values():
-        title = f"{scores[0].corrected.title}{' (points)' * (scores[0].corrected.unit == 'points')}"
-        table = tabulate_sides(title, scores)
-        table.style = "stacked"
-        yield from ("", title, table)
+    for system in zip(*results.contrasts.values(), strict=True):
+        yield from _list_system(results.statistics, system, results.contrast)
     yield from list_warnings(results.warnings, results.abridged)

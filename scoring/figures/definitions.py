@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
-from annotation.codebook import ChoiceField, Codebook, Field, MultipleField, NumberField, RubricScore, as_choice
+from annotation.codebook import NONE, ChoiceField, Codebook, Field, MultipleField, NumberField, RubricScore, as_choice
 from annotation.codebook.rubric import Untrapped
 from annotation.errors import NotFound, suggest
 from scoring.stats import scores
@@ -54,7 +54,8 @@ def define_without_gold(codebook: Codebook, field: Field) -> list[Statistic]:
         return [scores.mean("mean", "Mean", field.scores, field.bounds, meaning=meaning)]
     if isinstance(field, MultipleField):
         meaning = "Given this label, alone or with others, of all responses."
-        return [scores.label_given(f"share:{x.code}", x.title, bit, meaning) for bit, x in enumerate(field.labels)]
+        own = [scores.label_given(f"share:{x.code}", x.title, bit, meaning) for bit, x in enumerate(field.labels)]
+        return [*own, scores.pass_rate("share_none", field.title_of(NONE), [0], "Given no label, of all responses.")]
     found = []
     for rate in (rate for rate in codebook.rates if not rate.all_pairs and codebook.find_rated(rate).key == field.key):
         meaning = rate.definition or f"Labelled {' or '.join(map(field.title_of, rate.label))}, of all responses."

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from django.core.management import CommandError
 from pytest import approx
 from scipy import stats
 
@@ -79,7 +80,7 @@ def test_frank(run, study, real_data):
     study(TAGS)
     run("import", "s", real_data / "frank/tags.csv", "--final", "errors")
     scores = Figures(run, "score", "s")
-    assert [scores.count(f"share:{code}", "bart") for code in ("EntE", "OutE", "[]")] == [
+    assert [scores.count(key, "bart") for key in ("share:EntE", "share:OutE", "share_none")] == [
         (22, 250),
         (23, 250),
         (204, 250),
@@ -172,13 +173,14 @@ def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, 
         assert row["new_cases_low"] < row["low"] < true < row["high"] < row["new_cases_high"]
         assert found.value(f"contrast:{metric}", system) == approx(gaps[system])
     assert found.value(f"contrast:{metric}") == approx(np.mean(list(gaps.values())))
-    assert found.value(f"{metric}:difference", "a", group="versus b") == approx(expect("a") - expect("b"))
+    [pair] = [row for row in found.rows if row["statistic"] == f"{metric}:difference"]
+    assert pair["value"] == approx(expect(pair["system"]) - expect(pair["versus"]))
     narrowed = Figures(run, *asked[:5], "--where", "wording=x")
     assert narrowed.value(metric, "a") == approx(expect("a", "x"))
     assert "All systems" in run(*asked)
 
 
-def test_a_contrast_is_a_paired_t_on_what_both_sides_have(run, study, refuse):
+def test_a_contrast_is_a_paired_t_on_what_both_sides_have(run, study):
     stars = np.random.default_rng(1).integers(1, 6, (2, 12))
     rows = [
         {"item": n, "condition": c, "j": int(s)} for c, own in zip("ab", stars, strict=True) for n, s in enumerate(own)
@@ -193,7 +195,8 @@ def test_a_contrast_is_a_paired_t_on_what_both_sides_have(run, study, refuse):
         ("condition=a,c", "No response has"),
         ("system=a,b", "neither"),
     ):
-        assert words in refuse("score", "s", "--labels", "j", "--contrast", contrast)
+        with pytest.raises(CommandError, match=words):
+            run("score", "s", "--labels", "j", "--contrast", contrast)
 
 
 def test_open_disputes_bound_a_rubric_by_the_criteria_in_dispute(run, study):
