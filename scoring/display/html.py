@@ -62,7 +62,7 @@ def _write_line(table: Table, cells: list[Cell]) -> str:
     while index < len(cells):
         cell, column = cells[index], table.columns[index]
         style = "" if cell.style == "remark" else column.style
-        label = f' data-label="{escape(column.title)}"' if table.style == "stacked" else ""
+        label = f' data-label="{escape(column.title)}"' if "stacked" in table.style.split() else ""
         span = f' colspan="{min(cell.span, len(cells) - index)}"' if cell.span > 1 else ""
         parts.append(f"<td{span}{_class(style, cell.style)}{label}>{_write_cell(cell, style, column.axis)}</td>")
         index += cell.span
