@@ -229,14 +229,15 @@ class Layout:
     def _recognise_roles(self) -> None:
         # A column that is one part of a key may have a role too, as case_id has in item=case_id+format.
         taken = {c.index for role, group in self.roles.items() if len(group) == 1 and role != "item" for c in group}
-        taken |= {column.index for labels in self.labels for column in labels.columns}
+        labelled = {column.index for labels in self.labels for column in labels.columns}
         recognised = self._names | ({role: (role,) for role in LONG_ROLES} if self.long else {})
         for role, names in recognised.items():
             no_responses = role in RESPONSE_ROLES and self.on_prompts
             no_failures = role == "error" and "failed" not in self.roles
             if role not in self.roles and role not in self.constants and not no_responses and not no_failures:
+                barred = taken if role == "rubric" else taken | labelled  # criteria may carry their grades
                 columns = [
-                    column for column in map(self._header.recognise, names) if column and column.index not in taken
+                    column for column in map(self._header.recognise, names) if column and column.index not in barred
                 ]
                 if columns:
                     self.roles[role] = columns[:1]
