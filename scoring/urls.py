@@ -1,6 +1,19 @@
 from django.urls import path
 
-from scoring.views import audit, audit_cell, cases, changes, corrected, mix, plan, report, responses, results, studies
+from scoring.views import (
+    agreement,
+    audit,
+    audit_cell,
+    cases,
+    changes,
+    corrected,
+    mix,
+    plan,
+    report,
+    responses,
+    results,
+    studies,
+)
 
 urlpatterns = [
     path("studies/<str:study>/setup/log/", studies.show_log, name="log"),
@@ -22,5 +35,5 @@ urlpatterns = [
     path("studies/<str:study>/export/", studies.export, name="export"),
     path("studies/<str:study>/results/", results.show_results, name="results"),
     path("studies/<str:study>/results/system/", results.show_system, name="system"),
-    path("studies/<str:study>/results/agreement/", results.show_agreement, name="agreement"),
+    path("studies/<str:study>/results/agreement/", agreement.show_agreement, name="agreement"),
 ]

@@ -6,14 +6,16 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, Field, as_choice
+from annotation.codebook import Field, MultipleField, RubricScore
 from annotation.labels import FAILED
 from annotation.messages import Message, Option
 from annotation.models import Rater, Rating
 from annotation.names import FINAL
 from annotation.text import count_of
 from mapping.mappers.examples import find_examples
+from scoring.analyses.coders import profile_coders
 from scoring.analyses.scope import Scope, Sources, name_raters, pick_sources
+from scoring.analyses.units import GRADE, AllCriteria, choose_compared, list_compared, read_units
 from scoring.display.table import (
     NOT_CHECKED,
     Cell,
@@ -25,26 +27,17 @@ from scoring.display.table import (
     write_figure,
     write_interval,
 )
-from scoring.display.terminal import Block, Styled, list_results, name_place
+from scoring.display.terminal import Block, Styled, list_places, list_results, name_place
 from scoring.figures.agreement import VARIANTS, Disputes, RatedField
-from scoring.figures.rows import (
-    POOLED,
-    Figures,
-    Group,
-    Key,
-    Results,
-    Row,
-    list_some,
-    make_count,
-    make_estimate,
-    make_row,
-)
-from scoring.stats.agreement import COEFFICIENTS, UNPAIRED, Ratings
-from scoring.stats.arrays import Bools, Ints, number_rows, pick_examples
-from scoring.stats.estimation import Estimate
-from scoring.stats.panel import compare_with_peers
+from scoring.figures.coefficients import about_label, find_lead, find_scale
+from scoring.figures.rows import Figures, Group, Place, Results, Row, list_some
+from scoring.stats.agreement import COEFFICIENTS, Ratings
+from scoring.stats.arrays import Bools
 
-CONFUSIONS = 3
+_BRIEF_COLUMNS = (
+    {"agreement": "Raw agreement", "alpha": "Alpha", "ac1": "AC1"},
+    {"icc": "ICC(2,1)", "alpha_interval": "Interval alpha", "mae": "Mean abs. error"},
+)
 RANDOM_SHARE = "Of a round with fewer second opinions, coders are compared only on the share marked at random."
 
 
@@ -65,15 +58,17 @@ def compare_raters(
     """
     ledger = scope.ledger
     sources = pick_sources(ledger, names or [ledger.title(coder) for coder in ledger.coders])
-    fields = [scope.choose_field(field)] if field else [as_choice(each) for each in ledger.codebook.fields]
+    fields = [choose_compared(ledger.codebook, field)] if field else list_compared(ledger.codebook)
     results = Results()
     for each in fields:
-        raters = Raters(own := scope.narrow(each), sources, each)
-        groups = own.group_answers(by)
+        raters = Raters(scope.narrow(each), sources, each)
+        groups = raters.units.group(by)
         results.add(raters.measure(groups, by_label=by_label))
         results.add(raters.measure_by_design(groups, only=weighted))
         results.add(raters.compare_pairs() if by_pair else Results())
         results.warnings += raters.warn()
+        if isinstance(each, RubricScore) and scope.is_tag(by):
+            results.rows += _compare_by_tag(scope, sources, each, weighted)
     if len(sources) < 2:
         reason = f"Agreement needs two {'raters' if names else 'coders'}, and there is {'one' if sources else 'none'}."
         results.mark(reason=reason)
@@ -84,32 +79,53 @@ def compare_raters(
         timed = Rating.objects.filter(rater__in=list(coders.values())).exclude(seconds=None)
         seconds = dict(timed.values_list("id", "seconds").iterator())
         for each in fields:
-            results.add(_profile_coders(scope.narrow(each), coders, each, seconds))
-    return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", fields, by)
+            own = scope.narrow(each)
+            results.add(profile_coders(read_units(own, each), read_panel(own, each), coders, seconds))
+    coded = [each for each in fields if not isinstance(each, AllCriteria)]
+    return scope.finish(results, f"Agreement between: {', '.join(sources) or 'no coders'}", coded, by)
+
+
+def _compare_by_tag(scope: Scope, sources: Sources, score: RubricScore, weighted: Collection[str] | None) -> list[Row]:
+    """The score that each tag's criteria give, of the responses that have one."""
+    rows = []
+    for tag in scope.ledger.criteria.tags:
+        own = scope.narrow(field := score.by_tag(tag))
+        if own.answered.any():
+            raters, groups = Raters(own, sources, field), [Group(np.flatnonzero(own.answered), Place(group=tag))]
+            rows += raters.measure(groups).rows + raters.measure_by_design(groups, only=weighted).rows
+    return rows
 
 
 class Raters:
-    """Some sources' labels of one field. Failed generations stay out: they would be agreement for free."""
+    """Some sources' labels of one field, of any kind. Failed generations stay out: they would be agreement for free.
 
-    def __init__(self, scope: Scope, sources: Sources, field: ChoiceField) -> None:
-        ledger, self.scope, self.sources, self.field = scope.ledger, scope, sources, field
-        self.source = ",".join(sources) or None
-        self.examples = find_examples(ledger, *sources.values()) & scope.answered
+    Arrays and groups are of `units`, which are the responses unless the field is all of a rubric's criteria.
+    """
+
+    def __init__(self, scope: Scope, sources: Sources, field: Field) -> None:
+        self.scope, self.sources, self.field, self.source = scope, sources, field, ",".join(sources) or None
+        self.units = units = read_units(scope, field)
+        self.examples = find_examples(scope.ledger, *sources.values()) & scope.answered
         places = np.flatnonzero([rater is not None for rater in sources.values()])
-        given = ledger.sparse_labels([field], list(filter(None, sources.values())))
+        given = units.read(list(filter(None, sources.values())))
         rows, raters, labels, disputes = given.rows, places[given.raters], given.values, None
         self._failed = rows[labels == FAILED], raters[labels == FAILED]
         coders = sum(rater.kind == Rater.Kind.CODER for rater in sources.values() if rater)
-        self._aside = find_unmarked(scope, field, coders)
+        self._aside = find_unmarked(scope, units.coded, coders)
+        kept, size = ~self._aside[units.owners], len(units.owners)
         if FINAL in sources:
-            finals = ledger.finals(field)
-            disputes = Disputes(list(sources).index(FINAL), finals.disputed & ~self._aside)
-            rows, labels = np.concatenate([rows, finals.rows]), np.concatenate([labels, finals.labels])
-            raters = np.concatenate([raters, np.full(len(finals.rows), disputes.rater)])
-        ratings = Ratings.gather(rows, raters, labels, len(ledger.responses))
-        self._left_out = int((self._aside & scope.answered & (ratings.counts > 1)).sum())
-        design = scope.read_final_design(field) if disputes and not coders else scope.design
-        self.rated = RatedField(field, ratings.keep(~self._aside[ratings.rows]), design, disputes, scope.verify)
+            disputes = Disputes(list(sources).index(FINAL), units.disputed & kept)
+            rows, labels = np.concatenate([rows, np.arange(size)]), np.concatenate([labels, units.finals])
+            raters = np.concatenate([raters, np.full(size, disputes.rater)])
+        ratings = Ratings.gather(rows, raters, labels, size)
+        self._left_out = len(np.unique(units.owners[~kept & units.answered & (ratings.counts > 1)]))
+        # More coding would not fill a mapper's failure or a dispute, so both have been reached.
+        waiting = disputes.open if disputes else False
+        self._reached = (ratings.counts * kept + np.bincount(self._failed[0], minlength=size) >= 2) | waiting
+        if isinstance(field, AllCriteria):  # a lone grade does not count toward chance
+            kept &= (ratings.counts > 1) | waiting
+        design = units.final_design if disputes and not coders else units.design
+        self.rated = RatedField(field, ratings.keep(kept[ratings.rows]), design, disputes, scope.verify)
 
     def measure(
         self, groups: Sequence[Group], *, by_label: bool = False, only: Collection[str] | None = None
@@ -120,24 +136,23 @@ class Raters:
     def measure_by_design(
         self, groups: Sequence[Group], *, apart: bool = True, only: Collection[str] | None
     ) -> Results:
-        ratings, disputes, sampling = self.rated.ratings, self.rated.disputes, self.scope.read_sampling(self.field)
+        coded, groups = self.units.coded, self._keep_answers(groups)
+        sampling = self.scope.read_sampling(coded)
         if self._aside.any():
-            sampling = sampling.subsample(~self._aside, self.scope.read_checks(self.field).share)
-        # More coding would not fill a mapper's failure or a dispute, so both have been reached.
-        reached = ratings.counts + np.bincount(self._failed[0], minlength=ratings.size) >= 2
-        reached = reached | disputes.open if disputes else reached
-        found = self.rated.measure_by_design(self._keep_answers(groups), sampling, reached, apart=apart, only=only)
-        found.warnings += self.scope.read_sample(self.field).notices if found.rows else []
+            sampling = sampling.subsample(~self._aside, self.scope.read_checks(coded).share)
+        sampling = sampling.take(self.units.owners)
+        found = self.rated.measure_by_design(groups, sampling, self._reached, apart=apart, only=only)
+        found.warnings += self.scope.read_sample(coded).notices if found.rows else []
         return found.mark(source=self.source)
 
     def compare_pairs(self) -> Results:
         """`pair:A,B:STATISTIC`, for each two raters who share a response."""
         ratings, titles, results = self.rated.ratings, list(self.sources), Results()
-        ratings = ratings.keep(self.scope.answered[ratings.rows])
+        ratings = ratings.keep(self.units.answered[ratings.rows])
         sides = np.sort([ratings.raters[entries] for entries in ratings.list_pairs()], axis=0)
         for first, second in ([titles[index] for index in pair] for pair in np.unique(sides, axis=1).T):
             pair = Raters(self.scope, {name: self.sources[name] for name in (first, second)}, self.field)
-            found = pair.measure(self.scope.group_answers(), only=COEFFICIENTS)
+            found = pair.measure(pair.units.group(), only=COEFFICIENTS)
             found.rows = [
                 r.file_under("pair", f"{first},{second}", title=f"{first} and {second}: {r.title}") for r in found.rows
             ]
@@ -145,16 +160,18 @@ class Raters:
         return results
 
     def _keep_answers(self, groups: Sequence[Group]) -> list[Group]:
-        return [group.keep(self.scope.answered & ~self.examples) for group in groups]
+        usable = (self.scope.answered & ~self.examples)[self.units.owners]
+        return [group.keep(usable) for group in groups]
 
     def warn(self) -> list[str]:
-        scope, key, titles, warnings = self.scope, self.field.key, list(self.sources), []
-        system, (rows, raters) = scope.ledger.responses.system, self._failed
-        for rater in np.unique(raters[scope.answered[rows]]):
-            counts = np.bincount(system.codes[rows[(raters == rater) & scope.answered[rows]]])
+        scope, units, key, titles, warnings = self.scope, self.units, self.field.key, list(self.sources), []
+        system, (rows, raters), answered = scope.ledger.responses.system, self._failed, units.answered
+        for rater in np.unique(raters[answered[rows]]):
+            counts = np.bincount(system.codes[units.owners[rows[(raters == rater) & answered[rows]]]])
             systems = list_some(f"{system.names[code]} {counts[code]:,}" for code in np.flatnonzero(counts))
-            total = count_of(int(counts.sum()), scope.ledger.codebook.subject)
-            warnings.append(f"{titles[rater]} failed to label {key} for {total}, which its figures omit: {systems}.")
+            total = count_of(int(counts.sum()), units.noun)
+            task = f"give {total}" if isinstance(self.field, AllCriteria) else f"label {key} for {total}"
+            warnings.append(f"{titles[rater]} failed to {task}, which its figures omit: {systems}.")
         if shown := int(self.examples.sum()):
             warnings.append(f"Left out, as a mapper was shown their final labels: {count_of(shown, 'worked example')}.")
         if (self._aside & scope.answered).any():
@@ -162,12 +179,13 @@ class Raters:
             warnings.append(RANDOM_SHARE + hard * bool(self._left_out))
         if FINAL not in self.sources:
             return warnings
-        finals, ratings = scope.ledger.finals(self.field), self.rated.ratings
-        settled = scope.answered & (finals.labels >= 0)
-        if disputes := int((scope.answered & finals.disputed).sum()):
+        ratings, settled = self.rated.ratings, answered & (units.finals >= 0)
+        if disputes := int((answered & units.disputed).sum()):
+            bounded = find_scale(self.field).has_bounds(len({*ratings.raters.tolist(), titles.index(FINAL)}))
+            remedy = "see the worst and best case, or adjudicate" if bounded else "adjudicate them"
             warnings.append(
                 f"Final labels of {key} omit {count_of(disputes, 'open dispute')}. Those are the harder ones, "
-                "so agreement with final labels may look better than it is: see the worst and best case, or adjudicate."
+                f"so agreement with final labels may look better than it is: {remedy}."
             )
         if not settled.any():
             warnings.append(f"There are no final labels of {key} yet. {name_raters(scope.ledger)}")
@@ -186,60 +204,11 @@ def find_unmarked(scope: Scope, field: Field, coders: int = 2) -> Bools:
     return np.asarray((checks.share < 1) & ~checks.marked & (coders > 1 or checks.selected.any()))
 
 
-def read_panel(scope: Scope, field: ChoiceField) -> Ratings:
-    """The labels in the scope on which coders may be compared. Raters are numbered as in `ledger.coders`."""
-    given, kept = scope.ledger.sparse_labels([field], scope.ledger.coders), ~find_unmarked(scope, field)
-    labels = np.where((scope.answered & kept)[given.rows], given.values, -1)
-    return Ratings.gather(given.rows, given.raters, labels, len(kept))
-
-
-def _profile_coders(
-    scope: Scope, coders: dict[str, Rater], field: ChoiceField, seconds: dict[int, float | None]
-) -> Results:
-    """`coder:NAME:…`, for each of these coders. "The others" are all of the study's other coders."""
-    ledger, panel, results = scope.ledger, read_panel(scope, field), Results()
-    peers, given = compare_with_peers(panel, scope.design), ledger.sparse_labels([field], ledger.coders)
-    earlier, later = panel.list_pairs()
-    own, other = np.concatenate([earlier, later]), np.concatenate([later, earlier])
-    for name, coder in coders.items():
-        number = ledger.coders.index(coder) if coder in ledger.coders else -1
-        ids = given.rating_ids[(given.raters == number) & (given.values >= 0) & scope.answered[given.rows]].tolist()
-        taken, theirs = [seconds[pk] for pk in ids if pk in seconds], panel.raters[own] == number
-        # The median, which a desk left open over lunch does not move.
-        pace = {"value": float(np.median(np.array(taken)))} if taken else {"reason": "None of these ratings was timed."}
-        agreement = peers.get(number, Estimate(None, reason=UNPAIRED))
-        rows = [
-            make_row(
-                POOLED,
-                Key("labels", escaped=True),
-                f"{ledger.codebook.subject}s coded",
-                value=len(ids),
-                n=len(ids),
-                unit="count",
-            ),
-            make_row(POOLED, Key("seconds", escaped=True), "median pace", n=len(taken), unit="seconds", **pace),
-            make_estimate(POOLED, Key("agreement", escaped=True), "agreement with the others", agreement),
-            *_list_confusions(field, panel.labels[own[theirs]], panel.labels[other[theirs]]),
-        ]
-        rows = [row.file_under("coder", name, title=f"{name}: {row.title}") for row in rows]
-        results.add(
-            Results(rows), field=field.key, source=name, total=int(scope.answered.sum()), seed=scope.design.seed
-        )
-    return results
-
-
-def _list_confusions(field: ChoiceField, own: Ints, others: Ints) -> Iterator[Row]:
-    """The commonest disagreements, each as a share of all comparisons with another coder's label."""
-    differ = np.flatnonzero(own != others)
-    counts = np.bincount(cells := number_rows([own[differ], others[differ]]))
-    for cell in np.argsort(-counts, kind="stable")[:CONFUSIONS]:
-        codes = tuple(field.decode(labels[differ[pick_examples(cells)[cell]]]) for labels in (own, others))
-        key = Key("confusion", codes, escaped=True)
-        yield make_count(POOLED, key, _name_confusion(field, key), int(counts[cell]), len(own))
-
-
-def _name_confusion(field: ChoiceField, key: Key) -> str:
-    return " where another gave ".join(map(field.title_of, key.about))
+def read_panel(scope: Scope, field: Field) -> Ratings:
+    """The labels in the scope on which coders may be compared, by unit. Raters are numbered as in `ledger.coders`."""
+    units = read_units(scope, field)
+    given, kept = units.read(scope.ledger.coders), (scope.answered & ~find_unmarked(scope, units.coded))[units.owners]
+    return Ratings.gather(given.rows, given.raters, np.where(kept[given.rows], given.values, -1), len(kept))
 
 
 def tabulate_coefficients(
@@ -254,18 +223,22 @@ def tabulate_coefficients(
 ) -> Table:
     """A line for each of some places, fields or raters, and a column for each coefficient that any of them has.
 
-    With `weighted`, the design-weighted raw agreement is noted under the plain one.
+    With `weighted`, the design-weighted raw agreement or ICC is noted under the plain one.
     """
     names = [each for each in wanted if any(figures.find(each) for _, figures in lines)]
     body = []
     for title, figures in lines:
-        raw, cells = figures["agreement"], [show_bounded(figures, figures.find(each)) for each in names]
+        raw, cells = (
+            find_lead(figures) or figures["agreement"],
+            [show_bounded(figures, figures.find(each)) for each in names],
+        )
         if figures.find("fleiss_kappa") and not figures.find("alpha_ordinal"):
             cells = [
                 Cell(aside="Not ordinal") if COEFFICIENTS[n].ordinal else c for n, c in zip(names, cells, strict=True)
             ]
-        if weighted and (figure := write_figure(figures.under("weighted").find("agreement"))):
-            cells[0] = replace(cells[0], notes=[f"{figure} weighted", *cells[0].notes])
+        if weighted and raw.key.name in names and (figure := write_figure(find_lead(figures.under("weighted")))):
+            lead = cells[place := names.index(raw.key.name)]
+            cells[place] = replace(lead, notes=[f"{figure} weighted", *lead.notes])
         if not raw.n:
             cells = cover(cells, badge=NOT_CHECKED) if raw.unchecked else cover(cells, text=raw.reason)
         total = f"of {raw.total:,}" if raw.n < (raw.total or 0) else ""
@@ -293,7 +266,7 @@ def list_variants(
             figures.under(variant),
         )
         for variant in variants
-        if figures.under(variant).find("agreement")
+        if find_lead(figures.under(variant))
     ]
 
 
@@ -302,11 +275,14 @@ def tabulate_pairs(pooled: Figures, titles: Sequence[str]) -> Table:
         (f"{first} and {second}", pooled.under("pair", f"{first},{second}"))
         for first, second in combinations(titles, 2)
     )
-    lines = [(title, figures) for title, figures in pairs if figures.find("agreement")]
+    lines = [(title, figures) for title, figures in pairs if find_lead(figures)]
     return tabulate_coefficients("Agreement by pair", "Pair", lines)
 
 
-def tabulate_labels(field: ChoiceField, pooled: Figures) -> Table:
+def tabulate_labels(field: Field, pooled: Figures) -> Table:
+    """Empty for numbers."""
+    if isinstance(field, MultipleField):
+        return _tabulate_each_label(field, pooled)
     weighted = pooled.under("weighted")
     sources = [(pooled, "prevalence", "Share of labels"), (pooled, "label_kappa", "Kappa for this label or not")]
     sources[1:1] = [(weighted, "prevalence", "Share, design-weighted")] if weighted.list_parts("prevalence") else []
@@ -315,19 +291,17 @@ def tabulate_labels(field: ChoiceField, pooled: Figures) -> Table:
     return Table("By label", ["Label", *(title for _, _, title in sources)], lines)
 
 
-def tabulate_coders(field: ChoiceField, pooled: Figures, names: Sequence[str], subject: str) -> Table:
-    lines = []
-    for name in names:
-        if (own := pooled.under("coder", name)).find("labels"):
-            timed = own["seconds"]
-            pace = Cell(write_figure(timed), notes=[f"{timed.n:,} timed"]) if timed.n else Cell(aside="Not timed")
-            confusions = [
-                f"{_name_confusion(field, row.key)} × {row.numerator:,}" for row in own.list_parts("confusion")
-            ]
-            worst = Cell(aside="" if confusions else "None", notes=confusions, style="listed")
-            lines.append([Cell(name), Cell(own["labels"].n), pace, Cell(own["agreement"]), worst])
-    titles = ["Coder", f"{subject.capitalize()}s coded", "Median pace", "Agrees with the others"]
-    return Table("Each coder", [*titles, TableColumn("Commonest disagreements", "apart")], lines)
+def _tabulate_each_label(field: MultipleField, pooled: Figures) -> Table:
+    first = about_label(field.codes[0])
+    names = ["agreement", "cohen_kappa" if pooled.find("cohen_kappa", *first) else "fleiss_kappa", "alpha", "ac1"]
+    lines = [
+        [title, figures.find("prevalence", code), *(figures.find(name, *about_label(code)) for name in names)]
+        for code in field.codes
+        for title, figures in list_variants(field.title_of(code), pooled, ["weighted"])
+        if figures.find("prevalence", code)
+    ]
+    columns = ["Label", "Share of ratings", *(COEFFICIENTS[name].title for name in names)]
+    return Table("By label", columns, lines, style="dense")
 
 
 def tabulate_summary(pooled: Figures, wanted: Iterable[str], subject: str) -> Table:
@@ -347,31 +321,33 @@ def tabulate_summary(pooled: Figures, wanted: Iterable[str], subject: str) -> Ta
     return Table("Coefficients between coders", ["Measure", "Value", "95% interval", f"{subject.capitalize()}s"], lines)
 
 
-def tabulate_prevalence(field: ChoiceField, pooled: Figures) -> Table:
+def tabulate_prevalence(field: Field, pooled: Figures) -> Table:
     lines: list[Line] = [[field.title_of(r.key.about[0]), r, write_figure(r)] for r in pooled.list_parts("prevalence")]
     return Table(
         "How often each label was given", ["Label", TableColumn("Bar", "share"), "Share"], lines, style="headless"
     )
 
 
-def list_agreement(results: Results, *, brief: bool) -> Iterator[Block]:
-    """For a terminal. With `brief`, several fields share a table."""
-    return list_results(results, _list_fields(results) if brief and len(results.by_field()) > 1 else None)
+def list_agreement(results: Results, *, brief: bool, pooled: Field | None = None) -> Iterator[Block]:
+    """For a terminal. With `brief`, several fields share a table. The rows of the `pooled` criteria count grades."""
+    if brief and len(results.by_field()) > 1:
+        return list_results(results, _list_fields(results))
+    return list_results(results, list_places(results, results.rows, {pooled.key: GRADE} if pooled else {}))
 
 
 def _list_fields(results: Results) -> Iterator[Block]:
     fields = results.by_field()
     for place in results.by_place():
-        lines: list[Line] = []
-        for key, figures in ((key, places[place]) for key, places in fields.items()):
-            for variant in ("", *VARIANTS):
-                if raw := (part := figures.under(variant) if variant else figures).find("agreement"):
-                    span = " to ".join(map(write_figure, part.find_bounds(raw)))
-                    title = Cell(
-                        key + f", {VARIANTS.get(variant)}" * bool(variant),
-                        notes=[span and f"{raw.open_disputes:,} in dispute: {span}"],
-                    )
-                    lines.append([title, raw, *(part.find(name) or "undefined" for name in ("alpha", "ac1")), raw.n])
         yield from ("", Styled(name_place(place, results.subject)))
-        yield Table("", ["Field", "Raw agreement", "Alpha", "AC1", "n"], lines, style="stacked")
+        for columns in _BRIEF_COLUMNS:
+            lines: list[Line] = []
+            for key, figures in ((key, places[place]) for key, places in fields.items() if place in places):
+                for variant in ("", *VARIANTS):
+                    part = figures.under(variant) if variant else figures
+                    if lead := part.find(next(iter(columns))):
+                        span = " to ".join(map(write_figure, part.find_bounds(lead)))
+                        notes = [span and f"{lead.open_disputes:,} in dispute: {span}"]
+                        title = Cell(key + f", {VARIANTS.get(variant)}" * bool(variant), notes=notes)
+                        lines.append([title, *(part.find(name) or "-" for name in columns), lead.n])
+            yield from [Table("", ["Field", *columns.values(), "n"], lines, style="stacked")] * bool(lines)
     yield "--field KEY gives every coefficient of a field, and the reason for any that is missing."

@@ -7,7 +7,7 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from annotation.codebook import MET, NO_ANSWER, NOT_MET, Field
+from annotation.codebook import Field
 from annotation.codebook.measures import Measure
 from annotation.labels import Ledger
 from annotation.labels.ledger import SparseMixture
@@ -15,21 +15,16 @@ from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses import measure_inputs
-from scoring.analyses.agreement import find_unmarked, tabulate_coefficients
+from scoring.analyses.criteria import agree_on_criteria
 from scoring.analyses.measure_inputs import Grades, Inputs
 from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
 from scoring.analyses.scores import score_systems
 from scoring.display.table import Cell, Heading, Table, TableColumn
-from scoring.figures.agreement import make_coefficient
-from scoring.figures.rows import POOLED, Figures, Group, Key, Results, Row, make_estimate
+from scoring.figures.rows import Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting
-from scoring.stats.agreement import COEFFICIENTS, Ratings, measure_agreement
-from scoring.stats.arrays import Floats, Ints, divide, number_rows, pick_examples
+from scoring.stats.arrays import Floats, divide
 from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Unit
-
-CRITERIA = "criteria"
-POOLED_COEFFICIENTS = ("agreement", "alpha", "ac1")
 
 
 def score_study(scope: Scope, names: Sequence[str], *, by: str | None = None, **details: Any) -> list[Results]:
@@ -110,7 +105,7 @@ def measure_systems(scope: Scope, names: Sequence[str], by: str | None = None) -
     if codebook.report_by and not find_breakdown(ledger):
         found.warnings.append(f"No response has a “{codebook.report_by}”, so nothing is reported apart by it.")
     results = found.mark(field=scope.field.key, source=",".join(sources), seed=scope.design.seed)
-    results.add(_agree_on_criteria(scope) if codebook.criteria else Results())
+    results.add(agree_on_criteria(scope))
     return scope.finish(results, f"Measures from the labels of: {', then '.join(sources)}", [], by)
 
 
@@ -205,65 +200,6 @@ def _rank(rows: list[Row], key: Key, title: str) -> Iterator[Row]:
             yield row.amend(key=key, title=title, value=place, unit="count", **blanks)
 
 
-def _name_raters(mapper: str = "") -> str:
-    return f"{mapper} against final" if mapper else "Coder against coder"
-
-
-def _agree_on_criteria(scope: Scope) -> Results:
-    """Coder against coder, and each mapper that grades against final labels. One grade of one response is the unit."""
-    ledger, criteria = scope.ledger, scope.ledger.codebook.criteria
-    # A criterion may list its two labels in either order.
-    order = np.array([[(MET, NOT_MET, NO_ANSWER).index(code) for code in each.outcomes] for each in criteria])
-
-    def measure(rows: Ints, fields: Ints, raters: Ints, values: Ints, *prefix: str) -> list[Row]:
-        """A mapper is rater 0, and final labels 1."""
-        given = (values >= 0) & scope.answered[rows]
-        rows, fields, raters, labels = rows[given], fields[given], raters[given], order[fields[given], values[given]]
-        units = number_rows([fields, rows])
-        paired = np.flatnonzero(np.bincount(units) > 1)
-        ratings = Ratings.gather(units, raters, labels, units.max(initial=-1) + 1).take(paired)
-        owners, fields = (each[pick_examples(units)[paired]] for each in (rows, fields))
-        design = scope.design.take(owners)
-        if prefix[0] == "mapper" and (looks := scope.read_looks(scope.field)):
-            first = np.full(len(owners), -1)
-            for index in np.unique(fields):
-                own = scope.read_checks(criteria[index]).first[owners[fields == index]]
-                first[fields == index] = np.where(own >= 0, order[index, np.maximum(own, 0)], -1)
-            ratings, design = ratings.extend(1, replace(design, looks=replace(looks.take(owners), first=first)))
-        found = measure_agreement(ratings, 2, design, only=POOLED_COEFFICIENTS).coefficients
-        columns = {"field": CRITERIA, "total": len(np.unique(owners)), "seed": scope.design.seed}
-        return [
-            make_coefficient(POOLED, name, value).amend(
-                key=Key(name, under=(CRITERIA, *prefix), escaped=True),
-                title=f"{_name_raters(*prefix[1:])}: {COEFFICIENTS[name].title}",
-                **columns,
-            )
-            for name, value in found.items()
-        ]
-
-    coded, finals = ledger.sparse_labels(criteria, ledger.coders), ledger.sparse_mixture([FINAL], criteria)
-    marked = np.where(find_unmarked(scope, scope.field)[coded.rows], -1, coded.values)
-    results = Results(measure(coded.rows, coded.fields, coded.raters, marked, "coders"))
-    for mapper in ledger.mappers:
-        if ((own := ledger.sparse_labels(criteria, [mapper])).values >= 0).any():
-            sides = (
-                (own.rows, finals.rows),
-                (own.fields, finals.fields),
-                (own.raters, 1 + 0 * finals.rows),
-                (own.values, finals.values),
-            )
-            rows, fields, raters, values = map(np.concatenate, sides)
-            results.rows += measure(rows, fields, raters, values, "mapper", ledger.title(mapper))
-    if disputes := sum(
-        int((each.disputed & scope.answered[each.rows]).sum()) for each in map(ledger.sparse_finals, criteria)
-    ):
-        results.warnings.append(
-            f"{count_of(disputes, 'open dispute')} on criteria. Agreement with final labels leaves them out, "
-            "so it may be too high."
-        )
-    return results
-
-
 def _show(row: Row) -> Cell:
     kind = "Weighted sample" if row.basis == "sample" else "Incomplete"
     cover = count_of(row.n, "response") if row.complete else f"{kind}: {row.n:,} of {row.total:,}"
@@ -296,10 +232,3 @@ def tabulate_ranking(places: Sequence[Figures], measure: Measure) -> Table:
         TableColumn("Change", ""),
     ]
     return Table("Ranking", columns, [line for _, line in sorted(lines, key=lambda pair: pair[0])])
-
-
-def tabulate_criteria(results: Results) -> Table:
-    pooled = results.by_field().get(CRITERIA, {}).get(POOLED) or Figures(POOLED, {})
-    prefixes = dict.fromkeys(key.under for key in pooled.rows if key.under[:1] == (CRITERIA,))
-    lines = [(_name_raters(*prefix[2:]), pooled.under(*prefix)) for prefix in prefixes]
-    return tabulate_coefficients("Agreement over all criteria", "Raters", lines)

@@ -93,14 +93,16 @@ def list_results(results: Results, tables: Iterable[Block] | None = None) -> Ite
         yield from ("", f"Verified: {summary}" + f" They offer no check for {others:,} more." * bool(others))
 
 
-def list_places(results: Results, every: Sequence[Row]) -> Iterator[Block]:
+def list_places(results: Results, every: Sequence[Row], nouns: dict[str, str] | None = None) -> Iterator[Block]:
+    """`nouns` has what a field's rows count, where that is not the study's subject."""
     places: dict[tuple[str | None, Place], list[Row]] = {}
     for row in every:
         places.setdefault((row.field, row.place), []).append(row)
     several = len({field for field, _ in places}) > 1
     for (field, place), own in places.items():
-        about = "; ".join(_describe_place(own, results.subject))
-        yield from ("", Styled(f"{field}: " * several + f"{name_place(place, results.subject)} ({about})"))
+        subject = (nouns or {}).get(str(field), results.subject)
+        about = "; ".join(_describe_place(own, subject))
+        yield from ("", Styled(f"{field}: " * several + f"{name_place(place, subject)} ({about})"))
         rows, cells = [row for row in own if not _is_confusion(row)], list(filter(_is_confusion, own))
         reasons = list(dict.fromkeys(row.reason for row in rows if row.reason))
         if len(reasons) == 1 and all(row.value is None for row in rows):

@@ -2,21 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
+from annotation.codebook import Field
 from annotation.messages import Message
-from scoring.figures.rows import Group, Key, Place, Results, Row, make_bound, make_estimate, make_row
+from annotation.text import count_of
+from scoring.figures.coefficients import Request, Scale, find_scale, make_coefficient
+from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, make_bound, make_row
 from scoring.figures.weighting import Sampling
-from scoring.stats.agreement import COEFFICIENTS, Ratings, measure_agreement
-from scoring.stats.arrays import Bools, Floats
+from scoring.stats.agreement import Ratings
+from scoring.stats.arrays import Bools
 from scoring.stats.bootstrap import Design
-from scoring.stats.crosscheck import check_agreement
 from scoring.stats.estimation import Estimate
 
 VARIANTS = {"weighted": "design-weighted", "untargeted": "without targeted labels", "targeted": "targeted labels only"}
-BRIEF = ("agreement", "cohen_kappa", "alpha", "ac1")
 STRATIFIED = (
     "The chances of being coded were unequal, so plain agreement describes only what was compared. "
     "The design-weighted figures estimate it for the whole."
@@ -35,75 +36,70 @@ class Disputes:
     open: Bools
 
 
-def find_distances(field: ChoiceField) -> Floats | None:
-    """Between each two labels of a scale, for quadratic weights."""
-    labels = np.arange(len(field.codes))
-    return field.distance(labels[:, None], labels[None, :]) ** 2 if field.ordinal else None
-
-
-def make_coefficient(place: Place, name: str, estimate: Estimate) -> Row:
-    unit = "share" if name == "agreement" else "coefficient"
-    return make_estimate(place, Key(name), COEFFICIENTS[name].title, estimate, unit=unit)
-
-
 @dataclass(frozen=True, eq=False)
 class RatedField:
-    """Some raters' labels of one field, for every response."""
+    """Some raters' values of one field, of any kind, for every response."""
 
-    field: ChoiceField
+    field: Field
     ratings: Ratings
     design: Design
     disputes: Disputes | None = None
     verify: bool = False
 
+    @cached_property
+    def _scale(self) -> Scale:
+        return find_scale(self.field)
+
     def measure(
-        self, groups: Sequence[Group], *, by_label: bool = False, only: Collection[str] | None = None
+        self,
+        groups: Sequence[Group],
+        *,
+        by_label: bool = False,
+        only: Collection[str] | None = None,
+        count: bool = True,
     ) -> Results:
-        """Every coefficient and each label's prevalence; with `only`, just raw agreement and those coefficients."""
+        """Every coefficient, the figures for each label, and a `count` of any ratings that have no place on the scale.
+
+        With `only`, just the leading coefficient and those.
+        """
         results = Results()
         for group in groups:
             own, design = self.ratings.take(group.rows), self.design.cover(self.ratings.size).take(group.rows)
             entries = own.extend(self.disputes.rater, design) if self.disputes else (own, design)
-            found, waiting = self._measure_group(*entries, group.place, by_label, only), None
+            found, waiting = self._scale.measure(*entries, Request(group.place, only, by_label, self.verify)), None
             if self.disputes:
                 disputes = Disputes(self.disputes.rater, self.disputes.open[group.rows])
                 waiting = int(disputes.open.sum())
-                found.rows[1:1] = self._bound(found.rows[0], own, design, disputes) if waiting else []
+                found.rows = [each for row in found.rows for each in (row, *self._bound(row, own, design, disputes))]
+            found.add(self._count_left_out(own, group.place) if count and only is None else Results())
             results.add(found, field=self.field.key, total=own.size, open_disputes=waiting, seed=design.seed)
         return results
 
-    def _measure_group(
-        self, own: Ratings, design: Design, place: Place, by_label: bool, only: Collection[str] | None
-    ) -> Results:
-        field, k, results = self.field, len(self.field.codes), Results()
-        measured = measure_agreement(own, k, design, distances=find_distances(field), only=only)
-        for name, value in measured.coefficients.items():
-            check = check_agreement(name, own, k, design) if self.verify else None
-            results.append_checked(make_coefficient(place, name, value), check)
-        labels = list(zip(field.outcomes, measured.prevalence, measured.label_kappa, strict=False))
-        for code, share, _ in labels:
-            if share.n:
-                title = f"Labels that are {field.title_of(code)}"
-                results.rows.append(make_estimate(place, Key("prevalence", (code,)), title, share))
-        for code, _, kappa in labels if by_label else ():
-            title = f"Kappa, {field.title_of(code)} or not"
-            results.rows.append(make_estimate(place, Key("label_kappa", (code,)), title, kappa, unit="coefficient"))
-        return results
+    def _count_left_out(self, own: Ratings, place: Place) -> Results:
+        own = own.keep(own.counts[own.rows] > 1)
+        if not (left := self._scale.find_left_out(own)) or not (count := int(left.entries.sum())):
+            return Results()
+        row = make_row(place, Key(left.name), f"Ratings {left.what}", value=count, n=len(own.rows), unit="count")
+        warning = f"{left.by} of {self.field.key} leave out {count_of(count, 'rating')} {left.what}."
+        return Results([row], [warning] * (place == POOLED))
 
-    def _bound(self, raw: Row, own: Ratings, design: Design, disputes: Disputes) -> list[Row]:
-        """Raw agreement if each dispute were decided for the label that the other raters gave least, or most."""
-        waiting, width, rows = np.flatnonzero(disputes.open), len(self.field.outcomes), []
-        others = own.take(waiting)
-        votes = np.bincount(others.rows * width + others.labels, minlength=len(waiting) * width).reshape(-1, width)
+    def _bound(self, row: Row, own: Ratings, design: Design, disputes: Disputes) -> list[Row]:
+        """If each dispute were decided as far from the other raters as can be, or as near."""
+        name, waiting, rows = self._scale.bounded, np.flatnonzero(disputes.open), []
+        if (
+            row.key != Key(name)
+            or not len(waiting)
+            or not self._scale.has_bounds(len(np.union1d(own.raters, disputes.rater)))
+        ):
+            return []
         places = (
             np.concatenate([own.rows, waiting]),
             np.concatenate([own.raters, np.full(len(waiting), disputes.rater)]),
         )
-        for case, decided in (("worst", votes.argmin(axis=1)), ("best", votes.argmax(axis=1))):
+        for case, decided in self._scale.decide(own.take(waiting)).items():
             filled = Ratings.gather(*places, np.concatenate([own.labels, decided]), own.size)
-            filled, quick = filled.extend(disputes.rater, replace(design, resamples=0))
-            bound = measure_agreement(filled, width - 1, quick, only=()).coefficients["agreement"]
-            rows += [] if bound.value is None else [make_bound(raw, case, bound)]
+            bound = self._scale.estimate(*filled.extend(disputes.rater, replace(design, resamples=0)), [name]).get(name)
+            rows += [make_bound(row, case, bound)] if bound and bound.value is not None else []
         return rows
 
     def measure_by_design(
@@ -131,14 +127,15 @@ class RatedField:
             elif np.ptp(own.weights[own.chosen | (seen & ~own.pending)]) > 0:
                 results.warnings.append(STRATIFIED)
                 if basis == "sample":
-                    found = weighted.measure([Group(group.rows[own.chosen], group.place)], only=only)
+                    found = weighted.measure([Group(group.rows[own.chosen], group.place)], only=only, count=False)
                 else:
                     reason = Message("No weighted figure: ", own.explain(basis), ".")
-                    found = Results([make_row(group.place, Key("agreement"), "Raw agreement", n=0, reason=reason)])
+                    lead = make_coefficient(group.place, self._scale.headline[0], Estimate(None, reason=reason))
+                    found = Results([lead.amend(target=None, cases=None)])
                 add("weighted", group, found, basis)
             random = own.drawn | own.pending
             if apart and (seen & random).any() and (seen & ~random).any():
                 for variant, kept in (("untargeted", random), ("targeted", ~random)):
-                    found = self.measure([Group(group.rows[kept], group.place)], only=BRIEF)
+                    found = self.measure([Group(group.rows[kept], group.place)], only=self._scale.brief)
                     add(variant, group, Results([row for row in found.rows if not row.key.bound], found.warnings))
         return results

@@ -37,6 +37,11 @@ METHODS = {
         "missed, if they had one and the same pair of labels throughout (the worst pair among the commonest, "
         "rarest and outermost labels in use)."
     ),
+    "padded_bootstrap": (
+        "Intervals for agreement on numbers are percentile intervals from 2,000 bootstrap resamples of cases, with the "
+        "raters held fixed, expanded for the number of cases (Hesterberg 2015). Each side also allows for two more "
+        "responses with the worst pair of numbers among the commonest, rarest and outermost in use."
+    ),
     "paired": (
         "Intervals for uncorrected differences between systems or conditions are paired t intervals over cases, by "
         "linearisation."

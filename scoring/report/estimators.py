@@ -138,7 +138,7 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     if any(row.versus and row.target == "new_cases" for row in bounded):
         used.add("rare_differences")
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
-    if used & {"bootstrap", "widened_bootstrap"}:
+    if used & {"bootstrap", "widened_bootstrap", "padded_bootstrap"}:
         sentences.append(f"Resampling used the seed {analyses.scope.design.seed}.")
     if any(map(is_adjusted, bounded)):
         families = {row.key.about[0] for row in bounded if row.key.under == ("difference",)}

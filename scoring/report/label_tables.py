@@ -8,7 +8,7 @@ from scoring.analyses.audit import Audit
 from scoring.analyses.scope import name_gold
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import Line
-from scoring.figures.agreement import BRIEF
+from scoring.figures.coefficients import BRIEF
 from scoring.figures.rows import POOLED, Figures
 from scoring.report.findings import in_points
 from scoring.report.reliability import lead_with_weights

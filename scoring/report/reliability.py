@@ -1,7 +1,7 @@
 """How well coders agreed with each other, and each mapper with them, in the sentences of a paper."""
 
 from annotation.text import count_of, join_words
-from scoring.analyses.measures import CRITERIA
+from scoring.analyses.units import CRITERIA
 from scoring.display.table import write_change, write_figure, write_p
 from scoring.figures.rows import POOLED, Figures
 from scoring.report.analyses import Analyses

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from annotation.names import FINAL
-from scoring.analyses.measures import CRITERIA
 from scoring.analyses.mix_tables import plot_mix
 from scoring.analyses.scope import find_breakdown
 from scoring.analyses.scores import HEADLINE, read_confusions
+from scoring.analyses.units import CRITERIA
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import NOISE, Content, Line

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scoring.stats import interval_scale
 from scoring.stats.arrays import (
     MISSING,
     Bools,
@@ -22,16 +23,19 @@ from scoring.stats.arrays import (
     number_values,
     pick_examples,
     read_labels,
+    widen,
 )
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import ROUNDING
 from scoring.stats.estimation import Estimate, Observations, estimate
-from scoring.stats.statistic import Statistic, Terms
+from scoring.stats.statistic import Statistic, Terms, Unit
 
 UNPAIRED = "No response has labels from two raters."
 UNPAIRED_ON_SCALE = "No response has labels on the scale from two raters."
 ONE_LABEL = "Only one label was used, so agreement cannot be told from chance."
 ALWAYS_OR_NEVER = "The raters gave this label always or never."
+UNPAIRED_NUMBERS = "No response has numbers from two raters."
+ONE_NUMBER = "The numbers do not vary, so agreement cannot be told from chance."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,8 @@ class Ratings:
 
     rows: Ints
     raters: Ints
-    labels: Ints
+    labels: NDArray[Any]
+    """A field's values: floats for numbers, and else integers."""
     size: int
 
     @classmethod
@@ -48,13 +53,13 @@ class Ratings:
         """In any order. A negative label is left out."""
         given = np.flatnonzero(labels >= 0)
         order = given[np.argsort(rows[given], kind="stable")]
-        return cls(rows[order], raters[order], labels[order].astype(np.int64), size)
+        return cls(rows[order], raters[order], widen(labels[order]), size)
 
     @classmethod
-    def of(cls, matrix: Ints) -> "Ratings":
+    def of(cls, matrix: NDArray[Any]) -> "Ratings":
         """From responses x raters."""
         rows, raters = np.nonzero(matrix >= 0)
-        return cls(rows, raters, matrix[rows, raters].astype(np.int64), len(matrix))
+        return cls(rows, raters, widen(matrix[rows, raters]), len(matrix))
 
     @cached_property
     def counts(self) -> Ints:
@@ -71,7 +76,7 @@ class Ratings:
         """As `Design.extend`, for the labels of this rater."""
         if not design.looks:
             return self, design
-        labels = np.full(self.size, MISSING)
+        labels = np.full(self.size, MISSING, self.labels.dtype)
         labels[self.rows[self.raters == final]] = self.labels[self.raters == final]
         rows, labels, design = design.extend(labels)
         own = self.take(rows)
@@ -81,12 +86,12 @@ class Ratings:
         """Every two entries of one response."""
         return _pair_entries(self.rows)
 
-    def spread(self) -> tuple[Ints, bool]:
+    def spread(self) -> tuple[NDArray[Any], bool]:
         """A row for each response, and whether two raters gave it all. If not, a row is its labels, sorted."""
         raters = number_values(self.raters)
         two = bool(raters.max(initial=0) < 2)
         columns = raters if two else np.arange(len(self.rows)) - self.rows.searchsorted(self.rows)
-        matrix = np.full((self.size, columns.max(initial=1) + 1), MISSING)
+        matrix = np.full((self.size, columns.max(initial=1) + 1), MISSING, self.labels.dtype)
         matrix[self.rows, columns] = self.labels
         return (matrix if two else np.sort(matrix, axis=1)), two
 
@@ -222,14 +227,25 @@ def _label_kappa(tally: _Tally, label: int, sums: Floats) -> Floats:
 class Coefficient:
     title: str
     meaning: str
-    formula: Callable[[_Tally, Floats], Floats]
+    formula: Callable[[Any, Floats], Floats]
+    """Of a `_Tally`'s sums, or if it is for an `interval` scale, those of `Moments`."""
     ordinal: bool = False
     two_raters: bool = False
+    interval: bool = False
+    unit: Unit = "coefficient"
+    undefined: str = ONE_LABEL
+
+
+_for_numbers = partial(Coefficient, interval=True, undefined=ONE_NUMBER)
+_correlation = partial(_for_numbers, two_raters=True, undefined="A correlation needs each rater's numbers to vary.")
 
 
 COEFFICIENTS = {
     "agreement": Coefficient(
-        "Raw agreement", "How often two raters chose the same label, with no allowance for chance.", _raw_agreement
+        "Raw agreement",
+        "How often two raters chose the same label, with no allowance for chance.",
+        _raw_agreement,
+        unit="share",
     ),
     "cohen_kappa": Coefficient(
         "Cohen's kappa",
@@ -253,6 +269,30 @@ COEFFICIENTS = {
     ),
     "ac1": Coefficient("Gwet's AC1", "Like kappa, but it does not sink when one label is much the most common.", _gwet),
     "ac2": Coefficient("Gwet's AC2", "AC1, where a near miss costs less than a far one (quadratic).", _gwet, True),
+    "icc": _for_numbers(
+        "ICC(2,1)",
+        "The share of a rating's variance that is due to what was rated: 1 is perfect. A harsher rater lowers it.",
+        interval_scale.icc,
+        undefined="It needs two responses or more, and numbers that vary.",
+    ),
+    "alpha_interval": _for_numbers(
+        "Interval alpha",
+        "Krippendorff's alpha for numbers, where a gap costs its square. 0.8 is a usual bar.",
+        interval_scale.alpha_interval,
+    ),
+    "pearson": _correlation(
+        "Pearson's r", "Whether two raters' numbers rise together, even if one is harsher.", interval_scale.pearson
+    ),
+    "spearman": _correlation(
+        "Spearman's rho", "Whether two raters put what they rated in the same order.", interval_scale.spearman
+    ),
+    "mae": _for_numbers(
+        "Mean absolute error",
+        "The average gap between two raters' numbers, on the field's scale: 0 is perfect.",
+        interval_scale.mean_absolute_error,
+        two_raters=True,
+        unit="number",
+    ),
 }
 
 
@@ -276,7 +316,8 @@ def measure_agreement(
     """Every coefficient for ratings, or a responses x raters matrix. `n` counts the responses with two labels or more.
 
     NO_ANSWER is one more category for the nominal coefficients, but only if someone gave it. It has no place on a
-    scale, so the ordinal coefficients, which need the k labels' `distances`, take it as missing.
+    scale, so the ordinal coefficients, which need the k labels' `distances`, take it as missing. So they do a label
+    that is off the scale, whose distances are NaN.
 
     Two raters are compared only on the responses that both labelled. With more, a response with one label still
     counts toward prevalence, and so toward chance in Fleiss' kappa, AC1 and AC2, as Gwet (2014) defines them.
@@ -286,8 +327,11 @@ def measure_agreement(
     observations, two = _observe(ratings, k, design or Design())
     cells, wanted = observations.cells, {"agreement", *(COEFFICIENTS if only is None else only)}
     nominal = _Tally(cells, k + bool((cells == k).any()), two, None, by_label=only is None)
-    on_scale = distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted)
-    tallies = {False: nominal, True: _Tally(cells, k, two, distances) if on_scale else None}
+    tallies = {False: nominal}
+    if distances is not None and any(COEFFICIENTS[name].ordinal for name in wanted):
+        placed = ~np.isnan(distances.diagonal())
+        ranks = np.append(np.where(placed, placed.cumsum() - 1, MISSING), MISSING)  # the last is also MISSING's
+        tallies[True] = _Tally(ranks[cells], int(placed.sum()), two, distances[np.ix_(placed, placed)])
 
     def define(tally: _Tally, formula: Callable[[Floats], Floats], key: str = "", **details: Any) -> Statistic:
         empty = UNPAIRED if tally is nominal else UNPAIRED_ON_SCALE
@@ -298,7 +342,10 @@ def measure_agreement(
     named = [
         define(tally, partial(each.formula, tally), name, undefined=ONE_LABEL, **raw if name == "agreement" else {})
         for name, each in COEFFICIENTS.items()
-        if name in wanted and (tally := tallies[each.ordinal]) and (two or not each.two_raters)
+        if name in wanted
+        and not each.interval
+        and (tally := tallies.get(each.ordinal))
+        and (two or not each.two_raters)
     ]
     labels = range(nominal.width if only is None else 0)
     shares = [define(nominal, partial(_prevalence, nominal, label), share=True) for label in labels]
@@ -307,14 +354,59 @@ def measure_agreement(
     return Agreement({each.key: next(found) for each in named}, [next(found) for _ in shares], list(found))
 
 
-def _observe(ratings: Ratings, k: int, design: Design) -> tuple[Observations, bool]:
-    """The responses that enter the figures, with a mean weight of 1 where paired; and whether two raters gave all."""
-    design, paired, (matrix, two) = design.cover(ratings.size), ratings.counts >= 2, ratings.spread()
-    if design.weights is not None and paired.any():
-        # Alpha's n - 1 should reflect the size of the sample, not of the population.
-        design = replace(
-            design, weights=design.weights * (design.weights[paired] > 0).sum() / design.weights[paired].sum()
+def measure_numbers(
+    ratings: Ratings, design: Design | None = None, *, only: Collection[str] | None = None
+) -> dict[str, Estimate]:
+    """The coefficients for an interval scale, on the responses with two numbers or more. Infinity is no answer.
+
+    The ICC is given whatever `only` names.
+    """
+    two, design = len(np.unique(ratings.raters)) <= 2, (design or Design()).cover(ratings.size)
+    ratings = ratings.keep(np.isfinite(ratings.labels))
+    paired = ratings.counts >= 2
+    cells = _lay_out_numbers(ratings.take(np.flatnonzero(paired)))
+    observations = interval_scale.Numbers(*cells.T, design=_scale_weights(design, paired).take(paired), cross=True)
+    moments = interval_scale.Moments(observations, two)
+    statistics = [
+        Statistic(
+            name,
+            name,
+            moments.terms,
+            partial(each.formula, moments),
+            bounds=(0.0, np.inf) if each.unit == "number" else (-1.0, 1.0),
+            empty=UNPAIRED_NUMBERS,
+            undefined=each.undefined,
         )
+        for name, each in COEFFICIENTS.items()
+        if each.interval and (name == "icc" or only is None or name in only) and (two or not each.two_raters)
+    ]
+    found = zip(statistics, estimate(statistics, observations), strict=True)
+    return {each.key: replace(own, method=own.method and "padded_bootstrap") for each, own in found}
+
+
+def _lay_out_numbers(ratings: Ratings) -> Floats:
+    """As `Moments` reads them. Raters are numbered by what they gave, so that their order does not move an interval."""
+    raters, values = number_values(ratings.raters), ratings.labels.round(10)  # equal means must tie
+    marks = [np.bincount(raters, values**power).round(6) for power in (3, 2, 1, 0)]
+    raters = np.argsort(np.lexsort(marks)[::-1])[raters]
+    order, width = np.lexsort((raters, ratings.rows)), ratings.counts.max(initial=2)
+    columns = np.arange(len(order)) + width - ratings.counts.cumsum()[ratings.rows]
+    cells = np.full((ratings.size, 2 * width), float(MISSING))
+    cells[ratings.rows, columns], cells[ratings.rows, width + columns] = raters[order], values[order]
+    return cells
+
+
+def _scale_weights(design: Design, paired: Bools) -> Design:
+    """To a mean of 1 where paired: alpha's n - 1 should reflect the size of the sample, not of the population."""
+    if design.weights is None or not paired.any():
+        return design
+    return replace(design, weights=design.weights * (design.weights[paired] > 0).sum() / design.weights[paired].sum())
+
+
+def _observe(ratings: Ratings, k: int, design: Design) -> tuple[Observations, bool]:
+    """The responses that enter the figures, and whether two raters gave all."""
+    paired, (matrix, two) = ratings.counts >= 2, ratings.spread()
+    design = _scale_weights(design.cover(ratings.size), paired)
     keep = paired if two else ratings.counts > 0
     columns = matrix[keep].T
     if two:  # the draws follow the order of the columns, which must not move an interval

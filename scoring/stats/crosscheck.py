@@ -1,7 +1,7 @@
-"""Recomputes point values with scikit-learn and krippendorff.
+"""Recomputes point values with scikit-learn, SciPy and krippendorff.
 
-This is the only module that imports krippendorff, which is under GPL-3. Neither library has Fleiss' kappa, AC1 or
-AC2, and krippendorff takes no weights: such figures get no check, and are never called confirmed.
+This is the only module that imports krippendorff, which is under GPL-3. No library here has Fleiss' kappa, AC1, AC2
+or the ICC, and only scikit-learn takes weights: such figures get no check, and are never called confirmed.
 """
 
 import math
@@ -21,6 +21,7 @@ from scoring.stats.estimation import Observations
 from scoring.stats.statistic import Statistic
 
 TOLERANCE = 1e-9
+MOST_COINCIDENCES = 10**7  # krippendorff holds responses x values x values at once
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,36 @@ def check_agreement(name: str, ratings: Ratings, k: int, design: Design | None =
     if name in ("alpha", "alpha_ordinal") and not design.weighted:
         return Check(_recompute_alpha(matrix, k, "nominal" if name == "alpha" else "ordinal"), "krippendorff")
     return None
+
+
+@_expect_undefined()
+def check_numbers(name: str, ratings: Ratings, design: Design | None = None) -> Check | None:
+    from scipy import stats
+    from sklearn.metrics import mean_absolute_error
+
+    ratings = ratings.keep(np.isfinite(ratings.labels))
+    paired = np.flatnonzero(ratings.counts >= 2)
+    design, ratings = (design or Design()).cover(ratings.size).take(paired), ratings.take(paired)
+    if name == "icc" or not len(paired) or (design.weighted and name != "mae"):
+        return None
+    matrix = ratings.spread()[0].round(10)
+    if name == "alpha_interval":
+        return _recompute_interval_alpha(matrix)
+    if name == "mae":
+        return Check(float(mean_absolute_error(*matrix.T, sample_weight=design.weights)))
+    correlate = stats.pearsonr if name == "pearson" else stats.spearmanr
+    return Check(float(correlate(*matrix.T)[0]) if np.ptp(matrix, axis=0).all() else math.nan, "SciPy")
+
+
+def _recompute_interval_alpha(matrix: Floats) -> Check | None:
+    import krippendorff
+
+    distinct = len(np.unique(matrix[matrix >= 0]))
+    if len(matrix) * distinct**2 > MOST_COINCIDENCES:
+        return None
+    table = np.where(matrix >= 0, matrix, np.nan).T
+    alpha = krippendorff.alpha(table, level_of_measurement="interval") if distinct > 1 else math.nan
+    return Check(float(alpha), "krippendorff")
 
 
 @_expect_undefined()

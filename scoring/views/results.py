@@ -1,4 +1,4 @@
-"""The pages of scores, measures and agreement."""
+"""The pages of scores and measures."""
 
 from django.http import HttpRequest, HttpResponse
 
@@ -9,11 +9,12 @@ from annotation.messages import Message
 from annotation.models import Member, Role
 from annotation.names import FINAL
 from scoring.analyses import agreement, measures, scores
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, pick_sources, shows_scores
+from scoring.analyses.criteria import tabulate_criteria
+from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, shows_scores
 from scoring.display.table import Cell
 from scoring.figures.definitions import list_statistics
 from scoring.figures.differences import ABRIDGED
-from scoring.figures.rows import POOLED, Results, list_some
+from scoring.figures.rows import POOLED, Results
 from scoring.views.frame import (
     Context,
     amend_query,
@@ -159,40 +160,6 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
         "tables": measures.tabulate_measures(places, shown).split(1, COLUMNS),
         "undefined": undefined,
         "ranking": adjusted and measures.tabulate_ranking(places, adjusted),
-        "criteria": measures.tabulate_criteria(results),
-        "warnings": results.warnings,
-    }
-
-
-@study_page(Role.LEAD)
-def show_agreement(request: HttpRequest, member: Member) -> HttpResponse:
-    return render_figures(request, member.study, "results/agreement.html", _measure_agreement)
-
-
-def _measure_agreement(request: HttpRequest, scope: Scope) -> Context:
-    ledger, by, field = scope.ledger, request.GET.get("by") or None, scope.choose_field(request.GET.get("field"))
-    coders, mappers = ([ledger.title(rater) for rater in kind] for kind in (ledger.coders, ledger.mappers))
-    names = request.GET.getlist("raters") or coders
-    tabulate, list_variants = agreement.tabulate_coefficients, agreement.list_variants
-    limit_groups(len(scope.group_answers(by)), by)
-    results = agreement.compare_raters(scope, names, by=by, field=field.key, by_label=True, by_pair=True, by_coder=True)
-    pooled, *parts = results.by_place().values()
-    groups = [line for figures in parts for line in list_variants(figures.place.name, figures)]
-    every = agreement.compare_raters(scope, names).by_field() if len(ledger.codebook.fields) > 1 else {}
-    fields = [line for key, places in every.items() for line in list_variants(key, places[POOLED], ["weighted"])]
-    return {
-        "field": field,
-        "by": by,
-        "source_title": f"Between {list_some(names)}" if names else "",
-        "raters": [(name, name in names) for name in (*coders, *mappers, FINAL)],
-        "compared": pooled["agreement"],
-        "overall": tabulate(
-            "Agreement", "Labels", list_variants("All labels compared", pooled, named=False), explained=True
-        ),
-        "groups": tabulate("Agreement by group", by or "", groups),
-        "pairs": agreement.tabulate_pairs(pooled, list(pick_sources(ledger, names))),
-        "by_field": tabulate("Agreement by field", "Field", fields),
-        "labels": agreement.tabulate_labels(field, pooled),
-        "coders": agreement.tabulate_coders(field, pooled, coders, ledger.codebook.subject),
+        "criteria": tabulate_criteria(results),
         "warnings": results.warnings,
     }

@@ -9,7 +9,7 @@ from annotation.labels.columns import group_rows
 from annotation.text import count_of
 from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.analyses.scope import name_gold
-from scoring.figures.agreement import find_distances, make_coefficient
+from scoring.figures.coefficients import find_distances, make_coefficient
 from scoring.figures.rows import (
     POOLED,
     Group,

@@ -155,7 +155,8 @@ def test_the_best_case_is_what_deciding_for_the_mapper_gives(study, run, code):
     before = Figures(run, "audit", "trial", "gpt")
     decide(drawn[-1], code)
     after = Figures(run, "audit", "trial", "gpt")
-    for name in (*COEFFICIENTS, *(f"weighted:{name}" for name in COEFFICIENTS)):
+    names = [name for name, each in COEFFICIENTS.items() if not each.interval]
+    for name in (*names, *(f"weighted:{name}" for name in names)):
         assert before.value(f"{name}:worst") < before.value(f"{name}:best") + 1e-9 or code == "NO_ANSWER"
         assert before.value(f"{name}:best") == pytest.approx(after.value(name))
 
