@@ -11,7 +11,7 @@ import pandas as pd
 
 from adjudica._notebook import frames
 from adjudica._notebook.frames import CodebookSource
-from annotation.codebook import as_choice
+from annotation.codebook import Codebook, Field, NumberField, as_choice
 from annotation.errors import Refusal
 from scoring.figures.agreement import RatedField
 from scoring.figures.corrected import correct_scores
@@ -38,11 +38,14 @@ def agreement(
     case: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Agreement between the columns in `raters`. In those also in `mappers`, an off-list label is a failure."""
+    """Agreement between the columns in `raters`. In those also in `mappers`, an off-list label is a failure.
+
+    Under a rubric, a row holds the grades of one criterion; or, if `field` names the score, one response's scores.
+    """
     if isinstance(raters, str) or len(set(raters)) < max(len(raters), 2):
         raise Refusal("Give `raters` a list of two or more different columns.")
     book, frame = frames.read_codebook(codebook, ordinal), frame[~_find_failed(frame)]
-    coded = as_choice(book.field(field) if field else book.primary)
+    coded = _choose_rated(book, field)
     ratings = np.column_stack([frames.read_labels(frame, name, coded, from_mapper=name in mappers) for name in raters])
     groups = frames.group_by(frame, {})
     groups += frames.group_by(frame, {by if by in ("system", "condition") else "group": by}) if by else []
@@ -50,6 +53,14 @@ def agreement(
     if failures := int((ratings == FAILED).sum()):
         results.warnings.append(f"Labels that are not in the codebook were left out as failures: {failures:,}.")
     return _finish(results)
+
+
+def _choose_rated(book: Codebook, key: str | None) -> Field:
+    if score := next((each for each in book.rubric_scores if each.key == key), None):
+        return NumberField(key=score.key, range=score.span)
+    if book.rubric and (key == "criteria" or (key is None and not book.non_criteria)):
+        return book.criteria[0].model_copy(update={"key": "criteria"})
+    return book.field(key) if key else book.primary
 
 
 def score(

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import tomli_w
+from numpy.typing import NDArray
 
 from adjudica.resources import FIXTURES
-from annotation.codebook import ChoiceField, Codebook, parse_codebook, read_codebook_text
+from annotation.codebook import NONE, ChoiceField, Codebook, Field, MultipleField, parse_codebook, read_codebook_text
+from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Refusal, suggest
 from scoring.figures.rows import Group, Place
-from scoring.stats.arrays import FAILED, MISSING, Bools, Ints
+from scoring.stats.arrays import FAILED, MISSING, Bools, Ints, widen
 from scoring.stats.scores import AnswerKey
 
 CodebookSource = str | PathLike[str] | Sequence[str | int]
+_LISTS = (list, tuple, set, np.ndarray)
 
 
 class AdjudicaWarning(UserWarning):
@@ -43,19 +46,26 @@ def read_texts(frame: pd.DataFrame, column: str) -> list[str]:
 
 
 def _spell(value: Any) -> str:
-    if isinstance(value, list | tuple | set | np.ndarray):
+    if isinstance(value, _LISTS):
         return "/".join(map(_spell, value))
     return "" if pd.isna(value) else str(value).strip()
 
 
-def read_labels(frame: pd.DataFrame, column: str, field: ChoiceField, *, from_mapper: bool) -> Ints:
-    """Off the list, a mapper's label is a failure and a person's is refused."""
-    positions = {"": MISSING}
-    for text in dict.fromkeys(filter(None, texts := read_texts(frame, column))):
+def read_labels(frame: pd.DataFrame, column: str, field: Field, *, from_mapper: bool) -> NDArray[Any]:
+    """The field's values. Off the list, a mapper's label is a failure and a person's is refused.
+
+    People's numbers may be means, and so may fall between the labels.
+    """
+    field, texts = field if from_mapper else field.for_decisions, read_texts(frame, column)
+    values: dict[str, float | None] = {"": MISSING}
+    if isinstance(field, MultipleField):
+        cells = zip(frame[column].tolist(), texts, strict=True)
+        texts = [(SEPARATOR.join(map(_spell, c)) or NONE) if isinstance(c, _LISTS) else text for c, text in cells]
+    for text in dict.fromkeys(filter(None, texts)):
         if not (code := field.match(text)) and not from_mapper:
-            raise Refusal(f"In the column {column!r}, {text[:80]!r} is not a label. {suggest(text, field.codes)}")
-        positions[text] = field.outcomes.index(code) if code else FAILED
-    return np.array([positions[text] for text in texts], np.int64)
+            raise Refusal(f"In the column {column!r}, {text[:80]!r} is not a label. {field.suggest(text[:200])}")
+        values[text] = field.encode(code) if code else FAILED
+    return widen(np.array([values[text] for text in texts], field.dtype))
 
 
 def read_gold(frame: pd.DataFrame, column: str, field: ChoiceField) -> AnswerKey:

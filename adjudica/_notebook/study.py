@@ -91,8 +91,10 @@ class Study:
         own = {"label": "code", "adjudicator": "adjudicator__username", **_same("reason", "created_at")}
         return self._read("Decision", "version__study", **_name_response(), field="field", **own)
 
-    def agreement(self, raters: Sequence[str] | None = None, *, by: str | None = None) -> pd.DataFrame:
-        return self._measure("agreement", raters=_listed(raters), by=by)
+    def agreement(
+        self, raters: Sequence[str] | None = None, *, by: str | None = None, field: str | None = None
+    ) -> pd.DataFrame:
+        return self._measure("agreement", raters=_listed(raters), by=by, field=field)
 
     def audit(self, mapper: str, *, epsilon: float | None = None) -> pd.DataFrame:
         return self._measure("audit", mapper, epsilon=epsilon)

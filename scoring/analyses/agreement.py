@@ -338,16 +338,24 @@ def list_agreement(results: Results, *, brief: bool, pooled: Field | None = None
 def _list_fields(results: Results) -> Iterator[Block]:
     fields = results.by_field()
     for place in results.by_place():
-        yield from ("", Styled(name_place(place, results.subject)))
+        parts = [
+            (key + f", {VARIANTS.get(variant)}" * bool(variant), own[place].under(*filter(None, [variant])))
+            for key, own in fields.items()
+            for variant in ("", *VARIANTS)
+            if place in own
+        ]
+        blocks: list[Block] = [Styled(name_place(place, results.subject))]
         for columns in _BRIEF_COLUMNS:
-            lines: list[Line] = []
-            for key, figures in ((key, places[place]) for key, places in fields.items() if place in places):
-                for variant in ("", *VARIANTS):
-                    part = figures.under(variant) if variant else figures
-                    if lead := part.find(next(iter(columns))):
-                        span = " to ".join(map(write_figure, part.find_bounds(lead)))
-                        notes = [span and f"{lead.open_disputes:,} in dispute: {span}"]
-                        title = Cell(key + f", {VARIANTS.get(variant)}" * bool(variant), notes=notes)
-                        lines.append([title, *(part.find(name) or "-" for name in columns), lead.n])
-            yield from [Table("", ["Field", *columns.values(), "n"], lines, style="stacked")] * bool(lines)
+            if kind := [(title, part) for title, part in parts if part.find(next(iter(columns)))]:
+                names = [name for name in columns if any(part.find(name) for _, part in kind)]
+                lines = [_list_field(title, part, names) for title, part in kind]
+                blocks += [Table("", ["Field", *map(columns.__getitem__, names), "n"], lines, style="stacked"), ""]
+        yield from ("", *blocks[:-1])
     yield "--field KEY gives every coefficient of a field, and the reason for any that is missing."
+
+
+def _list_field(title: str, figures: Figures, names: Sequence[str]) -> Line:
+    lead, error = figures[names[0]], figures.find("mae")
+    span = " to ".join(map(write_figure, figures.find_bounds(error or lead)))
+    notes = [span and f"{lead.open_disputes:,} in dispute: {'error ' * bool(error)}{span}"]
+    return [Cell(title, notes=notes), *(figures.find(name) or "-" for name in names), lead.n]
