@@ -27,6 +27,7 @@ from scoring.display.table import (
     write_figure,
     write_interval,
 )
+from scoring.figures.coefficients import find_lead
 from scoring.figures.contrasts import measure_contrasts
 from scoring.figures.differences import measure_differences
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count, name_cases
@@ -155,11 +156,12 @@ def _count_origins(titles: list[str], origins: Ints, groups: Sequence[Group]) ->
 def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -> Results:
     """The mapper against final labels, under `mapper:NAME`; or without one, coder against coder, under `coders`."""
     sources: Sources = {scope.ledger.title(coder): coder for coder in scope.ledger.coders}
-    prefix, title, wanted, lack = ["coders"], "Coders", ["cohen_kappa", "alpha"], "labels from two coders"
+    noun, prefix, title = scope.field.noun, ["coders"], "Coders"
+    wanted, lack = ["cohen_kappa", "alpha", "alpha_interval"], f"{noun}s from two coders"
     if mapper:
         name = scope.ledger.title(mapper)
         sources, prefix, title = {name: mapper, FINAL: None}, ["mapper", name], f"{name} against final"
-        wanted, lack = ["cohen_kappa"], f"both a final label and one from {name}"
+        wanted, lack = ["cohen_kappa", "mae"], f"both a final {noun} and one from {name}"
     raters, unchecked = Raters(scope, sources, scope.field), f"Not checked: none of these responses has {lack}."
     plain, weighted = raters.measure(groups, only=wanted), raters.measure_by_design(groups, apart=False, only=())
     rows = [row if row.n else row.amend(reason=unchecked, unchecked=True) for row in plain.rows]
@@ -206,7 +208,8 @@ def tabulate_leaderboard(
                 *(_show_reliability(figures.under("mapper", title)) for title in mappers),
             ]
         )
-    checks = ["Coders agree", *(f"{title} agrees with final labels" for title in mappers)]
+    noun = "value" if systems and systems[0].under("coders").find("icc") else "label"
+    checks = ["Coders agree", *(f"{title} agrees with final {noun}s" for title in mappers)]
     columns = [
         TableColumn(f"{first.title}, plotted from", "plot"),
         *(TableColumn(each.title) for each in others),
@@ -228,14 +231,17 @@ def _show_coverage(figures: Figures) -> Cell:
 
 
 def _show_reliability(figures: Figures) -> Cell:
-    disputes = note_disputes(raw := figures["agreement"], figures.find_bounds(raw))
-    if raw.value is None:
+    raw = find_lead(figures)
+    assert raw
+    disputes, error = note_disputes(raw, figures.find_bounds(raw)), write_figure(figures.find("mae"))
+    if raw.value is None and not error:
         return Cell(badge=NOT_CHECKED, notes=disputes)
-    weighted = write_figure(figures.under("weighted").find("agreement"))
+    weighted = write_figure(figures.under("weighted").find(raw.key.name))
     kappa, alpha = (write_figure(figures.find(name)) for name in ("cohen_kappa", "alpha"))
+    text = write_figure(raw) if raw.unit == "share" else f"ICC {write_figure(raw) or 'undefined'}"
     notes = [write_interval(raw.low, raw.high, raw.unit), weighted and f"{weighted} weighted"]
     notes.append(f"kappa {kappa}" if kappa else alpha and f"alpha {alpha}")
-    return Cell(raw, write_figure(raw), f"of {raw.n:,}", [*notes, *disputes])
+    return Cell(raw, text, f"of {raw.n:,}", [*notes, error and f"mean absolute error {error}", *disputes])
 
 
 def tabulate_scores(
