@@ -20,7 +20,7 @@ RESPONSES, TURNS, SAVES_A_TURN, MOST_RATIO, CAP = 3000, 20, 50, 1.15, 300
 
 
 def start_coder(checkout: Checkout) -> AdjudicaCoder:
-    checkout.import_responses(study.write_responses(checkout.folder / "responses.csv", RESPONSES), CAP)
+    checkout.import_responses(study.write_responses(checkout.folder / "responses.csv", checkout.size), CAP)
     checkout.draw_all(CAP)
     checkout.serve()
     (client,) = checkout.sign_in({"coder": "coder"})

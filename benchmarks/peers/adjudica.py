@@ -30,10 +30,12 @@ class AdjudicaCoder(Coder):
         self.saves = next(_HEAD_STARTS)
         self.shown = self.client.call("POST", f"/api/v1/studies/{STUDY}/next/")
 
+    def choose(self) -> dict[str, str]:
+        return {"action": study.find_true_label(study.find_number(self.shown["response"]))}
+
     def save_and_next(self) -> None:
         self.saves += 1
-        values = {"action": study.find_true_label(study.find_number(self.shown["response"]))}
-        body = {"values": values, "unsure": False, "note": "", "seconds": 9, "next": True}
+        body = {"values": self.choose(), "unsure": False, "note": "", "seconds": 9, "next": True}
         body |= {name: self.shown[name] for name in ("codebook_version", "stamp") if name in self.shown}
         path = f"/api/v1/assignments/{self.shown['assignment']}/"
         self.shown = self.client.call("PUT", path, body | {"progress": self.saves % 50 == 0})["next"]

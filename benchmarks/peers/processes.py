@@ -25,6 +25,7 @@ class Finished(NamedTuple):
     seconds: Figure
     peak_megabytes: Figure
     output: str
+    cpu_seconds: float
 
 
 def install(venv: Path, package: str, version: str) -> None:
@@ -72,7 +73,8 @@ def run_process(command: list[str], environment: dict[str, str], folder: Path, c
     capped = seconds >= cap
     if process.returncode and not capped:
         raise RuntimeError(f"{' '.join(command)} failed: {printed[-1500:]}")
-    return Finished(Figure(seconds, capped), Figure(usage.ru_maxrss * 1024 / 1e6, capped), printed)
+    peak = Figure(usage.ru_maxrss * 1024 / 1e6, capped)
+    return Finished(Figure(seconds, capped), peak, printed, usage.ru_utime + usage.ru_stime)
 
 
 class Server:
