@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from scoring.analyses.contrasts import tabulate_contrasts
+from scoring.analyses.scope import TAG
 from scoring.analyses.scores import is_clear, list_headlines, note_unmarked, rank_systems
 from scoring.display.table import Line, Table, TableColumn, mark_basis, write_figure, write_interval
 from scoring.display.terminal import Block, list_places, list_results
@@ -30,12 +31,33 @@ def list_scores(results: Results, *, systems: bool, differences: bool) -> Iterat
     if systems or not several:
         shown = differences or not several
         apart = [(CONTRAST,), *[("difference",)] * (not shown)]
-        blocks += list_places(results, [row for row in results.rows if row.key.under[:1] not in apart])
+        rows = [row for row in results.rows if row.key.under[:1] not in apart]
+        tagged = [figures.lead for figures in results.by_place().values() if _is_by_tag(figures.lead)]
+        blocks += list_places(results, [row for row in rows if not (tagged and row.group)])
+        blocks += ["", _tabulate_tags(tagged)] if tagged else []
     for table in tabulate_contrasts(results, results.statistics).split(2, 2) if results.contrast else ():
         blocks += ["", f"Contrast: {results.contrast}", table]
     if several and not differences and (gaps or not systems):
         blocks += ["", "--detail adds every figure and difference of each system."]
     return list_results(results, blocks)
+
+
+def _is_by_tag(row: Row) -> bool:
+    return bool(row.group) and row.by == TAG and row.field == row.key.name
+
+
+def _tabulate_tags(leads: Sequence[Row]) -> Table:
+    """One table, since a rubric has dozens of tags."""
+    lines: list[Line] = [
+        [
+            f"{row.group}: {row.place._replace(group=None).name}",
+            write_figure(row) or "undefined",
+            write_interval(row.low, row.high, row.unit),
+            f"{row.n:,}" if row.complete else f"{row.n:,} of {row.total:,}",
+        ]
+        for row in leads
+    ]
+    return Table("", ["By tag", "Score", "95% interval", "n"], lines, style="wide")
 
 
 def _tabulate_ranking(ranked: Sequence[Figures], gaps: Sequence[Gap], headlines: Sequence[Statistic]) -> Table:

@@ -180,6 +180,26 @@ def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, 
     assert "All systems" in run(*asked)
 
 
+@pytest.mark.parametrize("metric", KINDS)
+def test_a_second_look_stands_for_those_that_were_not_taken(run, study, metric):
+    (codebook, spell, score), random = KINDS[metric], np.random.default_rng(0)
+    load, extra = study(codebook), {"rubric": RUBRIC} if codebook == "healthbench" else {}
+    first, final = random.random((2, 80, 4)) < [0.6, 0.6, 0.5, 0.2]
+    load([{"item": n, "response": "Text.", "j": spell(first[n])} | extra for n in range(80)], "--mapper", "judge=j")
+    run("sample", "s", "check", "--all", "--confirm", "0.5", "--mapper", "judge", "--seed", "1")
+    marked = [
+        int(key) for key in Round.objects.get().picks.filter(marked=True).values_list("response__item__key", flat=True)
+    ]
+    for name, labels, items in (("ann", first, range(80)), ("bo", final, marked)):
+        load([{"item": n, "h": spell(labels[n])} for n in items], "--coder", f"{name}=h", "--round", "check")
+    load([{"item": n, "h": spell(final[n])} for n in marked], "--final", "h")
+    changes = sum(float(score(final[n])) - score(first[n]) for n in marked) * 80 / len(marked)
+    expected = (sum(map(score, first)) + changes) / 80
+    for options in ((), ("--labels", "judge", "--corrected")):
+        row = Figures(run, "score", "s", *options).row(metric, "default")
+        assert (row["value"], row["second_looks"]) == (approx(expected), True)
+
+
 def test_a_contrast_is_a_paired_t_on_what_both_sides_have(run, study):
     stars = np.random.default_rng(1).integers(1, 6, (2, 12))
     rows = [
@@ -228,3 +248,8 @@ def test_clinicare_measures_are_corrected(run, study, tmp_path):
     assert [found.value(key, system) for key in keys] == approx([0.6, 0.7, 1, 0.7])
     plain = Figures(run, "score", "s")
     assert [plain.value(key, system) for key in keys[1::2]] == approx([0.7, 0.7])
+    for key in keys[1::2]:
+        alone = Figures(run, "score", "s", "--field", key).row(key, system)
+        assert [alone[end] for end in ("low", "high")] == approx(
+            [plain.row(key, system)[end] for end in ("low", "high")]
+        )
