@@ -38,7 +38,9 @@ class FiguresCommand(command.Command):
         parser.add_argument("--split", help="only the items of this split")
         parser.add_argument("--json", action="store_true", help="print only rows and warnings, as JSON")
         if self.verifiable:
-            parser.add_argument("--verify", action="store_true", help="recompute with scikit-learn and krippendorff")
+            parser.add_argument(
+                "--verify", action="store_true", help="recompute with scikit-learn, SciPy and krippendorff"
+            )
         parser.add_argument("--seed", type=read_seed, default=0, metavar="N", help="of the intervals (default: 0)")
         parser.add_argument(
             "--codebook-version", type=command.positive, metavar="N", help="read the study under an earlier codebook"

@@ -89,7 +89,7 @@ def list_results(results: Results, tables: Iterable[Block] | None = None) -> Ite
     yield from list_warnings(results.warnings, results.abridged)
     if checked := [row.verified for row in results.rows if row.verified is not None]:
         others = sum(row.verified is None and row.target is not None for row in results.rows)
-        summary = f"{sum(checked):,} of {count_of(len(checked), 'figure')} match scikit-learn or krippendorff."
+        summary = f"{sum(checked):,} of {count_of(len(checked), 'figure')} match scikit-learn, SciPy or krippendorff."
         yield from ("", f"Verified: {summary}" + f" They offer no check for {others:,} more." * bool(others))
 
 
