@@ -11,7 +11,7 @@ from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater, Study
 from annotation.names import FINAL
-from scoring.analyses.scope import Scope, list_readers, name_usual_among
+from scoring.analyses.scope import TAG, Scope, list_readers, name_usual_among
 from scoring.figures.rows import list_some
 
 Context = dict[str, Any]
@@ -126,6 +126,7 @@ def _guard_breakdown(request: HttpRequest, ledger: Ledger) -> None:
     by, responses = request.GET.get("by"), ledger.responses
     if by in (None, "", "system", "condition", "split", "gold") or request.member.unblinded_at:  # type: ignore[attr-defined]
         return
-    if by in ("item", "case") or len(responses.column(by).present()) > max(2, len(responses.item.present()) // 3):
+    values = ledger.criteria.tags if by == TAG and ledger.codebook.rubric else responses.column(by).present()
+    if by in ("item", "case") or len(values) > max(2, len(responses.item.present()) // 3):
         page = f"{ledger.codebook.subject.capitalize()}s"
         raise Refusal(f"Figures by {by[:80]} would unblind you. Open the {page} page first if you want them.")

@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
 import adjudica
-from annotation.models import Item
+from annotation.models import Decision, Item
 from tests.annotation.rounds.test_second_looks import code_all
 from tests.builders import api_client, make_member, make_response, make_round, make_study, rate, sign_in
 from tests.scoring.reading import Figures
@@ -86,7 +86,10 @@ def test_a_data_frame_and_the_api_give_the_commands_figures(run, stars, tmp_path
     rows = Figures(run, "agreement", "trial").rows
     ours = adjudica.agreement(frame, ["ann", "bob"], codebook=book)
     assert ours[["value", "low", "high"]].to_numpy() == approx(pd.DataFrame(rows)[["value", "low", "high"]].to_numpy())
-    assert api_client(make_member(stars, "lead", "lead")).get("/api/v1/studies/trial/agreement/").json()["rows"] == rows
+    assert (
+        api_client(make_member(stars, "lead", "lead")).get("/api/v1/studies/trial/results/agreement/").json()["rows"]
+        == rows
+    )
     assert len(adjudica.agreement(frame.assign(bob=frame.bob * 0.9 + 0.2), ["ann", "bob"], codebook=book)) == 5
     with pytest.raises(adjudica.Refusal, match="from 1 to 5"):
         adjudica.agreement(frame.assign(bob=6), ["ann", "bob"], codebook=book)
@@ -172,7 +175,7 @@ def test_what_a_second_look_changes_stands_for_the_unchecked(run, book, usual, o
     code_all(make_member(study, "ann"), lambda pk: read(usual))
     code_all(make_member(study, "bob"), lambda pk: read(other if pk == changed else usual))
     if study.codebook.rubric:
-        study.version.decisions.create(response_id=changed, field="criterion_2", code="met")
+        Decision.objects.create(version=study.version, response_id=changed, field="criterion_2", code="met")
     figures = Figures(run, "agreement", "trial", "--raters", "gpt,final")
     gap = 1 / 4 if study.codebook.rubric else 1
     assert (figures.value("mae"), figures.row("mae")["second_looks"]) == (approx(4 * gap / 40), True)
