@@ -1,29 +1,36 @@
 """Figures from a data frame with one response a row. Each function gives the rows that `--json` prints.
 
-`codebook` is a built-in codebook's name, a TOML file, or a list of label codes (lowest first, with `ordinal=True`).
+`codebook` is a built-in codebook's name, a TOML file, a list of label codes (lowest first, with `ordinal=True`), or as
+a dictionary a codebook or its one field, such as `{"scale": "interval", "range": [1, 5]}`.
 `case` names the column whose values are resampled together; by default `case`, else `item`, else each row by itself.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from adjudica._notebook import frames
+from adjudica._notebook import frames, rubrics
 from adjudica._notebook.frames import CodebookSource
-from annotation.codebook import Codebook, Field, NumberField, as_choice
-from annotation.errors import Refusal
+from annotation.codebook import Codebook, Field, NumberField, RubricScore, as_choice
+from annotation.codebook.rubric import is_composite
+from annotation.errors import Refusal, suggest
+from annotation.matching import find_spelling
 from scoring.figures.agreement import RatedField
-from scoring.figures.corrected import correct_scores
-from scoring.figures.definitions import Scoring, list_statistics
+from scoring.figures.contrasts import Pairing, correct_contrasts, describe_pairing, measure_contrasts
+from scoring.figures.corrected import Corrected, correct_scores
+from scoring.figures.definitions import Scoring, define_against_gold, define_without_gold, list_scored, list_scorings
 from scoring.figures.evidence import Evidence, Remedies
-from scoring.figures.rows import Results, warn_few_cases
+from scoring.figures.rows import Group, Results, warn_few_cases
 from scoring.figures.scores import measure_scores
 from scoring.figures.weighting import Labelling
 from scoring.stats.agreement import Ratings
-from scoring.stats.arrays import FAILED, Bools
+from scoring.stats.arrays import FAILED, MISSING, Bools, Floats
 from scoring.stats.bootstrap import Design
 from scoring.stats.correction import CERTAIN
+from scoring.stats.scores import AnswerKey
 
 
 def agreement(
@@ -69,21 +76,32 @@ def score(
     *,
     codebook: CodebookSource,
     ordinal: bool = False,
+    field: str | None = None,
     gold: str = "gold",
     system: str | None = None,
     by: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    contrast: tuple[str, Any, Any] | None = None,
     case: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The column `labels` against gold, for each system and condition. An off-list label is a failure."""
-    book = frames.read_codebook(codebook, ordinal)
-    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), as_choice(book.primary)
-    given = np.where(failed, scored.no_answer, frames.read_labels(frame, labels, scored, from_mapper=True))
+    """The scores that the column `labels` gives each system and condition. An off-list label is a failure.
+
+    `where` keeps the rows with these values. `contrast` is a column and two of its values: the first less the second.
+    """
+    book, frame = frames.read_codebook(codebook, ordinal), frame[_select(frame, where)]
+    scored, slots, results = _choose_field(book, field), _name_systems(frame, system), Results()
+    read = scored if scored.derived else scored.for_decisions  # the column may hold people's means
+    design = Design(frames.read_cases(frame, case), seed=seed)
+    labelling = Labelling(_read(frame, labels, read, from_mapper=True), _find_failed(frame), design)
     groups = frames.group_by(frame, slots) + (frames.group_by(frame, slots | {"group": by}) if by else [])
-    accepted, design = frames.read_gold(frame, gold, scored), Design(frames.read_cases(frame, case), seed=seed)
-    return _finish(
-        measure_scores(Scoring(scored, list_statistics(book), accepted), Labelling(given, failed, design), groups)
-    )
+    for index, scoring in enumerate(_list_scorings(frame, book, scored, gold)):
+        results.add(measure_scores(scoring, labelling, groups, coverage=not index))
+        if contrast:
+            pairing, sides = _pair(frame, contrast, slots, case, scoring.key.given)
+            results.add(measure_contrasts(scoring, labelling, pairing, sides))
+            results.add(describe_pairing(pairing))
+    return _finish(results)
 
 
 def corrected_score(
@@ -95,8 +113,11 @@ def corrected_score(
     strata: Sequence[str],
     targeted: str | None = None,
     ordinal: bool = False,
+    field: str | None = None,
     gold: str = "gold",
     system: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    contrast: tuple[str, Any, Any] | None = None,
     case: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -104,34 +125,99 @@ def corrected_score(
 
     `strata` declares that within each system and condition, and each value of these columns, the coded rows are a
     finished simple random sample; give `[]` for no further strata. Rows that are true in `targeted` were chosen
-    otherwise, and stand only for themselves, as do those that the mapper has no label for.
+    otherwise, and stand only for themselves, as do those that the mapper has no label for. `where` keeps the weights
+    of the whole sample, which filtering the frame would not.
     """
-    book = frames.read_codebook(codebook, ordinal)
-    failed, slots, scored = _find_failed(frame), _name_systems(frame, system), as_choice(book.primary)
-    mapped = np.where(failed, scored.no_answer, frames.read_labels(frame, mapper, scored, from_mapper=True))
-    finals = np.where(failed, scored.no_answer, frames.read_labels(frame, final, scored, from_mapper=False))
+    book, within, failed = frames.read_codebook(codebook, ordinal), _select(frame, where), _find_failed(frame)
+    scored, slots, results = _choose_field(book, field), _name_systems(frame, system), Corrected()
+    mapped, finals = _read(frame, mapper, scored, from_mapper=True), _read(frame, final, scored, from_mapper=False)
     certain = failed | (mapped < 0) | (frames.read_flags(frame, targeted) if targeted else False)
     cells = frames.number_rows(frame, [*slots.values(), *([strata] if isinstance(strata, str) else strata)])
-    accepted = frames.read_gold(frame, gold, scored)
-    evidence = Evidence.gather(
-        accepted,
-        mapper=mapped,
-        final=finals,
-        disputed=np.zeros(len(frame), bool),
-        strata=np.where(certain, CERTAIN, cells),
-        drawn=(finals >= 0) & ~certain,
-        cases=frames.read_cases(frame, case),
-        no_response=failed,
-        scored=accepted.given,
-        pending=np.zeros(len(frame), bool),
-    )
-    groups, everything = frames.group_by(frame, slots), np.ones(len(frame), bool)
-    statistics = list_statistics(book)
-    return _finish(
-        correct_scores(
-            Scoring(scored, statistics, accepted), evidence, groups, everything, Remedies(), seed=seed, source=mapper
+    groups = [group for group in frames.group_by(frame, slots) if within[group.rows].any()]
+    extremes = rubrics.find_extremes(frame, scored) if isinstance(scored, RubricScore) else []
+    for scoring in _list_scorings(frame, book, scored, gold, extremes):
+        evidence = Evidence.gather(
+            scoring.key,
+            mapper=mapped,
+            final=finals,
+            disputed=np.zeros(len(frame), bool),
+            strata=np.where(certain, CERTAIN, cells),
+            drawn=(finals >= 0) & ~certain,
+            cases=frames.read_cases(frame, case),
+            no_response=failed,
+            scored=within & scoring.key.given,
+            pending=np.zeros(len(frame), bool),
         )
+        results.extend(correct_scores(scoring, evidence, groups, within, Remedies(), seed=seed))
+        if contrast:
+            pairing, sides = _pair(frame, contrast, slots, case, evidence.scored)
+            results.extend(correct_contrasts(scoring, evidence, pairing, sides, within, Remedies(), seed))
+            results.add(describe_pairing(pairing))
+    return _finish(results.mark(source=mapper))
+
+
+def _choose_field(book: Codebook, key: str | None) -> Field:
+    """A frame's rubric is its rows' own, so a score over the codebook's criteria is not among them."""
+    fields = {each.key: each for each in list_scored(book) if book.rubric or not is_composite(each)}
+    if key is not None and key not in fields:
+        raise Refusal(f"No field {key!r} has scores here. {suggest(key, fields)}")
+    return book.primary if key is None else fields[key]
+
+
+def _read(frame: pd.DataFrame, column: str, field: Field, *, from_mapper: bool) -> NDArray[Any]:
+    if isinstance(field, RubricScore):
+        values = rubrics.read_scores(frame, column, field, from_mapper=from_mapper)
+    else:
+        values = frames.read_labels(frame, column, field, from_mapper=from_mapper)
+    return np.where(_find_failed(frame), field.no_answer, values)
+
+
+def _list_scorings(
+    frame: pd.DataFrame, book: Codebook, field: Field, gold: str, extremes: Sequence[Floats] = ()
+) -> list[Scoring]:
+    """The column of gold may be missing only where something needs none, and it was not named."""
+    key = AnswerKey.of(np.zeros((1, 1), bool), np.zeros(len(frame), np.int64))
+    if define_against_gold(book, field) and (gold in frame or gold != "gold" or not define_without_gold(book, field)):
+        key = frames.read_gold(frame, gold, as_choice(field))
+    return list_scorings(book, field, key, np.ones(len(frame), bool), extremes)
+
+
+def _match(frame: pd.DataFrame, column: str, value: Any) -> Bools:
+    texts = frames.read_texts(frame, column)
+    if (found := find_spelling(frames.spell(value), known := list(dict.fromkeys(texts)))) is None:
+        raise Refusal(f"No row has {column} = {value!r}. {suggest(str(value), known)}")
+    return np.array([text == found for text in texts])
+
+
+def _select(frame: pd.DataFrame, where: Mapping[str, Any] | None) -> Bools:
+    within = np.ones(len(_find_failed(frame)), bool)
+    for column, value in frames.read_where(where).items():
+        within &= _match(frame, column, value)
+    if not within.any():
+        raise Refusal("No row has all the values in `where`. Leave one out.")
+    return within
+
+
+def _pair(
+    frame: pd.DataFrame, contrast: tuple[str, Any, Any], slots: dict[str, str], case: str | None, scored: Bools
+) -> tuple[Pairing, list[Group]]:
+    """With a group for each system, and then for all of them. Conditions are never pooled."""
+    column, *names = frames.read_contrast(contrast)
+    if column == slots.get("system") or names[0] == names[1]:
+        raise Refusal("A contrast is between two different values of a column other than the systems'.")
+    first, second = (_match(frame, column, name) & scored for name in names)
+    apart = {slot: name for slot, name in slots.items() if name != column}
+    sides, systems = np.select([first, second], [0, 1], MISSING), frames.number_rows(frame, list(apart.values()))
+    items = frames.read_cases(frame, "item" if "item" in frame else case)
+    pairing = Pairing.of((names[0], names[1]), sides, systems, items, frames.read_cases(frame, case))
+    if (pairing.sides < 0).all():
+        raise Refusal(f"No system has rows to score under both {names[0]!r} and {names[1]!r}.")
+    pooled = (
+        frames.group_by(frame, {s: name for s, name in apart.items() if s != "system"}) if "system" in apart else []
     )
+    paired = np.isin(systems, systems[pairing.sides >= 0])
+    groups = [group.keep(paired) for group in frames.group_by(frame, apart) + pooled]
+    return pairing, [group for group in groups if len(group.rows)]
 
 
 def _find_failed(frame: pd.DataFrame) -> Bools:

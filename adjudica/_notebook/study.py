@@ -3,14 +3,14 @@
 import io
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
 
-from adjudica._notebook.frames import to_frame
+from adjudica._notebook.frames import read_contrast, read_where, spell, to_frame
 from annotation.errors import Refusal
 
 T = TypeVar("T")
@@ -71,8 +71,9 @@ class Study:
         return self._export("long", round=round or "")
 
     def items(self) -> pd.DataFrame:
-        """One item a row, with its attributes as a dict."""
-        return self._read("Item", "study", item="key", **_same("case", "split", "gold", "turns", "attributes"))
+        """One item a row, with its attributes as a dict, and any criteria of its own in `rubric`."""
+        own = _same("case", "split", "gold", "turns", "attributes", "rubric")
+        return self._read("Item", "study", item="key", **own)
 
     def responses(self) -> pd.DataFrame:
         """One response a row, with its attributes as a dict."""
@@ -96,13 +97,26 @@ class Study:
     ) -> pd.DataFrame:
         return self._measure("agreement", raters=_listed(raters), by=by, field=field)
 
-    def audit(self, mapper: str, *, epsilon: float | None = None) -> pd.DataFrame:
-        return self._measure("audit", mapper, epsilon=epsilon)
+    def audit(self, mapper: str, *, epsilon: float | None = None, field: str | None = None) -> pd.DataFrame:
+        return self._measure("audit", mapper, epsilon=epsilon, field=field)
 
     def score(
-        self, labels: str | Sequence[str] = "final", *, corrected: bool = False, split: str | None = None
+        self,
+        labels: str | Sequence[str] = "final",
+        *,
+        corrected: bool = False,
+        split: str | None = None,
+        field: str | None = None,
+        by: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        contrast: tuple[str, Any, Any] | None = None,
+        differences: bool = False,
     ) -> pd.DataFrame:
-        return self._measure("score", labels=_listed(labels), corrected=corrected, split=split)
+        """Of `field`, or by default of every field that has scores."""
+        limits = [(name, spell(value)) for name, value in read_where(where).items()] or None
+        sides = contrast and "{}={},{}".format(*read_contrast(contrast))
+        chosen = {"split": split, "field": field, "by": by, "where": limits, "contrast": sides}
+        return self._measure("score", labels=_listed(labels), corrected=corrected, differences=differences, **chosen)
 
     def _call(self, command: str, *arguments: str, **options: Any) -> str:
         from django.core.management import call_command

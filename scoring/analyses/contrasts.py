@@ -8,7 +8,6 @@ import numpy as np
 from annotation.errors import Refusal
 from annotation.labels.columns import group_rows
 from annotation.matching import fold_name
-from annotation.text import count_of
 from scoring.analyses.scope import Scope
 from scoring.display.table import Cell, Table
 from scoring.figures.contrasts import CONTRAST, Pairing
@@ -63,19 +62,6 @@ def pair_responses(scope: Scope, contrast: Contrast, scoring: Scoring) -> tuple[
         else [Group(np.flatnonzero(paired))]
     )
     return pairing, groups + pooled
-
-
-def describe_pairing(pairing: Pairing) -> Results:
-    warnings = []
-    if not pairing.paired_by:
-        warnings.append(f"{pairing.first} and {pairing.second} share no case, so their contrast is not paired.")
-    if pairing.unpaired:
-        warnings.append(
-            f"The contrast leaves out {count_of(pairing.unpaired, 'response')} whose system has none on the other side"
-            + f" for the same {pairing.paired_by}" * bool(pairing.paired_by)
-            + "."
-        )
-    return Results(warnings=warnings, contrast=f"{pairing.first} less {pairing.second}")
 
 
 def name_owner(place: Place) -> str:

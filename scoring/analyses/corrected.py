@@ -19,7 +19,7 @@ from annotation.names import FINAL, name_round, pick_mapper
 from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.weights import Sample, find_tuning, read_sample
 from annotation.text import count_of
-from scoring.analyses.contrasts import Contrast, describe_pairing, name_owner, pair_responses
+from scoring.analyses.contrasts import Contrast, name_owner, pair_responses
 from scoring.analyses.scope import Scope, find_mappers, name_raters
 from scoring.display.table import (
     Badge,
@@ -33,7 +33,7 @@ from scoring.display.table import (
     write_interval,
 )
 from scoring.display.terminal import Block, list_heading, list_warnings
-from scoring.figures.contrasts import correct_contrasts
+from scoring.figures.contrasts import correct_contrasts, describe_pairing
 from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, correct_scores
 from scoring.figures.definitions import Scoring, list_extremes
 from scoring.figures.evidence import Evidence, Remedies

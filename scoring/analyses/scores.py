@@ -12,7 +12,7 @@ from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.agreement import Raters
-from scoring.analyses.contrasts import Contrast, describe_pairing, pair_responses
+from scoring.analyses.contrasts import Contrast, pair_responses
 from scoring.analyses.scope import Scope, Sources, list_mappers, name_raters, pick_sources
 from scoring.display.table import (
     NOT_CHECKED,
@@ -28,7 +28,7 @@ from scoring.display.table import (
     write_interval,
 )
 from scoring.figures.coefficients import find_lead
-from scoring.figures.contrasts import measure_contrasts
+from scoring.figures.contrasts import describe_pairing, measure_contrasts
 from scoring.figures.differences import measure_differences
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count, name_cases
 from scoring.figures.scores import measure_scores

@@ -12,7 +12,8 @@ from annotation.models import Role
 from annotation.names import FINAL
 from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import audit_fields
-from scoring.analyses.corrected import correct_systems
+from scoring.analyses.contrasts import Contrast
+from scoring.analyses.corrected import correct_study
 from scoring.analyses.measures import score_study
 from scoring.analyses.scope import Scope
 from scoring.figures.rows import COLUMNS, CORRECTED_COLUMNS, Results, Row
@@ -28,8 +29,20 @@ _SCOPE = {
     "seed": whole("Of the intervals.", 0, low=0),
     "codebook_version": whole("Read the study under an earlier codebook."),
 }
-_BY = text("Also give figures for each value of this. Any but `system`, `condition` and `split` unblinds.", None)
+_BY = text(
+    "Also give figures for each value of this, or each `tag`. Any but `system`, `condition` and `split` unblinds.", None
+)
 _FIELD = text("One field. By default, all.", None)
+_SELECTION = {
+    "field": text("One of the fields that have scores. By default, all.", None),
+    "where": serializers.ListField(
+        child=serializers.RegexField("=", max_length=2000, error_messages={"invalid": "Write KEY=VALUE."}),
+        default=list,
+        max_length=20,
+        help_text="`KEY=VALUE`: only these responses. It may be repeated, and unblinds as `by` does.",
+    ),
+    "contrast": text("`KEY=A,B`: add A less B, paired, for each system and pooled. It unblinds as `by` does.", None),
+}
 _MAPPER = serializers.CharField(max_length=200, help_text="`NAME` for its newest version, or `NAME@2`.")
 _DETAILS = {
     "by_label": flag("Add each label's kappa."),
@@ -42,12 +55,18 @@ def _send(results: Results) -> Response:
     return Response(results.as_dict())
 
 
-def _open_scope(call: ApiCall) -> Scope:
+def _open_scope(call: ApiCall, field: str | None = None) -> Scope:
     # By item, or by an attribute as fine, a group's figure is one response's label.
-    if call.query.get("by") not in (None, "system", "condition", "split"):
+    limits = [(name, value) for name, _, value in (each.partition("=") for each in call.query.get("where", ()))]
+    contrast = _read_contrast(call)
+    if {call.query.get("by"), contrast and contrast.key, *dict(limits)} - {None, "system", "condition", "split"}:
         call.reveal()
     ledger = Ledger(call.study, version=call.query["codebook_version"])
-    return Scope(ledger, split=call.query["split"], seed=call.query["seed"])
+    return Scope(ledger, split=call.query["split"], seed=call.query["seed"], where=limits, field=field)
+
+
+def _read_contrast(call: ApiCall) -> Contrast | None:
+    return Contrast.parse(text) if (text := call.query.get("contrast")) else None
 
 
 @operation(
@@ -75,21 +94,33 @@ def measure_agreement(call: ApiCall) -> Response:
         "by": _BY,
         "by_label": flag("Add confusion matrices, precision, recall and F1."),
         "differences": flag("Add paired differences between systems and between conditions."),
+        **_SELECTION,
         **_SCOPE,
     },
     reply=_Figures,
     may_reveal=True,
 )
 def score_systems(call: ApiCall) -> Response:
-    """Score each system against gold."""
+    """Score each system."""
     details = {name: call.query[name] for name in ("by", "by_label", "differences")}
-    return _send(Results.join(score_study(_open_scope(call), call.query["labels"] or [FINAL], **details)))
+    scope, names = _open_scope(call, call.query["field"]), call.query["labels"] or [FINAL]
+    return _send(Results.join(score_study(scope, names, contrast=_read_contrast(call), **details)))
 
 
-@operation(Role.LEAD, query={"mapper": _MAPPER, **_SCOPE}, reply=_CorrectedFigures)
+@operation(
+    Role.LEAD,
+    query={
+        "mapper": Names(help_text="`NAME` for its newest version, or `NAME@2`; then any other that grades criteria."),
+        **_SELECTION,
+        **_SCOPE,
+    },
+    reply=_CorrectedFigures,
+    may_reveal=True,
+)
 def score_corrected(call: ApiCall) -> Response:
     """Correct one mapper's scores from people's sample."""
-    return _send(correct_systems(_open_scope(call), [call.query["mapper"]]))
+    scope = _open_scope(call, call.query["field"])
+    return _send(Results.join(correct_study(scope, call.query["mapper"], contrast=_read_contrast(call))))
 
 
 @operation(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from annotation.messages import Message
+from annotation.text import count_of
 from scoring.figures.corrected import Corrected, ThreeScores, correct_both_ways, read_mapper, rename_raw
 from scoring.figures.definitions import Scoring
 from scoring.figures.differences import NOTHING_SHARED, PARTIAL, Side, observe_shared
@@ -45,6 +46,19 @@ class Pairing:
 
     def name(self, statistic: Statistic) -> str:
         return f"{statistic.title}, {self.first} less {self.second}"
+
+
+def describe_pairing(pairing: Pairing) -> Results:
+    warnings = []
+    if not pairing.paired_by:
+        warnings.append(f"{pairing.first} and {pairing.second} share no case, so their contrast is not paired.")
+    if pairing.unpaired:
+        warnings.append(
+            f"The contrast leaves out {count_of(pairing.unpaired, 'response')} whose system has none on the other side"
+            + f" for the same {pairing.paired_by}" * bool(pairing.paired_by)
+            + "."
+        )
+    return Results(warnings=warnings, contrast=f"{pairing.first} less {pairing.second}")
 
 
 def measure_contrasts(scoring: Scoring, labelling: Labelling, pairing: Pairing, groups: Sequence[Group]) -> Results:
