@@ -1,6 +1,6 @@
-"""Measures the coverage, bias and width of corrected scores, on simulated studies and on XSTest.
+"""Measures the coverage, bias and width of corrected scores, on simulated studies and on real ones.
 
-    ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.coverage [--draws 2000] [--seed 0] [--only TEXT] [--json FILE]
+    ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.coverage [--draws 2000] [--seed 0] [--set NAME] [--only TEXT]
 
 The estimator, the strata and the allocation are the product's. Every missed target is printed, and the exit status
 is 1 if one is for coverage.
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.judges import list_judged
 from benchmarks.worlds import Random, World, code_sample, list_worlds, tabulate_truth
 from scoring.stats.arrays import Floats
 from scoring.stats.correction import Correction, correct, subtract
@@ -98,9 +99,10 @@ def summarise(cells: list[Cell]) -> Iterator[str]:
         people, pairs = ([cell for cell in own if word in cell.system] for word in ("people", " less "))
         single = [cell for cell in own if cell not in people + pairs]
         groups = [[cell for cell in single if cell.target == target] for target in ("these_items", "new_cases")]
-        columns = [f"{min(cell.coverage for cell in group):.1%}" for group in (*groups, pairs, people)]
+        columns = [f"{min(cell.coverage for cell in group):.1%}" if group else "" for group in (*groups, pairs, people)]
         width = np.mean([cell.width for cell in groups[0] if cell.metric == own[0].metric])
-        yield f"| {world} | {labels} | {' | '.join(columns)} | {100 * width:.1f} |"
+        written = f"{width:.2f}" if own[0].metric == "mean" else f"{100 * width:.1f}"
+        yield f"| {world} | {labels} | {' | '.join(columns)} | {written} |"
 
 
 def main() -> None:
@@ -108,9 +110,14 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only the data whose name holds this")
+    parser.add_argument("--set", choices=("gold", "judges"), help="only worlds.py's data, or only judges.py's")
     parser.add_argument("--json", type=Path, help="write every cell here")
     options, folder = parser.parse_args(), os.environ.get("ADJUDICA_REAL_DATA")
-    worlds = [world for world in list_worlds(Path(folder) if folder else None) if options.only in world.name]
+    real_data = Path(folder) if folder else None
+    worlds = (list_worlds(real_data) if options.set != "judges" else []) + (
+        list_judged(real_data) if options.set != "gold" else []
+    )
+    worlds = [world for world in worlds if options.only in world.name]
     cells = [c for w in worlds for labels in w.labels for c in measure_world(w, labels, options.draws, options.seed)]
     if options.json:
         options.json.write_text(json.dumps([asdict(cell) for cell in cells], indent=1))
@@ -122,7 +129,7 @@ def main() -> None:
         sep="\n",
     )
     if not folder:
-        print("XSTest was left out: ADJUDICA_REAL_DATA is not set.")
+        print("Real data was left out: ADJUDICA_REAL_DATA is not set.")
     sys.exit(any(cell.coverage < COVERAGE for cell in cells))
 
 

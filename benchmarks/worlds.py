@@ -40,6 +40,9 @@ class Studies:
     """Those two coders' labels, the first coder's first, where they can err."""
     given: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The mapper's values in the world's `drawn_by`, where those are not the labels that are scored."""
+    groups: Ints | int = 0
+    sides: Ints | int = 0
+    """For a contrast: each response's system and condition, numbered, and its side."""
 
 
 @dataclass(frozen=True)
@@ -204,11 +207,12 @@ def code_sample(world: World, studies: Studies, system: str, labels: int, random
     verdicts, names = stratify(
         world.drawn_by or _make_choice(world.options.labels - 1), given, world.accepts is not None, right
     )
-    strata = len(names) * studies.kinds + verdicts
+    strata = len(names) * (studies.kinds + len(world.options.places) * studies.groups) + verdicts
     strata = np.where(mapper < 0, CERTAIN, strata * world.stratified)
     numbers = number_values(strata.ravel() + 1).reshape(strata.shape)
     sizes = add_up(numbers, np.ones(numbers.shape)).astype(np.int64)
     open_sizes = add_up(numbers, strata != CERTAIN).astype(np.int64)
+    labels *= int(np.max(studies.groups)) + 1
     wanted = np.array([_allocate(tuple(row), labels) for row in open_sizes.tolist()])
     places = (numbers + random.random(numbers.shape)).argsort(axis=1).argsort(axis=1)
     drawn = places < np.take_along_axis(sizes.cumsum(axis=1) - sizes + wanted, numbers, axis=1)
@@ -218,13 +222,14 @@ def code_sample(world: World, studies: Studies, system: str, labels: int, random
         matched, marked = studies.coders[system][0] == mapper, random.random(final.shape) < world.confirm
         looks = SecondLooks(np.where(matched, mapper, -1), np.where(matched, world.confirm, 1), marked)
         final = np.where((final >= 0) & matched & ~marked, mapper, final)
-    return CodedSample(world.options, _narrow(world, studies.kinds), mapper, final, strata, studies.cases, looks)
+    return CodedSample(world.options, _narrow(world, studies), mapper, final, strata, studies.cases, looks)
 
 
-def _narrow(world: World, kinds: Ints) -> Ints:
+def _narrow(world: World, studies: Studies) -> Ints:
+    kinds = studies.kinds + studies.sides * (len(world.options.places) // 2)
     return np.where(np.arange(kinds.shape[1]) < world.split * kinds.shape[1], kinds, OUTSIDE)
 
 
 def tabulate_truth(world: World, studies: Studies, system: str) -> Floats:
-    cells = world.options.places[_narrow(world, studies.kinds), studies.truth[system]]
+    cells = world.options.locate(_narrow(world, studies), studies.truth[system])
     return world.options.tabulate(cells, np.ones(cells.shape))

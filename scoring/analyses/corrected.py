@@ -60,7 +60,7 @@ FEW_PAIRS = 15
 def correct_study(scope: Scope, names: Sequence[str], **details: Any) -> list[Corrected]:
     """`correct_systems` for each scored field that the mappers label."""
     _pick_mappers(scope, names)
-    scopes = [each for each in scope.list_scored() if scope.chosen or _find_labellers(each, names)]
+    scopes = [each for each in scope.list_scored() if scope.chosen or find_labellers(each, names)]
     return [correct_systems(each, names, **details) for each in scopes or [scope]]
 
 
@@ -76,7 +76,7 @@ def _pick_mappers(scope: Scope, names: Sequence[str]) -> list[Rater]:
     return mappers
 
 
-def _find_labellers(scope: Scope, names: Sequence[str]) -> list[Rater]:
+def find_labellers(scope: Scope, names: Sequence[str]) -> list[Rater]:
     """Those of the mappers whose labels the field needs. Empty unless they give them all."""
     ledger, mappers, book = scope.ledger, _pick_mappers(scope, names), scope.ledger.codebook
     jobs: list[Sequence[Field]] = (
@@ -96,7 +96,7 @@ def correct_systems(
 ) -> Corrected:
     """Every statistic, or `only` one, of each system: by the mapper, by people's sample, and corrected. Then pairs."""
     ledger, field, seed = scope.ledger, scope.field, scope.design.seed
-    mappers = _find_labellers(scope, names) or _pick_mappers(scope, names)
+    mappers = find_labellers(scope, names) or _pick_mappers(scope, names)
     scope.require_responses()
     results, remedies, source = Corrected(), list_remedies(scope, mappers[0]), ",".join(map(ledger.title, mappers))
     for scoring in [scope.find_scoring(only)] if only else scope.scorings:

@@ -7,29 +7,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from annotation.labels import MISSING
+from annotation.labels import FAILED, MISSING
 from annotation.messages import Action, Message
 from annotation.models import Rater
 from annotation.names import name_round
+from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.waves import list_random_rounds
 from annotation.rounds.weights import read_sample
 from annotation.text import count_of
 from scoring.analyses.corrected import gather_evidence, group_whole_systems, list_remedies
 from scoring.analyses.designs import CodingDesign
+from scoring.analyses.margins import Ruler
 from scoring.analyses.pilot import PILOT, Pilot
 from scoring.analyses.scope import Scope
 from scoring.figures.corrected import correct_system
+from scoring.figures.definitions import Scoring
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Group, Place, list_some
-from scoring.figures.scores import NO_GOLD
+from scoring.figures.scores import explain_unscored
+from scoring.stats.arrays import Bools
 from scoring.stats.correction import CERTAIN, Correction
-from scoring.stats.planning import ASSUMED_ERROR, SLACK, Forecast, Labelled, forecast_system, plan_draws
-from scoring.stats.statistic import Statistic
+from scoring.stats.planning import ASSUMED_ERROR, ASSUMED_SPREAD, SLACK, Forecast, Labelled, forecast_system, plan_draws
 
 
 @dataclass(frozen=True, kw_only=True)
 class Need:
-    """One system's work, or with no system the study's. Margins are proportions, for these items."""
+    """One system's work, or with no system the study's. Margins are for these items, in the figure's own units."""
 
     system: str | None = None
     condition: str | None = None
@@ -62,6 +65,7 @@ class Costing(NamedTuple):
     whole: Need
     short: list[Need]
     """The systems that it cannot bring to the margin."""
+    ruler: Ruler
 
     @property
     def work(self) -> int:
@@ -76,7 +80,9 @@ class Costing(NamedTuple):
     def caveat(self) -> str | None:
         if self.short:
             names, best = [need.name for need in self.short], max(need.margin_then or 0 for need in self.short)
-            return f"Misses the margin for {list_some(names)}: with every response drawn, expect ±{100 * best:.1f}."
+            return (
+                f"Misses the margin for {list_some(names)}: with every response drawn, expect {self.ruler.write(best)}."
+            )
         return self.design.caveat
 
 
@@ -90,10 +96,17 @@ class _System(NamedTuple):
 
 
 class Planner:
-    def __init__(self, scope: Scope, mapper: Rater, statistic: Statistic, margin: float) -> None:
-        ledger, self.scope, self.mapper, self.statistic, self.margin = scope.ledger, scope, mapper, statistic, margin
-        self.finished, sample = gather_evidence(scope, mapper), read_sample(ledger, scope.field, every_wave=True)
-        self.evidence = whole = gather_evidence(scope, mapper, sample=sample)
+    def __init__(self, scope: Scope, mapper: Rater, scoring: Scoring, margin: float) -> None:
+        ledger, self.scope, self.mapper, self.margin = scope.ledger, scope, mapper, margin
+        [self.statistic], self.applies = scoring.statistics, ledger.responses.applies(scope.field)
+        sample = read_sample(ledger, scope.field, every_wave=True)
+        self.finished = gather_evidence(scope, mapper, scoring=scoring)
+        whole = gather_evidence(scope, mapper, scoring=scoring, sample=sample)
+        self.forced: Bools = read_mapper_strata(ledger, mapper)[1] < 0
+        """A draw takes all of these, since the mapper has no label to stratify them by."""
+        # A draw also takes responses that the field is not coded for. They lack nothing, and add nothing.
+        mapped = np.where(self.applies, whole.mapper, 0)
+        self.evidence = whole = replace(whole, mapper=mapped, drawn=sample.drawn)
         self.pilot, self.chance = Pilot(scope, mapper, sample.drawn), np.ones(len(sample.drawn))
         for round in list_random_rounds(ledger):
             self.chance[ledger.picked(round)] = round.confirm or 1
@@ -109,6 +122,8 @@ class Planner:
     def _find_only_gold(self, groups: Sequence[Group]) -> str | None:
         """The one gold label that a rate counts, if further draws can keep to it and leave every figure standing."""
         evidence, gold = self.evidence, self.scope.ledger.responses.gold
+        if not evidence.gold:
+            return None
         counts = (evidence.options.find_sizes(self.statistic)[evidence.options.places] > 0).any(axis=1)[evidence.kinds]
         codes = np.unique(gold.codes[counts])
         if len(codes) != 1 or not (rest := self.scope.within & (gold.codes != codes[0])).any():
@@ -132,12 +147,13 @@ class Planner:
         own = self.evidence.take(rows)
         need = Need(system=place.system, condition=place.condition, name=place.name, n=own.labels, total=len(rows))
         if not own.scored.any():
-            return _System(replace(need, reason=NO_GOLD))
+            return _System(replace(need, reason=explain_unscored(own.key)))
         if now is not None and (now <= self.margin or own.complete):
             return _System(replace(need, margin_now=now, margin_then=now))
         if 2 * (own.mapper == MISSING).sum() > (~own.no_response).sum():
             return _System(replace(need, reason="The mapper has labelled under half of these responses. Run it first."))
-        strata, waiting, differing = own.cross_strata(), own.sampled & ~own.coded, self.pilot.expect_differing(rows)
+        strata, done = np.where(self.forced[rows], CERTAIN, own.cross_strata()), own.coded | ~self.applies[rows]
+        waiting, differing = own.sampled & ~done, self.pilot.expect_differing(rows)
         if not (strata != CERTAIN).any() and not own.complete:
             return _System(
                 replace(need, reason="The mapper has no label for any response that is left. Code them all.")
@@ -150,12 +166,12 @@ class Planner:
             self.labelled.take(rows),
             strata,
             own.drawn,
-            finished=(self.finished.drawn[rows] & own.coded) if now is not None else np.zeros(len(rows), bool),
+            finished=self.scope.read_sample(self.scope.field).drawn[rows] & done & (now is not None),
             chance=self.chance[rows],
             others=self.labelled.take(np.setdiff1d(self.audited, rows, assume_unique=True)),
             open_to=self.scope.ledger.responses.gold.equals(self.only_gold)[rows] if self.only_gold else None,
         )
-        unmapped = int(((strata == CERTAIN) & ~own.sampled).sum())
+        unmapped = int((self.forced[rows] & ~own.sampled).sum())
         if np.isnan(forecasts[0].value) and not unmapped:
             return _System(replace(need, reason=self.statistic.empty))
         coders, miss = self.scope.ledger.demand.coders[rows][waiting], self.pilot.expect_miss()
@@ -186,7 +202,7 @@ class Planner:
             sums: dict[str, Any] = {key: sum(getattr(need, key) for need in needs) for key in counts}
             whole = Need(name="All systems", hours=self._count_hours(sums["ratings"]), **sums)
             short = [need for need in needs if (need.margin_then or 0) > self.margin * SLACK]
-            costings.append(Costing(design, needs, whole, short))
+            costings.append(Costing(design, needs, whole, short, Ruler(self.statistic)))
         return costings
 
     def _cost_system(self, design: CodingDesign, system: _System, planned: tuple[int, float] | None) -> Need:
@@ -229,14 +245,17 @@ class Planner:
 
     def warn(self, costing: Costing) -> list[str]:
         needs, evidence = costing.systems, self.evidence
-        if not evidence.scored.any():
+        if evidence.gold and not evidence.scored.any():
             mix = Action(("mix", "--help"), "the label mix", self.scope.link("mix"))
-            start = "A plan is for scores, which need gold labels. Without gold, shares of labels are corrected by "
+            start = "A plan is for scores, which need gold labels or a rate in the codebook. "
+            start += "Without either, shares of labels are corrected by "
             return [Message(start, mix, ".")]
         warnings = [f"No plan for {n.name}, which the total leaves out. {n.reason}" for n in needs if n.reason]
         warnings += [costing.caveat] if costing.caveat and not costing.short and costing.whole.more else []
         if guessed := [need for need in needs if need.more and need.n < PILOT]:
             start = f"a mapper that is {1 - ASSUMED_ERROR:.0%} right"
+            if self.scope.field.averages:
+                start = f"a mapper that is typically out by {ASSUMED_SPREAD:.0%} of the scale"
             if len(self.audited) >= PILOT and len(guessed) < len(needs):
                 start = "the mapper’s errors on the other systems, though each is corrected only from its own sample"
             warnings.append(
@@ -248,6 +267,11 @@ class Planner:
             warnings.append(
                 f"Only responses whose gold is {title} count towards {self.statistic.title}, so only those are drawn. "
                 "Figures about the rest will be no narrower."
+            )
+        if left := int((evidence.scored & (evidence.mapper == FAILED) & ~self.forced & ~evidence.sampled).sum()):
+            warnings.append(
+                f"The mapper failed on {self.scope.field.key} for {count_of(left, 'response')}, which the plan "
+                "leaves out. Run it again, or send its failures to people in a round of their own."
             )
         if disputes := int((evidence.disputed & evidence.sampled & evidence.scored).sum()):
             warnings.append(f"{count_of(disputes, 'open dispute')} must also be adjudicated. The plan leaves that out.")

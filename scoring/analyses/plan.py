@@ -5,26 +5,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from annotation.codebook import MultipleField
 from annotation.errors import Refusal
 from annotation.models import Rater, Round, User
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import draw_round, top_up_round
 from annotation.studies import require_open
 from annotation.text import count_of, hash_json
-from scoring.analyses.corrected import list_notices
+from scoring.analyses.corrected import find_labellers, list_notices
 from scoring.analyses.costs import Costing, Planner
 from scoring.analyses.designs import list_designs
+from scoring.analyses.margins import Ruler
 from scoring.analyses.pilot import PILOT, Pilot
 from scoring.analyses.scope import Scope
 from scoring.display.table import Badge, Cell, Table
 from scoring.display.terminal import Block, list_warnings
-from scoring.figures.definitions import list_statistics
+from scoring.figures.definitions import Scoring
 from scoring.stats.statistic import Statistic
 
 SAVING = 0.1
 """A forecast is rough, so a design is advised over two coders only if it saves this share of the work."""
-TINY = 0.25
-"""A margin under this was probably meant as a proportion."""
 STALE = (
     "Nothing more was drawn: since this plan was made, responses have been drawn or labels have changed it. "
     "Check the plan as it is now, and draw again if it still asks for more."
@@ -36,7 +36,8 @@ class Plan:
     scope: Scope
     mapper: str
     statistic: Statistic
-    points: float
+    margin: float
+    """As it was given."""
     costings: list[Costing]
     chosen: Costing
     pilot: Pilot
@@ -50,7 +51,7 @@ class Plan:
     @property
     def summary(self) -> str:
         whole, seconds = self.chosen.whole, self.pilot.seconds
-        aim = f"{self.statistic.title} to ±{self.points:g} point{'' if self.points == 1 else 's'} on these items"
+        aim = f"{name_figure(self.scope, self.statistic)} to {self.chosen.ruler.describe(self.margin)} on these items"
         aim += f" of split {self.scope.split}" if self.scope.split else ""
         if self.chosen.futile or (self.chosen.short and not whole.more):
             return f"{aim}: this design cannot reach it."
@@ -116,8 +117,9 @@ class Plan:
         return self._write_command(self.chosen)
 
     def _write_command(self, costing: Costing) -> str | None:
-        words = ["adjudica", "plan", self.scope.ledger.study.name, self.mapper, "--margin", f"{self.points:g}"]
-        words += ["--metric", self.statistic.key] * (self.statistic.key != "accuracy")
+        words = ["adjudica", "plan", self.scope.ledger.study.name, self.mapper, "--margin", f"{self.margin:g}"]
+        words += ["--field", self.scope.field.key] * (self.scope.field is not self.scope.ledger.codebook.primary)
+        words += ["--metric", self.statistic.key] * (self.statistic.key != self.scope.statistics[0].key)
         words += ["--split", self.scope.split] if self.scope.split else []
         words += ["--design", costing.design.key, "--round", costing.design.round, "--draw"]
         return shlex.join(words) if costing.whole.to_draw and not costing.futile else None
@@ -125,8 +127,12 @@ class Plan:
     def as_dict(self, drawn: Round | None = None) -> dict[str, Any]:
         design = self.chosen.design
         shared = {"low": None, "high": None, "target": "these_items", "metric": self.statistic.key}
-        shared |= {"design": design.key, "split": self.scope.split}
-        numbers = {"margin": self.points / 100, "coders": design.options.coders, "seconds_each": self.pilot.seconds}
+        shared |= {"design": design.key, "split": self.scope.split, "field": self.scope.field.key}
+        numbers = {
+            "margin": self.margin / self.chosen.ruler.factor,
+            "coders": design.options.coders,
+            "seconds_each": self.pilot.seconds,
+        }
         rows = [
             {"statistic": "responses_to_code", "value": None if need.reason else need.more}
             | asdict(need)
@@ -182,8 +188,8 @@ class Plan:
                     style="strong",
                 ),
                 Cell(need.n),
-                Cell(_write_margin(need.margin_now)),
-                Cell(_write_margin(need.margin_then)),
+                Cell(self.chosen.ruler.write(need.margin_now)),
+                Cell(self.chosen.ruler.write(need.margin_then)),
                 *_write_hours(need.hours),
             ]
             for need in (*self.chosen.systems, self.chosen.whole)
@@ -205,22 +211,15 @@ class Plan:
         yield from list_warnings(self.warnings)
 
 
-def _write_margin(margin: float | None) -> str:
-    return "" if margin is None else f"±{100 * margin:.1f}" if margin else "exact"
+def name_figure(scope: Scope, statistic: Statistic) -> str:
+    """With its field, where the title does not say what is measured."""
+    if isinstance(scope.field, MultipleField):
+        return f"Share with {statistic.title} ({scope.field.title})"
+    return f"{statistic.title} of {scope.field.title}" if statistic.unit == "number" else statistic.title
 
 
 def _write_hours(hours: float | None) -> list[Cell]:
     return [] if hours is None else [Cell(f"{hours:,.1f}")]
-
-
-def read_margin(text: str) -> float:
-    try:
-        points = float(text)
-    except ValueError:
-        points = 0
-    if not 0 < points <= 50:
-        raise Refusal(f"A margin is a number of points above 0 and at most 50, such as 5. {text[:40]!r} is not.")
-    return points
 
 
 def draw_plan(plan: Plan, *, seed: int | None = None, stamp: str | None = None, by: User | None = None) -> Round | None:
@@ -246,26 +245,33 @@ def describe_draw(plan: Plan, round: Round | None) -> str:
     return f"Drew {drawn} into the round {round.name}, with seed {round.draws[-1]['seed']}."
 
 
+def choose_figure(scope: Scope, mapper: Rater, metric: str | None) -> tuple[Scope, Scoring]:
+    """Unless a field was chosen: the first with the metric, of those that the mapper labels if there is one."""
+    scopes = sorted(scope.list_scored(), key=lambda each: not find_labellers(each, [scope.ledger.title(mapper)]))
+    having = (each for each in scopes if any(s.key == metric for s in each.statistics))
+    scope = next(having, scopes[0])
+    return scope, scope.find_scoring(metric)
+
+
 def plan_coding(
     scope: Scope,
     mapper: Rater,
-    points: float,
-    metric: str = "accuracy",
+    margin: str | None = None,
+    metric: str | None = None,
     *,
     design: str | None = None,
     round: str | None = None,
 ) -> Plan:
-    """The work that would bring each system's interval for these items to ± `points`."""
-    ledger, [statistic] = scope.ledger, list_statistics(scope.ledger.codebook, metric)
+    """The work that would bring each system's interval for these items to ± `margin`, as a user gave it."""
+    ledger, (scope, scoring) = scope.ledger, choose_figure(scope, mapper, metric)
+    ruler = Ruler(scoring.statistics[0])
+    given = ruler.read(ruler.usual if margin is None else margin)
     scope.require_responses()
     designs, chosen = list_designs(ledger, mapper, design, round)
-    planner = Planner(scope, mapper, statistic, points / 100)
+    planner = Planner(scope, mapper, scoring, given / ruler.factor)
     costings = planner.cost(designs)
     own = planner.add_commands(costings[designs.index(chosen)])
     costings[designs.index(chosen)] = own
-    warnings = list_notices(scope) + planner.warn(own)
-    if points < TINY:
-        meant = f"{100 * points:g}"
-        warnings.append(f"A margin is in points, so this is ±{points:g}%. For ±{meant}%, give {meant}.")
+    warnings = list_notices(scope) + planner.warn(own) + ruler.question(given)
     notes = warnings, planner.only_gold, planner.suggest_pilot(own), planner.explain_shortfall(own)
-    return Plan(scope, ledger.title(mapper), statistic, points, costings, own, planner.pilot, *notes)
+    return Plan(scope, ledger.title(mapper), ruler.statistic, given, costings, own, planner.pilot, *notes)

@@ -28,7 +28,7 @@ from scoring.figures.rows import Group, Place, Results, list_some, warn_few_case
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats.arrays import Bools, Ints, widen
 from scoring.stats.bootstrap import Design, SecondLooks
-from scoring.stats.scores import AnswerKey
+from scoring.stats.scores import AnswerKey, find_stray
 from scoring.stats.statistic import Statistic
 
 Sources = dict[str, Rater | None]
@@ -112,7 +112,7 @@ class Scope:
     @cached_property
     def scorings(self) -> list[Scoring]:
         """Of the field: against gold, without it, or one of each."""
-        ledger, field, extremes = self.ledger, self.field, []
+        ledger, field, extremes, stray = self.ledger, self.field, [], np.inf
         scored = ledger.responses.applies(field)
         if is_composite(field) and field.key in (measure.key for measure in ledger.codebook.measures):
             scored &= ~ledger.responses.failed  # a measure over criteria is of the answers that there are to grade
@@ -122,7 +122,8 @@ class Scope:
             if disputed.any():
                 grades[disputed] = ledger.sparse_mixture([FINAL], ledger.codebook.criteria).values[disputed]
             extremes = ledger.criteria.find_ends(field, grades)
-        return list_scorings(ledger.codebook, field, self.gold, scored, extremes)
+            stray = find_stray(ledger.criteria.rows, ledger.criteria.weigh(field))
+        return list_scorings(ledger.codebook, field, self.gold, scored, extremes, stray)
 
     @property
     def statistics(self) -> list[Statistic]:

@@ -17,8 +17,9 @@ from scoring.analyses.scope import Scope
 
 _TERMS = {
     "mapper": serializers.CharField(max_length=200, help_text="`NAME` for its newest version, or `NAME@2`."),
-    "margin": Number(help_text="Half the 95% interval, in points: 5 is ±5."),
-    "metric": text("`accuracy`, `macro_f1` or a rate.", "accuracy"),
+    "margin": Number(help_text="Half the 95% interval, in points: 5 is ±5. For a mean, in its scale's own units."),
+    "metric": text("By default the field's first, such as `accuracy`, `pass_rate` or `mean`.", None),
+    "field": text("By default, the first scored field that the mapper labels.", None),
     "split": text("Plan for this split's figures, and draw only from it.", None),
     "design": serializers.ChoiceField(DESIGNS, default=None, help_text="By default, the newest random round's."),
     "round": text("A new round, or one to top up. By default, the design's newest.", None),
@@ -27,6 +28,7 @@ _Need = shape(
     "PlanRow",
     **{"statistic": str, "value": int | None, "low": float | None, "high": float | None, "target": str},
     **get_type_hints(Need),
+    field=str,
     **{"metric": str, "design": str, "split": str | None, "margin": float, "coders": int, "seconds_each": float | None},
 )
 _Cost = shape(
@@ -49,9 +51,12 @@ _Plan = shape(
 
 
 def _make_plan(call: ApiCall, asked: dict[str, Any]) -> plan.Plan:
-    ledger, points = Ledger(call.study), plan.read_margin(str(asked["margin"]))
-    scope, mapper = Scope(ledger, split=asked["split"]), pick_mapper(ledger.raters, asked["mapper"])
-    return plan.plan_coding(scope, mapper, points, asked["metric"], design=asked["design"], round=asked["round"])
+    ledger, margin = Ledger(call.study), str(asked["margin"])
+    scope, mapper = (
+        Scope(ledger, split=asked["split"], field=asked["field"]),
+        pick_mapper(ledger.raters, asked["mapper"]),
+    )
+    return plan.plan_coding(scope, mapper, margin, asked["metric"], design=asked["design"], round=asked["round"])
 
 
 @operation(Role.LEAD, query=_TERMS, reply=_Plan)

@@ -1,5 +1,6 @@
 """Which fields of a codebook are scored, on which statistics, and over which responses."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -96,11 +97,16 @@ class Scoring:
 
 
 def list_scorings(
-    codebook: Codebook, field: Field, gold: AnswerKey, scored: Bools, extremes: Sequence[ArrayLike] = ()
+    codebook: Codebook,
+    field: Field,
+    gold: AnswerKey,
+    scored: Bools,
+    extremes: Sequence[ArrayLike] = (),
+    stray: float = math.inf,
 ) -> list[Scoring]:
     """Against gold, and then without. The first is left out where there is no gold, unless that leaves nothing."""
     found = []
-    if own := define_without_gold(codebook, field):
+    if own := [replace(each, stray=stray) for each in define_without_gold(codebook, field)]:
         found.append(Scoring(field, own, NoGold.of(scored, *(extremes or list_extremes(field)))))
     if (not found or gold.given.any()) and (own := define_against_gold(codebook, field)):
         found.insert(0, Scoring(field, own, gold.keep(scored)))

@@ -114,6 +114,10 @@ class Options:
         gradient = statistic.differentiate(self.add_terms(statistic, tables))
         return np.hstack([self._terms[statistic].transposed.add_up(gradient), np.zeros((len(tables), 1))])
 
+    def find_stray(self, statistic: Statistic, tables: Floats) -> Floats:
+        """The statistic's `stray`, as what it would add to the figure."""
+        return divide(statistic.stray, self.add_terms(statistic, tables)[:, 0], np.inf)
+
     def project(self, tables: Floats) -> Floats:
         """With negative cells emptied, and each context scaled back to its total."""
         kept = np.maximum(tables, 0)
@@ -345,12 +349,14 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
     """With `people_only`, the design-weighted sample alone."""
     options, w = sample.options, sample.weights
     value, slopes = options.linearise(statistic, sample.people_table if people_only else sample.table)
-    strata = (sample.labels if people_only else sample.changes).read(slopes)
+    beyond = options.find_stray(statistic, sample.filled_table)
+    strata = (sample.labels if people_only else sample.changes).read(slopes).limit(beyond)
     looks, look_variance, room = Strata.none(len(value)), np.zeros(len(value)), np.zeros((2, len(value)))
     if sample.looks:
         room = sample.second.find_room(slopes)
         changes = w * sample.lifts * (_pick(slopes, sample.filled_cells) - _pick(slopes, sample.first_cells))
-        looks, look_variance = sample.second.read(slopes), (changes**2 * (1 - sample.looks.chance)).sum(axis=1)
+        looks = sample.second.read(slopes).limit(beyond)
+        look_variance = (changes**2 * (1 - sample.looks.chance)).sum(axis=1)
 
     guesses = 0 if people_only else _pick(slopes, sample.guess_cells)
     changes = (_pick(slopes, sample.filled_cells) - guesses) * sample.coded

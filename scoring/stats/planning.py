@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotation.rounds.allocation import MINIMUM, allocate, fill_minimums
-from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
+from scoring.stats.arrays import Bools, Floats, Ints, add_up, divide, number_rows, number_values, pick_examples
 from scoring.stats.correction import CERTAIN, Correction, Options
 from scoring.stats.score_interval import Strata
 from scoring.stats.statistic import Statistic
@@ -19,7 +19,13 @@ ASSUMED_ERROR = 0.1
 """The share of responses that a mapper is taken to mislabel until people's labels say otherwise."""
 ASSUMED_DISPUTES = 0.1
 """The same for two coders differing. A first coder is taken to repeat that share of the mapper's errors."""
+ASSUMED_SPREAD = 0.15
+"""The standard deviation of people's numbers about a mapper's, as a share of the scale, on the same terms."""
 PRIOR_LABELS = 5
+STEPS = 100
+"""A forecast rounds numbers to this many along their scale."""
+RARE = 0.002
+"""A sample is not expected to hold a change that has a smaller share of its stratum."""
 SLACK = 1.01
 """A draw breaks ties between strata in its own way, which is no reason to draw again."""
 
@@ -125,10 +131,15 @@ def forecast_system(
     `chance` is that of a second look. `others` are other systems' coded responses, which serve only as a prior.
     Further draws are among the strata that they are `open_to`, or all.
     """
+    others, is_mean = others or own.take(np.zeros(0, np.int64)), statistic.share and not statistic.counts
+    if not len(options.golds):
+        options, statistic, (own, others) = _simplify(options, statistic, own, others)
     width, free = options.labels, strata != CERTAIN
     kinds = own.kinds % len(options.places)
     places, types = np.unique(kinds[free] * width + own.mapper[free], return_inverse=True)
-    chances = _expect_labels(options, places, own.take(free), others or own.take(np.zeros(0, np.int64)))
+    known_labels = [each.take((each.final >= 0) & (each.mapper >= 0)) for each in (others, own.take(free))]
+    assumed = _assume_shifts(statistic, known_labels) if is_mean else _assume_errors(width, known_labels)
+    chances = _expect_labels(options, places, assumed[places % width], known_labels)
 
     known = ~free & ((own.final >= 0) | (own.mapper >= 0))
     certain = options.places[kinds[known], np.where(own.final >= 0, own.final, own.mapper)[known]]
@@ -141,15 +152,17 @@ def forecast_system(
 
     changes = influence - influence[np.arange(len(places)), places % width, None]
     drawn, done, chance = taken[free], (taken if finished is None else finished)[free], chance[free]
-    allowed = (free if open_to is None else open_to)[free]
+    allowed, beyond = (free if open_to is None else open_to)[free], options.find_stray(statistic, table)
 
     def forecast(numbers: Ints, *, people: bool) -> Forecast:
         room, ended, confirmed, odds = (
             np.bincount(numbers, each).astype(float)
             for each in (allowed | drawn, done, drawn * (chance < 1), drawn / chance - drawn)
         )
-        errors = _describe_strata(numbers, types, drawn, chances, changes)
-        population = _describe_strata(numbers, types, drawn, chances, influence) if people else errors
+        errors = _describe_strata(numbers, types, drawn, chances, changes).limit(beyond, RARE)
+        population = errors
+        if people:
+            population = _describe_strata(numbers, types, drawn, chances, influence).limit(beyond, RARE)
         figure = float(value[0]), statistic.bounds, float(event)
         return Forecast(*figure, population, errors, room, ended, confirmed, odds)
 
@@ -188,25 +201,56 @@ def _whole(counts: Floats) -> list[int]:
     return [int(count) for count in counts.tolist()]
 
 
-def _expect_labels(options: Options, places: Ints, own: Labelled, others: Labelled) -> Floats:
+def _simplify(options: Options, statistic: Statistic, *parts: Labelled) -> tuple[Options, Statistic, list[Labelled]]:
+    """Without gold, all that matters of a label is what it adds: 0 or 1 to a share, and a number to a mean."""
+    added = statistic.read(options.cells).column(1)[options.locate(np.array(0), np.arange(options.labels))]
+    if statistic.counts:
+        simple, labels = Options.of_labels(2), added.astype(np.int64)
+    else:
+        simple = Options.of_values(np.linspace(*statistic.scale, STEPS + 1), np.arange(STEPS + 1)[None])
+        labels = (statistic.to_share(added).clip(0, 1) * STEPS).round().astype(np.int64)
+
+    def convert(given: Ints) -> Ints:
+        return np.where(given < 0, given, labels[np.maximum(given, 0)])
+
+    converted = [Labelled(np.minimum(kinds, 0), convert(mapper), convert(final)) for kinds, mapper, final in parts]
+    return simple, replace(statistic, terms=lambda _, values: (1, values)), converted
+
+
+def _assume_errors(width: int, samples: Sequence[Labelled]) -> Floats:
+    """Mapper labels x final labels: one error rate, over every other label but NO_ANSWER. Each sample updates it."""
+    error, same = ASSUMED_ERROR, np.eye(width, dtype=bool)
+    for _, mapper, final in samples:
+        error = Rate((final != mapper).sum(), len(final)).expect(error)
+    wrong = ~same & (np.arange(width) < width - 1)
+    return np.asarray((1 - error) * same + error * divide(wrong, wrong.sum(axis=1, keepdims=True), 0))
+
+
+def _assume_shifts(statistic: Statistic, samples: Sequence[Labelled]) -> Floats:
+    """The same for numbers: one distribution of how far people move them, cut off at the ends of the scale."""
+    shifts, starts = np.arange(-STEPS, STEPS + 1), np.arange(STEPS + 1)[:, None]
+    spread = ASSUMED_SPREAD * STEPS * np.ptp(statistic.bounds) / np.ptp(statistic.scale)
+    bell = np.exp(-((shifts / spread) ** 2) / 2) * (abs(shifts) <= 3 * spread)  # vanishing shares mislead the tilt
+    shares = bell / bell.sum()
+    for _, mapper, final in samples:
+        counts = np.bincount(final - mapper + STEPS, minlength=len(shifts))
+        shares = (counts + PRIOR_LABELS * shares) / (len(final) + PRIOR_LABELS)
+    return add_up((starts + shifts).clip(0, STEPS), np.tile(shares, (len(starts), 1)))
+
+
+def _expect_labels(options: Options, places: Ints, chances: Floats, samples: Sequence[Labelled]) -> Floats:
     """The chance of each final label for each type of response, which is a kind and a mapper label.
 
     A type's own labels are joined by one more that is spread as the other systems' are, and theirs by one that is
-    spread by an error rate, so unseen errors stay possible.
+    spread by the assumed `chances`, so unseen errors stay possible.
     """
-    width, error, tables = options.labels, ASSUMED_ERROR, []
-    for labelled in (others, own):
-        kinds, mapper, final = labelled.take(labelled.final >= 0)
-        error = Rate((final != mapper).sum(), len(final)).expect(error)
+    width = options.labels
+    for kinds, mapper, final in samples:
         alike = np.isin(types := kinds % len(options.places) * width + mapper, places)
         cells = places.searchsorted(types[alike]) * width + final[alike]
-        tables.append(np.bincount(cells, minlength=len(places) * width).reshape(-1, width))
-    same = np.arange(width) == (places % width)[:, None]
-    wrong = ~same & (np.arange(width) < width - 1)
-    chances = (1 - error) * same + error * divide(wrong, wrong.sum(axis=1, keepdims=True), 0)
-    for counts in tables:
-        chances = (counts + chances) / (counts + chances).sum(axis=1, keepdims=True)
-    return np.asarray(chances)
+        chances = chances + np.bincount(cells, minlength=len(places) * width).reshape(-1, width)
+        chances /= chances.sum(axis=1, keepdims=True)
+    return chances
 
 
 def _describe_strata(numbers: Ints, types: Ints, drawn: Bools, chances: Floats, values: Floats) -> Strata:

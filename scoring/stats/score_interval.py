@@ -58,6 +58,16 @@ class Strata:
         ends = (self.lowest, self.highest) if factor > 0 else (self.highest, self.lowest)
         return replace(self, values=factor * self.values, lowest=factor * ends[0], highest=factor * ends[1])
 
+    def limit(self, beyond: Floats, rare: float = 0) -> "Strata":
+        """With no stratum's ends more than this far past its figure's values, leaving out those that are `rare`."""
+        if not np.isfinite(beyond).any():
+            return self
+        seen, (least, most) = self.shares > rare, np.full((2, self.count), [[np.inf], [-np.inf]])
+        np.minimum.at(least, self.figures[self.owners[seen]], self.values[seen])
+        np.maximum.at(most, self.figures[self.owners[seen]], self.values[seen])
+        lowest, highest = (least - beyond)[self.figures], (most + beyond)[self.figures]
+        return replace(self, lowest=np.maximum(self.lowest, lowest), highest=np.minimum(self.highest, highest))
+
     def reach(self, z: float) -> Floats:
         """How far each figure's interval runs: a row for downwards, and one for upwards."""
         if not len(self.sizes):

@@ -195,6 +195,17 @@ def mean(
     return Statistic(key, title, lambda _, values: (1, read(values)), bounds=bounds, share=True, **details)
 
 
+def find_stray(rows: Ints, points: Floats) -> float:
+    """A rubric score's `stray`, from each criterion's response and points: twice what the heaviest is worth on average.
+
+    The ends of the scale would have every criterion of a response wrong at once, and make a corrected interval wider
+    than people's alone. One criterion is too little for a judge that is right but now and then wholly fooled.
+    """
+    gains = np.bincount(rows, np.maximum(points, 0))
+    np.maximum.at(heaviest := np.zeros(len(gains)), rows, abs(points))
+    return 2 * float(np.mean(heaviest[gains > 0] / gains[gains > 0])) if gains.any() else np.inf
+
+
 def rate(
     key: str, title: str, pairs: Sequence[tuple[Collection[int], Collection[int]]], meaning: str = ""
 ) -> Statistic:

@@ -141,6 +141,8 @@ class Statistic:
     """It is a share of the responses, or a mean on a bounded scale, and takes a binomial interval."""
     scale: tuple[float, float] = (0.0, 1.0)
     """Of a mean: the interval is that of its share of this."""
+    stray: float = np.inf
+    """Of a mean: how far past the most extreme in a sample an uncoded response is taken to lie, at most."""
     counts: bool = False
     """It counts responses. Where it is a ratio, its part and whole are reported."""
     higher_is_better: bool = False

@@ -36,7 +36,9 @@ def count_worth(
 
 def expect_width(statistic: Statistic, sample: CodedSample, fraction: Floats, *, by_gold: bool) -> Floats:
     """Of the interval that people would get with no mapper, from this fraction of the responses in each stratum."""
-    options, table = sample.options, sample.options.project(sample.table)
+    # The mapper's numbers seldom fall in the same cells as people's, so in the corrected table they would not cancel.
+    options, is_mean = sample.options, statistic.share and not statistic.counts
+    table = options.project(sample.people_table if is_mean else sample.table)
     slopes, groups = options.find_slopes(statistic, table)[:, :-1], options.contexts[0] * by_gold
     sizes = add_up(groups[None], table)
     counts = np.maximum(sizes * fraction[:, None], MINIMUM)
@@ -46,6 +48,5 @@ def expect_width(statistic: Statistic, sample: CodedSample, fraction: Floats, *,
     lowest = slopes[figures].min(axis=1, where=own, initial=np.inf)
     highest = slopes[figures].max(axis=1, where=own, initial=-np.inf)
     values = owners, slopes[studies, cells], table[studies, cells] / sizes[sampled][owners]
-    return np.asarray(
-        Strata(len(table), figures, sizes[sampled], counts[sampled], lowest, highest, *values).reach(Z).sum(0)
-    )
+    expected = Strata(len(table), figures, sizes[sampled], counts[sampled], lowest, highest, *values)
+    return np.asarray(expected.limit(options.find_stray(statistic, table)).reach(Z).sum(0))

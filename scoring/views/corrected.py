@@ -8,7 +8,6 @@ from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.names import pick_mapper
 from scoring.analyses import corrected
-from scoring.analyses.plan import read_margin
 from scoring.analyses.scope import Scope, list_readers, name_usual_among
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
@@ -36,7 +35,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         return {"has_gold": has_gold}
     usual = name_usual_among(ledger, readers)
     mapper, key = ledger.title(pick_mapper(ledger.raters, asked.get("mapper") or usual)), asked.get("metric")
-    context: Context = {"metric": key or "accuracy", "margin": f"{read_margin(asked.get('margin') or '5'):g}"}
+    context: Context = {"metric": key or "accuracy"}
     if mapper not in readers:  # chosen on another tab, for another field
         context["passed_over"], mapper = describe_passed_over(scope.field, [mapper]), usual
     results = corrected.correct_systems(scope, [mapper], context["metric"], every_pair=asked.get("pairs") == "all")

@@ -6,14 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.access import study_page
+from annotation.codebook.rubric import Untrapped
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.models import Member, Role
+from annotation.models import Member, Rater, Role
 from annotation.names import pick_mapper
 from annotation.views.forms import posted
-from scoring.analyses.plan import Plan, describe_draw, draw_plan, plan_coding, read_margin
+from scoring.analyses.margins import Ruler
+from scoring.analyses.plan import Plan, choose_figure, describe_draw, draw_plan, name_figure, plan_coding
 from scoring.analyses.scope import Scope, list_readers, name_usual_among
-from scoring.figures.definitions import list_statistics
+from scoring.figures.definitions import list_scored
+from scoring.stats.statistic import Statistic
 from scoring.views.frame import Context, amend_query
 
 
@@ -44,11 +47,14 @@ def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
         "trouble": trouble,
         "mappers": mappers,
         "mapper": mapper,
-        "statistics": list_statistics(ledger.codebook),
+        "figures": _list_figures(ledger),
         "splits": ledger.responses.split_names,
     }
     try:
         if mappers:
+            scope, scoring = choose_figure(*_read_figure(request, ledger, mapper))
+            [statistic] = scoring.statistics
+            context |= {"figure": _spell_figure(scope, statistic), "ruler": Ruler(statistic)}
             plan = _make_plan(request, ledger, mapper)
             form.initial["round"] = plan.chosen.design.round
             designs = plan.tabulate_designs(lambda key: amend_query(request, design=key))
@@ -59,7 +65,31 @@ def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _list_mappers(ledger: Ledger) -> list[str]:
-    return list(map(ledger.title, list_readers(ledger, ledger.codebook.primary))) if len(ledger.responses) else []
+    fields = list_scored(ledger.codebook) if len(ledger.responses) else []
+    readers = {mapper for field in fields if not isinstance(field, Untrapped) for mapper in list_readers(ledger, field)}
+    return [ledger.title(mapper) for mapper in ledger.mappers if mapper in readers]
+
+
+def _list_figures(ledger: Ledger) -> dict[str, str]:
+    """One list for all fields, so that no choice is of a metric that its field lacks."""
+    scopes = Scope(ledger).list_scored()
+    return {_spell_figure(scope, each): name_figure(scope, each) for scope in scopes for each in scope.statistics}
+
+
+def _spell_figure(scope: Scope, statistic: Statistic) -> str:
+    return f"{scope.field.key}@" * (scope.field is not scope.ledger.codebook.primary) + statistic.key
+
+
+def _read_figure(request: HttpRequest, ledger: Ledger, title: str) -> tuple[Scope, Rater, str | None]:
+    """A field that another tab chose may have no scores."""
+    asked, scored = request.GET, [field.key for field in list_scored(ledger.codebook)]
+    field, marked, metric = asked.get("metric", "").partition("@")
+    if not marked or field not in scored:
+        field, metric = asked.get("field", ""), asked.get("metric", "")
+    scope = Scope(ledger, split=asked.get("split") or None, field=field if field in scored else None)
+    if not title:
+        raise Refusal("There is no mapper to plan for. Run one, or import a mapper's labels.")
+    return scope, pick_mapper(ledger.raters, title), metric or None
 
 
 def _choose_mapper(request: HttpRequest, ledger: Ledger, offered: list[str]) -> str:
@@ -73,10 +103,6 @@ def _choose_mapper(request: HttpRequest, ledger: Ledger, offered: list[str]) -> 
 
 
 def _make_plan(request: HttpRequest, ledger: Ledger, title: str, round: str | None = None) -> Plan:
-    asked = request.GET
-    scope, points = Scope(ledger, split=asked.get("split") or None), read_margin(asked.get("margin") or "5")
-    if not title:
-        raise Refusal("There is no mapper to plan for. Run one, or import a mapper's labels.")
-    mapper = pick_mapper(ledger.raters, title)
+    asked, (scope, mapper, metric) = request.GET, _read_figure(request, ledger, title)
     design = request.POST.get("design") or asked.get("design") or None
-    return plan_coding(scope, mapper, points, asked.get("metric") or "accuracy", design=design, round=round)
+    return plan_coding(scope, mapper, asked.get("margin") or None, metric, design=design, round=round)

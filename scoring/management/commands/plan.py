@@ -8,7 +8,7 @@ from annotation.names import pick_mapper
 from annotation.rounds.progress import list_warnings
 from annotation.studies import find_study
 from scoring.analyses.designs import DESIGNS
-from scoring.analyses.plan import describe_draw, draw_plan, plan_coding, read_margin
+from scoring.analyses.plan import describe_draw, draw_plan, plan_coding
 from scoring.analyses.scope import Scope
 from scoring.display.terminal import render
 from scoring.figures.rows import write_json
@@ -22,8 +22,14 @@ class Command(command.Command):
         command.add_study(parser)
         add = parser.add_argument
         add("mapper", metavar="MAPPER", help="the mapper whose scores are to be corrected")
-        add("--margin", required=True, metavar="POINTS", help="half the 95%% interval: 5 is ±5 points")
-        add("--metric", default="accuracy", metavar="KEY", help="accuracy (default), macro_f1 or a rate")
+        add(
+            "--margin",
+            required=True,
+            metavar="SIZE",
+            help="half the 95%% interval: in points, or for a mean on its scale",
+        )
+        add("--field", metavar="KEY", help="default: the first scored field that the mapper labels")
+        add("--metric", metavar="KEY", help="default: the field's first, such as accuracy, pass_rate or mean")
         add("--split", metavar="SPLIT", help="plan for this split's figures, and draw only from it")
         add("--design", choices=DESIGNS, help="default: that of the newest random round, or else double")
         add("--round", metavar="ROUND", help="a new round, or one to top up (default: the design's newest)")
@@ -34,9 +40,10 @@ class Command(command.Command):
     def handle(self, **options: Any) -> None:
         if options["seed"] is not None and not options["draw"]:
             raise Refusal("A plan involves no chance, so --seed is for the draw. Add --draw, or leave it out.")
-        points, ledger = read_margin(options["margin"]), Ledger(find_study(options["study"]))
-        scope, mapper = Scope(ledger, split=options["split"]), pick_mapper(ledger.raters, options["mapper"])
-        plan = plan_coding(scope, mapper, points, options["metric"], design=options["design"], round=options["round"])
+        ledger = Ledger(find_study(options["study"]))
+        scope = Scope(ledger, split=options["split"], field=options["field"])
+        mapper, figure = pick_mapper(ledger.raters, options["mapper"]), (options["margin"], options["metric"])
+        plan = plan_coding(scope, mapper, *figure, design=options["design"], round=options["round"])
         round = draw_plan(plan, seed=options["seed"]) if options["draw"] else None
         if options["json"]:
             self.stdout.write(write_json(plan.as_dict(round)))
