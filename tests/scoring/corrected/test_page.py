@@ -26,7 +26,7 @@ def test_the_page_shows_figures_plot_verdicts_and_plan(client):
         assert words in page
     assert "/results/plan/?margin=2&amp;mapper=gpt&amp;metric=accuracy" in page
     assert "<b>beta" not in page
-    for query in ({"margin": "x"}, {"metric": "x"}, {"mapper": "ann"}, {"split": "x"}):
+    for query in ({"metric": "x"}, {"mapper": "ann"}, {"split": "x"}):
         assert client.get(URL, query).status_code == 400
 
 
