@@ -14,6 +14,7 @@ _WORD_BREAK = re.compile(r"[\s_.\-\u2010-\u2015]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])
 # A decimal comma needs a fraction after it: 1,0 and 1,000 may be a list and a thousand.
 _NUMBER = re.compile(r"([-+−–]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*)|,([1-9][0-9]?|0[1-9]))?")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+_THOUSANDS = re.compile(r"[-+−–]?[1-9][0-9]{0,2},[0-9]{3}")
 _WHOLE = re.compile(r"(?:\+|(-))?(0|[1-9][0-9]*)(?:\.0+)?")
 
 
@@ -43,8 +44,15 @@ def fold_label(text: str) -> str:
 
 
 def read_number(text: str) -> float | None:
-    """A number in any of those spellings, or as a spreadsheet writes a very small one."""
-    return float(folded) if _PLAIN_NUMBER.fullmatch(folded := fold_label(text[:100])) else None
+    """A number in any of those spellings, or as a spreadsheet writes a very small one, or with any decimal comma."""
+    folded = fold_label(text[:100])
+    if not may_be_thousands(folded):
+        folded = fold_label(folded.replace(",", "."))
+    return float(folded) if _PLAIN_NUMBER.fullmatch(folded) else None
+
+
+def may_be_thousands(text: str) -> bool:
+    return _THOUSANDS.fullmatch(text) is not None
 
 
 def fold_value(text: str) -> str:

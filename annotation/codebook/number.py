@@ -78,7 +78,10 @@ class NumberField(Field):
         return _Unrounded(**{name: getattr(self, name) for name in NumberField.model_fields})
 
     def match(self, text: str) -> str | None:
-        return super().match(text) or (self._match_number(text) if self.range else None)
+        return super().match(text) or (self._match_number(text) if self.range else self._match_label(text))
+
+    def _match_label(self, text: str) -> str | None:
+        return None if (number := read_number(text)) is None else self._codes.get(number)
 
     def _match_number(self, text: str) -> str | None:
         number = read_number(text)

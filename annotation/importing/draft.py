@@ -290,6 +290,11 @@ def merge_turns(old: str, new: str) -> str:
     raise Clash
 
 
+def list_words(criterion: str) -> tuple[str, ...]:
+    """What stays of its text, however its file was saved."""
+    return tuple(fold_value(criterion).split())
+
+
 def merge_rubric(old: str, new: str) -> str:
     """Both are JSON. Grades go by position, so the order counts. Tags and texts that were left out are filled in."""
     if old in ("", "[]") or not new or old == new:
@@ -301,7 +306,7 @@ def merge_rubric(old: str, new: str) -> str:
     for one, other in zip(earlier, later, strict=True):
         texts = [each["criterion"] for each in (one, other) if each["criterion"] != UNSTATED] or [UNSTATED]
         tags = [each["tags"] for each in (one, other) if each["tags"]] or [[]]
-        if one["points"] != other["points"] or texts[0].split() != texts[-1].split() or {*tags[0]} != {*tags[-1]}:
+        if one["points"] != other["points"] or len(set(map(list_words, texts))) > 1 or {*tags[0]} != {*tags[-1]}:
             raise Clash
         merged.append(one | {"criterion": texts[0], "tags": tags[0]})
     return old if merged == earlier else encode_json(merged)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from annotation.codebook.rubric import MOST_CRITERIA, Criterion, name_criterion
 from annotation.errors import Refusal
-from annotation.importing.draft import UNSTATED, DraftAnswer, DraftItem, DraftRater
+from annotation.importing.draft import UNSTATED, DraftAnswer, DraftItem, DraftRater, list_words
 from annotation.importing.findings import Findings
 from annotation.tables import Cell
 from annotation.tables.nested import parse_nested
@@ -24,7 +24,7 @@ class GradeList(NamedTuple):
 
 def mark_criterion(text: object) -> int:
     """Enough to know a criterion again; 0 for one whose text is not given."""
-    return hash(tuple(text.split())) if isinstance(text, str) and text != UNSTATED else 0
+    return hash(list_words(text)) if isinstance(text, str) and text != UNSTATED else 0
 
 
 def mark_rubric(rubric: list[Criterion]) -> tuple[int, ...]:

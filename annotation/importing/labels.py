@@ -10,7 +10,7 @@ from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundD
 from annotation.importing.findings import Findings
 from annotation.importing.grades import read_grades
 from annotation.importing.layout import LabelColumns, Layout
-from annotation.matching import LabelIndex, fold_value
+from annotation.matching import LabelIndex, fold_value, may_be_thousands
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
@@ -70,6 +70,8 @@ class Spellings:
                 f"a list of {len(several)} values is not a label of {field.key!r}. If each is one rater's, ",
                 Option("give its path, as in --coder NAME=COL.0.", "type its path, such as 0."),
             )
+        if field.averages and may_be_thousands(text):
+            raise Refusal(f"the comma in {text!r} may mark thousands or decimals. Leave it out, or write a point.")
         what = "on the scale" if field.averages else "a label"
         raise Refusal(
             f"{text[:80]!r} is not {what} of {field.key!r}. {field.suggest(text[:80])} Correct the cell, or ",

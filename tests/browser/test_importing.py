@@ -6,7 +6,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from annotation.jobs.background import working_in_background
-from annotation.models import Chunk, Item, Rating, Response, Upload
+from annotation.models import Chunk, Item, Rating, Response, Study, Upload
+from tests.annotation.importing.test_rubrics import EXAMPLE, RUBRIC, grade, results
 from tests.builders import make_member, make_study
 
 
@@ -164,3 +165,17 @@ def test_a_lead_takes_two_coders_out_of_one_column(upload, tmp_path):
     page.get_by_text("Labels of the coder bo").first.wait_for()
     finish(page)
     assert sorted(Rating.objects.values_list("rater__name", "values__urgency")) == [("ann", "home"), ("bo", "now")]
+
+
+def test_healthbenchs_two_files_need_only_the_systems_name(upload, run, tmp_path):
+    run("create", "health", "--codebook", "healthbench")
+    (examples := tmp_path / "examples.jsonl").write_text(json.dumps(EXAMPLE))
+    (graded := tmp_path / "allresults.json").write_text(results(grade(True, False, True)))
+    page = upload(Study.objects.get(), [examples, graded])
+    page.get_by_text("Labels of the mapper judge").wait_for()
+    roles = page.get_by_label("Use rubrics as", exact=True).locator("option").all_inner_texts()
+    assert "Rubric" in roles and "Gold label" not in roles
+    page.get_by_role("group", name="Same for every row of allresults.json").get_by_label("System").fill("alder")
+    finish(page)
+    assert Item.objects.get().rubric == RUBRIC
+    assert Rating.objects.values_list("response__system", "values__criterion_2").get() == ("alder", "not met")

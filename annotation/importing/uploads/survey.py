@@ -65,7 +65,8 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
         surveys.append(survey)
         survey["left_out"] = name in table.counters
         # A row for each likely path, since one column may hold several roles.
-        for found in advisor.list_likely(index)[:_PATHS] if survey["holds"] == "nested" else ():
+        is_open = survey["holds"] == "nested" and ROLE_TITLES["rubric"] not in uses[name]
+        for found in advisor.list_likely(index)[:_PATHS] if is_open else ():
             texts: list[Cell] = ["a chat message"] if found.last_speaker else list(found.texts)
             surveys.append(_survey_column(found.name, uses[found.name], texts, codebook))
     return surveys

@@ -42,6 +42,13 @@ def test_a_persons_value_off_the_scale_is_refused(study, load, cell, options):
     assert not any(count_rows())
 
 
+def test_a_decimal_comma_is_read_unless_it_may_mark_thousands(study, load):
+    load("id;a;mean\n1;4,0;\n2;1;4,3333\n", coders={"a": "a"}, final="mean")
+    assert labels_of(study, "final") == ["4", "4.3333"]
+    with pytest.raises(Refusal, match="the comma in '3,125' may mark thousands or decimals"):
+        load("id;mean\n1;3,125\n", final="mean")
+
+
 def test_none_of_the_labels_differs_from_not_coded(study, load):
     cells = ["out; entity", ["Out of article, or made up"], "['Entity', 'Out']", "E;Out", [], "[]", "", None]
     rows = [{"id": number, "system": "s", "a.errors": cell, "b": {"errors": cell}} for number, cell in enumerate(cells)]

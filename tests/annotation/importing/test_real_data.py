@@ -1,5 +1,6 @@
 """The published figures of public data sets, counted from what the command stores."""
 
+import json
 import shlex
 
 import pytest
@@ -95,3 +96,11 @@ def test_alt_test(build, real_data, name):
     for raters, file in ((ledger.coders, "humans"), (ledger.mappers, "llms")):
         rows = len((real_data / "alt-test" / f"{name}_{file}.csv").read_bytes().splitlines()) - 1
         assert sum(sum(labels(rater.name) != MISSING) for rater in raters) == rows
+
+
+def test_healthbench(build, real_data):
+    ledger, labels = build("healthbench", "healthbench", "model_allresults.json --set system=m", "examples.jsonl")
+    results = json.loads((real_data / "healthbench" / "model_allresults.json").read_text())
+    scores = ledger.codebook.primary.numbers(labels("judge"))
+    assert list(scores) == pytest.approx([each["score"] for each in results["metadata"]["example_level_metadata"]])
+    assert all(item.attributes["example_tags"] for item in Item.objects.all())

@@ -120,6 +120,14 @@ def test_a_stored_rubric_is_never_replaced(study, load):
         load([{"id": "p", "ann": [True, True]}], coders={"ann": "ann"})
 
 
+def test_a_rubric_that_was_saved_again_is_the_same(study, load):
+    load([{"id": "p", "rubric": [{"criterion": "Names\nthe café.", "points": 2}]}])
+    again = [{"criterion": "Names\r\nthe cafe\u0301. ", "points": "2.0", "tags": ["axis:place"], "criteria_met": True}]
+    load([{"id": "p", "rubric": again}])
+    assert Item.objects.get().rubric == [{"criterion": "Names\nthe café.", "points": 2, "tags": ["axis:place"]}]
+    assert labels_of(study, "judge") == ["1"]
+
+
 def test_undoing_takes_a_rubric_back_until_it_has_been_graded(study, load):
     assert "Items with no rubric" in said(load([{"id": "p", "response": "Rest."}]))
     undo_import(study, load([EXAMPLE]).import_id)
