@@ -1,6 +1,7 @@
 """A new version of a study's codebook: what it means for the work so far, and fitting slots and practice to it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from django.db.models import DateTimeField, Exists, F, OuterRef, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation.codebook import NO_ANSWER, Codebook, Field, parse_codebook
+from annotation.codebook import NO_ANSWER, Codebook, CriterionField, Field, parse_codebook
 from annotation.codebook.changes import list_changes
 from annotation.codebook.pooling import Pooling
 from annotation.errors import Conflict, NotFound, Refusal
@@ -19,6 +20,7 @@ from annotation.labels.columns import Mask, locate
 from annotation.labels.ratings import encode_labels, is_current, is_whole
 from annotation.messages import Message
 from annotation.models import Assignment, CodebookVersion, Pick, Rater, Rating, Release, Round, Study, User
+from annotation.models.data import read_attribute
 from annotation.rounds.slots import stage_slots
 from annotation.storage.bulk import in_batches
 from annotation.storage.locks import read_snapshot, try_lock
@@ -111,15 +113,36 @@ def _draft_version(study: Study, wanted: Wanted, keep_labels: bool, stamp: str |
     if new.subject != old.subject and study.responses.exists():
         raise Refusal("A study that holds data cannot change between coding prompts and responses. Create another.")
     golds = {code for gold in study.items.values_list("gold", flat=True).distinct() for code in gold}
+    if golds and not new.takes_gold:
+        raise Refusal(
+            "This study has gold labels, so its first field must stay one label out of a list. "
+            "Add the other as a further field."
+        )
     if lost := sorted(code for code in golds if new.primary.match(code) in (None, NO_ANSWER)):
         raise Refusal(
             f"Gold uses {join_words(lost)}, which the first field would no longer know. "
             "Keep each as a code, or as an alias of the label that replaces it."
         )
+    _check_criterion_keys(study, new)
     keeps = keep_labels and _check_keepable(old, new)
     if not isinstance(wanted, str):  # what counted then counts again
         keeps = keeps or Pooling(study.history, wanted).was_kept_from(old)
     return CodebookVersion(study=study, number=study.version.number + 1, source=source, keeps_labels=keeps)
+
+
+def _check_criterion_keys(study: Study, new: Codebook) -> None:
+    """Answers pool by key and codes, so those to a field called criterion_1 would pass for an item's first grade."""
+    for version in study.history:
+        old = version.codebook
+        if bool(old.rubric) != bool(new.rubric):
+            rubric, other = (old, new) if old.rubric else (new, old)
+            clashes = (f.key for f in other.fields if isinstance(rubric.find_field(f.key), CriterionField))
+            if (key := next(clashes, None)) and study.responses.exists():
+                remedy = "Give the field another key." if old.rubric else "Create another study for the rubric."
+                raise Refusal(
+                    f"{key} is a field of its own in one version of this codebook, and a rubric's grade in another, "
+                    f"so answers to one would be misread as the other. {remedy}"
+                )
 
 
 def _check_keepable(old: Codebook, new: Codebook) -> bool:
@@ -166,9 +189,25 @@ def _list_notes(study: Study, after: Ledger, sets_aside: bool) -> list[str]:
             f"Removed for good: {count_of(count, 'practice answer')}, as far as they name a label that goes. "
             "Restoring a version does not bring those back, so write them again on the round’s page."
         )
+    notes += _note_item_data(study, after)
     if study.raters.filter(kind=Rater.Kind.MAPPER, source=None).exists():
         notes.append(_note_mappers(study.codebook, after.codebook))
     return notes
+
+
+def _note_item_data(study: Study, after: Ledger) -> Iterator[str]:
+    """Panels and criteria are the items' data, which an import files as such only while the codebook names them."""
+    old, new = study.codebook, after.codebook
+    was, now = ({panel.attribute for panel in each.panels} for each in (old, new))
+    if was != now and len(after.current_ids):
+        yield "Ratings that stay in use were made without this change to what raters see."
+    if not study.items.exists():
+        return
+    for name in sorted(now - was):
+        if not any(read_attribute(own, name) for own in study.items.values_list("attributes", flat=True).iterator()):
+            yield f"No item has “{name}” yet, so its panel is empty. Import a file of the items with that column."
+    if new.rubric and not old.rubric and not study.items.exclude(rubric=[]).exists():
+        yield "No item has criteria yet. Import a file of the items with a column “rubric”."
 
 
 def _note_mappers(old: Codebook, new: Codebook) -> str:
@@ -222,7 +261,8 @@ def _count_unused_finals(own: Finals, theirs: Finals | None, failed: Mask) -> in
     values, inverse = np.unique(own.labels[settled], return_inverse=True)
     recoded = encode_labels(theirs.field, map(own.field.decode, values))[inverse]
     places = locate(theirs.rows, own.rows[settled])
-    return int(((places < 0) | (recoded < 0) | (theirs.labels[places] != recoded)).sum())
+    same = np.isclose(theirs.labels[places], recoded, rtol=0, atol=1e-6)  # a code rounds a mean
+    return int(((places < 0) | (recoded < 0) | ~same).sum())
 
 
 def _select_undone(study: Study) -> QuerySet[Assignment]:

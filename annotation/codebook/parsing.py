@@ -32,12 +32,18 @@ _TOKEN = re.compile(
 _ODD_SPACE = re.compile(rf"{_TOKEN.pattern}|(?P<space>[\xa0\u2000-\u200b\u202f\u3000\ufeff])")
 _PARTS: list[type[Part]] = [Codebook, *KINDS, Label, Rate, Measure, Rule, Grouping, Panel]
 _KEYS = sorted({"criteria", *(key for part in _PARTS for key in part.model_fields)})
+_TRUE_OR_FALSE = "this must be true or false"
 _WORDS = {
     "missing": "this key is required",
     "tuple_type": "this must be a list, in [square brackets]",
     "string_type": 'this must be text, in "quotes"',
     "string_pattern_mismatch": "a key starts with a letter, and holds up to 64 letters, digits and _ . -",
     "too_short": "too few entries (a field needs two labels; other lists need one entry)",
+    "model_type": "this must be a table, with keys of its own",
+    "greater_than_equal": "this must be {ge:,.0f} or more",
+    "less_than_equal": "this must be {le:,.0f} or less",
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "this must be a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), _TRUE_OR_FALSE),
 }
 
 
@@ -125,13 +131,36 @@ def _describe(errors: list[ErrorDetails]) -> list[str]:
         # A list is also "too short" once its faulty entries are dropped, which would only confuse.
         if place in outer:
             continue
+        place = place[:-1] if place[-2:-1] == ("range",) else place
         where = " ".join(str(part + 1) if isinstance(part, int) else part for part in place)
         lines.append(f"  {where}: {_cause(error)}" if where else f"  {_cause(error)}")
-    return lines
+    return list(dict.fromkeys(lines))
 
 
 def _cause(error: ErrorDetails) -> str:
+    if cause := _explain_kind(error):
+        return cause
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
         return "this key belongs in another section" if key in _KEYS else f"unknown key. {suggest(key, _KEYS)}"
-    return _WORDS.get(error["type"], error["msg"].removeprefix("Value error, "))
+    words = _WORDS.get(error["type"], "").format(**error.get("ctx", {}))
+    return words or error["msg"].removeprefix("Value error, ")
+
+
+def _explain_kind(error: ErrorDetails) -> str:
+    """A field is checked as the kind that claimed it, whose faults say nothing of the other kinds."""
+    place, fault = error["loc"], error["type"]
+    if place == ("fields",) and fault in ("missing", "too_short"):
+        return "too few entries: a codebook needs a field or a rubric"
+    match place[2] if len(place) > 2 and place[0] == "fields" else None, fault:
+        case "range" | "tolerance", "extra_forbidden":
+            return 'this key needs scale = "interval"'
+        case "range", "missing" | "too_long" | "tuple_type":
+            return "this must be two numbers, such as [0, 100]"
+        case "multiple", _:
+            return "a field cannot be both a number and several labels" if error["input"] is True else _TRUE_OR_FALSE
+        case "scale", _ if error["input"] == "ordinal":
+            return "a field with several labels has no `scale`"
+        case "scale", _:
+            return 'this must be "nominal", "ordinal" or "interval"'
+    return ""

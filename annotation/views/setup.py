@@ -14,7 +14,7 @@ from annotation.models import Member, Role, Study
 from annotation.studies import CODEBOOK, MASKS, list_authors
 from annotation.text import storable
 from annotation.versions import Wanted, check_revision, revise_codebook
-from annotation.views.codebook_form import ROW_BUTTONS, CodebookDraft
+from annotation.views.codebook_form import ROW_BUTTONS, SCALES, CodebookDraft
 from annotation.views.forms import EditForm, posted, refusals_on
 
 
@@ -66,7 +66,8 @@ def edit_codebook(request: HttpRequest, member: Member) -> HttpResponse:
             draft = draft or CodebookDraft.open(source)
             draft.add_spare_rows()
     context |= {"form": form, "source": source, "editor": editor, "draft": draft, "restore": restore}
-    return render(request, "setup/edit_codebook.html", context | {"held_back": held_back, "row_buttons": ROW_BUTTONS})
+    context |= {"held_back": held_back, "row_buttons": ROW_BUTTONS, "scales": SCALES}
+    return render(request, "setup/edit_codebook.html", context)
 
 
 def _review(study: Study, wanted: Wanted, stamp: str | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The list of a person's studies, and making a new one."""
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
@@ -19,7 +20,14 @@ from annotation.studies import built_in_codebooks, create_study, load_codebook
 from annotation.views.forms import posted, refusals_on
 
 FIRST_PAGES = {Role.CODER.value: "desk", Role.ADJUDICATOR.value: "queue", Role.LEAD.value: "overview"}
-_IN_A_FORM = "(form)"
+_STARTERS = {
+    "(form)": ("labels", "one label out of a list"),
+    "(pass)": ("pass", "pass or fail, with a pass rate"),
+    "(rating)": ("rating", "a rating, such as 1 to 5"),
+    "(multiple)": ("multiple", "several labels at once"),
+    "(rubric)": ("rubric", "a rubric of each item’s own criteria"),
+}
+"""By the choice's value: the example that the form opens on, and what it codes."""
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -59,9 +67,9 @@ def start(request: HttpRequest) -> HttpResponse:
 
 def _codebook_choices() -> list[tuple[str, str]]:
     return [
-        *((name, f"Built in: {name}") for name in built_in_codebooks()),
-        (_IN_A_FORM, "My own: I will write it in a form, starting from an example"),
+        *((choice, f"My own: {words}") for choice, (_, words) in _STARTERS.items()),
         ("", "My own, from a TOML file"),
+        *((name, f"Built in: {name}") for name in built_in_codebooks()),
     ]
 
 
@@ -76,21 +84,9 @@ class StudyForm(forms.Form):
             raise Refusal("To use a file, choose “My own, from a TOML file” and pick the file; otherwise do neither.")
         if upload:
             return decode_codebook(upload.file, upload.name, built_in_codebooks().values())
-        return STARTER if choice == _IN_A_FORM else load_codebook(choice)
-
-
-STARTER = """name = "Triage urgency"
-instructions = "Code the main next step that the response recommends."
-
-[[fields]]
-key = "urgency"
-scale = "ordinal"  # lowest first; or "nominal"
-labels = [
-  { code = "home", name = "Self-care", definition = "No visit is needed." },
-  { code = "visit", name = "Appointment", definition = "See someone within days." },
-  { code = "now", name = "Emergency", definition = "Get care at once." },
-]
-"""
+        if choice in _STARTERS:
+            return load_codebook(str(settings.FIXTURES / "starters" / f"{_STARTERS[choice][0]}.toml"))
+        return load_codebook(choice)
 
 
 @login_required
@@ -98,12 +94,12 @@ def new_study(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
     if not user.creates_studies:
         raise PermissionDenied("Ask the server's operator to let you create studies.")
-    form = StudyForm(**posted(request), initial={"codebook": _IN_A_FORM})
+    form = StudyForm(**posted(request), initial={"codebook": next(iter(_STARTERS))})
     if form.is_valid():
         with refusals_on(form), transaction.atomic():
             study = create_study(form.cleaned_data["name"], form.read_codebook(), by=user)
             add_member(study, user, Role.LEAD, by=user)
             if notes := read_notes(study.version.source):
                 messages.info(request, " ".join(notes))
-            return redirect("edit-codebook" if form.cleaned_data["codebook"] == _IN_A_FORM else "overview", study.name)
+            return redirect("edit-codebook" if form.cleaned_data["codebook"] in _STARTERS else "overview", study.name)
     return render(request, "studies/new.html", {"form": form})

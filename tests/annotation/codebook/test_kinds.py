@@ -91,7 +91,7 @@ def test_the_desk_and_a_workbook_take_typed_answers(study, client, tmp_path):
 def test_another_range_sets_its_answers_aside(study):
     b.rate(b.make_response(study), "a", "3")
     revision = check_revision(Study.objects.get(), study.version.source.replace("-10", "0"))
-    assert revision.changes == ["Changed the `range` of score."]
+    assert revision.changes == ["The answer to score is now any number from 0 to 10, in place of -10 to 10."]
     assert revision.set_aside == ["1 rating by 1 coder", "1 final label"]
 
 
