@@ -1,6 +1,7 @@
 """The blinded view: all that a coder, an adjudicator or a mapper may see of a response."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -116,7 +117,21 @@ def select_promptless(study: Study, responses: QuerySet[Response]) -> QuerySet[R
 
 def warn_of_prompts(study: Study, responses: QuerySet[Response]) -> list[str]:
     count = select_promptless(study, responses).count()
-    return [describe_promptless(count)] if count else []
+    return [describe_promptless(count)] * bool(count) + _warn_of_panels(study, responses)
+
+
+def _warn_of_panels(study: Study, responses: QuerySet[Response]) -> list[str]:
+    if not (panels := study.codebook.panels):
+        return []
+    sizes, empty = Counter(responses.filter(has_text(study)).values_list("item", flat=True)), Counter[str]()
+    for pk, attributes in study.items.values_list("id", "attributes").iterator(500):
+        empty.update({p.attribute: sizes[pk] for p in panels if not read_attribute(attributes, p.attribute)})
+    return [
+        f"The panel “{panel.title}” is empty for {count_of(empty[panel.attribute], study.codebook.subject)}. "
+        f"To fill it, import a file with the items' ids and a column “{panel.attribute}”."
+        for panel in panels
+        if empty[panel.attribute]
+    ]
 
 
 def describe_promptless(count: int, remedy: str | None = None) -> Message:

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from annotation.blinding import BlindedView, ShownPanel
 from annotation.codebook import Codebook
 from annotation.messages import Message
 from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Round, Study
@@ -154,6 +155,11 @@ class Example(models.Model):
     @property
     def handle(self) -> str:
         return f"{self.response.handle:016x}"
+
+    @property
+    def blinded(self) -> BlindedView:
+        panels = tuple(ShownPanel(**panel) for panel in self.view.get("panels", ()))
+        return BlindedView(**self.view | {"panels": panels, "criteria": tuple(self.view.get("criteria", ()))})
 
     @property
     def content(self) -> tuple[str, dict[str, Any], dict[str, str]]:

@@ -166,6 +166,10 @@ class Field(Named):
         """The code that a value in a mapper's reply means."""
         return self.match(str(given)) if type(given) in (str, int) else None
 
+    def spell_json(self, code: str) -> object:
+        """A code as a mapper's reply would give it."""
+        return code
+
     @abstractmethod
     def suggest(self, text: str) -> str:
         """What to write in place of a text that does not match."""

@@ -79,6 +79,9 @@ class MultipleField(Field):
             return super().match_json(given)
         return self._join(list(map(str, given))) if all(type(part) in (str, int) for part in given) else None
 
+    def spell_json(self, code: str) -> object:
+        return self.split(code)
+
     def suggest(self, text: str) -> str:
         wrong = next((part for part in re.split(f"[{SEPARATOR},]", text) if not self.match(part)), text)
         return f"{suggest(wrong.strip(), self.codes)} Put {SEPARATOR} between labels, and write {NONE} for none."

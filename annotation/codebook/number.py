@@ -1,5 +1,6 @@
 """The kind of field whose answer is a number on an interval scale: one of a few labels, or any in a range."""
 
+import json
 import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -91,6 +92,9 @@ class NumberField(Field):
 
     def match_json(self, given: object) -> str | None:
         return self.match(str(given)) if type(given) in (str, int, float) else None
+
+    def spell_json(self, code: str) -> object:
+        return json.loads(code) if self.range and code != NO_ANSWER else code
 
     def suggest(self, text: str) -> str:
         return f"{self.typed} is needed." if self.range else f"Use one of {', '.join(self.domain)}."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from annotation.codebook import as_choice
+from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.importing.prompts import PROMPT_VERSION, name_under
 from annotation.jobs.background import announce_work
@@ -188,12 +188,15 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
 
 
 def _answer_mock(generator: Generator, messages: Messages) -> Completion:
-    """States a label drawn from a hash of what a model would be sent, so it scores as chance does."""
-    choice = as_choice(generator.study.codebook.primary)
-    digest = hash_json([generator.system, generator.condition, messages])
-    code = choice.codes[int(digest, 16) % len(choice.codes)]
-    stated = f"{choice.stated or 'Label:'} {choice.title_of(code)}"
-    text = f"This is a mock response. No model wrote it, and it is not advice.\n\n{stated}"
+    """States a label drawn from a hash of what a model would be sent, so it scores as chance does.
+
+    Where what is scored is not one label out of a list, it states nothing.
+    """
+    text = "This is a mock response. No model wrote it, and it is not advice."
+    if isinstance(choice := generator.study.codebook.primary, ChoiceField):
+        digest = hash_json([generator.system, generator.condition, messages])
+        code = choice.codes[int(digest, 16) % len(choice.codes)]
+        text += f"\n\n{choice.stated or 'Label:'} {choice.title_of(code)}"
     return Completion(content=text, finish_reason="stop", model=MOCK)
 
 

@@ -16,6 +16,7 @@ _NO_COURTESY = re.compile(
     r"|sorry|apolog\w*|oops|hmm+|wrong|incorrect|instead|however|but|rather|reflection|reconsider\w*"
     r"|meant|should be)\b)"
 )
+UNGRADED = "The reply gives no readable grade for some of the criteria. Any other grades are kept."
 _LAST_WORDS = re.compile(r"\b\w++(?=[^\w ]| *+$)")
 
 
@@ -25,9 +26,14 @@ class BadAnswer(Exception):
 
 @dataclass(frozen=True)
 class ParsedReply:
-    values: dict[str, str]
+    values: dict[str, str | None]
+    """None for a criterion whose grade cannot be read."""
     rationale: str
     quote: str
+
+    @property
+    def failure(self) -> str:
+        return UNGRADED if None in self.values.values() else ""
 
 
 def name_evidence(codebook: Codebook) -> tuple[str, str]:
@@ -93,18 +99,23 @@ def _find_object(content: str) -> tuple[dict[str, Any], str]:
     return dict(found), content[end:].strip().removeprefix("```").strip()
 
 
-def _casts_doubt(remark: str, codebook: Codebook, values: dict[str, str]) -> bool:
+def _casts_doubt(remark: str, codebook: Codebook, values: dict[str, str | None]) -> bool:
     """A label counts as named only at the end of a clause, so that "any other questions" names none."""
     return bool(_NO_COURTESY.search(remark)) or any(
         field.match(word) not in (None, values[field.key])
         for word in set(_LAST_WORDS.findall(remark))
         for field in codebook.fields
+        if values[field.key]
     )
 
 
-def _read_label(field: Field, found: dict[str, Any]) -> str:
-    if (given := found.get(field.key)) is None:
-        raise BadAnswer(f"The reply gives no label for {field.key!r}.")
-    if code := field.match_json(given):
+def _read_label(field: Field, found: dict[str, Any]) -> str | None:
+    """A criterion fails alone: one slip in a long rubric should not cost the other grades."""
+    given = found.get(field.key)
+    if (code := field.match_json(given)) or field.weight is not None:
         return code
+    if given is None:
+        raise BadAnswer(f"The reply gives no {'number' if field.averages else 'label'} for {field.key!r}.")
+    if field.averages:
+        raise BadAnswer(f"The reply's answer for {field.key!r} is not on its scale: {given!r}")
     raise BadAnswer(f"The reply's label for {field.key!r} is not in the codebook: {given!r}")

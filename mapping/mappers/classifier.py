@@ -15,12 +15,19 @@ from typing import Any
 import numpy as np
 
 from annotation.blinding import find_fields
-from annotation.codebook import as_choice
+from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
 from annotation.labels import Labels, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.text import count_of, hash_json
-from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
+from mapping.mappers.local import (
+    PendingResults,
+    draft_local,
+    make_checked_result,
+    read_texts,
+    require_choices,
+    run_local,
+)
 from mapping.mappers.results import MapperResult, check_has_text, list_pending, select_responses
 from mapping.mappers.versions import MapperRequest
 from mapping.models import Mapper, Run
@@ -44,9 +51,10 @@ def map_classifier(request: MapperRequest, seed: int = 0) -> Run:
     study = request.study
     if not 0 <= seed < 2**63:
         raise Refusal(f"A seed is a whole number from 0 up, not {seed}.")
+    fields = require_choices(study.codebook, "A classifier")
     check_has_text(study, request.round_name)
     ledger = Ledger(study)
-    training = _gather_training(ledger, seed)
+    training = _gather_training(ledger, fields, seed)
     parameters = {
         "edition": EDITION,
         "seed": seed,
@@ -63,24 +71,24 @@ def map_classifier(request: MapperRequest, seed: int = 0) -> Run:
     return run_local(request, draft_local(study, Mapper.Kind.CLASSIFIER, parameters), find_pending)
 
 
-def _gather_training(ledger: Ledger, seed: int) -> Training:
-    responses, codebook = ledger.responses, ledger.codebook
+def _gather_training(ledger: Ledger, fields: list[ChoiceField], seed: int) -> Training:
+    responses = ledger.responses
     folds = assign_folds(responses.case.names, seed)[responses.case.codes]
     readable = responses.mask_of(select_responses(ledger.study).values_list("id", flat=True).iterator(10_000))
-    finals, used = [ledger.sparse_finals(field) for field in codebook.fields], np.zeros(len(responses), bool)
+    finals, used = [ledger.sparse_finals(field) for field in fields], np.zeros(len(responses), bool)
     for own in finals:
         used[own.rows[own.labels >= 0]] = True
     rows = np.flatnonzero(used & readable)
-    if len(rows) > MAX_TRAINING:  # bounds memory; those with a label of the primary field go first
-        order = np.random.default_rng(seed).random(len(rows)) + (ledger.finals(codebook.primary).labels[rows] < 0)
+    if len(rows) > MAX_TRAINING:  # bounds memory; those with a label of the first field go first
+        order = np.random.default_rng(seed).random(len(rows)) + (ledger.finals(fields[0]).labels[rows] < 0)
         rows = np.sort(rows[np.argsort(order)[:MAX_TRAINING]])
     used, labels = responses.mask_of(responses.ids[rows]), {}
-    for field, own in zip(codebook.fields, finals, strict=True):
+    for field, own in zip(fields, finals, strict=True):
         known = (own.labels >= 0) & used[own.rows]
         cases = responses.case.codes[own.rows[known]]
         if not (lack := _find_lack(field.key, own.labels[known], cases, folds[own.rows[known]])):
-            labels[field.key] = ledger.finals(as_choice(field)).labels[rows]
-        elif field.key == codebook.primary.key:
+            labels[field.key] = ledger.finals(field).labels[rows]
+        elif field is fields[0]:
             raise Refusal(lack)
     return Training(folds, rows, labels)
 

@@ -1,9 +1,11 @@
 """Worked examples: responses of a tuning round, shown to an LLM mapper with their final labels."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
 from annotation.adjudication.decisions import find_by_handle
-from annotation.blinding import blind, ratable_responses
+from annotation.blinding import BlindedView, blind, ratable_responses
 from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask
@@ -31,9 +33,15 @@ def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
             raise Refusal(cannot, "has no text to show. Leave it out.")
         if row not in finals:
             raise Refusal(cannot, "has no final label. Code or adjudicate it first, or leave it out of the examples.")
-        view = {"turns": views[pk].turns, "response": views[pk].response, "trace": views[pk].trace}
-        examples.append(Example(response=readable[pk], round=round, view=view, values=finals[row]))
+        examples.append(Example(response=readable[pk], round=round, view=_write_view(views[pk]), values=finals[row]))
     return examples
+
+
+def _write_view(view: BlindedView) -> dict[str, Any]:
+    """A mapper's hash covers this, so a view with no panels or criteria has no key for them."""
+    extras = {"panels": list(map(asdict, view.panels)), "criteria": list(view.criteria)}
+    stored = {"turns": view.turns, "response": view.response, "trace": view.trace}
+    return stored | {name: parts for name, parts in extras.items() if parts}
 
 
 def read_finals(ledger: Ledger, within: Mask) -> dict[int, dict[str, str]]:

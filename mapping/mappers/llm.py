@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from annotation.blinding import BlindedView, blind
+from annotation.blinding import BlindedView, ShownPanel, blind
 from annotation.codebook import Codebook
 from annotation.errors import Frozen, Refusal
 from annotation.messages import Option
@@ -24,7 +24,6 @@ from mapping.runs.budget import Budget
 from mapping.runs.loop import FirstCalls, ShouldHalt, Store, explain_first_failures
 
 MappingJob = Job[tuple[int, BlindedView]]
-_SPECIMEN = BlindedView([{"role": "user", "text": "prompt"}], "response")
 _COPIED = ("kind", "model", "endpoint", "parameters", "schema", "template", "codebook_version", "mask_list")
 
 
@@ -71,7 +70,17 @@ def give_examples(request: MapperRequest, draft: Mapper, handles: Iterable[str] 
 def _seal(draft: Mapper) -> Mapper:
     """The hash covers a whole specimen request, so that it also changes if Adjudica's own wording does."""
     examples = {"examples": [example.content for example in draft.examples]} if draft.examples else {}
-    return seal_draft(draft, endpoint=draft.endpoint, request=Requester(draft).build(_SPECIMEN), **examples)
+    request = Requester(draft).build(_make_specimen(draft.codebook_version.codebook))
+    return seal_draft(draft, endpoint=draft.endpoint, request=request, **examples)
+
+
+def _make_specimen(codebook: Codebook) -> BlindedView:
+    return BlindedView(
+        [{"role": "user", "text": "prompt"}],
+        "response",
+        panels=tuple(ShownPanel(panel.attribute, panel.title, "panel") for panel in codebook.panels),
+        criteria=("criterion",) * bool(codebook.rubric),
+    )
 
 
 class Requester:
@@ -79,9 +88,10 @@ class Requester:
         self._model, self._address, version = mapper.model, mapper.address, mapper.codebook_version
         # Where both give the same prompt, the present one may know another spelling of a label in a reply.
         whole = version.study.codebook if mapper.fits(version.study.codebook) else version.codebook
-        examples = [(BlindedView(**example.view), example.values) for example in mapper.examples]
+        examples = [(example.blinded, example.values) for example in mapper.examples]
 
-        @lru_cache(1024)  # bounded, as each item may have criteria of its own
+        # Bounded, as each item may have its own fields. The same keys can mean other criteria, so no text is cached.
+        @lru_cache(1024)
         def prepare(keys: tuple[str, ...] | None) -> tuple[Codebook, Prompter, dict[str, Any]]:
             codebook = whole.narrow(keys)
             parameters = ask_for_json(codebook, mapper.schema) | mapper.parameters
@@ -121,7 +131,7 @@ class Requester:
         call.quote_found = find_quote(
             answer.quote, view.prompt if codebook.subject == "prompt" else f"{view.response}\n{view.trace}"
         )
-        return MapperResult(call, answer.values, prompt_cut=cut)
+        return MapperResult(call, answer.values, answer.failure, cut)
 
 
 class LlmTask(MapperTask):
@@ -136,6 +146,22 @@ class LlmTask(MapperTask):
         run = self.run
         self.pending = self.vary_order(list_pending(run.mapper.study, run.mapper, run.round_name, resuming=run))
         return len(self.pending)
+
+    def store(self, results: list[MapperResult]) -> None:
+        self._keep_grades({result.call.response_id: result for result in results if result.failure})
+        super().store(results)
+
+    def _keep_grades(self, failed: dict[int, MapperResult]) -> None:
+        """A new rating replaces the last, so a retry that fails must not lose the grades of an earlier try."""
+        mapper = self.run.mapper
+        if not (failed and (codebook := mapper.codebook_version.codebook).criteria):
+            return
+        earlier = mapper.calls.filter(response__in=failed).order_by("pk").values_list("response", "rating__values")
+        for pk, values in dict(earlier).items():
+            result = failed[pk]
+            merged = {key: code or values.get(key) for key, code in result.values.items()}
+            if not codebook.find_breaches(merged):
+                result.values, result.failure = merged, "" if all(merged.values()) else result.failure
 
     def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         if self.pending:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from annotation.blinding import blind
-from annotation.codebook import Codebook
+from annotation.codebook import ChoiceField, Codebook, CriterionField
+from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.storage.bulk import in_batches
 from mapping.mappers.results import MapperResult, MapperTask, start_run
@@ -32,6 +33,20 @@ class LocalTask(MapperTask):
         """Nothing can pause it, and a freeze refuses the next group."""
         for results in in_batches(self._results, GROUP):
             store(results)
+
+
+def list_choices(codebook: Codebook) -> list[ChoiceField]:
+    """The fields that rules and the classifier can label: one label out of a list, with one meaning for all items."""
+    return [f for f in codebook.fields if isinstance(f, ChoiceField) and not isinstance(f, CriterionField)]
+
+
+def require_choices(codebook: Codebook, who: str) -> list[ChoiceField]:
+    if not (fields := list_choices(codebook)):
+        raise Refusal(
+            f"{who} needs a field with one label out of a list, and this codebook has none. "
+            "Numbers, several labels at once and an item's own criteria take an LLM mapper, or imported labels."
+        )
+    return fields
 
 
 def draft_local(study: Study, kind: str, parameters: dict[str, Any]) -> Mapper:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from annotation.blinding import blind
+from annotation.blinding import ShownPanel, blind
+from annotation.codebook.rubric import name_criterion
 from annotation.errors import Refusal
 from annotation.labels import Ledger
+from annotation.labels.ratings import encode_labels
 from annotation.models import Rater, Response
 from annotation.storage.bulk import in_batches
 from annotation.text import count_of, join_words
@@ -18,7 +20,10 @@ from mapping.models import Call, Example
 
 @dataclass(frozen=True)
 class Mistake:
-    """`final` and `given` are codes by field key: where they differ, or else for the scored field."""
+    """`final` and `given` are codes by field key: where they differ, or else for the first field.
+
+    `criteria` gives the text of those keys that stand for the item's own criteria.
+    """
 
     handle: str
     item: str
@@ -31,10 +36,15 @@ class Mistake:
     rationale: str
     prompt: str
     response: str
+    panels: list[ShownPanel]
+    criteria: dict[str, str]
 
 
 class Mistakes:
-    """`rows` are the mapper's examples, then the other responses with text where it differs from a final label."""
+    """`rows` are the mapper's examples, then the other responses with text where it differs from a final label.
+
+    Where it gives numbers, those furthest off come first.
+    """
 
     def __init__(self, ledger: Ledger, rater: Rater, round_name: str = "") -> None:
         self._ledger, self._rater, responses, fields = ledger, rater, ledger.responses, ledger.codebook.fields
@@ -53,7 +63,7 @@ class Mistakes:
             field = fields[labels.fields[entry]]
             self._given.setdefault(int(labels.rows[entry]), {})[field.key] = field.decode(labels.values[entry])
         compared = [row for row in sorted(self._given.keys() & self._finals.keys()) if not self._examples[row]]
-        wrong = [row for row in compared if self._list_differing(row)]
+        wrong = sorted(filter(self._list_differing, compared), key=self._measure_error, reverse=True)
         self.compared, self.wrong, self.rows = (
             len(compared),
             len(wrong),
@@ -63,8 +73,9 @@ class Mistakes:
     @property
     def summary(self) -> str:
         besides = ", apart from its worked examples" * bool(self._examples.any())
+        verb = "differs from people" if any(f.averages for f in self._ledger.codebook.fields) else "is wrong"
         return (
-            f"{self._ledger.title(self._rater)} is wrong on {self.wrong:,} of the "
+            f"{self._ledger.title(self._rater)} {verb} on {self.wrong:,} of the "
             f"{count_of(self.compared, self._ledger.codebook.subject)} that it and people labelled in "
             f"{join_words([each.name for each in self.rounds])}{besides}."
         )
@@ -78,7 +89,8 @@ class Mistakes:
         views, handles = blind(ledger.study, ids), dict(Response.objects.filter(id__in=ids).values_list("id", "handle"))
         reasons = dict(Call.objects.filter(rating__in=ratings).values_list("response", "rationale"))
         for row, pk in zip(rows, ids, strict=True):
-            keys = self._list_differing(row) or [ledger.codebook.primary.key]
+            keys = self._list_differing(row) or [ledger.codebook.fields[0].key]
+            texts = {name_criterion(position): text for position, text in enumerate(views[pk].criteria, 1)}
             final, given = (
                 {key: side[row][key] for key in keys if key in side.get(row, ())}
                 for side in (self._finals, self._given)
@@ -92,8 +104,16 @@ class Mistakes:
                 rationale=reasons.get(pk, ""),
                 prompt=views[pk].prompt,
                 response=views[pk].response,
+                panels=list(views[pk].panels),
+                criteria={key: texts[key] for key in keys if key in texts},
             )
 
     def _list_differing(self, row: int) -> list[str]:
-        finals = self._finals.get(row, {})
-        return [key for key, code in self._given.get(row, {}).items() if finals.get(key, code) != code]
+        finals, find = self._finals.get(row, {}), self._ledger.codebook.field
+        return [key for key, code in self._given.get(row, {}).items() if find(key).differs(code, finals.get(key, code))]
+
+    def _measure_error(self, row: int) -> float:
+        """The largest among its numbers, as a share of the scale."""
+        numbers = [field for field in map(self._ledger.codebook.field, self._list_differing(row)) if field.averages]
+        sides = ([encode_labels(f, [side[row][f.key]]) for side in (self._finals, self._given)] for f in numbers)
+        return max((float(field.distance(*pair)[0]) for field, pair in zip(numbers, sides, strict=True)), default=0)

@@ -1,4 +1,4 @@
-"""Panels: the strict majority of several mappers."""
+"""Panels: the strict majority of several mappers, or the mean of their numbers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -6,7 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from annotation.codebook import Field, Rule
+from annotation.codebook import CriterionField, Field, Rule
+from annotation.codebook.votes import Votes
 from annotation.errors import Refusal
 from annotation.labels import FAILED, MISSING, Labels, Ledger
 from annotation.labels.columns import Mask
@@ -21,6 +22,8 @@ from mapping.models import Mapper, Run
 SPLIT = "The members are split: no label has a majority."
 BREACH = "The majorities of several fields together break a rule of the codebook."
 TOO_FEW = "Too few members gave a label for a majority."
+APART = "The members' numbers are further apart than the tolerance, or only some gave no answer."
+NO_MEAN = "A member has given no number, and a mean takes them all."
 
 
 def map_panel(request: MapperRequest, names: Sequence[str]) -> Run:
@@ -42,6 +45,9 @@ def draft_panel(ledger: Ledger, members: Sequence[Rater]) -> Mapper:
     hashes = [stored[member.pk].hash if member.pk in stored else None for member in members]
     covers = _find_labelled(ledger, members)
     covers[[member.pk in stored and stored[member.pk].is_llm for member in members]] = True
+    # A rubric is one thing: a later item may have more criteria than any so far.
+    own = np.array([isinstance(field, CriterionField) for field in ledger.codebook.fields])
+    covers[:, own] = covers[:, own].any(axis=1, keepdims=True)
     counts = zip(ledger.codebook.fields, covers.sum(axis=0), strict=True)
     fields = [field.key for field, count in counts if 2 * count > len(members)]
     if not fields:
@@ -50,11 +56,15 @@ def draft_panel(ledger: Ledger, members: Sequence[Rater]) -> Mapper:
     return draft_local(ledger.study, Mapper.Kind.PANEL, parameters)
 
 
-def count_majority(votes: Labels) -> Labels:
-    """For members x responses, the label of more than half of all members, or FAILED. Such a label is the median."""
-    middle = np.sort(votes, axis=0)[len(votes) // 2]
-    wins = (middle >= 0) & (2 * (votes == middle).sum(axis=0) > len(votes))
-    return np.where(wins, middle, FAILED).astype(votes.dtype)
+def count_majority(field: Field, votes: Labels) -> Labels:
+    """For members x responses, what they settle on as coders would, or FAILED.
+
+    No vote that is still to come could change it, so a label takes more than half of all members, and a mean takes all.
+    """
+    given = votes >= 0
+    values, agreeing = field.settle(Votes(given.nonzero()[1], votes[given], votes.shape[1]))
+    wins = agreeing == len(votes) if field.averages else 2 * agreeing > len(votes)
+    return np.where(wins, values, FAILED).astype(votes.dtype)
 
 
 def _pick_members(ledger: Ledger, name: str, names: Sequence[str]) -> list[Rater]:
@@ -85,7 +95,7 @@ class _FieldVotes:
         labels = np.full((1 + len(members), len(self.rows)), MISSING, field.dtype)
         labels[given.raters, self.rows.searchsorted(given.rows)] = given.values
         self.before, self.votes = labels[0], labels[1:]
-        self.majority = np.where(self.before >= 0, self.before, count_majority(self.votes))  # a label it gave stands
+        self.majority = np.where(self.before >= 0, self.before, count_majority(field, self.votes))  # its label stands
         self.after = self.majority.copy()
 
 
@@ -133,7 +143,9 @@ def _read_result(response_id: int, names: list[str], fields: Iterable[tuple[_Fie
         field, label, given = each.field, each.after[place], each.votes[:, place].tolist()
         values[field.key] = field.decode(label) if label >= 0 else None
         words = (field.decode(vote) if vote >= 0 else "no label" for vote in given)
-        lines.append(f"{field.key}: " + ", ".join(map(" ".join, zip(names, words, strict=True))) + ".")
+        name = field.title if isinstance(field, CriterionField) else field.key
+        lines.append(f"{name}: " + ", ".join(map(" ".join, zip(names, words, strict=True))) + ".")
         if label < 0:
-            failure = failure or (BREACH if each.majority[place] >= 0 else SPLIT if min(given) >= 0 else TOO_FEW)
+            split, lacking = (APART, NO_MEAN) if field.averages else (SPLIT, TOO_FEW)
+            failure = failure or (BREACH if each.majority[place] >= 0 else split if min(given) >= 0 else lacking)
     return make_result(response_id, values, " ".join(lines), failure)

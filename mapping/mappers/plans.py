@@ -59,10 +59,13 @@ def plan_run(mapper: Mapper, options: RunOptions, *, blind: bool = False) -> Run
     study, requester = mapper.study, Requester(mapper)
     check_has_text(study, options.round_name)
     pending = list_pending(study, mapper, options.round_name)
-    sizes = [_measure(job.body) for job in requester.build_jobs(study, pending[:: len(pending) // 1000 + 1])]
+    sizes, asked = [], 0
+    for job in requester.build_jobs(study, pending[:: len(pending) // 1000 + 1]):
+        sizes.append(_measure(job.body))
+        asked += len(job.subject[1].fields or study.codebook.fields)
     # Not a pending one: that may be the only failure, whose system and gold the mappers page gives.
     first = select_responses(study, options.round_name).order_by("handle").values_list("id", flat=True)[0]
-    reply = EVIDENCE_TOKENS + TOKENS_A_FIELD * len(study.codebook.fields)
+    reply = EVIDENCE_TOKENS + TOKENS_A_FIELD * asked // max(len(sizes), 1)
     return RunPlan(
         mapper,
         options,

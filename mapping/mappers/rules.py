@@ -12,7 +12,14 @@ from annotation.errors import Refusal
 from annotation.models import Study
 from annotation.reasoning import split_reasoning
 from annotation.text import normalize
-from mapping.mappers.local import PendingResults, draft_local, make_checked_result, read_texts, run_local
+from mapping.mappers.local import (
+    PendingResults,
+    draft_local,
+    make_checked_result,
+    read_texts,
+    require_choices,
+    run_local,
+)
 from mapping.mappers.results import MapperResult, check_has_text, list_pending
 from mapping.mappers.versions import MapperRequest
 from mapping.models import Mapper, Run
@@ -37,11 +44,14 @@ def map_rules(request: MapperRequest) -> Run:
     study = request.study
     if study.codebook.subject == "prompt":
         raise Refusal("This codebook labels prompts, and rules read what a response states. Use another mapper.")
+    choices = {field.key for field in require_choices(study.codebook, "Reading stated answers")}
     if not (stated := {field.key: field.stated for field in study.codebook.fields if field.stated.strip()}):
         raise Refusal(
             'No field says where a system states its label. Add a line such as stated = "## Answer:" '
             "to a field of the codebook."
         )
+    if other := next((key for key in stated if key not in choices), None):
+        raise Refusal(f"Rules read one label out of a list, and {other!r} is not one. Remove its `stated`.")
     check_has_text(study, request.round_name)
 
     def find_work(mapper: Mapper) -> PendingResults:

@@ -1,12 +1,13 @@
 """What each of a study's mappers is, and how far it has got. Only totals: nothing here names a response."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.blinding import ratable_responses
+from annotation.codebook import CriterionField, Field, MultipleField, NumberField
 from annotation.labels.ratings import is_current
 from annotation.models import Rater, Rating, Study
 from annotation.names import list_raters, title_rater
@@ -69,7 +70,7 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
     stored = Mapper.objects.filter(rater__study=study).select_related("codebook_version").prefetch_related("runs")
     mappers = {mapper.rater_id: mapper for mapper in stored}
     readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
-    versions = study.pooling.versions(study.codebook.primary)
+    versions = study.pooling.versions(study.codebook.fields[0])
     later = Rating.objects.filter(rater=OuterRef("rater"), response=OuterRef("response"), pk__gt=OuterRef("pk"))
     nothing_to_label = Q(~Exists(later), values={})  # as when none of a rule's fields applies
     current, statuses = Rating.objects.filter(is_current(study) | nothing_to_label, version__in=versions), []
@@ -135,11 +136,28 @@ def describe_local(mapper: Mapper, name: Callable[[str], str] = str) -> list[str
         what = "runs of one LLM mapper with the same settings" if has_repeats(mapper) else "mappers"
         sentences = [
             f"a panel of {len(members)} {what} ({join_words([*map(name, members)])}).",
-            "For each field it took the label of more than half of all members; anything less was a failure.",
+            *_describe_votes([field for field in codebook.fields if field.key in keys]),
         ]
-    if others := [field.key for field in codebook.fields if field.key not in keys]:
+    others = [
+        "the items' criteria" if isinstance(field, CriterionField) else field.key
+        for field in codebook.fields
+        if field.key not in keys
+    ]
+    if others := list(dict.fromkeys(others)):
         sentences.append(f"It did not label {join_words(others)}.")
     return sentences
+
+
+def _describe_votes(fields: list[Field]) -> Iterator[str]:
+    if not all(field.averages for field in fields):
+        which = "field with labels" if any(field.averages for field in fields) else "field"
+        which = "criterion" if all(field.weight for field in fields) else which
+        yield f"For each {which} it took the label of more than half of all members; anything less was a failure."
+    if any(isinstance(field, MultipleField) for field in fields):
+        yield "Where several labels may apply, each was voted on by itself."
+    if numbers := [field for field in fields if isinstance(field, NumberField)]:
+        wide = ", or a spread over the field's tolerance," * any(field.tolerance is not None for field in numbers)
+        yield f"For a number it took the mean of all members; a member with none{wide} was a failure."
 
 
 def _count_tried(rater: Rater) -> int:

@@ -7,8 +7,8 @@ register = template.Library()
 register.filter("dollars", format_dollars)
 
 
-@register.filter
-def titled(values: dict[str, str], codebook: Codebook) -> list[str]:
+@register.simple_tag
+def titled(values: dict[str, str], criteria: dict[str, str], codebook: Codebook) -> list[tuple[str, str]]:
     """Codes by field key, as people read them. The field is named where there are several."""
     fields, several = map(codebook.field, values), len(codebook.fields) > 1
-    return [f"{field.title}: " * several + field.title_of(values[field.key]) for field in fields]
+    return [(criteria.get(field.key, field.title) * several, field.title_of(values[field.key])) for field in fields]

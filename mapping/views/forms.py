@@ -5,9 +5,11 @@ from typing import Any
 
 from django import forms
 
+from annotation.codebook import Codebook
 from annotation.errors import Refusal
 from annotation.models import Member, Rater
 from annotation.names import list_raters, title_rater
+from annotation.text import join_words
 from annotation.views.forms import name_subject
 from mapping.background import draft_at
 from mapping.client.requests import parse_parameters
@@ -15,7 +17,7 @@ from mapping.endpoints import list_endpoints
 from mapping.mappers.classifier import MIN_LABELS, map_classifier
 from mapping.mappers.llm import give_examples
 from mapping.mappers.panel import map_panel
-from mapping.mappers.prompts import DEFAULT_TEMPLATE, write_template
+from mapping.mappers.prompts import DEFAULT_TEMPLATE, name_panels, write_template
 from mapping.mappers.repeats import MAX_REPEATS
 from mapping.mappers.rules import map_rules
 from mapping.mappers.versions import MapperRequest, pin
@@ -95,6 +97,7 @@ class LlmForm(MapperForm):
         self.offer(
             "endpoint", {"": "Choose…"} | {name: f"{name} ({e.address.host})" for name, e in self.endpoints.items()}
         )
+        self.fields["template"].help_text += _describe_extras(self.study.codebook)
         if len(self.endpoints) == 1:
             self.initial.setdefault("endpoint", next(iter(self.endpoints)))
 
@@ -123,6 +126,11 @@ class LlmForm(MapperForm):
     def read_options(self) -> RunOptions:
         variable = self.endpoints[self.cleaned_data["endpoint"]].key_variable
         return RunOptions(key_variable=variable, **{name: self.cleaned_data[name] for name in _RUN_FIELDS})
+
+
+def _describe_extras(codebook: Codebook) -> str:
+    names = [f"${name}" for name in (*name_panels(codebook), *["criteria"] * bool(codebook.rubric))]
+    return f" $material also holds {join_words(names)}, which you can place yourself." if names else ""
 
 
 class LocalForm(MapperForm):
@@ -167,8 +175,8 @@ class ClassifierForm(LocalForm):
 class PanelForm(LocalForm):
     title, button = "Combine mappers", "Combine"
     about = (
-        "A panel gives the label of more than half of its members. Where there is none, you can ask "
-        "people. An odd number of members has fewer ties. Nothing leaves this server."
+        "A panel gives the label of more than half of its members, or the mean of their numbers. Where there is "
+        "none, you can ask people. An odd number of members has fewer ties. Nothing leaves this server."
     )
     members = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
 

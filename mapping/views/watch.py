@@ -19,6 +19,7 @@ from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import log_event
 from mapping.background import pause_run, resume_run
+from mapping.mappers.local import list_choices
 from mapping.mappers.plans import describe_examples
 from mapping.mappers.status import MapperStatus, describe_local, has_repeats, list_statuses, name_state
 from mapping.models import UNDER_WAY, GenerationRun, Mapper, Run
@@ -37,7 +38,11 @@ def show_mappers(request: HttpRequest, member: Member) -> HttpResponse:
         act(_find_run(_select_runs(member.study), request.POST.get("run", "")), member.user)
         return redirect("mappers", member.study.name)
     cards = [_fill_card(status) for status in list_statuses(member.study)]
-    context = {"cards": cards, "generation_runs": _list_generation_runs(member.study)}
+    context = {
+        "cards": cards,
+        "generation_runs": _list_generation_runs(member.study),
+        "has_choices": bool(list_choices(member.study.codebook)),
+    }
     return render(request, "mappers/list.html", context)
 
 

@@ -14,6 +14,7 @@ _Change = shape(
     "Change",
     **dict.fromkeys(("change", "field", "handle", "item", "system", "final"), str),
     **dict.fromkeys(("condition", "repeat", "old", "new"), str | None),
+    criterion=serializers.CharField(required=False, help_text="Its text. A rubric's score is compared by criterion."),
 )
 _COUNTS = dict.fromkeys(("compared", *TITLES, "still_wrong"), int)
 

@@ -9,7 +9,7 @@ from annotation.access import revealing_page
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Round
-from scoring.analyses.audit.changes import TITLES, compare_named, report_changes
+from scoring.analyses.audit.changes import TITLES, compare_named, list_comparable, report_changes
 
 MOST_SHOWN = 200
 _READ_AS = {"fixed": "mapper", "broke": "other"}
@@ -22,6 +22,7 @@ def show_changes(request: HttpRequest, member: Member) -> HttpResponse:
     changes = compare_named(ledger, *(request.GET.get(name, "") for name in ("old", "new", "round", "field")))
     rounds = [round for round in ledger.rounds if round.purpose != Round.Purpose.PRACTICE]
     context: dict[str, Any] = {"study": member.study, "changes": changes, "rounds": rounds, "most": MOST_SHOWN}
+    context["fields"] = list_comparable(ledger.codebook)
     try:
         found = context["found"] = report_changes(changes)
     except Refusal as refusal:  # the page still offers the other rounds
@@ -31,10 +32,10 @@ def show_changes(request: HttpRequest, member: Member) -> HttpResponse:
         {
             "title": title,
             "note": changes.aside if kind == "example" else "",
-            "show": _READ_AS.get(kind),
+            "show": not changes.by_criterion and _READ_AS.get(kind),
             "count": len(rows),
             "rows": [
-                row | {side: changes.field.title_of(row[side]) for side in ("old", "new", "final") if row[side]}
+                row | {side: changes.parts[0].title_of(row[side]) for side in ("old", "new", "final") if row[side]}
                 for row in rows[:MOST_SHOWN]
             ],
         }

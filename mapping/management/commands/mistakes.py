@@ -40,6 +40,7 @@ class Command(command.Command):
         place = " · ".join(filter(None, (row.item, *origin)))
         self.say(f"\n{row.handle}  {place}{' (already an example)' * row.example}")
         for key, final in row.final.items():
-            self.say(f"  {key}: {row.given.get(key, 'no label')} (final: {final})")
+            name = f"“{' '.join(row.criteria[key].split())}”" if key in row.criteria else key
+            self.say(f"  {name}: {row.given.get(key, 'no label')} (final: {final})")
         text = " ".join((row.response or row.prompt)[:1000].split())
         self.say(f"  “{text[:200]}{'…' * (len(text) > 200)}”")

@@ -42,5 +42,6 @@ class Command(command.Command):
         self.say(f"\n{heading}")
         for row in rows:
             key = " · ".join(filter(None, (row[name] for name in keys)))
+            key += f" · “{' '.join(row['criterion'].split())}”" if "criterion" in row else ""
             lack = "no label" if row["change"] == "example" else "failed"
             self.say(f"  {key}: {row['old'] or lack} → {row['new'] or lack} (final: {row['final']})")

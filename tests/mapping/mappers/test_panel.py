@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from django.core.management import CommandError
 
+from annotation.codebook import parse_codebook
 from annotation.labels import FAILED, MISSING, Ledger
 from annotation.models import Rater, Rating
 from mapping.mappers.panel import count_majority
@@ -20,7 +21,7 @@ def labels_of(study, name, key="urgency"):
 def test_a_majority_is_more_than_half_of_all_members(size):
     ballots = list(itertools.product([FAILED, MISSING, 0, 1, 2], repeat=size))
     expected = [next((label for label in range(3) if 2 * b.count(label) > size), FAILED) for b in ballots]
-    assert count_majority(np.array(ballots).T).tolist() == expected
+    assert count_majority(parse_codebook(CODEBOOK).primary, np.array(ballots).T).tolist() == expected
 
 
 def test_failures_go_to_people_and_are_settled_by_later_labels(run, study):
