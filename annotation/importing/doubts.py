@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from annotation.codebook import Codebook
+from annotation.codebook.schema import Panel
 from annotation.importing.advice import ITEM_ID, SAMPLE_ROWS, Candidate
 from annotation.importing.key_parts import KeyFinder
 from annotation.importing.layout import Layout
+from annotation.importing.options import PANEL_PREFIX, ROLES, wants_gold
 from annotation.importing.roles import CellFault, RoleReader
 from annotation.importing.sources.tool_file import ToolFile
 from annotation.matching import fold_name
@@ -30,8 +32,7 @@ _UNFINISHED = re.compile("length|max_tokens|content_filter|safety|error", re.IGN
 
 
 def _offer_labels(codebook: Codebook | None) -> Option:
-    """A codebook with a rate that needs no gold has its score without any."""
-    gold = not codebook or (codebook.takes_gold and all(rate.all_pairs for rate in codebook.rates))
+    gold = wants_gold(codebook)
     return Option(
         f"give --coder NAME=COL, --mapper NAME=COL{', --final COL or --column gold=COL' if gold else ' or --final COL'}"
         "; for one rating a row, --column coder=COL or mapper=COL.",
@@ -43,6 +44,11 @@ def _offer_labels(codebook: Codebook | None) -> Option:
 
 def offer_missing(word: str) -> Option:
     return Option(f"give --missing {shlex.quote(word)}", f"type {word} under “Words for nothing”")
+
+
+def offer_panel(panel: Panel, column: str) -> Option:
+    flag = shlex.quote(f"{PANEL_PREFIX * (panel.attribute in ROLES)}{panel.attribute}={column}")
+    return Option(f"give --column {flag}", f"set the column to “Panel: {panel.title}”")
 
 
 def offer_attribute(name: str) -> Option:
@@ -96,6 +102,7 @@ class Doubts:
         """Doubts that may also be why the file is refused."""
         yield from self._doubt_words()
         yield from self._doubt_item()
+        yield from self._doubt_gold()
         layout = self._layout
         unanswered = not (layout.on_prompts or layout.labels or layout.long or "response" in self._roles.given)
         if unanswered and (found := self._advisor.find_text("response", layout.used)):
@@ -153,6 +160,19 @@ class Doubts:
             if found and found.is_named(ITEM_ID) and not found.path:
                 cause = f"{self._table.name}: the item is read from 'id'. If {found.name!r} holds your items' ids, "
                 yield Message(cause, found.offer("item"), ".")
+
+    def _doubt_gold(self) -> Iterator[Message]:
+        """Data sets of questions often call their reference answer so."""
+        layout, codebook = self._layout, self._layout.codebook
+        if not codebook or wants_gold(codebook) or "gold" not in layout.roles:
+            return
+        column, filled = layout.roles["gold"][0], {each.attribute for each in layout.inherited}
+        panel = next((panel for panel in codebook.panels if panel.attribute not in filled), None)
+        if panel and any(
+            isinstance(cell := column.read(cells), str) and not layout.is_label(cell) for cells in self._sample
+        ):
+            cause = f"{self._table.name}: this study needs no gold. If {column.name!r} holds its “{panel.title}”, "
+            yield Message(cause, offer_panel(panel, column.name), ".")
 
     def _doubt_roles(self) -> Iterator[Message]:
         layout, file = self._layout, self._table.name

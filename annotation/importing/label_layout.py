@@ -16,10 +16,13 @@ from annotation.importing.options import (
     LONG_ROLES,
     PANEL_PREFIX,
     PREDICTED,
+    ROLES,
     SET_THE_LABEL,
     TAGS,
     ImportOptions,
+    find_panel,
     name_panel,
+    wants_gold,
 )
 from annotation.importing.sources.tool_file import ToolFile, match_fields, match_lone_control
 from annotation.matching import fold_name
@@ -52,14 +55,18 @@ class LabelLayout(Layout):
         self._take_inherited(codebook)
 
     def _take_inherited(self, codebook: Codebook) -> None:
+        named = {panel: self.roles.pop(role) for role in list(self.roles) if (panel := find_panel(role, codebook))}
         for panel in codebook.panels:
-            column = self._header.find(PANEL_PREFIX + panel.attribute) or self._header.find(panel.attribute)
-            if self.long and column and fold_name(column.name) in LONG_ROLES:  # the table's own, such as `note`
-                continue
-            if use := self._find_hidden_use(panel.attribute, column):
+            found = self._header.find(PANEL_PREFIX + panel.attribute) or self._header.find(panel.attribute)
+            if self.long and found and fold_name(found.name) in LONG_ROLES:  # the table's own, such as `note`
+                found = None
+            column, *more = named.get(panel, [found])
+            if more:
+                self._faults.append(f"The panel “{panel.title}” comes from one column. Choose one.")
+            elif use := self._find_hidden_use(name := column.name if column else panel.attribute, column):
                 self._faults.append(
-                    f"{self.table.name}: {panel.attribute!r} is read as {use}, but the panel “{panel.title}” would "
-                    "show it to raters. Read that from another column, or take the panel out of the codebook."
+                    f"{self.table.name}: {name!r} is read as {use}, but the panel “{panel.title}” would show it to "
+                    "raters. Give one of the two another column, or take the panel out of the codebook."
                 )
             elif column and not (isinstance(self.table, Stacked) and self.table.key == "item"):
                 self.inherited.append(Inherited(name_panel(panel.attribute), panel.attribute, column))
@@ -70,9 +77,14 @@ class LabelLayout(Layout):
         """Raters see a panel, so its column cannot also hold what is kept from them."""
         if isinstance(self.table, Stacked) and fold_name(name) in self.table.aliases:
             return f"one {self.table.key}'s column"
-        uses = {c.index: f"the {role}" for role, group in self.roles.items() if role not in _OPEN for c in group}
-        uses |= {c.index: "labels" for labels in self.labels for c in labels.columns}
-        return uses.get(column.index) if column else None
+        if not column:
+            return None
+        uses = [(f"the {role}", group) for role, group in self.roles.items() if role not in _OPEN]
+        uses += [("labels", labels.columns) for labels in self.labels]
+        # Giving a column to a panel keeps it from being recognised, but not from holding what its name says.
+        telling = ("system", "condition", "repeat", "rubric", *["gold"] * wants_gold(self.codebook))
+        uses += [(f"the {role}", [column]) for role in telling if fold_name(name) in ROLES[role]]
+        return next((use for use, group in uses if any(map(column.overlaps, group))), None)
 
     def _find_graded(self) -> ColumnPath | None:
         """The criteria that carry their grades, unless an option has said whose those are."""

@@ -133,7 +133,9 @@ class Layout:
             with self._meeting("records"):
                 table = Unnested(table, ColumnIndex(table).require(self.options.records))
         names = set(map(fold_name, table.columns))
-        if ROW_NUMBER not in names and (names.isdisjoint(ROLES["item"]) or ROW_NUMBER in expect_names(self.options)):
+        if ROW_NUMBER not in names and (
+            names.isdisjoint(self._names["item"]) or ROW_NUMBER in expect_names(self.options)
+        ):
             table.number_rows()
         return table
 
@@ -171,7 +173,8 @@ class Layout:
     def check_paths(self, *, all_failed: bool) -> None:
         """Once the rows are read. A file may have no error to find, or nothing but errors."""
         errors, responses = self.roles.get("error", []), self.roles.get("response", []) * all_failed
-        for column in (column for column in self.columns if column not in (*errors, *responses)):
+        columns = [*self.columns, *(each.column for each in self.inherited)]
+        for column in (column for column in columns if column not in (*errors, *responses)):
             column.check_found()
         if errors and all(column.path and not column.found for column in errors):
             self.notices.append(f"{self.table.name}: no row has an error at {errors[0].name!r}, so none has failed.")
@@ -248,7 +251,7 @@ class Layout:
     def attributes(self) -> list[tuple[int, str]]:
         key_parts = {c for role, group in self.roles.items() if len(group) > 1 and role == "item" for c in group}
         used = {column.index for column in self.columns if not column.path and column not in key_parts}
-        used |= {each.column.index for each in self.inherited}
+        used |= {each.column.index for each in self.inherited if not each.column.path}
         free = [(index, name) for index, name in enumerate(self.table.columns) if index not in used]
         kept = [(i, name) for i, name in free if name not in self.table.counters or i in self._header.set_aside]
         if any(name != ROW_NUMBER for index, name in set(free) - set(kept) if index not in self.used):

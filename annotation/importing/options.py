@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from annotation.codebook import Codebook
+from annotation.codebook.schema import Panel
 from annotation.errors import Refusal, suggest
 from annotation.messages import Option
 from annotation.tables import fold_name
@@ -38,7 +39,7 @@ LONG_ROLES = (*LONG_KEY, "label", "failure", "note", "round", "coders", "rule")
 CRITERION_COLUMNS = ("criterion", "points")
 PREDICTED, DIRECT = "predicted_label", "direct"
 PANEL_PREFIX = "panel."
-"""Before a panel's attribute, in an export that has a column of that name already."""
+"""Before a panel's attribute, where a role or an export's column has that name already."""
 ATTRIBUTE, FINAL, TAGS = "attribute", "final", "tags"
 CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
 ROLE_TITLES = {
@@ -157,14 +158,28 @@ def name_panel(attribute: str) -> str:
 def title_roles(codebook: Codebook) -> dict[str, str]:
     """Those that a column can have in this study."""
     fits = {"gold": codebook.takes_gold, "rubric": bool(codebook.rubric)}
-    return {role: title for role, title in ROLE_TITLES.items() if fits.get(role, True)}
+    panels = {PANEL_PREFIX + panel.attribute: f"Panel: {panel.title}" for panel in codebook.panels}
+    return {role: title for role, title in ROLE_TITLES.items() if fits.get(role, True)} | panels
+
+
+def find_panel(role: str, codebook: Codebook | None) -> Panel | None:
+    """A panel's attribute is a role too, so that a column of another name can fill it."""
+    panels = codebook.panels if codebook and role not in ROLES else ()
+    return next(
+        (each for each in panels if fold_name(each.attribute) == fold_name(role.removeprefix(PANEL_PREFIX))), None
+    )
+
+
+def wants_gold(codebook: Codebook | None) -> bool:
+    """With a rate that needs none, a study has its score without gold."""
+    return not codebook or (codebook.takes_gold and all(rate.all_pairs for rate in codebook.rates))
 
 
 def check_roles(options: ImportOptions, codebook: Codebook | None = None) -> None:
     _check_across(options)
     remedy = Option("Leave that option out.", "Take that choice back.")
     for role in (*options.columns, *options.constants, *options.across):
-        if role not in ROLES:
+        if role not in ROLES and not (role in options.columns and find_panel(role, codebook)):
             raise Refusal(f"There is no role {role!r}. {suggest(role, ROLES, limit=len(ROLES))}")
         if role in options.columns and role in options.constants:
             raise Refusal(

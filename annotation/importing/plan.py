@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from annotation.codebook import Codebook
+from annotation.importing.doubts import offer_panel
 from annotation.importing.draft import (
     NAME_THE_RESPONSE,
     Arm,
@@ -140,7 +141,8 @@ def _note_parts(draft: ImportDraft, item: DraftItem, codebook: Codebook, rubric:
     if codebook.panels:
         own = json.loads(attributes or draft.spool.get(item.attributes) or "{}")
         for panel in (panel for panel in codebook.panels if not read_attribute(own, panel.attribute)):
-            remark = f"Items with nothing in a column {panel.attribute!r}, so raters will not see “{panel.title}”"
+            cause = f"Items with no {panel.attribute!r}, so raters will not see “{panel.title}”; "
+            remark = Message(cause, "if a column of another name has it, ", offer_panel(panel, "COL"))
             draft.findings.add_notice(remark, repr(item.key[:80]))
 
 

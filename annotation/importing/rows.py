@@ -62,7 +62,7 @@ class RowReader:
                 self._read_item(item, cells, place)
                 item.row_hash = seen
             for role, attribute, column in self._layout.inherited:
-                if (cell := cells[column.index]) and not (isinstance(cell, str) and cell.isspace()):
+                if (cell := column.read(cells)) and not (isinstance(cell, str) and cell.isspace()):
                     self._draft.fill_inherited(
                         item, attribute, parse_nested(cell) if role == TAGS else cell, place, role
                     )

@@ -41,6 +41,11 @@ class ColumnPath:
         stopped = taken < len(self.path) and isinstance(value, str) and not self.table.is_missing(value)
         return str(value).strip() if stopped else ""
 
+    def overlaps(self, other: "ColumnPath") -> bool:
+        """Whether one holds the other."""
+        steps = zip(self.path, other.path, strict=False)
+        return self.index == other.index and all(fold_name(own) == fold_name(theirs) for own, theirs in steps)
+
     def check_found(self) -> None:
         if self.path and not self.found:
             hint = suggest(self.nearby[0], self.nearby[1:]) if self.nearby else "Check the path."

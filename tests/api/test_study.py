@@ -14,6 +14,7 @@ from annotation.accounts.members import ensure_user
 from annotation.models import Exposure, User
 from mapping.background import carry_out
 from mapping.endpoints import add_endpoint
+from tests.annotation.importing.test_rubrics import RUBRIC, grade, results
 from tests.builders import CODEBOOK
 from tests.fake_llm import FakeLLM
 
@@ -137,3 +138,12 @@ def test_a_whole_study(llm, run):
     ben = expect(200, lead.get(STUDY + "members/?role=coder"))["results"][1]
     expect(204, lead.delete(f"{STUDY}members/{ben['id']}/"))
     expect(404, coder.post(STUDY + "next/"))
+
+
+def test_a_rubric_and_its_grades_go_in_and_come_out(run):
+    run("create", "trial", "--codebook", "healthbench")
+    run("invite", "trial", "lee", "--role", "lead")
+    lead, file = client_of("lee"), SimpleUploadedFile("allresults.json", results(grade(True, False, True)).encode())
+    expect(201, lead.post(STUDY + "imports/", {"files": file, "set": "system=alder"}, format="multipart"))
+    row = json.loads(expect(200, lead.get(STUDY + "export/?format=wide&file_type=jsonl&unblind=true")))
+    assert (row["system"], row["judge"], row["rubric"]) == ("alder", 0.25, RUBRIC)

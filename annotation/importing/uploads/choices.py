@@ -18,7 +18,7 @@ class _Strict(BaseModel):
 class ColumnChoice(_Strict):
     column: str
     role: str = ""
-    """One of ROLE_TITLES, or empty to go by the column's name. Columns with one role are joined, in order."""
+    """One of `title_roles`, or empty to go by the column's name. Columns with one role are joined, in order."""
     in_key: bool = False
     """Part of the item's id, whatever else it is."""
     rater: str = ""
@@ -72,7 +72,8 @@ def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
         settings |= {f"{name}, a column for each {role}": columns for role, columns in file.across.items()}
         settings |= {f"{name}, every row’s {role}": value for role, value in file.constants.items()}
         for choice in file.columns:
-            parts = ROLE_TITLES.get(choice.role), choice.rater, choice.path, "part of the item id" * choice.in_key
+            title = ROLE_TITLES.get(choice.role, choice.role)
+            parts = title, choice.rater, choice.path, "part of the item id" * choice.in_key
             settings[f"{name}, column {choice.column}"] = ", ".join(filter(None, parts))
     return {title: value for title, value in settings.items() if value}
 

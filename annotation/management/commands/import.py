@@ -10,8 +10,9 @@ from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
 from annotation.text import count_of
 
+_ROLES = f"{', '.join(ROLES)}, or a panel's attribute"
 _PAIRS = {
-    "column": ("ROLE=COL[+COL]", f"read a role from a column or a path such as output.text; roles: {', '.join(ROLES)}"),
+    "column": ("ROLE=COL[+COL]", f"read a role from a column or a path such as output.text; roles: {_ROLES}"),
     "set": ("ROLE=VALUE", "give every row this value"),
     "coder": ("NAME=COL", "a column of one person's labels"),
     "mapper": ("NAME=COL", "a column of one model's labels"),

@@ -81,7 +81,8 @@ def test_a_panel_is_the_items_whichever_row_carries_it(study, load):
     summary = load("id,system,response,Source,tone\n1,a,Yes.,,dry\n1,b,No.,The news.,warm\n2,a,So.,,dry\n")
     assert [item.attributes for item in Item.objects.order_by("key")] == [{"source": "The news."}, {}]
     assert responses("attributes") == [{"tone": "dry"}, {"tone": "warm"}, {"tone": "dry"}]
-    assert "nothing in a column 'source', so raters will not see “Article” (1): '2'" in said(summary)
+    assert "no 'source', so raters will not see “Article”; if a column of another name" in said(summary)
+    assert "give --column source=COL (1): '2'" in said(summary)
     assert "Article" not in said(load("id,system,response\n1,c,Well.\n"))
 
 
@@ -99,6 +100,24 @@ def test_a_panel_cannot_show_what_is_hidden(study, load, options, use):
     with pytest.raises(Refusal, match=f"'source' is read as {use}, but the panel “Article” would show it"):
         load("id,source,other\n1,3,4\n", **options)
     assert not any(count_rows())
+
+
+def test_another_column_can_fill_a_panel(run, load):
+    run("create", "qa", "--codebook", "correctness")
+    study, rows = (
+        Study.objects.get(name="qa"),
+        [{"id": 1, "model": "m", "gold": "Paris", "doc": {"a": "Rome", "b": "No."}}],
+    )
+    with pytest.raises(Refusal, match="If 'gold' holds its “Reference answer”, give --column reference=gold"):
+        load(rows, into=study)
+    for columns in ({"reference": "model"}, {"reference": "doc", "response": "doc.b"}):
+        with pytest.raises(Refusal, match="would show it to raters"):
+            load(rows, into=study, columns=columns)
+    number = load(rows, into=study, columns={"reference": "gold"}).import_id
+    assert list(Item.objects.values_list("gold", "attributes")) == [([], {"reference": "Paris"})]
+    undo_import(study, number)
+    load(rows, into=study, columns={"panel.reference": "doc.a", "response": "doc.b"}, attributes=["gold"])
+    assert Item.objects.get().attributes == {"reference": "Rome"}
 
 
 def test_an_item_has_one_text_for_a_panel(study, load):
