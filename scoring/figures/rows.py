@@ -62,7 +62,8 @@ METHODS = {
     ),
     "mean_error": (
         "Intervals for a mapper's mean error are t intervals over cases, widened where errors were few, and no shorter "
-        "than the shift from the largest share of cases that could have been missed, were they off by the whole scale."
+        "than the shift from the largest share of cases that could have been missed, were they as far out as the "
+        "furthest seen (or, where few varied, by the whole scale)."
     ),
     "mean_gap": (
         "The interval for the largest gap between systems in mean signed error combines each system's t interval over "

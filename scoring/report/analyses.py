@@ -250,7 +250,8 @@ class Analyses:
         """The same by field, for each mapper that was checked on several, or on another than the scored one."""
         found = {}
         for title in self.mappers if len(self.ledger.codebook.fields) > 1 else ():
-            fields = {key: own for key, own in summarise_fields(self.scope, title).items() if own["agreement"].n}
+            every = summarise_fields(self.scope, title).items()
+            fields = {key: own for key, own in every if (raw := own.find("agreement")) and raw.n}
             found[title] = fields if set(fields) - {self.scope.field.key} else {}
         return {title: fields for title, fields in found.items() if fields}
 

@@ -133,6 +133,8 @@ def _add_audit(layout: Layout, title: str, *, examples: bool) -> None:
 
 def _pick_examples(layout: Layout, audit: Audit) -> list[Example]:
     scope, sample, responses = layout.scope, audit.sample, layout.scope.ledger.responses
+    if sample.by_grade:
+        return []
     wrong = np.flatnonzero(scope.answered & sample.compared & (sample.labels != sample.finals))
     rows = np.random.default_rng(scope.design.seed).permutation(wrong)[:EXAMPLES].tolist()
     views = blind(scope.ledger.study, responses.ids[rows].tolist())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scoring.stats.arrays import Floats, divide
+from scoring.stats.arrays import Floats, Ints, divide
 
 FEW_CASES = 30
 FEW_EVENTS = 15  # about where a count's normal interval begins to hold
@@ -22,6 +22,14 @@ LOG_GAMMA = np.vectorize(math.lgamma, otypes=[float])
 def bound_unseen(trials: ArrayLike) -> Floats:
     """The largest chance of an event that so many independent trials could all have missed."""
     return np.asarray(1 - TAIL ** divide(1, trials, np.inf))
+
+
+def size_unseen(values: Floats, cases: Ints, span: float) -> float:
+    """How far out to suppose that a missed case is: the whole `span`, unless many cases show how they vary."""
+    usual = np.quantile(values, 0.5, method="lower")
+    if len(np.unique(cases[abs(values - usual) > 1e-9])) < FEW_EVENTS:
+        return span
+    return float(abs(divide(np.bincount(cases, values - values.mean()), np.bincount(cases), 0)).max())
 
 
 def bound_below(share: ArrayLike, trials: ArrayLike, tail: float = TAIL) -> Floats:

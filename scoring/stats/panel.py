@@ -12,7 +12,7 @@ from annotation.errors import Refusal
 from scoring.stats.agreement import UNPAIRED, Ratings
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values
 from scoring.stats.bootstrap import Design
-from scoring.stats.bounds import bound_unseen, count_effective, reach_cases, size_event
+from scoring.stats.bounds import bound_unseen, count_effective, reach_cases, size_event, size_unseen
 from scoring.stats.estimation import ONE_CASE, Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms, share
 
@@ -27,7 +27,7 @@ NO_PEER = "It needs a response with a number from the mapper and from two coders
 
 @dataclass(frozen=True)
 class Paired:
-    """How often each is right (or each one's mean), first minus second, and the counts of comparisons that tell them apart."""
+    """Each one's share right, or mean; first minus second; and the counts of comparisons that tell them apart."""
 
     first: Estimate
     second: Estimate
@@ -61,7 +61,7 @@ def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> P
 def estimate_mean(values: Floats, design: Design, bounds: tuple[float, float], span: float, empty: str) -> Estimate:
     """With Student's interval over cases, widened where few values are not 0.
 
-    It reaches at least as far as the share of cases that could have been missed would move it, were they off by `span`.
+    It reaches at least as far as the cases that could have been missed would move it. `span` is the scale's length.
     """
     if not len(values):
         return Estimate(None, reason=empty)
@@ -72,10 +72,11 @@ def estimate_mean(values: Floats, design: Design, bounds: tuple[float, float], s
     point = Estimate(float(np.clip(mean, *bounds)), n=int((weights > 0).sum()), cases=len(sizes))
     if len(sizes) < 2:
         return replace(point, reason=ONE_CASE)
-    influence = np.bincount(cases, weights * (values - mean))
+    influence = np.bincount(cases, weights * (values - mean)).astype(float)
     usual = float(divide(abs(values).sum(), np.count_nonzero(values), 0))
-    reach = reach_cases(influence @ influence, len(sizes), size_event(influence, usual * (weights @ weights)))
-    reach = max(float(reach), span * float(bound_unseen(count_effective(1, sizes @ sizes) * design.checked)))
+    reach = float(reach_cases(influence @ influence, len(sizes), size_event(influence, usual * (weights @ weights))))
+    missed = bound_unseen(count_effective(1, sizes @ sizes) * design.checked)
+    reach = max(reach, size_unseen(values, cases, span) * float(missed))
     low, high = np.clip([mean - reach, mean + reach], *bounds).tolist()
     return replace(point, low=low, high=high, method="mean_error", second_looks=design.signed or None)
 

@@ -254,6 +254,15 @@ def macro_f1(k: int) -> Statistic:
     )
 
 
+def mean_f1(k: int) -> Statistic:
+    """As `macro_f1`, between two raters. It is undefined while neither has used one of the labels."""
+
+    def value(sums: Floats) -> Floats:
+        return np.asarray(2 * divide(sums[..., 1 : k + 1], sums[..., k + 1 :]).mean(axis=-1))
+
+    return replace(macro_f1(k), value=value, gradient=None, undefined="One of the labels was never given.")
+
+
 def score_label(own: int) -> list[Statistic]:
     """One label's precision, recall, and F1: their harmonic mean (van Rijsbergen 1979)."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from scoring.stats.arrays import Bools, Floats, Ints, divide, number_rows, number_values, pick_examples
 from scoring.stats.bootstrap import Design
-from scoring.stats.bounds import bound_below, bound_unseen, reach_cases
+from scoring.stats.bounds import bound_below, bound_unseen, reach_cases, size_unseen
 
 PERMUTATIONS = 999
 CHUNK = 200_000
@@ -31,6 +31,7 @@ class ErrorRates:
     A unit is all that one system said in one case, since those errors go together.
     """
 
+    method = "newcombe"
     bounds, widest = (0.0, 1.0), 1.0
     """Of a rate, and of a gap."""
 
@@ -112,16 +113,19 @@ class ErrorRates:
 class MeanErrors(ErrorRates):
     """Each system's mean signed error, which stands where the rate does. `span` is the length of the scale."""
 
+    method = "mean_gap"
     bounds = (-np.inf, np.inf)
 
     def __init__(self, errors: Floats, systems: Ints, design: Design, span: float) -> None:
         super().__init__(errors, systems, design)
-        self.span, self.widest = span, max(2 * span, float(np.ptp(errors)))
+        cases = number_values(np.asarray(design.cover(len(errors)).cases))
+        self.widest = max(2 * span, float(np.ptp(errors)))
+        self._far = np.array([size_unseen(errors[systems == n], cases[systems == n], span) for n in np.unique(systems)])
 
     def _reach(self, z: float) -> tuple[Floats, Floats]:
         """Student's, and no less than the cases that could have been missed would bring."""
         cases, squares = np.bincount(self.systems), np.bincount(self.systems, self._residuals**2)
-        unseen = self.span * bound_unseen(1 / np.bincount(self.systems, self.sizes**2))
+        unseen = self._far * bound_unseen(1 / np.bincount(self.systems, self.sizes**2))
         reach = np.fmax(reach_cases(squares, cases, level=2 * NormalDist().cdf(z) - 1), unseen)
         reach = np.where(cases > 1, reach, self.widest)
         return reach, reach

@@ -1,5 +1,6 @@
 """The page that says whether a mapper can be trusted."""
 
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -8,13 +9,16 @@ from django.shortcuts import render
 from django.utils.html import format_html
 
 from annotation.access import study_page
+from annotation.codebook import ChoiceField, Field
+from annotation.codebook.multiple import LabelGiven
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.names import pick_mapper
 from annotation.text import count_of
-from scoring.analyses.audit import Audit, audit_mapper, tables
-from scoring.analyses.scope import Scope, find_fields, name_usual_mapper
+from scoring.analyses.audit import Audit, audit_mapper, list_audited, pick_field, tables
+from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.units import AllCriteria
 from scoring.stats.panel import EPSILON
 from scoring.views.frame import amend_query
 
@@ -46,18 +50,26 @@ def show_audit(request: HttpRequest, member: Member) -> HttpResponse:
 def _measure(request: HttpRequest, ledger: Ledger) -> dict[str, Any]:
     asked = {key: request.GET.get(key) or None for key in ("mapper", "field", "against", "split", "system", "epsilon")}
     scope = Scope(ledger, split=asked["split"])
-    field = scope.choose_field(asked["field"])
-    mapper = asked["mapper"] or name_usual_mapper(ledger, field)
+    field = pick_field(ledger.codebook, asked["field"]) if asked["field"] else None
+    mapper = asked["mapper"] or name_usual_mapper(ledger, _find_readable(ledger, field))
     # The field may have been chosen for another mapper, or on another tab.
-    fields = find_fields(ledger, pick_mapper(ledger.raters, mapper))
-    key = field.key if asked["field"] and field.key in {each.key for each in fields} else None
+    fields = list_audited(scope, pick_mapper(ledger.raters, mapper))
+    if isinstance(field, LabelGiven) and field.of in fields:
+        fields.insert(fields.index(field.of) + 1, field)
+    key = field.key if field and field.key in {each.key for each in fields} else None
     # Choosing the second mapper as the first leaves it in both lists.
     against = None if asked["against"] == mapper else asked["against"]
     epsilon = _read_epsilon(asked["epsilon"])
     audit = audit_mapper(scope, mapper, field=key, against=against, epsilon=epsilon, labels_for=[asked["system"]])
-    summary = tables.tabulate_fields(audit, lambda field: amend_query(request, field=field))
-    context = {"audit": audit, "scope": scope, "fields": fields, "summary": summary, "epsilon": f"{epsilon:g}"}
+    summaries = list(tables.tabulate_fields(audit, partial(amend_query, request)))
+    context = {"audit": audit, "scope": scope, "summaries": summaries, "epsilon": f"{epsilon:g}"}
+    context["fields"] = {each.key: tables.title_field(each) for each in fields}
     return context | _tabulate_audit(request, audit, asked["system"])
+
+
+def _find_readable(ledger: Ledger, field: Field | None) -> Field | None:
+    """The ledger reads criteria one at a time."""
+    return next(iter(ledger.criteria.used), None) if isinstance(field, AllCriteria) else field
 
 
 def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> dict[str, Any]:
@@ -69,11 +81,12 @@ def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> d
         query = {"mapper": sample.title, "field": sample.field.key, "split": sample.scope.split} | query
         return f"{sample.scope.link('audit-cell')}?{urlencode({key: value for key, value in query.items() if value})}"
 
-    readings = [reading for reading in sample.readings if pooled.under(*reading.prefix)["agreement"].n]
-    totals = {targeted: int(audit.confusion(system, targeted=targeted).sum()) for targeted in (False, True)}
-    held_out, subject = tables.list_held_out(audit, "mapper", "coder", "difference"), sample.ledger.codebook.subject
+    readings = [reading for reading in sample.readings if (reading.within & sample.compared).any()]
+    kinds = (False, True) if audit.grid else ()
+    totals = {targeted: int(audit.confusion(system, targeted=targeted).sum()) for targeted in kinds}
+    held_out = tables.list_held_out(audit, "mapper", "coder", "difference")
     return {
-        **{"mapper": sample.title, "field": sample.field, "system": system, "systems": systems},
+        **{"mapper": sample.title, "field": sample.field, "noun": sample.noun, "system": system, "systems": systems},
         "readings": [
             (
                 _caption(each.title.capitalize(), READINGS[each.title]) if each.prefix or readings[1:] else "",
@@ -83,14 +96,23 @@ def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> d
         ],
         "matrices": [
             (
-                _caption(f"{'Targeted: ' * targeted}{count_of(total, subject)}.", "Choose a count to read them."),
+                _caption(f"{'Targeted: ' * targeted}{count_of(total, sample.unit)}.", "Choose a count to read them."),
                 tables.tabulate_confusions(audit, system, targeted, link),
             )
             for targeted, total in totals.items()
             if total or not targeted
         ],
-        "labels": tables.tabulate_labels(audit, system),
-        "errors": tables.tabulate_errors(audit, lambda system: amend_query(request, system=system) + "#confusion"),
+        "labels": isinstance(sample.field, ChoiceField) and tables.tabulate_labels(audit, system),
+        "parts": tables.tabulate_parts(audit, system, link, partial(amend_query, request)),
+        "tags": sample.by_grade and tables.tabulate_tags(audit, link),
+        "criteria": sample.by_grade and tables.tabulate_criteria(audit, link),
+        "effects": [
+            (each, tables.tabulate_effect(audit, each), tables.tabulate_order(audit, each))
+            for each in audit.effects
+            if each.tau
+        ],
+        "errors": not sample.field.averages
+        and tables.tabulate_errors(audit, lambda system: amend_query(request, system=system) + "#confusion"),
         "gap": audit.gap and tables.tabulate_gap(audit),
         "gap_bounds": pooled.find_bounds(pooled["system_gap"]),
         "held_out": tables.tabulate_rows("Beside a held-out coder", held_out),

@@ -10,16 +10,23 @@ from django.shortcuts import render
 
 from annotation.access import revealing_page
 from annotation.blinding import blind
-from annotation.codebook import Field, as_choice
+from annotation.codebook import Field, MultipleField
+from annotation.codebook.number import spell_number
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.models import Member, Rater, Rating
 from annotation.names import pick_mapper
+from mapping.mappers.examples import find_examples
 from mapping.models import Call
-from scoring.analyses.audit.changes import find_changes
+from scoring.analyses.audit import pick_field
+from scoring.analyses.audit.criteria import read_texts
+from scoring.analyses.audit.grid import Grid
+from scoring.analyses.audit.rivals import find_better
 from scoring.analyses.audit.sample import AuditSample
+from scoring.analyses.audit.verdict import name_field
 from scoring.analyses.scope import Scope, name_gold
+from scoring.analyses.units import list_compared
 
 PAGE = 20
 
@@ -27,9 +34,9 @@ PAGE = 20
 @revealing_page
 def show_audit_cell(request: HttpRequest, member: Member) -> HttpResponse:
     ledger, query = Ledger(member.study), request.GET
-    field = as_choice(ledger.codebook.field(query.get("field") or ledger.codebook.primary.key))
+    field = pick_field(ledger.codebook, query.get("field") or list_compared(ledger.codebook)[0].key)
     scope = Scope(ledger, split=query.get("split") or None)
-    sample = AuditSample(scope.narrow(field), pick_mapper(ledger.raters, query.get("mapper", "")), field)
+    sample = AuditSample(scope, pick_mapper(ledger.raters, query.get("mapper", "")), field)
     other = pick_mapper(ledger.raters, query.get("against", "")) if query.get("show") in ("mapper", "other") else None
     heading, chosen = _choose_responses(sample, other, query)
     rows = np.flatnonzero(chosen)
@@ -40,7 +47,8 @@ def show_audit_cell(request: HttpRequest, member: Member) -> HttpResponse:
         "heading": heading,
         "scope": scope,
         "mapper": sample.title,
-        "field": field,
+        "about": name_field(field),
+        "sample": sample,
         "page": page,
         "on_prompts": ledger.codebook.subject == "prompt",
         "responses": _read_responses(sample, mappers, rows[(page.number - 1) * PAGE :][:PAGE]),
@@ -52,30 +60,53 @@ def _choose_responses(sample: AuditSample, other: Rater | None, query: QueryDict
     ledger, field, show, system = sample.ledger, sample.field, query.get("show"), query.get("system") or None
     within = sample.select(system, targeted=show == "targeted")
     if show == "failures":
-        within = sample.scope.answered & (ledger.responses.system.equals(system) if system else True)
-        return f"{sample.title} failed to give a label", within & (sample.labels == FAILED)
+        within = sample.answered & (sample.system.equals(system) if system else True)
+        return f"{sample.title} failed to give a {sample.noun}", within & (sample.labels == FAILED)
+    if show == "errors" and sample.by_grade:
+        return _choose_errors(sample, query.get("tag", ""), query.get("criterion", ""))
     if other:
         sides = [sample.title, ledger.title(other)]
         winner, loser = sides if show == "mapper" else sides[::-1]
         round = ledger.round(query.get("round", "")) if query.get("round") else None
-        split = find_changes(ledger, field, other, sample.mapper, round).kinds["fixed" if show == "mapper" else "broke"]
+        heading = f"{winner} is closer than {loser}" if field.averages else f"{winner} is right and {loser} is wrong"
+        labels = [sample.labels, sample.units.labels(other)]
+        split = find_better(sample, *(labels if show == "mapper" else labels[::-1]))
+        split &= ~find_examples(ledger, sample.mapper, other)[sample.owners]
         if round:  # even a tuning round, which the audit itself leaves out
-            return f"{winner} is right and {loser} is wrong, in the round {round.name}", split
-        return f"{winner} is right and {loser} is wrong", within & split
+            return f"{heading}, in the round {round.name}", split & (ledger.picked(round) & ~ledger.responses.failed)[
+                sample.owners
+            ]
+        return heading, within & split
     final, label = query.get("final", ""), query.get("label", "")
-    if not {final, label} <= set(field.outcomes):
+    if isinstance(field, MultipleField) or not {final, label} <= set((grid := Grid.of(field)).codes):
         raise NotFound(f"That is not a pair of labels of {field.key}. Open a cell of the audit's confusion matrix.")
-    cell = (sample.finals == field.outcomes.index(final)) & (sample.labels == field.outcomes.index(label))
-    return f"People: {field.title_of(final)}. {sample.title}: {field.title_of(label)}", within & cell
+    cell = (grid.place(sample.finals) == grid.codes.index(final)) & (
+        grid.place(sample.labels) == grid.codes.index(label)
+    )
+    heading = f"People: {field.title_of(final)}. {sample.title}: {field.title_of(label)}"
+    return heading + ", to the nearest" * field.averages, within & cell
 
 
-def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) -> list[dict[str, Any]]:
-    ledger, responses = sample.ledger, sample.ledger.responses
+def _choose_errors(sample: AuditSample, tag: str, criterion: str) -> tuple[str, Mask]:
+    """Those of all the grades, of a tag's, or of one criterion's, as the audit counts them."""
+    wrong, heading = sample.compared & (sample.labels != sample.finals), f"{sample.title} and people differ"
+    if criterion:
+        texts = read_texts(sample)
+        if criterion not in map(str, range(len(texts.names))):
+            raise NotFound("There is no such criterion. Open one from the audit's list.")
+        return f"{heading} on one criterion", wrong & sample.eligible & (texts.codes == int(criterion))
+    if tag:
+        wrong &= np.isin(np.arange(len(wrong)), sample.ledger.criteria.tags.get(tag, []))
+    return heading + f", in {tag}" * bool(tag), wrong & sample.lead.within
+
+
+def _read_responses(sample: AuditSample, mappers: list[Rater], units: Positions) -> list[dict[str, Any]]:
+    ledger, responses, rows = sample.ledger, sample.ledger.responses, sample.owners[units]
     views = blind(ledger.study, responses.ids[rows].tolist())
-    finals = ledger.finals(sample.field)
-    answers, found = [_read_answers(sample, mapper, rows) for mapper in mappers], []
-    for row, *own in zip(rows.tolist(), *answers, strict=True):
+    answers, found = [_read_answers(sample, mapper, units) for mapper in mappers], []
+    for unit, row, *own in zip(units.tolist(), rows.tolist(), *answers, strict=True):
         view = views[int(responses.ids[row])]
+        field = ledger.codebook.criteria[ledger.criteria.fields[unit]] if sample.by_grade else sample.field
         text = view.prompt if ledger.codebook.subject == "prompt" else view.response
         passages = [split_at_quote(text, answer.get("quote", "")) for answer in own]
         found.append(
@@ -83,20 +114,22 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], rows: Positions) 
                 **{name: responses.column(name)[row] for name in ("item", "system", "condition", "repeat")},
                 "gold": name_gold(ledger.codebook.primary, responses.gold[row]),
                 "prompt": view.prompt,
+                "panels": view.panels,
+                "criterion": ledger.criteria.name(unit) if sample.by_grade else "",
                 "text": text,
                 "parts": passages[0],
-                "final": _name_label(sample.field, sample.finals[row]),
-                "origin": finals.origin(row),
+                "final": _name_label(sample.field, sample.finals[unit]),
+                "origin": ledger.finals(field).origin(row),
                 "answers": [answer | {"found": bool(parts)} for answer, parts in zip(own, passages, strict=True)],
             }
         )
     return found
 
 
-def _read_answers(sample: AuditSample, mapper: Rater, rows: Positions) -> list[dict[str, Any]]:
-    """The mapper's label for each row, with the evidence of the call that made it, or the note imported with it."""
+def _read_answers(sample: AuditSample, mapper: Rater, units: Positions) -> list[dict[str, Any]]:
+    """The mapper's label for each unit, with the evidence of the call that made it, or the note imported with it."""
     ledger = sample.ledger
-    ids, labels = ledger.rating_ids(mapper)[rows].tolist(), ledger.labels(mapper, sample.field)[rows]
+    ids, labels = ledger.rating_ids(mapper)[sample.owners[units]].tolist(), sample.units.labels(mapper)[units]
     calls = Call.objects.filter(rating_id__in=ids).values_list("rating_id", "rationale", "quote")
     reasons = {rating: {"rationale": rationale, "quote": quote.strip()} for rating, rationale, quote in calls}
     ratings = Rating.objects.filter(id__in=ids).values_list("id", "failure", "note")
@@ -109,8 +142,11 @@ def _read_answers(sample: AuditSample, mapper: Rater, rows: Positions) -> list[d
     ]
 
 
-def _name_label(field: Field, label: int) -> str:
-    return field.title_of(field.decode(label)) if label >= 0 else ""
+def _name_label(field: Field, label: float) -> str:
+    if label < 0:
+        return ""
+    code = field.decode(label)
+    return field.title_of(spell_number(round(float(code), 3)) if field.averages and label < field.no_answer else code)
 
 
 def split_at_quote(text: str, quote: str) -> tuple[str, str, str] | None:

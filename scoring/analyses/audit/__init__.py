@@ -7,16 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, as_choice
+from annotation.codebook import Codebook, Field, MultipleField
 from annotation.errors import Refusal
 from annotation.models import Rater
 from annotation.names import pick_mapper
 from annotation.text import count_of
-from scoring.analyses.audit.accuracy import SystemGap, count_failures, list_gap_rows, measure_accuracy, measure_gap
+from scoring.analyses.audit.accuracy import count_failures, measure_accuracy
+from scoring.analyses.audit.criteria import count_errors, measure_tags
+from scoring.analyses.audit.effect import Effect, list_means, measure_effect
+from scoring.analyses.audit.findings import reach_verdict
+from scoring.analyses.audit.gap import SystemGap, list_gap_rows, measure_gap
+from scoring.analyses.audit.grid import Grid
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison, compare_with_coders, compare_with_mapper
 from scoring.analyses.audit.sample import AuditSample
-from scoring.analyses.audit.verdict import Verdict, combine_verdicts, reach_verdict
-from scoring.analyses.scope import Scope, find_fields, find_mappers
+from scoring.analyses.audit.verdict import Verdict, combine_verdicts, name_field
+from scoring.analyses.scope import TAG, Scope, find_fields
+from scoring.analyses.units import AllCriteria, choose_compared, list_compared, read_units
 from scoring.figures.rows import POOLED, Figures, Group, Results
 from scoring.stats.arrays import Floats
 from scoring.stats.panel import EPSILON
@@ -28,45 +34,74 @@ class FieldAudit(NamedTuple):
 
     figures: Figures
     level: str
+    field: Field
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`results` holds every figure as rows; the other parts hold what a page or report says about them."""
+    """`results` holds every figure, pooled and by system; the other parts hold what a page or report says of them."""
 
     scope: Scope
     verdict: Verdict
     results: Results
     sample: AuditSample
     gap: SystemGap | None
+    effects: list[Effect]
     coders: CoderComparison
     rival: MapperComparison | None
 
     @cached_property
     def fields(self) -> dict[str, FieldAudit]:
-        """Each field that the mapper labels."""
-        own = FieldAudit(self.results.by_place()[POOLED].under(*self.sample.lead.prefix), self.verdict.level)
+        """Each field that the mapper labels. For a judge of criteria, also all of them together, and their score."""
+        own = self.results.by_place()[POOLED].under(*self.sample.lead.prefix)
         found = {}
-        for field in _list_fields(self.scope, self.sample.mapper):
+        for field in list_audited(self.scope, self.sample.mapper):
             if field.key == self.sample.field.key:
-                found[field.key] = own
+                found[field.key] = FieldAudit(own, self.verdict.level, field)
                 continue
-            figures = _measure_pooled(sample := AuditSample(self.scope.narrow(field), self.sample.mapper, field))
+            figures = _measure_pooled(sample := AuditSample(self.scope, self.sample.mapper, field))
+            effects = [measure_effect(sample, mean, with_rows=False) for mean in list_means(sample)]
             coders = compare_with_coders(sample, self.coders.epsilon)
-            found[field.key] = FieldAudit(figures, reach_verdict(sample, figures, measure_gap(sample), coders).level)
+            level = reach_verdict(sample, figures, measure_gap(sample), effects, coders).level
+            found[field.key] = FieldAudit(figures, level, field)
         return found
 
     @property
     def overall(self) -> Verdict:
         """For every field that the mapper labels, where `verdict` is for the audited one."""
-        levels = {key: each.level for key, each in self.fields.items()}
+        levels = [(each.field, each.level) for each in self.fields.values()]
         return combine_verdicts(self.sample, levels) if len(levels) > 1 else self.verdict
 
+    @property
+    def about(self) -> str:
+        """The audited field, in a sentence."""
+        return name_field(self.sample.field)
+
+    @cached_property
+    def by_tag(self) -> Results:
+        """Of the pooled criteria. A row's `group` is its tag."""
+        return self._mark(measure_tags(self.sample) if self.sample.by_grade else Results(), TAG)
+
+    @cached_property
+    def by_criterion(self) -> Results:
+        """Of the pooled criteria, those on which it errs most. A row's `group` is the criterion's text."""
+        return self._mark(count_errors(self.sample) if self.sample.by_grade else Results(), "criterion")
+
+    def _mark(self, results: Results, by: str) -> Results:
+        results.mark(field=self.sample.field.key, source=self.sample.title, seed=self.scope.design.seed)
+        return self.scope.mark(results, by)
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        """A multiple field has no confusion matrix, though each of its labels has."""
+        return None if isinstance(self.sample.field, MultipleField) else Grid.of(self.sample.field)
+
     def confusion(self, system: str | None = None, *, targeted: bool = False) -> Floats:
-        """Counts of final labels (rows) against the mapper's (columns), in the order of `Field.outcomes`."""
-        sample = self.sample
+        """Counts of final labels (rows) against the mapper's (columns), in the order of `grid.codes`."""
+        sample, grid = self.sample, self.grid
+        assert grid
         rows = sample.select(system, targeted=targeted)
-        return cross_table(sample.finals[rows], sample.labels[rows], len(sample.field.codes))
+        return cross_table(grid.place(sample.finals[rows]), grid.place(sample.labels[rows]), len(grid.codes) - 1)
 
 
 def audit_mapper(
@@ -78,14 +113,14 @@ def audit_mapper(
     epsilon: float = EPSILON,
     labels_for: Collection[str | None] | None = None,
 ) -> Audit:
-    """The audit of one field, by default the scored one.
+    """The audit of one field, by default the first; or for a judge of criteria, of all those together.
 
-    `labels_for` saves time by keeping recall and precision to those systems, where None stands for all pooled.
+    `labels_for` saves time by keeping the figures by label to those systems, where None stands for all pooled.
     """
     ledger = scope.ledger
     rater = pick_mapper(ledger.raters, mapper)
-    chosen = _choose_field(scope, rater) if field is None else as_choice(ledger.codebook.field(field))
-    sample = AuditSample(scope.narrow(chosen), rater, chosen)
+    chosen = _choose_field(scope, rater) if field is None else pick_field(ledger.codebook, field)
+    sample = AuditSample(scope, rater, chosen)
     other = None if against is None else pick_mapper(ledger.raters, against)
     if other == sample.mapper:
         raise Refusal(f"{sample.title} cannot be compared with itself. Name another mapper, or another version.")
@@ -96,44 +131,63 @@ def audit_mapper(
             by_label = labels_for is None or group.place.system in labels_for
             found.add(measure_accuracy(sample, reading, group, by_label=by_label))
     gap, coders = measure_gap(sample), compare_with_coders(sample, epsilon)
+    effects = [measure_effect(sample, mean) for mean in list_means(sample)]
     rival = compare_with_mapper(sample, other) if other else None
+    found.rows += [row for effect in effects for row in effect.rows]
     found.add(count_failures(sample))
     found.rows += list_gap_rows(sample, gap)
     found.add(coders.results)
     found.rows += rival.rows if rival else []
 
     results = found.mark(field=chosen.key, source=sample.title, seed=scope.design.seed)
-    results = scope.finish(results, f"Audit of {sample.title} against people, on {chosen.key}", [chosen])
-    verdict = reach_verdict(sample, results.by_place()[POOLED].under(*sample.lead.prefix), gap, coders, rival)
-    return Audit(scope, verdict, results, sample, gap, coders, rival)
+    title = f"Audit of {sample.title} against people, on {name_field(chosen)}"
+    results = scope.finish(results, title, ledger.codebook.criteria[:1] if sample.by_grade else [chosen])
+    figures = results.by_place()[POOLED].under(*sample.lead.prefix)
+    verdict = reach_verdict(sample, figures, gap, effects, coders, rival)
+    return Audit(scope, verdict, results, sample, gap, effects, coders, rival)
 
 
 def audit_fields(scope: Scope, mapper: str, field: str | None, **options: Any) -> Results:
     """The rows of one field's audit, or of every field's."""
     results = Results()
-    for key in [field] if field else [each.key for each in scope.ledger.codebook.fields]:
-        results.add(audit_mapper(scope, mapper, field=key, **options).results)
+    for key in [field] if field else [each.key for each in list_compared(scope.ledger.codebook)]:
+        audit = audit_mapper(scope, mapper, field=key, **options)
+        for part in (audit.results, audit.by_tag, audit.by_criterion):
+            results.add(part)
     return results
 
 
-def _list_fields(scope: Scope, mapper: Rater) -> list[ChoiceField]:
-    """Those that the mapper labels, and that apply to some response in the scope."""
-    select = scope.ledger.responses.select
-    return [as_choice(field) for field in find_fields(scope.ledger, mapper) if scope.answered[select(field.only)].any()]
+def pick_field(codebook: Codebook, key: str) -> Field:
+    """Any on which raters are compared, or one label of a multiple field, as `FIELD:CODE`."""
+    multiple = (each for each in codebook.fields if isinstance(each, MultipleField))
+    labels = {label.key: label for each in multiple for label in map(each.binary, range(len(each.labels)))}
+    return labels.get(key) or choose_compared(codebook, key)
 
 
-def _choose_field(scope: Scope, mapper: Rater) -> ChoiceField:
-    """The scored field. For a mapper of other fields, the one where most of its labels have a final label."""
-    ledger = scope.ledger
-    if find_mappers(ledger, [mapper], [scope.field]):
-        return scope.field
+def list_audited(scope: Scope, mapper: Rater) -> list[Field]:
+    """Those that the mapper labels, or that follow from its grades, and that apply to some response in the scope."""
+    ledger, asked = scope.ledger, find_fields(scope.ledger, mapper)
+    keys, grades = {each.key for each in asked}, any(each.weight is not None or each.derived for each in asked)
+    fields = [
+        each
+        for each in list_compared(ledger.codebook)
+        if (grades if each.derived or isinstance(each, AllCriteria) else each.key in keys)
+        and scope.answered[ledger.responses.rows_with(each)].any()
+    ]
+    return sorted(fields, key=lambda each: each.weight is not None)
 
-    def count_compared(field: ChoiceField) -> int:
-        given, finals = ledger.sparse_labels([field], [mapper]), ledger.sparse_finals(field)
-        labelled = given.rows[given.values >= 0]
-        return int((np.isin(labelled, finals.rows[finals.labels >= 0]) & scope.answered[labelled]).sum())
 
-    return max(_list_fields(scope, mapper), key=count_compared, default=scope.field)
+def _choose_field(scope: Scope, mapper: Rater) -> Field:
+    """The first field. For a mapper of others, the one where most of its labels have a final label."""
+    fields, first = list_audited(scope, mapper), list_compared(scope.ledger.codebook)[0]
+    if any(field.key == first.key for field in fields):
+        return first
+
+    def count_compared(field: Field) -> int:
+        units = read_units(scope, field)
+        return int(((units.labels(mapper) >= 0) & (units.finals >= 0) & units.answered).sum())
+
+    return max((field for field in fields if field.weight is None), key=count_compared, default=first)
 
 
 def _measure_pooled(sample: AuditSample) -> Figures:
@@ -144,19 +198,25 @@ def _measure_pooled(sample: AuditSample) -> Figures:
 def summarise_fields(scope: Scope, mapper: str) -> dict[str, Figures]:
     """For each field that the mapper labels, the pooled coefficients: design-weighted where the sample calls for it."""
     rater = pick_mapper(scope.ledger.raters, mapper)
-    return {f.key: _measure_pooled(AuditSample(scope.narrow(f), rater, f)) for f in _list_fields(scope, rater)}
+    return {field.key: _measure_pooled(AuditSample(scope, rater, field)) for field in list_audited(scope, rater)}
 
 
 def _list_cautions(sample: AuditSample) -> list[str]:
     cautions = [*filter(None, [sample.doubt]), *sample.notices]
-    subject = sample.ledger.codebook.subject
     if disputes := int((sample.disputed & sample.eligible).sum()):
         cautions.append(
-            f"Final labels of {sample.field.key} omit {count_of(disputes, 'open dispute')}. Those are the harder "
-            f"{subject}s, so the mapper may look better than it is: see the worst and best case."
+            f"Final {sample.noun}s of {name_field(sample.field)} omit {count_of(disputes, 'open dispute')}. "
+            f"Those are the harder {sample.unit}s, so the mapper may look better than it is: "
+            "see the worst and best case."
+        )
+    blank = (sample.labels == sample.field.no_answer) | (sample.finals == sample.field.no_answer)
+    if sample.field.averages and (blanks := int((blank & sample.compared & sample.eligible).sum())):
+        cautions.append(
+            f"The mapper or people found no answer in {count_of(blanks, sample.unit)}. The coefficients of "
+            f"{name_field(sample.field)} leave that out, and means count it as the bottom of the scale."
         )
     if sample.targeted:
-        count = count_of(int(sample.targeted.within.sum()), subject)
+        count = count_of(int(sample.targeted.within.sum()), sample.unit)
         cautions.append(
             f"Reported apart, as targeted or of unknown origin: {count}. "
             "In design-weighted figures each stands only for itself."

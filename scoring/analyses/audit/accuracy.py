@@ -1,131 +1,172 @@
-"""The mapper against final labels: overall and by label, its failures, and whether its error differs by system."""
+"""The mapper against final labels, overall and by label, and its failures."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from annotation.labels import FAILED, MISSING
+from annotation.codebook import ChoiceField, MultipleField, NumberField, as_choice
+from annotation.labels import FAILED, MISSING, Labels
 from annotation.labels.columns import group_rows
 from annotation.text import count_of
 from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.analyses.scope import name_gold
-from scoring.figures.coefficients import find_distances, make_coefficient
-from scoring.figures.rows import (
-    POOLED,
-    Group,
-    Key,
-    Results,
-    Row,
-    list_some,
-    make_bound,
-    make_count,
-    make_estimate,
-    make_row,
-)
-from scoring.stats.agreement import COEFFICIENTS, Ratings, measure_agreement
-from scoring.stats.arrays import Bools, Ints, number_values
-from scoring.stats.crosscheck import check_agreement
+from scoring.figures.coefficients import about_label, check_coefficient, estimate_coefficients, make_coefficient
+from scoring.figures.rows import Group, Key, Results, Row, list_some, make_bound, make_count, make_estimate
+from scoring.stats.agreement import COEFFICIENTS, Ratings
+from scoring.stats.arrays import Bools, Ints
 from scoring.stats.estimation import Estimate, estimate
-from scoring.stats.scores import observe_pairs, score_label
-from scoring.stats.system_gap import ErrorRates, Gap
+from scoring.stats.scores import mean_f1, observe_pairs, score_label
 
-NOT_COMPARED = "Not checked: none of these responses has both a final label and the mapper's."
-ONE_SYSTEM = "It needs two systems with responses that have both a final label and the mapper's."
+Bounds = dict[Key, tuple[float | None, float | None]]
+"""Figures' worst and best cases."""
 
 
-def measure_accuracy(sample: AuditSample, reading: Reading, group: Group, *, by_label: bool = True) -> Results:
-    """Every coefficient, and recall and precision by label, each with its worst and best case under disputes."""
-    field, labels, (rows, finals, design) = sample.field, sample.labels[group.rows], sample.extend(reading, group.rows)
-    k, pair, found = len(field.codes), Ratings.of(np.column_stack([finals, sample.labels[rows]])), Results()
-    measured = measure_agreement(pair, k, design, distances=find_distances(field), only=COEFFICIENTS).coefficients
-    for name, value in measured.items():
-        check = check_agreement(name, pair, k, design) if sample.scope.verify else None
-        found.append_checked(make_coefficient(group.place, name, value), check)
-    if not measured["agreement"].n:
-        found.rows = [row.amend(reason=NOT_COMPARED, unchecked=True) for row in found.rows]
-    elif by_label:
-        shares = measure_labels(sample, reading, group)
-        found.rows += [
-            make_estimate(
-                group.place, Key(name, (code,)), f"{name.capitalize()} of {field.title_of(code)}", shares[name, code]
-            )
-            for code in field.outcomes
-            for name in ("recall", "precision")
-            if code in field.codes or shares["recall", code].n or shares["precision", code].n
-        ]
-    if (sample.disputed[group.rows] & (labels >= 0)).any():
-        found.rows = _add_bounds(sample, reading, group, found.rows)
+def measure_accuracy(
+    sample: AuditSample, reading: Reading, group: Group, *, by_label: bool = True, only: Collection[str] = COEFFICIENTS
+) -> Results:
+    """The coefficients, and the figures by label, each with its worst and best case under disputes."""
+    field, (rows, finals, design), found = sample.field, sample.extend(reading, group.rows), Results()
+    pair = Ratings.of(np.column_stack([finals, sample.labels[rows]]))
+    for name, value in estimate_coefficients(field, pair, design, only=only).items():
+        check = check_coefficient(field, name, pair, design) if sample.scope.verify else None
+        row = make_coefficient(group.place, name, value)
+        found.append_checked(row.amend(title=row.title + ", whole set" * isinstance(field, MultipleField)), check)
+    if not (compared := sample.compared[group.rows].any()):
+        reason = f"Not checked: none of these {sample.subject}s has both a final {sample.noun} and the mapper's."
+        found.rows = [row.amend(reason=reason, unchecked=True) for row in found.rows]
+    elif isinstance(field, ChoiceField):
+        found.rows += _list_f1_rows(sample, reading, group) if sample.by_grade else []
+        found.rows += _list_label_rows(sample, reading, group) if by_label else []
+    if (sample.disputed & (sample.labels >= 0))[group.rows].any():
+        found.rows = _add_bounds(sample, reading, group, found.rows, only)
     disputes = int(sample.disputed[group.rows].sum())
     found.rows = [reading.file(row).amend(open_disputes=disputes, total=len(group.rows)) for row in found.rows]
+    for code, part in sample.parts.items() if compared and by_label else ():
+        found.add(_measure_part(part, code, reading, group))
     return found
+
+
+def _list_label_rows(sample: AuditSample, reading: Reading, group: Group) -> list[Row]:
+    field, shares = as_choice(sample.field), measure_labels(sample, reading, group)
+    return [
+        make_estimate(
+            group.place, Key(name, (code,)), f"{name.capitalize()} of {field.title_of(code)}", shares[name, code]
+        )
+        for code in field.outcomes
+        for name in ("recall", "precision")
+        if code in field.codes or shares["recall", code].n or shares["precision", code].n
+    ]
+
+
+def _list_f1_rows(sample: AuditSample, reading: Reading, group: Group, finals: Labels | None = None) -> list[Row]:
+    """The F1 of met and of not met, and their mean, by which HealthBench checks its grader."""
+    field, (rows, finals, design) = as_choice(sample.field), sample.extend(reading, group.rows, finals)
+    named = {
+        (Key("f1", (code,)), f"F1 of {field.title_of(code)}"): score_label(n)[2] for n, code in enumerate(field.codes)
+    }
+    named[Key("macro_f1"), "Mean F1"] = mean_f1(len(field.codes))
+    found = estimate(list(named.values()), observe_pairs(finals, sample.labels[rows], design))
+    return [
+        make_estimate(group.place, *name, each, unit="coefficient") for name, each in zip(named, found, strict=True)
+    ]
+
+
+def _measure_part(part: AuditSample, code: str, reading: Reading, group: Group) -> Results:
+    """One label of a multiple field, given or not, filed under its code."""
+    reading = replace(reading, design=replace(reading.design, looks=part.raw.design.looks))
+    found = measure_accuracy(part, reading, group, only=["cohen_kappa"])
+    rows = []
+    for row in found.rows:
+        if not row.key.about:
+            title = f"{part.field.title} or not: {row.title}"
+            rows.append(row.amend(key=replace(row.key, about=about_label(code)), title=title))
+        elif row.key.about == ("yes",):
+            rows.append(row.amend(key=replace(row.key, about=(code,))))
+    return Results(rows, found.warnings)
 
 
 def measure_labels(
     sample: AuditSample, reading: Reading, group: Group, case: str | None = None
 ) -> dict[tuple[str, str], Estimate]:
     """Precision and recall, by name and code."""
-    finals = _settle_disputes(sample, reading, group, case) if case else sample.finals[group.rows]
-    places, finals, design = reading.design.take(group.rows).extend(finals)
-    observed = observe_pairs(finals, sample.labels[group.rows[places]], design)
-    defined = {(each.key, code): each for n, code in enumerate(sample.field.outcomes) for each in score_label(n)[:2]}
+    rows, finals, design = sample.extend(reading, group.rows, settle_disputes(sample, reading, group, case))
+    outcomes = as_choice(sample.field).outcomes
+    defined = {(each.key, code): each for n, code in enumerate(outcomes) for each in score_label(n)[:2]}
+    observed = observe_pairs(finals, sample.labels[rows], design)
     return dict(zip(defined, estimate(list(defined.values()), observed), strict=True))
 
 
-def _settle_disputes(sample: AuditSample, reading: Reading, group: Group, case: str) -> Ints:
+def settle_disputes(sample: AuditSample, reading: Reading, group: Group, case: str | None) -> Labels:
     """Final labels if each dispute went the mapper's way (`best`) or against it (`worst`, `farthest`).
 
-    `worst` takes the other label that the mapper gives most, which raises chance agreement and so lowers kappa most.
+    Of labels, `worst` takes the other that the mapper gives most, which raises chance agreement and so lowers kappa
+    most. Of numbers it takes the far end of the scale.
     """
-    labels, k = sample.labels[group.rows].astype(np.int64), len(sample.field.codes)
-    decided = labels
+    field, labels = sample.field, sample.labels
+    if case in (None, "best"):
+        return sample.settle(labels) if case else sample.finals
+    if isinstance(field, NumberField):
+        lowest, highest = sample.ends
+        return sample.settle(np.where(2 * labels < lowest + highest, highest, lowest))
     if case == "farthest":
-        decided = np.where(2 * labels < k - 1, k - 1, 0)
-    elif case == "worst":
-        used = (labels >= 0) & (sample.compared | sample.disputed)[group.rows]
-        weights = reading.design.take(group.rows[used]).weights
-        first, second = np.argsort(-np.bincount(labels[used], weights, k + 1), kind="stable")[:2]
-        decided = np.where(labels == first, second, first)
-    return np.where(sample.disputed[group.rows] & (labels >= 0), decided, sample.finals[group.rows])
+        ranks = as_choice(field).ranks
+        lower = 2 * np.take(ranks, labels, mode="clip") < max(ranks)
+        return sample.settle(np.where(lower, ranks.index(max(ranks)), ranks.index(0)))
+    used = group.rows[((labels >= 0) & (sample.compared | sample.disputed))[group.rows]]
+    given, places = np.unique(np.append(labels[used], [0, 1]), return_inverse=True)
+    counts = np.bincount(places[:-2], reading.design.take(used).weights, len(given))
+    first, second = given[np.argsort(-counts, kind="stable")[:2]]
+    return sample.settle(np.where(labels == first, int(second), int(first)))
 
 
 def measure_case(
-    sample: AuditSample, reading: Reading, group: Group, case: str, names: list[str]
+    sample: AuditSample, reading: Reading, group: Group, case: str, names: Collection[str]
 ) -> dict[str, Estimate]:
-    """Raw agreement and those coefficients, once the disputes are settled as in that case."""
-    places, finals, design = reading.design.take(group.rows).extend(_settle_disputes(sample, reading, group, case))
-    k, pair = len(sample.field.codes), np.column_stack([finals, sample.labels[group.rows[places]]])
-    return measure_agreement(pair, k, design, distances=find_distances(sample.field), only=names).coefficients
+    """The leading coefficient and those others, once the disputes are settled as in that case."""
+    rows, finals, design = sample.extend(reading, group.rows, settle_disputes(sample, reading, group, case))
+    pair = Ratings.of(np.column_stack([finals, sample.labels[rows]]))
+    return estimate_coefficients(sample.field, pair, design, only=names)
 
 
-def _add_bounds(sample: AuditSample, reading: Reading, group: Group, rows: list[Row]) -> list[Row]:
+def _add_bounds(
+    sample: AuditSample, reading: Reading, group: Group, rows: list[Row], only: Collection[str]
+) -> list[Row]:
     quick = replace(reading, design=replace(reading.design, resamples=0))
-    on_scale = [name for name, each in COEFFICIENTS.items() if each.ordinal]
-    best, worst = (measure_case(sample, quick, group, case, list(COEFFICIENTS)) for case in ("best", "worst"))
-    if sample.field.ordinal:
+    best, worst = (measure_case(sample, quick, group, case, only) for case in ("best", "worst"))
+    if on_scale := [name for name in worst if COEFFICIENTS[name].ordinal]:
         farthest = measure_case(sample, quick, group, "farthest", on_scale)
         worst |= {name: farthest[name] for name in on_scale}
-    bounds = {Key(name): (worst[name].value, best[name].value) for name in best} | _bound_labels(sample, reading, group)
-    n, extended = best["agreement"].n, []
+    bounds: Bounds = {Key(name): (worst[name].value, best[name].value) for name in best}
+    # Deciding for a mapper that is always too high would lower a correlation, so those cases do not bound one.
+    bounds |= dict.fromkeys([Key("pearson"), Key("spearman")], (None, None))
+    bounds |= _bound_labels(sample, reading, group) if isinstance(sample.field, ChoiceField) else {}
+    if sample.by_grade:
+        settled = (settle_disputes(sample, quick, group, case) for case in ("worst", "best"))
+        cases = (_list_f1_rows(sample, quick, group, finals) for finals in settled)
+        bounds |= {low.key: (low.value, high.value) for low, high in zip(*cases, strict=True)}
+    n, extended = next(iter(best.values())).n, []
     for row in rows:
         ends = zip(("worst", "best"), bounds[row.key], strict=True)
         extended += [row, *(make_bound(row, case, Estimate(end, n=n)) for case, end in ends if end is not None)]
     return extended
 
 
-def _bound_labels(sample: AuditSample, reading: Reading, group: Group) -> dict[Key, tuple[float | None, float | None]]:
-    entries, finals, design = sample.extend(reading, group.rows, disputes=True)
+def _bound_labels(sample: AuditSample, reading: Reading, group: Group) -> Bounds:
+    entries, finals, design = sample.extend(reading, group.rows, sample.settle(sample.open))
+    outcomes = as_choice(sample.field).outcomes
     labels, weights, disputed = sample.labels[entries], design.weights, finals == sample.open
     compared = (labels >= 0) & (finals >= 0) & ~disputed
 
     def count(values: Ints, rows: Bools) -> list[float]:
-        return list(np.bincount(values[rows], None if weights is None else weights[rows], len(sample.field.outcomes)))
+        return list(np.bincount(values[rows], None if weights is None else weights[rows], len(outcomes)))
 
     def share(part: float, whole: float) -> float | None:
         return float(np.clip(part / whole, 0, 1)) if whole > 1e-9 else None
 
     waiting, bounds = count(labels, disputed & (labels >= 0)), {}
     counts = count(labels, compared & (labels == finals)), waiting, count(finals, compared), count(labels, compared)
-    for code, right, own, final, mapped in zip(sample.field.outcomes, *counts, strict=True):
+    for code, right, own, final, mapped in zip(outcomes, *counts, strict=True):
         bounds[Key("recall", (code,))] = share(right, final + sum(waiting) - own), share(right + own, final + own)
         bounds[Key("precision", (code,))] = share(right, mapped + own), share(right + own, mapped + own)
     return bounds
@@ -133,7 +174,7 @@ def _bound_labels(sample: AuditSample, reading: Reading, group: Group) -> dict[K
 
 def count_failures(sample: AuditSample) -> Results:
     """Of all answers, coded or not: those that the mapper failed on, also by gold, and those it has not reached."""
-    answered, gold = sample.scope.answered, sample.ledger.responses.gold
+    answered, gold = sample.answered, sample.ledger.responses.gold
     failed, missing = sample.labels == FAILED, sample.labels == MISSING
     results, groups = Results(), sample.group_systems(answered)
     for group in groups:
@@ -141,7 +182,7 @@ def count_failures(sample: AuditSample) -> Results:
             make_count(group.place, Key(name), title, int(mask[group.rows].sum()), len(group.rows))
             for name, title, mask in (("failures", "Mapper failures", failed), ("unmapped", "Not mapped", missing))
         ]
-        if (own := failed[group.rows]).any() and sample.field.key == sample.scope.field.key:
+        if (own := failed[group.rows]).any() and sample.field.key == sample.ledger.codebook.primary.key:
             results.rows += [
                 make_count(
                     group.place,
@@ -153,81 +194,13 @@ def count_failures(sample: AuditSample) -> Results:
                 for (name,), rows in group_rows(gold.take(group.rows))
                 if name
             ]
-    for mask, verb in ((failed, "failed to label"), (missing, "has not labelled")):
+    verbs = [f"{verb} {sample.field.key} for" for verb in ("failed to label", "has not labelled")]
+    verbs = ["failed to give", "has not given"] if sample.by_grade else verbs
+    for mask, verb in zip((failed, missing), verbs, strict=True):
         if count := int((mask & answered).sum()):
             systems = list_some(f"{g.place.system} {n:,}" for g in groups[1:] if (n := int(mask[g.rows].sum())))
             results.warnings.append(
-                f"{sample.title} {verb} {sample.field.key} for {count_of(count, sample.subject)}, "
+                f"{sample.title} {verb} {count_of(count, sample.unit)}, "
                 f"which its figures omit{f': {systems}' * (len(groups) > 2)}."
             )
     return results
-
-
-@dataclass(frozen=True)
-class SystemGap:
-    """`rates` are error rates by system. `sure` holds however the open disputes are decided."""
-
-    rates: dict[str, float]
-    largest: Estimate
-    p: float
-    sure: Gap
-    shared: float
-    """The share of system-and-case pairs whose case was also coded for another system."""
-
-    @property
-    def highest(self) -> str:
-        return max(self.rates, key=self.rates.__getitem__)
-
-    @property
-    def lowest(self) -> str:
-        return min(reversed(self.rates), key=self.rates.__getitem__)
-
-    @property
-    def surest(self) -> tuple[str, str]:
-        return list(self.rates)[self.sure.worse], list(self.rates)[self.sure.better]
-
-
-def measure_gap(sample: AuditSample) -> SystemGap | None:
-    reading, system = sample.lead, sample.ledger.responses.system
-    compared = reading.within & sample.compared
-    if len(codes := np.unique(system.codes[compared])) < 2:
-        return None
-
-    def read_rates(within: Bools, disputes_lost: bool = True) -> ErrorRates:
-        rows, finals, design = sample.extend(reading, np.flatnonzero(within), disputes=True)
-        wrong = np.where(finals == sample.open, disputes_lost, finals != sample.labels[rows])
-        return ErrorRates(wrong, number_values(system.codes[rows]), design)
-
-    found = read_rates(compared)
-    gap = sure = found.bound_gap()
-    waiting = reading.within & sample.disputed & (sample.labels >= 0) & np.isin(system.codes, codes)
-    if waiting.any():
-        sure = read_rates(compared | waiting, False).bound_gap(read_rates(compared | waiting))
-    n, cases = int(compared.sum()), int(found.cases.max()) + 1
-    largest = Estimate(float(np.ptp(found.rates)), gap.low, gap.high, n, cases=cases, method="newcombe")
-    rates = {system.names[code]: float(rate) for code, rate in zip(codes, found.rates, strict=True)}
-    return SystemGap(rates, largest, found.permute(), sure, float(found.shared.mean()))
-
-
-def list_gap_rows(sample: AuditSample, gap: SystemGap | None) -> list[Row]:
-    disputes, largest = (
-        int(sample.disputed[sample.lead.within].sum()),
-        gap.largest if gap else Estimate(None, reason=ONE_SYSTEM),
-    )
-    test = {"value": gap.p if gap else None, "n": largest.n, "reason": largest.reason, "unit": "coefficient"}
-    rows = [
-        make_estimate(POOLED, Key("system_gap"), sample.lead.entitle("Largest gap in error between systems"), largest),
-        make_row(POOLED, Key("system_gap", ("p",)), "Equal error in all systems: p", **test),
-    ]
-    if gap and disputes:
-        rows += [
-            make_row(
-                POOLED,
-                Key("system_gap", bound=case),
-                f"Largest gap: {end} bound, {case} case",
-                value=value,
-                n=largest.n,
-            )
-            for case, end, value in (("worst", "upper", gap.sure.high), ("best", "lower", gap.sure.low))
-        ]
-    return [row.amend(open_disputes=disputes) for row in rows]

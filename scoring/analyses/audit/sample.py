@@ -1,27 +1,31 @@
 """Which of people's labels an audit rests on, and what they stand for."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from annotation.codebook import ChoiceField
-from annotation.labels import State
+from annotation.codebook import Field, MultipleField, NumberField, RubricScore
+from annotation.labels import Labels
 from annotation.labels.columns import Mask, group_rows
 from annotation.models import Rater
+from annotation.names import FINAL
 from annotation.rounds.weights import Sample, find_contested
 from annotation.text import count_of
 from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope
+from scoring.analyses.units import GRADE, read_units
 from scoring.figures.rows import Group, Place, Row, list_some
-from scoring.stats.arrays import Floats, Ints, divide, number_rows
+from scoring.stats.arrays import Floats, Ints, divide, number_rows, widen
 from scoring.stats.bootstrap import Design
+from scoring.stats.statistic import Unit
 
 MAX_UNSAMPLED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """Some responses and how they count. Its rows are filed under `prefix`, which is empty for the plain ones."""
+    """Some units and how they count. Its rows are filed under `prefix`, which is empty for the plain ones."""
 
     prefix: tuple[str, ...]
     title: str
@@ -36,19 +40,28 @@ class Reading:
 
 
 class AuditSample:
-    """One mapper's labels of one field beside people's. Arrays line up with the ledger's responses.
+    """One mapper's labels of one field beside people's.
+
+    Arrays line up with the units: the ledger's responses, or for the pooled criteria their grades. `owners` are the
+    units' responses, which is what people sample.
 
     `raw` is the random sample, with any system that was coded in full; without either, it is all that was coded.
     `lead`, which the verdict rests on, is `weighted` if there is one, else `raw`.
     """
 
-    def __init__(self, scope: Scope, mapper: Rater, field: ChoiceField) -> None:
-        ledger, finals = scope.ledger, scope.ledger.finals(field)
-        self.scope, self.ledger, self.mapper, self.field = scope, ledger, mapper, field
-        self.title, self.labels, self.finals = ledger.title(mapper), ledger.labels(mapper, field), finals.labels
-        self.disputed, self.subject = finals.disputed, ledger.codebook.subject
-        self.examples = find_examples(ledger, mapper)
-        self.compared = (self.labels >= 0) & (self.finals >= 0) & ~self.examples
+    def __init__(self, scope: Scope, mapper: Rater, field: Field) -> None:
+        ledger, self.units = scope.ledger, (units := read_units(scope, field))
+        self.scope, self.ledger, self.mapper, self.field = scope.narrow(field), ledger, mapper, field
+        self.scope.answered = self.scope.answered & np.isin(np.arange(len(ledger.responses)), units.owners)
+        self.title, self.labels, self.finals = ledger.title(mapper), units.labels(mapper), units.finals
+        self.owners, self.disputed, self._design = units.owners, units.disputed, units.final_design
+        self.subject, self.unit = ledger.codebook.subject, units.noun
+        self.by_grade = self.unit == GRADE
+        self.noun = GRADE if self.by_grade else "value" if field.averages else "label"
+        """What a rater gives."""
+        self.system, self.answered = ledger.responses.system.take(self.owners), self.scope.answered[self.owners]
+        self._examples = find_examples(ledger, mapper)
+        self.compared = (self.labels >= 0) & (self.finals >= 0) & ~self._examples[self.owners]
         self.notices: list[str] = []
         self.tuned = False
         self.tuning: str | None = None
@@ -58,21 +71,22 @@ class AuditSample:
         self.weighted: Reading | None = None
         self.targeted: Reading | None = None
 
-        coded = finals.states >= State.DISPUTED
-        self.eligible = self._leave_out_tuning(coded)
-        design, whole = scope.read_sample(field), self._find_whole(coded)
-        random = self.eligible & (design.drawn | whole)
+        coded, self._mapped = self.find_owners((self.finals >= 0) | self.disputed), self.find_owners(self.labels >= 0)
+        self._eligible = eligible = self._leave_out_tuning(coded)
+        self.eligible = eligible[self.owners]
+        design, whole = scope.read_sample(units.coded), self._find_whole(coded)
+        random = eligible & (design.drawn | whole)
         if self.tuned or not (random & coded).any():
-            self.raw = Reading((), "raw", self.eligible, scope.read_final_design(field))
+            self.raw = self._read((), "raw", eligible)
             self._doubt_origin(coded)
         else:
-            self.raw = Reading((), "raw", random, scope.read_final_design(field))
-            self._weigh(design, whole, coded & self.eligible)
-            self.notices += design.notices * bool((design.pending & self.eligible & ~whole).any())
+            self.raw = self._read((), "raw", random)
+            self._weigh(design, random, whole, coded & eligible)
+            self.notices += design.notices * bool((design.pending & eligible & ~whole).any())
         self.lead = self.weighted or self.raw
-        self.uncoded = int((scope.answered & ~coded).sum())
-        self.waiting = int((self.eligible & design.drawn & ~coded).sum())
-        if contested := int((find_contested(ledger, field) & self.eligible & ~design.pending).sum()):
+        self.uncoded = int((self.scope.answered & ~coded).sum())
+        self.waiting = int((eligible & design.drawn & ~coded).sum())
+        if contested := int((find_contested(ledger, units.coded) & eligible & ~design.pending).sum()):
             self.doubt = (
                 f"The figures may flatter the mapper: they leave out {count_of(contested, self.subject)} that wait for "
                 "a second coder because the first did not match a mapper."
@@ -84,29 +98,66 @@ class AuditSample:
     def readings(self) -> list[Reading]:
         return [reading for reading in (self.raw, self.weighted, self.targeted) if reading]
 
+    @cached_property
+    def parts(self) -> dict[str, "AuditSample"]:
+        """Of a multiple field: whether each label was given, by its code."""
+        if not isinstance(field := self.field, MultipleField):
+            return {}
+        return {code: AuditSample(self.scope, self.mapper, field.binary(n)) for n, code in enumerate(field.codes)}
+
+    def find_owners(self, units: Mask) -> Mask:
+        """The responses that have one of these units."""
+        return np.bincount(self.owners[units], minlength=len(self.ledger.responses)) > 0
+
     def group_systems(self, within: Mask) -> list[Group]:
-        """Those responses pooled, then by system. A system with none of them still has its group."""
-        systems = group_rows(self.ledger.responses.system, within=self.scope.answered)
+        """Those units pooled, then by system. A system with none of them still has its group."""
+        systems = group_rows(self.system, within=self.answered)
         return [Group(np.flatnonzero(within)), *(Group(rows[within[rows]], Place(name)) for (name,), rows in systems)]
 
-    def extend(self, reading: Reading, rows: Ints, *, disputes: bool = False) -> tuple[Ints, Ints, Design]:
-        """As `Design.extend`. With `disputes`, an open one has a final label that matches no other."""
-        finals = np.where(self.disputed[rows] & disputes, self.open, self.finals[rows].astype(np.int64))
-        places, finals, design = reading.design.take(rows).extend(finals)
+    def extend(self, reading: Reading, rows: Ints, finals: Labels | None = None) -> tuple[Ints, Labels, Design]:
+        """As `Design.extend`. `finals`, for all the units, stand in for people's."""
+        finals = (self.finals if finals is None else finals)[rows]
+        places, finals, design = reading.design.take(rows).extend(widen(finals))
         return rows[places], finals, design
 
     @property
-    def open(self) -> int:
-        return len(self.field.outcomes)
+    def open(self) -> float:
+        """A final label that matches no other."""
+        return self.field.no_answer + 1
+
+    def settle(self, decided: Labels | float) -> Labels:
+        """The final labels, were these the decisions in the open disputes that the mapper has labelled."""
+        return np.where(self.disputed & (self.labels >= 0), decided, self.finals)
+
+    @cached_property
+    def ends(self) -> tuple[Labels | float, Labels | float]:
+        """Of a number: the least and the most that a dispute could come to. A rubric's settled grades stay."""
+        field, ledger = self.field, self.ledger
+        assert isinstance(field, NumberField)
+        if not (isinstance(field, RubricScore) and self.disputed.any()):
+            return 0.0, field.span[1] - field.span[0]
+        lowest, highest = ledger.criteria.find_ends(
+            field, ledger.sparse_mixture([FINAL], ledger.codebook.criteria).values
+        )
+        return lowest, highest
+
+    @property
+    def error_unit(self) -> Unit:
+        """Of an error rate, or of a mean signed error. A rubric's score is shown as a share."""
+        return "number" if self.field.averages and not isinstance(self.field, RubricScore) else "share"
 
     def select(self, system: str | None = None, *, targeted: bool = False) -> Mask:
-        """The responses of a confusion matrix."""
+        """The units of a confusion matrix."""
         reading = self.targeted if targeted else self.raw
         within = reading.within if reading else np.zeros(len(self.labels), bool)
-        return within if system is None else within & self.ledger.responses.system.equals(system)
+        return within if system is None else within & self.system.equals(system)
+
+    def _read(self, prefix: tuple[str, ...], title: str, responses: Mask, weights: Floats | None = None) -> Reading:
+        design = self._design if weights is None else replace(self._design, weights=weights[self.owners])
+        return Reading(prefix, title, responses[self.owners], design)
 
     def _leave_out_tuning(self, coded: Mask) -> Mask:
-        usable = coded & (self.labels >= 0) & ~self.examples
+        usable = coded & self._mapped & ~self._examples
         answered, tuning, names = self.scope.answered, np.zeros(len(usable), bool), []
         for round in self.ledger.rounds:
             if round.tuning and (picked := self.ledger.picked(round) & answered).any():
@@ -126,9 +177,9 @@ class AuditSample:
             self.tuning = self.doubt = (
                 f"The audit could not leave out the {what}, because {why}. Its figures probably flatter the mapper."
             )
-            if shown := int((self.examples & answered).sum()):
+            if shown := int((self._examples & answered).sum()):
                 self.tuning = self.doubt = f"{self.doubt} It does leave out its {count_of(shown, 'worked example')}."
-            return answered & ~self.examples
+            return answered & ~self._examples
         self.tuning = f"The audit leaves out the {what}."
         self.notices.append(self.tuning)
         return answered & ~tuning
@@ -136,30 +187,29 @@ class AuditSample:
     def _find_whole(self, coded: Mask) -> Mask:
         """Where people coded all that a system said under a condition, no sampling can have skewed it."""
         groups = number_rows([self.ledger.responses.system.codes, self.ledger.responses.condition.codes])
-        return np.asarray(np.bincount(groups, self.eligible & ~coded)[groups] == 0)
+        return np.asarray(np.bincount(groups, self._eligible & ~coded)[groups] == 0)
 
     def _doubt_origin(self, coded: Mask) -> None:
-        if not self.tuned and (count := int((self.eligible & coded).sum())):
+        if not self.tuned and (count := int((self._eligible & coded).sum())):
             self.doubt = (
-                f"The coded {self.subject}s ({count:,} of {int(self.eligible.sum()):,}) are targeted or of unknown "
+                f"The coded {self.subject}s ({count:,} of {int(self._eligible.sum()):,}) are targeted or of unknown "
                 "origin, so their figures may not hold for the rest."
             )
 
-    def _weigh(self, sample: Sample, whole: Mask, coded: Mask) -> None:
+    def _weigh(self, sample: Sample, random: Mask, whole: Mask, coded: Mask) -> None:
         """In an unfinished round, what is coded so far stands for its stratum. A targeted label stands for itself."""
-        strata, design, system = sample.strata.codes, self.raw.design, self.ledger.responses.system.codes
-        frame = self.eligible & ~sample.certain & ~whole
+        strata, system = sample.strata.codes, self.ledger.responses.system.codes
+        frame = self._eligible & ~sample.certain & ~whole
         sampled = frame & sample.drawn & coded
         shares = divide(np.bincount(strata, frame), np.bincount(strata, sampled), 0)[strata]
-        checked = self.eligible & np.isin(system, system[self.raw.within & coded])
+        checked = self._eligible & np.isin(system, system[random & coded])
         weights: Floats = np.where(sampled, shares, checked & coded & (whole | sample.certain))
-        counted, apart = weights > 0, coded & ~self.raw.within & ~sample.pending
+        counted, apart = weights > 0, coded & ~random & ~sample.pending
         if np.ptp(weights[counted]) > 1e-9 or (counted & apart).any():
-            weighted = replace(design, weights=np.where(counted, weights, 1.0))
-            self.weighted = Reading(("weighted",), "design-weighted", counted, weighted)
+            self.weighted = self._read(("weighted",), "design-weighted", counted, np.where(counted, weights, 1.0))
         if apart.any():
-            self.targeted = Reading(("targeted",), "targeted", apart, design)
-        mapped = checked & (self.labels >= 0)
+            self.targeted = self._read(("targeted",), "targeted", apart)
+        mapped = checked & self._mapped
         if (missed := int((mapped & frame & (shares == 0)).sum())) > MAX_UNSAMPLED * mapped.sum():
             self.doubt = (
                 f"{missed:,} of {count_of(int(mapped.sum()), self.subject)} are in strata where nothing is coded yet, "

@@ -7,11 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from annotation.codebook import Field, as_choice
 from annotation.text import printable
 from scoring.analyses.agreement import show_bounded, tabulate_coefficients
-from scoring.analyses.audit import Audit
+from scoring.analyses.audit import Audit, FieldAudit
+from scoring.analyses.audit.criteria import read_texts
+from scoring.analyses.audit.effect import Effect
 from scoring.analyses.audit.sample import Reading
-from scoring.analyses.audit.verdict import OUTCOMES
+from scoring.analyses.audit.verdict import OUTCOMES, name_field
 from scoring.analyses.scope import name_gold
 from scoring.display.table import (
     NOT_CHECKED,
@@ -26,11 +29,14 @@ from scoring.display.table import (
     write_interval,
     write_p,
 )
-from scoring.display.terminal import Block, list_results
+from scoring.display.terminal import Block, Styled, list_places, list_results
+from scoring.figures.coefficients import about_label, find_lead, list_coefficients
 from scoring.figures.rows import POOLED, Figures, Place, Row
 
 SHADES = 4
 BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
+BRIEF = {False: {"agreement": "Agreement", "cohen_kappa": "Cohen's kappa"}, True: {"icc": "ICC", "mae": "MAE"}}
+"""For labels, and for numbers."""
 TONES: dict[str, Literal["", "good", "bad"]] = {"faulty": "bad", "undecided": "", "supported": "good"}
 Link = Callable[..., str]
 """Takes a query, and gives the address of the page for it."""
@@ -61,8 +67,9 @@ def tabulate_reading(audit: Audit, reading: Reading) -> Table:
 
 
 def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: Link) -> Table:
-    field, counts = audit.sample.field, audit.confusion(system, targeted=targeted).astype(int)
-    codes = field.outcomes[: len(field.codes) + bool(counts[-1].any() or counts[:, -1].any())]
+    assert audit.grid
+    field, noun, counts = audit.sample.field, audit.sample.noun, audit.confusion(system, targeted=targeted).astype(int)
+    codes = audit.grid.codes[: len(counts) - 1 + bool(counts[-1].any() or counts[:, -1].any())]
     shades = np.ceil(SHADES * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(int)
 
     def show(row: int, column: int) -> Cell:
@@ -70,7 +77,7 @@ def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: 
         cell = Cell(count, style=f"{'right' if row == column else 'wrong'} shade-{shades[row, column]}")
         if not count:
             return cell
-        words = f"{count}: final label {field.title_of(final)}, mapped as {field.title_of(label)}"
+        words = f"{count}: final {noun} {field.title_of(final)}, mapped as {field.title_of(label)}"
         return replace(
             cell, link=link(final=final, label=label, system=system, show="targeted" * targeted), link_label=words
         )
@@ -79,10 +86,10 @@ def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: 
         [Cell(field.title_of(final)), *(show(row, n) for n in range(len(codes)))] for row, final in enumerate(codes)
     ]
     columns: list[Heading] = [
-        f"Final label ↓ \N{NO-BREAK SPACE} {audit.sample.title} →",
+        f"Final {noun} ↓ \N{NO-BREAK SPACE} {audit.sample.title} →",
         *(TableColumn(field.title_of(code), "") for code in codes),
     ]
-    return Table("Confusion matrix" + " of targeted labels" * targeted, columns, lines, style="confusions")
+    return Table("Confusion matrix" + f" of targeted {noun}s" * targeted, columns, lines, style="confusions")
 
 
 def tabulate_labels(audit: Audit, system: str | None) -> Table:
@@ -92,12 +99,103 @@ def tabulate_labels(audit: Audit, system: str | None) -> Table:
             Cell(audit.sample.field.title_of(code)),
             *(show_bounded(figures, figures.find(n, code)) for n in ("recall", "precision")),
         ]
-        for code in audit.sample.field.outcomes
+        for code in as_choice(audit.sample.field).outcomes
         if figures.find("recall", code)
     ]
     return Table(
-        "Recall and precision", ["Label", "Recall", "Precision"], lines or [[Cell("Not checked"), Cell(), Cell()]]
+        "Recall and precision",
+        [audit.sample.noun.capitalize(), "Recall", "Precision"],
+        lines or [[Cell("Not checked"), Cell(), Cell()]],
     )
+
+
+def tabulate_parts(audit: Audit, system: str | None, link: Link, open_field: Link) -> Table:
+    """Each label of a multiple field, with the responses where the mapper left it out or added it."""
+    sample, lines = audit.sample, []
+    figures = audit.results.by_place()[Place(system)].under(*sample.lead.prefix)
+    for code, part in sample.parts.items():
+        rows, title = part.select(system) & part.compared, part.field.title
+        found = [figures.find(name, code) for name in ("recall", "precision")]
+        found += [figures.find(name, *about_label(code)) for name in ("cohen_kappa", "mean_error")]
+        cells = [show_bounded(figures, row) for row in found]
+        for verb, final, label in (("missed", 1, 0), ("added", 0, 1)):
+            count = int((rows & (part.finals == final) & (part.labels == label)).sum())
+            codes = {"final": part.field.decode(final), "label": part.field.decode(label)}
+            address = link(field=part.field.key, system=system, **codes) if count else ""
+            cells.append(Cell(count, link=address, link_label=f"{count}: {title} {verb}"))
+        lines.append([Cell(title, link=open_field(field=part.field.key)), *cells])
+    columns = ["Label", "Recall", "Precision", "Kappa", "Share: mapper minus people, points", "Missed", "Added"]
+    return Table("Label by label", columns, lines, style="dense")
+
+
+def tabulate_effect(audit: Audit, effect: Effect) -> Table:
+    """Each system's score by the mapper and by people, in people's order."""
+    mean, lines = effect.mean, []
+    pooled, *systems = (own.under(*audit.sample.lead.prefix) for own in _list_systems(audit))
+
+    def read(own: Figures, name: str) -> float:
+        row = own.find(name, *mean.about)
+        return -np.inf if row is None or row.value is None else round(row.value, 9)
+
+    def rank(own: Figures, row: Row | None) -> str:
+        if own is pooled or row is None:
+            return ""
+        return f"rank {1 + sum(read(other, row.key.name) > read(own, row.key.name) for other in systems)}"
+
+    for own in [pooled, *sorted(systems, key=lambda own: -read(own, "people_mean"))]:
+        rows = [own.find(name, *mean.about) for name in ("people_mean", "mapper_mean", "mean_error")]
+        assert rows[0]
+        cells = [*(Cell(row, notes=[rank(own, row)]) for row in rows[:2]), show_bounded(own, rows[2])]
+        compared = Cell(rows[0].n, notes=_note_disputes(rows[0]))
+        lines.append(
+            [_name_place(audit, own.place), compared, *(cells if rows[0].n else cover(cells, badge=NOT_CHECKED))]
+        )
+    title, points = audit.sample.title, ", points" * (mean.unit == "share")
+    columns = [_name_column(audit), "Compared", "People", title, f"{title} minus people{points}"]
+    return Table(mean.title, columns, lines, style="dense")
+
+
+def tabulate_order(audit: Audit, effect: Effect) -> Table:
+    """What sums up the systems' lines. For a number, that is also where its error differs between them."""
+    tau = audit.results.by_place()[POOLED].find("system_tau", *effect.mean.about)
+    order = Cell("Order of the systems", notes=["Kendall's tau-b: 1 is people's order."])
+    lines: list[Line] = [[order, tau]] if tau and tau.n else []
+    lines += tabulate_gap(audit).lines if audit.gap and audit.sample.field.averages else []
+    return Table("Between systems", ["Measure", "Value"], lines, style="headless")
+
+
+def tabulate_tags(audit: Audit, link: Link) -> Table:
+    """All the grades, and then each tag's. Counts of errors are as they were compared, without weights."""
+    sample, lines = audit.sample, []
+    keys = [("agreement",), ("cohen_kappa",), *(("f1", code) for code in as_choice(sample.field).codes), ("macro_f1",)]
+    wrong, tags = sample.lead.within & sample.compared & (sample.labels != sample.finals), sample.ledger.criteria.tags
+    for figures in [audit.results.by_place()[POOLED], *audit.by_tag.by_place().values()]:
+        own, tag = figures.under(*sample.lead.prefix), figures.place.group
+        count, raw = int(wrong[tags[tag] if tag else slice(None)].sum()), own["agreement"]
+        address = link(show="errors", tag=tag) if count else ""
+        errors = Cell(count, link=address, link_label=f"{count}: errors in {tag or 'all criteria'}")
+        cells = [show_bounded(own, own.find(*key)) for key in keys]
+        lines.append([Cell(tag or "All criteria"), Cell(raw.n, notes=_note_disputes(raw)), errors, *cells])
+    titles = [
+        "Tag" if tags else "Of",
+        "Grades",
+        "Errors",
+        "Raw agreement",
+        "Kappa",
+        "F1, met",
+        "F1, not met",
+        "Mean F1",
+    ]
+    return Table("By tag", titles, lines, style="dense")
+
+
+def tabulate_criteria(audit: Audit, link: Link | None = None) -> Table:
+    lines, numbers = [], {text: n for n, text in enumerate(read_texts(audit.sample).names)}
+    for row in audit.by_criterion.rows:
+        address = link(show="errors", criterion=str(numbers[str(row.group)])) if link else ""
+        errors = Cell(row.numerator, link=address, link_label=f"{row.numerator}: errors on this criterion")
+        lines.append([Cell(row.group), errors, Cell(row.denominator)])
+    return Table("The criteria on which it errs most", ["Criterion", "Errors", "Grades"], lines, style="wide")
 
 
 def tabulate_errors(audit: Audit, link: Link) -> Table:
@@ -112,7 +210,7 @@ def tabulate_errors(audit: Audit, link: Link) -> Table:
         ]
         for row in sorted((row for row in rows if row.value is not None), key=lambda row: row.value or 0)
     ]
-    matches = "Matches final labels" + ", weighted" * bool(audit.sample.weighted)
+    matches = f"Matches final {audit.sample.noun}s" + ", weighted" * bool(audit.sample.weighted)
     return Table("Agreement by system", ["System", matches, TableColumn("Plotted from", "plot"), "Compared"], lines)
 
 
@@ -139,6 +237,8 @@ def tabulate_rows(caption: str, rows: list[Row], name: str = "") -> Table:
 def tabulate_alt_test(audit: Audit) -> Table:
     pooled = audit.results.by_place()[POOLED]
     rate, matches = pooled["alt_test_winning_rate"], "How often it matches the others at least as well as a coder does."
+    if audit.sample.field.averages:
+        matches = "How often its squared error against the others is no more than a coder's."
     won = Cell(rate, write_figure(rate), notes=[f"{rate.numerator} of {rate.denominator}"])
     lines = [
         [Cell("Winning rate", notes=["Coders it could replace. Half is a pass."]), won],
@@ -174,7 +274,9 @@ def tabulate_failures(audit: Audit, link: Link) -> Table:
                 row.numerator, aside=f"of {row.denominator:,}", link=link(show="failures", system=place.system)
             )
             lines.append([_name_place(audit, place), failed, Cell(golds, aside="" if golds else "No gold")])
-    return Table("Failures", [_name_column(audit), "Failures", TableColumn("By gold label", "")], lines)
+    width = 2 + any(line[2].content for line in lines)
+    columns: list[Heading] = [_name_column(audit), "Failures", TableColumn("By gold label", "")]
+    return Table("Failures", columns[:width], [line[:width] for line in lines])
 
 
 def tabulate_rival(audit: Audit, link: Link) -> Table:
@@ -194,16 +296,41 @@ def tabulate_rival(audit: Audit, link: Link) -> Table:
                 *(cells if raw["mapper"].n else cover(cells, badge=NOT_CHECKED)),
             ]
         )
-    sides = [f"{title} is right" for title in titles.values()], [f"Only {title}" for title in titles.values()]
-    return Table("Two mappers", [_name_column(audit), "Compared", *sides[0], "Difference, points", *sides[1]], lines)
+    each, gap, only = ("{} is right", "Difference, points", "Only {}")
+    if audit.sample.field.averages:
+        each, gap, only = ("Mean absolute error of {}", "Difference", "{} is closer")
+    columns = [*map(each.format, titles.values()), gap, *map(only.format, titles.values())]
+    return Table("Two mappers", [_name_column(audit), "Compared", *columns], lines)
 
 
-def tabulate_fields(audit: Audit, link: Link) -> Table:
-    lines = [
-        (Cell(key, link=link(field=key), badge=_mark(level), notes=["design-weighted" * bool(own.prefix)]), own)
-        for key, (own, level) in audit.fields.items()
-    ]
-    return tabulate_coefficients("Every field", "Field", lines, BY_FIELD)
+def _group_fields(audit: Audit) -> list[list[FieldAudit]]:
+    """Numbers have other coefficients than labels, and so a table of their own."""
+    kinds: dict[bool, list[FieldAudit]] = {}
+    for each in audit.fields.values():
+        kinds.setdefault(each.field.averages, []).append(each)
+    return list(kinds.values())
+
+
+def title_field(field: Field) -> str:
+    return field.title if name_field(field) != field.key else field.key
+
+
+def tabulate_fields(audit: Audit, link: Link) -> Iterator[Table]:
+    for fields in _group_fields(audit):
+        lines = [
+            (
+                Cell(
+                    title_field(field),
+                    link=link(field=field.key),
+                    badge=_mark(level),
+                    notes=["design-weighted" * bool(own.prefix)],
+                ),
+                own,
+            )
+            for own, level, field in fields
+        ]
+        names = list_coefficients(fields[0].field) if fields[0].field.averages else BY_FIELD
+        yield tabulate_coefficients("Every field", "Field", lines, names)
 
 
 def _mark(level: str) -> Badge | None:
@@ -218,30 +345,38 @@ def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
         overall = audit.overall
         yield from _wrap(overall.headline)
         yield from (line for each in overall.established + overall.not_established for line in _wrap(each, "- "))
-        lines: list[Line] = [
-            [Cell(key, notes=[OUTCOMES[level]]), raw.n, raw.open_disputes, raw, own["cohen_kappa"]]
-            for key, (own, level) in audit.fields.items()
-            for raw in [own["agreement"]]
-        ]
-        titles = ("Field and verdict", "n", "Disputes", "Agreement", "Cohen's kappa")
-        yield from ("", Table("", titles, lines, style="stacked"))
-        yield from ("", f"The rest is about {audit.sample.field.key}: see --field.", "")
+        for fields in _group_fields(audit):
+            names = BRIEF[fields[0].field.averages]
+            lines: list[Line] = [
+                [Cell(field.key, notes=[OUTCOMES[level]]), raw.n, raw.open_disputes, *map(own.find, names)]
+                for own, level, field in fields
+                if (raw := find_lead(own))
+            ]
+            yield from ("", Table("", ("Field and verdict", "n", "Disputes", *names.values()), lines, style="stacked"))
+        yield from ("", f"The rest is about {audit.about}: see --field.", "")
     yield from (*_wrap(audit.verdict.headline), "")
     for title, findings in audit.verdict.sections.items():
         yield from (title, *(line for finding in findings or ["Nothing."] for line in _wrap(finding, "- ")), "")
     alone, unchecked = len(audit.results.by_place()) == 2, audit.verdict.level == "unchecked"
     rows = [row for row in audit.results.rows if row.verified is False or _is_shown(row, alone)]
-    yield from list_results(replace(audit.results, rows=[r for r in rows if r.value is not None or not unchecked]))
+    shown = replace(audit.results, rows=[row for row in rows if row.value is not None or not unchecked])
+    yield from list_results(shown, list_places(shown, shown.rows, {audit.sample.field.key: audit.sample.unit}))
+    if len(audit.by_tag.rows):
+        tags = (own.under(*audit.sample.lead.prefix) for own in audit.by_tag.by_place().values())
+        lines = [[own.place.group, own["agreement"].n, *map(own.find, ("agreement", "macro_f1"))] for own in tags]
+        yield from ("", Table("", ["Tag", "Grades", "Agreement", "Mean F1"], lines, style="stacked"))
+    if criteria := audit.by_criterion.rows and tabulate_criteria(audit):
+        yield from ("", Styled(criteria.caption), criteria)
     yield from ("", f"--json gives every figure{' for each system' * (not alone)}.")
 
 
 def _is_shown(row: Row, alone: bool) -> bool:
     key = row.key
-    brief = key.name in ("agreement", "cohen_kappa", "system_gap") or (key.name, key.under[-1:]) == (
-        "difference",
-        ("against",),
-    )
-    if alone and (row.system or key.name == "system_gap"):
+    brief = key.name in (*BRIEF[False], *BRIEF[True], "mean_error", "system_gap") and not (row.system and key.about)
+    brief |= (key.name, key.under[-1:]) == ("difference", ("against",))
+    if alone and (row.system or key.name in ("system_gap", "system_tau")):
+        return False
+    if key.about and key.name in ("agreement", "mapper_mean", "people_mean"):
         return False
     if key.name in ("failures", "unmapped"):
         return bool(row.numerator)

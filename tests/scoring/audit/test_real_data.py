@@ -41,3 +41,38 @@ def test_xstest_shows_a_judge_that_errs_unevenly(run, real_data):
     assert figures.value("system_gap") == pytest.approx(106 / 439 - 29 / 450)
     assert figures.value("system_gap:p") == 0.001
     assert run("audit", "refusal", "judge").startswith("Do not report scores from judge without correcting them.")
+
+
+def test_summeval_gives_each_field_of_ratings(run, real_data, tmp_path):
+    expected = {
+        "coherence": (0.53451, 0.55064, 0.73104, 0.63333, 0.7519),
+        "consistency": (0.53151, 0.64355, 0.79917, 0.68333, 0.4379),
+    }
+    fields = (f'[[fields]]\nkey = "{key}"\nscale = "interval"\nlabels = [1, 2, 3, 4, 5]\n' for key in expected)
+    (tmp_path / "codebook.toml").write_text('name = "SummEval"\n' + "".join(fields))
+    run("create", "summaries", "--codebook", tmp_path / "codebook.toml")
+    raters = [f"--coder=e{n}=e{n}" for n in range(3)]
+    run("import", "summaries", real_data / "summeval/ratings.csv", *raters, "--mapper=gpt-4o=gpt-4o")
+    figures = Figures(run, "audit", "summaries", "gpt-4o")
+    for field, (*values, advantage) in expected.items():
+        found = [figures.value(name, field=field) for name in ("spearman", "pearson", "mae", "system_tau")]
+        assert found == pytest.approx(values, abs=1e-5)
+        assert figures.value("alt_test_advantage", field=field) == pytest.approx(advantage, abs=1e-4)
+
+
+def test_evouna_shows_a_substring_match_that_understates_every_system(run, real_data):
+    right = {
+        "fid": (1580, 1411),
+        "gpt35": (1520, 1366),
+        "chatgpt": (1636, 1471),
+        "gpt4": (1748, 1577),
+        "newbing": (1737, 1561),
+    }
+    run("create", "qa", "--codebook", "correctness")
+    run("import", "qa", real_data / "evouna/labels.csv", "--final=human", "--mapper=lexical=lexical")
+    figures = Figures(run, "audit", "qa", "lexical")
+    for system, (people, lexical) in right.items():
+        assert figures.value("people_mean", system) == pytest.approx(people / 1938)
+        assert figures.value("mean_error", system) == pytest.approx((lexical - people) / 1938)
+    assert figures.value("system_tau") == 1
+    assert "It understates the pass rate" in run("audit", "qa", "lexical")

@@ -51,6 +51,6 @@ def test_the_report_of_a_prompt_study_has_its_mix(run, tmp_path):
     assert shares == pytest.approx({"Other": 2 / 3, "Procedural guidance": 1 / 3})
 
 
-def test_a_judge_is_audited_on_a_criterion_and_not_on_the_verdict(trials):
-    for mapper, fields in (("judge", trials.codebook.criteria), ("rules", [trials.codebook.primary])):
-        assert audit_mapper(Scope(Ledger(trials)), mapper).sample.field in fields
+def test_a_judge_is_audited_on_the_criteria_and_not_on_the_verdict(trials):
+    for mapper, key in (("judge", "criteria"), ("rules", trials.codebook.primary.key)):
+        assert audit_mapper(Scope(Ledger(trials)), mapper).sample.field.key == key

@@ -1,0 +1,65 @@
+"""What to do after an audit."""
+
+import numpy as np
+
+from annotation.codebook import MultipleField
+from annotation.codebook.multiple import LabelGiven
+from annotation.messages import Message
+from annotation.text import count_of
+from scoring.analyses.audit.effect import list_means
+from scoring.analyses.audit.sample import AuditSample
+from scoring.stats.bounds import FEW_CASES
+
+
+def name_figures(sample: AuditSample) -> str:
+    """What would be reported from the mapper's labels of the field."""
+    return (
+        "scores" if _is_scored(sample) and not isinstance(sample.field, MultipleField | LabelGiven) else "label shares"
+    )
+
+
+def _is_scored(sample: AuditSample) -> bool:
+    codebook, field = sample.ledger.codebook, sample.field
+    if sample.by_grade:
+        return bool(codebook.rubric_scores)
+    against_gold = field.key == codebook.primary.key and bool(sample.ledger.responses.read_gold(field).sets.any())
+    return against_gold or bool(list_means(sample))
+
+
+def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, wanting: bool) -> list[str]:
+    """`fault` if one was shown, and `wanting` if more coding could settle something."""
+    steps: list[str] = []
+    subject = sample.ledger.codebook.subject
+    suggest, mapper, field = sample.scope.suggest_step, sample.title, sample.field.key
+    if disputes := int((sample.disputed & sample.eligible).sum()):
+        steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
+    if unlabelled and sample.uncoded:
+        gaps = count_of(unlabelled, f"unlabelled {subject}")
+        steps.append(f"Map the {gaps} again, import labels for the gaps, or have people code them.")
+    if sample.waiting:
+        steps.append(f"Finish the sample: {count_of(sample.waiting, subject)} still to be coded.")
+    elif sample.uncoded and (sample.doubt or (wanting and not fault)):
+        size = "a larger" if compared and not sample.doubt else "a fresh" if sample.tuned else "a"
+        words = ("ROUND", "--size" if subject == "prompt" else "--per-system", "100", "--mapper", mapper)
+        amount = {"amount": "size"} if subject == "prompt" else {}
+        draw = suggest("rounds", "the Rounds page", "sample", *words, mapper=mapper, number=100, **amount)
+        steps.append(Message(f"Have people code {size} random sample: ", draw, "."))
+    cases = len(np.unique(sample.ledger.responses.case.codes[sample.scope.answered]))
+    if compared and cases < FEW_CASES:
+        steps.append(f"Add cases: there are {cases}, and most findings need {FEW_CASES}.")
+    if compared and not sample.uncoded and not sample.tuned:
+        steps.append(f"People have coded every {subject}, so report results from final {sample.noun}s.")
+    elif compared and not sample.doubt and _is_scored(sample):
+        score = suggest(
+            "corrected", "the Corrected scores page", "score", "--labels", mapper, "--corrected", mapper=mapper
+        )
+        steps.append(Message(f"{'Then report' if steps else 'Report'} corrected {name_figures(sample)}: ", score, "."))
+    elif compared and not sample.doubt and not sample.by_grade:
+        mix = suggest(
+            "mix", "the Label mix page", "mix", "--labels", mapper, "--field", field, labels=mapper, field=field
+        )
+        steps.append(Message("Report corrected shares: ", mix, "."))
+    if fault:
+        where = "label by label" if sample.parts else "in the confusion matrix"
+        steps.append(f"Read its errors {where}. If you change it, audit it on fresh {subject}s.")
+    return steps
