@@ -21,10 +21,10 @@ from benchmarks.peers.adjudica import PAGES, STUDY, AdjudicaCoder
 from benchmarks.peers.processes import Figure
 from benchmarks.peers.table import format_figure, format_table, judge_limit
 from benchmarks.rubric_files import write_examples, write_results
-from benchmarks.save_and_next import CAP, read_cpu_seconds, start_coder, time_turn
+from benchmarks.save_and_next import read_cpu_seconds, start_coder, time_turn
 from benchmarks.scale import MOST_MEGABYTES, SLACK
 
-SYSTEMS, MOST_SAVE_RATIO, TURNS = 4, 2, 10
+SYSTEMS, MOST_SAVE_RATIO, TURNS, CAP = 4, 2, 10, 1200
 COMMANDS = {
     "`score`": "score --labels judge",
     "`score --by tag`": "score --labels judge --by tag",

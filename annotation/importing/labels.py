@@ -262,10 +262,12 @@ class LabelReader:
             return self._codebook.primary
         return self._spellings.find_field(key) or self._codebook.field(key)
 
-    def _make_answer(self, kind: str, texts: tuple[tuple[str, str], ...], *extras: str) -> DraftAnswer | None:
+    def _make_answer(
+        self, kind: str, texts: tuple[tuple[str, str], ...], note: str = "", round: str = ""
+    ) -> DraftAnswer | None:
         if not texts:
             return None
-        if answer := self._answers.get((kind, texts, extras)):
+        if answer := self._answers.get((kind, texts, note, round)):
             return answer
         values: dict[str, str | None] = {}
         match = self._spellings.match if kind == "mapper" else self._spellings.require
@@ -274,9 +276,9 @@ class LabelReader:
             if values.setdefault(key, code := match(field.for_decisions if kind == DECISION else field, text)) != code:
                 raise Refusal(f"two columns give different labels for {key!r}. Remove one of them.")
         failure = "\n".join(dict.fromkeys(text for key, text in texts if values[key] is None))
-        answer = DraftAnswer(tuple(values.items()), failure, *extras)
+        answer = DraftAnswer(tuple(values.items()), failure, note, round)
         if len(self._answers) < _REMEMBERED:
-            self._answers[kind, texts, extras] = answer
+            self._answers[kind, texts, note, round] = answer
         return answer
 
     def read_demand(self, cells: list[Cell]) -> RoundDemand | None:

@@ -22,9 +22,9 @@ class Command(command.Command):
         source = load_codebook(codebook)
         if instructions:
             source = replace_instructions(source, instructions)
-        codebook = create_study(study, source).codebook
-        keys = [field.key for field in (codebook.non_criteria if codebook.rubric else codebook.fields)]
-        coded = ", ".join(keys + ["each item's own criteria"] * bool(codebook.rubric))
+        book = create_study(study, source).codebook
+        keys = [field.key for field in (book.non_criteria if book.rubric else book.fields)]
+        coded = ", ".join(keys + ["each item's own criteria"] * bool(book.rubric))
         self.say(f"Created the study {study}, which codes: {coded}.")
         for note in read_notes(source):
             self.say(note)
