@@ -285,8 +285,8 @@ class _LabelJudge(_Judge):
         )
         finals = "final sets of labels in full" if self.sample.parts else f"final {self.sample.noun}s"
         f1 = self.figures.find("macro_f1")
-        mean = f". The mean F1 of met and not met is {write_estimate(f1, 'coefficient')}" if f1 and f1.value else ""
-        return f"it matches {raw} of {finals}, and kappa is {kappa}{mean}"
+        mean = f", the mean F1 of met and not met is {write_estimate(f1, 'coefficient')}" if f1 and f1.value else ""
+        return f"it matches {raw} of {finals}{mean}, and kappa is {kappa}"
 
     def describe_held_out(self, held: Paired) -> str:
         mapper, coder = write_estimate(held.first), write_estimate(held.second)

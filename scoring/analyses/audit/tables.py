@@ -152,7 +152,7 @@ def tabulate_effect(audit: Audit, effect: Effect) -> Table:
         )
     title, points = audit.sample.title, ", points" * (mean.unit == "share")
     columns = [_name_column(audit), "Compared", "People", title, f"{title} minus people{points}"]
-    return Table(mean.title, columns, lines, style="dense")
+    return Table(mean.title, columns, lines, style="stacked")
 
 
 def tabulate_order(audit: Audit, effect: Effect) -> Table:
