@@ -21,6 +21,7 @@ from annotation.models.data import read_attribute
 from annotation.storage.bulk import raw_batches
 
 COLUMNS = ("system", "condition", "repeat", "item", "case", "split", "gold")
+FEW_VALUES, SHORT_VALUE = 60, 80
 
 
 @dataclass(frozen=True)
@@ -159,13 +160,29 @@ class Responses:
         return self._attributes[name]
 
     @cached_property
-    def attribute_names(self) -> list[str]:
-        names: dict[str, Any] = {}
+    def _seen(self) -> dict[str, set[str] | None]:
+        """Each attribute's values, or None once they are many or long."""
+        seen: dict[str, set[str] | None] = {}
         for query in (self._items, self._responses):
             for batch in raw_batches(query.values_list("attributes"), 500):
                 for attributes in json.loads(f"[{','.join({text for (text,) in batch})}]"):  # one parse a batch
-                    names.update(attributes)
-        return sorted({fold_name(name): name for name in sorted(names)}.values())
+                    for name in attributes:
+                        if name not in seen:
+                            seen[name] = set()
+                        if (values := seen[name]) is not None:
+                            values.add(text := read_attribute(attributes, name))
+                            if len(values) > FEW_VALUES or len(text) > SHORT_VALUE:
+                                seen[name] = None
+        return seen
+
+    @cached_property
+    def attribute_names(self) -> list[str]:
+        return sorted({fold_name(name): name for name in sorted(self._seen)}.values())
+
+    @property
+    def few_values(self) -> dict[str, list[str]]:
+        """Of the attributes whose values are few and short enough to choose from."""
+        return {name: sorted(values - {""}) for name in self.attribute_names if (values := self._seen[name])}
 
 
 def _read_attribute(query: "QuerySet[Any]", name: str) -> dict[int, str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from annotation.codebook import MultipleField
 from annotation.errors import Refusal
 from annotation.models import Rater, Round, User
 from annotation.rounds.design import Draw
@@ -17,7 +16,7 @@ from scoring.analyses.costs import Costing, Planner
 from scoring.analyses.designs import list_designs
 from scoring.analyses.margins import Ruler
 from scoring.analyses.pilot import PILOT, Pilot
-from scoring.analyses.scope import Scope
+from scoring.analyses.scope import Scope, name_figure
 from scoring.display.table import Badge, Cell, Table
 from scoring.display.terminal import Block, list_warnings
 from scoring.figures.definitions import Scoring
@@ -209,13 +208,6 @@ class Plan:
             if self.advised and self.advised is not self.chosen and (command := self._write_command(self.advised)):
                 yield from ("", "To draw the advised design:", f"  {command}")
         yield from list_warnings(self.warnings)
-
-
-def name_figure(scope: Scope, statistic: Statistic) -> str:
-    """With its field, where the title does not say what is measured."""
-    if isinstance(scope.field, MultipleField):
-        return f"Share with {statistic.title} ({scope.field.title})"
-    return f"{statistic.title} of {scope.field.title}" if statistic.unit == "number" else statistic.title
 
 
 def _write_hours(hours: float | None) -> list[Cell]:

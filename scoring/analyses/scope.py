@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.codebook import ChoiceField, Field, RubricScore
+from annotation.codebook import ChoiceField, Field, MultipleField, RubricScore
 from annotation.codebook.rubric import is_composite
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import MISSING, Ledger
@@ -291,6 +291,13 @@ class Scope:
         return warnings
 
 
+def name_figure(scope: Scope, statistic: Statistic) -> str:
+    """With its field, where the title does not say what is measured."""
+    if isinstance(scope.field, MultipleField):
+        return f"Share with {statistic.title} ({scope.field.title})"
+    return f"{statistic.title} of {scope.field.title}" if statistic.unit == "number" else statistic.title
+
+
 def describe_kept(ledger: Ledger, field: Field) -> list[str]:
     kept, added = ledger.count_kept(field)
     if not kept:
@@ -360,8 +367,9 @@ def has_gold(study: Study) -> bool:
 
 
 def shows_scores(study: Study) -> bool:
-    """A study of responses may be waiting for its gold. One of prompts needs none."""
-    return study.codebook.subject != "prompt" or has_gold(study)
+    """A study of responses may be waiting for its gold. One of prompts needs none, and the label mix has its shares."""
+    book = study.codebook
+    return book.subject != "prompt" or any(field.averages for field in list_scored(book)) or has_gold(study)
 
 
 def find_audited_mapper(ledger: Ledger) -> Rater | None:

@@ -211,7 +211,7 @@ def tabulate_leaderboard(
     noun = "value" if systems and systems[0].under("coders").find("icc") else "label"
     checks = ["Coders agree", *(f"{title} agrees with final {noun}s" for title in mappers)]
     columns = [
-        TableColumn(f"{first.title}, plotted from", "plot"),
+        TableColumn(f"{first.title}, plotted from", "plot", axis=first.bounds, unit=first.unit),
         *(TableColumn(each.title) for each in others),
         TableColumn("Responses covered", "apart"),
     ]

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 from django import template
 from django.template.context import Context
 
+from annotation.codebook.rubric import Untrapped
 from annotation.names import FINAL
 from scoring.analyses.mix import list_mixed
 from scoring.analyses.scope import has_gold, shows_scores
@@ -26,11 +27,17 @@ register.filter(shows_scores)
 def keep_scope(context: Context) -> str:
     """The query that takes the reader's choices along to another page of results. Each page reads those it has."""
     asked = context["request"].GET
-    kept = {name: asked.get(name) for name in ("split", "labels", "mapper", "field", "by")}
+    kept = {name: asked.get(name) for name in ("split", "labels", "mapper", "field", "by", "contrast")}
+    where: list[str] = []
     if context.get("refusal"):  # any other choice may be the one that was refused
         kept = {"split": kept["split"] if kept["split"] in (context.get("splits") or ()) else None}
     else:
         kept["labels"] = kept["labels"] or kept["mapper"]
-        kept["mapper"] = kept["mapper"] or next((n for n in (kept["labels"] or "").split(",") if n != FINAL), None)
-    query = urlencode({name: value for name, value in kept.items() if value})
+        named = kept["mapper"] or kept["labels"] or ""
+        kept["mapper"] = next((name for name in named.split(",") if name != FINAL), None)
+        if context.get("figure") and (scope := context.get("scope")):  # its form names the field with the metric
+            usual = scope.field is scope.ledger.codebook.primary or isinstance(scope.field, Untrapped)
+            kept["field"] = kept["field"] if usual else scope.field.key
+        where = list(filter(None, asked.getlist("where")))
+    query = urlencode({name: value for name, value in kept.items() if value} | {"where": where}, doseq=True)
     return query and f"?{query}"

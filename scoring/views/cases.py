@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from annotation.access import revealing_page, study_page
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, as_choice
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import Column, natural_order
@@ -32,7 +32,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     script, names = load_script(scope.ledger)
     source = (chosen := choose_source(request, scope))["source"]
     results = cases.score_cases(scope, source.split(","), script)
-    outcomes = cases.define_outcomes(scope.field, has_turns(script))
+    outcomes = cases.define_outcomes(as_choice(scope.field), has_turns(script))
     systems = list(results.by_place().values())
     return chosen | {
         "wholes": cases.tabulate_wholes(systems, outcomes),
@@ -104,7 +104,7 @@ def _find_new_turns(item: Item, before: Item | None) -> list[dict[str, str]]:
 
 
 def _list_actions(scope: Scope, source: str, items: list[Item], responses: list[Response]) -> list[list[Cell]]:
-    ledger, field, gold = scope.ledger, scope.field, scope.gold
+    ledger, field, gold = scope.ledger, as_choice(scope.field), scope.gold
     labels, disputed = ledger.mixture(source.split(","), field)[0], ledger.finals(field).disputed
     arms: dict[tuple[str, str, str], dict[int, Cell]] = {}
     for response, row in zip(responses, ledger.responses.rows_of(r.pk for r in responses).tolist(), strict=True):

@@ -4,42 +4,73 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
+from annotation.codebook import Field
+from annotation.codebook.rubric import Untrapped
 from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.names import pick_mapper
+from annotation.text import split_names
 from scoring.analyses import corrected
-from scoring.analyses.scope import Scope, list_readers, name_usual_among
+from scoring.analyses.scope import Scope, find_mappers, list_readers, name_figure, name_usual_among
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected
-from scoring.figures.definitions import list_statistics
 from scoring.figures.differences import ABRIDGED
-from scoring.views.frame import Context, awaits_wave, describe_passed_over, render_figures
+from scoring.views.frame import (
+    Context,
+    awaits_wave,
+    choose_scored,
+    describe_passed_over,
+    list_figures,
+    read_figure,
+    render_figures,
+    spell_figure,
+)
+from scoring.views.selection import read_contrast
 
 
 @study_page(Role.LEAD)
 def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
-    return render_figures(request, member.study, "results/corrected.html", _measure, _offer)
+    return render_figures(request, member.study, "results/corrected.html", _measure, _offer, selecting=True)
 
 
 def _offer(ledger: Ledger) -> Context:
-    return {
-        "mappers": [ledger.title(mapper) for mapper in list_readers(ledger, ledger.codebook.primary)],
-        "statistics": list_statistics(ledger.codebook),
-    }
+    mappers = _list_sources(ledger, ledger.codebook.primary)
+    return {"mappers": mappers, "figures": list_figures(ledger), "contrasting": True} if len(ledger.responses) else {}
+
+
+def _list_sources(ledger: Ledger, field: Field) -> list[str]:
+    """Trap-adjusted accuracy takes a reader of the scored field and a grader of the criteria, which may be one."""
+    if not isinstance(field, Untrapped):
+        return [ledger.title(mapper) for mapper in list_readers(ledger, field)]
+    jobs = [ledger.codebook.primary], ledger.codebook.criteria
+    readers, graders = (find_mappers(ledger, ledger.mappers, job) for job in jobs)
+    pairs = [f"{a},{b}" for a in readers for b in graders if a not in graders and b not in readers]
+    return [name for name in readers if name in graders] + pairs
 
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
     ledger, asked = scope.ledger, request.GET
-    readers = [ledger.title(mapper) for mapper in list_readers(ledger, scope.field)]
-    if not (has_gold := scope.gold.given[scope.within].any()) or not readers:
-        return {"has_gold": has_gold}
-    usual = name_usual_among(ledger, readers)
-    mapper, key = ledger.title(pick_mapper(ledger.raters, asked.get("mapper") or usual)), asked.get("metric")
-    context: Context = {"metric": key or "accuracy"}
-    if mapper not in readers:  # chosen on another tab, for another field
-        context["passed_over"], mapper = describe_passed_over(scope.field, [mapper]), usual
-    results = corrected.correct_systems(scope, [mapper], context["metric"], every_pair=asked.get("pairs") == "all")
-    return context | {"mapper": mapper, "awaits_wave": awaits_wave(scope)} | _show_board(results, context["metric"])
+    key, metric = read_figure(request, ledger)
+    scope, contrast = choose_scored(scope, key), read_contrast(request)
+    sources, [statistic] = _list_sources(ledger, scope.field), scope.find_scoring(metric).statistics
+    context: Context = {"scope": scope, "mappers": sources, "figure": spell_figure(ledger, scope.field, statistic.key)}
+    if not scope.scorable or not sources:
+        return context
+    names = [ledger.title(pick_mapper(ledger.raters, name)) for name in split_names(asked.get("mapper", ""))]
+    fitting = [each for each in sources if set(names) <= set(each.split(",")) or each in names]
+    if not fitting:  # chosen on another tab, for another field
+        context["passed_over"] = describe_passed_over(scope.field, names)
+    mapper = name_usual_among(ledger, fitting or sources, scope.field)
+    details: Context = {"every_pair": asked.get("pairs") == "all", "contrast": contrast}
+    results = corrected.correct_systems(scope, mapper.split(","), statistic.key, **details)
+    context |= {"mapper": mapper, "heading": name_figure(scope, statistic), "awaits_wave": awaits_wave(scope)}
+    context["planned"] = mapper.split(",")[0]
+    if contrast:
+        context["contrast"] = corrected.tabulate_sides(
+            f"Contrast: {results.contrast}", results.contrasts[statistic.key]
+        )
+        context["contrast"].style = "stacked"
+    return context | _show_board(results, statistic.key)
 
 
 def _show_board(results: Corrected, key: str) -> Context:

@@ -26,7 +26,7 @@ _COLUMNS = 6
 @study_page(Role.LEAD)
 def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method != "POST":
-        return render_figures(request, member.study, "results/mix.html", _measure, _offer)
+        return render_figures(request, member.study, "results/mix.html", _measure, _offer, selecting=True)
     try:
         if "remove" in request.POST:
             request.session.pop(_name_slot(member.study), None)
@@ -49,6 +49,8 @@ def _name_slot(study: Study) -> str:
 
 def _measure(request: HttpRequest, scope: Scope) -> Context:
     ledger, by = scope.ledger, request.GET.get("by") or None
+    if scope.is_tag(by) or scope.chosen:
+        raise Refusal("A tag has only the rubric's score, which is under Scores. Choose another.")
     if by not in (None, *(offered := ["system", "condition", "split", "gold", *ledger.responses.attribute_names])):
         raise NotFound(f"There is no attribute {str(by)[:80]!r}. {suggest(str(by), offered)}")
     limit_groups(len(scope.group_answers(by)), by)

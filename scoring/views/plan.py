@@ -13,11 +13,10 @@ from annotation.models import Member, Rater, Role
 from annotation.names import pick_mapper
 from annotation.views.forms import posted
 from scoring.analyses.margins import Ruler
-from scoring.analyses.plan import Plan, choose_figure, describe_draw, draw_plan, name_figure, plan_coding
+from scoring.analyses.plan import Plan, choose_figure, describe_draw, draw_plan, plan_coding
 from scoring.analyses.scope import Scope, list_readers, name_usual_among
 from scoring.figures.definitions import list_scored
-from scoring.stats.statistic import Statistic
-from scoring.views.frame import Context, amend_query
+from scoring.views.frame import Context, amend_query, list_figures, read_figure, spell_figure
 
 
 class DrawForm(forms.Form):
@@ -47,14 +46,14 @@ def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
         "trouble": trouble,
         "mappers": mappers,
         "mapper": mapper,
-        "figures": _list_figures(ledger),
+        "figures": list_figures(ledger),
         "splits": ledger.responses.split_names,
     }
     try:
         if mappers:
             scope, scoring = choose_figure(*_read_figure(request, ledger, mapper))
             [statistic] = scoring.statistics
-            context |= {"figure": _spell_figure(scope, statistic), "ruler": Ruler(statistic)}
+            context |= {"figure": spell_figure(ledger, scope.field, statistic.key), "ruler": Ruler(statistic)}
             plan = _make_plan(request, ledger, mapper)
             form.initial["round"] = plan.chosen.design.round
             designs = plan.tabulate_designs(lambda key: amend_query(request, design=key))
@@ -70,26 +69,12 @@ def _list_mappers(ledger: Ledger) -> list[str]:
     return [ledger.title(mapper) for mapper in ledger.mappers if mapper in readers]
 
 
-def _list_figures(ledger: Ledger) -> dict[str, str]:
-    """One list for all fields, so that no choice is of a metric that its field lacks."""
-    scopes = Scope(ledger).list_scored()
-    return {_spell_figure(scope, each): name_figure(scope, each) for scope in scopes for each in scope.statistics}
-
-
-def _spell_figure(scope: Scope, statistic: Statistic) -> str:
-    return f"{scope.field.key}@" * (scope.field is not scope.ledger.codebook.primary) + statistic.key
-
-
 def _read_figure(request: HttpRequest, ledger: Ledger, title: str) -> tuple[Scope, Rater, str | None]:
-    """A field that another tab chose may have no scores."""
-    asked, scored = request.GET, [field.key for field in list_scored(ledger.codebook)]
-    field, marked, metric = asked.get("metric", "").partition("@")
-    if not marked or field not in scored:
-        field, metric = asked.get("field", ""), asked.get("metric", "")
-    scope = Scope(ledger, split=asked.get("split") or None, field=field if field in scored else None)
+    field, metric = read_figure(request, ledger)
+    scope = Scope(ledger, split=request.GET.get("split") or None, field=field)
     if not title:
         raise Refusal("There is no mapper to plan for. Run one, or import a mapper's labels.")
-    return scope, pick_mapper(ledger.raters, title), metric or None
+    return scope, pick_mapper(ledger.raters, title), metric
 
 
 def _choose_mapper(request: HttpRequest, ledger: Ledger, offered: list[str]) -> str:

@@ -1,64 +1,97 @@
 """The pages of scores and measures."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse
 
 from annotation.access import study_page
-from annotation.codebook import ChoiceField
-from annotation.errors import NotFound, suggest
+from annotation.codebook import Field, MultipleField, RubricScore, as_choice
+from annotation.codebook.rubric import Untrapped
+from annotation.errors import NotFound, Refusal, suggest
+from annotation.labels import Ledger
+from annotation.labels.columns import natural_order
 from annotation.messages import Message
-from annotation.models import Member, Role
+from annotation.models import Member, Rater, Role
 from annotation.names import FINAL
+from annotation.text import count_of
 from scoring.analyses import agreement, measures, scores
+from scoring.analyses.contrasts import tabulate_contrasts
 from scoring.analyses.criteria import tabulate_criteria
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, shows_scores
-from scoring.display.table import Cell
-from scoring.figures.definitions import list_statistics
+from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, name_figure, shows_scores
+from scoring.analyses.units import choose_compared, pool_criteria, read_units
+from scoring.display.table import Cell, Line, Table, mark_basis
+from scoring.figures.coefficients import find_lead, list_coefficients
+from scoring.figures.definitions import list_scored
 from scoring.figures.differences import ABRIDGED
-from scoring.figures.rows import POOLED, Results
+from scoring.figures.rows import POOLED, Figures, Results, Row
 from scoring.views.frame import (
     Context,
     amend_query,
     awaits_wave,
+    choose_scored,
     choose_source,
     limit_groups,
     read_source,
     render_figures,
+    spell_figure,
     title_sources,
 )
+from scoring.views.selection import read_contrast
 
 MAPPERS_BESIDE_FINAL = 2
 COLUMNS = 6
-# The Agreement page has the rest.
-HEADLINE = ("agreement", "cohen_kappa", "weighted_kappa", "fleiss_kappa", "alpha", "alpha_ordinal")
 
 
 @study_page(Role.LEAD)
 def show_results(request: HttpRequest, member: Member) -> HttpResponse:
-    return render_figures(request, member.study, "results/page.html", _measure_all)
+    scored = shows_scores(member.study)
+    return render_figures(request, member.study, "results/page.html", _measure_all, _offer, selecting=scored)
+
+
+def _offer(ledger: Ledger) -> Context:
+    """Trap-adjusted accuracy takes two sources, so it is among the measures."""
+    scored = [field for field in list_scored(ledger.codebook) if not isinstance(field, Untrapped)]
+    fields = {field.key: field for field in (*scored, *ledger.codebook.measurable)}
+    return {"scored_fields": scored, "fields": list(fields.values()), "contrasting": True}
 
 
 def _measure_all(request: HttpRequest, scope: Scope) -> Context:
-    ledger, by, field = scope.ledger, _choose_breakdown(request, scope), scope.choose_field(request.GET.get("field"))
+    ledger, by, key = scope.ledger, _choose_breakdown(request, scope), request.GET.get("field")
+    asked, scope = key and choose_compared(ledger.codebook, key), choose_scored(scope, key)
+    field, scored = asked or scope.field, shows_scores(ledger.study)
     source = (chosen := choose_source(request, scope))["source"]
-    limit_groups(len(scope.group_systems(by)), by)
-    between = agreement.compare_raters(scope, field=field.key, weighted=())
-    pooled, scored = between.by_place()[POOLED], shows_scores(ledger.study)
-    labelled = source != FINAL or scope.has_final_labels()
+    # What people grade is the criteria.
+    compared = (isinstance(field, RubricScore) and pool_criteria(ledger.codebook)) or field
+    noun, headline = read_units(scope, compared).noun, list_coefficients(compared)
+    between = agreement.compare_raters(scope, field=compared.key, weighted=())
+    pooled, labelled = between.by_place()[POOLED], source != FINAL or scope.has_final_labels()
     return (chosen if scored else {}) | {
+        "scope": scope,
         "field": field,
+        "about": "all criteria" if compared is not field else field.key * (len(_offer(ledger)["fields"]) > 1),
+        "answer": noun if compared is not field else field.noun,
         "by": scored and by,
         "scored": scored,
+        "heading": _name_scores(scope),
         "board": scored and labelled and _build_leaderboard(request, scope, source, by),
         "coders": {
             "count": len(ledger.coders),
-            "pooled": pooled["agreement"],
-            "table": agreement.tabulate_summary(pooled, HEADLINE, ledger.codebook.subject),
-            "prevalence": agreement.tabulate_prevalence(field, pooled),
+            "noun": noun,
+            "pooled": find_lead(pooled),
+            "table": agreement.tabulate_summary(pooled, headline, noun),
+            "prevalence": agreement.tabulate_prevalence(compared, pooled),
             "warnings": between.warnings,
         },
-        "checks": _check_mappers(scope, field),
+        "checks": _check_mappers(scope, compared, list_readers(ledger, field)),
         "disputes": int((ledger.finals(field).disputed & scope.within).sum()),
     }
+
+
+def _name_scores(scope: Scope) -> str:
+    if isinstance(scope.field, MultipleField):
+        return f"Share with each label of {scope.field.key}"
+    return "Scores against gold" if scope.against_gold else name_figure(scope, scope.statistics[0])
 
 
 def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
@@ -66,23 +99,45 @@ def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
     return None if by in ("", "system", "condition") else by  # scores are always by these
 
 
+def _limit_breakdown(scope: Scope, by: str | None, system: str | None = None) -> None:
+    if scope.is_tag(by):
+        limit_groups(len(scope.ledger.criteria.tags), by)
+    else:
+        limit_groups(sum(system in (None, group.place.system) for group in scope.group_systems(by)), by)
+
+
 def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str | None) -> Context:
     ledger, names, audited = scope.ledger, source.split(","), find_audited_mapper(scope.ledger)
+    _limit_breakdown(scope, by)
     beside = sorted(list_readers(ledger, scope.field), key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
     mappers = [m for m in ledger.mappers if ledger.title(m) in names] or [m for m in ledger.mappers if m in beside]
-    results, statistics = scores.score_systems(scope, names, by=by, check=mappers), list_statistics(ledger.codebook)
-    places, systems = results.by_place().values(), scores.rank_systems(results)
-    partial = {figures["accuracy"].basis for figures in systems if figures["accuracy"].complete is False}
+    contrast = read_contrast(request) if scope.scorable else None
+    results, statistics = scores.score_systems(scope, names, by=by, check=mappers, contrast=contrast), scope.statistics
+    parts, systems = [own for own in results.by_place().values() if own.place.group], scores.rank_systems(results)
+    partial = {figures.lead.basis for figures in systems if figures.lead.complete is False}
 
     def link(system: str) -> str:
-        return f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=None)}"
+        field = None if scope.field is ledger.codebook.primary else scope.field.key
+        return f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=field)}"
 
+    if several := isinstance(scope.field, MultipleField):  # no one label ranks the systems
+        systems.sort(key=lambda figures: natural_order(figures.place.name))
+        table = scores.tabulate_scores(systems, statistics)
+        for line, figures in zip(table.lines, systems, strict=True):
+            line[0] = replace(line[0], link=link(str(figures.place.system)))
+    else:
+        table = scores.tabulate_leaderboard(systems, statistics, list(map(ledger.title, mappers)), link)
+    if scope.is_tag(by):
+        breakdown = _tabulate_tags(systems, parts).split(1, COLUMNS)
+    else:
+        breakdown = [scores.tabulate_scores(parts, statistics, by)]
     return {
-        "table": scores.tabulate_leaderboard(systems, statistics, [ledger.title(mapper) for mapper in mappers], link),
-        "rates": scores.tabulate_rates(systems, statistics),
-        "breakdown": scores.tabulate_scores([figures for figures in places if figures.place.group], statistics, by),
+        "tables": table.split(2, COLUMNS + 2) if several else [table],
+        "rates": not several and scores.tabulate_rates(systems, statistics),
+        "breakdown": parts and breakdown,
+        "contrast": contrast and _tabulate_contrast(results),
+        "meaning": statistics[0].meaning,
         "warnings": results.warnings,
-        "has_gold": any(figures["accuracy"].total for figures in systems),
         "incomplete": bool(partial - {"sample"}),
         "sampled": "sample" in partial,
         "awaits_wave": "sample" in partial and awaits_wave(scope),
@@ -90,44 +145,65 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
     }
 
 
-def _check_mappers(scope: Scope, field: ChoiceField) -> Context:
+def _tabulate_tags(systems: Sequence[Figures], parts: Sequence[Figures]) -> Table:
+    """There are many more tags than systems, so each has a line."""
+
+    def show(row: Row | None) -> Cell:
+        return Cell(row, badge=mark_basis(row), notes=[count_of(row.n, "response")]) if row else Cell()
+
+    rows = {figures.place: figures.lead for figures in parts}
+    lines: list[Line] = [
+        [Cell(tag, style="explained"), *(show(rows.get(each.place._replace(group=tag))) for each in systems)]
+        for tag in sorted({str(place.group) for place in rows})
+    ]
+    return Table("Scores by tag", ["Tag", *(each.place.name for each in systems)], lines, style="dense")
+
+
+def _tabulate_contrast(results: Results) -> Context:
+    return {"title": results.contrast, "tables": tabulate_contrasts(results, results.statistics).split(2, COLUMNS)}
+
+
+def _check_mappers(scope: Scope, field: Field, readers: Sequence[Rater]) -> Context:
     """A line for each mapper against final labels, over all systems."""
     lines, results = [], Results()
-    for title in map(scope.ledger.title, list_readers(scope.ledger, field)):
+    for title in map(scope.ledger.title, readers):
         results.add(found := agreement.compare_raters(scope, [title, FINAL], field=field.key, weighted=()))
         query: Context = {"raters": [title, FINAL], "by": "system", "field": field.key}
         words = ("--raters", f"{title},{FINAL}", "--by", "system")
         link = Message(scope.suggest_step("agreement", "By system", "agreement", *words, **query))
         name = Cell(title, notes=[link] * (scope.ledger.codebook.subject != "prompt"))
         lines.append((name, found.by_place()[POOLED]))
-    table = agreement.tabulate_coefficients("Mappers against final labels", "Mapper", lines, HEADLINE, weighted=True)
+    caption, headline = f"Mappers against final {field.noun}s", list_coefficients(field)
+    table = agreement.tabulate_coefficients(caption, "Mapper", lines, headline, weighted=True)
     return {"table": table, "checked": any(row.n for row in results.rows), "warnings": results.warnings}
 
 
 @study_page(Role.LEAD)
 def show_system(request: HttpRequest, member: Member) -> HttpResponse:
-    return render_figures(request, member.study, "results/one_system.html", _measure_system)
+    return render_figures(request, member.study, "results/one_system.html", _measure_system, _offer, selecting=True)
 
 
 def _measure_system(request: HttpRequest, scope: Scope) -> Context:
-    by = _choose_breakdown(request, scope)
-    owners = [str(group.place.system) for group in scope.group_systems(by)]
-    systems, system = list(dict.fromkeys(owners)), request.GET.get("system") or owners[0]
-    if system not in systems:
+    by, scope = _choose_breakdown(request, scope), choose_scored(scope, request.GET.get("field"))
+    systems = list(dict.fromkeys(str(group.place.system) for group in scope.group_systems()))
+    if (system := request.GET.get("system") or systems[0]) not in systems:
         raise NotFound(f"No response here is from the system {system[:80]!r}. {suggest(system, systems)}")
-    limit_groups(owners.count(system), by)
-    chosen, every_pair = choose_source(request, scope), request.GET.get("pairs") == "all"
-    names = chosen["source"].split(",")
-    results = scores.score_systems(
-        scope, names, by=by, check=[], by_label=True, differences=True, every_pair=every_pair, system=system
-    )
-    places, statistics = list(results.by_place().values()), list_statistics(scope.ledger.codebook)
+    _limit_breakdown(scope, by, system)
+    chosen, contrast = choose_source(request, scope), read_contrast(request)
+    details: Context = {"by_label": True, "differences": True, "every_pair": request.GET.get("pairs") == "all"}
+    names, statistics, field = chosen["source"].split(","), scope.statistics, scope.field
+    results = scores.score_systems(scope, names, by=by, check=[], system=system, contrast=contrast, **details)
+    places = [figures for figures in results.by_place().values() if figures.find(statistics[0].key)]
     wholes = [figures for figures in places if not figures.place.group]
+    scored = [figures for figures in wholes if (row := figures.find("accuracy")) and row.n]
     return chosen | {
-        **{"systems": systems, "name": system, "by": by},
+        **{"scope": scope, "field": field, "systems": systems, "name": system, "by": by},
+        "heading": _name_scores(scope),
         "scores": scores.tabulate_scores(places, statistics, by),
-        "matrices": [(f["accuracy"], scores.tabulate_confusions(scope.field, f)) for f in wholes if f["accuracy"].n],
+        "contrast": contrast and _tabulate_contrast(results),
+        "matrices": [(f["accuracy"], scores.tabulate_confusions(as_choice(field), f)) for f in scored],
         "differences": scores.tabulate_differences(wholes, statistics),
+        "in_points": statistics[0].difference_unit == "points",
         "abridged": results.abridged and ABRIDGED,
         "warnings": results.warnings,
     }
@@ -137,7 +213,7 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
 def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
     if not member.study.codebook.measures:
         raise NotFound("This study's codebook has no measures. Add [[measures]] to it under Setup.")
-    return render_figures(request, member.study, "results/process.html", _measure_process)
+    return render_figures(request, member.study, "results/process.html", _measure_process, selecting=True)
 
 
 def _measure_process(request: HttpRequest, scope: Scope) -> Context:
@@ -145,7 +221,9 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
     chains = measures.chain_mappers(ledger, ledger.mappers[::-1])
     offered = title_sources(map(",".join, [*chains, [FINAL], *([FINAL, *names] for names in chains)]))
     source = (chosen := read_source(request, ledger, next(iter(offered)), offered))["source"]
-    limit_groups(len(scope.group_systems(by)), by)
+    if scope.is_tag(by) or scope.chosen:
+        raise Refusal("A tag has only the rubric's score, which is under Scores. Choose another.")
+    _limit_breakdown(scope, by)
     results, shown, undefined = measures.measure_systems(scope, source.split(","), by), [], []
     places = [figures for place, figures in results.by_place().items() if place.system is not None]
     for measure in ledger.codebook.measures:  # a reason that holds everywhere is said once
@@ -160,6 +238,9 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
         "tables": measures.tabulate_measures(places, shown).split(1, COLUMNS),
         "undefined": undefined,
         "ranking": adjusted and measures.tabulate_ranking(places, adjusted),
+        "correctable": [
+            (spell_figure(ledger, f, f.key), f.title) for f in ledger.codebook.composites if ledger.mappers
+        ],
         "criteria": tabulate_criteria(results),
         "warnings": results.warnings,
     }

@@ -1,0 +1,104 @@
+"""The reader's filters and contrast: what a form offers, and which would unblind a lead who still codes."""
+
+from itertools import permutations
+
+import numpy as np
+from django.http import HttpRequest
+
+from annotation.codebook.rubric import EXAMPLE_TAGS
+from annotation.errors import Refusal
+from annotation.labels import Ledger
+from annotation.labels.columns import Mask, Positions, natural_order
+from scoring.analyses.contrasts import Contrast
+from scoring.analyses.scope import TAG, Scope
+from scoring.stats.arrays import number_rows
+
+Choices = dict[str, dict[str, str]]
+"""Under each heading, options' titles by their values."""
+COARSE = ("system", "condition", "split")
+FEWEST_ITEMS = 3
+MOST_FILTERS, MOST_SIDES, MOST_TAGS = 20, 6, 250
+
+
+def read_filters(request: HttpRequest) -> list[tuple[str, str]]:
+    given = list(dict.fromkeys(filter(None, request.GET.getlist("where"))))
+    if (wrong := next((each for each in given if "=" not in each), None)) or len(given) > MOST_FILTERS:
+        raise Refusal(f"{(wrong or given[-1])[:80]!r} cannot be a filter. Choose one under Only.")
+    return [(name, value) for name, _, value in (each.partition("=") for each in given)]
+
+
+def read_contrast(request: HttpRequest) -> Contrast | None:
+    return Contrast.parse(text) if (text := request.GET.get("contrast")) else None
+
+
+def offer_selection(request: HttpRequest, ledger: Ledger) -> dict[str, object]:
+    """Each filter in force has a list of its own, and one more list adds another."""
+    responses, asked = ledger.responses, list(filter(None, request.GET.getlist("where")))[:MOST_FILTERS]
+    columns = {"condition": list(filter(None, responses.condition.present())), **responses.few_values}
+    columns.pop(EXAMPLE_TAGS, None)
+    columns = {name: sorted(values, key=natural_order) for name, values in columns.items() if len(values) > 1}
+    tags = {TAG: list(ledger.criteria.tags)[:MOST_TAGS]} if ledger.codebook.rubric else {}
+    filters = {name: {f"{name}={v}": f"{name} = {v}" for v in values} for name, values in (columns | tags).items()}
+    # Without two responses of one system to a case, there is nothing to pair.
+    pairs = len(responses) and number_rows([responses.system.codes, responses.case.codes]).max() + 1 < len(responses)
+    contrasts = {
+        name: {f"{name}={a},{b}": f"{a} less {b}" for a, b in permutations(values, 2)}
+        for name, values in columns.items()
+        if name not in tags and len(values) <= MOST_SIDES and (name == "condition" or pairs)
+    }
+    return {
+        "filters": (groups := _add_asked(filters, asked)),
+        "filtered": [*asked, ""][: max(len(groups), len(asked))],
+        "contrasts": _add_asked(contrasts, [request.GET.get("contrast", "")]),
+    }
+
+
+def _add_asked(offered: Choices, asked: list[str]) -> list[tuple[str, list[tuple[str, str]]]]:
+    """An address may ask for what no list offers, and the form must not drop it."""
+    others = {each: each[:80] for each in asked if each and not any(each in own for own in offered.values())}
+    return [(name, list(own.items())) for name, own in (*offered.items(), ("As asked", others)) if own]
+
+
+def guard_names(ledger: Ledger, names: list[str]) -> None:
+    """Figures for each item, or nearly, would tell its gold and labels. So would a refusal that lists its values."""
+    everything = np.ones(len(ledger.responses), bool)
+    for name in names:
+        exempt = name in ("", "gold", *COARSE) or (name == TAG and ledger.codebook.rubric)
+        if not exempt and (name in ("item", "case") or _is_fine(ledger, name, everything)):
+            raise _refuse(ledger, f"by {name[:80]}")
+
+
+def guard_selection(scope: Scope, by: str, contrast: Contrast | None) -> None:
+    """Coarse choices can still single out an item: by a rare value, by all the rest, or together."""
+    ledger, within = scope.ledger, scope.within
+    parts = [within & ledger.responses.applies(scope.field)] if TAG in scope.where else []
+    if set(scope.where) - set(COARSE):
+        parts += [within, Scope(ledger, split=scope.split).within & ~within]
+        if by not in ("", *COARSE) and not scope.is_tag(by) and _is_fine(ledger, by, within, most=1):
+            raise _refuse(ledger, f"by {by[:80]} of so few items")
+    if contrast and contrast.key not in COARSE and not scope.is_tag(contrast.key):
+        column = ledger.responses.column(contrast.key)
+        parts += [within & column.equals(name) for name in column.names]
+    if any(_is_few(ledger, np.flatnonzero(part)) for part in parts):
+        raise _refuse(ledger, "that single out an item or two")
+    if scope.is_tag(by):
+        criteria, rubric = ledger.criteria, scope.find_rubric()
+        for tag, entries in criteria.tags.items():
+            tagged = criteria.rows[entries], ledger.responses.rows_with(rubric.by_tag(tag))
+            if any(_is_few(ledger, rows[within[rows]]) for rows in tagged):
+                raise _refuse(ledger, "by tag single out an item or two, and so")
+
+
+def _is_few(ledger: Ledger, rows: Positions) -> bool:
+    return 0 < len(np.unique(ledger.responses.item.codes[rows])) < FEWEST_ITEMS
+
+
+def _is_fine(ledger: Ledger, name: str, within: Mask, most: int = 2) -> bool:
+    responses = ledger.responses
+    values, items = (len(np.unique(column.codes[within])) for column in (responses.column(name), responses.item))
+    return values > max(most, items // FEWEST_ITEMS)
+
+
+def _refuse(ledger: Ledger, which: str) -> Refusal:
+    page = f"{ledger.codebook.subject.capitalize()}s"
+    return Refusal(f"Figures {which} would unblind you. Open the {page} page first if you want them.")
