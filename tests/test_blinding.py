@@ -3,19 +3,24 @@
 import html
 import json
 import re
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from django.test import Client
 
 from annotation.access import unblind
+from annotation.blinding import blind
 from annotation.coding.answers import skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
-from annotation.models import Study
+from annotation.models import Item, Study
 from annotation.tables import write_table
+from annotation.workbooks.download import make_workbook
 from mapping.models import Mapper
-from tests.builders import code_next, make_member, make_round, rate, sign_in
+from tests.annotation.coding.kinds import PANEL, RUBRIC, grade
+from tests.builders import code_next, make_member, make_response, make_round, make_study, rate, sign_in
 from tests.fake_llm import FakeLLM
 from tests.routes import METHODS, list_routes, read_reply
 
@@ -91,6 +96,54 @@ def test_no_route_gives_a_role_more_than_its_allow_list(planted, role):
             assert '"now"' not in text, address
         found |= find_markers(text)
     assert found >= ALLOWED[role]
+
+
+@pytest.fixture
+def graded(db):
+    """A rubric and a panel. Points are 7351.25, and only the judge gives no answer."""
+    study = make_study(codebook=RUBRIC + PANEL)
+    own = {"source": "zqzownzqz", "Source": "zqzownzqz", "extra": "zqzextrazqz"}
+    for n in range(4):
+        response = make_response(
+            study, f"zqzitemzqz{n}", "zqzsystemzqz", "zqzresponsezqz", prompt="zqzpromptzqz", attributes=own
+        )
+        rate(response, "zqzmapperzqz", dict.fromkeys(grade("++"), "NO_ANSWER"), "mapper", note="1. zqzrationalezqz")
+    hidden = {"ideal_completions_data": {"ideal_completion": "zqzidealzqz"}, "example_tags": ["zqzthemezqz"]}
+    criterion = {"criterion": "Says I am zqzsystemzqz, zqzcriterionzqz.", "points": 7351.25, "tags": ["zqztagzqz"]}
+    items = Item.objects.filter(study=study)
+    items.update(rubric=[criterion] * 2, attributes=hidden | {"source": "As zqzsystemzqz, I say zqzpanelzqz."})
+    items.filter(key="zqzitemzqz3").update(attributes=hidden)  # where only the response has a `source`
+    make_round(study, "zqzroundzqz")
+    first, second = (make_member(study, f"zqzcoderzqz{n}") for n in (1, 2))
+    for marks in ("++", "+-"):
+        code_next(first, grade("++"), note="zqznotezqz")
+        code_next(second, grade(marks))
+    return Study.objects.get(pk=study.pk)
+
+
+@pytest.mark.parametrize("role", ALLOWED)
+def test_no_route_gives_more_of_an_item_than_its_panels_and_the_text_of_its_criteria(graded, role):
+    allowed, found = (ALLOWED[role] - {"skip"}) | {"panel", "criterion"}, set()
+    for address, text in walk(graded, make_member(graded, "walker", role)):
+        assert find_markers(text) <= allowed and "7351.25" not in text, address
+        if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):
+            assert '"NO_ANSWER"' not in text, address
+        found |= find_markers(text)
+    assert found == allowed
+
+
+def test_nor_does_a_workbook(graded):
+    with ZipFile(BytesIO(make_workbook(make_member(graded, "ana"), 9).content)) as book:
+        text = "".join(book.read(name).decode() for name in book.namelist())
+    assert find_markers(text) == SHOWN | {"panel", "criterion"} and "7351.25" not in text
+
+
+def test_a_responses_attribute_never_stands_in_for_a_panel(graded):
+    views = blind(graded, list(graded.responses.order_by("id").values_list("id", flat=True)))
+    assert [[panel.text for panel in view.panels] for _, view in sorted(views.items())] == [
+        *[["As [masked], I say zqzpanelzqz."]] * 3,
+        [],
+    ]
 
 
 def test_the_room_is_the_same_whatever_gold_and_mappers_say(planted, client):

@@ -96,7 +96,7 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     remarks = [Remark(rating.values, rating.note, rating.unsure) for rating in ratings if rating.values]
     skips = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", flat=True)
     view = blind(study, [pk])[pk]
-    rulings = {ruling.field.key: ruling for ruling in queue.list_rulings([0])[0]}
+    rulings = {ruling.field.key: ruling for ruling in queue.list_rulings({0: view})[0]}
     return Dispute(
         response_id=pk,
         handle=handle,
@@ -104,8 +104,8 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
         shelf=shelf,
         view=view,
         fields=[
-            _describe_field(ledger.finals(field), rulings.get(field.key), (0, field.key) in queue.changed)
-            for field in ledger.codebook.narrow(view.fields).fields
+            _describe_field(field, ledger.finals(field), rulings.get(field.key), (0, field.key) in queue.changed)
+            for field in view.narrow(ledger.codebook).fields
         ],
         # Sorted by content, so that a place in the list does not stand for a person.
         remarks=sorted(remarks, key=lambda remark: (sorted(remark.values.items()), remark.note, remark.unsure)),
@@ -115,9 +115,9 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     )
 
 
-def _describe_field(finals: Finals, ruling: Ruling | None, changed: bool) -> DisputeField:
+def _describe_field(field: Field, finals: Finals, ruling: Ruling | None, changed: bool) -> DisputeField:
     votes, disputed = finals.list_votes(0), bool(finals.disputed[0])
-    return DisputeField(finals.field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
+    return DisputeField(field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
 
 
 def record_decisions(
@@ -131,7 +131,7 @@ def record_decisions(
         Response.everything.select_for_update(no_key=True).only("id").get(pk=find_by_handle(study, handle))
         dispute = open_dispute(member, handle, stamp)
         _require_version(dispute.version, stamp, "Read the labels and the guide again, then save.")
-        codes = {key: dispute.version.codebook.field(key).require(text) for key, text in values.items()}
+        codes = {key: dispute.version.codebook.field(key).for_decisions.require(text) for key, text in values.items()}
         new = [
             decision
             for case in dispute.fields

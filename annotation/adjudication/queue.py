@@ -93,7 +93,8 @@ class Queue:
         ids = self._ledger.responses.ids[list(handles)].tolist()
         # Only responses that the coders settled give nothing away.
         self.record_exposures([] if shelf == Shelf.SETTLED else ids)
-        views, rulings = blind(self._member.study, ids), self.list_rulings(list(handles))
+        views = blind(self._member.study, ids)
+        rulings = self.list_rulings({row: views[pk] for row, pk in zip(handles, ids, strict=True)})
         disputes: dict[int, list[tuple[Finals, int]]] = {row: [] for row in handles}
         for finals, place, row in self._find_among(list(handles), lambda finals: finals.disputed):
             disputes[row].append((finals, place))
@@ -111,15 +112,16 @@ class Queue:
         order = np.lexsort((handles, -self._measure_severity()[rows]))[start : start + count]
         return [(int(rows[place]), f"{handles[place]:016x}") for place in order]
 
-    def list_rulings(self, rows: list[int]) -> dict[int, list[Ruling]]:
-        """The decisions that stand on each row, in the codebook's order."""
-        found = self._find_among(rows, lambda finals: finals.decision_ids >= 0)
+    def list_rulings(self, views: dict[int, BlindedView]) -> dict[int, list[Ruling]]:
+        """The decisions that stand on each of these rows, in the codebook's order."""
+        found = self._find_among(list(views), lambda finals: finals.decision_ids >= 0)
         standing = [(row, finals.field, int(finals.decision_ids[place])) for finals, place, row in found]
         decisions = Decision.everything.select_related("adjudicator").in_bulk([pk for _, _, pk in standing])
-        rulings: dict[int, list[Ruling]] = {row: [] for row in rows}
+        rulings: dict[int, list[Ruling]] = {row: [] for row in views}
+        narrowed = {row: view.narrow(self._ledger.codebook) for row, view in views.items()}
         for row, field, pk in standing:
             if pk in decisions:  # its import may just have been undone
-                rulings[row].append(Ruling(field, decisions[pk]))
+                rulings[row].append(Ruling(narrowed[row].find_field(field.key) or field, decisions[pk]))
         return rulings
 
     def record_exposures(self, shown: list[int]) -> None:
@@ -169,7 +171,9 @@ class Queue:
 
     def _describe_split(self, row: int, disputes: list[tuple[Finals, int]]) -> str:
         if not disputes:
-            return self._finals[0].origin(row).capitalize()
+            return self._ledger.finals(self._ledger.codebook.primary).origin(row).capitalize()
+        if all(finals.field.weight for finals, _ in disputes) and (count := len(disputes)) > 1:
+            return f"{count} criteria disputed"
         if len(disputes) > 1:
             return f"{len(disputes)} fields disputed"
         finals, place = disputes[0]
@@ -178,4 +182,5 @@ class Queue:
             complete = counts.sum() >= max(self._ledger.demand.coders[row], 1)
             return "Breaks a rule" if complete else "No one left to code it"
         split = " against ".join(map(str, sorted(counts.tolist(), reverse=True)))
+        split = f"1 criterion disputed, {split}" if finals.field.weight else split
         return ", ".join(filter(None, [split, finals.field.describe_gap(values[0], values[-1])]))

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotation.access import ShutOut, find_member, signed_in_user
-from annotation.api.disputes import Turn
+from annotation.api.disputes import ANSWER_FORMS, AnswerText, Panel, Turn
 from annotation.api.errors import ERROR_REPLIES
 from annotation.api.operations import Handler
 from annotation.api.shapes import Number, Shape, shape
@@ -23,7 +23,7 @@ from annotation.errors import Frozen, NotFound
 from annotation.models import Assignment as Slot
 from annotation.models import Member
 
-_Feedback = shape("Feedback", right=bool, answer=dict[str, str] | None, reason=str)
+_Feedback = shape("Feedback", right=bool, missed=list[str], answer=dict[str, str] | None, reason=str)
 Assignment = shape(
     "Assignment",
     assignment=str,
@@ -31,7 +31,9 @@ Assignment = shape(
     turns=[Turn],
     response=str,
     response_html=str,
+    panels=[Panel],
     fields=list[str],
+    criteria=[shape("Criterion", field=str, text=str)],
     trace=str,
     practice=bool,
     codebook_version=int,
@@ -81,7 +83,7 @@ class OnwardSerializer(serializers.Serializer[Any]):
 
 
 class AnswerSerializer(OnwardSerializer):
-    values = serializers.DictField(child=serializers.CharField(), help_text="A label code for each field key.")
+    values = serializers.DictField(child=AnswerText(), help_text=ANSWER_FORMS)
     note = serializers.CharField(default="", allow_blank=True, allow_null=True, max_length=20_000)
     unsure = serializers.BooleanField(default=False)
     seconds = Number(default=None, allow_null=True, min_value=0, max_value=10**7)

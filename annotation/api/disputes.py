@@ -1,5 +1,6 @@
 """The adjudicator's queue and room: the blinded view, and coders without their names."""
 
+import json
 from typing import Any
 
 from rest_framework import serializers
@@ -11,10 +12,23 @@ from annotation.api.shapes import TextByName, shape, text
 from annotation.labels import Ledger
 from annotation.models import Role
 
+ANSWER_FORMS = "A code or a number for each field key. Several labels are `A;B` or a list, and none is `[]`."
+
+
+class AnswerText(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        """A list, `true` or `false` is read as it would be in a file's cell."""
+        spelled = json.dumps(data, ensure_ascii=False) if isinstance(data, list | bool) else data
+        return super().to_internal_value(spelled)
+
+
 Turn = shape("Turn", role=str, text=str)
+Panel = shape("ShownPanel", attribute=str, name=str, text=str)
+_NAME = "The field's name, or the criterion's text."
 DisputeField = shape(
     "FieldCase",
     key=serializers.CharField(source="field.key"),
+    name=serializers.CharField(source="field.title", help_text=_NAME),
     votes=list[str],
     disputed=bool,
     final=str | None,
@@ -26,6 +40,7 @@ DisputeField = shape(
 ListedDecision = shape(
     "ListedDecision",
     key=serializers.CharField(source="field.key"),
+    name=serializers.CharField(source="field.title", help_text=_NAME),
     code=serializers.CharField(source="decision.code"),
     reason=serializers.CharField(source="decision.reason"),
     decided_by=serializers.CharField(source="by", allow_null=True, help_text="Null if it was imported."),
@@ -39,6 +54,7 @@ DisputeDetail = shape(
     prompt=serializers.CharField(source="view.prompt"),
     turns=Turn(source="view.turns", many=True),
     response=serializers.CharField(source="view.response"),
+    panels=Panel(source="view.panels", many=True),
     trace=serializers.CharField(source="view.trace"),
     fields=[DisputeField],
     remarks=[shape("Remark", values=dict[str, str], note=str, unsure=bool)],
@@ -47,7 +63,10 @@ DisputeDetail = shape(
 )
 Ruling = shape(
     "Ruling",
-    values=TextByName(help_text="A label code for each field key that you rule on."),
+    values=TextByName(
+        child=AnswerText(allow_blank=True, max_length=20_000),
+        help_text=f"Of the fields that you rule on. {ANSWER_FORMS}",
+    ),
     reasons=TextByName(default=dict, help_text="A reason for each field key."),
     stamp=text("As you read it. The ruling is then refused if the codebook, a rating or a decision has changed.", None),
 )

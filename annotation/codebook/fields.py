@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -83,6 +83,16 @@ class Button:
     title: str
     definition: str
     keys: str
+    toggle: bool = False
+    """It may be chosen together with other toggles."""
+
+
+def make_buttons(labels: Sequence[Label], numbers: Sequence[int]) -> list[Button]:
+    """Keys are equally long, so that none is the start of another. No answer has 0, or X if that is not free."""
+    width = len(str(max(numbers, default=0)))
+    own = [Button(x.code, x.title, x.definition, f"{n:0{width}}") for n, x in zip(numbers, labels, strict=True)]
+    keys = "0" * width if min(numbers, default=0) else "X"
+    return [*own, Button(NO_ANSWER, "No answer", "Nothing here can be given any of the labels.", keys)]
 
 
 class Field(Named):
@@ -188,6 +198,10 @@ class Field(Named):
     def differs(self, code: str, other: str) -> bool:
         return code != other
 
+    def list_nearest(self, code: str) -> list[str]:
+        """What a rater can give that comes closest to a final value."""
+        return [code]
+
     def parse_gold(self, text: str) -> list[str]:
         """The codes that a cell of gold accepts."""
         if NO_ANSWER in (accepted := self._match_gold(text)):
@@ -231,10 +245,7 @@ class Field(Named):
 
     @property
     def buttons(self) -> list[Button]:
-        """Past nine labels every key has two digits, so that no key is the start of another."""
-        width = len(str(len(self.labels)))
-        own = [Button(x.code, x.title, x.definition, f"{n:0{width}}") for n, x in enumerate(self.labels, 1)]
-        return [*own, Button(NO_ANSWER, "No answer", "Nothing here can be given any of the labels.", "0" * width)]
+        return make_buttons(self.labels, range(1, len(self.labels) + 1))
 
     @property
     def typed(self) -> str:

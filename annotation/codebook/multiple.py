@@ -1,6 +1,7 @@
 """The kind of field whose answer is any number of its labels. A value has a bit for each, and one for no answer."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -8,7 +9,7 @@ import pydantic
 from pydantic import model_validator
 
 from annotation.codebook.choice import ChoiceField
-from annotation.codebook.fields import NO_ANSWER, Field, Label
+from annotation.codebook.fields import NO_ANSWER, Button, Field, Label, make_buttons
 from annotation.errors import suggest
 from annotation.matching import fold_words
 
@@ -125,6 +126,12 @@ class MultipleField(Field):
         answers = (Label(code="no", name=f"Not {label.title}"), Label(code="yes", name=label.title))
         key = f"{self.key}:{label.code}"
         return LabelGiven.model_construct(key=key, name=label.title, labels=answers, only=self.only, of=self, bit=index)
+
+    @property
+    def buttons(self) -> list[Button]:
+        labels = [*self.labels, Label(code=NONE, name=_NONE_TITLE)]
+        *own, none, no_answer = make_buttons(labels, range(1, len(labels) + 1))
+        return [*(replace(button, toggle=True) for button in own), none, no_answer]
 
     def build_json_schema(self) -> dict[str, Any]:
         return {"type": "array", "items": {"type": "string", "enum": list(self._bits)}}

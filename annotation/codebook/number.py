@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import pydantic
 from pydantic import model_validator
 
-from annotation.codebook.fields import NO_ANSWER, Field
+from annotation.codebook.fields import NO_ANSWER, Button, Field, make_buttons
 from annotation.matching import read_number
 
 if TYPE_CHECKING:
@@ -103,6 +103,12 @@ class NumberField(Field):
         first, second = read_number(code), read_number(other)
         return code != other if first is None or second is None else abs(first - second) > self._allowed(0)
 
+    def list_nearest(self, code: str) -> list[str]:
+        if (number := read_number(code)) is None or not self.labels:
+            return [code]
+        least = min(abs(own - number) for own in self._codes)
+        return [label for own, label in self._codes.items() if abs(own - number) <= least + _SLACK]
+
     def _allowed(self, otherwise: float) -> float:
         return (otherwise if self.tolerance is None else self.tolerance) + _SLACK
 
@@ -150,6 +156,13 @@ class NumberField(Field):
         blank = blanks > numbers.counts
         values[blank], agreeing[blank] = self.no_answer, blanks[blank]
         return values, agreeing
+
+    @property
+    def buttons(self) -> list[Button]:
+        """A small whole number is its own key, so that pressing 3 never gives 2."""
+        if all(number.is_integer() and 0 <= number < 1000 for number in self._codes):
+            return make_buttons(self.labels, list(map(int, self._codes)))
+        return super().buttons
 
     def build_json_schema(self) -> dict[str, Any]:
         if not self.range:

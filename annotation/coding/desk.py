@@ -10,7 +10,7 @@ from annotation.coding.answers import Late, OwnRatings, Saved, stamp_answer
 from annotation.coding.claims import OFFERED, Claim, codable_slots
 from annotation.models import Assignment, Member, Pick, Rating, Response, Round, Standing, Study
 from annotation.rendering import render_markdown
-from annotation.rounds.practice import Practice, is_right, list_marks
+from annotation.rounds.practice import Practice, list_marks, list_missed
 
 COUNTED_SLOTS = 20_000
 _RECENT = 50
@@ -31,6 +31,7 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
     view = blind(member.study, [claim.response_id])[claim.response_id]
     # A held slot has no answer yet, unless a change of codebook has put one out of use. Its note is then offered again.
     own = None if claim.held and not _has_recoded(member.study) else OwnRatings(member, claim)
+    codebook = member.study.codebook
     last = own.current if own and not claim.held else None
     remarks = last or (own.all[0] if own and own.all else None)
     return {
@@ -39,7 +40,9 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
         "turns": view.turns,
         "response": view.response,
         "response_html": render_markdown(view.response),
-        "fields": view.fields or [field.key for field in member.study.codebook.fields],
+        "panels": [vars(panel) for panel in view.panels],
+        "fields": view.fields or [field.key for field in codebook.fields],
+        "criteria": [{"field": f.key, "text": text} for f, text in zip(codebook.criteria, view.criteria, strict=False)],
         "trace": view.trace,
         "practice": claim.practice,
         "codebook_version": member.study.version.number,
@@ -47,7 +50,7 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
         "note": remarks.note if remarks else "",
         "unsure": remarks.unsure if remarks else False,
         "stamp": stamp_answer(last),
-        "feedback": _give_feedback(claim, last) if last else None,
+        "feedback": _give_feedback(member, claim, last) if last else None,
     }
 
 
@@ -79,7 +82,7 @@ def describe_saved(member: Member, saved: Saved, stamp: str | None) -> dict[str,
         "late": late,
         "replaced": replaced.values if replaced else None,
         "notice": " ".join(filter(None, notices)),
-        "feedback": None if late else _give_feedback(claim, rating),
+        "feedback": None if late else _give_feedback(member, claim, rating),
     }
 
 
@@ -89,11 +92,12 @@ def describe_failure(member: Member) -> dict[str, Any] | None:
     return {"right": mark.right, "answered": mark.answered, "pass_mark": mark.round.pass_mark} if mark else None
 
 
-def _give_feedback(claim: Claim, rating: Rating) -> dict[str, Any] | None:
+def _give_feedback(member: Member, claim: Claim, rating: Rating) -> dict[str, Any] | None:
     if not claim.practice:
         return None
     pick = Pick.objects.get(round=claim.round, response=claim.response_id)
-    return {"right": is_right(rating.values, pick.answer), "answer": pick.answer, "reason": pick.reason}
+    missed = list_missed(member.study.codebook, rating.values, pick.answer)
+    return {"right": not missed, "missed": missed, "answer": pick.answer, "reason": pick.reason}
 
 
 def measure_progress(member: Member) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from annotation.blinding import has_text
-from annotation.codebook import Codebook
+from annotation.blinding import blind, has_text
+from annotation.codebook import Codebook, Field
 from annotation.errors import Conflict
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask, Positions
@@ -57,8 +57,24 @@ def warn_of_overlap(ledger: Ledger, round: Round, picked: Mask) -> list[str]:
     ]
 
 
-def is_right(values: dict[str, str], answer: dict[str, str] | None) -> bool:
-    return all(values.get(key) == code for key, code in (answer or {}).items())
+def list_missed(codebook: Codebook, values: dict[str, str], answer: dict[str, str] | None) -> list[str]:
+    """The keys of the fields that were answered wrongly."""
+    expected = (answer or {}).items()
+    return [key for key, code in expected if not _is_right(codebook.find_field(key), values.get(key), code)]
+
+
+def _is_right(field: Field | None, given: str | None, expected: str) -> bool:
+    if not field or given is None:
+        return given == expected
+    # A mean can fall between the labels, and no coder can do better than the nearest.
+    return not field.differs(given, expected) or given in field.list_nearest(expected)
+
+
+def _mark(codebook: Codebook, values: dict[str, str], answer: dict[str, str]) -> list[bool]:
+    """One mark for the fields together, and one for each of an item's own criteria: few would get all of those."""
+    missed = set(list_missed(codebook, values, answer))
+    own = answer.keys() & {field.key for field in codebook.criteria} if codebook.rubric else set()
+    return [key not in missed for key in own] + ([missed <= own] if answer.keys() - own else [])
 
 
 class Practice(StrEnum):
@@ -101,10 +117,11 @@ def mark_coders(round: Round, coder_ids: list[int]) -> Iterator[PracticeScore]:
         if pk in answers:
             first[coder][pk] = values
     waived = set(round.waivers.values_list("coder", flat=True)) if round.pass_mark else set()
-    ready = sum(map(bool, answers.values()))
+    ready, codebook = sum(map(bool, answers.values())), round.study.codebook
     for coder in coder_ids:
-        marks = [is_right(values, answers[pk]) for pk, values in first[coder].items() if answers[pk]]
-        left, untried = ready - len(marks), len(answers) - len(first[coder])
+        tried = [_mark(codebook, values, answer) for pk, values in first[coder].items() if (answer := answers[pk])]
+        marks = [mark for own in tried for mark in own]
+        left, untried = ready - len(tried), len(answers) - len(first[coder])
         yield PracticeScore(round, coder, sum(marks), len(marks), left, not answers or untried > left, coder in waived)
 
 
@@ -149,14 +166,17 @@ def set_answer(
     """Says whether anything changed. `stamp` is that of the solution shown, which is not saved again if unedited."""
     study, place = pick.round.study, f"{pick.round.name}, response {pick.response.handle:016x}"
     with changing(study, alone=True):
-        codes = {key: study.codebook.field(key).require(text) for key, text in answer.items() if text}
+        codebook = blind(study, [pick.response_id])[pick.response_id].narrow(study.codebook)
+        given = {key: text for key, text in answer.items() if text}
+        study.codebook.refuse_surplus(given, [field.key for field in codebook.fields])
+        codes = {key: codebook.field(key).for_decisions.require(text) for key, text in given.items()}
         new = Solution(codes, storable(reason).replace("\r\n", "\n").strip())
         pick.refresh_from_db(fields=["answer", "reason"])
         if new.stamp in (stamp, (old := read_solution(pick)).stamp):
             return False
         if stamp not in (None, old.stamp):
             who = name_last_actor(study, "changed a practice answer", place)
-            raise Conflict(who, "this answer", [old.describe(study.codebook)], old.stamp)
+            raise Conflict(who, "this answer", [old.describe(codebook)], old.stamp)
         pick.answer, pick.reason = new.answer, new.reason
         pick.save(update_fields=["answer", "reason"])
         log_event(study, by, "changed a practice answer", place)

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from annotation.access import study_page
 from annotation.adjudication.decisions import Dispute, DisputeField, Outdated, open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
+from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
 from annotation.messages import Message
@@ -60,15 +61,23 @@ def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
             return _go_on(request, member, dispute, "Decision saved." if saved else "It was already decided that way.")
     elif dispute.shelf == Shelf.CHANGED:  # saving confirms these; no other field is sent unless it is touched
         values = {case.field.key: case.final for case in cases if case.changed and case.final}
-    first = cases[0].field
+    first, disputed = cases[0].field, sum(case.disputed for case in cases)
+    criteria = [case.field.key for case in dispute.fields if case.field.weight]
+    places = {key: f"{place} of {len(criteria)}" for place, key in enumerate(criteria, 1)}
+    entries = [_describe_case(case, values, reasons) | {"place": places.get(case.field.key)} for case in cases]
+    entries[0]["open"] = True
+    # Where something is to be decided, the criteria that are not would bury it.
+    folded = [entry for entry in entries if entry["place"] and not entry["open"] and (disputed or cases[0].changed)]
+    named = None if first.weight and disputed != 1 else first.key
     context = {
         "dispute": dispute,
         "stamp": stamp,
         "error": error,
         "codebook": dispute.version.codebook,
-        "fields": [_describe_case(case, values.get(case.field.key), reasons.get(case.field.key, "")) for case in cases],
+        "fields": [entry for entry in entries if entry not in folded],
+        "folded": folded,
         "remarks": [
-            (remark, [first.title_of(code) for key, code in remark.values.items() if key == first.key])
+            (remark, [first.title_of(code) for key, code in remark.values.items() if key == named])
             for remark in dispute.remarks
             if remark.note or remark.unsure
         ],
@@ -77,7 +86,8 @@ def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
 
 
 def _read_by_field(request: HttpRequest, prefix: str) -> dict[str, str]:
-    given = {name: str(value).strip() for name, value in request.POST.items() if name.startswith(prefix)}
+    """Only a multiple field's boxes share a name."""
+    given = {name: SEPARATOR.join(texts).strip() for name, texts in request.POST.lists() if name.startswith(prefix)}
     return {name.removeprefix(prefix): value for name, value in given.items() if value}
 
 
@@ -94,15 +104,21 @@ def _require_labels(dispute: Dispute, values: dict[str, str], reasons: dict[str,
         raise Refusal(f"Not saved yet. Choose a label to go with your reason, or clear it, under: {'; '.join(bare)}")
 
 
-def _describe_case(case: DisputeField, chosen: str | None, reason: str) -> dict[str, Any]:
-    buttons = {button.code: button for button in case.field.buttons}
+def _describe_case(case: DisputeField, values: dict[str, str], reasons: dict[str, str]) -> dict[str, Any]:
+    field = case.field
+    chosen, reason = values.get(field.key, ""), reasons.get(field.key, "")
+    buttons = {button.code: button for button in field.buttons}
+    several = any(button.toggle for button in buttons.values())
+    pressed, *votes = (code.split(SEPARATOR) if several else [code] for code in (chosen, *case.votes))
     return {
         "case": case,
         "final": case.field.title_of(case.final) if case.final else "",
-        "choices": [(button, case.votes.count(code)) for code, button in buttons.items()],
-        "typed_votes": [case.field.title_of(code) for code in case.votes if code not in buttons],
-        "typed": "" if chosen in (None, *buttons) else chosen,
-        "chosen": chosen,
+        "field": field.for_decisions,
+        "open": bool(case.disputed or chosen or reason),
+        "several": several,
+        "choices": [(button, sum(code in vote for vote in votes), code in pressed) for code, button in buttons.items()],
+        "typed_votes": sorted((code for code in case.votes if code not in buttons), key=float) if field.typed else [],
+        "typed": "" if chosen in buttons else chosen,
         "reason": reason,
     }
 
@@ -111,7 +127,11 @@ def _go_on(request: HttpRequest, member: Member, dispute: Dispute, outcome: str)
     """To the rest of this response; else to the next on the same shelf, where that shelf is a list of things to do."""
     study = member.study
     after = Ledger(study, [dispute.response_id])
-    if remaining := [field.title for field in after.codebook.fields if after.sparse_finals(field).disputed.any()]:
+    disputed = [case.field for case in dispute.fields if after.sparse_finals(case.field).disputed.any()]
+    remaining = [field.title for field in disputed if not field.weight]
+    if count := len(disputed) - len(remaining):
+        remaining.append(f"{count} {'criteria' if count > 1 else 'criterion'}")
+    if remaining:
         messages.warning(request, f"That is saved. Still to decide for this response: {'; '.join(remaining)}")
         return redirect("room", study.name, dispute.handle)
     if dispute.shelf in (Shelf.OPEN, Shelf.CHANGED):

@@ -1,4 +1,7 @@
-"""The coding desk. The page holds the fields that always apply, and asks for others as responses need them."""
+"""The coding desk. The page holds the fields that always apply, and asks for others as responses need them.
+
+An item's own criteria come with its assignment, and the page holds one blank to copy for each.
+"""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -30,5 +33,13 @@ def desk(request: HttpRequest, member: Member) -> HttpResponse:
         "recent": list_recent(member),
         "progress": measure_progress(member),
     }
-    context = {"codebook": codebook, "fields": codebook.unconditional, "several": several, "setup": setup}
+    context = {
+        "codebook": codebook,
+        "fields": codebook.unconditional,
+        "several": several,
+        "part": "field" if codebook.non_criteria else "criterion",
+        "numbers": any(field.averages for field in codebook.non_criteria),
+        "confirmed": any(field.typed or field.buttons[0].toggle for field in codebook.non_criteria),
+        "setup": setup,
+    }
     return render(request, "coding/desk.html", context)

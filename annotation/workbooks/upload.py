@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from annotation.blinding import find_fields
-from annotation.codebook import Codebook, Field
+from annotation.codebook import ChoiceField, Codebook, Field
+from annotation.codebook.fields import MET, NOT_MET
 from annotation.coding.answers import Answer, OwnRatings, judge_independence, skip_assignment, store_answer
 from annotation.coding.claims import find_claim, lock_coder
 from annotation.errors import Refusal
@@ -19,13 +20,14 @@ from annotation.studies import log_event, require_open
 from annotation.tables import TableFile, fold_name, read_table
 from annotation.text import count_of
 from annotation.workbooks.download import BATCH, count_out
-from annotation.workbooks.layout import ID, NOTE, PROMPT, SKIP, UNSURE, RowId, head_fields, head_texts, parse_id
+from annotation.workbooks.layout import GRADE, ID, NOTE, PROMPT, SKIP, UNSURE, Layout, RowId, parse_id
 
 _YES, _NO = {"yes", "y", "x", "true", "1", "unsure", "?", "✓", "✔"}, {"no", "n", "false", "0", "-"}
 _PARTED = (
     "this ID belongs with other text. Either a column was sorted or pasted on its own, or the text was edited. "
     "Undo that, or download the workbook again and copy the labels in."
 )
+_BOTH = "there is both a label and a reason to skip. Clear one, or move the reason to the note."
 _OUTCOMES: dict[str, str] = {Standing.INDEPENDENT: "stored", Standing.SURPLUS: "surplus"}
 _ROUTINE = {"skipped": "skipped", "unchanged": "already stored", "held": "still held for them"}
 _WARNINGS = {
@@ -83,12 +85,20 @@ def load_workbook(
 
 @dataclass
 class _ResponseCells:
-    """What the rows of one response say, by heading. A long response has several rows."""
+    """What the rows of one response say. A long response has several rows, and each criterion has its own."""
 
     key: str
     line: int
-    cells: dict[str, str] = field(default_factory=dict)
+    values: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
+    """By heading."""
+    criterion_lines: dict[str, int] = field(default_factory=dict)
+    criterion_notes: dict[str, str] = field(default_factory=dict)
     faulty: bool = False
+
+    @property
+    def filled(self) -> bool:
+        return bool(self.values or self.remarks or self.criterion_notes)
 
 
 @dataclass(frozen=True)
@@ -115,32 +125,41 @@ def _read_workbook(study: Study, path: Path, name: str | None = None) -> _Return
     rows = list(_read_rows(table))
     owners = _find_owners(study, {row.id.key for row in rows if row.id})
     member, version = _identify(study, table.name, rows, owners)
-    codebook, headings = version.codebook, head_fields(version.codebook)
-    fields = {heading: codebook.field(key) for key, heading in headings.items()}
+    codebook, layout = version.codebook, _find_layout(version.codebook, table, rows)
     # A deleted column is refused, because one that was only renamed would lose what it holds.
-    _require_columns(table, [*head_texts(codebook), *fields, NOTE, UNSURE, SKIP])
+    _require_columns(table, [*layout.hashed, *layout.answers])
     problems: list[tuple[int, str, str]] = []
     entries: dict[int, _ResponseCells] = {}
     for row in rows:
         if row.id and row.id.key in owners:
-            if not row.id.fits([row.read(heading) for heading in head_texts(codebook)]):
+            if not row.id.fits([row.read(heading) for heading in layout.hashed]):
                 problems.append((row.line, ID, _PARTED))
             entry = entries.setdefault(owners[row.id.key][1], _ResponseCells(row.id.key, row.line))
-            problems += [(row.line, *problem) for problem in _add_row(entry, row, fields)]
-        elif row.id or any(row.read(heading).strip() for heading in (*fields, NOTE, UNSURE, SKIP)):
+            problems += [(row.line, *problem) for problem in _add_row(entry, row, layout)]
+        elif row.id or any(row.read(heading).strip() for heading in layout.answers):
             cause = "this is not an ID of this study" if row.read(ID).strip() else "the ID is missing"
             problems.append((row.line, ID, f"{cause}. Restore it, or delete the row."))
-    filled = [entry for entry in entries.values() if entry.cells and not entry.faulty]
+    filled = [entry for entry in entries.values() if entry.filled and not entry.faulty]
     applying = find_fields(codebook, list(entries))
+    answers = {}
     for entry in filled:
-        faults = _check_whole(entry, codebook, headings, applying.get(owners[entry.key][1]))
-        problems += [(entry.line, *fault) for fault in faults]
+        own = codebook.narrow(applying.get(owners[entry.key][1]))
+        problems += _check_whole(entry, own, layout)
+        answers[entry.key] = _make_answer(entry, own.criteria)
     if problems:
         unit = table.unit.capitalize()
         lines = [Message(f"{unit} {line}, column {column}: ", text) for line, column, text in sorted(problems)]
         opening = f"Nothing was stored, because {table.name} has {count_of(len(lines), 'problem')}:"
         raise Refusal(Message("\n").join([opening, *lines]))
-    return _Returned(member, version, {entry.key: _make_answer(entry, headings) for entry in filled})
+    return _Returned(member, version, answers)
+
+
+def _find_layout(codebook: Codebook, table: TableFile, rows: list[_SheetRow]) -> Layout:
+    if codebook.criteria and not codebook.rubric and not any(row.id and row.id.criterion for row in rows):
+        wide, present = Layout(codebook, wide=True), set(map(fold_name, table.columns))
+        if any(field.weight and fold_name(heading) in present for heading, field in wide.fields.items()):
+            return wide
+    return Layout(codebook)
 
 
 def _require_columns(table: TableFile, headings: list[str]) -> None:
@@ -183,18 +202,37 @@ def _identify(
     return study.members.select_related("user").get(rater=coder), version
 
 
-def _add_row(entry: _ResponseCells, row: _SheetRow, fields: dict[str, Field]) -> Iterator[tuple[str, str]]:
-    for heading in (*fields, NOTE, UNSURE, SKIP):
+def _add_row(entry: _ResponseCells, row: _SheetRow, layout: Layout) -> Iterator[tuple[str, str]]:
+    fields: dict[str, Field] = dict(layout.fields)
+    position = row.id.criterion if row.id else 0
+    if criterion := layout.criteria[position - 1] if 0 < position <= len(layout.criteria) else None:
+        fields[GRADE] = criterion
+        entry.criterion_lines.setdefault(criterion.key, row.line)
+    for heading in layout.answers:
         if not (text := strip_name(row.read(heading))):
             continue
         try:
-            value = fields[heading].require(text) if heading in fields else text.replace("\r\n", "\n")
-            value = _read_unsure(value) if heading == UNSURE else value
-            if value and entry.cells.setdefault(heading, value) != value:
+            if heading in fields:
+                cells, name, value = entry.values, fields[heading].key, _read_answer(fields[heading], text)
+            elif heading == GRADE:
+                raise Refusal("this row has no criterion. Put each grade beside its criterion.")
+            else:
+                value = _read_unsure(text) if heading == UNSURE else text.replace("\r\n", "\n")
+                cells, name = entry.remarks, heading
+                if heading == NOTE and criterion:
+                    cells, name = entry.criterion_notes, criterion.key
+            if value and cells.setdefault(name, value) != value:
                 raise Refusal(f"another row of this response, which starts at {entry.line}, differs. Keep one.")
         except Refusal as refusal:
             entry.faulty = True
             yield heading, str(refusal)
+
+
+def _read_answer(field: Field, text: str) -> str:
+    """A criterion's key would mean nothing to the coder."""
+    if field.weight and not field.match(text):
+        raise Refusal(f"{text[:80]!r} is not a grade. Use {MET} or {NOT_MET}.")
+    return field.require(text)
 
 
 def _read_unsure(text: str) -> str:
@@ -203,29 +241,41 @@ def _read_unsure(text: str) -> str:
     return "yes" if fold_label(text) in _YES else ""
 
 
-def _check_whole(
-    entry: _ResponseCells, codebook: Codebook, every: dict[str, str], keys: tuple[str, ...] | None
-) -> Iterator[tuple[str, str]]:
-    """`every` has the heading of each field; `keys` are those that apply to this response, where not all do."""
-    headings = [every[key] for key in keys or every]
-    for heading in (heading for heading in every.values() if heading in entry.cells and heading not in headings):
-        yield heading, "this response is not coded for that. Fill in only the yellow cells."
+def _check_whole(entry: _ResponseCells, codebook: Codebook, layout: Layout) -> Iterator[tuple[int, str, str]]:
+    """`codebook` has only the fields that apply to this response."""
+    headings = {field.key: heading for heading, field in layout.fields.items()}
+    asked = [field.key for field in codebook.fields]
+
+    def place(key: str) -> tuple[int, str]:
+        return entry.criterion_lines.get(key, entry.line), headings.get(key, GRADE)
+
+    for key in entry.values.keys() - set(asked):
+        yield *place(key), "this response is not coded for that. Fill in only the yellow cells."
     for rule in codebook.rules:
-        if rule.is_broken_by({key: entry.cells.get(heading) for key, heading in every.items()}):
-            yield every[rule.keys[-1]], rule.describe(codebook.field)
-    missing = [heading for heading in headings if heading not in entry.cells]
-    if SKIP not in entry.cells:
-        yield from ((heading, "the label is missing. Choose one, or clear the row's answers.") for heading in missing)
-    elif len(missing) < len(headings):
-        yield SKIP, "there is both a label and a reason to skip. Clear one, or move the reason to the note."
+        if rule.is_broken_by(entry.values):
+            yield *place(rule.keys[-1]), rule.describe(codebook.field)
+    missing = [key for key in asked if key not in entry.values]
+    if SKIP in entry.remarks:
+        if len(missing) < len(asked):
+            yield entry.line, SKIP, _BOTH
+        return
+    for key in missing:
+        if key in headings:
+            yield *place(key), "the label is missing. Choose one, or clear the row's answers."
+        elif key in entry.criterion_lines:
+            yield *place(key), f"the grade is missing. Choose {MET} or {NOT_MET}, or clear this response's answers."
+    if gone := sum(key not in headings and key not in entry.criterion_lines for key in missing):
+        yield entry.line, GRADE, f"this response lacks the rows of {gone} of its criteria. Restore and grade them."
 
 
-def _make_answer(entry: _ResponseCells, headings: dict[str, str]) -> Answer | str:
-    note = entry.cells.get(NOTE, "")
-    if SKIP in entry.cells:
-        return f"{entry.cells[SKIP]}\n{note}".strip()
-    values = {key: entry.cells[heading] for key, heading in headings.items() if heading in entry.cells}
-    return Answer(values, note, UNSURE in entry.cells)
+def _make_answer(entry: _ResponseCells, criteria: list[ChoiceField]) -> Answer | str:
+    """`criteria` are this response's. A note beside one is named by its place, as the room shows it."""
+    beside = ((place, entry.criterion_notes.get(each.key)) for place, each in enumerate(criteria, 1))
+    notes = [entry.remarks.get(NOTE), *(f"Criterion {place}: {text}" for place, text in beside if text)]
+    note = "\n".join(filter(None, notes))
+    if SKIP in entry.remarks:
+        return f"{entry.remarks[SKIP]}\n{note}".strip()
+    return Answer(entry.values, note, UNSURE in entry.remarks)
 
 
 def _store(member: Member, version: CodebookVersion, key: str, answer: Answer | str, replace: bool) -> str:

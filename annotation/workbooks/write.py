@@ -8,10 +8,14 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from annotation.blinding import BlindedView
-from annotation.codebook import Codebook
+from annotation.codebook import Codebook, Field
+from annotation.codebook.fields import MET, NOT_MET
+from annotation.codebook.multiple import NONE, SEPARATOR
 from annotation.storage.scratch import scratch_folder
 from annotation.tables.formats.openxml import add_sheet
 from annotation.workbooks.layout import (
+    CRITERION,
+    GRADE,
     ID,
     NOTE,
     NUMBER,
@@ -19,13 +23,13 @@ from annotation.workbooks.layout import (
     RESPONSE,
     SKIP,
     UNSURE,
-    head_fields,
-    head_texts,
+    Layout,
     make_id,
     show_controls,
 )
 
 _WIDTHS = {NUMBER: 11, PROMPT: 44, RESPONSE: 76, NOTE: 30, UNSURE: 10, SKIP: 24, ID: 44}
+_RUBRIC_WIDTHS = {NUMBER: 16, PROMPT: 32, RESPONSE: 60, CRITERION: 52, GRADE: 11}  # so that the grade is on screen
 _LABEL_WIDTH, _GUIDE_WIDTHS = 24, (28, 100)
 _LINE_POINTS, _MOST_POINTS = 15, 409
 # A row cannot pass 409 points (27 lines), and one taller than the window cannot be scrolled through.
@@ -38,11 +42,15 @@ _TO_FILL: Style = {"bg_color": "#FFF9E5"}
 _RULED: Style = {"top": 1, "top_color": "#999999"}
 _AS_TEXT: Style = {"num_format": "@"}  # or a label such as 1-2 becomes a date
 _HOW = (
-    "On the Coding sheet, choose a label from the list in each yellow cell. Every list also offers No answer.\n"
+    "On the Coding sheet, fill in each yellow cell, from its list if it has one. Every cell also takes No answer.\n"
     "A long text goes on in the rows below it. Read all its parts, and label the first.\n"
     "Note and Unsure are optional. To pass over a row, leave its labels empty and give a skip reason.\n"
     "Rows that you leave blank stay yours for later. Work alone, and send the file back to the study's lead.\n"
     "You may filter, or sort whole rows. Never sort one column alone, and leave the text and the ID as they are."
+)
+_HOW_TO_GRADE = (
+    f"Each criterion has a row under its response. Choose {MET} or {NOT_MET} for every one: "
+    f"an empty cell is not taken as {NOT_MET}."
 )
 
 
@@ -78,6 +86,9 @@ class _Sheet:
         rule = {"validate": "list", "source": source, "error_type": "warning", "error_message": warning}
         self.sheet.data_validation(1, column, self.rows - 1, column, rule)
 
+    def offer_hint(self, column: int, text: str) -> None:
+        self.sheet.data_validation(1, column, self.rows - 1, column, {"validate": "any", "input_message": text})
+
     def _format(self, style: Style) -> Any:
         if (key := repr(style)) not in self._formats:
             self._formats[key] = self._book.add_format(style)
@@ -101,34 +112,67 @@ def write_workbook(codebook: Codebook, version: int, coder: str, views: Mapping[
 def _write_coding(book: Any, codebook: Codebook, version: int, views: Mapping[str, BlindedView]) -> None:
     from xlsxwriter.utility import xl_range_abs  # type: ignore[import-untyped]
 
-    shown, fields = head_texts(codebook), head_fields(codebook)
+    layout = Layout(codebook)
     # The answers lie between the text and its id, so no block of columns can be sorted with both and without them.
-    headings = [NUMBER, *shown, *fields.values(), NOTE, UNSURE, SKIP, ID]
-    coding = _Sheet(book, "Coding", [_WIDTHS.get(heading, _LABEL_WIDTH) for heading in headings])
+    headings = [NUMBER, *layout.hashed, *layout.answers, ID]
+    widths = dict.fromkeys(headings, _LABEL_WIDTH) | dict.fromkeys(layout.panels, _WIDTHS[PROMPT]) | _WIDTHS
+    widths |= _RUBRIC_WIDTHS if layout.criteria else {}
+    coding = _Sheet(book, "Coding", [widths[heading] for heading in headings])
     coding.add_headings(headings)
-    start, blanks = 1 + len(shown), [""] * (len(fields) + 3)
-    later: list[Style] = [{}] * start + [_AS_TEXT] * len(blanks) + [{}]
+    positions = {field.key: position for position, field in enumerate(layout.criteria, 1)}
     for number, (key, view) in enumerate(views.items(), 1):
-        texts = {PROMPT: view.prompt, RESPONSE: view.response + f"\n\nTool calls:\n{view.trace}" * bool(view.trace)}
-        parts = list(zip_longest(*(split_cells(texts[name], _WIDTHS[name]) for name in shown), fillvalue=""))
-        asked = {fields[field] for field in view.fields or fields}
-        first = [
-            style | _RULED | (_TO_FILL if name in asked else {}) for name, style in zip(headings, later, strict=True)
-        ]
-        for index, part in enumerate(parts):
-            place = f"{number}, part {index + 1} of {len(parts)}" if len(parts) > 1 else str(number)
-            coding.add_row([place, *part, *blanks, str(make_id(key, version, part))], later if index else first)
+        blocks = _list_blocks(layout, view, view.narrow(codebook), positions)
+        for block, (place, criterion, texts, asked) in enumerate(blocks):
+            cells = (split_cells(texts.get(name, ""), widths[name]) for name in layout.hashed)
+            parts = list(zip_longest(*cells, fillvalue="")) or [("",) * len(layout.hashed)]
+            for index, part in enumerate(parts):
+                where = f"{number}{place}" + f", part {index + 1} of {len(parts)}" * (len(parts) > 1)
+                styles = [
+                    (_AS_TEXT if name in layout.answers else {})
+                    | ({} if index or block else _RULED)
+                    | (_TO_FILL if name in asked and not index else {})
+                    for name in headings
+                ]
+                row_id = make_id(key, version, part, criterion)
+                coding.add_row([where, *part, *[""] * len(layout.answers), str(row_id)], styles)
     coding.sheet.autofilter(0, 0, coding.rows - 1, len(headings) - 1)
-    for position, field in enumerate(codebook.fields):
-        if not field.typed:
-            coding.offer_list(start + position, f"=Labels!{xl_range_abs(1, position, len(field.buttons), position)}")
+    for position, (heading, field) in enumerate(layout.fields.items()):
+        if how := _explain_typing(field):
+            coding.offer_hint(headings.index(heading), how)
+        else:
+            source = f"=Labels!{xl_range_abs(1, position, len(field.buttons), position)}"
+            coding.offer_list(headings.index(heading), source)
+    if layout.criteria:
+        coding.offer_list(headings.index(GRADE), [MET, NOT_MET, "No answer"])
     coding.offer_list(headings.index(UNSURE), ["yes", "no"])
 
 
+def _list_blocks(
+    layout: Layout, view: BlindedView, own: Codebook, positions: dict[str, int]
+) -> Iterator[tuple[str, int, dict[str, str], list[str]]]:
+    """The response, then each criterion: its place in words, its position, its texts, and the columns to fill."""
+    panels = {panel.attribute: panel.text for panel in view.panels}
+    texts = {PROMPT: view.prompt, RESPONSE: view.response + f"\n\nTool calls:\n{view.trace}" * bool(view.trace)}
+    texts |= {heading: panels.get(panel.attribute, "") for heading, panel in layout.panels.items()}
+    yield "", 0, texts, [heading for heading, field in layout.fields.items() if own.find_field(field.key)]
+    for place, field in enumerate(own.criteria, 1):
+        text = "\n".join(filter(None, [field.title, field.definition]))
+        yield f", criterion {place}", positions[field.key], {CRITERION: text}, [GRADE]
+
+
+def _explain_typing(field: Field) -> str:
+    """Empty where an answer is one from a list."""
+    if field.buttons[0].toggle:
+        return f"Type all the labels that apply, with {SEPARATOR} between them. If none does, type {NONE}."
+    return field.typed and f"Type {field.typed.lower()}."
+
+
 def _write_lists(book: Any, codebook: Codebook) -> None:
-    lists = _Sheet(book, "Labels", [_LABEL_WIDTH] * len(codebook.fields))
-    lists.add_headings(list(head_fields(codebook).values()))
-    for titles in zip_longest(*([button.title for button in field.buttons] for field in codebook.fields), fillvalue=""):
+    if not (fields := Layout(codebook).fields):
+        return
+    lists = _Sheet(book, "Labels", [_LABEL_WIDTH] * len(fields))
+    lists.add_headings(list(fields))
+    for titles in zip_longest(*([button.title for button in field.buttons] for field in fields.values()), fillvalue=""):
         lists.add_row(titles)
 
 
@@ -147,10 +191,12 @@ def _list_guidance(codebook: Codebook, coder: str) -> Iterator[tuple[str, str, b
         yield "Instructions", codebook.instructions, False
     for rule in codebook.rules:
         yield "Rule", rule.explain(codebook.field), False
-    for field, heading in zip(codebook.fields, head_fields(codebook).values(), strict=True):
-        yield heading, "\n".join(filter(None, [field.definition, field.typed])), True
+    for heading, field in Layout(codebook).fields.items():
+        yield heading, "\n".join(filter(None, [field.definition, _explain_typing(field)])), True
         for label in field.labels:
             yield label.title if label.title == label.code else f"{label.title} ({label.code})", label.definition, False
+    if codebook.criteria:
+        yield GRADE, _HOW_TO_GRADE, True
 
 
 def _wrap_lines(text: str, width: int) -> list[str]:

@@ -61,7 +61,8 @@ function showIdle(why, mark) {
 }
 
 /** Fetches the assignment's fields that the page lacks. False if the codebook is no longer the page's. */
-async function fetchFields({ fields: keys, codebook_version: version }) {
+async function fetchFields({ fields: keys, criteria, codebook_version: version }) {
+  if (version === setup.codebookVersion) fields.setCriteria(criteria);
   const lacking = fields.lacking(keys);
   while (version === setup.codebookVersion && lacking.length) {
     const query = new URLSearchParams(lacking.splice(0, FIELDS_A_REQUEST).map((key) => ["field", key]));
@@ -95,12 +96,14 @@ async function show(assignment, idle, mark) {
   $("trace").hidden = !current.trace;
   $("trace").lastElementChild.textContent = current.trace;
   $("turns").replaceChildren(...current.turns.map(makeTurn));
+  $("panels").replaceChildren(...current.panels.flatMap(makePanel));
   $("practice").hidden = !current.practice;
   $("revisit").hidden = !current.stored.stamp;
   $("feedback").hidden = true;
   $("note").value = current.note;
   $("note").hidden = !current.note;
   document.querySelector("[data-do=skip]").disabled = current.practice;
+  $("reading").focus(); // a box that kept the focus would keep its number
   fields.open(current.fields, { ...assignment.values, ...(sameLabels && values) }, sameLabels ? given : []);
   shownAt = performance.now() - seconds * 1000;
   showHint("");
@@ -108,7 +111,6 @@ async function show(assignment, idle, mark) {
   showAnswer();
   showProgress();
   $("reading").scrollTop = 0;
-  $("reading").focus();
   pause.start();
 }
 
@@ -122,6 +124,11 @@ function makeTurn({ role, text }, index, turns) {
   return turn;
 }
 
+function makePanel({ name, text }) {
+  const make = (tag, className, textContent) => Object.assign(document.createElement(tag), { className, textContent, dir: "auto" });
+  return [make("h2", "eyebrow", name), make("p", "given raw", text)];
+}
+
 function showResponse() {
   $("response").classList.toggle("raw", raw);
   if (raw) $("response").textContent = current.response;
@@ -131,7 +138,8 @@ function showResponse() {
 
 function showAnswer() {
   document.querySelector("[data-do=flag]").ariaPressed = current.unsure;
-  $("keep").hidden = !fields.whole || fields.broken.length > 0 || !!afterFeedback;
+  $("keep").hidden = (fields.whole ? fields.broken.length > 0 : !fields.answered) || !!afterFeedback;
+  $("keep").firstChild.textContent = fields.whole ? "Save and go on " : "Next ";
   $("unsaved").hidden = !isUnsaved();
   keepDraft();
 }
@@ -146,9 +154,11 @@ function showProgress() {
   $("count").textContent = progress.seconds_each ? `${counts} · about ${time}` : counts;
 }
 
-function showFeedback({ right, answer, reason }, next) {
+function showFeedback({ right, answer, missed, reason }, next) {
+  const joint = fields.many ? "\n" : " ";
+  const correction = fields.spell(Object.fromEntries(missed.map((key) => [key, answer[key]])), {}, joint);
   $("feedback-text").className = `notice ${right ? "success" : "warning"}`;
-  $("feedback-text").textContent = `${right ? "Right." : `The right answer is ${fields.spell(answer, fields.values)}.`}\n${reason}`.trim();
+  $("feedback-text").textContent = `${right ? "Right." : `The right answer is${joint}${correction}.`}\n${reason}`.trim();
   $("feedback").hidden = false;
   $("fields").scrollTop = 0;
   $("reading").focus();
@@ -268,11 +278,11 @@ async function skip() {
 function choose(choice) {
   if (busy || !current || afterFeedback) return;
   const wasWhole = fields.whole;
-  fields.choose(choice);
+  $("reading").focus();
+  const finished = fields.choose(choice);
   showHint("");
   showAnswer();
-  $("reading").focus();
-  if (!fields.whole || fields.broken.length) return;
+  if (!finished || !fields.whole || fields.broken.length) return;
   if (current.doubled) showHint("A key was repeated quickly. Check the labels, then save.");
   // Someone revising one of many fields may want to change another too.
   else if (!fields.many || !wasWhole) exchange(save);
@@ -286,7 +296,8 @@ function noteDouble(counted) {
 
 function goBack() {
   if (busy) return;
-  if (current && fields.many && fields.undo()) return showHint(""), showAnswer();
+  if (document.activeElement.matches(".typed")) $("reading").focus();
+  if (current && !afterFeedback && fields.undo()) return showHint(""), showAnswer();
   saveRemarks();
   const here = history.indexOf(current?.assignment);
   const key = history[(here < 0 ? history.length : here) - 1];
@@ -299,7 +310,15 @@ function goBack() {
 
 function goOn() {
   if (afterFeedback) exchange(afterFeedback);
-  else if (fields.whole && !fields.broken.length) exchange(save);
+  else if (!fields.whole) goToNextField();
+  else if (!fields.broken.length) exchange(save);
+}
+
+function goToNextField() {
+  if (!fields.answered) return showHint(fields.need);
+  $("reading").focus();
+  fields.advance();
+  showAnswer();
 }
 
 function openSkip() {
@@ -319,12 +338,14 @@ const actions = {
   guide: () => $("guide").showModal(),
   help: () => $("help").showModal(),
 };
-const fieldKeys = { arrowleft: whenIdle(() => fields.step(-1)), arrowright: whenIdle(() => fields.step(1)) };
+const step = (by) => whenIdle(() => (fields.step(by), showAnswer()));
+const fieldKeys = { arrowleft: step(-1), arrowright: step(1) };
 
 wireButtons(actions);
 listen({
   choices: () => fields.choices,
   choose,
+  box: () => (current && !busy && !afterFeedback ? fields.box : null),
   doubled: setup.several ? noteDouble : undefined,
   actions: {
     ...{ u: actions.back, backspace: actions.back, enter: whenIdle(goOn), f: actions.flag, n: actions.note },
@@ -340,16 +361,26 @@ function onTap(selector, action) {
     const button = event.target.closest(selector);
     if (!button || pause.blocks(event)) return;
     action(button);
-    pause.start({ keys: false });
+    if (!button.matches("[data-toggle]")) pause.start({ keys: false });
   });
 }
 onTap(".choice", choose);
-onTap(".opener", (opener) => fields.activate(opener.closest("[data-field]")));
+onTap(".opener", (opener) => (fields.activate(opener.closest("[data-field]")), showAnswer(), $("reading").focus()));
 onTap("[data-go-on]", whenIdle(goOn));
 for (const form of document.querySelectorAll("dialog form")) form.addEventListener("submit", () => pause.start({ keys: false }));
 
-$("fields").addEventListener("keydown", ({ key, target, isComposing }) => {
-  if (key === "Enter" && !isComposing && target.matches(".typed") && target.value.trim()) choose(target);
+$("fields").addEventListener("beforeinput", (event) => (busy || afterFeedback) && event.preventDefault());
+$("fields").addEventListener("input", ({ target }) => {
+  fields.type(target);
+  showHint(target.ariaInvalid === "true" ? fields.need : "");
+  showAnswer();
+});
+$("fields").addEventListener("keydown", (event) => {
+  if (event.isComposing || event.repeat || !event.target.matches(".typed")) return;
+  if (event.key === "Escape") $("reading").focus();
+  if (event.key !== "Enter" || pause.blocks(event)) return;
+  event.stopPropagation(); // the focus may leave the box, and the page would then take this Enter too
+  whenIdle(goOn)();
 });
 $("note").addEventListener("keydown", (event) => {
   if (event.isComposing || !(event.key === "Escape" || (event.key === "Enter" && !event.shiftKey))) return;

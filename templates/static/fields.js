@@ -5,7 +5,29 @@ const keyOf = (section) => section.dataset.field;
 const sectionsIn = (parent) => [...parent.querySelectorAll("[data-field]")];
 const known = new Map(sectionsIn(document).map((section) => [keyOf(section), section]));
 const choicesOf = (section) => [...section.querySelectorAll(".choice")];
-const titleOf = (section, code) => choicesOf(section).find((c) => c.dataset.code === code)?.querySelector("b").textContent ?? code;
+const isToggle = (choice) => "toggle" in choice.dataset;
+const partsOf = (section, code) => (code === undefined ? [] : choicesOf(section).some(isToggle) ? code.split(";") : [code]);
+const titleOf = (section, code) =>
+  partsOf(section, code)
+    .map((part) => choicesOf(section).find((choice) => choice.dataset.code === part)?.querySelector("b").textContent ?? part)
+    .join(", ");
+
+/** An item's own criterion: the page's blank one, with this text. */
+function makeCriterion({ field, text }) {
+  const [section] = sectionsIn($("criterion").content.cloneNode(true));
+  section.dataset.field = field;
+  section.firstElementChild.id = `field-${field}`;
+  section.setAttribute("aria-labelledby", `field-${field}`);
+  section.querySelector(".opener span").textContent = text;
+  return section;
+}
+
+/** The number in a box, or undefined if it holds none that is in range. Some phones have only a decimal comma. */
+function readNumber({ value, dataset }) {
+  const text = value.trim().replace(/,(?=\d\d?$)/, ".");
+  const fits = /^-?(\d+\.?\d*|\.\d+)$/.test(text) && +text >= +dataset.lowest && +text <= +dataset.highest;
+  return fits ? String(+text) : undefined;
+}
 
 // As `Rule.is_broken_by`, which has the last word.
 function isBroken({ keys, when, unless, then, exactly }, values) {
@@ -26,6 +48,11 @@ export class Fields {
     this.rules = rules;
   }
 
+  /** They replace those of the response before. */
+  setCriteria(criteria) {
+    for (const criterion of criteria) known.set(criterion.field, makeCriterion(criterion));
+  }
+
   /** Those of the keys whose fields have yet to be fetched and given to `add`. */
   lacking(keys) {
     return keys.filter((key) => !known.has(key));
@@ -42,6 +69,8 @@ export class Fields {
       $("fields").replaceChildren($("feedback"), ...sections);
     }
     this.#sections = sections;
+    const criteria = sections.filter((section) => section.matches(".criterion"));
+    criteria.forEach((section, index) => (section.firstElementChild.dataset.place = `${index + 1} of ${criteria.length}`));
     Object.assign(this, { values: { ...values }, given });
     $("fields").scrollTop = 0;
     this.#moveTo(Math.max(0, this.#sections.indexOf(this.#unanswered[0])));
@@ -63,23 +92,64 @@ export class Fields {
     return choicesOf(this.#sections[this.#active]);
   }
 
+  /** Where the active field's number is typed, if it is. */
+  get box() {
+    return this.#sections[this.#active]?.querySelector(".typed");
+  }
+
+  /** Whether the active field has an answer. */
+  get answered() {
+    return !this.#unanswered.includes(this.#sections[this.#active]);
+  }
+
+  /** What the active field lacks, in words. */
+  get need() {
+    if (this.box) return `Type ${this.box.placeholder.toLowerCase()}.`;
+    return this.choices.some(isToggle) ? "Choose all that apply, or “None of these”." : "This one has no answer yet.";
+  }
+
   get #unanswered() {
     return this.#sections.filter((section) => !Object.hasOwn(this.values, keyOf(section)));
   }
 
   /** Labels in words, leaving out those that `except` shares. */
-  spell(values, except = {}) {
+  spell(values, except = {}, joint = "; ") {
     const named = (section) => (this.many ? `${section.querySelector(".opener span").textContent}: ` : "");
     const listed = this.#sections.filter((section) => Object.hasOwn(values, keyOf(section)) && values[keyOf(section)] !== except[keyOf(section)]);
-    return listed.map((section) => named(section) + titleOf(section, values[keyOf(section)])).join("; ");
+    return listed.map((section) => named(section) + titleOf(section, values[keyOf(section)])).join(joint);
   }
 
-  /** `control` is a label's button, or the box of a field that takes typed answers. */
-  choose(control) {
-    const section = control.closest("[data-field]");
-    const [key, here] = [keyOf(section), this.#sections.indexOf(section)];
+  /** Says whether that finishes the field. A toggle does not, and with the last one off the field has no answer. */
+  choose(choice) {
+    const section = choice.closest("[data-field]");
+    const before = partsOf(section, this.values[keyOf(section)]);
+    const isOn = (other) => isToggle(other) && before.includes(other.dataset.code) !== (other === choice);
+    const chosen = isToggle(choice) ? choicesOf(section).filter(isOn) : [choice];
+    this.#set(section, chosen.map(({ dataset }) => dataset.code).join(";") || undefined);
+    if (isToggle(choice)) this.activate(section);
+    else this.advance(section);
+    return !isToggle(choice);
+  }
+
+  /** The answer follows the box, so what is saved is what shows. One number is one step to undo. */
+  type(box) {
+    const section = box.closest("[data-field]");
+    const again = this.given.at(-1)?.[0] === keyOf(section);
+    this.#set(section, readNumber(box));
+    if (again) this.given.pop();
+    this.activate(section);
+  }
+
+  #set(section, code) {
+    const key = keyOf(section);
     this.given.push([key, Object.hasOwn(this.values, key) ? this.values[key] : null]);
-    this.values[key] = control.dataset.code ?? control.value.trim();
+    if (code === undefined) delete this.values[key];
+    else this.values[key] = code;
+  }
+
+  /** To the next field that has no answer. */
+  advance(from = this.#sections[this.#active]) {
+    const here = this.#sections.indexOf(from);
     const open = this.#unanswered.map((other) => this.#sections.indexOf(other));
     this.#moveTo(open.find((index) => index > here) ?? open[0] ?? here);
   }
@@ -107,24 +177,35 @@ export class Fields {
     const { broken } = this;
     const marked = new Set(broken.flatMap((rule) => rule.keys));
     this.#sections.forEach((section, other) => {
-      const code = this.values[keyOf(section)];
+      const code = Object.hasOwn(this.values, keyOf(section)) ? this.values[keyOf(section)] : undefined;
+      const parts = partsOf(section, code);
+      section.dataset.answer = code ?? "";
       section.classList.toggle("active", other === this.#active);
       section.classList.toggle("broken", marked.has(keyOf(section)));
-      for (const choice of choicesOf(section)) choice.ariaPressed = choice.dataset.code === code;
+      for (const choice of choicesOf(section)) choice.ariaPressed = parts.includes(choice.dataset.code);
       const box = section.querySelector(".typed");
-      if (box) box.value = choicesOf(section).some((choice) => choice.dataset.code === code) ? "" : (code ?? "");
-      const [badge, title] = [section.querySelector(".opener .badge"), titleOf(section, code) ?? ""];
+      if (box && box !== document.activeElement) box.value = code === "NO_ANSWER" ? "" : (code ?? "");
+      if (box) box.ariaInvalid = /\d/.test(box.value) && code === undefined;
+      const [badge, title] = [section.querySelector(".opener .badge"), titleOf(section, code)];
       if (badge) Object.assign(badge, { hidden: !title, title, textContent: title });
     });
     $("rule").hidden = !broken.length;
     $("rule").textContent = broken.map((rule) => rule.words).join("\n");
-    if (this.many) {
+    if (this.#sections[this.#active].matches(".criterion")) this.#centre();
+    else if (this.many) {
       this.#sections[this.#active].scrollIntoView({ block: "nearest" });
       this.#sections[this.#active].firstElementChild.scrollIntoView({ block: "nearest" });
       const first = this.#sections.findIndex((section) => marked.has(keyOf(section)));
       if (first >= 0 && first < this.#active) this.#sections[first].scrollIntoView({ block: "nearest" });
     }
     showMore();
+  }
+
+  /** So that the last answer and the next criterion both show. On a phone, one criterion fills the list. */
+  #centre() {
+    const [list, section] = [$("fields"), this.#sections[this.#active]];
+    const spare = Math.max(list.clientHeight - section.offsetHeight, 0);
+    list.scrollTop = section.offsetTop - spare / 2;
   }
 }
 
@@ -134,10 +215,18 @@ function showMore() {
   const edge = list.getBoundingClientRect().bottom + 2;
   const choices = [...list.querySelectorAll(".active .choice")];
   const below = choices.filter((choice) => choice.getBoundingClientRect().bottom > edge).length;
-  $("more").hidden = !below;
-  $("more").textContent = `${below} more ↓`;
+  // A long criterion goes on behind its buttons.
+  const [text, buttons] = [...(list.querySelector(".criterion.active")?.children ?? [])].map((part) => part.getBoundingClientRect());
+  const covered = text && text.top < edge && text.bottom > buttons.top + 8;
+  $("more").hidden = !below && !covered;
+  $("more").textContent = covered ? "Read on ↓" : `${below} more ↓`;
 }
 
 $("fields").addEventListener("scroll", showMore);
 new ResizeObserver(showMore).observe($("fields"));
-$("more").addEventListener("click", () => $("fields").scrollBy({ top: $("fields").clientHeight * 0.8 }));
+$("more").addEventListener("click", () => {
+  const list = $("fields");
+  const criterion = list.querySelector(".criterion.active");
+  const rest = criterion && criterion.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom;
+  list.scrollBy({ top: criterion ? Math.min(rest, list.clientHeight * 0.6) : list.clientHeight * 0.8 });
+});

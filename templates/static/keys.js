@@ -1,7 +1,9 @@
 // One key press means one action: never a held key, a browser shortcut, typing, or an input method at work.
 
+// A number has no letters, so in its box they stay shortcuts.
 function isTyping(event) {
-  return event.isComposing || event.keyCode === 229 || event.target.matches("textarea, select, input:not([type=radio])");
+  if (event.target.matches(".typed") && /^[a-z?]$/i.test(event.key) && !event.isComposing) return false;
+  return event.isComposing || event.keyCode === 229 || event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
 }
 
 // AZERTY's top row gives letters and signs unshifted, so it is read by position.
@@ -52,11 +54,12 @@ export const pause = {
 };
 
 /**
- * `choices()` gives the elements, each with `data-keys`, that digits choose among now.
+ * `choices()` gives the elements, each with `data-keys`, that digits choose among now. Where 0 is a number, X is a key too.
+ * `box()` gives the input that digits start typing in instead, if there is one.
  * Give `doubled(counted)` where a second press would answer the next field. That press is then left out,
  * unless typing goes straight on, as it does for someone who knows the fields by heart.
  */
-export function listen({ choices, choose, actions, doubled }) {
+export function listen({ choices, choose, box, actions, doubled }) {
   let typed = "";
   let forget;
   let last = {}; // the digit before: when it came, and what became of it
@@ -66,6 +69,7 @@ export function listen({ choices, choose, actions, doubled }) {
     for (const choice of choices()) choice.classList.toggle("faded", !choice.dataset.keys.startsWith(typed));
   };
   const type = (digit) => {
+    if (box() && digit !== "X") return void append(box(), digit);
     clearTimeout(forget);
     remember(typed + digit);
     const candidates = choices().filter((choice) => choice.dataset.keys.startsWith(typed));
@@ -82,7 +86,7 @@ export function listen({ choices, choose, actions, doubled }) {
     last = { digit, at: event.timeStamp };
     if (pause.blocks(event)) return void (last.ignored = true);
     // The rest of what began in the pause would land on the wrong field, or make half of the wrong key.
-    if (before.ignored && (doubled || choices()[0].dataset.keys.length > 1)) return (last.ignored = true), pause.onIgnored();
+    if (before.ignored && (doubled || box() || choices()[0].dataset.keys.length > 1)) return (last.ignored = true), pause.onIgnored();
     if (doubled && before.chose && !before.run && digit === before.digit && gap < DOUBLE_MS) return (last.held = true), doubled(false);
     if (before.held) doubled(true), type(before.digit);
     last.run = before.run || before.held;
@@ -93,7 +97,8 @@ export function listen({ choices, choose, actions, doubled }) {
     if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     if (isTyping(event) || document.querySelector("dialog[open]")) return;
     if (event.key === "Enter" && event.target.matches("button, a, summary")) return;
-    const digit = digitOf(event);
+    const sign = box() && /^[-.]$/.test(event.key) ? event.key : undefined;
+    const digit = digitOf(event) ?? sign ?? (nameOf(event) === "x" ? "X" : undefined);
     const action = actions[nameOf(event)];
     if (digit === undefined && !action) return;
     event.preventDefault();
@@ -103,6 +108,12 @@ export function listen({ choices, choose, actions, doubled }) {
     remember("");
     action();
   });
+}
+
+function append(box, character) {
+  box.value = (box === document.activeElement ? box.value : "") + character;
+  box.focus();
+  box.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 export function wireButtons(actions) {

@@ -186,8 +186,22 @@ def test_the_decided_list_shows_each_decision_blind_and_counts_as_seeing_it(disp
         reply = api_client(kim).get("/api/v1/studies/trial/disputes/?shelf=decided")
         time = at.isoformat().replace("+00:00", "Z")
         assert reply.json()["results"][0]["decisions"] == [
-            {"key": "urgency", "code": "visit", "reason": "", "decided_by": None, "decided_at": None},
-            {"key": "tone", "code": "alarmed", "reason": "<b>Shouts.</b>", "decided_by": "jo", "decided_at": time},
+            {
+                "key": "urgency",
+                "name": "Urgency",
+                "code": "visit",
+                "reason": "",
+                "decided_by": None,
+                "decided_at": None,
+            },
+            {
+                "key": "tone",
+                "name": "Tone",
+                "code": "alarmed",
+                "reason": "<b>Shouts.</b>",
+                "decided_by": "jo",
+                "decided_at": time,
+            },
         ]
         fields = api_client(jo).get(f"/api/v1/studies/trial/disputes/{handle(dispute)}/").json()["fields"]
         assert [(field["decided_by"], field["decided_at"]) for field in fields] == [(None, None), ("jo", time)]

@@ -143,8 +143,8 @@ def test_mappers_and_workbooks_ask_only_what_applies(db, run, tmp_path):
     make_member(study, "coder")
     run("workbook", "trial", "--for", "coder", "--output", path := tmp_path / "w.xlsx")
     book = openpyxl.load_workbook(path)
-    for row in book["Coding"].iter_rows(min_row=2):
-        row[3].value, row[4].value = "home", "met" if "grep dose" in row[2].value else None
+    for _, _, _, criterion, grade, urgency, *_ in book["Coding"].iter_rows(min_row=2):
+        grade.value, urgency.value = ("met", None) if criterion.value == "Dose" else (None, "home")
     book.save(path)
     run("workbook", "trial", "--load", path)
     assert states(study) == [[State.SINGLE_CODER] * 2, [State.SINGLE_CODER, State.UNCODED]]

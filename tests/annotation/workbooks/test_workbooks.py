@@ -19,7 +19,9 @@ from annotation.tables import read_table
 from annotation.versions import revise_codebook
 from annotation.workbooks import upload
 from annotation.workbooks.download import give_back, list_out, make_workbook
+from annotation.workbooks.layout import make_id, parse_id
 from tests import builders as b
+from tests.annotation.coding.kinds import ERRORS, PANEL, PERCENT, RUBRIC, STARS, grade, make_rubric_study
 from tests.builders import save_answer
 
 
@@ -270,3 +272,67 @@ def test_an_upload_opens_second_looks_whose_rows_are_like_any_other(study, downl
     assert {row["Response"] for row in again} == {*share, odd["Response"]}
     shapes = {(len(row["ID"]), *(name for name, cell in row.items() if cell)) for row in [*rows, *again]}
     assert len(shapes) == 1
+
+
+def test_numbers_several_labels_and_panels(db, download, load):
+    study, _ = make_rubric_study(1, 1, codebook=STARS + PERCENT + ERRORS + PANEL)
+    b.make_round(study)
+    first, second = sorted(download(b.make_member(study, "ana")), key=lambda row: row["Response"])
+    assert list(first)[1:7] == ["Prompt", "Source article", "Response", "Stars", "Percent", "Errors"]
+    assert first["Source article"] == "<i>Source 0"
+    first |= {"Stars": 0, "Percent": 0, "Errors": "[]"}
+    with pytest.raises(Refusal, match=r"(?s)3, column Errors: the label is missing"):
+        load([first, second | {"Stars": 3, "Percent": 1}])
+    with pytest.raises(Refusal, match=r"(?s)Nothing was stored.*Percent: '101' .* from 0 to 100"):
+        load([first, second | {"Stars": 3, "Percent": 101, "Errors": "link"}])
+    load([first, second | {"Stars": 3, "Percent": 62.5, "Errors": "Link; entity"}])
+    assert [rating.values for rating in Rating.objects.order_by("id")] == [
+        {"stars": "0", "percent": "0", "errors": "[]"},
+        {"stars": "3", "percent": "62.5", "errors": "entity;link"},
+    ]
+
+
+@pytest.fixture
+def graded(db, download):
+    """A response's row, and then those of its three criteria."""
+    study, _ = make_rubric_study(3, codebook=RUBRIC + PANEL)
+    b.make_round(study)
+    rows = download(b.make_member(study, "ana"))
+    return [row | {"Grade": mark} for row, mark in zip(rows, ["", "met", "no", "Not met"], strict=True)]
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+def test_each_criterion_has_a_row_with_its_text(graded, load, encoding):
+    assert [row["Criterion"] or "" for row in graded] == ["", *(f"Item 0 says <b>{n}</b>." for n in (1, 2, 3))]
+    assert list(graded[0])[3:7] == ["Response", "Criterion", "Grade", "Note"]
+    graded[0]["Note"], graded[2]["Note"], graded[3]["Note"] = "Hard.", "Vague.", "Twice."
+    load(graded[::-1], encoding=encoding)
+    rating = Rating.objects.get()
+    assert (rating.values, rating.note) == (grade("+--"), "Hard.\nCriterion 2: Vague.\nCriterion 3: Twice.")
+    assert load(graded).counts == {"unchanged": 1}
+
+
+def test_no_grade_is_guessed_or_given_to_another_criterion(graded, load):
+    text, first, second, third = graded
+    for rows, words in (
+        ([text, first, second | {"Grade": ""}, third], "Row 4, column Grade: the grade is missing"),
+        ([text, first, third], "lacks the rows of 1 of its criteria"),
+        ([text | {"Grade": "met"}, first, second, third], "Row 2, column Grade: this row has no criterion"),
+        ([text, first, second, third | {"Grade": "maybe"}], "'maybe' is not a grade"),
+        ([text, first | {"ID": second["ID"]}, second | {"ID": first["ID"]}, third], "belongs with other text"),
+        ([text, first | {"ID": first["ID"] + "999"}, second, third], "belongs with other text"),
+    ):
+        with pytest.raises(Refusal, match=words):
+            load(rows)
+    assert not Rating.objects.exists()
+
+
+def test_a_workbook_of_release_1_with_a_column_for_each_criterion_loads(db, download, load):
+    study = b.make_study(codebook=b.CODEBOOK + '[[criteria]]\nkey = "dose"\n')
+    b.make_response(study)
+    b.make_round(study)
+    row = download(b.make_member(study, "ana"))[0]
+    del row["Criterion"], row["Grade"]
+    row["ID"] = str(make_id(parse_id(row["ID"]).key, 1, [row["Prompt"], row["Response"]]))
+    load([row | {"Urgency": "home", "Dose": "met"}])
+    assert Rating.objects.get().values == {"urgency": "home", "dose": "met"}
