@@ -133,7 +133,9 @@ def _measure_misses(panel: Ratings, mapper: Floats) -> tuple[Floats, Floats]:
 def compare_held_out_numbers(panel: Ratings, mapper: Floats, design: Design, span: float) -> Paired:
     """The mean absolute error of the mapper (first) and of each coder in turn (second), against the others' mean."""
     panel = _keep_shared(panel, mapper)
-    return compare_means(*_measure_misses(panel, mapper), design.take(panel.rows), (0, math.inf), span, NO_PEER)
+    theirs, own = _measure_misses(panel, mapper)
+    furthest = float(np.max([theirs, own], initial=span))  # penalties can take a rubric's score below its scale
+    return compare_means(theirs, own, design.take(panel.rows), (0, furthest), span, NO_PEER)
 
 
 def lead_by_matches(panel: Ratings, mapper: NDArray[Any]) -> Ints:

@@ -352,7 +352,7 @@ class _NumberJudge(_Judge):
 
     def describe_agreement(self) -> str:
         icc, mae = write_estimate(self.figures["icc"], "coefficient"), write_estimate(self.figures["mae"], "number")
-        return f"against final values it is {icc}, and the mean absolute error is {mae}"
+        return f"its mean absolute error against final values is {mae}, and the ICC is {icc}"
 
     def describe_held_out(self, held: Paired) -> str:
         mapper, coder = (write_estimate(each, "number") for each in (held.first, held.second))

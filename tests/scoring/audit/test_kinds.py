@@ -10,9 +10,10 @@ from scipy import stats
 from sklearn import metrics
 
 from annotation.access import unblind
-from annotation.models import Response
+from annotation.models import Decision, Response
 from annotation.studies import find_study
-from tests.builders import make_member, rate
+from tests.annotation.rounds.test_second_looks import code_all
+from tests.builders import make_member, make_round, rate
 from tests.scoring.audit.kinds import SHARED, SYSTEMS, TAGS, load, make_graded, make_rated, make_tagged
 from tests.scoring.reading import Figures
 
@@ -152,3 +153,45 @@ def test_every_count_opens_that_many_behind_the_guard(run, client, tmp_path, mak
     for link, count in links[:8] + links[-4:]:
         cell = client.get(link)
         assert (cell.context["page"].paginator.count, "Answer " in cell.text) == (count, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "usual", "overturned", "statistic", "expected"),
+    [
+        ("rated", "quality", "1.5", "-1", "mean_error", 4 * 2.5 / 40),
+        ("tagged", "errors", "Dose", "Dose;Date", "mean_error:Date", -4 / 40),
+        ("tagged", "errors", "Dose", "Date", "precision:Dose", 1 - 4 / 40),
+        ("graded", "criterion_1", "met", "not met", "mean_error", 4 / 40),
+        ("graded", "criterion_1", "met", "not met", "agreement", 1 - 4 / 40),
+    ],
+)
+def test_a_second_look_stands_for_those_not_taken(run, tmp_path, name, field, usual, overturned, statistic, expected):
+    rubric = {"rubric": [[{"criterion": "Is kind.", "points": 1}]] * 40, "judge": [[True]] * 40}
+    columns, codebook = (rubric, "healthbench") if name == "graded" else ({"judge": [usual] * 40}, None)
+    load(run, tmp_path, name, columns, coders=(), codebook=codebook)
+    study = find_study(name)
+    response = make_round(study, confirm=0.25, mapper="judge").picks.filter(marked=True).first().response
+    code_all(make_member(study, "ann"), lambda pk: {field: usual})
+    code_all(make_member(study, "bob"), lambda pk: {field: overturned if pk == response.pk else usual})
+    Decision.objects.create(response=response, version=study.version, field=field, code=overturned)
+    assert Figures(run, "audit", name, "judge").value(statistic) == pytest.approx(expected)
+
+
+def test_no_answer_is_the_bottom_of_a_mean_and_no_part_of_a_coefficient(run, tmp_path):
+    columns = {"ann": [2, 1, 0, -1, "NO_ANSWER", 1], "judge": [2, 0, "NO_ANSWER", -1, 1, "unsure"]}
+    load(run, tmp_path, "rated", columns | {"other": columns["ann"]}, mappers=("judge", "other"))
+    figures = Figures(run, "audit", "rated", "judge", "--against", "other")
+    assert (figures.row("mae")["n"], figures.value("mae"), figures.value("against:difference")) == pytest.approx(
+        (3, 1 / 3, 1 / 3)
+    )
+    assert (figures.value("mean_error"), figures.count("failures")) == (pytest.approx((-1 - 2 + 3) / 5), (1, 6))
+    assert "found no answer in 2 responses" in figures.warnings
+    assert "Established - Nothing." in read_verdict(run, "rated", "judge")
+
+
+def test_the_api_gives_the_commands_rows(run, client, tmp_path):
+    make_graded(run, tmp_path)
+    client.force_login(make_member(find_study("graded"), "lee", "lead").user)
+    address = "/api/v1/studies/graded/results/audit/?mapper=judge"
+    assert client.get(address).json()["rows"] == Figures(run, "audit", "graded", "judge").rows
+    assert client.get(f"{address}&field=criterion_1").status_code == 400
