@@ -19,10 +19,16 @@ from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import find_fields, name_usual_among
+from scoring.analyses.scope import Scope, find_fields, name_usual_among, shows_scores
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
-_LABELS = {"keeping": "Setup", "queue": "Adjudicate", "people": "Invite", "mix": "Label mix"}
+_LABELS = {
+    "keeping": "Setup",
+    "queue": "Adjudicate",
+    "people": "Invite",
+    "mix": "Label mix",
+    "corrected": "Corrected scores",
+}
 """Of the links to pages whose name is not their label."""
 
 
@@ -196,10 +202,18 @@ def _choose_results(ledger: Ledger, status: Status, mapper: str) -> Iterator[Ste
     labels = [] if status.final else ["--labels", mapper]
     if status.final and mapper:
         yield _step(ledger, "See whether the mapper can be trusted.", "audit", "audit", mapper)
-    if (status.final or mapper) and ledger.codebook.subject == "prompt":
+    if mapper and status.final and _can_correct(ledger, status):
+        text = "See the scores corrected for the mapper’s errors."
+        yield _step(ledger, text, "corrected", "score", "--labels", mapper, "--corrected")
+    if (status.final or mapper) and not shows_scores(ledger.study):
         yield _step(ledger, "See the mix of labels in each group.", "mix", "mix", *labels)
     elif status.final or mapper:
         yield _step(ledger, "See how the systems score, and how far raters agree.", "results", "score", *labels)
+
+
+def _can_correct(ledger: Ledger, status: Status) -> bool:
+    sampled = status.final < status.responses and find_random_round(ledger) and shows_scores(ledger.study)
+    return bool(sampled and Scope(ledger).list_scored()[0].scorable)
 
 
 def _list_outputs(ledger: Ledger) -> Iterator[Step]:

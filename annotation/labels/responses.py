@@ -181,8 +181,9 @@ class Responses:
 
     @property
     def few_values(self) -> dict[str, list[str]]:
-        """Of the attributes whose values are few and short enough to choose from."""
-        return {name: sorted(values - {""}) for name in self.attribute_names if (values := self._seen[name])}
+        """Of the attributes whose values are few and short enough to choose from, and on the whole no one item's."""
+        seen, most = ((name, self._seen[name]) for name in self.attribute_names), max(2, len(self._item_ids) // 3)
+        return {name: sorted(values - {""}) for name, values in seen if values and len(values) <= most}
 
 
 def _read_attribute(query: "QuerySet[Any]", name: str) -> dict[int, str]:
