@@ -10,7 +10,7 @@ from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundD
 from annotation.importing.findings import Findings
 from annotation.importing.grades import read_grades
 from annotation.importing.layout import LabelColumns, Layout
-from annotation.matching import LabelIndex, fold_value, may_be_thousands
+from annotation.matching import LabelIndex, fold_value, may_be_thousands, read_number
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
@@ -196,7 +196,7 @@ class LabelReader:
             return labels.kind, name, self._read_grades(labels, listed, cells)
         key = (labels.kind, whole) if isinstance(whole, str) and not (labels.fields or labels.note) else None
         if not (answer := self._answers.get(key)):
-            texts = self._read_fields(labels, cells) + self._split_fields(whole, has_fields=bool(labels.fields))
+            texts = self._read_fields(labels, cells) + self._split_fields(whole, labels)
             note = [spell_label(labels.note.read(cells))] if labels.note else []
             answer = self._make_answer(labels.kind, tuple(pair for pair in texts if pair[1]), *note)
             if key and answer and len(self._answers) < _REMEMBERED:
@@ -208,8 +208,12 @@ class LabelReader:
         return [(key, spell_label(column.read(cells), field(key))) for key, column in labels.fields.items()]
 
     def _lists_grades(self, listed: list[Cell]) -> bool:
-        """Where the codebook has fields besides, a list of plain values is the first one's."""
-        return self._codebook.primary.derived or any(isinstance(each, dict) for each in listed)
+        """Where the codebook has fields besides, a list that answers the first one is its answer."""
+        primary, criterion = self._codebook.primary, self._codebook.criteria[0]
+        if primary.derived or any(isinstance(each, dict) for each in listed):
+            return True
+        has_grade = any(self._spellings.match(criterion, spell_label(each)) for each in listed)
+        return has_grade and not self._spellings.match(primary, spell_label(listed))
 
     def _read_grades(self, labels: LabelColumns, listed: list[Cell], cells: list[Cell]) -> DraftAnswer | None:
         """A grade that is missing is a mapper's failure, and no rating of a person's. It is never "not met"."""
@@ -222,14 +226,16 @@ class LabelReader:
         note = spell_label(labels.note.read(cells)) if labels.note else grades.note
         return answer and answer._replace(note=note, marks=grades.marks)
 
-    def _split_fields(self, cell: Cell, *, has_fields: bool) -> list[tuple[str, str]]:
+    def _split_fields(self, cell: Cell, labels: LabelColumns) -> list[tuple[str, str]]:
         primary = self._codebook.primary
         if isinstance(nested := parse_nested(cell), dict):
             found = [(self._spellings.find_field(key), value) for key, value in nested.items()]
             if texts := [(field.key, spell_label(value, field)) for field, value in found if field]:
                 return texts
         text = spell_label(cell, primary)
-        if primary.derived and text and not has_fields:
+        if primary.derived and text and not labels.fields:
+            if labels.kind == "mapper" and read_number(text) is None and not self._spellings.is_label(text):
+                return [(self._codebook.fields[0].key, text)]  # a reply with no grades, which is a failure
             raise Refusal(
                 f"{text[:80]!r} is not a list of grades. {primary.suggest(text)} Give them in the rubric's order, "
                 "as in [true, false], or in columns such as NAME.criterion_1."

@@ -260,7 +260,10 @@ class Layout:
             derived = ["final_origin", "generation_failed", *RESPONSE_ROLES]
             if self.long and self.codebook and self.codebook.rubric:
                 derived += [*CRITERION_COLUMNS, self.codebook.rubric.key]
-            return [(index, name) for index, name in kept if name.partition(".")[0] not in derived]
+            scores = tuple(f".{score.key}" for score in (self.codebook.rubric_scores if self.codebook else ()))
+            return [
+                (i, name) for i, name in kept if name.partition(".")[0] not in derived and not name.endswith(scores)
+            ]
         if kept and self._keys and isinstance(self.table, Stacked) and self.table.key == "item":
             names = ", ".join(repr(name) for _, name in kept[:10]) + ", ..." * (len(kept) > 10)
             self.notices.append(f"{self.table.name}: left out, as they describe a rater's row and no item: {names}.")

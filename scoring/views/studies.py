@@ -80,6 +80,8 @@ class ExportForm(forms.Form):
             self.fields["format"].choices = self.fields["format"].choices[:-1]  # type: ignore[attr-defined]
             self.fields["no_text"].label = "Leave out prompts and notes"
             unfit += ["labels", "no_answer_as"]
+        if also := ["panels"] * bool(study.codebook.panels) + ["the criteria’s texts"] * bool(study.codebook.rubric):
+            self.fields["no_text"].help_text = f"And {' and '.join(also)}."
         for name in unfit:
             del self.fields[name]
 

@@ -112,6 +112,27 @@ def test_a_fault_is_refused_with_its_line(study, load, row, words):
     assert count_rows() == before
 
 
+def test_a_mappers_reply_with_no_grades_is_a_failure(study, load):
+    load([{"id": "p", "rubric": RUBRIC, "m": "Timed out"}], mappers={"m": "m"})
+    assert (labels_of(study, "m"), Rating.objects.get().failure) == (["failed"], "Timed out")
+
+
+def test_a_codebook_with_fields_besides(run, load, write, tmp_path):
+    source = 'name = "Both"\nrubric = {}\nfields = [{ key = "tone", labels = ["dry", "warm"] }]'
+    run("create", "both", "--codebook", write(source, "both.toml"))
+    row = {"id": "p", "rubric": RUBRIC, "ann": [True, True, True], "ann.tone": "dry", "bo": ["warm"]}
+    load([row], into=(study := Study.objects.get(name="both")), coders={"ann": "ann", "bo": "bo"})
+    assert (grades_of(study, "ann"), labels_of(study, "ann"), labels_of(study, "bo")) == (
+        ["met"] * 3,
+        ["dry"],
+        ["warm"],
+    )
+    run("export", "both", "--format", "wide", "--output", path := tmp_path / "wide.jsonl")
+    assert json.loads(path.read_text())["ann.rubric_score"] == 0.5
+    run("import", "both", path, "--coder=ann=ann", "--coder=bo=bo", "--final=final")
+    assert (responses("attributes"), Rating.objects.count()) == ([{}], 2)
+
+
 def test_a_stored_rubric_is_never_replaced(study, load):
     load([EXAMPLE])
     with pytest.raises(Refusal, match=r"record 1, column 'rubric_items'.* is stored with another rubric"):
