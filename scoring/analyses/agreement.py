@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import Field, MultipleField, RubricScore
+from annotation.codebook import Field, MultipleField, NumberField, RubricScore
 from annotation.labels import FAILED
 from annotation.messages import Message, Option
 from annotation.models import Rater, Rating
@@ -180,17 +180,19 @@ class Raters:
         if FINAL not in self.sources:
             return warnings
         ratings, settled = self.rated.ratings, answered & (units.finals >= 0)
+        kind = "values" if isinstance(self.field, NumberField) else "labels"
+        kind, finals = ("grades", "grades") if isinstance(self.field, AllCriteria) else (kind, f"{kind} of {key}")
         if disputes := int((answered & units.disputed).sum()):
             bounded = find_scale(self.field).has_bounds(len({*ratings.raters.tolist(), titles.index(FINAL)}))
             remedy = "see the worst and best case, or adjudicate" if bounded else "adjudicate them"
             warnings.append(
-                f"Final labels of {key} omit {count_of(disputes, 'open dispute')}. Those are the harder ones, "
-                f"so agreement with final labels may look better than it is: {remedy}."
+                f"Final {finals} omit {count_of(disputes, 'open dispute')}. Those are the harder ones, "
+                f"so agreement with final {kind} may look better than it is: {remedy}."
             )
         if not settled.any():
-            warnings.append(f"There are no final labels of {key} yet. {name_raters(scope.ledger)}")
+            warnings.append(f"There are no final {finals} yet. {name_raters(scope.ledger)}")
         return warnings + [
-            f"{title} helped to make the final labels of {key}, so agreement with them is not independent."
+            f"{title} helped to make the final {finals}, so agreement with them is not independent."
             for title in (titles[index] for index in np.unique(ratings.raters[settled[ratings.rows]]))
             if (source := self.sources[title]) and source.kind == Rater.Kind.CODER
         ]
@@ -232,6 +234,11 @@ def tabulate_coefficients(
             find_lead(figures) or figures["agreement"],
             [show_bounded(figures, figures.find(each)) for each in names],
         )
+        # An ordinal coefficient leaves out what has no place on the scale.
+        cells = [
+            replace(cell, notes=[*cell.notes, f"n = {row.n:,}"]) if row and 0 < row.n < raw.n else cell
+            for cell, row in zip(cells, map(figures.find, names), strict=True)
+        ]
         if figures.find("fleiss_kappa") and not figures.find("alpha_ordinal"):
             cells = [
                 Cell(aside="Not ordinal") if COEFFICIENTS[n].ordinal else c for n, c in zip(names, cells, strict=True)
@@ -283,12 +290,12 @@ def tabulate_labels(field: Field, pooled: Figures) -> Table:
     """Empty for numbers."""
     if isinstance(field, MultipleField):
         return _tabulate_each_label(field, pooled)
-    weighted = pooled.under("weighted")
-    sources = [(pooled, "prevalence", "Share of labels"), (pooled, "label_kappa", "Kappa for this label or not")]
+    weighted, noun = pooled.under("weighted"), GRADE if isinstance(field, AllCriteria) else "label"
+    sources = [(pooled, "prevalence", f"Share of {noun}s"), (pooled, "label_kappa", f"Kappa for this {noun} or not")]
     sources[1:1] = [(weighted, "prevalence", "Share, design-weighted")] if weighted.list_parts("prevalence") else []
     codes = [row.key.about[0] for row in pooled.list_parts("prevalence")]
     lines = [[field.title_of(code), *(figures.find(name, code) for figures, name, _ in sources)] for code in codes]
-    return Table("By label", ["Label", *(title for _, _, title in sources)], lines)
+    return Table(f"By {noun}", [noun.capitalize(), *(title for _, _, title in sources)], lines)
 
 
 def _tabulate_each_label(field: MultipleField, pooled: Figures) -> Table:

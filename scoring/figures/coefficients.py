@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from annotation.codebook import ChoiceField, Field, MultipleField, NumberField, as_choice
 from scoring.figures.rows import Figures, Key, Place, Results, Row, make_estimate
-from scoring.stats.agreement import COEFFICIENTS, Ratings, measure_agreement, measure_numbers
+from scoring.stats.agreement import (
+    ALWAYS_OR_NEVER,
+    COEFFICIENTS,
+    ONE_LABEL,
+    Ratings,
+    measure_agreement,
+    measure_numbers,
+)
 from scoring.stats.arrays import Bools, Floats, number_values
 from scoring.stats.bootstrap import Design
 from scoring.stats.crosscheck import Check, check_agreement, check_numbers
@@ -142,7 +149,8 @@ class _Sets(Scale):
             for row in found.rows:
                 if not row.key.about:
                     key, title = Key(row.key.name, about_label(code)), f"{row.title}, {binary.title} or not"
-                    results.rows.append(row.amend(key=key, title=title))
+                    reason = ALWAYS_OR_NEVER if row.reason == ONE_LABEL else row.reason
+                    results.rows.append(row.amend(key=key, title=title, reason=reason))
                 elif row.key.about == (binary.codes[1],):
                     results.rows.append(row.amend(key=Key("prevalence", (code,)), title=f"Ratings with {binary.title}"))
         return results
