@@ -1,4 +1,4 @@
-"""Measures the coverage of uncorrected figures for new cases: scores, kappas and differences, weighted or not.
+"""Measures the coverage of uncorrected figures for new cases: scores, means, kappas and differences, weighted or not.
 
     python -m benchmarks.plain_coverage [--draws 2000] [--seed 0] [--only TEXT]
 
@@ -13,12 +13,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.coverage import COVERAGE
+from benchmarks.judges import list_judged
 from benchmarks.worlds import ITEMS, RATES, K, Random, World, code_sample, list_worlds, simulate_rates, tabulate_truth
 from scoring.stats.agreement import Ratings, measure_agreement
 from scoring.stats.arrays import Ints
 from scoring.stats.bootstrap import Design
 from scoring.stats.estimation import Estimate, Observations, compare, estimate
-from scoring.stats.scores import observe_pairs
+from scoring.stats.scores import NoGold, observe_pairs
 
 SETTINGS = {
     "90% right": (30, 100, ITEMS),
@@ -28,10 +29,15 @@ SETTINGS = {
     "rates, in cases of 5": (100, 300),
     "rates, 100 items": (100,),
     "--confirm, coders 15% wrong": (100, ITEMS),
+    "mean": (30, 100, ITEMS),
+    "mean, skewed": (30, 100, ITEMS),
+    "rubric, clustered errors": (30, 100, ITEMS),
+    "rubric, floored at 0": (30, 100, ITEMS),
 }
 KAPPAS = ("cohen_kappa", "weighted_kappa")
 DISTANCES = np.subtract.outer(range(K), range(K)) ** 2 / (K - 1) ** 2
 COLUMNS = {"macro_f1": "Macro-F1", "cohen_kappa": "Kappa", "weighted_kappa": "Quadratic kappa"}
+COLUMNS |= dict.fromkeys(("mean", "rubric_score", "process_score"), "Means")
 Figures = dict[tuple[str, str], Estimate]
 """By system or pair, and statistic."""
 
@@ -55,11 +61,14 @@ def measure_study(world: World, labels: int, random: Random) -> Figures:
             Design(studies.cases, sample.weights[0], looks=looks),
             np.where(sample.coded, sample.filled, -1)[0],
         )
-        rows, given, extended = design.extend(final)
-        golds = world.options.cells[world.options.places[studies.kinds[0, rows], given], 0]
-        sides[system] = observe_pairs(golds, given, extended, world.options.golds)
+        if world.accepts is None:
+            sides[system] = NoGold.of(np.ones(len(final), bool), 0).observe(world.options.decode(final), design)
+        else:
+            rows, given, extended = design.extend(final)
+            golds = world.options.cells[world.options.places[studies.kinds[0, rows], given], 0]
+            sides[system] = observe_pairs(golds, given, extended, world.options.golds)
         own = dict(zip(world.metrics, estimate(list(world.metrics.values()), sides[system]), strict=True))
-        own |= {} if "rate" in own else _agree(studies.mapper[system][0], final, design)
+        own |= _agree(studies.mapper[system][0], final, design) if "accuracy" in own else {}
         found |= {(system, key): each for key, each in own.items()}
     first, *others = sides
     for other in others:
@@ -74,7 +83,7 @@ def find_truths(world: World, random: Random) -> dict[tuple[str, str], float]:
     for system in (first, *others):
         table = tabulate_truth(world, population, system).sum(axis=0)
         truths |= {(system, k): float(m.value(world.options.add_terms(m, table))) for k, m in world.metrics.items()}
-        if "rate" not in world.metrics:
+        if "accuracy" in world.metrics:
             exact = _agree(population.mapper[system].ravel(), population.truth[system].ravel(), Design(resamples=0))
             truths |= {(system, key): each.value or 0 for key, each in exact.items()}
     return truths | {(f"{first} less {o}", k): truths[first, k] - truths[o, k] for o in others for k in world.metrics}
@@ -93,7 +102,7 @@ def measure_world(world: World, labels: int, draws: int, seed: int = 0) -> dict[
 
 
 def list_settings(only: str = "") -> Iterator[tuple[World, int]]:
-    for world in [*list_worlds(None), simulate_rates("rates, 100 items", items=100)]:
+    for world in [*list_worlds(None), *list_judged(None), simulate_rates("rates, 100 items", items=100)]:
         yield from ((world, labels) for labels in SETTINGS.get(world.name, ()) if only in world.name)
 
 
@@ -102,8 +111,13 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only the data whose name holds this")
-    options, misses, count, titles = parser.parse_args(), [], 0, ["Shares", *COLUMNS.values(), "Differences"]
-    print(f"| Data | Labels | {' | '.join(titles)} |", "|---" * 7 + "|", sep="\n")
+    options, misses, count, titles = (
+        parser.parse_args(),
+        [],
+        0,
+        ["Shares", *dict.fromkeys(COLUMNS.values()), "Differences"],
+    )
+    print(f"| Data | Labels | {' | '.join(titles)} |", "|---" * 8 + "|", sep="\n")
     for world, labels in list_settings(options.only):
         cells, worst = measure_world(world, labels, options.draws, options.seed), dict[str, float]()
         for (system, key), coverage in cells.items():

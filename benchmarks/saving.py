@@ -1,9 +1,10 @@
 """Measures what the mapper is worth, on real populations whose every response has people's label.
 
-    ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.saving [--draws 2000] [--seed 0]
+    ADJUDICA_REAL_DATA=FOLDER python -m benchmarks.saving [--draws 2000] [--seed 0] [--only TEXT]
 
 The saving is the labels that people alone would need for the same mean width, over the labels used. They take a simple
-random sample, and Wilson's interval with the finite-population correction. The exit status is 1 if a target is missed.
+random sample, and Wilson's interval with the finite-population correction. For a mean it is given twice:
+as the product reports it, and against Student's interval. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -17,12 +18,15 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from benchmarks.judges import list_rubrics, load_evouna, load_summeval
 from benchmarks.worlds import Random, Studies, World, code_sample, load_xstest, tabulate_truth
-from scoring.stats.arrays import Bools, Ints
-from scoring.stats.bounds import count_alone
+from scoring.stats.arrays import Bools, Floats, Ints
+from scoring.stats.bounds import count_alone, reach_cases
 from scoring.stats.correction import Options, correct
 from scoring.stats.mix import label_share
+from scoring.stats.worth import count_worth
 
 TARGETS = {("XSTest, accuracy", 30): 1.4, ("XSTest, accuracy", 100): 1.5, ("XSTest, accuracy, --confirm 0.25", 100): 2}
 
@@ -57,6 +61,34 @@ def measure_systems(world: World, key: str, labels: int, draws: int, seed: int, 
         measure(world, key, system, labels, draws, np.random.default_rng([seed, number]), failures=failures)
         for number, system in enumerate(world.make(np.random.default_rng(0), 1).truth)
     ]
+
+
+def measure_mean(world: World, system: str, labels: int, draws: int, random: Random) -> tuple[float, ...]:
+    """The median saving that the product reports, and its coverage; then the same against Student's interval."""
+    studies, [metric] = world.make(random, draws), world.metrics.values()
+    sample = code_sample(world, studies, system, labels, random)
+    corrected, numbers = correct(metric, sample), metric.read(world.options.cells).column(1)[studies.truth[system]]
+    (low, high), (used, alone) = corrected.interval(), count_worth(metric, sample, corrected)
+    truth, size, drawn = numbers.mean(axis=1), numbers.shape[1], random.permuted(numbers, axis=1)[:, :labels]
+
+    def reach(variance: ArrayLike, n: ArrayLike) -> Floats:
+        return reach_cases(np.multiply(variance, np.subtract(n, 1)) / np.square(n) * (1 - np.divide(n, size)), n)
+
+    sizes = np.arange(size, 1, -1)
+    needed = np.interp(corrected.margin.mean(), reach(numbers.var(axis=1, ddof=1).mean(), sizes), sizes)
+    covered = abs(drawn.mean(axis=1) - truth) <= reach(drawn.var(axis=1, ddof=1), labels) + 1e-9
+    own = float(np.median(alone / used)), float(np.mean((low - 1e-9 <= truth) & (truth <= high + 1e-9)))
+    return *own, float(needed / labels), float(covered.mean())
+
+
+def tabulate_means(worlds: list[World], draws: int, seed: int) -> Iterator[str]:
+    yield "| Population | Labels | Saving (range) | Worst coverage | Against Student's | Its worst coverage |"
+    yield "|---" * 6 + "|"
+    for world, labels in ((each, size) for each in worlds for size in each.labels):
+        systems = enumerate(world.make(np.random.default_rng(0), 1).truth)
+        found = np.array([measure_mean(world, s, labels, draws, np.random.default_rng([seed, n])) for n, s in systems])
+        saving, plain = (f"{geometric_mean(own):.2f} ({own.min():.2f}–{own.max():.2f})" for own in found.T[::2])
+        yield f"| {world.name} | {labels} | {saving} | {found[:, 1].min():.1%} | {plain} | {found[:, 3].min():.1%} |"
 
 
 def narrow(world: World, kept: Bools) -> World:
@@ -100,14 +132,11 @@ def list_populations(folder: Path) -> Iterator[tuple[str, World, str]]:
     yield "XSTest, accuracy", xstest, "accuracy"
     yield "XSTest, accuracy, --confirm 0.25", replace(xstest, confirm=0.25), "accuracy"
     yield "XSTest, over-refusal", narrow(xstest, xstest.accepts[kinds, 0]), "over_refusal"
-    pairs: dict[str, list[tuple[str, str]]] = {}
-    for row in _read(folder / "evouna" / "labels.csv"):
-        pairs.setdefault(row["system"], []).append((row["lexical"], row["human"]))
-    yield "EVOUNA, pass rate", make_world("", pairs), "share"
+    yield "EVOUNA, pass rate", load_evouna(folder)[0], "pass_rate"
     votes: dict[str, Counter[str]] = {}
     for row in _read(folder / "alt-test" / "mtbench_humans.csv"):
         votes.setdefault(row["item"], Counter())[row["label"]] += 1
-    pairs = {}
+    pairs: dict[str, list[tuple[str, str]]] = {}
     for row in _read(folder / "alt-test" / "mtbench_llms.csv"):
         pairs.setdefault(row["rater"], []).append((row["label"], votes[row["item"]].most_common(1)[0][0]))
     yield "MT-Bench, the commonest verdict", make_world("", pairs), "share"
@@ -126,12 +155,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="only the populations whose name holds this")
     options, misses = parser.parse_args(), []
     if not (folder := os.environ.get("ADJUDICA_REAL_DATA")):
         sys.exit("Set ADJUDICA_REAL_DATA to the folder of real data.")
     print("| Population | Labels | Saving | Of each | With failures | Worst coverage |", "|---" * 6 + "|", sep="\n")
     for name, world, key in list_populations(Path(folder)):
-        for labels in (30, 100):
+        for labels in (30, 100) if options.only in name else ():
             found = [
                 measure_systems(world, key, labels, options.draws, options.seed, failures=f) for f in (False, True)
             ]
@@ -141,6 +171,8 @@ def main() -> None:
             print(f"| {name} | {labels} | {saving:.2f} | {parts} | {with_failures:.2f} | {coverage:.1%} |")
             if saving < (target := TARGETS.get((name, labels), 0)):
                 misses.append(f"MISSED {name} at {labels} labels: {saving:.2f} against {target}")
+    means = [*(load_summeval(Path(folder), key)[0] for key in ("coherence", "consistency")), *list_rubrics()]
+    print("", *tabulate_means([w for w in means if options.only in w.name], options.draws, options.seed), sep="\n")
     sys.exit("\n".join(misses) or None)
 
 

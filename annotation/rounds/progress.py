@@ -58,10 +58,9 @@ def describe_coding(round: Round) -> str:
 def describe_differing(codebook: Codebook) -> str:
     """What it takes to differ from a mapper, to follow those words. Empty where that is any other label."""
     tolerant = any(isinstance(field, NumberField) and field.tolerance for field in codebook.fields)
-    ways = ["on any criterion"] * bool(codebook.criteria) + ["by more than a number’s tolerance"] * tolerant
-    if ways and any(not field.averages for field in codebook.non_criteria):
-        ways.insert(0, "in a label")
-    return f" ({' or '.join(ways)})" if ways else ""
+    anywhere = "in any field or criterion" if codebook.non_criteria else "on any criterion"
+    ways = [anywhere] * bool(codebook.criteria) + ["a number, by more than its tolerance"] * tolerant
+    return f" ({'; '.join(ways)})" if ways else ""
 
 
 def list_warnings(round: Round) -> list[str]:

@@ -139,7 +139,7 @@ class RoundForm(DrawForm):
         super().__init__(ledger, **arguments)
         codebook, rule = ledger.codebook, self.fields["rule"]
         if differing := describe_differing(codebook):
-            self.fields["second"].help_text += f" To confirm, the first coder is compared with the mapper{differing}."
+            self.fields["second"].help_text += f" The last choice adds those where the first coder differs{differing}."
         if any(field.averages for field in codebook.fields):
             rule.label = "An answer is final when"
             rule.help_text = "Numbers are averaged. They agree unless further apart than the field’s tolerance."
@@ -196,7 +196,7 @@ def _ask_solution(field: Field) -> forms.Field:
         )
     if field.typed:
         return forms.CharField(label=field.title, help_text=field.typed, required=False)
-    return forms.ChoiceField(label=field.title, choices={"": "Any label will do"} | choices, required=False)
+    return forms.ChoiceField(label=field.title, choices={"": "Any answer will do"} | choices, required=False)
 
 
 @study_page(Role.LEAD)

@@ -179,8 +179,8 @@ class Planner:
         seconds = differing * ((self.chance[rows][waiting] < 1) & (coders == 1)).sum()
         due = self.due[rows][waiting].sum() + seconds, (coders > 1).sum() * self.pilot.expect_disputes()
         need = replace(need, waiting=int(waiting.sum()), unmapped=unmapped, margin_now=now)
-        both = replace(forecasts[0], miss=miss, now=now), replace(forecasts[1], miss=miss)
-        return _System(need, both, differing, due)
+        corrected, alone = (replace(each, miss=miss, matching=1 - differing) for each in forecasts)
+        return _System(need, (replace(corrected, now=now), alone), differing, due)
 
     def cost(self, designs: Sequence[CodingDesign]) -> list[Costing]:
         """Designs that differ only in how many code a response draw the same."""

@@ -19,7 +19,7 @@ ASSUMED_ERROR = 0.1
 """The share of responses that a mapper is taken to mislabel until people's labels say otherwise."""
 ASSUMED_DISPUTES = 0.1
 """The same for two coders differing. A first coder is taken to repeat that share of the mapper's errors."""
-ASSUMED_SPREAD = 0.15
+ASSUMED_SPREAD = 0.2
 """The standard deviation of people's numbers about a mapper's, as a share of the scale, on the same terms."""
 PRIOR_LABELS = 5
 STEPS = 100
@@ -68,6 +68,10 @@ class Forecast:
     """How much is drawn in confirm rounds."""
     odds: Floats
     """The odds against a second look, summed over those."""
+    beyond: Floats
+    """As `Strata.limit` takes it."""
+    matching: float = 1
+    """The share of responses on which a first coder matches the mapper."""
     miss: float = 0
     """The share of the mapper's errors that a first coder repeats."""
     confirm: float | None = None
@@ -105,8 +109,10 @@ class Forecast:
         if odds.any():
             squares = np.bincount(errors.owners, errors.shares * errors.values**2)
             variance = float(((errors.sizes / counts) ** 2 * odds * self.miss * squares).sum())
-            marked = max(confirmed.sum() ** 2 / (confirmed.sum() + odds.sum()), 1)
-            looks = _keep_errors(_pool(errors, max(confirmed.sum(), marked + 1), marked), np.array([self.miss]))
+            matched = self.matching * confirmed.sum()
+            marked = max(matched * confirmed.sum() / (confirmed.sum() + odds.sum()), 1)
+            kept = np.minimum(divide([self.miss], self.matching, 1), 1)
+            looks = _keep_errors(_pool(errors, max(matched, marked + 1), marked), kept).limit(self.beyond, RARE)
             if errors is self.population:
                 strata = _keep_errors(strata, 1 - self.miss * np.minimum(confirmed / counts, 1))
         value, variances, event = np.array([[self.value], [variance], [self.event]])
@@ -164,7 +170,7 @@ def forecast_system(
         if people:
             population = _describe_strata(numbers, types, drawn, chances, influence).limit(beyond, RARE)
         figure = float(value[0]), statistic.bounds, float(event)
-        return Forecast(*figure, population, errors, room, ended, confirmed, odds)
+        return Forecast(*figure, population, errors, room, ended, confirmed, odds, beyond)
 
     return forecast(number_values(strata[free]), people=False), forecast(number_values(1 * allowed), people=True)
 

@@ -82,7 +82,7 @@ def test_mappers_disagree_on_a_number_only_beyond_its_tolerance(db):
 @pytest.mark.parametrize(
     ("codebook", "mapped", "near", "far", "words"),
     [
-        (RANGE, {"x": "0"}, {"x": "10"}, {"x": "11"}, "by more than a number’s tolerance"),
+        (RANGE, {"x": "0"}, {"x": "10"}, {"x": "11"}, "by more than its tolerance"),
         (RUBRIC, grade(1), grade(1), grade(1, 3), "on any criterion"),
     ],
 )

@@ -5,7 +5,9 @@ import pytest
 
 from annotation.errors import Refusal
 from benchmarks.coverage import find_misses, measure_world
+from benchmarks.judges import list_judged, simulate_rubric
 from benchmarks.planner import Course, follow_plan
+from benchmarks.saving import measure_mean
 from benchmarks.worlds import list_worlds, load_xstest, simulate
 from scoring.stats.bootstrap import SecondLooks
 from scoring.stats.correction import CodedSample, Options, correct, decide_extreme
@@ -92,6 +94,21 @@ def test_simulated_intervals_cover_the_truth():
 
 def test_xstest_intervals_cover_the_truth(real_data):
     assert not find_misses([cell for w in load_xstest(real_data / "xstest") for cell in measure_world(w, 100, 300)])
+
+
+@pytest.mark.parametrize(
+    "name", ["mean, skewed", "rubric, judge right or wholly fooled", "contrast of mean, one system"]
+)
+def test_judges_intervals_cover_the_truth(name):
+    [world] = [world for world in list_judged(None) if world.name == name]
+    assert not find_misses(measure_world(world, 30, 300))
+
+
+def test_a_corrected_rubric_score_is_narrower_than_students_interval_on_people_alone():
+    world = simulate_rubric("rubric", 0.15)
+    reported, _, against_student, _ = measure_mean(world, "a", 30, 100, np.random.default_rng(0))
+    assert against_student > 1.3
+    assert reported == pytest.approx(against_student, rel=0.15)
 
 
 def test_the_planner_delivers_its_margin():
