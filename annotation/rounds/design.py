@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from annotation.codebook import Field
 from annotation.errors import Refusal
 from annotation.labels import FAILED, MISSING, Column, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
@@ -114,6 +115,12 @@ def _split(columns: list[Column], rows: Positions) -> list[tuple[tuple[str, ...]
     return [(names, rows[inner]) for names, inner in group_rows(*(column.take(rows) for column in columns))]
 
 
+def find_stratified(ledger: Ledger, mapper: Rater) -> Field:
+    codebook = ledger.codebook
+    candidates = (codebook.primary, *codebook.rubric_scores, *codebook.non_criteria)
+    return next((each for each in candidates if (ledger.labels(mapper, each) != MISSING).any()), codebook.primary)
+
+
 def read_mapper_strata(ledger: Ledger, mapper: Rater) -> tuple[list[Column], Labels]:
     """What a draw for this mapper divides each system by, and the labels that it goes by.
 
@@ -121,8 +128,7 @@ def read_mapper_strata(ledger: Ledger, mapper: Rater) -> tuple[list[Column], Lab
     does not apply, the label is 0, since none is lacking.
     """
     codebook, responses = ledger.codebook, ledger.responses
-    candidates = (codebook.primary, *codebook.rubric_scores, *codebook.non_criteria)
-    field = next((each for each in candidates if (ledger.labels(mapper, each) != MISSING).any()), codebook.primary)
+    field = find_stratified(ledger, mapper)
     labels, applies = ledger.labels(mapper, field), responses.applies(field)
     if field is codebook.primary and codebook.takes_gold:
         gold, names = responses.read_gold(field), responses.gold.names

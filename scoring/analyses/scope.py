@@ -243,6 +243,10 @@ class Scope:
         return Action((command, self.ledger.study.name, *words), label, self.link(route), urlencode(form, doseq=True))
 
     @property
+    def limited(self) -> bool:
+        return self.split is not None or bool(self.where)
+
+    @property
     def selection(self) -> str:
         """Which of the study's responses these are."""
         limits = [f"split {self.split}"] * (self.split is not None) + [f"{k} = {v}" for k, v in self.where.items()]

@@ -10,6 +10,7 @@ from annotation.api.operations import ApiCall, operation
 from annotation.api.shapes import Names, flag, text, whole
 from annotation.models import Role
 from annotation.studies import log_event
+from scoring.api.results import SELECTION, read_limits
 from scoring.archive import pack_archive
 from scoring.exports import FILE_TYPES, FORMATS, ExportOptions, pack_export
 from scoring.report import ReportOptions, build_report, render_report
@@ -55,12 +56,14 @@ def download_export(call: ApiCall) -> FileResponse:
     return _send(*pack_export(call.study, call.query["format"], call.query["file_type"], options, call.user))
 
 
-@operation(Role.LEAD, query=_REPORT, download=True, may_reveal=True)
+@operation(Role.LEAD, query=_REPORT | SELECTION, download=True, may_reveal=True)
 def download_report(call: ApiCall) -> FileResponse:
     """Download the report, as one HTML file."""
     if call.query["examples"]:
         call.reveal()
-    report = build_report(call.study, ReportOptions(**{name: call.query[name] for name in _REPORT}))
+    options = {name: call.query[name] for name in _REPORT}
+    options |= {"where": read_limits(call), "contrast": call.query["contrast"] or None}
+    report = build_report(call.study, ReportOptions(**options))
     log_event(call.study, call.user, "exported", "report")
     return _send(io.BytesIO(render_report(report).encode()), f"{report.file_name}.html")
 

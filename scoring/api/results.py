@@ -33,8 +33,7 @@ _BY = text(
     "Also give figures for each value of this, or each `tag`. Any but `system`, `condition` and `split` unblinds.", None
 )
 _FIELD = text("One field. By default, all.", None)
-_SELECTION = {
-    "field": text("One of the fields that have scores. By default, all.", None),
+SELECTION = {
     "where": serializers.ListField(
         child=serializers.RegexField("=", max_length=2000, error_messages={"invalid": "Write KEY=VALUE."}),
         default=list,
@@ -43,6 +42,7 @@ _SELECTION = {
     ),
     "contrast": text("`KEY=A,B`: add A less B, paired, for each system and pooled. It unblinds as `by` does.", None),
 }
+_SELECTION = {"field": text("One of the fields that have scores. By default, all.", None), **SELECTION}
 _MAPPER = serializers.CharField(max_length=200, help_text="`NAME` for its newest version, or `NAME@2`.")
 _DETAILS = {
     "by_label": flag("Add each label's kappa."),
@@ -55,13 +55,17 @@ def _send(results: Results) -> Response:
     return Response(results.as_dict())
 
 
-def _open_scope(call: ApiCall, field: str | None = None) -> Scope:
+def read_limits(call: ApiCall) -> list[tuple[str, str]]:
     # By item, or by an attribute as fine, a group's figure is one response's label.
     limits = [(name, value) for name, _, value in (each.partition("=") for each in call.query.get("where", ()))]
     contrast = _read_contrast(call)
     if {call.query.get("by"), contrast and contrast.key, *dict(limits)} - {None, "system", "condition", "split"}:
         call.reveal()
-    ledger = Ledger(call.study, version=call.query["codebook_version"])
+    return limits
+
+
+def _open_scope(call: ApiCall, field: str | None = None) -> Scope:
+    limits, ledger = read_limits(call), Ledger(call.study, version=call.query["codebook_version"])
     return Scope(ledger, split=call.query["split"], seed=call.query["seed"], where=limits, field=field)
 
 

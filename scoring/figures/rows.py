@@ -20,7 +20,8 @@ METHODS = {
         "an end was moved out to allow for the largest share of cases, all going one way, that the sample could have "
         "missed."
     ),
-    "means": "For its interval, a mean was taken as a share of its scale; for a rubric with penalties, of -1 to 1.",
+    "means": "For its interval, a mean was taken as a share of its scale.",
+    "penalties": "To allow for penalties, that scale was -1 to 1 for a rubric's score.",
     "contrast": (
         "Intervals for uncorrected contrasts are paired t intervals over cases, by linearisation, and are not adjusted "
         "for their number."

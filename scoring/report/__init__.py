@@ -1,5 +1,6 @@
 """A study's report, from one snapshot: a draft results section as one HTML file, and its parts as files."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -19,20 +20,24 @@ from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
 from annotation.tables import safe_file_names
 from annotation.text import count_of
+from scoring.analyses.contrasts import Contrast
 from scoring.analyses.scope import Scope, find_fields
 from scoring.display.files import write_csv
 from scoring.display.latex import write_latex
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Row, list_some, write_json
 from scoring.report import findings
-from scoring.report.analyses import Analyses, choose_mappers, has_figure
+from scoring.report.analyses import Analyses, choose_mappers
+from scoring.report.contrasts import describe_contrast, read_pairing
 from scoring.report.counts import count_study
 from scoring.report.label_tables import add_reliability
 from scoring.report.limitations import list_limitations
 from scoring.report.methods import SYNTHETIC, write_methods
 from scoring.report.reliability import describe_reliability
 from scoring.report.score_tables import add_findings
+from scoring.report.scored import Brief, has_figure
 from scoring.report.sections import Layout, Section
+from scoring.report.words import name_field
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class ReportOptions:
     examples: bool = False
     seed: int = 0
     all_pairs: bool = False
+    where: Sequence[tuple[str, str]] | None = None
+    contrast: str | None = None
+    """`KEY=A,B`."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Report:
 def build_report(study: Study, options: ReportOptions) -> Report:
     with read_snapshot():
         analyses = prepare_report(study, options)
-        scope, layout = analyses.scope, Layout(analyses)
+        scope, layout, words = analyses.scope, Layout(analyses), analyses.words
         add_findings(layout)
         add_reliability(layout, examples=options.examples)
         counts, results = count_study(scope, analyses.mappers), layout.results
@@ -73,11 +81,16 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         shown = [
             cell.content for table in tables for line in table.lines for cell in line if isinstance(cell.content, Row)
         ]
-        paragraphs = findings.describe_scores(analyses, counts) if analyses.board else []
+        paragraphs = []
+        for each in analyses.scored:
+            paragraphs += findings.describe_scores(analyses, each, counts, layout.numbers[each.field.key])
+            paragraphs.append(describe_contrast(each))
         paragraphs += findings.describe_mix(analyses, counts) if analyses.mixes else []
-        paragraphs = paragraphs or [[f"No {analyses.noun} has a final label or a mapper’s label that can be scored."]]
+        paragraphs = paragraphs or [
+            [f"No {analyses.noun} has a final {words.one} or a mapper’s {words.given[:-1]} that can be scored."]
+        ]
         results.paragraphs = _join([*paragraphs, findings.describe_measures(analyses)])
-        reliability = Section("Reliability of the labels", paragraphs=_join(describe_reliability(analyses)))
+        reliability = Section(f"Reliability of the {words.given}", paragraphs=_join(describe_reliability(analyses)))
         limitations = Section("Limitations", paragraphs=_join([list_limitations(analyses, counts, shown)]))
         methods = write_methods(analyses, counts, shown)
         figures = {
@@ -85,9 +98,15 @@ def build_report(study: Study, options: ReportOptions) -> Report:
             "study": study.name,
             "scope": scope.coverage,
             "split": scope.split,
+            "where": scope.where,
+            "contrast": options.contrast,
             "mappers": list(analyses.mappers),
             "leaderboard": {entry.place.name: entry.kind for entry in analyses.board},
             "leaderboard_source": analyses.source if analyses.board else None,
+            "leaderboards": {
+                each.field.key: {"source": each.source, "lines": {x.place.name: x.kind for x in each.board}}
+                for each in analyses.scored
+            },
             "counts": asdict(counts),
             "rounds": [
                 model_to_dict(round, ["name", "purpose", "coders", "rule", "draws", "tuning", "overlap", "confirm"])
@@ -109,19 +128,28 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         )
 
 
-def prepare_report(study: Study, options: ReportOptions, only: str | None = None) -> Analyses:
+def prepare_report(study: Study, options: ReportOptions, *, quick: bool = False) -> Analyses:
     ledger = Ledger(study)
     if not len(ledger.responses):
         add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
         raise Refusal("There is nothing to report yet. Add responses ", BY_WAY_OF, add, ".")
-    mappers, scope = choose_mappers(ledger, options.mappers), Scope(ledger, split=options.split, seed=options.seed)
+    scope = Scope(ledger, split=options.split, where=options.where, seed=options.seed)
+    if any(map(scope.is_tag, scope.where)):
+        raise Refusal("A report gives the score for every tag in a table of its own, so it cannot be limited to one.")
+    mappers = {ledger.title(mapper): mapper for mapper in choose_mappers(ledger, options.mappers)}
+    contrast = None if options.contrast is None else Contrast.parse(options.contrast)
     if not options.names:  # on the ledger's own copies, so that no figure can know a name
         given = ledger.sparse_labels([scope.field], ledger.coders)
         active = [ledger.coders[index] for index in np.unique(given.raters[scope.answered[given.rows]])]
         coders = dict.fromkeys([*active, *ledger.coders, *(r for r in ledger.raters if r.kind == Rater.Kind.CODER)])
         for number, coder in enumerate(coders, 1):
             coder.name = f"Coder {number}"
-    return Analyses(scope, mappers, all_pairs=options.all_pairs, only=only)
+    analyses = Analyses(scope, Brief(mappers, {}, contrast, options.all_pairs, quick))
+    if contrast and not any(each.scope.scorable and read_pairing(each) for each in analyses.fields):
+        raise Refusal(
+            "A contrast is between scores, and these responses have none. Add gold, or a rate to the codebook."
+        )
+    return analyses
 
 
 def _join(paragraphs: list[list[str]]) -> list[str]:
@@ -131,33 +159,36 @@ def _join(paragraphs: list[list[str]]) -> list[str]:
 def _name_file(analyses: Analyses) -> str:
     scope, pooled = analyses.scope, len(analyses.ledger.responses.split_names) > 1
     part = "all-splits" * pooled if scope.split is None else f"split-{scope.split}"
-    name = "-".join(filter(None, [scope.ledger.study.name, "report", part, *analyses.mappers]))
+    limits = (word for pair in scope.where.items() for word in pair)
+    name = "-".join(filter(None, [scope.ledger.study.name, "report", part, *limits, *analyses.mappers]))
     return safe_file_names([name])[name]
 
 
 def list_remaining(analyses: Analyses) -> list[str]:
     """The steps that would make the report's figures firmer."""
     scope, steps = analyses.scope, list[str]()
-    if not analyses.sources:
-        return [f"Code or map some {analyses.noun}s: none has a label of {scope.field.key} yet."]
-    fields = {scope.field.key, *(f.key for each in analyses.mappers.values() for f in find_fields(scope.ledger, each))}
-    finals = (analyses.ledger.finals(analyses.ledger.codebook.field(key)) for key in fields)
-    if disputes := sum(int((each.disputed & scope.within).sum()) for each in finals):
+    if not any(each.sources for each in analyses.fields):
+        lack = f"{analyses.words.given[:-1]} of {name_field(analyses.rated[0])}"
+        return [f"Code or map some {analyses.noun}s: none has a {lack} yet."]
+    mapped = (field for mapper in analyses.mappers.values() for field in find_fields(scope.ledger, mapper))
+    fields = {f.key: f for f in (*(f for each in analyses.fields for f in each.coded_fields), *mapped)}
+    finals = map(analyses.ledger.sparse_finals, fields.values())
+    if disputes := sum(int((each.disputed & scope.within[each.rows]).sum()) for each in finals):
         steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
     if pending := int((scope.read_sample(scope.field).pending & scope.within).sum()):
         steps.append(
             f"Finish the latest wave, of {count_of(pending, analyses.noun)}. Until then the report leaves it out."
         )
     obstacles: dict[str, list[str]] = {}
-    if analyses.mapper in analyses.corrections:
-        for three in analyses.corrections[analyses.mapper].boards["accuracy"].systems:
+    for each in (each for each in analyses.fields if each.mapper in each.corrections):
+        for three in each.corrections[str(each.mapper)].boards[each.lead.key].systems:
             if (row := three.corrected).total and not has_figure(row) and row.reason:
                 obstacles.setdefault(row.reason, []).append(row.place.name)
-    elif analyses.mapper in analyses.mixes:
+    if analyses.mapper in analyses.mixes and analyses.mapper not in analyses.corrections:
         mix = analyses.mixes[analyses.mapper]
         steps += [] if mix.obstacles == {} else mix.warnings[:1] if mix.obstacles is None else []
-        obstacles = mix.obstacles or {}
-    elif FINAL in analyses.sources and findings.doubt_board(analyses):
+        obstacles |= mix.obstacles or {}
+    elif not analyses.mapper and any(findings.list_doubts(analyses)) and FINAL in analyses.sources:
         draw = scope.suggest_step("rounds", "the Rounds page", "sample", "ROUND", "--per-system", "100", number=100)
         steps.append(Message("Finish the random round, or draw one ", BY_WAY_OF, draw, "."))
     return steps + [Message(f"No corrected figure for {list_some(names)}. ", why) for why, names in obstacles.items()]

@@ -1,16 +1,20 @@
 """The counts that a report's sentences cite, all of one scope."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Exists, OuterRef
 
+from annotation.codebook import CriterionField, Field, RubricScore
 from annotation.labels import FAILED, Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Decision, Rater, Rating, Standing
 from annotation.rounds.weights import find_tuning
+from annotation.text import count_of
 from scoring.analyses.scope import Scope
+from scoring.analyses.units import CRITERIA, AllCriteria
 
 HERE = "within Adjudica"
 """Among the origins of labels. The others are imports, by their declared blinding."""
@@ -33,7 +37,22 @@ class MapperCounts:
 
 
 @dataclass(frozen=True)
-class Counts:
+class Settled:
+    """Of one field; or of all criteria, where each grade counts."""
+
+    final_labels: dict[str, int]
+    """By how they were settled."""
+    open_disputes: int
+    waiting: int
+    decisions: dict[str, Work]
+    decisions_on_own_ratings: int
+    decisions_unblinded: int
+
+
+@dataclass(frozen=True)
+class Counts(Settled):
+    """What was settled is of the primary field."""
+
     responses: int
     items: int
     cases: int
@@ -50,34 +69,43 @@ class Counts:
     ratings: dict[str, Work]
     """By origin."""
     ratings_left_out: dict[str, int]
-    final_labels: dict[str, int]
-    """Of the scored field, by how they were settled."""
-    open_disputes: int
-    waiting: int
-    decisions: dict[str, Work]
-    decisions_on_own_ratings: int
-    decisions_unblinded: int
     mappers: dict[str, MapperCounts]
     other_mappers: int
 
 
+def count_settled(scope: Scope, fields: Sequence[Field]) -> Settled:
+    states, current = Counter[int](), set[int]()
+    for finals in map(scope.ledger.sparse_finals, fields):
+        states.update(finals.states[within := scope.within[finals.rows]].tolist())
+        current.update(finals.decision_ids[within].tolist())
+    own = Rating.objects.filter(response=OuterRef("response"), rater__member__user=OuterRef("adjudicator"))
+    decisions = Decision.objects.filter(version__study=scope.ledger.study, field__in=[field.key for field in fields])
+    rows = decisions.annotate(own=Exists(own.exclude(standing=Standing.PRACTICE)))
+    made = [r for r in rows.values("id", "source__blinding", "adjudicator", "own", "unblinded") if r["id"] in current]
+    here = [row for row in made if not row["source__blinding"]]
+    origins = (State.MEAN, State.UNANIMOUS, State.MAJORITY, State.SINGLE_CODER, State.DECISION)
+    return Settled(
+        final_labels={state.words: states[state] for state in origins if states[state]},
+        open_disputes=states[State.DISPUTED],
+        waiting=states[State.WAITING],
+        decisions=_tally([(row["source__blinding"], row["adjudicator"]) for row in made]),
+        decisions_on_own_ratings=sum(row["own"] for row in here),
+        decisions_unblinded=sum(row["unblinded"] for row in here),
+    )
+
+
+def list_coded(ledger: Ledger, field: Field) -> Sequence[Field]:
+    return ledger.criteria.used if isinstance(field, RubricScore | AllCriteria) else [field]
+
+
 def count_study(scope: Scope, mappers: dict[str, Rater]) -> Counts:
     ledger, responses, within = scope.ledger, scope.ledger.responses, scope.within
-    finals, origins = ledger.finals(scope.field), (State.UNANIMOUS, State.MAJORITY, State.SINGLE_CODER, State.DECISION)
-    states = Counter(finals.states[within].tolist())
-    split = {} if scope.split is None else {"response__item__split": scope.split}
-    ratings = Rating.objects.filter(rater__study=ledger.study, rater__kind=Rater.Kind.CODER, **split)
-    left_out = ratings.exclude(standing=Standing.INDEPENDENT).values_list("standing").annotate(Count("id"))
+    ratings = Rating.objects.filter(rater__study=ledger.study, rater__kind=Rater.Kind.CODER)
+    apart, ids = ratings.exclude(standing=Standing.INDEPENDENT), set(responses.ids[within].tolist())
+    left_out = Counter(why for why, pk in apart.order_by("standing").values_list("standing", "response") if pk in ids)
     blinding = dict(ratings.values_list("id", "source__blinding").iterator())
     given = ledger.sparse_labels(ledger.codebook.fields, ledger.coders)
     used = np.unique(np.array([given.raters, given.rating_ids])[:, (given.values >= 0) & within[given.rows]], axis=1)
-
-    own = Rating.objects.filter(response=OuterRef("response"), rater__member__user=OuterRef("adjudicator"))
-    decisions = Decision.objects.filter(version__study=ledger.study, field=scope.field.key)
-    rows = decisions.annotate(own=Exists(own.exclude(standing=Standing.PRACTICE)))
-    current = set(finals.decision_ids[within].tolist())
-    made = [r for r in rows.values("id", "source__blinding", "adjudicator", "own", "unblinded") if r["id"] in current]
-    here = [row for row in made if not row["source__blinding"]]
     sizes = {round.name: int((ledger.picked(round) & within).sum()) for round in ledger.rounds}
     items, cases, systems, conditions = (
         len(np.unique(column.codes[within]))
@@ -97,16 +125,20 @@ def count_study(scope: Scope, mappers: dict[str, Rater]) -> Counts:
         tuning=int((find_tuning(ledger) & scope.answered).sum()),
         pending=int((scope.read_sample(scope.field).pending & within).sum()),
         ratings=_tally([(blinding[rating], coder) for coder, rating in used.T.tolist()]),
-        ratings_left_out=dict(left_out.order_by("standing")),
-        final_labels={state.words: states[state] for state in origins if states[state]},
-        open_disputes=states[State.DISPUTED],
-        waiting=states[State.WAITING],
-        decisions=_tally([(row["source__blinding"], row["adjudicator"]) for row in made]),
-        decisions_on_own_ratings=sum(row["own"] for row in here),
-        decisions_unblinded=sum(row["unblinded"] for row in here),
+        ratings_left_out=dict(left_out),
+        **vars(count_settled(scope, list_coded(ledger, scope.field))),
         mappers={title: count_mapper(ledger, mapper, within) for title, mapper in mappers.items()},
         other_mappers=len({mapper.name for mapper in ledger.mappers} - {mapper.name for mapper in mappers.values()}),
     )
+
+
+def describe_size(noun: str, counts: Counts) -> str:
+    cases = f" in {count_of(counts.cases, 'case')}" * (counts.cases < counts.items)
+    if noun == "prompt":
+        return count_of(counts.responses, "prompt") + cases
+    under = f" under {counts.conditions:,} conditions" * (counts.conditions > 1)
+    systems = count_of(counts.systems, "system")
+    return f"{count_of(counts.responses, 'response')} of {systems}{under} to {count_of(counts.items, 'item')}{cases}"
 
 
 def _tally(work: list[tuple[str | None, int | None]]) -> dict[str, Work]:
@@ -128,4 +160,5 @@ def count_mapper(ledger: Ledger, mapper: Rater, within: Mask) -> MapperCounts:
     )
     asked = answered & (due > 0)
     counts = (int((asked & mask).sum()) for mask in (asked, labelled == due, failed > 0))
-    return MapperCounts([field.key for field in own], *counts)
+    keys = (CRITERIA if field.derived or isinstance(field, CriterionField) else field.key for field in own)
+    return MapperCounts([*dict.fromkeys(keys)], *counts)

@@ -4,12 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from annotation.codebook import ChoiceField, MultipleField, NumberField, RubricScore
+from annotation.codebook.number import spell_number
 from annotation.rounds.waves import read_waves
 from annotation.text import count_of
+from scoring.analyses.scores import HEADLINE
+from scoring.analyses.units import CRITERIA
+from scoring.figures.contrasts import CONTRAST
 from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import METHODS, Row
-from scoring.report.analyses import Analyses, is_adjusted
+from scoring.report.analyses import Analyses
+from scoring.report.contrasts import describe_pairing
 from scoring.report.counts import Counts
+from scoring.report.scored import FEWEST_TAGGED, Scored, is_adjusted, read_check
+from scoring.report.words import capitalise, name_span
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.panel import FALSE_DISCOVERIES, MIN_RESPONSES
 from scoring.stats.system_gap import PERMUTATIONS
@@ -18,7 +26,8 @@ from scoring.stats.system_gap import PERMUTATIONS
 def describe_statistics(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[list[str]]:
     return [
         _describe_audit(analyses, counts, shown),
-        _describe_scores(analyses, counts),
+        [*dict.fromkeys(text for each in analyses.scored for text in _describe_scores(each, counts))],
+        [*dict.fromkeys(text for each in analyses.scored for text in describe_pairing(each))],
         _describe_estimators(analyses, shown),
         _describe_intervals(analyses, counts, shown),
     ]
@@ -26,55 +35,104 @@ def describe_statistics(analyses: Analyses, counts: Counts, shown: Sequence[Row]
 
 def _describe_audit(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[str]:
     names, noun, sentences = {row.key.name for row in shown}, analyses.noun, []
-    checked = [audit for title, audit in analyses.audits.items() if analyses.check(title)]
+    checked = [audit for audit in analyses.every_audit if read_check(audit)]
     tuned = f"the {count_of(counts.tuning, noun)} used to tune a mapper"
-    for audit in checked if counts.tuning else ():
-        verb = "could not leave out" if audit.sample.tuned else "leaves out"
-        sentences.append(f"The audit of {analyses.name(audit.sample.title)} {verb} {tuned}.")
-    if "system_gap" in names:
+    for title, left in {audit.sample.title: audit.sample.tuned for audit in checked if counts.tuning}.items():
         sentences.append(
-            f"Whether a mapper’s error rate differs between systems was tested by {PERMUTATIONS:,} permutations of "
+            f"The audit of {analyses.name(title)} {'could not leave out' if left else 'leaves out'} {tuned}."
+        )
+    numeric = {audit.sample.field.key for audit in checked if audit.sample.field.averages}
+
+    def list_kinds(name: str) -> list[bool]:
+        """Whether that figure is shown for labels, and for numbers."""
+        return sorted({row.field in numeric for row in shown if row.key.name == name})
+
+    if kinds := list_kinds("system_gap"):
+        error = " or ".join("mean signed error" if kind else "error rate" for kind in kinds)
+        sentences.append(
+            f"Whether a mapper’s {error} differs between systems was tested by {PERMUTATIONS:,} permutations of "
             "the systems’ names within cases."
         )
-    if "held_out_coder" in names:
+    if kinds := list_kinds("held_out_coder"):
+        others = ("the label on which two or more other coders all agreed", "the mean of the other coders’ numbers")
         sentences.append(
-            "In the held-out comparison, each coder in turn and the mapper were set against the label on which two or "
-            "more other coders all agreed."
+            "In the held-out comparison, each coder in turn and the mapper were set against "
+            f"{', or '.join(others[kind] for kind in kinds)}."
         )
-    if "alt_test_winning_rate" in names:
+    if tested := {row.field == CRITERIA for row in shown if row.key.name == "alt_test_winning_rate"}:
+        shared = " or ".join("grades" if graded else f"{noun}s" for graded in sorted(tested))
         sentences.append(
             f"The alternative annotator test (Calderon, Reichart and Dror 2025) used ε = {checked[0].coders.epsilon}, "
-            f"coders with at least {MIN_RESPONSES} shared {noun}s, and the Benjamini–Yekutieli procedure at "
+            f"coders with at least {MIN_RESPONSES} shared {shared}, and the Benjamini–Yekutieli procedure at "
             f"{FALSE_DISCOVERIES}; it takes no account of cases or design weights."
         )
+    if True in list_kinds("alt_test_winning_rate"):
+        sentences.append("On numbers, it goes by the squared error from the other coders’ ratings.")
+    if "icc" in names:
+        sentences.append(
+            "ICC(2,1) is the two-way random-effects intraclass correlation for absolute agreement of single ratings "
+            "(Shrout and Fleiss 1979). Coefficients on numbers leave out ratings of “no answer”."
+        )
+    if any(row.field == CRITERIA and CRITERIA not in row.key.under for row in shown):
+        sentences.append("Agreement on the criteria takes each grade of each response as a unit, whatever its points.")
     if "weighted_kappa" in names:
         sentences.append("Weighted kappa and AC2 use quadratic weights.")
     return sentences
 
 
-def _describe_scores(analyses: Analyses, counts: Counts) -> list[str]:
-    if not analyses.board:
-        return []
-    scope, gold = analyses.scope, analyses.scope.gold
-    sentences = [
-        f"Accuracy is the share of {analyses.noun}s whose label is accepted by gold; no answer counts as wrong. "
-        f"Macro-F1 averages over all {len(scope.field.codes)} labels; one that is never gold or given counts 0, "
-        "though intervals for new cases allow for it to turn up if it is gold elsewhere in the study."
-    ]
-    if (gold.sets.sum(axis=1) > 1)[gold.kinds[gold.given & scope.within]].any():
-        sentences.append("Where gold accepts several labels, the one nearest the label given is taken.")
-    if counts.without_gold:
-        sentences.append(f"Scores leave out {count_of(counts.without_gold, analyses.noun)} without gold.")
-    return sentences + [f"{each.title}: {each.meaning}" for each in analyses.statistics[2:] if each.meaning]
+def _describe_scores(scored: Scored, counts: Counts) -> list[str]:
+    scope, gold, field, noun, sentences = scored.scope, scored.scope.gold, scored.field, scored.noun, []
+    if scored.is_measure:
+        return [f"{scored.lead.title}: {scored.lead.meaning}"] * bool(scored.lead.meaning)
+    if isinstance(field, RubricScore):
+        failed = ", and a failed generation scores 0" * bool(counts.failed_generations)
+        sentences = [
+            f"A {noun}’s score is the points of its met criteria, negative ones included, over its rubric’s positive "
+            f"points, so it can be below 0. {capitalise(scored.phrase())} of a system is the mean of those, kept "
+            f"between 0 and 100%. A grade of “no answer” counts as not met{failed}."
+        ]
+        sentences += [
+            f"A tag’s score counts only the criteria that have it, over the {noun}s where those have positive points; "
+            "an example’s own tags are on all of its criteria. "
+            f"Tags that give a score to fewer than {FEWEST_TAGGED} items are not reported."
+        ] * bool(scored.by_tag.rows)
+    elif isinstance(field, NumberField):
+        whose = "all prompts" if noun == "prompt" else "a system’s responses"
+        sentences = [
+            f"{capitalise(scored.phrase())} is the mean over {whose}, on the scale from {name_span(field)}; "
+            f"no answer counts as {spell_number(field.bounds[0])}."
+        ]
+    elif isinstance(field, MultipleField):
+        sentences = [
+            f"A label’s share is of all {noun}s, whether it was given alone or with others. No answer stays in the "
+            "denominator, and counts towards no share."
+        ]
+    if scope.against_gold:
+        sentences = [
+            f"Accuracy is the share of {noun}s whose label is accepted by gold; no answer counts as wrong. "
+            f"Macro-F1 averages over all {len(field.labels)} labels; one that is never gold or given counts 0, "
+            "though intervals for new cases allow for it to turn up if it is gold elsewhere in the study."
+        ]
+        if (gold.sets.sum(axis=1) > 1)[gold.kinds[gold.given & scope.within]].any():
+            sentences.append("Where gold accepts several labels, the one nearest the label given is taken.")
+        if counts.without_gold:
+            which = "Scores against gold" if scope.scorings[1:] else "Scores"
+            sentences.append(f"{which} leave out {count_of(counts.without_gold, noun)} without gold.")
+    elif outside := int((scope.within & ~scope.scorings[0].key.given).sum()):
+        sentences.append(f"Scores{scored.on} leave out the {count_of(outside, noun)} that it does not apply to.")
+    if isinstance(field, ChoiceField):
+        sentences += [f"{x.title}: {x.meaning}" for x in scored.statistics if x.meaning and x.key not in HEADLINE]
+        sentences += [f"A {noun} with no answer stays in a rate’s denominator."] * (not scope.against_gold)
+    return sentences
 
 
 def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
     noun, sentences, sample = analyses.noun, [], analyses.scope.read_sample(analyses.scope.field)
-    corrected = any(map(analyses.count_corrected, analyses.corrections)) or any(
-        m.corrected for m in analyses.mixes.values()
-    )
-    if corrected and analyses.coded_in_full:
-        return [f"As people coded every {noun}, a corrected figure is simply the one from their final labels."]
+    fields = [each for each in analyses.fields if any(map(each.count_corrected, each.corrections))]
+    fields += [analyses] * any(mix.corrected for mix in analyses.mixes.values())
+    corrected, words = bool(fields), analyses.words
+    if corrected and all(each.coded_in_full for each in fields):
+        return [f"As people coded every {noun}, a corrected figure is simply the one from their final {words.one}s."]
     if corrected or any(row.basis == "sample" or "weighted" in row.key.under for row in shown):
         sentences.append(
             f"Design-weighted figures weight a sampled {noun} by the inverse of its stratum’s sampling fraction (N/n)."
@@ -90,13 +148,18 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
         if (sample.targeted & analyses.coded & analyses.scope.within).any():
             sentences.append(f"A {noun} that was coded outside the random sample is a certainty unit, of weight 1.")
     if corrected:
+        sums = " or ".join(sorted({"totals" if each.field.averages else "counts" for each in fields}))
         sentences.append(
-            f"Corrected figures use a stratified difference estimator: to the mapper’s counts over all {noun}s it adds "
-            "the design-weighted differences between people’s final labels and the mapper’s in the sample, taking "
-            "final labels as right."
+            f"Corrected figures use a stratified difference estimator: to the mapper’s {sums} over all {noun}s it adds "
+            f"the design-weighted differences between {words.final} and the mapper’s in the sample, taking "
+            f"final {words.one}s as right."
         )
-        if analyses.board:
+        if any(isinstance(each.field, RubricScore) for each in fields):
+            sentences.append(f"Whole {noun}s were sampled, and a rubric’s differences are in each one’s score.")
+        if analyses.board and analyses.scope.against_gold:
             sentences.append("Macro-F1 is linearised around those counts, and a figure is kept within its range.")
+        elif analyses.scored:
+            sentences.append("A figure is kept within its range.")
         if any(mix.corrected for mix in analyses.mixes.values()):
             sentences.append(
                 "For shares, a negative count is set to 0 and the rest are rescaled to add up to 100%. That is done "
@@ -108,7 +171,9 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
             "narrow an interval for these items. It includes what stratifying gained."
         )
     if any(row.ratings for row in shown):
-        sentences.append("Where ratings are counted, people alone are taken to give every label all of its coders.")
+        sentences.append(
+            f"Where ratings are counted, people alone are taken to give every {words.work} all of its coders."
+        )
     return sentences
 
 
@@ -132,10 +197,18 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     used = {row.method for row in bounded} | {"second_looks" for row in shown if row.second_looks}
     if any(row.method == "binomial" and (row.cases or FEW_CASES) < FEW_CASES for row in bounded):
         used.add("few_cases")
-    if analyses.coded_in_full and not counts.open_disputes and "second_looks" not in used:
+    open_disputes = counts.open_disputes or any(entry.bounds for each in analyses.scored for entry in each.board)
+    if (
+        all(each.coded_in_full for each in analyses.scored or [analyses])
+        and not open_disputes
+        and "second_looks" not in used
+    ):
         # With nothing left to correct, only a difference's variation between cases remains of a score interval.
-        used = used - {"score"} | {"paired" for row in bounded if row.versus}
-    if any(row.versus and row.target == "new_cases" for row in bounded):
+        used = used - {"score"} | {"paired" for row in bounded if row.versus and row.key.under != (CONTRAST,)}
+    counted = {each.field.key for each in analyses.fields if each.lead.counts}
+    used |= {"means" for each in analyses.scored if each.field.averages}
+    used |= {"penalties" for each in analyses.scored if each.lead.scale[0] < each.lead.bounds[0]}
+    if any(row.versus and row.target == "new_cases" and row.field in counted for row in bounded):
         used.add("rare_differences")
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
     if used & {"bootstrap", "widened_bootstrap", "padded_bootstrap"}:
@@ -144,6 +217,6 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
         families = {row.key.about[0] for row in bounded if row.key.under == ("difference",)}
         which = "pairs of systems, and apart from them for pairs of conditions" if len(families) > 1 else "pairs"
         sentences.append(f"Intervals for differences in a score are adjusted for the number of {which} (Bonferroni).")
-    if any(analyses.compare(source).abridged for source in analyses.compared):
+    if any(each.compare(source).abridged for each in analyses.scored for source in each.compared):
         sentences.append(ABRIDGED)
     return sentences

@@ -8,17 +8,19 @@ from scoring.analyses.mix import Mix
 from scoring.display.table import NOISE, write_change, write_content, write_figure
 from scoring.figures.corrected import MAPPER_ONLY
 from scoring.figures.rows import Row, list_some
-from scoring.report.analyses import Analyses, Entry, for_new_cases, is_adjusted, represents
-from scoring.report.counts import Counts
-from scoring.report.methods import describe_size
+from scoring.report.analyses import Analyses
+from scoring.report.counts import Counts, describe_size
+from scoring.report.scored import Scored, for_new_cases, is_adjusted, represents
+from scoring.report.words import capitalise
 from scoring.stats.bounds import FEW_CASES
+from scoring.stats.statistic import Statistic
 
 LISTED = 5
 """The most systems, pairs or figures that one sentence goes through."""
 _DOUBTS = {
-    "unchecked": "{} was not checked against people’s labels",
-    "undecided": "the audit did not establish that {} agrees closely with people",
-    "faulty": "the audit found that {} departs from people’s labels",
+    "faulty": "the audit found that {mapper} departs from {people}",
+    "undecided": "the audit did not establish that {mapper} agrees closely with people",
+    "unchecked": "{mapper} was not checked against {people}",
 }
 
 
@@ -32,15 +34,16 @@ def find_sign(row: Row) -> int:
     return 0 if row.low is None or row.high is None else (row.low > NOISE) - (row.high < -NOISE)
 
 
-def spell(row: Row) -> str:
+def spell(row: Row, *, change: bool = False) -> str:
     (value, interval), unit = write_content(row), " points" * (row.unit == "points")
+    value = write_change(row.value, row.unit) if change and row.value is not None else value
     kind = "adjusted " * is_adjusted(row) + "95% CI" + " for these items" * (row.target == "these_items")
     if row.value is None:
         return f"{interval}{unit} ({kind}, however the open disputes are decided)" if interval else value
     return value + unit + f" ({kind} {interval})" * (interval not in ("", "exact"))
 
 
-def _name_line(row: Row) -> str:
+def name_line(row: Row) -> str:
     return row.place._replace(group=None).name
 
 
@@ -57,151 +60,185 @@ def go_through(title: str, named: Iterable[tuple[str, Row]], word: str = "for", 
     return [f"{title} was {join_words(parts)}."] if parts else []
 
 
-def doubt_board(analyses: Analyses) -> str:
-    """Why the leaderboard or the mix cannot be relied on, if it cannot."""
-    if analyses.board:
-        what, source, rows = "scores", analyses.source, [entry.rows["accuracy"] for entry in analyses.ranked]
-        corrected = analyses.board[0].kind == "corrected"
-    elif analyses.mixes:
-        source, mix = next(iter(analyses.mixes.items()))
-        what, corrected, rows = "shares", mix.corrected, [mix.find(mix.labels[0], None)]
-    else:
-        return ""
+def list_doubts(analyses: Analyses) -> list[str]:
+    return [*filter(None, [*map(doubt_board, analyses.scored), "" if analyses.board else doubt_mix(analyses)])]
+
+
+def doubt_board(scored: Scored) -> str:
+    """Why a leaderboard cannot be relied on, if it cannot."""
+    return _doubt(scored, "scores", scored.source, [entry.lead for entry in scored.ranked], scored.kind == "corrected")
+
+
+def doubt_mix(analyses: Analyses) -> str:
+    for source, mix in analyses.mixes.items():
+        return _doubt(analyses, "shares", source, [mix.find(mix.labels[0], None)], mix.corrected)
+    return ""
+
+
+def _doubt(scored: Scored, what: str, source: str, rows: Sequence[Row], corrected: bool) -> str:
+    start = f"{'The' if scored.apart else 'These'} {what}{scored.on} cannot be relied on"
     if source == FINAL:
-        why = f"people coded only some of the {analyses.noun}s, and those are not a finished random sample"
-        return "" if all(map(represents, rows)) else f"These {what} cannot be relied on: {why}."
-    if corrected or not (why := _DOUBTS.get(analyses.audits[source].verdict.level, "")):
-        return ""
-    return f"These {what} cannot be relied on: they are uncorrected, and {why.format(analyses.cite(source))}."
+        why = f"people coded only some of the {scored.noun}s, and those are not a finished random sample"
+        return "" if all(map(represents, rows)) else f"{start}: {why}."
+    levels = set() if corrected else {audit.verdict.level for audit in scored.audit(source)}
+    why = next((why for level, why in _DOUBTS.items() if level in levels), "")
+    why = why.format(mapper=scored.cite(source), people=scored.words.people)
+    return why and f"{start}: they are uncorrected, and {why}."
 
 
 def _describe_cover(analyses: Analyses, counts: Counts) -> str:
-    part = f" ({analyses.scope.coverage})" * bool(analyses.scope.split or analyses.ledger.responses.split_names[1:])
-    return f"The results cover {describe_size(analyses, counts)}{part}."
+    part = f" ({analyses.scope.coverage})" * bool(analyses.scope.limited or analyses.ledger.responses.split_names[1:])
+    return f"The results cover {describe_size(analyses.noun, counts)}{part}."
 
 
-def describe_scores(analyses: Analyses, counts: Counts) -> list[list[str]]:
-    ranked, opening = analyses.ranked, [_describe_cover(analyses, counts), _describe_source(analyses)]
-    if len(analyses.scorers) > 1:
-        others = join_words([analyses.name(title) for title in analyses.scorers if title != analyses.source])
+def describe_scores(analyses: Analyses, scored: Scored, counts: Counts, numbers: range) -> list[list[str]]:
+    """`numbers` are those of the leaderboard's tables."""
+    ranked, first, listed = scored.ranked, scored is analyses.scored[0], join_words([*map(str, numbers)])
+    tables = f"Table{'s' * (len(numbers) > 1)} {listed}"
+    opening = [_describe_cover(analyses, counts)] * first + [_describe_source(scored, tables)]
+    if len(scored.scorers) > 1:
+        others = join_words([scored.name(title) for title in scored.scorers if title != scored.source])
+        what = f"{tables} {'are the ones' if numbers[1:] else 'is the leaderboard'} to publish"
+        opening.append(f"{what}; the supporting tables for {others} are a sensitivity analysis.")
+
+    def tell(statistic: Statistic, most: int) -> list[str]:
+        titled = scored.ranks and statistic is not scored.lead
+        title = statistic.title if titled else capitalise(scored.phrase(statistic))
+        return go_through(title, ((entry.place.name, entry.rows[statistic.key]) for entry in ranked), most=most)
+
+    def add_up(statistic: Statistic) -> float:
+        return sum(entry.rows[statistic.key].value or 0 for entry in ranked)
+
+    rates = {rate.key for rate in scored.ledger.codebook.rates}
+    lead, *rest = scored.statistics if scored.ranks else sorted(scored.statistics, key=add_up, reverse=True)
+    opening += tell(lead, LISTED)
+    rest.sort(key=lambda each: (each.key != "macro_f1", each.key not in rates))
+    further = [sentence for each in rest[:LISTED] for sentence in tell(each, 2)]
+    opening += _describe_bounds(scored) if scored.ranks else [*further, *_qualify_shares(scored)]
+    opening += ["Unless stated, intervals are for new cases like these."] * first
+    if apart := [entry.place.name for entry in scored.board[len(ranked) :]]:
         opening.append(
-            f"Table 1 is the leaderboard to publish; the supporting tables for {others} are a sensitivity analysis."
+            f"The scores of {list_some(apart)} are from other {scored.words.given}, so they are listed last and not "
+            "compared."
         )
-    accuracy = go_through("Accuracy", ((e.place.name, e.rows["accuracy"]) for e in ranked), most=LISTED)
-    accuracy += _describe_bounds([entry for entry in ranked if entry.bounds])
-    accuracy += ["Unless stated, intervals are for new cases like these."]
-    if rest := [entry.place.name for entry in analyses.board[len(ranked) :]]:
-        accuracy.append(
-            f"The scores of {list_some(rest)} are from other labels, so they are listed last and not compared."
-        )
-    rates = {rate.key for rate in analyses.ledger.codebook.rates}
-    ordered = sorted(analyses.statistics[1:], key=lambda each: (each.key != "macro_f1", each.key not in rates))
-    further = [
-        sentence
-        for each in ordered[:LISTED]
-        for sentence in go_through(each.title, ((e.place.name, e.rows[each.key]) for e in ranked), most=2)
-    ]
+    if tags := len({row.group for row in scored.by_tag.rows}):
+        opening.append(f"A supporting table gives {scored.phrase()} by tag ({count_of(tags, 'tag')}).")
+    if not scored.ranks:
+        return [opening, _describe_other_pairs(scored), _describe_correction(scored, lead)]
     return [
-        opening + accuracy,
-        _describe_pairs(analyses, counts),
-        further + _describe_other_pairs(analyses),
-        _describe_correction(analyses),
+        opening,
+        _describe_pairs(scored, counts),
+        further + _describe_other_pairs(scored),
+        _describe_correction(scored, lead),
     ]
 
 
-def _describe_source(analyses: Analyses) -> str:
-    kind, noun = analyses.board[0].kind, analyses.noun
-    rows = [entry.rows["accuracy"] for entry in analyses.ranked]
-    if analyses.coded_in_full:
-        return f"People coded every {noun}, so the scores in Table 1 are from their final labels."
-    if kind == "people":
+def _describe_source(scored: Scored, tables: str) -> str:
+    noun, words, rows = scored.noun, scored.words, [entry.lead for entry in scored.ranked]
+    scores = f"{'scores' if scored.ranks else 'shares'}{scored.on} in {tables}"
+    if scored.coded_in_full:
+        which = " that it applies to" * bool((scored.scope.narrow(scored.field).within != scored.scope.within).any())
+        return f"People coded every {noun}{which}, so the {scores} are from their final {words.one}s."
+    if scored.kind == "people":
         weighted = ", design-weighted" * any(row.basis == "sample" for row in rows)
-        return f"The scores in Table 1 are from people’s final labels{weighted}."
-    start = f"The scores in Table 1 are from the labels of {analyses.cite(analyses.source)}"
-    if kind == "mapper":
-        return f"{start}, and are not corrected for its errors."
-    return (
-        f"{start}, corrected for its errors with people’s final labels of {count_of(sum(row.n for row in rows), noun)}."
-    )
+        return f"The {scores} are from {words.final}{weighted}."
+    start = f"The {scores} are from the {words.given} of {scored.cite(scored.source)}"
+    errors = "their errors" if scored.list_names(scored.source)[1:] else "its errors"
+    if scored.kind == "mapper":
+        return f"{start}, and are not corrected for {errors}."
+    return f"{start}, corrected for {errors} with {words.final} of {count_of(sum(row.n for row in rows), noun)}."
 
 
-def _describe_bounds(entries: Sequence[Entry]) -> list[str]:
+def _qualify_shares(scored: Scored) -> list[str]:
+    bounded = list_some(entry.place.name for entry in scored.ranked if entry.lead.value is None)
+    sentences = [f"These leave out {bounded}, where open disputes allow only bounds."] * bool(bounded)
+    return [*sentences, f"A {scored.noun} can have several labels, so the shares need not add up to 100%."]
+
+
+def _describe_bounds(scored: Scored) -> list[str]:
+    entries = [entry for entry in scored.ranked if entry.bounds]
     spans = [f"from {' to '.join(map(write_figure, entry.bounds))} for {entry.place.name}" for entry in entries]
     more = f", and likewise for {len(spans) - LISTED:,} more" * (len(spans) > LISTED)
-    return [f"Depending on how the open disputes are decided, accuracy is {join_words(spans[:LISTED])}{more}."] * bool(
-        spans
-    )
+    return [
+        f"Depending on how the open disputes are decided, {scored.phrase()} is {join_words(spans[:LISTED])}{more}."
+    ] * bool(spans)
 
 
-def _describe_pairs(analyses: Analyses, counts: Counts) -> list[str]:
+def _describe_pairs(scored: Scored, counts: Counts) -> list[str]:
     """Only an interval for new cases can show that one system is better."""
-    rows = (in_points(for_new_cases(row)) for row in analyses.compare(analyses.source).rows)
+    rows = (in_points(for_new_cases(row)) for row in scored.compare(scored.source).rows)
     if not (pairs := sorted((_put_higher_first(r) for r in rows if r.low is not None), key=lambda r: -(r.value or 0))):
         return []
     clear, unclear = [row for row in pairs if find_sign(row)], [row for row in pairs if not find_sign(row)]
     adjusted = "Bonferroni-adjusted " * any(map(is_adjusted, pairs))
-    by = "By the mapper’s labels, on" if analyses.board[0].kind == "mapper" else "On"
-    subject = f"{by} new cases, the {adjusted}interval for the difference in accuracy"
+    by = f"By the mapper’s {scored.words.given}, on" if scored.kind == "mapper" else "On"
+    subject = f"{by} new cases, the {adjusted}interval for the difference in {scored.phrase()}"
     number = f"{len(clear):,} of the" if clear and unclear else "each of the"
-    which = f" for {number} {len(pairs):,} pairs of systems" * (len(pairs) > 1)
-    sentences = [f"{subject} {'excluded' if clear else 'included'} 0{which}."]
+    which = f" for {number} {len(pairs):,} pairs of systems{' or conditions' * (counts.conditions > 1)}"
+    sentences = [f"{subject} {'excluded' if clear else 'included'} 0{which * (len(pairs) > 1)}."]
     if clear:
         few = (cases := min(row.cases or counts.cases for row in clear)) < FEW_CASES
-        verb = "scored higher" if few or analyses.board[0].kind == "mapper" else "was more accurate"
-        parts = [f"{_name_line(row)} {verb} than {row.versus}, with a difference of {spell(row)}" for row in clear]
+        sure = not few and scored.kind != "mapper" and scored.lead.key == "accuracy"
+        verb = "was more accurate" if sure else "scored higher"
+        parts = [f"{name_line(row)} {verb} than {row.versus}, with a difference of {spell(row)}" for row in clear]
         sentences.append(f"{'Most widely' if parts[LISTED:] else 'That is'}, {'; '.join(parts[:LISTED])}.")
-        sentences += [
-            f"With only {count_of(cases, 'case')} such an interval may be too narrow, so this is tentative."
-        ] * few
+        sentences += [doubt_few(cases)] * few
     for row in (row for row in unclear[:1] if row.value is not None):
         which = "largest " * bool(unclear[1:]) + "other " * bool(clear)
-        sentences.append(f"The {which}difference, {_name_line(row)} minus {row.versus}, was {spell(row)}.")
+        sentences.append(f"The {which}difference, {name_line(row)} minus {row.versus}, was {spell(row)}.")
     caveat = "An interval that includes 0 shows neither that one system is better nor that they are equal."
     return sentences + [caveat] * bool(unclear)
 
 
-def _describe_other_pairs(analyses: Analyses) -> list[str]:
-    """A correction compares systems on every metric, though only accuracy has a table of pairs."""
-    if not analyses.mapper or analyses.board[0].kind != "corrected":
+def doubt_few(cases: int) -> str:
+    return f"With only {count_of(cases, 'case')} such an interval may be too narrow, so this is tentative."
+
+
+def _describe_other_pairs(scored: Scored) -> list[str]:
+    """Those on each label's share. Or a correction's on the metrics after the first, which have no table of pairs."""
+    if not scored.ranks:
+        rows, start, kind = scored.compare(scored.source).rows, "Over all the labels", "labels"
+    elif scored.kind == "corrected":
+        boards, start, kind = scored.corrections[scored.source].boards, "On the other metrics", "metrics"
+        rows = [row for key, board in boards.items() if key != scored.lead.key for row in board.pairs]
+    else:
         return []
-    boards = [board for key, board in analyses.corrections[analyses.mapper].boards.items() if key != "accuracy"]
-    parts = [
-        f"{board.statistic.title}, {_name_line(row)} minus {row.versus}, {spell(in_points(row))}"
-        for board in boards
-        for row in (_put_higher_first(new) for new in map(for_new_cases, board.pairs) if find_sign(new))
-    ]
-    tested = count_of(
-        sum(row.new_cases_low is not None for board in boards for row in board.pairs), "paired difference"
+    tested = [row for row in map(for_new_cases, rows) if row.low is not None]
+    clear = [_put_higher_first(row) for row in tested if find_sign(row)]
+    clear.sort(key=lambda row: 0 if scored.ranks else -(row.value or 0))
+    titles = {each.key: each.title if scored.ranks else scored.phrase(each) for each in scored.statistics}
+    parts = [f"{titles[row.key.name]}, {name_line(row)} minus {row.versus}, {spell(in_points(row))}" for row in clear]
+    found = (
+        f"{start}, {len(parts):,} of {count_of(len(tested), 'paired difference')} had an interval for new cases that "
+        f"excluded 0, with no adjustment for the number of {kind}"
     )
-    return [
-        f"On the other metrics, {len(parts):,} of {tested} had an interval for new cases that "
-        f"excluded 0, with no adjustment for the number of metrics{', such as' * bool(parts[LISTED:])}: "
-        f"{'; '.join(parts[:LISTED])}."
-    ] * bool(parts)
+    if not parts:
+        return [f"{found}."] * bool(tested and not scored.ranks)
+    return [f"{found}{', such as' * bool(parts[LISTED:])}: {'; '.join(parts[:LISTED])}."]
 
 
 def _put_higher_first(row: Row) -> Row:
     assert row.low is not None and row.high is not None
     if (row.low + row.high if row.value is None else row.value) >= 0:
         return row
-    names = {"system": row.versus, "condition": None, "versus": _name_line(row)}
+    names = {"system": row.versus, "condition": None, "versus": name_line(row)}
     return row.amend(value=row.value and -row.value, low=-row.high, high=-row.low, **names)
 
 
-def _describe_correction(analyses: Analyses) -> list[str]:
+def _describe_correction(scored: Scored, statistic: Statistic) -> list[str]:
     """The mapper's effect, which is judged on these items."""
-    if not analyses.mapper or analyses.board[0].kind != "corrected":
+    if scored.kind != "corrected":
         return []
-    board, name = analyses.corrections[analyses.mapper].boards["accuracy"], analyses.cite(analyses.mapper)
-    verb = "Taking people’s final labels in place of those" if analyses.coded_in_full else "Correcting the labels"
-    sentences = []
+    board, words = scored.corrections[scored.source].boards[statistic.key], scored.words
+    verb = f"Taking {words.final} in place of those" if scored.coded_in_full else f"Correcting the {words.given}"
+    what, sentences = scored.phrase(statistic), []
     if board.average.value is not None:
-        mean, change = " on average" * (len(analyses.ranked) > 1), spell(in_points(board.average))
-        sentences.append(f"{verb} of {name} changed accuracy{mean} by {change}.")
+        mean, change = " on average" * (len(scored.ranked) > 1), spell(in_points(board.average), change=True)
+        sentences.append(f"{verb} of {scored.cite(scored.source)} changed {what}{mean} by {change}.")
         ends = [(three.corrected.value, three.mapper.value) for three in board.ranked]
-        changes = [new - old for new, old in ends if new is not None and old is not None]
-        if len(span := dict.fromkeys(write_change(pick(changes, default=0), "share") for pick in (min, max))) > 1:
-            sentences.append(f"By system, the estimated change ran from {' to '.join(span)} points.")
+        changes, unit = [new - old for new, old in ends if new is not None and old is not None], statistic.unit
+        if len(span := dict.fromkeys(write_change(pick(changes, default=0), unit) for pick in (min, max))) > 1:
+            sentences.append(f"By system, the estimated change ran from {' to '.join(span)}{_name_unit(unit)}.")
     moved = [
         f"{write_figure(raw)} against {spell(row)} for {row.place.name}"
         for raw, row in ((three.mapper, three.corrected) for three in board.ranked)
@@ -209,41 +246,50 @@ def _describe_correction(analyses: Analyses) -> list[str]:
         if not row.low - NOISE <= raw.value <= row.high + NOISE
     ]
     if moved:
-        which = "differed from people’s" if analyses.coded_in_full else "lay outside the corrected interval"
+        which = "differed from people’s" if scored.coded_in_full else "lay outside the corrected interval"
         more = f"; and for {len(moved) - LISTED:,} more" * (len(moved) > LISTED)
-        sentences.append(f"Accuracy by the mapper alone {which}: {'; '.join(moved[:LISTED])}{more}.")
+        sentences.append(f"{capitalise(what)} by the mapper alone {which}: {'; '.join(moved[:LISTED])}{more}.")
     overturned = [in_points(row) for row in board.pairs if row.verdict in ("reversed", "separated")]
-    sentences += map(_describe_overturned, overturned[:3])
+    sentences += (_describe_overturned(row, words.people) for row in overturned[:3])
     if overturned[3:]:
-        sentences.append(f"In all, people’s labels reverse or untie {len(overturned):,} pairs on these items.")
-    return sentences + _describe_worth([three.corrected for three in board.ranked])
+        sentences.append(f"In all, {words.people} reverse or untie {len(overturned):,} pairs on these items.")
+    return sentences + _describe_worth(scored, what, [three.corrected for three in board.ranked])
 
 
-def _describe_overturned(row: Row) -> str:
-    first, new, gap = _name_line(row), for_new_cases(row), write_change(row.mapper_difference or 0, row.unit)
+def _name_unit(unit: str) -> str:
+    """Of a difference."""
+    return " points" * (unit in ("share", "points"))
+
+
+def _describe_overturned(row: Row, people: str) -> str:
+    first, new, gap = name_line(row), for_new_cases(row), write_change(row.mapper_difference or 0, row.unit)
     tied, higher = row.verdict == "separated", first if find_sign(row) > 0 else row.versus
-    start = f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus} ({gap} points)"
+    start = (
+        f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus} ({gap}{_name_unit(row.unit)})"
+    )
     limit = ", which does not establish a difference on new cases" * (not find_sign(new))
     return (
-        f"The mapper {start}; with people’s labels that difference was {spell(new)}{limit}. "
+        f"The mapper {start}; with {people} that difference was {spell(new)}{limit}. "
         f"Its interval for these items ({write_content(row)[1]}) shows that {higher} is the higher on them."
     )
 
 
-def _describe_worth(rows: Sequence[Row]) -> list[str]:
+def _describe_worth(scored: Scored, what: str, rows: Sequence[Row]) -> list[str]:
     if not (rows := [row for row in rows if row.worth is not None]):
         return []
-    work = {row.place.name: row.count_work() for row in rows}
+    work, each = {row.place.name: row.count_work() for row in rows}, scored.words.work
     parts = [
-        f"{count_of(used, unit)} did the work of {alone:,} for {name}" for name, (used, alone, unit) in work.items()
+        f"{count_of(used, each if unit == 'label' else unit)} did the work of {alone:,} for {name}"
+        for name, (used, alone, unit) in work.items()
     ]
     if parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
-        parts = [f"{coded:,} labels did the work of {worth:,} over {len(rows):,} systems"]
+        parts = [f"{count_of(coded, each)} did the work of {worth:,} over {len(rows):,} systems"]
     idle = [row.place.name for row in rows if not row.mapper_helped]
     whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
-    none = f"; beyond what stratifying by gold does, the mapper saved no coding for {whom}" * bool(idle)
-    start = "Set against a simple random sample with as narrow an interval on accuracy for these items"
+    beyond = "beyond what stratifying by gold does, " * scored.scope.against_gold
+    none = f"; {beyond}the mapper saved no coding for {whom}" * bool(idle)
+    start = f"Set against a simple random sample with as narrow an interval on {what} for these items"
     return [f"{start}, {join_words(parts)}{none}."]
 
 
@@ -255,6 +301,7 @@ def describe_measures(analyses: Analyses) -> list[str]:
     told = [
         (measure.title, sentence)
         for measure in analyses.ledger.codebook.measures
+        if all(measure.key != each.field.key for each in analyses.fields[1:])
         for sentence in go_through(measure.title, ((own.place.name, own[measure.key]) for own in systems), most=2)
     ]
     sentences = [sentence for _, sentence in told[:LISTED]]
@@ -267,7 +314,7 @@ def describe_measures(analyses: Analyses) -> list[str]:
 
 def describe_mix(analyses: Analyses, counts: Counts) -> list[list[str]]:
     (source, mix), noun = next(iter(analyses.mixes.items())), analyses.noun
-    opening = [] if analyses.board else [_describe_cover(analyses, counts)]
+    opening = [] if analyses.scored else [_describe_cover(analyses, counts)]
     if source == FINAL or (mix.corrected and analyses.coded_in_full):
         origin = "people’s final labels" + ", design-weighted" * (mix.find(mix.labels[0], None).basis == "sample")
     else:

@@ -3,73 +3,145 @@
 import numpy as np
 
 from annotation.blinding import blind
-from annotation.labels import FAILED, MISSING, State
+from annotation.codebook import ChoiceField, Field, MultipleField, RubricScore
+from annotation.codebook.rubric import is_composite
+from annotation.labels import FAILED, MISSING, Column, State
 from scoring.analyses.audit import Audit
 from scoring.analyses.scope import name_gold
+from scoring.analyses.units import AllCriteria
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import Line
-from scoring.figures.coefficients import BRIEF
-from scoring.figures.rows import POOLED, Figures
+from scoring.figures.coefficients import BRIEF, about_label, find_scale, list_coefficients
+from scoring.figures.rows import POOLED, Figures, Row
 from scoring.report.findings import in_points
-from scoring.report.reliability import lead_with_weights
+from scoring.report.reliability import lead_with_weights, show
+from scoring.report.scored import count_compared, read_check
 from scoring.report.sections import NEW_CASES, Chart, Example, Layout, Section
+from scoring.report.words import Words, name_field
 from scoring.stats.agreement import COEFFICIENTS
 
 EXAMPLES = 10
+ON_GRADES = ("agreement", "cohen_kappa", "ac1", "macro_f1")
+CODERS = "coders’ independent ratings"
 
 
 def add_reliability(layout: Layout, *, examples: bool) -> None:
+    analyses = layout.analyses
     _add_coders(layout)
-    for title in layout.analyses.titles:
-        _add_audit(layout, title, examples=examples)
-    _add_coverage(layout)
+    for title in analyses.titles:
+        name = analyses.name(title)
+        section = layout.begin(f"Audit of {name}")
+        if fields := analyses.checked_fields.get(title):
+            labels = f"{name} against people’s final labels"
+            _add_coefficients(layout, section, f"audit-by-field-{title}", "Agreement", labels, "Field", fields)
+        for index, audit in enumerate(analyses.audits[title]):
+            if POOLED in read_check(audit):
+                section.examples += _pick_examples(layout, audit) if examples else []
+                stem = title + f"-{audit.sample.field.key}" * bool(index)
+                _add_audit(layout, section if analyses.is_told(audit) else layout.extra, audit, stem)
+    section = layout.begin("Coverage")
+    for each in analyses.fields:
+        _add_coverage(layout.about(each), section)
 
 
-def _add_variants(layout: Layout, section: Section, name: str, caption: str, labels: str, pooled: Figures) -> None:
+def _name_compared(field: Field) -> str:
+    return f"{field.key}, as a whole set" if isinstance(field, MultipleField) else name_field(field)
+
+
+def _name_unit(row: Row) -> str:
+    return ", points" * (row.unit == "points")
+
+
+def _add_variants(
+    layout: Layout, section: Section, name: str, caption: str, labels: str, field: Field, pooled: Figures
+) -> None:
     """A line for each coefficient: design-weighted, as coded, and on targeted responses."""
     kinds = {
         "Design-weighted": pooled.under("weighted"),
-        "As coded" + " (targeted included)" * bool(pooled.under("untargeted").find("agreement")): pooled,
-        "Targeted responses": pooled.under("targeted"),
+        "As coded" + " (targeted included)" * bool(count_compared(pooled.under("untargeted"))): pooled,
+        f"Targeted {layout.counted.lower()}": pooled.under("targeted"),
     }
-    kinds = {
-        title.replace("responses", layout.counted.lower()): own
-        for title, own in kinds.items()
-        if (raw := own.find("agreement")) and raw.n
-    }
-    lines: list[Line] = [
-        [each.title, *rows] for key, each in COEFFICIENTS.items() if any(rows := [f.find(key) for f in kinds.values()])
-    ]
-    counts = "; ".join(f"{title.lower()}, n = {own['agreement'].n:,}" for title, own in kinds.items())
+    kinds = {title: own for title, own in kinds.items() if count_compared(own)}
+    lines: list[Line] = []
+    for key, title in ({key: each.title for key, each in COEFFICIENTS.items()} | {"macro_f1": "Mean F1"}).items():
+        rows = [(row := own.find(key)) and show(field, row) for own in kinds.values()]
+        lines += [[title + _name_unit(first), *rows] for first in [*filter(None, rows)][:1]]
+    unit = " grades" * isinstance(field, AllCriteria)
+    counts = "; ".join(f"{title.lower()}, n = {count_compared(own):,}{unit}" for title, own in kinds.items())
     layout.add(section, name, f"{caption}, {NEW_CASES}. Compared: {counts}", labels, ["Coefficient", *kinds], lines)
 
 
 def _add_coefficients(
-    layout: Layout, section: Section, name: str, caption: str, labels: str, kind: str, named: dict[str, Figures]
+    layout: Layout,
+    section: Section,
+    name: str,
+    caption: str,
+    labels: str,
+    kind: str,
+    named: dict[str, Figures],
+    field: Field | None = None,
 ) -> None:
-    keys = [key for key in BRIEF if any(own.find(key) for own in named.values())]
+    """Without `field`, the lines are fields that are coded with labels."""
+    wanted = list_coefficients(field, brief=True) if field else BRIEF
+    wanted = ON_GRADES if isinstance(field, AllCriteria) else wanted
+    rows = {
+        key: [(r := own.find(key)) and (show(field, r) if field else r) for own in named.values()] for key in wanted
+    }
+    columns = {
+        (COEFFICIENTS[key].title if key in COEFFICIENTS else "Mean F1") + _name_unit(first): own
+        for key, own in rows.items()
+        for first in [*filter(None, own)][:1]
+    }
     weighted = [title for title, own in named.items() if "weighted" in own.prefix]
     partly = len(weighted) < len(named)
     lines: list[Line] = [
-        [title + " (design-weighted)" * (partly and title in weighted), own["agreement"].n, *map(own.find, keys)]
-        for title, own in named.items()
+        [title + " (design-weighted)" * (partly and title in weighted), count_compared(own), *figures]
+        for (title, own), *figures in zip(named.items(), *columns.values(), strict=True)
     ]
     caption = f"{caption} by {kind.lower()}{', design-weighted' * (not partly)}, {NEW_CASES}"
-    layout.add(
-        section, name, caption, labels, [kind, layout.counted, *(COEFFICIENTS[key].title for key in keys)], lines
-    )
+    counted = "Grades" if isinstance(field, AllCriteria) else layout.counted
+    layout.add(section, name, caption, labels, [kind, counted, *columns], lines)
+
+
+def _add_labels(
+    layout: Layout, section: Section, name: str, labels: str, field: Field, figures: Figures, titles: dict[str, str]
+) -> None:
+    """A line for each label of a multiple field. `titles` are the figures', by their names."""
+    rows = {
+        title: [
+            figures.find(key, *(about_label(code) if key in COEFFICIENTS else [code])) for code in field.domain[:-1]
+        ]
+        for key, title in titles.items()
+    }
+    columns = {title: own for title, own in rows.items() if any(own)}
+    lines = [[label.title, *own] for label, *own in zip(field.labels, *columns.values(), strict=True)]
+    weighted = ", design-weighted" * ("weighted" in figures.prefix)
+    caption = f"Agreement on whether each label of {field.key} applies, over all systems{weighted}, {NEW_CASES}"
+    layout.add(section, name, caption, labels, ["Label", *columns], lines if columns else [])
+
+
+def add_each_label(layout: Layout, section: Section, audit: Audit) -> None:
+    """How reliable the mapper is on each label of a multiple field."""
+    if figures := read_check(audit).get(POOLED):
+        title, field = audit.sample.title, audit.sample.field
+        titles = {key: COEFFICIENTS[key].title for key in BRIEF[:2]} | {"recall": "Recall", "precision": "Precision"}
+        labels = f"{layout.analyses.name(title)} against people’s final labels"
+        _add_labels(layout, section, f"audit-by-label-{title}-{field.key}", labels, field, figures, titles)
 
 
 def _add_coders(layout: Layout) -> None:
-    ledger, fields, key = layout.scope.ledger, layout.analyses.between_coders, layout.scope.field.key
-    section, labels = layout.begin("Agreement between coders", bool(fields)), "coders’ independent ratings"
-    if key in fields:
-        _add_variants(layout, section, "coder-agreement", f"Agreement between coders on {key}", labels, fields[key])
-    if set(fields) - {key}:
-        named = {key: lead_with_weights(own) for key, own in fields.items()}
-        _add_coefficients(
-            layout, section, "coder-agreement-by-field", "Agreement between coders", labels, "Field", named
-        )
+    analyses, ledger, fields = layout.analyses, layout.scope.ledger, layout.analyses.between_coders
+    section, first = layout.begin("Agreement between coders", bool(fields)), analyses.rated[0]
+    for key, field in ((key, field) for key, field in analyses.behind.items() if key in fields):
+        name, caption = "coder-agreement" + f"-{key}" * (key != first.key), "Agreement between coders on"
+        _add_variants(layout, section, name, f"{caption} {_name_compared(field)}", CODERS, field, fields[key])
+        if isinstance(field, MultipleField):
+            titles = {key: COEFFICIENTS[key].title for key in BRIEF}
+            _add_labels(layout, section, f"{name}-by-label", CODERS, field, lead_with_weights(fields[key]), titles)
+    named = analyses.keep_labelled({key: lead_with_weights(own) for key, own in fields.items()})
+    if set(named) - set(analyses.behind):
+        caption = "Agreement between coders"
+        _add_coefficients(layout, section, "coder-agreement-by-field", caption, CODERS, "Field", named)
     given = ledger.sparse_labels([layout.scope.field], ledger.coders)
     counts = np.bincount(
         given.raters[(given.values >= 0) & layout.scope.answered[given.rows]], minlength=len(ledger.coders)
@@ -77,115 +149,119 @@ def _add_coders(layout: Layout) -> None:
     volumes: list[Line] = [
         [ledger.title(coder), n] for coder, n in zip(ledger.coders, counts.tolist(), strict=True) if n
     ]
-    layout.add(section, "coders", f"Coders of {key}", labels, ["Coder", f"{layout.counted} rated"], volumes)
-
-
-def _add_audit(layout: Layout, title: str, *, examples: bool) -> None:
-    analyses, audit, name = layout.analyses, layout.analyses.audits[title], layout.analyses.name(title)
-    field, labels, places = audit.sample.field, f"{name} against people’s final labels", analyses.check(title)
-    section = layout.begin(f"Audit of {name}")
-    if fields := analyses.checked_fields.get(title):
-        _add_coefficients(layout, section, f"audit-by-field-{title}", "Agreement", labels, "Field", fields)
-    if POOLED not in places:
-        return
-    section.examples += _pick_examples(layout, audit) if examples else []
-    # A judge's audit is of one criterion, which says little of the others.
-    section = section if title in analyses.scorers else layout.extra
-    lead, pooled, about = places.pop(POOLED), audit.results.by_place()[POOLED], f"Agreement on {field.key}"
-    _add_variants(layout, section, f"audit-{title}", about, labels, pooled)
-    bounds: list[Line] = [
-        [r.title, r] for key in ("agreement", "cohen_kappa") for r in lead.find_bounds(lead.find(key))
-    ]
     layout.add(
-        section,
-        f"audit-bounds-{title}",
-        f"{about}, if every open dispute went one way",
-        labels,
-        ["Measure", "Value"],
-        bounds,
+        section, "coders", f"Coders of {name_field(first)}", CODERS, ["Coder", f"{layout.counted} rated"], volumes
     )
+
+
+def _add_audit(layout: Layout, section: Section, audit: Audit, stem: str) -> None:
+    field, name, places = audit.sample.field, layout.analyses.name(audit.sample.title), read_check(audit)
+    labels, about = f"{name} against {Words.of(field).final}", f"Agreement on {_name_compared(field)}"
+    lead, pooled = places.pop(POOLED), audit.results.by_place()[POOLED]
+    _add_variants(layout, section, f"audit-{stem}", about, labels, field, pooled)
+    ends = [
+        show(field, r) for key in (find_scale(field).bounded, "cohen_kappa") for r in lead.find_bounds(lead.find(key))
+    ]
+    caption, bounds = f"{about}, if every open dispute went one way", list[Line]([r.title, r] for r in ends)
+    layout.add(section, f"audit-bounds-{stem}", caption, labels, ["Measure", "Value"], bounds)
+    about += "," * isinstance(field, MultipleField)
     if len(audit.results.by_place()) > 2:
         named = {place.name: own for place, own in places.items()}
-        _add_coefficients(layout, section, f"audit-by-system-{title}", about, labels, "System", named)
+        _add_coefficients(layout, section, f"audit-by-system-{stem}", about, labels, "System", named, field)
+    if tags := {
+        str(tag.group): own.under(*lead.prefix) for tag, own in layout.analyses.read_tags(audit).by_place().items()
+    }:
+        _add_coefficients(layout, section, f"audit-by-tag-{stem}", about, labels, "Tag", tags, field)
+    _add_effects(layout, section, audit, stem, labels)
     rows = [lead.find(f"held_out_{name}") for name in ("coder", "mapper", "difference")]
     rows += [pooled.find(key) for key in ("alt_test_winning_rate", "alt_test_advantage")]
-    rows += [in_points(pooled["system_gap"])]
+    rows += [in_points(pooled["system_gap"]), *(pooled.find("system_tau", *each.mean.about) for each in audit.effects)]
     tests: list[Line] = [
-        [r.title + ", adjusted for all pairs" * (r.method == "newcombe") + ", points" * (r.unit == "points"), r]
-        for r in rows
-        if r and r.value is not None
+        [r.title + ", adjusted for all pairs" * (r.method in ("newcombe", "mean_gap")) + _name_unit(r), r]
+        for r in (show(field, row) for row in rows if row and row.value is not None)
     ]
-    caption = f"Further tests of the mapper on {field.key}, {NEW_CASES}"
-    layout.add(
-        section,
-        f"audit-tests-{title}",
-        caption,
-        f"{name}, coders’ ratings and final labels",
-        ["Measure", "Value"],
-        tests,
-    )
-    names, counts = [field.title_of(code) for code in field.outcomes], audit.confusion().astype(int).tolist()
-    svg = draw_matrix(
-        f"{field.key}, as coded", ("Final label", "Mapper"), names, names, counts, note=layout.note(labels)
-    )
-    section.charts.append(Chart(f"audit-{title}", svg))
+    caption = f"Further tests of the mapper on {_name_compared(field)}, {NEW_CASES}"
+    sources = f"{name}, coders’ ratings and final {Words.of(field).one}s"
+    layout.add(section, f"audit-tests-{stem}", caption, sources, ["Measure", "Value"], tests)
+    if isinstance(field, ChoiceField):
+        names, counts = [field.title_of(code) for code in field.outcomes], audit.confusion().astype(int).tolist()
+        sides, title = (f"Final {Words.of(field).one}", "Mapper"), field.title if audit.sample.by_grade else field.key
+        svg = draw_matrix(f"{title}, as coded", sides, names, names, counts, note=layout.note(labels))
+        section.charts.append(Chart(f"audit-{stem}", svg))
+    elif isinstance(field, MultipleField) and not any("audit-by-label" in x.name for x in layout.results.tables):
+        add_each_label(layout, section, audit)
+
+
+def _add_effects(layout: Layout, section: Section, audit: Audit, stem: str, labels: str) -> None:
+    """What the mapper does to the scores that need no gold. Of several labels' shares, only pooled."""
+    field, places, lines, unit = audit.sample.field, read_check(audit), list[Line](), ""
+    by_system = len(places) > 2 and not isinstance(field, MultipleField)
+    for effect in audit.effects:
+        for place, own in places.items():
+            found = (own.find(name, *effect.mean.about) for name in ("mapper_mean", "people_mean", "mean_error"))
+            if (rows := [show(field, row) for row in found if row]) and (by_system or place == POOLED):
+                lines.append([effect.mean.title, place.system or "All systems", rows[0].n, *rows])
+                unit = _name_unit(rows[2])
+    columns = ["Score", "System", layout.counted, "Mapper", "People", f"Mapper less people{unit}"]
+    weighted = ", design-weighted" * bool(audit.sample.weighted)
+    caption = f"Scores on the {layout.counted.lower()} that both the mapper and people rated{weighted}, {NEW_CASES}"
+    layout.add(section, f"audit-means-{stem}", caption, labels, columns, lines)
 
 
 def _pick_examples(layout: Layout, audit: Audit) -> list[Example]:
-    scope, sample, responses = layout.scope, audit.sample, layout.scope.ledger.responses
-    if sample.by_grade:
-        return []
-    wrong = np.flatnonzero(scope.answered & sample.compared & (sample.labels != sample.finals))
-    rows = np.random.default_rng(scope.design.seed).permutation(wrong)[:EXAMPLES].tolist()
-    views = blind(scope.ledger.study, responses.ids[rows].tolist())
-    names = [sample.field.title_of(code) for code in sample.field.outcomes]
-    return [
-        Example(
-            ("People" if layout.analyses.noun == "prompt" else f"{responses.system[row]}: people")
-            + f" chose {names[sample.finals[row]]}, the mapper {names[sample.labels[row]]}",
-            views[responses.ids[row]].prompt,
-            views[responses.ids[row]].response,
+    """A rubric's are of its criteria, and not of their sum."""
+    scope, sample, responses, field = layout.scope, audit.sample, layout.scope.ledger.responses, audit.sample.field
+    wrong = np.flatnonzero(sample.answered & sample.compared & (sample.labels != sample.finals))
+    units = np.random.default_rng(scope.design.seed).permutation(wrong)[: 0 if field.derived else EXAMPLES]
+    views, examples = blind(scope.ledger.study, responses.ids[sample.owners[units]].tolist()), []
+    for unit, row in zip(units.tolist(), sample.owners[units].tolist(), strict=True):
+        final, own = (field.title_of(field.decode(side[unit])) for side in (sample.finals, sample.labels))
+        who = "People" if layout.analyses.noun == "prompt" else f"{responses.system[row]}: people"
+        found = (
+            f"’s final value is {float(final):.4g}, the mapper’s {own}"
+            if field.averages and sample.finals[unit] < field.no_answer
+            else f" chose {final}, the mapper {own}"
         )
-        for row in rows
-    ]
+        about = f"“{scope.ledger.criteria.name(unit)}”" if sample.by_grade else field.key
+        view, on = views[responses.ids[row]], f", on {about}" * (sample.by_grade or len(layout.analyses.behind) > 1)
+        prompt = "\n\n".join([view.prompt, *(f"{panel.name}: {panel.text}" for panel in view.panels if panel.text)])
+        examples.append(Example(who + found + on, prompt, view.response))
+    return examples
 
 
-def _add_coverage(layout: Layout) -> None:
-    analyses, ledger, field = layout.analyses, layout.scope.ledger, layout.scope.field
-    responses, finals, section = ledger.responses, ledger.finals(field), layout.begin("Coverage")
+def _add_coverage(layout: Layout, section: Section) -> None:
+    analyses, scored, ledger, field = layout.analyses, layout.scored, layout.scope.ledger, layout.scope.field
+    responses, finals, words, scope = ledger.responses, ledger.finals(field), scored.words, layout.scope.narrow(field)
     prompts, answered = analyses.noun == "prompt", ~responses.failed
+    with_gold = analyses.takes_gold and scope.against_gold and (scope.scorable or not prompts)
     columns = {layout.counted: np.ones(len(responses), bool)}
-    columns |= {} if prompts else {"Failed generations": responses.failed, "Without gold": ~layout.scope.gold.given}
-    columns |= {"Final labels": (finals.labels >= 0) & answered, "Open disputes": finals.disputed}
-    if (waiting := finals.states == State.WAITING)[layout.scope.within].any():
+    columns |= {} if prompts else {"Failed generations": responses.failed}
+    columns |= {"Without gold": ~scope.gold.given} if with_gold and not prompts else {}
+    graded = isinstance(field, RubricScore)
+    columns["Every grade final" if graded else f"Final {words.one}s"] = (finals.labels >= 0) & answered
+    columns["With an open dispute" if graded else "Open disputes"] = finals.disputed
+    if (waiting := finals.states == State.WAITING)[scope.within].any():
         columns["Short of ratings"] = waiting
-    groups = (
-        layout.scope.group_answers(analyses.mix_by)[bool(analyses.mix_by) :]
-        if prompts
-        else layout.scope.group_systems()
-    )
+    groups = scope.group_answers(analyses.mix_by)[bool(analyses.mix_by) :] if prompts else scope.group_systems()
     named = {"All prompts" if group.place == POOLED else group.name: group.rows for group in groups}
     lines: list[Line] = [[name, *(int(mask[rows].sum()) for mask in columns.values())] for name, rows in named.items()]
-    kind = "Group" if prompts else "System"
+    kind, of = "Group" if prompts else "System", f"for {scored.phrase()}" if is_composite(field) else f"of {field.key}"
     layout.add(
-        section,
-        "coverage",
-        f"{layout.counted}, and their labels of {field.key}",
-        "people’s final labels",
-        [kind, *columns],
-        lines,
+        section, "coverage", f"{layout.counted}, and their {words.one}s {of}", words.final, [kind, *columns], lines
     )
     failures: list[Line] = []
-    for title in analyses.scorers:
-        labels = ledger.labels(analyses.mappers[title], field)
+    for title in scored.scorers:
+        labels = ledger.mixture(scored.list_names(title), field)[0]
         for name, rows in named.items():
             lacking = rows[(labels[rows] < 0) & answered[rows]]
-            for gold in responses.gold.take(lacking).present():
-                own = labels[lacking[responses.gold.equals(gold)[lacking]]]
+            golds = responses.gold.take(lacking) if with_gold else Column.of([""] * len(lacking))
+            for gold in golds.present():
+                own = labels[lacking[golds.equals(gold)]]
                 counts = (int((own == cause).sum()) for cause in (FAILED, MISSING))
-                failures.append([analyses.name(title), name, name_gold(field, gold) or "none", *counts])
-    caption, header = (
-        f"{layout.counted} without a mapper’s label of {field.key}",
-        ["Mapper", kind, "Gold", "Failed", "Not mapped"],
+                failures.append([scored.name(title), name, *[name_gold(field, gold) or "none"] * with_gold, *counts])
+    lack = "a mapper’s grade of every criterion" if graded else f"a mapper’s {words.given[:-1]} {of}"
+    header, labels_of = (
+        ["Mapper", kind, *["Gold"] * with_gold, "Failed", "Not mapped"],
+        map(scored.name, scored.scorers),
     )
-    layout.add(section, "mapper-failures", caption, ", ".join(map(analyses.name, analyses.scorers)), header, failures)
+    layout.add(section, "mapper-failures", f"{layout.counted} without {lack}", ", ".join(labels_of), header, failures)

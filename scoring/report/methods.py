@@ -8,20 +8,26 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from annotation.codebook import Field, MultipleField, NumberField, RubricScore
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Import, Rater, Round, Standing
+from annotation.rounds.design import find_stratified
+from annotation.rounds.mapper_strata import BANDS
 from annotation.text import count_of, join_words
 from mapping.mappers.prompts import DEFAULT_TEMPLATE
 from mapping.mappers.status import describe_local
 from mapping.models import Mapper, Schema
 from scoring.analyses.agreement import find_unmarked
-from scoring.analyses.scope import describe_kept
+from scoring.analyses.units import GRADE, AllCriteria
 from scoring.archive import hash_study
 from scoring.figures.rows import Place, Row, list_some
-from scoring.report.analyses import Analyses, name_mapper
-from scoring.report.counts import HERE, Counts, count_mapper
+from scoring.report.analyses import Analyses
+from scoring.report.codebook import describe_codebook, describe_settling
+from scoring.report.counts import HERE, Counts, count_mapper, count_settled, describe_size, list_coded
 from scoring.report.estimators import describe_statistics
+from scoring.report.scored import name_mapper
+from scoring.report.words import Words, name_field
 
 SYNTHETIC = "This study is synthetic: its text is model-written, and its imported labels, people’s too, are simulated."
 _IMPORTED = {
@@ -35,12 +41,13 @@ _SCHEMAS = {
     Schema.NONE.value: "by the prompt alone, without a schema",
 }
 _LEFT_OUT = {
-    Standing.UNBLINDED.value: "given by a lead after seeing systems, gold or labels",
+    Standing.UNBLINDED.value: "given by a lead after seeing {}",
     Standing.INFORMED.value: "given after seeing other raters’ labels",
     Standing.SURPLUS.value: "beyond the number asked for",
     Standing.PRACTICE.value: "given in practice",
 }
 _SETTLED = {
+    State.MEAN.words: "as the mean of coders who differed",
     State.UNANIMOUS.words: "by unanimity",
     State.MAJORITY.words: "by majority",
     State.SINGLE_CODER.words: "from a single coder",
@@ -52,11 +59,11 @@ def write_methods(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> l
     """`shown` is the rows of the report's tables."""
     ledger, within = analyses.ledger, analyses.scope.within
     paragraphs = [
-        _describe_data(analyses, counts),
+        _describe_data(analyses, counts) + describe_codebook(analyses),
         _describe_sampling(analyses, counts),
-        _describe_coding(analyses, counts) + _describe_finals(analyses, counts),
+        _describe_coding(analyses, counts) + _describe_finals(analyses),
         *(describe_mapper(ledger, mapper, within) for mapper in analyses.mappers.values()),
-        _describe_choice(counts),
+        _describe_choice(analyses, counts),
         *describe_statistics(analyses, counts, shown),
         [
             f"The analysis used Adjudica {version('adjudica')}.",
@@ -66,20 +73,13 @@ def write_methods(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> l
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
-def describe_size(analyses: Analyses, counts: Counts) -> str:
-    cases = f" in {count_of(counts.cases, 'case')}" * (counts.cases < counts.items)
-    if analyses.noun == "prompt":
-        return count_of(counts.responses, "prompt") + cases
-    under = f" under {counts.conditions:,} conditions" * (counts.conditions > 1)
-    systems = count_of(counts.systems, "system")
-    return f"{count_of(counts.responses, 'response')} of {systems}{under} to {count_of(counts.items, 'item')}{cases}"
-
-
 def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
-    ledger, scope, codebook = analyses.ledger, analyses.scope, analyses.ledger.codebook
+    ledger, scope = analyses.ledger, analyses.scope
     sentences = [SYNTHETIC] * ledger.study.synthetic
-    size, splits = describe_size(analyses, counts), ledger.responses.split_names
-    if scope.split is not None:
+    size, splits = describe_size(analyses.noun, counts), ledger.responses.split_names
+    if scope.where:
+        sentences.append(f"The selection ({scope.selection}) holds {size}. Counts and figures are for it alone.")
+    elif scope.split is not None:
         sentences.append(f"The split {scope.split} holds {size}. Counts and figures are for that split alone.")
     else:
         pooled = f" Its {len(splits):,} splits ({list_some(splits)}) are pooled." * (len(splits) > 1)
@@ -89,28 +89,13 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
     if counts.failed_generations:
         sentences.append(f"Failed generations ({counts.failed_generations:,}) were not rated, and count as no answer.")
         sentences += ["A further measure leaves them out where it needs an answer."] * bool(analyses.measures)
-    labels = "; ".join(label.title for label in scope.field.labels)
-    others = f", and {count_of(len(codebook.fields) - 1, 'other field')}" * (len(codebook.fields) > 1)
-    sentences.append(
-        f"The codebook (version {ledger.version.number}) has the {scope.field.scale} field {scope.field.key} "
-        f"({labels}){others}."
-    )
-    changes = []
-    for field in codebook.fields:
-        if set_aside := ledger.count_set_aside(field):
-            changes.append(f"Labels of {field.key} made with other label codes were set aside ({set_aside}).")
-        changes += describe_kept(ledger, field)
-    return (
-        sentences
-        + changes
-        + ["Those changes to the codebook are counted over all splits."] * bool(changes and scope.split)
-    )
+    return sentences
 
 
 def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
-    sentences, noun = [], analyses.noun
+    sentences, noun, part = [], analyses.noun, "selection" if analyses.scope.where else "split"
     for round in (round for round in analyses.ledger.rounds if round.name in counts.rounds):
-        size = count_of(counts.rounds[round.name], noun) + " of this split" * (analyses.scope.split is not None)
+        size = count_of(counts.rounds[round.name], noun) + f" of this {part}" * analyses.scope.limited
         if round.purpose == Round.Purpose.PRACTICE:
             mark = f", with a pass mark of {round.pass_mark:.0%}" if round.pass_mark else ""
             sentences.append(f"A practice round of {size} was set{mark}.")
@@ -130,15 +115,43 @@ def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences
 
 
+def _name_hidden(analyses: Analyses) -> str:
+    return f"systems{', gold' * analyses.takes_gold} or {analyses.words.given}"
+
+
+def _name_rule(analyses: Analyses, round: Round) -> str:
+    """How several ratings become one. `_describe_finals` says when numbers are in dispute."""
+    averaged, voted = {field.averages for field in analyses.ledger.codebook.fields}, f"settled by {round.rule}"
+    if averaged == {True}:
+        return "averaged unless in dispute"
+    return f"{voted}{' (numbers by their mean)' * (True in averaged)} or else by adjudication"
+
+
+def _name_strata(analyses: Analyses, title: str) -> str:
+    """What a draw for this mapper divided each system by."""
+    ledger, name = analyses.ledger, analyses.name(title)
+    mapper = next((each for each in ledger.mappers if title in (each.name, f"{each.name}@{each.version}")), None)
+    field = find_stratified(ledger, mapper) if mapper else ledger.codebook.primary
+    if isinstance(field, NumberField):
+        what = name_field(field) if field.derived else f"the rating of {field.key}"
+        return f"{what} that {name} gave (in up to {BANDS} bands of equal width)"
+    if isinstance(field, MultipleField):
+        return f"the labels of {field.key} that {name} gave (none, each one alone, or several)"
+    if field is not ledger.codebook.primary:
+        return f"the label of {field.key} that {name} gave"
+    gold = any(ledger.responses.gold.present())
+    return f"gold label × whether {name} matched it" if gold else f"the label that {name} gave"
+
+
 def _describe_demand(analyses: Analyses, round: Round) -> str:
     ratings, share = count_of(round.coders, "independent rating"), f"{100 * (round.share or 0):g}%"
-    rule = f", to be settled by {round.rule} or else by adjudication" * (round.coders > 1)
+    settled = _name_rule(analyses, round)
+    rule = f", to be {settled}" * (round.coders > 1)
     if round.confirm:
         return (
             f"It used two-phase coding: each {analyses.noun} went to one coder, and to {round.coders - 1} more if that "
             f"coder differed from {analyses.cite(round.mapper)} or if it was in a share of {share} marked at random "
-            f"beforehand. Coders were not told which. Several ratings were settled by {round.rule} or else by "
-            "adjudication."
+            f"beforehand. Coders were not told which. Several ratings were {settled}."
         )
     if round.overlap:
         return f"It asked for one rating of each {analyses.noun}, and for {ratings} of a random {share}{rule}."
@@ -148,12 +161,8 @@ def _describe_demand(analyses: Analyses, round: Round) -> str:
 def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
     name, responses = analyses.name, analyses.ledger.responses
     mapper = name(draw.get("mapper", ""))
-    by_mapper = (
-        f"gold label × whether {mapper} matched it"
-        if any(responses.gold.present())
-        else f"the label that {mapper} gave"
-    )
-    strata, sampled = [by_mapper] * bool(mapper) + draw.get("by", []), bool({"size", "per_system", "quotas"} & {*draw})
+    strata = ([_name_strata(analyses, draw["mapper"])] if mapper else []) + draw.get("by", [])
+    sampled = bool({"size", "per_system", "quotas"} & {*draw})
     targets = [f"failures of {name(each)}" for each in draw.get("failures_of", [])]
     targets += [
         f"disagreements of {join_words([*map(name, each)])}" for each in filter(None, [draw.get("disagreement_of")])
@@ -165,9 +174,9 @@ def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
         words = f"targeted at {join_words(targets)}"
     elif "quotas" in draw:
         sizes = list_some(f"{number:,} for {Place(*place).name}" for *place, number in draw["quotas"])
-        words = "drawn at random, without replacement" + f": {sizes}" * (analyses.scope.split is None)
+        words = "drawn at random, without replacement" + f": {sizes}" * (not analyses.scope.limited)
     elif sampled:  # the number that was asked for is the whole study's
-        number = f"{draw.get('per_system') or draw.get('size'):,} " * (analyses.scope.split is None)
+        number = f"{draw.get('per_system') or draw.get('size'):,} " * (not analyses.scope.limited)
         words = f"{number}drawn at random{each * ('per_system' in draw)}, without replacement"
     else:
         words = "all that were eligible"
@@ -185,15 +194,21 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
     for origin, work in counts.ratings.items():
         rated, coders = count_of(work.count, "rating"), count_of(work.people, "coder")
         if origin != HERE:
-            sentences.append(f"Labels were imported for {coders} ({rated}); {_IMPORTED[origin]}.")
+            sentences.append(
+                f"{analyses.words.given.capitalize()} were imported for {coders} ({rated}); {_IMPORTED[origin]}."
+            )
             continue
-        hidden = "the system, condition, gold label or " * (analyses.noun != "prompt")
+        gold = ", gold label" * analyses.takes_gold
+        hidden = f"the system, condition{gold} or " * (analyses.noun != "prompt")
         sentences.append(
             f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown {hidden}"
-            "any other rater’s label."
+            f"any other rater’s {analyses.words.given[:-1]}."
         )
-    if left_out := [f"{count_of(n, 'rating')} {_LEFT_OUT[why]}" for why, n in counts.ratings_left_out.items()]:
-        sentences.append(f"Left out of agreement and final labels: {join_words(left_out)}.")
+    if left_out := [
+        f"{count_of(n, 'rating')} {_LEFT_OUT[why].format(_name_hidden(analyses))}"
+        for why, n in counts.ratings_left_out.items()
+    ]:
+        sentences.append(f"Left out of agreement and final {analyses.words.one}s: {join_words(left_out)}.")
     confirmed = any(round.confirm and round.name in counts.rounds for round in analyses.ledger.rounds)
     scope = analyses.scope
     if confirmed and analyses.between_coders and (find_unmarked(scope, scope.field) & scope.within).any():
@@ -204,42 +219,61 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences
 
 
-def _describe_finals(analyses: Analyses, counts: Counts) -> list[str]:
-    noun, sentences = analyses.noun, []
+def _describe_finals(analyses: Analyses) -> list[str]:
+    fields = [field for field in analyses.behind.values() if not isinstance(field, RubricScore)]
+    return [*dict.fromkeys(text for field in fields for text in _describe_settled(analyses, field, len(fields) > 1))]
+
+
+def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str]:
+    counts = count_settled(analyses.scope, list_coded(analyses.ledger, field))
+    noun, word, name, sentences = analyses.noun, Words.of(field).one, name_field(field), []
+    unit, of = GRADE if isinstance(field, AllCriteria) else noun, f" of {name}" * apart
     if settled := [f"{count:,} {_SETTLED[way]}" for way, count in counts.final_labels.items()]:
-        total = count_of(sum(counts.final_labels.values()), noun)
-        sentences.append(f"Final labels of {analyses.scope.field.key} cover {total}: {join_words(settled)}.")
+        total = count_of(sum(counts.final_labels.values()), unit)
+        start = (
+            f"Final {word}s of {name} cover {total}" if unit == noun else f"Over all criteria, people settled {total}"
+        )
+        sentences.append(f"{start}: {join_words(settled)}.")
+        sentences += describe_settling(field, counts.final_labels)
     for origin, work in counts.decisions.items():
         if origin != HERE:
-            sentences.append(f"Decisions were imported for {count_of(work.count, noun)}; {_IMPORTED[origin]}.")
+            sentences.append(f"Decisions{of} were imported for {count_of(work.count, unit)}; {_IMPORTED[origin]}.")
             continue
         who = f" by {count_of(work.people, 'adjudicator')}" * bool(work.people)
         own, unblinded = (
             f"{n:,}" if n else "none" for n in (counts.decisions_on_own_ratings, counts.decisions_unblinded)
         )
+        given = Words.of(field).given
         sentences.append(
-            f"Adjudication within Adjudica ({count_of(work.count, 'decision')}{who}) showed the coders’ labels "
-            f"without names, but not {'the system or ' * (noun != 'prompt')}a mapper’s label; {own} concerned a "
-            f"{noun} that the adjudicator had coded, and {unblinded} came from a lead who had seen systems, gold or "
-            "labels."
+            f"Adjudication{of} within Adjudica ({count_of(work.count, 'decision')}{who}) showed the coders’ {given} "
+            f"without names, but not {'the system or ' * (noun != 'prompt')}a mapper’s {given[:-1]}; {own} concerned a "
+            f"{noun} that the adjudicator had coded, and {unblinded} came from a lead who had seen "
+            f"{_name_hidden(analyses)}."
         )
     unsettled = {"in dispute": counts.open_disputes, "short of ratings": counts.waiting}
-    if parts := [f"{count_of(count, noun)} {why}" for why, count in unsettled.items() if count]:
-        sentences.append(f"There was no final label for {join_words(parts)}.")
+    if parts := [f"{count_of(count, unit)} {why}" for why, count in unsettled.items() if count]:
+        sentences.append(
+            f"There was no final {word}{of} for {join_words(parts)}."
+            if unit == noun
+            else f"Still unsettled were {join_words(parts)}."
+        )
     return sentences
 
 
 def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
     counts = count_mapper(ledger, rater, np.ones(len(ledger.responses), bool) if within is None else within)
     name, noun = name_mapper(ledger, ledger.title(rater), quoted=True), ledger.codebook.subject
-    fields = join_words(counts.fields) if len(counts.fields) <= 6 else f"{len(counts.fields):,} fields"
-    on = f" on {fields}" * (len(ledger.codebook.fields) > 1)
-    on += ", each where it applies" * any(ledger.codebook.field(key).only for key in counts.fields)
+    codebook, own = ledger.codebook, [ledger.codebook.find_field(key) for key in counts.fields]
+    keys = [each.key if each else "every criterion" for each in own]
+    fields = join_words(keys) if len(keys) <= 6 else f"{len(keys):,} fields"
+    on = f" on {fields}" * (len(codebook.fields) > 1) + ", each where it applies" * any(x and x.only for x in own)
+    given = Words.of(own[0] or codebook.rubric_scores[0]).given
+    verb = {"labels": "labelled", "ratings": "rated", "grades": "graded"}[given]
     failed = f", and failed on {counts.failed:,}" * bool(counts.failed)
-    covered = f"It labelled {counts.labelled:,} of {count_of(counts.asked, noun)}{on}{failed}."
+    covered = f"It {verb} {counts.labelled:,} of {count_of(counts.asked, noun)}{on}{failed}."
     if not (mapper := Mapper.objects.filter(rater=rater).first()):
         return [
-            f"The labels of the mapper {name} were imported; its model, prompt and blinding are not on record.",
+            f"The {given} of the mapper {name} were imported; its model, prompt and blinding are not on record.",
             covered,
         ]
     if mapper.kind != Mapper.Kind.LLM:
@@ -270,7 +304,9 @@ def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) ->
     ]
 
 
-def _describe_choice(counts: Counts) -> list[str]:
+def _describe_choice(analyses: Analyses, counts: Counts) -> list[str]:
     """A reader should know that there were others to choose from."""
     others = counts.other_mappers
-    return [f"The study also holds labels from {count_of(others, 'other mapper')}, not reported here."] * bool(others)
+    return [
+        f"The study also holds {analyses.words.given} from {count_of(others, 'other mapper')}, not reported here."
+    ] * bool(others)

@@ -1,44 +1,90 @@
 """How well coders agreed with each other, and each mapper with them, in the sentences of a paper."""
 
+from annotation.codebook import Field, MultipleField, RubricScore
 from annotation.text import count_of, join_words
-from scoring.analyses.units import CRITERIA
+from scoring.analyses.audit import Audit
+from scoring.analyses.audit.effect import Effect
+from scoring.analyses.units import GRADE, AllCriteria
 from scoring.display.table import write_change, write_figure, write_p
-from scoring.figures.rows import POOLED, Figures
+from scoring.figures.coefficients import about_label, find_lead
+from scoring.figures.rows import POOLED, Figures, Row
 from scoring.report.analyses import Analyses
-from scoring.report.findings import go_through, spell
+from scoring.report.findings import LISTED, find_sign, go_through, in_points, spell
+from scoring.report.scored import read_check
+from scoring.report.words import Words, name_field
+
+_COMPANIONS = {
+    "cohen_kappa": "Cohen’s kappa",
+    "alpha": "Krippendorff’s alpha",
+    "ac1": "Gwet’s AC1",
+    "macro_f1": "a mean F1 over met and not met of",
+    "alpha_interval": "Krippendorff’s interval alpha",
+    "pearson": "Pearson’s r",
+    "spearman": "Spearman’s rho",
+    "mae": "a mean absolute error of",
+}
 
 
 def describe_reliability(analyses: Analyses) -> list[list[str]]:
-    return [_describe_coders(analyses), *(_describe_audit(analyses, title) for title in analyses.titles)]
+    return [
+        _describe_coders(analyses),
+        *(each for title in analyses.titles for each in _describe_mapper(analyses, title)),
+    ]
 
 
 def lead_with_weights(figures: Figures) -> Figures:
     weighted = figures.under("weighted")
-    return weighted if (raw := weighted.find("agreement")) and raw.value is not None else figures
+    return weighted if (lead := find_lead(weighted)) and lead.value is not None else figures
 
 
-def _describe_agreement(who: str, figures: Figures, noun: str) -> list[str]:
-    raw, chance = figures["agreement"], figures.find("cohen_kappa") or figures["alpha"]
-    kind = "Design-weighted agreement" if "weighted" in figures.prefix else "Raw agreement"
+def show(field: Field, row: Row) -> Row:
+    """A rubric's score is a share wherever the report gives it, so its signed errors are in points."""
+    if not isinstance(field, RubricScore) or row.unit != "number":
+        return row
+    return row.amend(unit="points" if row.key.name in ("mean_error", "held_out_difference", "system_gap") else "share")
+
+
+def _name_subject(analyses: Analyses, field: Field) -> str:
+    if isinstance(field, MultipleField):
+        return " on the whole set of labels" + f" of {field.key}" * analyses.several
+    return f" on {name_field(field)}" * (analyses.several or field.derived or isinstance(field, AllCriteria))
+
+
+def _describe_agreement(analyses: Analyses, who: str, field: Field, figures: Figures) -> list[str]:
+    if not (lead := find_lead(figures)):
+        return []
+    weighted, noun = "weighted" in figures.prefix, GRADE if isinstance(field, AllCriteria) else analyses.noun
+    kinds = (
+        ("The ICC(2,1)", "The design-weighted ICC(2,1)")
+        if field.averages
+        else ("Raw agreement", "Design-weighted agreement")
+    )
     others = [
-        f"{title} {spell(row)}"
-        for title, row in (
-            ("Cohen’s kappa" if chance.key.name == "cohen_kappa" else "Krippendorff’s alpha", chance),
-            ("Gwet’s AC1", figures["ac1"]),
-        )
-        if row.value is not None
+        f"{title} {spell(show(field, row))}"
+        for name, title in _COMPANIONS.items()
+        if (row := figures.find(name)) and row.value is not None
+        if name != "alpha" or not figures.find("cohen_kappa")
     ]
-    size = count_of(raw.n, noun) + f" in {count_of(raw.cases or 0, 'case')}" * (0 < (raw.cases or 0) < raw.n)
-    sentences = [f"{kind} {who} was {spell(raw)} over {size}{', with ' * bool(others)}{join_words(others)}."]
-    if len(bounds := figures.find_bounds(raw)) == 2:
+    size = count_of(lead.n, noun) + f" in {count_of(lead.cases or 0, 'case')}" * (0 < (lead.cases or 0) < lead.n)
+    start = f"{kinds[weighted]} {who}{_name_subject(analyses, field)} was {spell(lead)} over {size}"
+    sentences = [f"{start}{', with ' * bool(others)}{join_words(others)}."]
+    bounded, what = (figures.find("mae"), "the error") if field.averages else (lead, "agreement")
+    if len(bounds := figures.find_bounds(bounded)) == 2:
+        ends = " to ".join(write_figure(show(field, row)) for row in sorted(bounds, key=lambda row: row.value or 0))
         sentences.append(
-            f"That leaves out {count_of(bounds[0].n - raw.n, 'open dispute')}; depending on the decisions, "
-            f"agreement is from {' to '.join(map(write_figure, bounds))}."
+            f"That leaves out {count_of(bounds[0].n - lead.n, 'open dispute')}; depending on the decisions, "
+            f"{what} is from {ends}."
         )
+    if isinstance(field, MultipleField):
+        name = "cohen_kappa" if figures.find("cohen_kappa") else "alpha"
+        labels = ((f"“{label.title}”", figures.find(name, *about_label(label.code))) for label in field.labels)
+        sentences += go_through(f"Label by label, {_COMPANIONS[name]}", ((label, row) for label, row in labels if row))
     return sentences
 
 
-def _describe_fields(fields: dict[str, Figures]) -> list[str]:
+def _describe_fields(analyses: Analyses, fields: dict[str, Figures]) -> list[str]:
+    if not set(fields) - set(analyses.behind):
+        return []
     named = [(key, own["agreement"]) for key, own in fields.items()]
     sentences = go_through(f"Over {count_of(len(fields), 'field')}, agreement", named, "on")
     if disputes := sum(row.open_disputes or 0 for _, row in named):
@@ -50,58 +96,103 @@ def _describe_fields(fields: dict[str, Figures]) -> list[str]:
 
 
 def _describe_coders(analyses: Analyses) -> list[str]:
-    fields, key = {k: lead_with_weights(own) for k, own in analyses.between_coders.items()}, analyses.scope.field.key
-    several = len(analyses.ledger.codebook.fields) > 1
-    sentences = (
-        _describe_agreement("between coders" + f" on {key}" * several, fields[key], analyses.noun)
+    fields = {key: lead_with_weights(own) for key, own in analyses.between_coders.items()}
+    sentences = [
+        sentence
+        for key, field in analyses.behind.items()
         if key in fields
-        else []
-    )
-    return sentences + (_describe_fields(fields) if len(fields) > 1 else [])
+        for sentence in _describe_agreement(analyses, "between coders", field, fields[key])
+    ]
+    labelled = analyses.keep_labelled(fields)
+    return sentences + _describe_fields(analyses, labelled if len(labelled) > 1 else {})
 
 
-def _describe_audit(analyses: Analyses, title: str) -> list[str]:
-    audit, name, places = analyses.audits[title], analyses.cite(title), analyses.check(title)
-    who, fields = f"between {name} and people’s final labels", analyses.checked_fields.get(title, {})
-    if POOLED not in places and not fields:
-        return [f"There was no check of {name} against people’s final labels."]
-    if title not in analyses.scorers:
-        for results in list(analyses.measures.values())[:1]:
-            pooled = results.by_field().get(CRITERIA, {}).get(POOLED)
-            if pooled and (own := pooled.under(CRITERIA, "mapper", title)).find("agreement") and own["agreement"].n:
-                return _describe_agreement(f"{who} on the criteria", own, "grade") + _describe_fields(fields)
-        return [f"People’s final labels served to check {name}.", *_describe_fields(fields)]
-    if POOLED not in places:
-        return _describe_fields(fields)
-    on = f" on {audit.sample.field.key}" * (len(analyses.ledger.codebook.fields) > 1)
-    sentences, pooled = _describe_agreement(who + on, places[POOLED], analyses.noun), audit.results.by_place()[POOLED]
+def _describe_mapper(analyses: Analyses, title: str) -> list[list[str]]:
+    """A paragraph for each field that the results rest on."""
+    name, fields = analyses.cite(title), analyses.checked_fields.get(title, {})
+    checked = [audit for audit in analyses.audits[title] if POOLED in read_check(audit)]
+    if not checked and not fields:
+        return [[f"There was no check of {name} against {Words.of(analyses.audits[title][0].sample.field).final}."]]
+    paragraphs = [_describe_audit(analyses, audit) for audit in checked if analyses.is_told(audit)]
+    if not paragraphs:
+        opening = [f"People’s final labels served to check {name}."] * (title not in analyses.scorers)
+        return [opening + _describe_fields(analyses, fields)]
+    return [*paragraphs[:-1], paragraphs[-1] + _describe_fields(analyses, fields if len(fields) > 1 else {})]
+
+
+def _describe_audit(analyses: Analyses, audit: Audit) -> list[str]:
+    field, places, pooled = audit.sample.field, read_check(audit), audit.results.by_place()[POOLED]
+    who = f"between {analyses.cite(audit.sample.title)} and {Words.of(field).final}"
+    sentences = _describe_agreement(analyses, who, field, places[POOLED])
     if gap := audit.gap:
-        sentences += go_through(
-            "By system, it", ((place.name, own["agreement"]) for place, own in places.items() if place.system)
-        )
+        key, what = ("mae", "the mean absolute error") if field.averages else ("agreement", "it")
+        what = "agreement on the whole set" if isinstance(field, MultipleField) else what
+        named = ((place.name, show(field, own[key])) for place, own in places.items() if place.system)
+        sentences += go_through(f"By system, {what}", named)
         disputed = bool(pooled["system_gap"].open_disputes)
         shown = gap.sure.low > 0 or (gap.p <= 0.05 and not disputed)
         found = "differed between systems" if shown else "was not shown to differ between systems"
-        basis = f"permutation test, {write_p(gap.p)}"
+        basis, unit = f"permutation test, {write_p(gap.p)}", in_points(show(field, pooled["system_gap"])).unit
         if disputed or shown != (gap.p <= 0.05):
-            ends = " to ".join(write_change(end, "points") for end in (gap.sure.low, gap.sure.high))
-            basis = f"largest gap {ends} points{', however the open disputes are decided' * disputed}"
-        sentences.append(f"The mapper’s error rate {found} ({basis}).")
-    coder, mapper = (places[POOLED].find(f"held_out_{side}") for side in ("coder", "mapper"))
-    if coder and mapper and coder.value is not None:
+            ends = " to ".join(write_change(end, unit) for end in (gap.sure.low, gap.sure.high))
+            ends += " points" * (unit == "points") + ", however the open disputes are decided" * disputed
+            basis = f"largest gap {ends}"
+        sentences.append(f"The mapper’s {'mean signed error' if field.averages else 'error rate'} {found} ({basis}).")
+    sentences += _describe_effects(audit, places[POOLED], pooled)
+    return sentences + _describe_rivals(audit, places[POOLED], pooled)
+
+
+def _describe_effects(audit: Audit, lead: Figures, pooled: Figures) -> list[str]:
+    """On the scores that need no gold."""
+    field, sentences, systems = audit.sample.field, [], len(audit.gap.rates) if audit.gap else 0
+    over = f"Over the {audit.sample.subject}s compared" + ", design-weighted" * bool(audit.sample.weighted)
+
+    def find(effect: Effect, name: str) -> Row:
+        row = lead.find(name, *effect.mean.about)
+        assert row
+        return show(field, row)
+
+    effects = [effect for effect in audit.effects if effect.error.value is not None]
+    if isinstance(field, MultipleField):
+        moved = [(each.mean.name, row) for each in effects if find_sign(row := find(each, "mean_error"))]
+        parts = [f"{name} by {spell(row)}" for name, row in sorted(moved, key=lambda x: -abs(x[1].value or 0))]
+        count = f"{len(parts) or 'none'} of the {len(effects)} labels"
+        found = f"{over}, the interval for the mapper’s share less people’s excluded 0 for {count}"
+        most = f"; {'most of all, ' * bool(parts[LISTED:])}it moved {join_words(parts[:LISTED])}" * bool(parts)
+        return [f"{found}, with no adjustment for their number{most}."] * bool(effects)
+    for effect in effects[:LISTED]:
+        name = name_field(field) if isinstance(field, RubricScore) else effect.mean.name
+        mapper, people = (write_figure(find(effect, side)) for side in ("mapper_mean", "people_mean"))
         sentences.append(
-            f"Where the other coders agreed, a held-out coder matched them in {spell(coder)} of comparisons, "
-            f"and the mapper in {spell(mapper)}{', design-weighted' * bool(audit.sample.weighted)}."
+            f"{over}, {name} was {mapper} by the mapper and {people} by people, a difference of "
+            f"{spell(find(effect, 'mean_error'), change=True)}."
+        )
+        if (tau := pooled.find("system_tau", *effect.mean.about)) and tau.value is not None and systems > 2:
+            sentences.append(f"Between the two orders of the systems on those, Kendall’s tau-b was {spell(tau)}.")
+    return sentences
+
+
+def _describe_rivals(audit: Audit, lead: Figures, pooled: Figures) -> list[str]:
+    """The mapper set beside the coders."""
+    field, sentences, weighted = audit.sample.field, [], ", design-weighted" * bool(audit.sample.weighted)
+    coder, mapper = (lead.find(f"held_out_{side}") for side in ("coder", "mapper"))
+    if coder and mapper and coder.value is not None:
+        theirs, its = (spell(show(field, row)) for row in (coder, mapper))
+        sentences.append(
+            f"A held-out coder was on average {theirs} from the other coders’ mean, and the mapper {its}{weighted}."
+            if field.averages
+            else f"Where the other coders agreed, a held-out coder matched them in {theirs} of comparisons, "
+            f"and the mapper in {its}{weighted}."
         )
     if (test := audit.coders.alt_test).contests:
         rate = pooled["alt_test_winning_rate"]
         won = (
-            f"which {'pools the systems and ' * bool(gap)}{'showed' if rate.numerator else 'did not show'} it to be "
-            f"within ε = {audit.coders.epsilon} of, or ahead of, {rate.numerator or 'any'} of the "
+            f"which {'pools the systems and ' * bool(audit.gap)}{'showed' if rate.numerator else 'did not show'} it to "
+            f"be within ε = {audit.coders.epsilon} of, or ahead of, {rate.numerator or 'any'} of the "
             f"{count_of(len(test.contests), 'coder')}"
         )
         few = "; the test is meant for three coders or more" * (len(test.contests) < 3)
         sentences.append(
             f"The mapper {'passed' if test.passed else 'failed'} the alternative annotator test, {won}{few}."
         )
-    return sentences + (_describe_fields(fields) if len(fields) > 1 else [])
+    return sentences

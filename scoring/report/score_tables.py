@@ -2,33 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 
+from annotation.codebook import NumberField, RubricScore, as_choice
 from annotation.names import FINAL
+from scoring.analyses.audit import Audit
 from scoring.analyses.mix_tables import plot_mix
 from scoring.analyses.scope import find_breakdown
-from scoring.analyses.scores import HEADLINE, read_confusions
+from scoring.analyses.scores import read_confusions
 from scoring.analyses.units import CRITERIA
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.display.charts.matrix import draw_matrix
 from scoring.display.table import NOISE, Content, Line
 from scoring.figures.corrected import Leaderboard
 from scoring.figures.rows import Figures, Place, Results, Row
-from scoring.report.analyses import Analyses, for_new_cases, is_adjusted, represents
-from scoring.report.findings import find_sign, in_points
+from scoring.report.analyses import Analyses
+from scoring.report.contrasts import add_contrast
+from scoring.report.findings import doubt_board, doubt_mix, find_sign, in_points
+from scoring.report.label_tables import add_each_label
+from scoring.report.scored import FEWEST_TAGGED, Scored, for_new_cases, is_adjusted, read_check, represents
 from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Layout, Section
+from scoring.report.words import head_statistic, name_field, name_span
 from scoring.stats.agreement import COEFFICIENTS
+from scoring.stats.statistic import Statistic
 
 _LABEL_FREE = ("overlap", "ratio", "mean")
 
 
 def add_findings(layout: Layout) -> None:
     analyses = layout.analyses
-    if analyses.board:
-        _add_leaderboard(layout)
-    for title in filter(analyses.corrections.__contains__, analyses.titles):
-        _add_correction(layout, title)
-    for source in analyses.scores:
-        _add_scores(layout, source)
+    parts = [layout.about(each) for each in analyses.fields]
+    for part in (part for part in parts if part.scored.board):
+        _add_leaderboard(part)
+        add_contrast(part)
+    for part in parts:
+        scored = part.scored
+        for title in sorted(scored.corrections, key=lambda title: title != scored.mapper):
+            _add_correction(part, title)
+        _add_tags(part)
+        for source in () if scored.is_measure else scored.scores:
+            _add_scores(part, source)
     for index, names in enumerate(analyses.measures):
         _add_measures(layout, names, leading=not index)
     for index, source in enumerate(analyses.mixes):
@@ -36,87 +49,114 @@ def add_findings(layout: Layout) -> None:
 
 
 def _add_leaderboard(layout: Layout) -> None:
-    analyses, board, caution = layout.analyses, layout.analyses.board, layout.results.caution
-    mixed, labels = len(analyses.ranked) < len(board), analyses.name_kind(board[0].kind)
+    scored, board, caution, results = layout.scored, layout.scored.board, doubt_board(layout.scored), layout.results
+    mixed, labels = len(scored.ranked) < len(board), scored.name_kind(board[0].kind)
     labels += ", except where a line says otherwise" * mixed
     columns: dict[str, list[Content]] = {"System": [entry.place for entry in board]}
     if mixed:
-        columns["From"] = [analyses.name_kind(entry.kind) for entry in board]
+        columns["From"] = [scored.name_kind(entry.kind) for entry in board]
     names = dict(columns)
-    columns[layout.counted] = [entry.rows["accuracy"].total for entry in board]
-    if board[0].kind != "mapper" and not analyses.coded_in_full:
-        columns["Coded by people"] = [None if e.kind == "mapper" else e.rows["accuracy"].n for e in board]
-    columns |= {each.title: [e.rows[each.key] for e in board] for each in analyses.statistics if each.key in HEADLINE}
-    caption = f"Leaderboard, {NEW_CASES}."
-    if analyses.mapper and analyses.source != FINAL and not analyses.coded_in_full:
-        checks = analyses.check(analyses.mapper)
-        found = [checks.get(Place(entry.place.system)) for entry in board]
-        columns["Mapper agrees with people"] = [own["agreement"] if own else "not checked" for own in found]
-        ways = ["design-weighted"] * bool(analyses.audits[analyses.mapper].sample.weighted)
-        ways += ["over all conditions"] * any(entry.place.condition for entry in board)
-        caption += f" Agreement is {', '.join(ways)}." * bool(checks and ways)
-    layout.add(
-        layout.results,
-        "leaderboard",
-        f"{caption} {caution}".strip(),
-        labels,
-        [*columns],
-        [*zip(*columns.values(), strict=True)],
+    columns[layout.counted] = [entry.lead.total for entry in board]
+    if scored.kind != "mapper" and not scored.coded_in_full:
+        columns["Coded by people"] = [None if e.kind == "mapper" else e.lead.n for e in board]
+    width = COLUMNS if scored.ranks else ceil(len(scored.statistics) / ceil(len(scored.statistics) / COLUMNS))
+    shown, first = scored.headlines[:width], len(results.tables) + 1
+    figures = [(head_statistic(scored.field, each), [e.rows[each.key] for e in board]) for each in shown]
+    title = (
+        f"Leaderboard{scored.on}" if scored.ranks else f"Shares of {scored.noun}s with each label of {scored.field.key}"
     )
-    rates = [each for each in analyses.statistics if each.key not in HEADLINE]
-    for number, start in enumerate(range(0, len(rates), COLUMNS), 1):
-        part = rates[start:][:COLUMNS]
+    audits = scored.audit(scored.source) if scored.source != FINAL and not scored.coded_in_full else []
+    checks, gloss = _list_checks(scored, audits) if scored.ranks else ([], "")
+    titles, cells = zip(*columns.items(), *figures, *checks, strict=True)
+    caption = f"{title}, {NEW_CASES}.{_explain_scale(scored)}{gloss} {caution}".strip()
+    layout.add(results, "leaderboard", caption, labels, titles, [*zip(*cells, strict=True)])
+    rates = [each for each in scored.statistics if each not in shown]
+    for number, start in enumerate(range(0, len(rates), width), 1):
+        part = rates[start:][:width]
         lines = [[*own, *(e.rows[each.key] for each in part)] for e, *own in zip(board, *names.values(), strict=True)]
-        caption = f"The leaderboard’s rates{_continue(number)}, {NEW_CASES}. {caution}".strip()
+        more = f"The leaderboard’s rates{scored.on}{_continue(number)}" if scored.ranks else f"{title} (continued)"
+        titles = (*names, *(head_statistic(scored.field, each) for each in part))
         layout.add(
-            layout.results,
-            f"leaderboard-rates-{number}",
-            caption,
-            labels,
-            [*names, *(each.title for each in part)],
-            lines,
+            results, f"leaderboard-rates-{number}", f"{more}, {NEW_CASES}. {caution}".strip(), labels, titles, lines
         )
+    layout.numbers[scored.field.key] = range(first, (first if scored.ranks else len(results.tables)) + 1)
+    for audit in () if scored.ranks else audits:
+        add_each_label(layout.about(layout.analyses), results, audit)
+
+
+def _explain_scale(scored: Scored) -> str:
+    field = scored.field
+    return f" The scale is from {name_span(field)}." if isinstance(field, NumberField) and not field.derived else ""
+
+
+def _list_checks(scored: Scored, audits: Sequence[Audit]) -> tuple[list[tuple[str, list[Content]]], str]:
+    """Columns of how reliable the mapper is on each system, and what a caption must say of them."""
+    columns, gloss = [], ""
+    for audit in (audit for audit in audits if not isinstance(audit.sample.field, RubricScore)):
+        field, checks = audit.sample.field, read_check(audit)
+        on = f" on {name_field(field)}" * (field.key != scored.field.key)
+        key, title, what = (
+            ("mae", "Mapper’s mean absolute error", "The mapper’s error")
+            if field.averages
+            else ("agreement", f"Mapper agrees with people{on}", "Agreement")
+        )
+        found = [checks.get(Place(entry.place.system)) for entry in scored.board]
+        columns.append((title, list[Content](own[key] if own else "not checked" for own in found)))
+        ways = ["design-weighted"] * bool(audit.sample.weighted)
+        ways += ["over all conditions"] * any(entry.place.condition for entry in scored.board)
+        gloss += f" {what}{on} is {', '.join(ways)}." * bool(checks and ways)
+    return columns, gloss
 
 
 def _add_correction(layout: Layout, title: str) -> None:
-    analyses, name, results = layout.analyses, layout.analyses.name(title), layout.analyses.corrections[title]
-    corrected, accuracy = bool(analyses.count_corrected(title)), results.boards["accuracy"]
-    section = layout.begin(f"Scores from {name}, before and after correction", corrected)
-    labels = f"{name} and people’s final labels"
-    chart = Chart(f"leaderboard-{title}", draw_leaderboard(accuracy, layout.note(labels)))
-    (layout.results if corrected and title == analyses.mapper else section).charts.append(chart)
+    scored, name, results = layout.scored, layout.scored.name(title), layout.scored.corrections[title]
+    corrected, labels = bool(scored.count_corrected(title)), f"{name} and {scored.words.final}"
+    section = layout.begin(f"Scores{scored.on} from {name}, before and after correction", corrected)
+    boards = {
+        key: replace(board, statistic=replace(board.statistic, title=head_statistic(scored.field, board.statistic)))
+        for key, board in results.boards.items()
+    }
+    for each in scored.paired:
+        stem = f"leaderboard-{title}" + f"-{each.key}" * (not scored.ranks)
+        chart = Chart(layout.name(stem), draw_leaderboard(boards[each.key], layout.note(labels)))
+        (layout.results if corrected and title == scored.mapper and scored.ranks else section).charts.append(chart)
     columns = ["System", "Coded", "Mapper only", "People only", "Corrected"]
-    worth = any(row.worth is not None for row in results.rows)
+    worth = any(row.worth is not None for board in boards.values() for three in board.systems for row in three.rows)
     columns += ["Worth"] * worth
     gloss = ". The columns’ intervals are made in different ways, so their widths are no guide to the mapper’s worth"
     gloss = f"{gloss}. Worth is the simple random sample that would be as precise for these items" * worth
-    for key in HEADLINE:
-        caption, lines = (
-            f"{results.boards[key].statistic.title}, {NEW_CASES}{gloss}",
-            _list_sides(results.boards[key], worth),
+    for each in scored.headlines:
+        caption, lines = f"{boards[each.key].statistic.title}, {NEW_CASES}{gloss}", _list_sides(boards[each.key], worth)
+        layout.add(
+            section,
+            f"{each.key}-{title}",
+            caption,
+            labels,
+            columns,
+            lines,
         )
-        layout.add(section, f"{key}-{title}", caption, labels, columns, lines)
     rates = [
-        [board.statistic.title, *line]
-        for key, board in results.boards.items()
-        if key not in HEADLINE
-        for line in _list_sides(board, worth)
+        [each.title, *line]
+        for each in scored.statistics
+        if each not in scored.headlines
+        for line in _list_sides(boards[each.key], worth, rate=True)
     ]
     layout.add(section, f"rates-{title}", f"Rates, {NEW_CASES}{gloss}", labels, ["Rate", *columns], rates)
     averages: list[Line] = [
         [board.statistic.title + ", points" * (board.average.unit == "share"), in_points(board.average)]
-        for board in results.boards.values()
+        for board in boards.values()
     ]
     caption = "Average correction over the systems that have one, with 95% intervals for these items"
     if corrected:
         columns = ["Metric", "Corrected less mapper only"]
         layout.add(section, f"average-correction-{title}", caption, labels, columns, averages)
-        _add_pairs(layout, section, title)
+        for each in scored.paired:
+            _add_pairs(layout, section, title, each)
 
 
-def _add_pairs(layout: Layout, section: Section, source: str) -> None:
-    analyses, corrected = layout.analyses, bool(layout.analyses.count_corrected(source))
-    rows, lines = [in_points(row) for row in analyses.compare(source).rows], list[Line]()
+def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statistic) -> None:
+    scored, corrected, lines = layout.scored, bool(layout.scored.count_corrected(source)), list[Line]()
+    rows = [in_points(row) for row in scored.compare(source).rows if row.key.name == statistic.key]
     for row in rows:
         first, new = Place(row.system, row.condition).name, for_new_cases(row)
         higher = ["no difference shown", f"{first} is higher", f"{row.versus} is higher"]
@@ -125,50 +165,70 @@ def _add_pairs(layout: Layout, section: Section, source: str) -> None:
             gap = row.mapper_difference or 0
             order = f"tied by the mapper; {higher[find_sign(row)]}" if abs(gap) < NOISE else row.verdict
             lines[-1] = [*lines[-1], row, row.amend(value=gap, low=None, high=None), order]
-    columns = ["System", "Minus", "Difference for new cases, points", "On new cases"]
+    unit = ", points" * (statistic.difference_unit == "points")
+    columns = ["System", "Minus", f"Difference for new cases{unit}", "On new cases"]
     columns += [
-        "Difference for these items, points",
-        "Mapper’s difference, points",
+        f"Difference for these items{unit}",
+        f"Mapper’s difference{unit}",
         "Mapper’s order on these items",
     ] * corrected
     adjusted = ", adjusted for the number of pairs (Bonferroni)" * any(map(is_adjusted, rows))
-    caption = f"Paired differences in accuracy, with 95% intervals{adjusted}"
-    layout.add(section, f"pairs-{source}", caption, analyses.name_labels(source, corrected=corrected), columns, lines)
+    caption = f"Paired differences in {scored.phrase(statistic)}, with 95% intervals{adjusted}"
+    name = f"pairs-{source}" + f"-{statistic.key}" * (not scored.ranks)
+    layout.add(section, name, caption, scored.name_labels(source, corrected=corrected), columns, lines)
+
+
+def _add_tags(layout: Layout) -> None:
+    scored = layout.scored
+    if not (scored.kind and (rows := sorted(scored.by_tag.rows, key=lambda row: str(row.group)))):
+        return
+    sampled = scored.kind != "mapper" and not scored.coded_in_full
+    columns = ["Tag", "System", layout.counted, *["Coded by people"] * sampled, scored.lead.title]
+    lines: list[Line] = [
+        [row.group, row.place._replace(group=None), row.total, *[row.n] * sampled, for_new_cases(row)] for row in rows
+    ]
+    caption = f"{scored.lead.title} for each tag that scores {FEWEST_TAGGED} items or more, {NEW_CASES}."
+    if scored.source != FINAL and not scored.coded_in_full:
+        audit = scored.audit(scored.source)[0]
+        checks = {tag.group: own.under(*audit.sample.lead.prefix) for tag, own in audit.by_tag.by_place().items()}
+        found = (own["agreement"] if (own := checks.get(row.group)) else "not checked" for row in rows)
+        lines = [[*line, check] for line, check in zip(lines, found, strict=True)]
+        columns.append("Mapper agrees with people")
+        ways = ", design-weighted" * bool(audit.sample.weighted)
+        caption += f" Agreement is on that tag’s criteria, over all systems{ways}." * bool(checks)
+    labels = scored.name_kind(scored.kind) + _qualify(rows) * (scored.kind == "people")
+    section = layout.begin(f"{scored.lead.title} by tag")
+    layout.add(section, "by-tag", f"{caption} {doubt_board(scored)}".strip(), labels, columns, lines)
 
 
 def _add_scores(layout: Layout, source: str) -> None:
-    """Uncorrected scores from one source, with each system's gold-by-label matrix."""
-    analyses, field = layout.analyses, layout.scope.field
-    places = [own for own in analyses.scores[source].by_place().values() if own.find("accuracy")]
-    accuracies = [own["accuracy"] for own in places]
-    published = bool(analyses.board) and source == analyses.source and analyses.board[0].kind != "corrected"
-    labels = analyses.name_labels(source) + _qualify(accuracies)
-    section = layout.begin(f"Scores from {labels}", source != FINAL or published or any(map(represents, accuracies)))
-    if source in analyses.compared and not analyses.count_corrected(source):
-        _add_pairs(layout, section, source)
-    repeats = published or analyses.count_corrected(analyses.mapper or "" if source == FINAL else source)
+    """Uncorrected scores from one source; and against gold, each system's gold-by-label matrix."""
+    scored, lead = layout.scored, layout.scored.lead.key
+    places = [own for own in scored.scores[source].by_place().values() if own.find(lead)]
+    leads = [own[lead] for own in places]
+    published = bool(scored.board) and source == scored.source and scored.kind != "corrected"
+    labels = scored.name_labels(source) + _qualify(leads)
+    section = layout.begin(
+        f"Scores{scored.on} from {labels}", source != FINAL or published or any(map(represents, leads))
+    )
+    for each in scored.paired if source in scored.compared and not scored.count_corrected(source) else ():
+        _add_pairs(layout, section, source, each)
+    repeats = published or scored.count_corrected(scored.mapper if source == FINAL else source)
     home = layout.extra if repeats and not any(own.place.group for own in places) else section
-    for number, start in enumerate(range(0, len(analyses.statistics), COLUMNS), 1):
-        part = analyses.statistics[start:][:COLUMNS]
-        lines: list[Line] = [[own.place, own["accuracy"].n, *(own[each.key] for each in part)] for own in places]
-        columns = ["System", layout.counted, *(each.title for each in part)]
-        layout.add(
-            home,
-            f"scores-{source}-{number}",
-            f"Scores{_name_breakdown(analyses, places)}{_continue(number)}, {NEW_CASES}",
-            labels,
-            columns,
-            lines,
-        )
-    names = [field.title_of(code) for code in field.outcomes]
-    for own in (own for own in places if not own.place.group):
-        if not (cells := read_confusions(field, own)):
+    for number, start in enumerate(range(0, len(scored.statistics), COLUMNS), 1):
+        part = scored.statistics[start:][:COLUMNS]
+        lines: list[Line] = [[own.place, own[lead].n, *(own[each.key] for each in part)] for own in places]
+        columns = ["System", layout.counted, *(head_statistic(scored.field, each) for each in part)]
+        caption = f"Scores{scored.on}{_name_breakdown(scored, places)}{_continue(number)}, {NEW_CASES}"
+        layout.add(home, f"scores-{source}-{number}", caption, labels, columns, lines)
+    for own in (own for own in places if scored.scope.against_gold and not own.place.group):
+        if not (cells := read_confusions(field := as_choice(scored.field), own)):
             continue
-        weighted, name = own["accuracy"].numerator is None, own.place.name
+        weighted, name, names = own[lead].numerator is None, own.place.name, [*map(field.title_of, field.outcomes)]
         amounts = [[(c.value or 0) * c.n if weighted else c.numerator or 0 for c in row] for row in cells]
         sides, note = (
             ("Gold", "Label" + ", % of the row" * weighted),
-            layout.note(analyses.name_labels(source) + _qualify([own["accuracy"]])),
+            layout.note(scored.name_labels(source) + _qualify([own[lead]])),
         )
         svg = draw_matrix(name, sides, names[:-1], names, amounts, shares=weighted, note=note)
         section.charts.append(Chart(f"confusion-{source}-{name}", svg))
@@ -239,7 +299,8 @@ def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
         columns = [f"{group or everything} ({mix.find(mix.labels[0], group).total:,})" for group in part]
         lines: list[Line] = [[label.title, *(mix.find(label, group) for group in part)] for label in mix.labels]
         caption = f"{title}{by}{_continue(number)}, {NEW_CASES}. "
-        caption += f"Headings give the number of {analyses.noun}s. {layout.results.caution}"
+        caption += f"Headings give the number of {analyses.noun}s. "
+        caption += doubt_board(analyses) if analyses.board else doubt_mix(analyses)
         layout.add(
             layout.results if number <= 2 else section,
             f"shares-{number}",
@@ -261,12 +322,12 @@ def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
     (layout.results if leading else section).charts.append(chart)
 
 
-def _list_sides(board: Leaderboard, worth: bool) -> list[Line]:
+def _list_sides(board: Leaderboard, worth: bool, rate: bool = False) -> list[Line]:
     lines: list[Line] = []
     for three in board.ranked:
         row, sides = three.corrected, map(for_new_cases, (three.mapper, three.people, three.corrected))
         # Beside a rate's worth, only the labels in its denominator count.
-        coded = row.coded if worth and (row.coded or board.statistic.key not in HEADLINE) else row.n
+        coded = row.coded if worth and (row.coded or rate) else row.n
         lines.append([row.place.name, coded, *sides, *[row.worth] * worth])
     return lines
 
@@ -275,8 +336,8 @@ def _continue(number: int) -> str:
     return " (continued)" * (number > 1)
 
 
-def _name_breakdown(analyses: Analyses, places: Sequence[Figures]) -> str:
-    return f", overall and by {find_breakdown(analyses.ledger)}" * any(own.place.group for own in places)
+def _name_breakdown(scored: Scored, places: Sequence[Figures]) -> str:
+    return f", overall and by {find_breakdown(scored.ledger)}" * any(own.place.group for own in places)
 
 
 def _qualify(rows: Sequence[Row]) -> str:

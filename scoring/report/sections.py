@@ -1,11 +1,13 @@
 """The parts of a report. Each caption says whose labels it is from, and which responses it covers."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 
 from scoring.display.table import Line, Table
 from scoring.report.analyses import Analyses
-from scoring.report.findings import doubt_board
+from scoring.report.findings import list_doubts
+from scoring.report.scored import Scored
 
 COLUMNS = 4  # the figures that fit across a page
 NEW_CASES = "with 95% intervals for new cases"
@@ -52,20 +54,33 @@ class Layout:
 
     def __init__(self, analyses: Analyses) -> None:
         self.analyses, self.scope, self.counted = analyses, analyses.scope, f"{analyses.noun.capitalize()}s"
-        self.results, self.extra = Section("Results", doubt_board(analyses)), Section("")
+        self.results, self.extra = Section("Results", " ".join(list_doubts(analyses))), Section("")
         self.supporting: list[Section] = []
+        self.scored: Scored = analyses
+        self.numbers: dict[str, range] = {}
+        """Of the tables that each field's leaderboard takes."""
+
+    def about(self, scored: Scored) -> "Layout":
+        """For another field's parts of the same report."""
+        other = copy(self)
+        other.scored, other.scope = scored, scored.scope
+        return other
+
+    def name(self, stem: str) -> str:
+        """Of a file. Those of any field but the primary one end in its key."""
+        return stem if self.scored is self.analyses else f"{stem}-{self.scored.field.key}"
 
     def begin(self, title: str, shown: bool = True) -> Section:
         self.supporting += [Section(title)] * shown
         return self.supporting[-1] if shown else self.extra
 
     def note(self, labels: str) -> str:
-        return f"Labels: {labels}. Scope: {self.scope.coverage}."
+        return f"{self.scored.words.given.capitalize()}: {labels}. Scope: {self.scope.coverage}."
 
     def add(
         self, section: Section, name: str, caption: str, labels: str, columns: Sequence[str], lines: Sequence[Line]
     ) -> None:
         if lines:
             section.tables.append(
-                Sheet(name, f"{caption.removesuffix('.')}. {self.note(labels)}", labels, columns, lines)
+                Sheet(self.name(name), f"{caption.removesuffix('.')}. {self.note(labels)}", labels, columns, lines)
             )

@@ -11,13 +11,16 @@ from django.shortcuts import render
 
 from annotation.access import study_page
 from annotation.errors import Refusal
-from annotation.models import Member, Rater, Role, Study
+from annotation.labels import Ledger
+from annotation.models import Member, Rater, Role
 from annotation.names import list_raters, title_rater
 from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import log_event
 from annotation.views.forms import posted, refusals_on
+from scoring.analyses.contrasts import Contrast
+from scoring.analyses.scope import TAG, Scope, shows_scores
 from scoring.exports import zip_files
 from scoring.report import (
     Report,
@@ -28,17 +31,20 @@ from scoring.report import (
     render_report,
     write_assets,
 )
+from scoring.views import selection
 
 
 class ReportForm(forms.Form):
     mapper = forms.ChoiceField(required=False)
     split = forms.ChoiceField(required=False)
+    where = forms.MultipleChoiceField(label="Only", required=False, help_text="With none chosen, nothing is left out.")
+    contrast = forms.ChoiceField(required=False, help_text="Paired, for each system and pooled.")
     names = forms.BooleanField(label="Show coders’ names", required=False)
     examples = forms.BooleanField(label="Quote some of the mapper’s errors, with their prompts", required=False)
     all_pairs = forms.BooleanField(label="Compare every pair of systems, even above 30", required=False)
 
-    def __init__(self, member: Member, **arguments: Any) -> None:
-        super().__init__(**arguments)
+    def __init__(self, request: HttpRequest, member: Member) -> None:
+        super().__init__(initial=request.GET.dict() | {"where": request.GET.getlist("where")}, **posted(request))
         study, raters = member.study, list_raters(member.study)
         mappers = [title_rater(raters, rater) for rater in raters if rater.kind == Rater.Kind.MAPPER]
         splits = study.items.exclude(split="").order_by("split").values_list("split", flat=True).distinct()
@@ -47,6 +53,14 @@ class ReportForm(forms.Form):
             self.fields[name].choices = [("", blank), *((value, value) for value in values)]  # type: ignore[attr-defined]
             if not values:
                 self.fields[name].widget = forms.HiddenInput()
+        offered: dict[str, Any] = selection.offer_selection(request, Ledger(study))
+        # A report has a table of all the tags.
+        filters = [group for group in offered["filters"] if not (group[0] == TAG and study.codebook.rubric)]
+        contrasts = [("", "No contrast"), *offered["contrasts"]] * (shows_scores(study) and bool(offered["contrasts"]))
+        for name, choices in (("where", filters), ("contrast", contrasts)):
+            self.fields[name].choices = choices  # type: ignore[attr-defined]
+            if not choices:
+                del self.fields[name]
         if not member.unblinded_at:
             self.fields["examples"].disabled = True
             self.fields["examples"].help_text = "This would unblind you. Open the Responses page first if you want it."
@@ -54,27 +68,32 @@ class ReportForm(forms.Form):
 
 @study_page(Role.LEAD)
 def report(request: HttpRequest, member: Member) -> HttpResponseBase:
-    form = ReportForm(member, initial=request.GET.dict(), **posted(request))
+    form = ReportForm(request, member)
     if form.is_valid():
         with refusals_on(form):
-            data = form.cleaned_data
-            mappers = [data["mapper"]] if data["mapper"] else None
-            flags = {name: data[name] for name in ("names", "examples", "all_pairs")}
-            built = build_report(member.study, ReportOptions(mappers, data["split"] or None, **flags))
+            flags = {name: form.cleaned_data[name] for name in ("names", "examples", "all_pairs")}
+            built = build_report(member.study, _read_options(member, form, **flags))
             reply = _send(built, with_assets="assets" in request.POST)
             log_event(member.study, member.user, "exported", "report")
             return reply
-    context = {"form": form, "study": member.study} | _preview(
-        member.study, form["mapper"].value(), form["split"].value()
-    )
-    return render(request, "results/report.html", context)
+    return render(request, "results/report.html", {"form": form, "study": member.study} | _preview(member, form))
 
 
-def _preview(study: Study, mapper: str | None, split: str | None) -> dict[str, Any]:
+def _read_options(member: Member, form: ReportForm, **flags: Any) -> ReportOptions:
+    asked = {name: form[name].value() or None for name in form.fields}
+    where = [(name, value) for name, _, value in (each.partition("=") for each in asked.get("where") or ()) if name]
+    if not member.unblinded_at and (where or asked.get("contrast")):
+        ledger, contrast = Ledger(member.study), Contrast.parse(text) if (text := asked.get("contrast")) else None
+        selection.guard_names(ledger, [*dict(where), contrast.key if contrast else ""])
+        selection.guard_selection(Scope(ledger, split=asked["split"], where=where), "", contrast)
+    mappers = asked["mapper"] and [asked["mapper"]]
+    return ReportOptions(mappers, asked["split"], where=where, contrast=asked.get("contrast"), **flags)
+
+
+def _preview(member: Member, form: ReportForm) -> dict[str, Any]:
     try:
         with read_snapshot():
-            options = ReportOptions([mapper] if mapper else None, split or None, names=True)
-            analyses = prepare_report(study, options, only="accuracy")
+            analyses = prepare_report(member.study, _read_options(member, form, names=True), quick=True)
             about = ", ".join([*analyses.mappers, analyses.scope.coverage])
             return {"about": about, "remaining": list_remaining(analyses)}
     except Refusal as refusal:

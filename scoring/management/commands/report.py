@@ -36,6 +36,8 @@ class Command(command.Command):
             help="default: the one that the audit sample was drawn for",
         )
         add("--split", help="only the items of this split")
+        add("--where", type=command.attribute_value, action="append", metavar="KEY=VALUE", help="only these responses")
+        add("--contrast", metavar="KEY=A,B", help="add A less B, paired, for each system and pooled")
         add("--names", action="store_true", help="show coders' names")
         add("--examples", action="store_true", help="quote some responses that a mapper got wrong, with their prompts")
         add("--all-pairs", action="store_true", help="above 30 systems, compare every pair, not just neighbours")
