@@ -119,11 +119,3 @@ def pick_metric(scorings: Sequence[Scoring], key: str) -> Scoring:
     if key not in found:
         raise NotFound(f"There is no metric {key[:80]!r}. {suggest(key, found)}")
     return found[key]
-
-
-def list_statistics(codebook: Codebook, only: str | None = None) -> list[Statistic]:
-    """Of the primary field, against gold."""
-    found = define_against_gold(codebook, codebook.primary)
-    if only is not None and only not in (keys := [each.key for each in found]):
-        raise NotFound(f"There is no metric {only[:80]!r}. {suggest(only, keys)}")
-    return [each for each in found if only in (None, each.key)]
