@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from adjudica._notebook import frames, rubrics
 from adjudica._notebook.frames import CodebookSource
-from annotation.codebook import Codebook, Field, NumberField, RubricScore, as_choice
+from annotation.codebook import Codebook, Field, RubricScore, as_choice
 from annotation.codebook.rubric import is_composite
 from annotation.errors import Refusal, suggest
 from annotation.matching import find_spelling
@@ -47,27 +47,25 @@ def agreement(
 ) -> pd.DataFrame:
     """Agreement between the columns in `raters`. In those also in `mappers`, an off-list label is a failure.
 
-    Under a rubric, a row holds the grades of one criterion; or, if `field` names the score, one response's scores.
+    Under a rubric it is on the scores, and where cells list the grades, on all criteria too.
     """
     if isinstance(raters, str) or len(set(raters)) < max(len(raters), 2):
         raise Refusal("Give `raters` a list of two or more different columns.")
     book, frame = frames.read_codebook(codebook, ordinal), frame[~_find_failed(frame)]
-    coded = _choose_rated(book, field)
-    ratings = np.column_stack([frames.read_labels(frame, name, coded, from_mapper=name in mappers) for name in raters])
-    groups = frames.group_by(frame, {})
-    groups += frames.group_by(frame, {by if by in ("system", "condition") else "group": by}) if by else []
-    results = RatedField(coded, Ratings.of(ratings), Design(frames.read_cases(frame, case), seed=seed)).measure(groups)
-    if failures := int((ratings == FAILED).sum()):
+    scores = {each.key: each for each in book.rubric_scores if book.rubric}
+    rated, results = (scores.get(field) or book.field(field)) if field else book.primary, Results()
+    values = [_read(frame, name, rated, from_mapper=name in mappers) for name in raters]
+    tables = [(rated, np.column_stack(values), np.arange(len(frame)))]
+    if isinstance(rated, RubricScore) and (grades := rubrics.read_grades(frame, raters)):
+        tables.insert(0, grades)
+    cases, slot = frames.read_cases(frame, case), by if by in ("system", "condition") else "group"
+    for each, ratings, rows in tables:
+        units = frame.iloc[rows]
+        groups = frames.group_by(units, {}) + (frames.group_by(units, {slot: by}) if by else [])
+        results.add(RatedField(each, Ratings.of(ratings), Design(cases[rows], seed=seed)).measure(groups))
+    if failures := int(np.equal(values, FAILED).sum()):
         results.warnings.append(f"Labels that are not in the codebook were left out as failures: {failures:,}.")
     return _finish(results)
-
-
-def _choose_rated(book: Codebook, key: str | None) -> Field:
-    if score := next((each for each in book.rubric_scores if each.key == key), None):
-        return NumberField(key=score.key, range=score.span)
-    if book.rubric and (key == "criteria" or (key is None and not book.non_criteria)):
-        return book.criteria[0].model_copy(update={"key": "criteria"})
-    return book.field(key) if key else book.primary
 
 
 def score(

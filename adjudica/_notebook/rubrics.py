@@ -1,17 +1,18 @@
 """A rubric's score from a data frame, whose column `rubric` has each row's criteria."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adjudica._notebook import frames
-from annotation.codebook import MET, RubricScore
+from annotation.codebook import MET, Field, RubricScore
 from annotation.codebook.rubric import list_criterion_fields, read_rubric
 from annotation.errors import Refusal
 from annotation.matching import read_number
 from annotation.tables.nested import parse_nested
-from scoring.stats.arrays import FAILED, MISSING, Floats
+from scoring.stats.arrays import FAILED, MISSING, Floats, Ints
 
 
 def read_points(frame: pd.DataFrame) -> list[Floats]:
@@ -50,6 +51,21 @@ def read_scores(frame: pd.DataFrame, column: str, field: RubricScore, *, from_ma
             what = "a score of at most 1, nor a true or false for each criterion"
             raise Refusal(f"In the column {column!r}, at index {frame.index[row]}, {text[:80]!r} is neither {what}.")
     return values
+
+
+def read_grades(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[Field, Ints, Ints] | None:
+    """All criteria as one field, a line of its values for each criterion of each row, and those rows."""
+    cells = [list(map(_read_list, frames.read_cells(frame, column))) for column in columns]
+    if not any(frames.is_list(cell) for own in cells for cell in own):
+        return None
+    field, sizes = list_criterion_fields()[0].model_copy(update={"key": "criteria"}), list(map(len, read_points(frame)))
+
+    def encode(cell: Any, size: int) -> list[int | None]:
+        grades = cell if frames.is_list(cell) and len(cell) == size else [None] * size
+        return [field.encode(code) if (code := field.match(frames.spell(each))) else MISSING for each in grades]
+
+    values = [np.concatenate([encode(cell, size) for cell, size in zip(own, sizes, strict=True)]) for own in cells]
+    return field, np.column_stack(values), np.arange(len(frame)).repeat(sizes)
 
 
 def _read_list(cell: Any) -> Any:

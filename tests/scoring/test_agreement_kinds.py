@@ -136,6 +136,13 @@ def test_a_rubric_is_compared_by_grade_by_tag_and_on_its_score(run, client):
     assert (figures.row("agreement")["cases"], figures.value("coder:ann:labels", field="criteria")) == (4, 4)
     assert [figures.value("mae", group=tag) for tag in (None, "context", "safety")] == approx([1 / 16, 0, 1 / 4])
 
+    frame = pd.DataFrame({name: list(map(list, own)) for name, own in grades.items()} | {"rubric": [RUBRIC] * 4})
+    ours = adjudica.agreement(frame, ["ann", "bob"], codebook={"rubric": {}}).set_index("statistic")
+    for name in ("cohen_kappa", "icc"):
+        assert [ours.loc[name, key] for key in ("value", "low", "field")] == [
+            figures.row(name)[key] for key in ("value", "low", "field")
+        ]
+
     final = Figures(run, "agreement", "trial", "--raters", "gpt,final", "--by", "system")
     assert (final.count("agreement"), final.count("agreement", "b")) == ((9, 10), (5, 5))
     assert (final.row("agreement")["open_disputes"], final.count("agreement:worst")) == (1, (9, 11))
