@@ -153,7 +153,7 @@ def _tabulate_tags(systems: Sequence[Figures], parts: Sequence[Figures]) -> Tabl
 
     rows = {figures.place: figures.lead for figures in parts}
     lines: list[Line] = [
-        [Cell(tag, style="explained"), *(show(rows.get(each.place._replace(group=tag))) for each in systems)]
+        [Cell(tag, style="tag"), *(show(rows.get(each.place._replace(group=tag))) for each in systems)]
         for tag in sorted({str(place.group) for place in rows})
     ]
     return Table("Scores by tag", ["Tag", *(each.place.name for each in systems)], lines, style="dense")
