@@ -19,18 +19,20 @@ def name_figures(sample: AuditSample) -> str:
 
 
 def _is_scored(sample: AuditSample) -> bool:
+    """In a study of prompts, shares are the label mix's."""
     codebook, field = sample.ledger.codebook, sample.field
     if sample.by_grade:
         return bool(codebook.rubric_scores)
-    against_gold = field.key == codebook.primary.key and bool(sample.ledger.responses.read_gold(field).sets.any())
-    return against_gold or bool(list_means(sample))
+    against_gold = field.key == codebook.primary.key and bool(sample.scope.gold.given.any())
+    return against_gold or field.averages or (sample.subject != "prompt" and bool(list_means(sample)))
 
 
 def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, wanting: bool) -> list[str]:
     """`fault` if one was shown, and `wanting` if more coding could settle something."""
     steps: list[str] = []
     subject = sample.ledger.codebook.subject
-    suggest, mapper, field = sample.scope.suggest_step, sample.title, sample.field.key
+    suggest, mapper = sample.scope.suggest_step, sample.title
+    field = (sample.field.of if isinstance(sample.field, LabelGiven) else sample.field).key
     if disputes := int((sample.disputed & sample.eligible).sum()):
         steps.append(f"Adjudicate the {count_of(disputes, 'open dispute')}.")
     if unlabelled and sample.uncoded:
@@ -50,9 +52,10 @@ def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, 
     if compared and not sample.uncoded and not sample.tuned:
         steps.append(f"People have coded every {subject}, so report results from final {sample.noun}s.")
     elif compared and not sample.doubt and _is_scored(sample):
-        score = suggest(
-            "corrected", "the Corrected scores page", "score", "--labels", mapper, "--corrected", mapper=mapper
-        )
+        codebook = sample.ledger.codebook
+        field = codebook.rubric_scores[0].key if sample.by_grade else field
+        form = {"mapper": mapper} | ({} if field == codebook.primary.key else {"field": field})
+        score = suggest("corrected", "the Corrected scores page", "score", "--labels", mapper, "--corrected", **form)
         steps.append(Message(f"{'Then report' if steps else 'Report'} corrected {name_figures(sample)}: ", score, "."))
     elif compared and not sample.doubt and not sample.by_grade:
         mix = suggest(

@@ -71,21 +71,22 @@ class AuditSample:
         self.weighted: Reading | None = None
         self.targeted: Reading | None = None
 
-        coded, self._mapped = self.find_owners((self.finals >= 0) | self.disputed), self.find_owners(self.labels >= 0)
+        settled, self._mapped = (self.finals >= 0) | self.disputed, self.find_owners(self.labels >= 0)
+        coded, finished = self.find_owners(settled), ~self.find_owners(~settled)
         self._eligible = eligible = self._leave_out_tuning(coded)
         self.eligible = eligible[self.owners]
-        design, whole = scope.read_sample(units.coded), self._find_whole(coded)
+        design, whole = scope.read_sample(units.coded), self._find_whole(finished)
         random = eligible & (design.drawn | whole)
         if self.tuned or not (random & coded).any():
             self.raw = self._read((), "raw", eligible)
-            self._doubt_origin(coded)
+            self._doubt_origin(settled)
         else:
             self.raw = self._read((), "raw", random)
             self._weigh(design, random, whole, coded & eligible)
             self.notices += design.notices * bool((design.pending & eligible & ~whole).any())
         self.lead = self.weighted or self.raw
-        self.uncoded = int((self.scope.answered & ~coded).sum())
-        self.waiting = int((eligible & design.drawn & ~coded).sum())
+        self.uncoded = int((self.scope.answered & ~finished).sum())
+        self.waiting = int((eligible & design.drawn & ~finished).sum())
         if contested := int((find_contested(ledger, units.coded) & eligible & ~design.pending).sum()):
             self.doubt = (
                 f"The figures may flatter the mapper: they leave out {count_of(contested, self.subject)} that wait for "
@@ -190,9 +191,9 @@ class AuditSample:
         return np.asarray(np.bincount(groups, self._eligible & ~coded)[groups] == 0)
 
     def _doubt_origin(self, coded: Mask) -> None:
-        if not self.tuned and (count := int((self._eligible & coded).sum())):
+        if not self.tuned and (count := int((self.eligible & coded).sum())):
             self.doubt = (
-                f"The coded {self.subject}s ({count:,} of {int(self._eligible.sum()):,}) are targeted or of unknown "
+                f"The coded {self.unit}s ({count:,} of {int(self.eligible.sum()):,}) are targeted or of unknown "
                 "origin, so their figures may not hold for the rest."
             )
 

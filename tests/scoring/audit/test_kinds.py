@@ -195,3 +195,13 @@ def test_the_api_gives_the_commands_rows(run, client, tmp_path):
     address = "/api/v1/studies/graded/results/audit/?mapper=judge"
     assert client.get(address).json()["rows"] == Figures(run, "audit", "graded", "judge").rows
     assert client.get(f"{address}&field=criterion_1").status_code == 400
+
+
+def test_one_criterion_graded_everywhere_does_not_vouch_for_the_others(run, tmp_path):
+    rubric, grades = [{"criterion": text, "points": 1} for text in "ab"], [[n % 2 == 0, True] for n in range(120)]
+    load(run, tmp_path, "graded", {"rubric": [rubric] * 120, "judge": grades}, coders=(), codebook="healthbench")
+    for response in Response.objects.all():
+        code = "not met" if int(response.text[7:-1]) % 2 else "met"
+        Decision.objects.create(response=response, version=response.study.version, field="criterion_1", code=code)
+    verdict = read_verdict(run, "graded", "judge")
+    assert "The coded grades (120 of 240) are targeted" in verdict and "have coded every" not in verdict
