@@ -22,7 +22,11 @@ class Command(FiguresCommand):
             help="the alternative annotator test's allowance: 0.2 for experts (default), 0.15 skilled, 0.1 crowd",
         )
         parser.add_argument("--against", metavar="OTHER_MAPPER", help="compare the two on the same responses")
-        parser.add_argument("--field", metavar="KEY", help="one field (default: all)")
+        parser.add_argument(
+            "--field",
+            metavar="KEY",
+            help="one field, a rubric's score, `criteria` for all pooled, or FIELD:CODE (default: all)",
+        )
 
     def handle(self, *, mapper: str, field: str | None, **options: Any) -> None:
         scope, details = self.open_scope(options), {name: options[name] for name in ("against", "epsilon")}
