@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 from urllib.parse import urlencode
 
 import numpy as np
@@ -112,7 +112,8 @@ class Scope:
     @cached_property
     def scorings(self) -> list[Scoring]:
         """Of the field: against gold, without it, or one of each."""
-        ledger, field, extremes, stray = self.ledger, self.field, [], np.inf
+        ledger, field, extremes = self.ledger, self.field, []
+        details: dict[str, Any] = {}
         scored = ledger.responses.applies(field)
         if is_composite(field) and field.key in (measure.key for measure in ledger.codebook.measures):
             scored &= ~ledger.responses.failed  # a measure over criteria is of the answers that there are to grade
@@ -122,8 +123,9 @@ class Scope:
             if disputed.any():
                 grades[disputed] = ledger.sparse_mixture([FINAL], ledger.codebook.criteria).values[disputed]
             extremes = ledger.criteria.find_ends(field, grades)
-            stray = find_stray(ledger.criteria.rows, ledger.criteria.weigh(field))
-        return list_scorings(ledger.codebook, field, self.gold, scored, extremes, stray)
+            details["stray"] = find_stray(ledger.criteria.rows, points := ledger.criteria.weigh(field))
+            details |= {} if (points < 0).any() else {"scale": field.bounds}
+        return list_scorings(ledger.codebook, field, self.gold, scored, extremes, **details)
 
     @property
     def statistics(self) -> list[Statistic]:

@@ -15,7 +15,7 @@ from scoring.figures.rows import Group, Key, Results, Row, list_some, make_estim
 from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import MISSING, Bools, Ints, number_rows
 from scoring.stats.estimation import Estimate, compare
-from scoring.stats.statistic import Statistic, contrast
+from scoring.stats.statistic import Statistic
 
 CONTRAST = "contrast"
 
@@ -90,7 +90,7 @@ def correct_contrasts(
 ) -> Corrected:
     """The two sides may share strata, so a contrast is one statistic on their joint sample."""
     raw = measure_contrasts(scoring, read_mapper(evidence, seed), pairing, groups).by_place()
-    statistics = [replace(contrast(each), title=pairing.name(each)) for each in scoring.statistics]
+    statistics = [replace(each, title=pairing.name(each)) for each in scoring.statistics]
     results, both = Corrected(contrasts={each.key: [] for each in statistics}), evidence.contrast(pairing.sides)
     blocked: dict[str, list[str]] = {}
 

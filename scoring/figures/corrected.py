@@ -20,8 +20,8 @@ from scoring.stats.arrays import Bools
 from scoring.stats.bootstrap import Design
 from scoring.stats.bounds import FEW_CASES, ROUNDING
 from scoring.stats.correction import Correction, average_change, correct, decide_extreme, subtract
-from scoring.stats.estimation import Estimate, adjust_level, estimate
-from scoring.stats.statistic import Statistic
+from scoring.stats.estimation import Estimate, adjust_level
+from scoring.stats.statistic import Statistic, contrast
 from scoring.stats.worth import count_worth, expect_width, find_counted
 
 FEW_LABELS = 30
@@ -108,15 +108,19 @@ class CorrectedSystem:
     ) -> None:
         self.place, self.evidence, self.obstacle, self.suffix = place, own, obstacle, suffix
         self.cases, people = len(np.unique(own.cases[own.scored])), suffix == PEOPLE_ONLY
-        self.corrections = {} if obstacle else correct_system(statistics, own, people)
+        measured = statistics if own.sides is None else list(map(contrast, statistics))
+        self.corrections = {} if obstacle else correct_system(measured, own, people)
+        self._measured = {each.key: each for each in measured}
         self.plain: dict[str, Estimate] = {}
         """Where the figure is just people's score, it takes that score's interval for new cases."""
-        if self.corrections and own.sides is None and (people or own.complete) and not len(own.disputes):
-            observed = own.observe_people(seed)
-            self.plain = dict(zip((each.key for each in statistics), estimate(statistics, observed), strict=True))
+        if self.corrections and (people or own.complete) and not len(own.disputes):
+            self.plain = dict(
+                zip((each.key for each in statistics), own.estimate_people(statistics, seed), strict=True)
+            )
 
     def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
-        """The figure's row, and any bounds."""
+        """The figure's row, or where the evidence has sides that of its contrast; and any bounds."""
+        statistic = self._measured[statistic.key]
         own, ends, disputes = self.evidence, self.corrections.get(statistic.key), len(self.evidence.disputes)
         key, title = Key(statistic.key, suffix=self.suffix), f"{statistic.title}, {TITLES[self.suffix]}"
         row, complete = _make_row(self.place, key, title, statistic, own.labels), own.complete and not disputes

@@ -1,8 +1,8 @@
 """Which fields of a codebook are scored, on which statistics, and over which responses."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -102,11 +102,14 @@ def list_scorings(
     gold: AnswerKey,
     scored: Bools,
     extremes: Sequence[ArrayLike] = (),
-    stray: float = math.inf,
+    **details: Any,
 ) -> list[Scoring]:
-    """Against gold, and then without. The first is left out where there is no gold, unless that leaves nothing."""
+    """Against gold, and then without. The first is left out where there is no gold, unless that leaves nothing.
+
+    `details` are what only the data can say of the statistics without gold.
+    """
     found = []
-    if own := [replace(each, stray=stray) for each in define_without_gold(codebook, field)]:
+    if own := [replace(each, **details) for each in define_without_gold(codebook, field)]:
         found.append(Scoring(field, own, NoGold.of(scored, *(extremes or list_extremes(field)))))
     if (not found or gold.given.any()) and (own := define_against_gold(codebook, field)):
         found.insert(0, Scoring(field, own, gold.keep(scored)))

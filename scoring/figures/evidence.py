@@ -1,5 +1,6 @@
 """The labels behind a correction: the one place that decides whether they can support one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,9 @@ from scoring.figures.rows import Place
 from scoring.stats.arrays import FAILED, MISSING, Bools, Ints, number_rows, widen
 from scoring.stats.bootstrap import Design, SecondLooks
 from scoring.stats.correction import CERTAIN, OUTSIDE, CodedSample, Options, find_thin
-from scoring.stats.estimation import Observations
+from scoring.stats.estimation import Estimate, compare, estimate
 from scoring.stats.scores import AnswerKey, ScoringKey
-from scoring.stats.statistic import Cells
+from scoring.stats.statistic import Cells, Statistic
 
 BY_WAY_OF = Option("with ", "on ")
 
@@ -82,11 +83,17 @@ class Evidence:
         """Of the responses on side 0 against those on side 1. The rest are not scored."""
         return replace(self, options=self.options.split(), sides=sides, scored=self.scored & (sides >= 0))
 
-    def observe_people(self, seed: int) -> Observations:
-        """The sample's final labels, design-weighted."""
+    def estimate_people(self, statistics: Sequence[Statistic], seed: int) -> list[Estimate]:
+        """From the sample's final labels, design-weighted, as plain scores or contrasts are."""
         looks = self.looks and replace(self.looks, first=self.options.decode(self.looks.first))
         labels = self.options.decode(np.where(self.scored & self.sampled, self.final, MISSING))
-        return self.key.observe(labels, Design(self.cases, self.sample.weights[0], seed, looks=looks))
+        design = Design(self.cases, self.sample.weights[0], seed, looks=looks)
+        if self.sides is None:
+            return estimate(statistics, self.key.observe(labels, design))
+        first, second = (self.key.observe(np.where(self.sides == side, labels, MISSING), design) for side in (0, 1))
+        if not (first.n and second.n):
+            return [Estimate(None)] * len(statistics)
+        return [compare(each, first, second, clustered=False) for each in statistics]
 
     def take(self, rows: Ints) -> "Evidence":
         arrays = ("mapper", "final", "disputed", "strata", "drawn", "cases", "no_response", "scored", "pending")

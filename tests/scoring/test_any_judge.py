@@ -177,6 +177,11 @@ def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, 
     assert pair["value"] == approx(expect(pair["system"]) - expect(pair["versus"]))
     narrowed = Figures(run, *asked[:5], "--where", "wording=x")
     assert narrowed.value(metric, "a") == approx(expect("a", "x"))
+    alone, plain = (
+        found.row(f"contrast:{metric}_people"),
+        Figures(run, *asked[:2], *asked[5:]).row(f"contrast:{metric}"),
+    )
+    assert (alone["new_cases_low"], alone["new_cases_high"]) == approx((plain["low"], plain["high"]))
     assert "All systems" in run(*asked)
 
 
