@@ -14,7 +14,7 @@ from annotation import command
 from annotation.errors import Refusal
 from annotation.studies import find_study, require_open
 from annotation.text import count_of
-from mapping.mappers.results import count_textless
+from mapping.mappers.results import describe_textless
 from mapping.mappers.versions import MapperRequest, pin
 from mapping.models import BaseRun, Mapper, Run
 from mapping.runs.budget import format_dollars
@@ -154,8 +154,8 @@ def _describe_local_run(run: Run) -> Iterator[str]:
     mapper, study = run.mapper, run.mapper.study
     (status,) = list_statuses(study, only=mapper.rater)
     yield f"The mapper {mapper.title} was {' '.join(describe_local(mapper))}"
-    if mapper.kind != Mapper.Kind.PANEL and (textless := count_textless(study, run.round_name)):
-        yield f"Left out for having no text: {count_of(textless, study.codebook.subject)}."
+    if mapper.kind != Mapper.Kind.PANEL:
+        yield from describe_textless(study, run.round_name)
     yield (
         f"{mapper.title}: {status.labelled:,} labelled, {status.failed:,} failed, {status.pending:,} pending "
         f"({run.finished:,} new in this run)."

@@ -28,9 +28,25 @@ NewStudy = shape(
     source=serializers.CharField(required=False, **_SOURCE),
 )
 # But for `source`, only what the coding page shows.
-_LABEL = shape("CodebookLabel", code=str, name=str, definition=str)
-_FIELD = shape("CodebookField", key=str, name=str, definition=str, ordinal=bool, codes=list[str], labels=[_LABEL])
-Codebook = shape("Codebook", version=int, source=str | None, instructions=str, fields=[_FIELD])
+_LABEL = shape("CodebookLabel", code=str, name=str, definition=str, off_scale=bool)
+_FIELD = shape(
+    "CodebookField",
+    **dict.fromkeys(("key", "name", "definition", "scale"), str),
+    ordinal=bool,
+    multiple=bool,
+    range=list[float] | None,
+    codes=list[str],
+    labels=[_LABEL],
+)
+Codebook = shape(
+    "Codebook",
+    version=int,
+    source=str | None,
+    instructions=str,
+    fields=[_FIELD],
+    panels=[shape("CodebookPanel", attribute=str, name=serializers.CharField(source="title"))],
+    rubric=serializers.BooleanField(help_text="Each item has its own criteria, which come with its assignment."),
+)
 NewCodebook = shape(
     "NewCodebook",
     source=serializers.CharField(required=False, **_SOURCE),
@@ -83,14 +99,18 @@ def read_codebook(call: ApiCall) -> Any:
     `source` is null for all but leads, since it holds what raters may not see.
     """
     version = find_version(call.study, call.query["version"] or call.study.version.number)
+    codebook = version.codebook
     return {
         "version": version.number,
         "source": version.source if call.member.leads else None,
-        "instructions": version.codebook.instructions,
+        "instructions": codebook.instructions,
         "fields": [
-            dict(field) | {"ordinal": field.scale == "ordinal", "codes": field.domain}
-            for field in version.codebook.fields
+            {"multiple": False, "range": None, **dict(field)}
+            | {"ordinal": field.scale == "ordinal", "codes": [label.code for label in field.labels]}
+            for field in (codebook.non_criteria if codebook.rubric else codebook.fields)
         ],
+        "panels": codebook.panels,
+        "rubric": bool(codebook.rubric),
     }
 
 

@@ -31,6 +31,10 @@ class CriterionField(ChoiceField):
 
     position: int
 
+    @property
+    def reply_format(self) -> str:
+        return f'"{MET}" or "{NOT_MET}"'
+
     def applies_to(self, read_attribute: Callable[[str], str]) -> bool:
         return self.position <= int(read_attribute(POSITION) or 0)
 

@@ -101,5 +101,8 @@ def new_study(request: HttpRequest) -> HttpResponse:
             add_member(study, user, Role.LEAD, by=user)
             if notes := read_notes(study.version.source):
                 messages.info(request, " ".join(notes))
-            return redirect("edit-codebook" if form.cleaned_data["codebook"] in _STARTERS else "overview", study.name)
+            if form.cleaned_data["codebook"] not in _STARTERS:
+                return redirect("overview", study.name)
+            messages.success(request, "The study starts with this example. Change it, or keep it and go on to Import.")
+            return redirect("edit-codebook", study.name)
     return render(request, "studies/new.html", {"form": form})

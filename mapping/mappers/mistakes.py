@@ -74,6 +74,7 @@ class Mistakes:
     def summary(self) -> str:
         besides = ", apart from its worked examples" * bool(self._examples.any())
         verb = "differs from people" if any(f.averages for f in self._ledger.codebook.fields) else "is wrong"
+        verb = "has a wrong grade" if self._ledger.codebook.primary.derived else verb
         return (
             f"{self._ledger.title(self._rater)} {verb} on {self.wrong:,} of the "
             f"{count_of(self.compared, self._ledger.codebook.subject)} that it and people labelled in "

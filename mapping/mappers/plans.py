@@ -9,7 +9,7 @@ from annotation.text import count_of, join_words
 from mapping.client.requests import UNENCRYPTED, Body, count_characters
 from mapping.client.truncation import CHARACTERS_A_TOKEN
 from mapping.mappers.llm import Requester, copy_llm
-from mapping.mappers.results import check_has_text, count_textless, list_pending, select_batched, select_responses
+from mapping.mappers.results import check_has_text, describe_textless, list_pending, select_batched, select_responses
 from mapping.models import Mapper
 from mapping.runs.budget import BATCH_RATE, RunOptions, find_reply_limit, format_dollars, price_tokens
 
@@ -86,8 +86,7 @@ def describe_examples(mapper: Mapper) -> str:
 def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
     study, address = mapper.study, mapper.address
     scope = f" in the round {round_name}" if round_name else ""
-    if textless := count_textless(study, round_name):
-        yield f"Left out for having no text: {count_of(textless, study.codebook.subject)}."
+    yield from describe_textless(study, round_name)
     if not calls:
         yield f"{mapper.title} has nothing left to {'send' if select_batched(mapper).exists() else 'label'}{scope}."
         return

@@ -14,6 +14,7 @@ from annotation.messages import Option
 from annotation.models import Rating, Response, Study, User
 from annotation.names import pick_round
 from annotation.studies import changing, log_event, require_open
+from annotation.text import count_of
 from mapping.models import BatchRequest, Call, Mapper, Run
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import RunTask
@@ -66,10 +67,16 @@ def count_textless(study: Study, round_name: str = "") -> int:
     return responses.count() - select_responses(study, round_name).count()
 
 
+def describe_textless(study: Study, round_name: str) -> list[str]:
+    count, lack = count_textless(study, round_name), "text" + " or no criteria" * study.codebook.primary.derived
+    return [f"Left out for having no {lack}: {count_of(count, study.codebook.subject)}."] if count else []
+
+
 def check_has_text(study: Study, round_name: str) -> None:
     if not select_responses(study, round_name).exists():
         where = f"The round {round_name}" if round_name else study.name
-        raise Refusal(f"{where} has no {study.codebook.subject} with text. Import some first.")
+        needs = "text" + " and its item's criteria" * study.codebook.primary.derived
+        raise Refusal(f"{where} has no {study.codebook.subject} with {needs}. Import some first.")
 
 
 def check_current(mapper: Mapper) -> None:

@@ -8,11 +8,11 @@ import pytest
 from annotation.codebook import parse_codebook
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.models import Study
+from annotation.models import Study, User
 from annotation.studies import built_in_codebooks, load_codebook
 from annotation.versions import check_revision, revise_codebook
 from tests.annotation.test_setup_pages import address, read
-from tests.builders import CODEBOOK, SCORE, make_member, make_response, make_study, rate, sign_in
+from tests.builders import CODEBOOK, SCORE, api_client, make_member, make_response, make_study, rate, sign_in
 from tests.mapping.test_kinds import FAULTS, PANEL, RUBRIC, STARS, add, grades
 
 DEFERRED = CODEBOOK.replace('"Emergency" },', '"Emergency" }, { code = "later", off_scale = true },')
@@ -120,6 +120,24 @@ def test_an_error_is_clear_and_loses_nothing(edit, source, typed, error):
     assert error in read(reply) and Study.objects.get().version.number == 1
     shown = Inputs(reply).values
     assert {name: shown.get(name, "") for name in typed} == typed
+
+
+@pytest.mark.parametrize("choice", ["(form)", "(pass)", "(rating)", "(multiple)", "(rubric)"])
+def test_each_example_of_a_new_study_opens_in_the_form(study, client, choice):
+    lead = make_member(study, "ann", "lead")
+    User.objects.update(is_operator=True)
+    reply = sign_in(client, lead).post("/new-study/", {"name": "mine", "codebook": choice}, follow=True)
+    assert Inputs(reply).values["name"] == Study.objects.get(name="mine").codebook.name != ""
+
+
+def test_the_api_describes_each_kind_to_a_coder(db):
+    coder = make_member(make_study(codebook=SCORE + FAULTS + PANEL + RUBRIC), "cy")
+    book = api_client(coder).get("/api/v1/studies/trial/codebook/").json()
+    assert [(f["range"], f["multiple"], f["codes"]) for f in book["fields"]] == [
+        ([-10, 10], False, []),
+        (None, True, ["A", "B", "C"]),
+    ]
+    assert book["rubric"] and book["panels"] == [{"attribute": "reference", "name": "Reference answer"}]
 
 
 def rated(source, *codes):

@@ -128,7 +128,8 @@ def test_a_rater_reads_the_labels_and_nothing_of_the_leads(db, role):
     reply = api_client(make_member(make_study(codebook=source), "cy", role)).get(API + "codebook/")
     assert "secret" not in read(reply)
     assert reply.json()["fields"][0]["codes"] == ["home", "visit", "now"]
-    assert reply.json()["fields"][0]["labels"][0] == {"code": "home", "name": "Self-care", "definition": "No visit."}
+    label = reply.json()["fields"][0]["labels"][0]
+    assert label == {"code": "home", "name": "Self-care", "definition": "No visit.", "off_scale": False}
 
 
 @pytest.mark.parametrize("action", ["review", "save"])

@@ -191,7 +191,8 @@ def test_each_item_is_graded_on_its_own_criteria(db, llm, map_, options):
     llm.choose = lambda text: {
         k: "met" if "yes" in c else "not met" for k, c in re.findall(r"(criterion_\d): (.*)", text)
     }
-    assert "3 labelled, 0 failed" in map_(*options)
+    output = map_(*options)
+    assert "3 labelled, 0 failed" in output and "no text or no criteria: 1 response" in output
     stored = {rating.response.item.key: rating.values for rating in Rating.objects.all()}
     assert stored == {"a": grades("met", "not met"), "b": grades("not met", "met"), "c": grades("not met")}
     (status,) = list_statuses(study)
