@@ -8,7 +8,8 @@ from rest_framework import serializers
 from annotation.adjudication.decisions import open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
 from annotation.api.operations import ApiCall, operation
-from annotation.api.shapes import TextByName, shape, text
+from annotation.api.shapes import TextByName, shape, shape_of, text
+from annotation.blinding import ShownPanel
 from annotation.labels import Ledger
 from annotation.models import Role
 
@@ -23,7 +24,7 @@ class AnswerText(serializers.CharField):
 
 
 Turn = shape("Turn", role=str, text=str)
-Panel = shape("ShownPanel", attribute=str, name=str, text=str)
+Panel = shape_of(ShownPanel)
 _NAME = "The field's name, or the criterion's text."
 DisputeField = shape(
     "FieldCase",

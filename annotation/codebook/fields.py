@@ -214,6 +214,10 @@ class Field(Named):
     def title_of(self, code: str) -> str:
         return self._titles.get(code, code)
 
+    def title_rounded(self, code: str) -> str:
+        """For reading only: a mean is cut short, so this may not match again."""
+        return self.title_of(code)
+
     # In arrays.
 
     @abstractmethod

@@ -99,6 +99,9 @@ class NumberField(Field):
     def suggest(self, text: str) -> str:
         return f"{self.typed} is needed." if self.range else f"Use one of {', '.join(self.domain)}."
 
+    def title_rounded(self, code: str) -> str:
+        return self._titles.get(code) or spell_number(round(float(code), 3))
+
     def differs(self, code: str, other: str) -> bool:
         first, second = read_number(code), read_number(other)
         return code != other if first is None or second is None else abs(first - second) > self._allowed(0)

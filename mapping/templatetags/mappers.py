@@ -11,4 +11,4 @@ register.filter("dollars", format_dollars)
 def titled(values: dict[str, str], criteria: dict[str, str], codebook: Codebook) -> list[tuple[str, str]]:
     """Codes by field key, as people read them. The field is named where there are several."""
     fields, several = map(codebook.field, values), len(codebook.fields) > 1
-    return [(criteria.get(f.key, f.title).rstrip(".") * several, f.title_of(values[f.key])) for f in fields]
+    return [(criteria.get(f.key, f.title).rstrip(".") * several, f.title_rounded(values[f.key])) for f in fields]

@@ -35,7 +35,7 @@ def show_changes(request: HttpRequest, member: Member) -> HttpResponse:
             "show": not changes.by_criterion and _READ_AS.get(kind),
             "count": len(rows),
             "rows": [
-                row | {side: changes.parts[0].title_of(row[side]) for side in ("old", "new", "final") if row[side]}
+                row | {side: changes.parts[0].title_rounded(row[side]) for side in ("old", "new", "final") if row[side]}
                 for row in rows[:MOST_SHOWN]
             ],
         }

@@ -256,18 +256,20 @@ def test_a_rubric_is_tuned_by_criterion(db, llm, map_, run, client):
     assert "right on 1 of the 3 grades" in run("compare", "trial", "gpt@2", "gpt@3")
 
 
-def test_numbers_are_mistakes_only_beyond_the_tolerance(db, run):
+def test_numbers_are_mistakes_only_beyond_the_tolerance(db, run, client):
     study = make_study(codebook=SCORE)
     responses = make_responses(study, 3, gold=None)
     make_round(study, "pilot", tuning=True)
     for response, old, new in zip(responses, ("3", "5", "-9"), ("1", "2", "9"), strict=True):
-        decide(response, "0.5")
+        decide(response, "0.5000333")
         rate(response, "old", old, kind="mapper")
         rate(response, "new", new, kind="mapper")
     assert [row["given"]["score"] for row in read_json(run, "mistakes", "trial", "old")["rows"]] == ["-9", "5"]
     output = " ".join(run("compare", "trial", "old", "new").split())
     assert "fixed 1 and broke 0 of the 3" in output and "within 3 of the final value" in output
     assert "closer on 3 and further on 0, and the mean absolute error goes from 5.50 to 3.50" in output
+    unblind(lead := make_member(study, "lead", "lead"))
+    assert b"<td>0.5</td>" in sign_in(client, lead).get("/studies/trial/mappers/changes/?old=old&new=new").content
 
 
 @pytest.mark.parametrize(
