@@ -12,7 +12,7 @@ from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater, Study
 from annotation.names import FINAL
-from scoring.analyses.scope import TAG, Scope, list_readers, name_figure, name_usual_among
+from scoring.analyses.scope import TAG, Scope, find_breakdown, list_readers, name_figure, name_usual_among
 from scoring.figures.definitions import list_scored
 from scoring.figures.rows import list_some
 from scoring.views import selection
@@ -70,7 +70,7 @@ def _open_scope(request: HttpRequest, ledger: Ledger, selecting: bool) -> Scope:
         selection.guard_names(ledger, [by, *dict(where), contrast.key if contrast else ""])
     scope = Scope(ledger, split=request.GET.get("split") or None, where=where)
     if blind:
-        selection.guard_selection(scope, by, contrast)
+        selection.guard_selection(scope, request.GET.get("by", find_breakdown(ledger) or "") if where else by, contrast)
     return scope
 
 

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
 from annotation.access import study_page
-from annotation.codebook import ChoiceField
+from annotation.codebook import ChoiceField, Field
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
 from annotation.models import Member, Role, Study
@@ -18,7 +18,9 @@ from scoring.analyses.mix import choose_mixed, list_mixed, measure_mix
 from scoring.analyses.mix_reference import Reference, decode_reference
 from scoring.analyses.mix_tables import plot_mix, tabulate_across, tabulate_groups
 from scoring.analyses.scope import Scope
+from scoring.analyses.units import AllCriteria, choose_compared
 from scoring.views.frame import Context, choose_source, limit_groups, render_figures
+from scoring.views.selection import hide_tags, refuse_tags
 
 _COLUMNS = 6
 
@@ -40,22 +42,26 @@ def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _offer(ledger: Ledger) -> Context:
-    return {"fields": list_mixed(ledger.codebook)}
+    return {"fields": list_mixed(ledger.codebook)} | hide_tags(ledger)
 
 
 def _name_slot(study: Study) -> str:
     return f"mix-reference-{study.pk}"
 
 
+def _is_unmixed(field: Field) -> bool:
+    """Another tab may have chosen it."""
+    return field.averages or isinstance(field, AllCriteria)
+
+
 def _measure(request: HttpRequest, scope: Scope) -> Context:
     ledger, by = scope.ledger, request.GET.get("by") or None
-    if scope.is_tag(by) or scope.chosen:
-        raise Refusal("A tag has only the rubric's score, which is under Scores. Choose another.")
+    refuse_tags(scope, by)
     if by not in (None, *(offered := ["system", "condition", "split", "gold", *ledger.responses.attribute_names])):
         raise NotFound(f"There is no attribute {str(by)[:80]!r}. {suggest(str(by), offered)}")
     limit_groups(len(scope.group_answers(by)), by)
     asked = request.GET.get("field")
-    key = None if asked and ledger.codebook.field_or_grouping(asked).averages else asked  # chosen on another tab
+    key = None if asked and _is_unmixed(choose_compared(ledger.codebook, asked)) else asked
     field = choose_mixed(ledger.codebook, key)
     chosen = choose_source(request, scope, field)
     source, compare = chosen["source"], request.GET.get("compare", "")

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from annotation.access import study_page
 from annotation.codebook import Field, MultipleField, RubricScore, as_choice
 from annotation.codebook.rubric import Untrapped
-from annotation.errors import NotFound, Refusal, suggest
+from annotation.errors import NotFound, suggest
 from annotation.labels import Ledger
 from annotation.labels.columns import natural_order
 from annotation.messages import Message
@@ -19,7 +19,7 @@ from scoring.analyses import agreement, measures, scores
 from scoring.analyses.contrasts import tabulate_contrasts
 from scoring.analyses.criteria import tabulate_criteria
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, name_figure, shows_scores
-from scoring.analyses.units import choose_compared, pool_criteria, read_units
+from scoring.analyses.units import AllCriteria, choose_compared, pool_criteria, read_units
 from scoring.display.table import Cell, Line, Table, mark_basis
 from scoring.figures.coefficients import find_lead, list_coefficients
 from scoring.figures.definitions import list_scored
@@ -37,7 +37,7 @@ from scoring.views.frame import (
     spell_figure,
     title_sources,
 )
-from scoring.views.selection import read_contrast
+from scoring.views.selection import hide_tags, read_contrast, refuse_tags
 
 MAPPERS_BESIDE_FINAL = 2
 COLUMNS = 6
@@ -57,9 +57,10 @@ def _offer(ledger: Ledger) -> Context:
 
 
 def _measure_all(request: HttpRequest, scope: Scope) -> Context:
-    ledger, by, key = scope.ledger, _choose_breakdown(request, scope), request.GET.get("field")
-    asked, scope = key and choose_compared(ledger.codebook, key), choose_scored(scope, key)
-    field, scored = asked or scope.field, shows_scores(ledger.study)
+    ledger, key = scope.ledger, request.GET.get("field")
+    field = choose_compared(ledger.codebook, key) if key else None
+    scope, scored = choose_scored(scope, key), shows_scores(ledger.study)
+    by, field = _choose_breakdown(request, scope), scope.field if isinstance(field, AllCriteria | None) else field
     source = (chosen := choose_source(request, scope))["source"]
     # What people grade is the criteria.
     compared = (isinstance(field, RubricScore) and pool_criteria(ledger.codebook)) or field
@@ -96,6 +97,8 @@ def _name_scores(scope: Scope) -> str:
 
 def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
     by = request.GET.get("by", find_breakdown(scope.ledger))
+    if scope.is_tag(by) and not isinstance(scope.field, RubricScore):
+        return None
     return None if by in ("", "system", "condition") else by  # scores are always by these
 
 
@@ -184,7 +187,8 @@ def show_system(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _measure_system(request: HttpRequest, scope: Scope) -> Context:
-    by, scope = _choose_breakdown(request, scope), choose_scored(scope, request.GET.get("field"))
+    scope = choose_scored(scope, request.GET.get("field"))
+    by = _choose_breakdown(request, scope)
     systems = list(dict.fromkeys(str(group.place.system) for group in scope.group_systems()))
     if (system := request.GET.get("system") or systems[0]) not in systems:
         raise NotFound(f"No response here is from the system {system[:80]!r}. {suggest(system, systems)}")
@@ -213,7 +217,7 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
 def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
     if not member.study.codebook.measures:
         raise NotFound("This study's codebook has no measures. Add [[measures]] to it under Setup.")
-    return render_figures(request, member.study, "results/process.html", _measure_process, selecting=True)
+    return render_figures(request, member.study, "results/process.html", _measure_process, hide_tags, selecting=True)
 
 
 def _measure_process(request: HttpRequest, scope: Scope) -> Context:
@@ -221,8 +225,7 @@ def _measure_process(request: HttpRequest, scope: Scope) -> Context:
     chains = measures.chain_mappers(ledger, ledger.mappers[::-1])
     offered = title_sources(map(",".join, [*chains, [FINAL], *([FINAL, *names] for names in chains)]))
     source = (chosen := read_source(request, ledger, next(iter(offered)), offered))["source"]
-    if scope.is_tag(by) or scope.chosen:
-        raise Refusal("A tag has only the rubric's score, which is under Scores. Choose another.")
+    refuse_tags(scope, by)
     _limit_breakdown(scope, by)
     results, shown, undefined = measures.measure_systems(scope, source.split(","), by), [], []
     places = [figures for place, figures in results.by_place().items() if place.system is not None]

@@ -1,6 +1,7 @@
 """The reader's filters and contrast: what a form offers, and which would unblind a lead who still codes."""
 
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 from django.http import HttpRequest
@@ -31,7 +32,7 @@ def read_contrast(request: HttpRequest) -> Contrast | None:
     return Contrast.parse(text) if (text := request.GET.get("contrast")) else None
 
 
-def offer_selection(request: HttpRequest, ledger: Ledger) -> dict[str, object]:
+def offer_selection(request: HttpRequest, ledger: Ledger) -> dict[str, Any]:
     """Each filter in force has a list of its own, and one more list adds another."""
     responses, asked = ledger.responses, list(filter(None, request.GET.getlist("where")))[:MOST_FILTERS]
     columns = {"condition": list(filter(None, responses.condition.present())), **responses.few_values}
@@ -59,6 +60,16 @@ def _add_asked(offered: Choices, asked: list[str]) -> list[tuple[str, list[tuple
     return [(name, list(own.items())) for name, own in (*offered.items(), ("As asked", others)) if own]
 
 
+def hide_tags(ledger: Ledger) -> dict[str, Any]:
+    """For a page that does not show the rubric's score."""
+    return {"unfit_key": TAG} if ledger.codebook.rubric else {}
+
+
+def refuse_tags(scope: Scope, by: str | None) -> None:
+    if scope.is_tag(by) or any(map(scope.is_tag, scope.where)):
+        raise Refusal("A tag has only the rubric's score, which is under Scores. Choose another.")
+
+
 def guard_names(ledger: Ledger, names: list[str]) -> None:
     """Figures for each item, or nearly, would tell its gold and labels. So would a refusal that lists its values."""
     everything = np.ones(len(ledger.responses), bool)
@@ -71,9 +82,11 @@ def guard_names(ledger: Ledger, names: list[str]) -> None:
 def guard_selection(scope: Scope, by: str, contrast: Contrast | None) -> None:
     """Coarse choices can still single out an item: by a rare value, by all the rest, or together."""
     ledger, within = scope.ledger, scope.within
-    parts = [within & ledger.responses.applies(scope.field)] if TAG in scope.where else []
+    parts = []
     if set(scope.where) - set(COARSE):
-        parts += [within, Scope(ledger, split=scope.split).within & ~within]
+        coarse = {name: value for name, value in scope.where.items() if name in COARSE}
+        parts.append(Scope(ledger, split=scope.split, where=coarse).within & ~within)
+        parts.append(within := scope.narrow(scope.field).within)
         if by not in ("", *COARSE) and not scope.is_tag(by) and _is_fine(ledger, by, within, most=1):
             raise _refuse(ledger, f"by {by[:80]} of so few items")
     if contrast and contrast.key not in COARSE and not scope.is_tag(contrast.key):

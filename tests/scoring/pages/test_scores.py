@@ -59,6 +59,7 @@ def test_a_rubric_is_scored_by_tag_and_corrected_on_one(client):
     assert re.search(r"Tag beta alpha axis:context 100.0% .* axis:safety 75.0% .*? 50.0%", read("results/", by="tag"))
     assert "alpha axis:safety 40 of 40 50.0%" in read("results/system/", by="tag")
     assert "alpha 50.0%" in read("results/corrected/", where="tag=axis:safety")
+    assert "HealthBench score" in read("results/", field="criteria")  # as the Agreement page leaves it
     Item.objects.filter(key="i7").update(rubric=[*RUBRIC[:2], RUBRIC[0] | {"tags": ["rare"]}])
     for query in ({"by": "tag"}, {"where": "tag=rare"}):
         assert "would unblind you" in read("results/", 400, **query)
