@@ -52,7 +52,7 @@ def test_it_is_corrected_and_planned_for(known, run):
     assert figures.value("steps_off_mapper", "alpha") == 0 < row["low"] < steps_off(known.truth, "alpha") < row["high"]
     assert row["new_cases_low"] < row["low"] and row["new_cases_high"] > 1
     assert figures.row("steps_off:difference", "beta", group="versus alpha")["verdict"] == "undecided"
-    assert "Steps off gold to ±5 points" in run("plan", "trial", "gpt", "--margin", 5, "--metric", "steps_off")
+    assert "±0.05 on the scale of 0 to 3" in run("plan", "trial", "gpt", "--margin", 0.05, "--metric", "steps_off")
 
 
 def test_it_is_on_the_pages_and_in_the_reports_files(known, run, client, tmp_path):
