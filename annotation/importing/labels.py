@@ -15,6 +15,7 @@ from annotation.messages import Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
 from annotation.tables import Cell, fold_name
+from annotation.tables.cells import is_own_export
 from annotation.tables.formats.json_records import JsonFile
 from annotation.tables.nested import parse_nested
 
@@ -166,6 +167,8 @@ class LabelReader:
         self._layout, self._key, self._spellings = layout, key, spellings
         self._roster, self._findings = roster, findings
         self._codebook = spellings.codebook
+        # An export may hold the means of a panel of mappers.
+        self._averaging = (DECISION, "mapper") if is_own_export(layout.table.columns) else (DECISION,)
         # Most rows repeat a few answers, which then share one object.
         self._answers: dict[object, DraftAnswer] = {}
         self._demands: dict[RoundDemand, RoundDemand] = {}
@@ -279,7 +282,10 @@ class LabelReader:
         match = self._spellings.match if kind == "mapper" else self._spellings.require
         for key, text in texts:
             field = self._codebook.field(key)
-            if values.setdefault(key, code := match(field.for_decisions if kind == DECISION else field, text)) != code:
+            if (
+                values.setdefault(key, code := match(field.for_decisions if kind in self._averaging else field, text))
+                != code
+            ):
                 raise Refusal(f"two columns give different labels for {key!r}. Remove one of them.")
         failure = "\n".join(dict.fromkeys(text for key, text in texts if values[key] is None))
         answer = DraftAnswer(tuple(values.items()), failure, note, round)

@@ -42,6 +42,14 @@ def test_a_persons_value_off_the_scale_is_refused(study, load, cell, options):
     assert not any(count_rows())
 
 
+def test_the_mean_of_a_panel_of_mappers_comes_back_from_an_export(study, load, run, tmp_path):
+    load("id,response\n1,Yes.\n")
+    rate(study.responses.get(), "panel", "2.75", "mapper")
+    run("export", "kinds", "--format", "wide", "--output", tmp_path / "wide.csv")
+    run("import", "kinds", tmp_path / "wide.csv", "--mapper", "copy=panel")
+    assert labels_of(study, "copy") == ["2.75"]
+
+
 def test_a_decimal_comma_is_read_unless_it_may_mark_thousands(study, load):
     load("id;a;mean\n1;4,0;\n2;1;4,3333\n", coders={"a": "a"}, final="mean")
     assert labels_of(study, "final") == ["4", "4.3333"]
