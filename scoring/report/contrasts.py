@@ -1,14 +1,16 @@
 """The contrast that was asked for: its findings, its tables and its methods."""
 
+from collections.abc import Iterator
+
 from annotation.text import count_of
 from scoring.analyses.contrasts import name_owner, pair_responses
 from scoring.display.table import Line
 from scoring.figures.contrasts import Pairing
-from scoring.figures.rows import Row
+from scoring.figures.rows import POOLED, Row
 from scoring.report.findings import LISTED, doubt_board, doubt_few, find_sign, go_through, in_points, spell
-from scoring.report.scored import Scored, for_new_cases, has_figure
+from scoring.report.scored import Scored, for_new_cases, has_figure, read_check
 from scoring.report.sections import COLUMNS, NEW_CASES, Layout
-from scoring.report.words import head_statistic
+from scoring.report.words import head_statistic, name_field
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.statistic import Statistic
 
@@ -53,13 +55,21 @@ def _head(scored: Scored, statistic: Statistic) -> str:
     return head_statistic(scored.field, statistic) + ", points" * (statistic.difference_unit == "points")
 
 
+def _quote_reliability(scored: Scored) -> Iterator[str]:
+    for audit in scored.list_checks():
+        if own := read_check(audit).get(POOLED):
+            field, weighted = audit.sample.field, ", design-weighted" * bool(audit.sample.weighted)
+            key, what = ("mae", "mean absolute error") if field.averages else ("agreement", "agreement with people")
+            yield f"The mapper’s {what} on {name_field(field)} is {spell(own[key])}{weighted}."
+
+
 def add_contrast(layout: Layout) -> None:
     scored, contrast = layout.scored, layout.scored.brief.contrast
     if not (contrast and scored.kind and (pairing := read_pairing(scored))):
         return
     what, labels = f"{contrast.key} “{pairing.first}” less “{pairing.second}”", scored.name_kind(scored.kind)
     caption = f"Contrast{scored.on}: {what}, {NEW_CASES} that are not adjusted for their number."
-    caption = f"{caption} {doubt_board(scored)}".strip()
+    caption = " ".join(filter(None, [caption, *_quote_reliability(scored), doubt_board(scored)]))
     section = layout.begin(f"Contrast{scored.on}: {what}")
     others = [each for each in scored.statistics if each not in scored.headlines]
     parts = [own[n:][:COLUMNS] for own in (scored.headlines, others) for n in range(0, len(own), COLUMNS)]

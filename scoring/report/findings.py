@@ -151,7 +151,7 @@ def _describe_source(scored: Scored, tables: str) -> str:
 
 def _qualify_shares(scored: Scored) -> list[str]:
     bounded = list_some(entry.place.name for entry in scored.ranked if entry.lead.value is None)
-    sentences = [f"These leave out {bounded}, where open disputes allow only bounds."] * bool(bounded)
+    sentences = [f"Left out of those, as open disputes allow only bounds: {bounded}."] * bool(bounded)
     return [*sentences, f"A {scored.noun} can have several labels, so the shares need not add up to 100%."]
 
 

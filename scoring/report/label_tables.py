@@ -120,13 +120,17 @@ def _add_labels(
     layout.add(section, name, caption, labels, ["Label", *columns], lines if columns else [])
 
 
+def _name_by_label(audit: Audit) -> str:
+    return f"audit-by-label-{audit.sample.title}-{audit.sample.field.key}"
+
+
 def add_each_label(layout: Layout, section: Section, audit: Audit) -> None:
     """How reliable the mapper is on each label of a multiple field."""
     if figures := read_check(audit).get(POOLED):
         title, field = audit.sample.title, audit.sample.field
         titles = {key: COEFFICIENTS[key].title for key in BRIEF[:2]} | {"recall": "Recall", "precision": "Precision"}
         labels = f"{layout.analyses.name(title)} against people’s final labels"
-        _add_labels(layout, section, f"audit-by-label-{title}-{field.key}", labels, field, figures, titles)
+        _add_labels(layout, section, _name_by_label(audit), labels, field, figures, titles)
 
 
 def _add_coders(layout: Layout) -> None:
@@ -188,7 +192,7 @@ def _add_audit(layout: Layout, section: Section, audit: Audit, stem: str) -> Non
         sides, title = (f"Final {Words.of(field).one}", "Mapper"), field.title if audit.sample.by_grade else field.key
         svg = draw_matrix(f"{title}, as coded", sides, names, names, counts, note=layout.note(labels))
         section.charts.append(Chart(f"audit-{stem}", svg))
-    elif isinstance(field, MultipleField) and not any("audit-by-label" in x.name for x in layout.results.tables):
+    elif isinstance(field, MultipleField) and all(x.name != _name_by_label(audit) for x in layout.results.tables):
         add_each_label(layout, section, audit)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
-from annotation.codebook import NumberField, RubricScore, as_choice
+from annotation.codebook import NumberField, as_choice
 from annotation.names import FINAL
-from scoring.analyses.audit import Audit
 from scoring.analyses.mix_tables import plot_mix
 from scoring.analyses.scope import find_breakdown
 from scoring.analyses.scores import read_confusions
@@ -65,8 +64,7 @@ def _add_leaderboard(layout: Layout) -> None:
     title = (
         f"Leaderboard{scored.on}" if scored.ranks else f"Shares of {scored.noun}s with each label of {scored.field.key}"
     )
-    audits = scored.audit(scored.source) if scored.source != FINAL and not scored.coded_in_full else []
-    checks, gloss = _list_checks(scored, audits) if scored.ranks else ([], "")
+    checks, gloss = _tabulate_checks(scored) if scored.ranks else ([], "")
     titles, cells = zip(*columns.items(), *figures, *checks, strict=True)
     caption = f"{title}, {NEW_CASES}.{_explain_scale(scored)}{gloss} {caution}".strip()
     layout.add(results, "leaderboard", caption, labels, titles, [*zip(*cells, strict=True)])
@@ -80,7 +78,7 @@ def _add_leaderboard(layout: Layout) -> None:
             results, f"leaderboard-rates-{number}", f"{more}, {NEW_CASES}. {caution}".strip(), labels, titles, lines
         )
     layout.numbers[scored.field.key] = range(first, (first if scored.ranks else len(results.tables)) + 1)
-    for audit in () if scored.ranks else audits:
+    for audit in () if scored.ranks else scored.list_checks():
         add_each_label(layout.about(layout.analyses), results, audit)
 
 
@@ -89,10 +87,10 @@ def _explain_scale(scored: Scored) -> str:
     return f" The scale is from {name_span(field)}." if isinstance(field, NumberField) and not field.derived else ""
 
 
-def _list_checks(scored: Scored, audits: Sequence[Audit]) -> tuple[list[tuple[str, list[Content]]], str]:
+def _tabulate_checks(scored: Scored) -> tuple[list[tuple[str, list[Content]]], str]:
     """Columns of how reliable the mapper is on each system, and what a caption must say of them."""
     columns, gloss = [], ""
-    for audit in (audit for audit in audits if not isinstance(audit.sample.field, RubricScore)):
+    for audit in scored.list_checks():
         field, checks = audit.sample.field, read_check(audit)
         on = f" on {name_field(field)}" * (field.key != scored.field.key)
         key, title, what = (
@@ -188,8 +186,7 @@ def _add_tags(layout: Layout) -> None:
         [row.group, row.place._replace(group=None), row.total, *[row.n] * sampled, for_new_cases(row)] for row in rows
     ]
     caption = f"{scored.lead.title} for each tag that scores {FEWEST_TAGGED} items or more, {NEW_CASES}."
-    if scored.source != FINAL and not scored.coded_in_full:
-        audit = scored.audit(scored.source)[0]
+    for audit in scored.list_checks():
         checks = {tag.group: own.under(*audit.sample.lead.prefix) for tag, own in audit.by_tag.by_place().items()}
         found = (own["agreement"] if (own := checks.get(row.group)) else "not checked" for row in rows)
         lines = [[*line, check] for line, check in zip(lines, found, strict=True)]

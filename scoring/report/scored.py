@@ -307,6 +307,11 @@ class Scored:
                 audits[title, key] = audit_mapper(self.scope, title, field=key)
         return [audits[each] for each in wanted]
 
+    def list_checks(self) -> list[Audit]:
+        """Those to show beside the leaderboard's scores: none, unless they rest on a mapper."""
+        audits = [] if self.source == FINAL or self.coded_in_full else self.audit(self.source)
+        return [audit for audit in audits if not isinstance(audit.sample.field, RubricScore)]
+
     def list_scores(self) -> list[Results]:
         """The uncorrected ones."""
         differences = [found for source, found in self._differences.items() if not self.count_corrected(source)]

@@ -37,7 +37,7 @@ from scoring.views import selection
 class ReportForm(forms.Form):
     mapper = forms.ChoiceField(required=False)
     split = forms.ChoiceField(required=False)
-    where = forms.MultipleChoiceField(label="Only", required=False, help_text="With none chosen, nothing is left out.")
+    where = forms.MultipleChoiceField(label="Only", required=False, help_text="Hold Ctrl to choose several.")
     contrast = forms.ChoiceField(required=False, help_text="Paired, for each system and pooled.")
     names = forms.BooleanField(label="Show coders’ names", required=False)
     examples = forms.BooleanField(label="Quote some of the mapper’s errors, with their prompts", required=False)
@@ -56,6 +56,7 @@ class ReportForm(forms.Form):
         offered: dict[str, Any] = selection.offer_selection(request, Ledger(study))
         # A report has a table of all the tags.
         filters = [group for group in offered["filters"] if not (group[0] == TAG and study.codebook.rubric)]
+        filters = [("", "No filter"), *filters] * bool(filters)
         contrasts = [("", "No contrast"), *offered["contrasts"]] * (shows_scores(study) and bool(offered["contrasts"]))
         for name, choices in (("where", filters), ("contrast", contrasts)):
             self.fields[name].choices = choices  # type: ignore[attr-defined]

@@ -225,7 +225,7 @@ def conditions(load):
     return scores[0] - scores[1]
 
 
-def test_a_contrast_and_a_filter(run, conditions, tmp_path):
+def test_a_contrast_and_a_filter(run, load, conditions, tmp_path):
     found = read(contrast="condition=long,short", where=[("topic", "heart")])
     lines = found.report.sections[0].tables[1].lines
     values = {line[0].content: line[2].content.value for line in lines}
@@ -237,6 +237,9 @@ def test_a_contrast_and_a_filter(run, conditions, tmp_path):
         "The selection (topic = heart) holds 120 responses" in found.methods and "It rated 120 of 120" in found.methods
     )
     assert METHODS["contrast"] in found.methods and "paired by item" in found.methods
+    load({"ann": [3] * SIZE, "condition": ["long"] * SIZE}, "--coder", "ann=ann", only=range(9))
+    caption = read(contrast="condition=long,short").report.sections[0].tables[1].caption
+    assert "The mapper’s mean absolute error on depth is" in caption
     assert "topic-heart" in found.report.file_name and METHODS["contrast"] not in read().methods
     for option, message in (("--contrast=topic", "not a contrast"), ("--where=topic=liver", "No response has")):
         with pytest.raises(CommandError, match=message):
