@@ -70,7 +70,7 @@ def _open_scope(call: ApiCall, field: str | None = None) -> Scope:
 
 
 def _read_contrast(call: ApiCall) -> Contrast | None:
-    return Contrast.parse(text) if (text := call.query.get("contrast")) else None
+    return Contrast.parse(asked) if (asked := call.query.get("contrast")) else None
 
 
 @operation(

@@ -16,6 +16,7 @@ REVEALING = [
     "export/?format=long",
     "archive/",
     "report/?examples=1",
+    "report/?where=gold=home",
     "results/score/?by=gold",
 ]
 
