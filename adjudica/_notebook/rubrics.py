@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adjudica._notebook import frames
-from annotation.codebook import MET, Field, RubricScore
+from annotation.codebook import MET, NO_ANSWER, Field, RubricScore
 from annotation.codebook.rubric import list_criterion_fields, read_rubric
 from annotation.errors import Refusal
 from annotation.matching import read_number
@@ -43,7 +43,7 @@ def read_scores(frame: pd.DataFrame, column: str, field: RubricScore, *, from_ma
         score = _add_up(cell, points[row]) if frames.is_list(cell) else read_number(text)
         if score is not None and field.span[0] <= score <= field.span[1]:
             values[row] = score - field.span[0]
-        elif field.for_decisions.match(text):
+        elif field.for_decisions.match(text) == NO_ANSWER:
             values[row] = field.no_answer
         elif text and from_mapper:
             values[row] = FAILED
@@ -74,4 +74,4 @@ def _read_list(cell: Any) -> Any:
 
 def _add_up(grades: list[Any], points: Floats) -> float | None:
     codes = [list_criterion_fields()[0].match(frames.spell(grade)) for grade in grades]
-    return min(float(points[np.equal(codes, MET)].sum()), 1) if len(codes) == len(points) and all(codes) else None
+    return min(float(points[np.array(codes) == MET].sum()), 1) if len(codes) == len(points) and all(codes) else None

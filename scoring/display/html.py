@@ -48,7 +48,7 @@ def _wrap(tag: str, html: str, style: str = "") -> str:
 
 
 def _write_heading(column: TableColumn) -> str:
-    words = escape(column.title)
+    words: str = escape(column.title)
     if column.style == "plot":
         low, high = column.axis
         ticks = (_wrap("span", write_tick(value, column.unit)) for value in (low, (low + high) / 2, high))

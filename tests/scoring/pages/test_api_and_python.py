@@ -74,11 +74,11 @@ def test_a_frame_takes_lists_of_labels_and_of_grades():
     rows = adjudica.score(frame, "faults", codebook=KINDS["several"][0]).set_index("statistic")
     assert (rows.value["share:dose"], rows.n["share:dose"]) == (0.5, 2)
 
-    grades = [[True, False, True], "[true, true, false]", [False, False, True], [True]]
+    grades = [[True, False, True], "[true, true, false]", [False, False, True], [1]]
     frame = pd.DataFrame({"rubric": [RUBRIC] * 4, "judge": grades})
     rows = adjudica.score(frame, "judge", codebook="healthbench").set_index("statistic")
     assert (rows.value["healthbench_score"], rows.n["healthbench_score"]) == (pytest.approx(0.25), 3)
-    with pytest.raises(adjudica.Refusal, match="at index 3, 'True' is neither a score"):
+    with pytest.raises(adjudica.Refusal, match="at index 3, '1' is neither a score"):
         adjudica.corrected_score(frame, "judge", "judge", codebook="healthbench", strata=[])
 
 
