@@ -282,10 +282,8 @@ class LabelReader:
         match = self._spellings.match if kind == "mapper" else self._spellings.require
         for key, text in texts:
             field = self._codebook.field(key)
-            if (
-                values.setdefault(key, code := match(field.for_decisions if kind in self._averaging else field, text))
-                != code
-            ):
+            code = match(field.for_decisions if kind in self._averaging else field, text)
+            if values.setdefault(key, code) != code:
                 raise Refusal(f"two columns give different labels for {key!r}. Remove one of them.")
         failure = "\n".join(dict.fromkeys(text for key, text in texts if values[key] is None))
         answer = DraftAnswer(tuple(values.items()), failure, note, round)
