@@ -124,7 +124,7 @@ class Planner:
         evidence, gold = self.evidence, self.scope.ledger.responses.gold
         if not evidence.gold:
             return None
-        counts = (evidence.options.find_sizes(self.statistic)[evidence.options.places] > 0).any(axis=1)[evidence.kinds]
+        counts = evidence.options.find_sizes(self.statistic)[evidence.options.places].max(axis=1)[evidence.kinds] > 0
         codes = np.unique(gold.codes[counts])
         if len(codes) != 1 or not (rest := self.scope.within & (gold.codes != codes[0])).any():
             return None
