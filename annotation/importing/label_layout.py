@@ -55,7 +55,8 @@ class LabelLayout(Layout):
         self._take_inherited(codebook)
 
     def _take_inherited(self, codebook: Codebook) -> None:
-        named = {panel: self.roles.pop(role) for role in list(self.roles) if (panel := find_panel(role, codebook))}
+        given = [role for role in self.options.columns if role in self.roles]
+        named = {panel: self.roles.pop(role) for role in given if (panel := find_panel(role, codebook))}
         for panel in codebook.panels:
             found = self._header.find(PANEL_PREFIX + panel.attribute) or self._header.find(panel.attribute)
             if self.long and found and fold_name(found.name) in LONG_ROLES:  # the table's own, such as `note`

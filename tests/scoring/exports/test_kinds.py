@@ -90,6 +90,13 @@ def test_an_archive_restores_them(run, build, tmp_path, kind):
     assert describe("copy") == describe("first")
 
 
+def test_a_raters_note_never_fills_a_panel_of_that_name(run, build, tmp_path):
+    build("fields")
+    (path := tmp_path / "long.csv").write_text("item,rater,kind,field,label,note\n1,a,coder,tilt,2,I chose 2.\n")
+    run("import", "second", path)
+    assert describe("second", ["a"])[1] == [([], {})]
+
+
 def test_means_are_numbers_and_none_is_not_blank(build, export):
     build("fields")
     rows = read_rows(export("wide", "wide.jsonl"))
