@@ -177,7 +177,8 @@ def _list_scorings(
     key = AnswerKey.of(np.zeros((1, 1), bool), np.zeros(len(frame), np.int64))
     if define_against_gold(book, field) and (gold in frame or gold != "gold" or not define_without_gold(book, field)):
         key = frames.read_gold(frame, gold, as_choice(field))
-    return list_scorings(book, field, key, np.ones(len(frame), bool), extremes)
+    details = rubrics.describe(frame) if isinstance(field, RubricScore) and "rubric" in frame else {}
+    return list_scorings(book, field, key, np.ones(len(frame), bool), extremes, **details)
 
 
 def _match(frame: pd.DataFrame, column: str, value: Any) -> Bools:

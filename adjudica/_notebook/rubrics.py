@@ -12,6 +12,7 @@ from annotation.codebook.rubric import list_criterion_fields, read_rubric
 from annotation.errors import Refusal
 from annotation.matching import read_number
 from annotation.tables.nested import parse_nested
+from scoring.figures.definitions import describe_rubric
 from scoring.stats.arrays import FAILED, MISSING, Floats, Ints
 
 
@@ -25,6 +26,11 @@ def read_points(frame: pd.DataFrame) -> list[Floats]:
             raise Refusal(f"In the column 'rubric', at index {frame.index[row]}: ", refusal.message) from None
         shares.append(points / points[points > 0].sum())
     return shares
+
+
+def describe(frame: pd.DataFrame) -> dict[str, Any]:
+    points = read_points(frame)
+    return describe_rubric(np.arange(len(frame)).repeat(list(map(len, points))), np.concatenate(points))
 
 
 def find_extremes(frame: pd.DataFrame, field: RubricScore) -> list[Floats]:

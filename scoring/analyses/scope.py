@@ -22,13 +22,13 @@ from annotation.names import FINAL, pick_rater
 from annotation.rounds.checks import Checks, read_checks
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
-from scoring.figures.definitions import Scoring, list_scored, list_scorings, make_key, pick_metric
+from scoring.figures.definitions import Scoring, describe_rubric, list_scored, list_scorings, make_key, pick_metric
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats.arrays import Bools, Ints, widen
 from scoring.stats.bootstrap import Design, SecondLooks
-from scoring.stats.scores import AnswerKey, find_stray
+from scoring.stats.scores import AnswerKey
 from scoring.stats.statistic import Statistic
 
 Sources = dict[str, Rater | None]
@@ -123,8 +123,7 @@ class Scope:
             if disputed.any():
                 grades[disputed] = ledger.sparse_mixture([FINAL], ledger.codebook.criteria).values[disputed]
             extremes = ledger.criteria.find_ends(field, grades)
-            details["stray"] = find_stray(ledger.criteria.rows, points := ledger.criteria.weigh(field))
-            details |= {} if (points < 0).any() else {"scale": field.bounds}
+            details = describe_rubric(ledger.criteria.rows, ledger.criteria.weigh(field))
         return list_scorings(ledger.codebook, field, self.gold, scored, extremes, **details)
 
     @property

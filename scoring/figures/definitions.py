@@ -10,7 +10,7 @@ from annotation.codebook import NONE, ChoiceField, Codebook, Field, MultipleFiel
 from annotation.codebook.rubric import Untrapped
 from annotation.errors import NotFound, suggest
 from scoring.stats import scores
-from scoring.stats.arrays import Bools, Ints
+from scoring.stats.arrays import Bools, Floats, Ints
 from scoring.stats.scores import AnswerKey, NoGold, ScoringKey
 from scoring.stats.statistic import Statistic
 
@@ -83,6 +83,11 @@ def list_extremes(field: Field) -> Sequence[ArrayLike]:
     return [0, field.no_answer - 1] if isinstance(field, MultipleField) else range(int(field.no_answer) + 1)
 
 
+def describe_rubric(rows: Ints, points: Floats) -> dict[str, Any]:
+    """What only the data can say of a rubric's score, from each criterion's response and points."""
+    return {"stray": scores.find_stray(rows, points)} | ({} if (points < 0).any() else {"scale": (0.0, 1.0)})
+
+
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """Statistics that are about the same responses, and read the same of each."""
@@ -106,7 +111,7 @@ def list_scorings(
 ) -> list[Scoring]:
     """Against gold, and then without. The first is left out where there is no gold, unless that leaves nothing.
 
-    `details` are what only the data can say of the statistics without gold.
+    `details` replace those of the statistics without gold.
     """
     found = []
     if own := [replace(each, **details) for each in define_without_gold(codebook, field)]:

@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from django.core.management import CommandError
 from pytest import approx
 from scipy import stats
 
+import adjudica
 from annotation.models import Round
 from tests.scoring.reading import Figures
 from tests.trials import write_trial
@@ -183,6 +185,12 @@ def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, 
     )
     assert (alone["new_cases_low"], alone["new_cases_high"]) == approx((plain["low"], plain["high"]))
     assert "All systems" in run(*asked)
+    if codebook == "healthbench":
+        frame = pd.DataFrame(
+            row | {"j": spell(mapped[k]), "final": spell(truth[k]) if k in drawn else None} for k, row in rows.items()
+        )
+        own = adjudica.corrected_score(frame, "j", codebook=codebook, strata=[]).query(f"statistic == '{metric}'")
+        assert list(own.low) == approx([found.row(metric, system)["low"] for system in "ab"])
 
 
 @pytest.mark.parametrize("metric", KINDS)
