@@ -22,6 +22,7 @@ from annotation.tables.nested import parse_nested
 
 Pairs = Mapping[str, str | Sequence[str]] | Sequence[str] | str
 """`{"response": "output.text"}`, or as the command spells it: `"response=output.text"`, or a list of those."""
+_EMPTY_LIST = "A rater's empty lists, read as not coded; where one means “none of these”, name no rater for the column"
 
 
 def read_table(
@@ -88,6 +89,7 @@ def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[
         except (CellFault, Refusal) as fault:
             raise Refusal(f"{table.where(line)}: ", fault.message) from None
         remarks.update(roles.take_remarks())
+        remarks.update(_EMPTY_LIST for own in layout.labels if own.whole and parse_nested(own.whole.read(cells)) == [])
     doubts.finish()
     layout.check_paths(all_failed=roles.failures == len(rows))
     cautions = [*table.notices, *layout.notices, *doubts.list_notices(), *doubts.list_hints()]

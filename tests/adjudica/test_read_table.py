@@ -63,3 +63,10 @@ def test_it_needs_no_django(tmp_path):
     (path := tmp_path / "table.csv").write_text("id\n1\n")
     code = "import adjudica, sys; print(len(adjudica.read_table(sys.argv[1])), 'django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stdout == "1 False\n"
+
+
+def test_an_empty_list_is_not_dropped_in_silence(tmp_path):
+    (path := tmp_path / "tags.csv").write_text("item,tags\n1,[]\n2,A;B\n")
+    assert list(adjudica.read_table(path).tags) == ["[]", "A;B"]
+    with pytest.warns(adjudica.AdjudicaWarning, match="none of these"):
+        assert list(adjudica.read_table(path, final="tags").final) == [None, "A;B"]
