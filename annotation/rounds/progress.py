@@ -88,10 +88,12 @@ def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
     disputed = ledger.any_field(State.DISPUTED)
     finals = ledger.finals(ledger.codebook.primary)
     settled, given = (finals.states >= State.DECISION) & ~disputed, finals.given.counts
+    # With only a rubric to code, an item that has none asks nothing of coders.
+    codable = ledger.responses.applies(ledger.codebook.primary) | (not ledger.codebook.primary.derived)
     progress = []
     for round in ledger.rounds:
         request = ledger.requests[round.pk]
-        picked = request.picked
+        picked = request.picked & codable
         under_way = (picked & ~settled & ~disputed).any()
         progress.append(
             RoundProgress(
@@ -100,8 +102,8 @@ def measure_rounds(ledger: Ledger) -> list[RoundProgress]:
                 ratings=int(np.minimum(given, request.coders).sum()),
                 settled=int(settled[picked].sum()),
                 disputed=int(disputed[picked].sum()),
-                asked=int(request.coders.sum()),
-                marked=int(request.marked.sum()),
+                asked=int(request.coders[codable].sum()),
+                marked=int(request.marked[codable].sum()),
                 begun=int(np.count_nonzero(given[picked])),
                 coder_ids=_find_raters(ledger, picked & ledger.demand.confirming) if under_way else set(),
             )

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from annotation.codebook.rubric import Untrapped
 from annotation.labels import FAILED, MISSING
 from annotation.messages import Action, Message
 from annotation.models import Rater
-from annotation.names import name_round
+from annotation.names import name_round, pick_mapper
 from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.waves import list_random_rounds
 from annotation.rounds.weights import read_sample
@@ -19,7 +20,7 @@ from scoring.analyses.corrected import gather_evidence, group_whole_systems, lis
 from scoring.analyses.designs import CodingDesign
 from scoring.analyses.margins import Ruler
 from scoring.analyses.pilot import PILOT, Pilot
-from scoring.analyses.scope import Scope
+from scoring.analyses.scope import Scope, find_mappers, name_usual_among
 from scoring.figures.corrected import correct_system
 from scoring.figures.definitions import Scoring
 from scoring.figures.evidence import BY_WAY_OF
@@ -95,19 +96,30 @@ class _System(NamedTuple):
     """The ratings and decisions that what is waiting will take."""
 
 
+def _add_partner(scope: Scope, mapper: Rater) -> list[Rater]:
+    """Trap-adjusted accuracy needs labels and grades. The usual mapper gives whichever this one does not."""
+    ledger = scope.ledger
+    jobs = [[ledger.codebook.primary], ledger.criteria.used] if isinstance(scope.field, Untrapped) else []
+    lacking = [job for job in jobs if not find_mappers(ledger, [mapper], job)]
+    if len(lacking) != 1 or not (able := find_mappers(ledger, ledger.mappers, lacking[0])):
+        return [mapper]
+    return [mapper, pick_mapper(ledger.raters, name_usual_among(ledger, able, lacking[0][0]))]
+
+
 class Planner:
     def __init__(self, scope: Scope, mapper: Rater, scoring: Scoring, margin: float) -> None:
+        self.labellers = _add_partner(scope, mapper)
         ledger, self.scope, self.mapper, self.margin = scope.ledger, scope, mapper, margin
         [self.statistic], self.applies = scoring.statistics, ledger.responses.applies(scope.field)
         sample = read_sample(ledger, scope.field, every_wave=True)
-        self.finished = gather_evidence(scope, mapper, scoring=scoring)
-        whole = gather_evidence(scope, mapper, scoring=scoring, sample=sample)
+        self.finished = gather_evidence(scope, *self.labellers, scoring=scoring)
+        whole = gather_evidence(scope, *self.labellers, scoring=scoring, sample=sample)
         self.forced: Bools = read_mapper_strata(ledger, mapper)[1] < 0
         """A draw takes all of these, since the mapper has no label to stratify them by."""
         # A draw also takes responses that the field is not coded for. They lack nothing, and add nothing.
         mapped = np.where(self.applies, whole.mapper, 0)
         self.evidence = whole = replace(whole, mapper=mapped, drawn=sample.drawn)
-        self.pilot, self.chance = Pilot(scope, mapper, sample.drawn), np.ones(len(sample.drawn))
+        self.pilot, self.chance = Pilot(scope, self.labellers, sample.drawn), np.ones(len(sample.drawn))
         for round in list_random_rounds(ledger):
             self.chance[ledger.picked(round)] = round.confirm or 1
         rated = ledger.finals(scope.field).given.counts > 0
@@ -268,6 +280,9 @@ class Planner:
                 f"Only responses whose gold is {title} count towards {self.statistic.title}, so only those are drawn. "
                 "Figures about the rest will be no narrower."
             )
+        if self.labellers[1:]:
+            names = " and ".join(map(self.scope.ledger.title, self.labellers))
+            warnings.append(f"{self.statistic.title} needs labels and grades, so the plan is for {names} together.")
         if left := int((evidence.scored & (evidence.mapper == FAILED) & ~self.forced & ~evidence.sampled).sum()):
             warnings.append(
                 f"The mapper failed on {self.scope.field.key} for {count_of(left, 'response')}, which the plan "

@@ -24,11 +24,14 @@ BREAK = 10
 class Pilot:
     """Measured on the `drawn` responses that the mapper labelled. To differ is to differ in any of its fields."""
 
-    def __init__(self, scope: Scope, mapper: Rater, drawn: Mask) -> None:
-        ledger = scope.ledger
+    def __init__(self, scope: Scope, mappers: list[Rater], drawn: Mask) -> None:
+        """Any further mapper gives the part of the scored field that the first does not."""
+        ledger, mapper = scope.ledger, mappers[0]
         fields, size, scored = ledger.codebook.fields, len(drawn), scope.field
         given, mapped = ledger.sparse_labels(fields, ledger.coders), ledger.sparse_labels(fields, [mapper])
-        labels = ledger.labels(mapper, scored)
+        labels = (
+            ledger.mixture([*map(ledger.title, mappers)], scored)[0] if mappers[1:] else ledger.labels(mapper, scored)
+        )
         kept = (drawn & (labels >= 0))[given.rows] & (given.values >= 0)
         rows, places = given.rows[kept], given.fields[kept]
         expected = np.append(mapped.values, MISSING)[locate(mapped.fields * size + mapped.rows, places * size + rows)]

@@ -23,9 +23,10 @@ def write_submissions(selection: Selection, folder: Path) -> Written:
     with suppress(OSError):  # which writing will report
         if folder.is_file():
             raise Refusal(f"{folder} is a file, and a submission is a folder with a file for each system.")
-    groups = dict(group_rows(responses.system, responses.condition, responses.repeat, within=selection.mask))
+    scored = selection.mask & responses.applies(field)
+    groups = dict(group_rows(responses.system, responses.condition, responses.repeat, within=scored))
     items = len(np.unique(responses.item.codes[selection.rows]))
-    written = Written([], len(selection.rows), notices)
+    written = Written([], int(scored.sum()), notices)
     for name, rows in zip(_name_files(list(groups)), groups.values(), strict=True):
         path = folder / f"{name}.csv"
         pairs = ((responses.item[row], field.decode(labels[row])) for row in rows.tolist())
@@ -41,7 +42,9 @@ def _choose_labels(selection: Selection) -> tuple[Labels, list[str]]:
     ledger, options = selection.ledger, selection.options
     field, sources = ledger.codebook.primary, options.labels or [FINAL]
     labels, origins = ledger.mixture(sources, field)
-    if (missing := selection.mask & (labels < 0)).any():
+    if not (scored := selection.mask & ledger.responses.applies(field)).any():
+        raise Refusal(f"None of these responses is scored on {field.key}, so there is nothing to submit.")
+    if (missing := scored & (labels < 0)).any():
         disputes = int((missing & ledger.finals(field).disputed).sum())
         raters = ", ".join(ledger.title(rater) for rater in selection.raters) or "none yet"
         raise Refusal(

@@ -116,6 +116,7 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
         doubt, on = str(sample.doubt), f" (counted on {name_field(sample.field)})" * analyses.several
         yield f"In the audit of {analyses.cite(sample.title)}{on}, {doubt[0].lower()}{doubt[1:]}"
     drawn = analyses.scope.read_sample(analyses.scope.field).drawn & analyses.scope.within
+    drawn &= analyses.ledger.responses.applies(analyses.scope.field)
     if settled and (due := int((drawn & ~analyses.coded).sum())):
         yield (
             f"The random sample was unfinished, with {count_of(due, noun)} still to code. Easy {noun}s may finish "

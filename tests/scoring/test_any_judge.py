@@ -241,6 +241,22 @@ def test_open_disputes_bound_a_rubric_by_the_criteria_in_dispute(run, study):
     assert [scores.value(f"healthbench_score:{case}", "default") for case in ("worst", "best")] == approx([0.65, 0.8])
 
 
+def test_an_item_without_a_rubric_holds_nothing_up(run, study, tmp_path):
+    load, grades = study("healthbench"), [True, True, False, False]
+    rows = [{"item": n, "response": "Rest.", "rubric": RUBRIC, "judge": grades} for n in range(3)]
+    load([*rows, {"item": "bare", "response": "Rest."}], "--mapper", "judge=judge")
+    run("sample", "s", "check", "--all", "--coders", "1")
+    load([{"item": n, "ann": grades} for n in range(3)], "--coder", "ann=ann", "--round", "check")
+    status = run("status", "s")
+    assert "3 of 3 ratings, 0 disputed, 0 waiting" in status and "Write the report" in status
+    run("report", "s", "--output", tmp_path / "report.html")
+    assert "unfinished" not in (tmp_path / "report.html").read_text()
+    run("export", "s", "--format", "submission", "--output", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/default.csv").predicted_label.tolist() == [0.8] * 3
+    load([{"item": "bare", "rubric": RUBRIC}])
+    assert "3 of 4 ratings, 0 disputed, 1 waiting" in run("status", "s")
+
+
 def test_clinicare_measures_are_corrected(run, study, tmp_path):
     load = study("clinicare")
     for number in range(40):
@@ -259,6 +275,11 @@ def test_clinicare_measures_are_corrected(run, study, tmp_path):
     found = Figures(run, "score", "s", "--labels", "reader,judge", "--corrected")
     keys = [key + side for key in ("process_score", "trap_adjusted_accuracy") for side in ("_mapper", "")]
     assert [found.value(key, system) for key in keys] == approx([0.6, 0.7, 1, 0.7])
+    for mapper, other in (("reader", "judge"), ("judge", "reader")):
+        plan = json.loads(run("plan", "s", mapper, "--margin", "10", "--metric", "trap_adjusted_accuracy", "--json"))
+        need, corrected = plan["rows"][0], found.row("trap_adjusted_accuracy", system)
+        assert need["value"] > 0 and need["margin_now"] == approx((corrected["high"] - corrected["low"]) / 2)
+        assert f"for {mapper} and {other} together" in str(plan["warnings"])
     plain = Figures(run, "score", "s")
     assert [plain.value(key, system) for key in keys[1::2]] == approx([0.7, 0.7])
     for key in keys[1::2]:
