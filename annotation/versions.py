@@ -149,8 +149,8 @@ def _check_keepable(old: Codebook, new: Codebook) -> bool:
     """Whether there is anything to keep: under the same codes, labels stay in use as it is."""
     changes = list_changes(old, new)
     if alterations := [change.words for change in changes if change.kind == "alteration"]:
-        cause = "The work so far can be kept only when labels are just added, and this does more."
-        remedy = "Add the labels in a version of their own, or save this one without keeping the work."
+        cause = "The work so far can be kept only when labels are just added and earlier answers still mean the same."
+        remedy = "Save this version without keeping the work, or leave out the changes listed."
         raise Refusal(Message("\n").join([cause, *alterations, remedy]))
     return any(change.kind == "addition" for change in changes)
 

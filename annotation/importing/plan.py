@@ -31,7 +31,7 @@ from annotation.importing.joining import join_responses
 from annotation.importing.options import name_panel
 from annotation.matching import fold_name
 from annotation.messages import Message, Option
-from annotation.models import Decision, Item, Rating, Response, Round, Study
+from annotation.models import Assignment, Decision, Item, Rating, Response, Round, Study
 from annotation.models.data import read_attribute
 from annotation.reasoning import split_reasoning
 from annotation.storage.bulk import in_batches, raw_batches
@@ -87,12 +87,27 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
         query = Item.everything.filter(id__in=ids).values_list("id", *_ITEM_COLUMNS)
         for pk, *columns in (row for batch in raw_batches(query) for row in batch):
             summary.counts["items"][_compare_item(plan, stored[pk], study.codebook, *columns)] += 1
+    if study.codebook.rubric and study.codebook.non_criteria:
+        _refuse_late_rubrics(plan, stored)
     for item in draft.items.values():
         if not item.pk:
             _note_parts(draft, item, study.codebook, draft.spool.get(item.rubric), None)
     summary.counts["responses"]["new"] = sum(not response.pk for response in draft.responses())
     for responses in in_batches((response for response in draft.responses() if response.pk), _BATCH):
         _compare_responses(plan, responses, summary)
+
+
+def _refuse_late_rubrics(plan: ImportPlan, items: dict[int, DraftItem]) -> None:
+    """A coder who has answered the other fields is not asked again, so the round could never be finished."""
+    done = Assignment.objects.filter(coder__isnull=False, expires_at=None, response__item__rubric=[])
+    for ids in in_batches((fill.item_id for fill in plan.fills if fill.column == "rubric"), _BATCH):
+        for pk in sorted(set(done.filter(response__item__in=ids).values_list("response__item", flat=True))):
+            plan.draft.findings.add_problem(
+                f"{plan.draft.findings.name_item(items[pk].key)} was coded in a round while it had no rubric, and "
+                "coders are not asked twice. Leave its rubric out, or give the item a new id.",
+                items[pk].place,
+                "rubric",
+            )
 
 
 def _load_responses(study: Study, items: dict[int, DraftItem]) -> Iterator[DraftResponse]:

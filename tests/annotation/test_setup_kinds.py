@@ -167,7 +167,7 @@ def test_ratings_that_would_be_misread_are_set_aside_and_come_back(db, old, code
     study = rated(old, code)
     before, revision = read_finals(), check_revision(study, new)
     assert words in " ".join(revision.changes) and "1 rating by 1 coder" in revision.set_aside and not revision.can_keep
-    with pytest.raises(Refusal, match="only when labels are just added"):
+    with pytest.raises(Refusal, match="just added and earlier answers still mean the same"):
         revise_codebook(study, new, keep_labels=True)
     revise_codebook(study, new)
     assert read_finals() == [None] != before

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import stats
 
 import adjudica
-from annotation.models import Round
+from annotation.models import Item, Round
 from tests.scoring.reading import Figures
 from tests.trials import write_trial
 
@@ -255,6 +255,18 @@ def test_an_item_without_a_rubric_holds_nothing_up(run, study, tmp_path):
     assert pd.read_csv(tmp_path / "out/default.csv").predicted_label.tolist() == [0.8] * 3
     load([{"item": "bare", "rubric": RUBRIC}])
     assert "3 of 4 ratings, 0 disputed, 1 waiting" in run("status", "s")
+
+
+def test_a_rubric_cannot_follow_the_coding_of_other_fields(run, study):
+    load = study('[rubric]\n[[fields]]\nkey = "safe"\nlabels = ["yes", "no"]\n')
+    load([{"item": item, "response": "Rest."} for item in "ab"])
+    run("sample", "s", "check", "--all", "--coders", "1")
+    load([{"item": "a", "ann": "yes"}], "--coder", "ann=ann", "--round", "check")
+    with pytest.raises(CommandError, match="'a' was coded in a round while it had no rubric"):
+        load([{"item": item, "rubric": RUBRIC} for item in "ab"])
+    assert not Item.objects.exclude(rubric=[]).exists()
+    load([{"item": "b", "rubric": RUBRIC}])
+    assert Item.objects.get(key="b").rubric == RUBRIC
 
 
 def test_clinicare_measures_are_corrected(run, study, tmp_path):
