@@ -6,8 +6,8 @@ from scoring.figures.differences import measure_differences
 from scoring.figures.rows import Group, Place
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats import scores
-from scoring.stats.bootstrap import Design
-from scoring.stats.estimation import compare
+from scoring.stats.bootstrap import Design, SecondLooks
+from scoring.stats.estimation import compare, estimate
 from tests.scoring.stats.samples import against_gold
 
 
@@ -47,3 +47,18 @@ def test_two_samples_need_not_draw_the_same_items():
     gold = scores.AnswerKey.of(np.tile([True, False], (12, 1)))
     [row] = measure_differences([scores.accuracy()], gold, labelling, items, groups).rows
     assert (row.value, row.basis) == (pytest.approx(4 / 6 - 2 / 6), "sample")
+
+
+@pytest.mark.parametrize("weights", [None, np.tile([40.0, 50.0], 50)])
+@pytest.mark.parametrize(
+    "statistic", [scores.mean("mean", "Mean", np.asarray, (0, 4)), scores.pass_rate("r", "R", [1])]
+)
+def test_intervals_allow_for_what_the_second_looks_could_have_missed(statistic, weights):
+    """25 looks that changed nothing leave room for 13.7% of labels to be wrong, however many each stands for."""
+    labels = np.arange(100) % 2
+    looks = SecondLooks(labels, np.full(100, 0.25), np.arange(100) < 25)
+    side = scores.NoGold.of(np.ones(100, bool), 0).observe(labels, Design(weights=weights, looks=looks))
+    missed = (1 - 0.025 ** (1 / 25)) * statistic.bounds[1]
+    [own], gap = estimate([statistic], side), compare(statistic, side, side)
+    assert own.high - own.value == pytest.approx(missed)
+    assert (gap.low, gap.high) == pytest.approx((-missed, missed))
