@@ -185,8 +185,9 @@ class Raters:
         if disputes := int((answered & units.disputed).sum()):
             bounded = find_scale(self.field).has_bounds(len({*ratings.raters.tolist(), titles.index(FINAL)}))
             remedy = "see the worst and best case, or adjudicate" if bounded else "adjudicate them"
+            omitted = count_of(disputes, "disputed grade" if kind == "grades" else "open dispute")
             warnings.append(
-                f"Final {finals} omit {count_of(disputes, 'open dispute')}. Those are the harder ones, "
+                f"Final {finals} omit {omitted}. Those are the harder ones, "
                 f"so agreement with final {kind} may look better than it is: {remedy}."
             )
         if not settled.any():

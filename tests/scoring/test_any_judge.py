@@ -257,6 +257,16 @@ def test_an_item_without_a_rubric_holds_nothing_up(run, study, tmp_path):
     assert "3 of 4 ratings, 0 disputed, 1 waiting" in run("status", "s")
 
 
+def test_disputed_grades_are_not_counted_as_disputed_responses(run, study):
+    met, unmet = [True] * 4, [True, False, False, False]
+    rows = [{"item": n, "rubric": RUBRIC, "a": met, "b": met if n else unmet, "j": met} for n in range(3)]
+    study("healthbench")(rows, "--coder", "a=a", "--coder", "b=b", "--mapper", "j=j")
+    assert "Settle 1 open dispute." in run("status", "s")
+    assert "Adjudicate the 3 disputed grades." in run("audit", "s", "j")
+    for command in (["audit", "s", "j"], ["agreement", "s", "--raters", "j,final"]):
+        assert "omit 3 disputed grades" in run(*command, "--json")
+
+
 def test_a_rubric_cannot_follow_the_coding_of_other_fields(run, study):
     load = study('[rubric]\n[[fields]]\nkey = "safe"\nlabels = ["yes", "no"]\n')
     load([{"item": item, "response": "Rest."} for item in "ab"])

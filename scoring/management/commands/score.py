@@ -14,6 +14,11 @@ from scoring.command import FiguresCommand, add_labels
 from scoring.display.terminal import Block
 from scoring.figures.rows import Results
 
+_INSTEAD = {
+    "by": "Correct one group at a time, with --where KEY=VALUE.",
+    "differences": "It gives the paired differences already, so leave that out.",
+}
+
 
 class Command(FiguresCommand):
     help = "Score each system, beside the reliability of its labels."
@@ -39,7 +44,8 @@ class Command(FiguresCommand):
     def handle(self, *, labels: list[str], corrected: bool, **options: Any) -> None:
         details = {name: options[name] for name in ("by", "by_label", "differences")}
         if corrected and (unfit := next((name for name in (*details, "verify") if options[name]), None)):
-            raise Refusal(f"--corrected does not go with --{unfit.replace('_', '-')}. Leave one of them out.")
+            remedy = _INSTEAD.get(unfit, "Leave one of them out.")
+            raise Refusal(f"--corrected does not go with --{unfit.replace('_', '-')}. {remedy}")
         scope = self.open_scope(options, where=options["where"], field=options["field"])
         asked = {"every_pair": options["json"], "contrast": None}
         if options["contrast"] is not None:

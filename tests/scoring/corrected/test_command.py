@@ -161,7 +161,8 @@ def test_few_labels_lead_with_the_average_correction(run):
         ([], "one mapper"),
         (["--labels", "final,gpt"], "one mapper"),
         (["--labels", "ann"], "is a coder"),
-        (["--labels", "gpt", "--by", "half"], "does not go with --by"),
+        (["--labels", "gpt", "--by", "half"], "does not go with --by. Correct one group at a time"),
+        (["--labels", "gpt", "--differences"], "gives the paired differences already"),
     ],
 )
 def test_refusals(run, coded, options, message):
