@@ -25,7 +25,8 @@ def tabulate_groups(mix: Mix) -> Table:
             name = Cell(mix.name_group(group), notes=[variant], style="variant" * bool(suffix))
             size = Cell(first.n, notes=[None if first.complete else f"of {first.total:,}"])
             lines.append([name, size, *(cover(cells, text=first.reason) if first.value is None else cells)])
-    return Table("Share of each label", ["Group", "Items", *(q.title for q in mix.quantities)], lines, style="dense")
+    columns = ["Group", f"{mix.subject.capitalize()}s", *(q.title for q in mix.quantities)]
+    return Table("Share of each label", columns, lines, style="dense")
 
 
 def tabulate_across(mix: Mix, quantities: Sequence[Quantity]) -> Table:

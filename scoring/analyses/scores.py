@@ -235,6 +235,8 @@ def _show_reliability(figures: Figures) -> Cell:
     assert raw
     disputes, error = note_disputes(raw, figures.find_bounds(raw)), write_figure(figures.find("mae"))
     if raw.value is None and not error:
+        if raw.n:  # compared, as where every rating is the same, but with no coefficient
+            return Cell(raw, "Undefined", f"of {raw.n:,}", [raw.reason, *disputes])
         return Cell(badge=NOT_CHECKED, notes=disputes)
     weighted = write_figure(figures.under("weighted").find(raw.key.name))
     kappa, alpha = (write_figure(figures.find(name)) for name in ("cohen_kappa", "alpha"))

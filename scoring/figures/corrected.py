@@ -242,7 +242,9 @@ def correct_scores(
     results.rows = [*(averages + own_rows if few else own_rows + averages), *(row for b in boards for row in b.pairs)]
     results.mark(field=scoring.field.key, seed=seed, **columns)
     results.few_labels = bool(few)
-    results.warnings = _warn(systems, few) + [Message("Mapper only: ", text) for text in raw.warnings]
+    results.warnings = _warn(systems, few, scoring.field.noun) + [
+        Message("Mapper only: ", text) for text in raw.warnings
+    ]
     if too_early:
         results.warnings.append(
             f"No provisional figure yet for {list_some(too_early)}: it takes the first two responses of every stratum."
@@ -344,11 +346,11 @@ def _average(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, floa
     return _make_row(POOLED, Key(statistic.key, ("average_correction",)), title, statistic, n, **span)
 
 
-def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem]) -> list[str]:
+def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem], noun: str) -> list[str]:
     warnings: list[str] = []
     if few:
         warnings.append(
-            f"With {FEW_LABELS} labels or fewer, a system's corrected value may be noisier than its mapper-only one: "
+            f"With {FEW_LABELS} {noun}s or fewer, a system's corrected score may be noisier than its mapper-only one: "
             f"{list_some(f'{system.place.name} has {system.evidence.labels}' for system in few)}. "
             "Go by the average correction over all systems and by the intervals, or code more."
         )
@@ -364,7 +366,7 @@ def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem]) ->
         warnings.append(
             f"{count_of(sum(disputed.values()), 'open dispute')} "
             f"({list_some(f'{name} {count:,}' for name, count in disputed.items())}). Dropping them, or "
-            "giving them the mapper's label, would bias the scores: until they are adjudicated there are only bounds."
+            f"giving them the mapper's {noun}, would bias the scores: until they are adjudicated there are only bounds."
         )
     if small := [system.place.name for system in systems if system.corrections and system.cases < FEW_CASES]:
         curved = "macro-F1 and for " * any("macro_f1" in system.corrections for system in systems)

@@ -195,7 +195,7 @@ class Row:
         """What people did, what they would have had to do alone, and the unit."""
         if self.ratings and self.ratings_worth is not None:
             return self.ratings, self.ratings_worth, "rating"
-        return self.coded or 0, self.worth or 0, "label"
+        return self.coded or 0, self.worth or 0, "value" if self.unit == "number" else "label"
 
     def amend(self, **columns: Any) -> "Row":
         """As `dataclasses.replace`, which checks every field and was a fifth of a page of scores."""
@@ -368,7 +368,8 @@ def write_json(content: dict[str, Any]) -> str:
 
 def list_some(names: Iterable[str], limit: int = 6) -> str:
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:limit]) + (f" and {len(distinct) - limit:,} more" if len(distinct) > limit else "")
+    between = "; " if any(", " in name for name in distinct[:limit]) else ", "
+    return between.join(distinct[:limit]) + (f" and {len(distinct) - limit:,} more" if len(distinct) > limit else "")
 
 
 def warn_few_cases(rows: Iterable[Row]) -> list[str]:

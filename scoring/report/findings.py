@@ -279,7 +279,7 @@ def _describe_worth(scored: Scored, what: str, rows: Sequence[Row]) -> list[str]
         return []
     work, each = {row.place.name: row.count_work() for row in rows}, scored.words.work
     parts = [
-        f"{count_of(used, each if unit == 'label' else unit)} did the work of {alone:,} for {name}"
+        f"{count_of(used, unit if unit == 'rating' else each)} did the work of {alone:,} for {name}"
         for name, (used, alone, unit) in work.items()
     ]
     if parts[LISTED:]:

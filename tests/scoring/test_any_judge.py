@@ -5,12 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from django.contrib.auth import get_user_model
 from django.core.management import CommandError
 from pytest import approx
 from scipy import stats
 
 import adjudica
 from annotation.models import Item, Round
+from scoring.figures.rows import list_some
 from tests.scoring.reading import Figures
 from tests.trials import write_trial
 
@@ -309,3 +311,21 @@ def test_clinicare_measures_are_corrected(run, study, tmp_path):
         assert [alone[end] for end in ("low", "high")] == approx(
             [plain.row(key, system)[end] for end in ("low", "high")]
         )
+
+
+def test_ratings_that_never_vary_were_still_checked_and_are_not_called_labels(run, study, client):
+    load = study(STARS.format("stars"))
+    load([{"item": n, "response": "Text.", "j": 4 + n % 2} for n in range(40)], "--mapper", "judge=j")
+    run("sample", "s", "check", "--size", "12", "--mapper", "judge", "--seed", "1")
+    drawn = Round.objects.get().picks.values_list("response__item__key", flat=True)
+    load([{"item": key, "a": 5, "b": 5} for key in drawn], "--coder", "a=a", "--coder", "b=b", "--round", "check")
+    run("invite", "s", "lee", "--role", "lead")
+    client.force_login(get_user_model().objects.get(username="lee"))
+    page = client.get("/studies/s/results/").text
+    assert "Undefined" in page and "Not checked" not in page
+    printed = run("score", "s", "--labels", "judge", "--corrected")
+    assert "values' worth" in printed and "label" not in printed
+
+
+def test_a_list_of_contrasts_is_not_split_by_their_commas():
+    assert list_some(["Macro-F1", "Accuracy, a less b"]) == "Macro-F1; Accuracy, a less b"
