@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from annotation.codebook import Field
 from annotation.codebook.rubric import Untrapped
 from annotation.labels import FAILED, MISSING
 from annotation.messages import Action, Message
@@ -99,7 +100,9 @@ class _System(NamedTuple):
 def _add_partner(scope: Scope, mapper: Rater) -> list[Rater]:
     """Trap-adjusted accuracy needs labels and grades. The usual mapper gives whichever this one does not."""
     ledger = scope.ledger
-    jobs = [[ledger.codebook.primary], ledger.criteria.used] if isinstance(scope.field, Untrapped) else []
+    if not isinstance(scope.field, Untrapped):
+        return [mapper]
+    jobs: list[Sequence[Field]] = [[ledger.codebook.primary], ledger.criteria.used]
     lacking = [job for job in jobs if not find_mappers(ledger, [mapper], job)]
     if len(lacking) != 1 or not (able := find_mappers(ledger, ledger.mappers, lacking[0])):
         return [mapper]
