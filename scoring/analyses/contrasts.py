@@ -8,11 +8,12 @@ import numpy as np
 from annotation.errors import Refusal
 from annotation.labels.columns import group_rows
 from annotation.matching import fold_name
+from annotation.text import count_of
 from scoring.analyses.scope import Scope
 from scoring.display.table import Cell, Table
 from scoring.figures.contrasts import CONTRAST, Pairing
 from scoring.figures.definitions import Scoring
-from scoring.figures.rows import Group, Place, Results
+from scoring.figures.rows import Group, Place, Results, Row
 from scoring.stats.arrays import MISSING, number_rows
 from scoring.stats.statistic import Statistic
 
@@ -72,6 +73,12 @@ def tabulate_contrasts(results: Results, statistics: Sequence[Statistic]) -> Tab
     """Empty where none was asked for."""
     places = [figures.under(CONTRAST) for figures in results.by_place().values()]
     rows = [[own.find(each.key) for each in statistics] for own in places]
-    lines = [[name_owner(lead.place), Cell(lead.cases), lead, *rest] for lead, *rest in rows if lead]
+
+    def show(row: Row | None, cases: int | None) -> Cell:
+        return Cell(
+            row, notes=[f"on {count_of(row.cases, 'case')}"] if row and row.cases and row.cases != cases else []
+        )
+
+    lines = [[name_owner(a.place), Cell(a.cases), a, *(show(row, a.cases) for row in rest)] for a, *rest in rows if a]
     titles = [each.title + " (points)" * (each.difference_unit == "points") for each in statistics]
     return Table(f"Contrast: {results.contrast}", ["System", "Cases", *titles], lines, style="dense")

@@ -221,7 +221,7 @@ class _Sums:
             size = float(find_design_size(value, self.copies @ (left - value) ** 2 * (1 - 1 / point.cases) ** 2))
         low, high = bound_share(value, size, self.units, counts=statistic.counts)
         if (design := self.observations.design).signed:  # what the second looks could have missed
-            unseen = bound_unseen(point.n * design.checked)
+            unseen = bound_unseen(point.n * design.checked) * statistic.largest_change / np.ptp(statistic.scale)
             low, high = np.clip([min(low, value - unseen), max(high, value + unseen)], 0, 1)
         low, high = statistic.from_share([low, high])
         return replace(point, low=float(low), high=float(high), method="binomial")
@@ -329,7 +329,7 @@ def compare(
     )
     if statistic.share:  # what either side's second looks could have missed
         checks = [own.n * side.design.checked for own, side in ((a, first), (b, second)) if side.design.signed]
-        margin = max(margin, float(np.ptp(statistic.scale) * bound_unseen(checks).max(initial=0)))
+        margin = max(margin, float(statistic.largest_change * bound_unseen(checks).max(initial=0)))
     if count < 2 or margin < ROUNDING:
         reason = ONE_CASE if count < 2 else "No interval: the difference is the same in every case."
         return Estimate(value, n=n, reason=reason, cases=count)

@@ -161,6 +161,11 @@ class Statistic:
     def difference_unit(self) -> Unit:
         return "points" if self.bounds == (0, 1) and self.unit != "number" else "number"
 
+    @property
+    def largest_change(self) -> float:
+        """Of a share or a mean: how far a second look that was not taken could move one response."""
+        return min(self.scale[1] - self.scale[0], self.stray)
+
     def to_share(self, values: ArrayLike) -> Floats:
         return np.asarray(np.subtract(values, self.scale[0]) / (self.scale[1] - self.scale[0]))
 

@@ -14,9 +14,9 @@ from scoring.analyses.audit.sample import AuditSample, Reading
 from scoring.figures.coefficients import about_label
 from scoring.figures.rows import POOLED, Group, Key, Row, make_bound, make_estimate
 from scoring.stats.arrays import Floats, number_values
-from scoring.stats.estimation import Estimate
+from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.panel import Paired, compare_means
-from scoring.stats.statistic import Unit
+from scoring.stats.statistic import Statistic, Unit, share
 from scoring.stats.system_order import compare_orders
 
 
@@ -35,6 +35,8 @@ class Mean:
     bounds: tuple[float, float] = (0.0, 1.0)
     span: float = 1.0
     unit: Unit = "share"
+    statistic: Statistic | None = None
+    """The score itself, where it is no share of responses."""
 
     @property
     def error_unit(self) -> Unit:
@@ -59,7 +61,8 @@ def list_means(sample: AuditSample) -> list[Mean]:
     field, codebook = sample.field, sample.ledger.codebook
     if isinstance(field, NumberField):
         names = (field.title, f"the {field.title}") if field.derived else (f"Mean {field.key}", f"mean {field.key}")
-        return [Mean(*names, (), field.scores, sample.ends, field.span, float(np.ptp(field.bounds)), sample.error_unit)]
+        scale = field.span, float(np.ptp(field.bounds)), sample.error_unit
+        return [Mean(*names, (), field.scores, sample.ends, *scale, sample.scope.about(field).statistics[0])]
     if isinstance(field, MultipleField):
         return [
             Mean(*_name_share(label.title), about_label(label.code), partial(_has_bit, 1 << bit), (0, 1 << bit))
@@ -114,7 +117,13 @@ def measure_effect(sample: AuditSample, mean: Mean, *, with_rows: bool = True) -
 def _compare(sample: AuditSample, mean: Mean, reading: Reading, group: Group, finals: Labels) -> Paired:
     rows, finals, design = sample.extend(reading, group.keep((sample.labels >= 0) & (finals >= 0)).rows, finals)
     empty = f"Not checked: none of these {sample.subject}s has both a final {sample.noun} and the mapper's."
-    return compare_means(mean.read(sample.labels[rows]), mean.read(finals), design, mean.bounds, mean.span, empty)
+    found = compare_means(mean.read(sample.labels[rows]), mean.read(finals), design, mean.bounds, mean.span, empty)
+    # Each side by itself is a score, and takes a score's interval.
+    score = replace(mean.statistic or share("", "", lambda _, labels: mean.read(labels)), empty=empty)
+    [first], [second] = (
+        estimate([score], Observations(0 * rows, labels, design=design)) for labels in (sample.labels[rows], finals)
+    )
+    return replace(found, first=first, second=second)
 
 
 def _compare_ends(sample: AuditSample, mean: Mean, reading: Reading, group: Group) -> list[Paired]:
@@ -126,8 +135,8 @@ def _list_rows(sample: AuditSample, mean: Mean, reading: Reading, group: Group) 
     found, disputes = _compare(sample, mean, reading, group, sample.finals), int(sample.disputed[group.rows].sum())
     columns = {"open_disputes": disputes, "total": len(group.rows), "unchecked": not found.first.n}
     rows = [
-        make_estimate(group.place, Key(name, mean.about), f"{mean.title}: {title}", estimate, unit=unit, **columns)
-        for name, title, estimate, unit in (
+        make_estimate(group.place, Key(name, mean.about), f"{mean.title}: {title}", figure, unit=unit, **columns)
+        for name, title, figure, unit in (
             ("mapper_mean", "mapper", found.first, mean.unit),
             ("people_mean", "people", found.second, mean.unit),
             ("mean_error", "mapper minus people", found.difference, mean.error_unit),

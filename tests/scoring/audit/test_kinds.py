@@ -30,6 +30,8 @@ def test_a_judge_of_ratings_is_measured_against_the_coders_mean(run, tmp_path):
     errors = (judge - final).reshape(-1, 3).mean(axis=0)
     assert [figures.value("mean_error", system) for system in SYSTEMS] == pytest.approx(errors)
     assert figures.value("people_mean", "alpha") == pytest.approx(final[::3].mean())
+    audited, scored = figures.row("people_mean", "alpha"), Figures(run, "score", "rated").row("mean", "alpha")
+    assert (audited["low"], audited["high"]) == pytest.approx((scored["low"], scored["high"]))
     assert figures.value("system_gap") == pytest.approx(np.ptp(errors))
     assert figures.value("against:difference") == pytest.approx((abs(judge - final) - abs(other - final)).mean())
     assert all(row["verified"] is not False for row in figures.rows)
