@@ -102,6 +102,11 @@ class NumberField(Field):
     def title_rounded(self, code: str) -> str:
         return self._titles.get(code) or spell_number(round(float(code), 3))
 
+    def title_of(self, code: str) -> str:
+        """With its number, since it stands among means."""
+        title = super().title_of(code)
+        return title if code in (title, NO_ANSWER) else f"{code} ({title})"
+
     def differs(self, code: str, other: str) -> bool:
         first, second = read_number(code), read_number(other)
         return code != other if first is None or second is None else abs(first - second) > self._allowed(0)

@@ -92,7 +92,7 @@ class Pilot:
             f"{self._assumed_differing:.0%} of responses.",
             self._describe_disputes(),
             self._describe_misses(),
-            *([f"A rating took {self.seconds:,.0f} seconds on average."] if self.seconds else []),
+            *([f"A rating took {count_of(round(self.seconds), 'second')} on average."] if self.seconds else []),
         ]
 
     def _describe_disputes(self) -> str:

@@ -60,7 +60,9 @@ class Plan:
         work = f"{count_of(whole.more, 'more response')}, which is {count_of(whole.ratings, 'rating')}"
         if seconds is None:
             return f"{aim}: code {work}. No pace has been observed yet, so there is no estimate of hours."
-        return f"{aim}: code {work}, or {whole.hours:,.1f} coder hours at {seconds:,.0f} seconds a rating."
+        return (
+            f"{aim}: code {work}, or {whole.hours:,.1f} coder hours at {count_of(round(seconds), 'second')} a rating."
+        )
 
     @property
     def compared(self) -> bool:

@@ -298,9 +298,10 @@ class Scope:
 
 def name_figure(scope: Scope, statistic: Statistic) -> str:
     """With its field, where the title does not say what is measured."""
+    name = scope.field.key if scope.field.title.endswith("?") else scope.field.title  # a question fits no phrase
     if isinstance(scope.field, MultipleField):
-        return f"Share with {statistic.title} ({scope.field.title})"
-    return f"{statistic.title} of {scope.field.title}" if statistic.unit == "number" else statistic.title
+        return f"Share with {statistic.title} ({name})"
+    return f"{statistic.title} of {name}" if statistic.unit == "number" else statistic.title
 
 
 def describe_kept(ledger: Ledger, field: Field) -> list[str]:

@@ -36,10 +36,10 @@ REFINED, TRIED = 200, 16
 
 
 class Options:
-    """The cell that each kind of response would be in under each label, from two arrays with a column for each label.
+    """The cell that each kind of response would be in under each label, from a value for each label and its contexts.
 
     A cell is (context, value). The context, such as gold, is the part whose total people's labels do not change.
-    A table has a weight for each cell, and a spare one for OUTSIDE. The arrays have a row for each kind, and any
+    A table has a weight for each cell, and a spare one for OUTSIDE. `contexts` has a row for each kind, and any
     response could have any label. Numbers have too many for that: then `rows` gives each kind's row, and `choices`
     only the most extreme labels that it could have. `places[kind]` has the cells of those that it could have.
     """
@@ -53,8 +53,8 @@ class Options:
         rows: Ints | None = None,
         choices: Ints | None = None,
     ) -> None:
-        self._given = np.broadcast_arrays(contexts, values)
-        columns = [array.ravel() for array in self._given]
+        self._contexts, self._values = contexts, values
+        columns = [array.ravel() for array in np.broadcast_arrays(contexts, values)]
         numbers = number_rows(map(number_values, columns))
         self.cells: Cells = np.column_stack([column[pick_examples(numbers)] for column in columns])
         self.labels = int(np.shape(values)[-1])
@@ -83,8 +83,8 @@ class Options:
 
     def split(self) -> "Options":
         """For a `contrast`: each kind on the first side, and then each on the second."""
-        (contexts, values), rows = self._given, self._rows[:-1]
-        arrays = np.vstack([2 * contexts, 2 * contexts + 1]), np.vstack([values, values])
+        contexts, rows = self._contexts, self._rows[:-1]
+        arrays = np.vstack([2 * contexts, 2 * contexts + 1]), self._values
         return Options(*arrays, rows=np.append(rows, rows + len(contexts)), choices=np.tile(self.choices[:-1], (2, 1)))
 
     def locate(self, kinds: Ints, labels: Ints) -> Ints:
@@ -92,7 +92,7 @@ class Options:
 
     def decode(self, labels: Ints) -> Cells:
         """Their values. A negative label stays as it is."""
-        return np.where(labels < 0, labels, self._given[1][0, np.maximum(labels, 0)])
+        return np.where(labels < 0, labels, self._values[np.maximum(labels, 0)])
 
     def tabulate(self, places: Ints, weights: Floats | Bools) -> Floats:
         return add_up(places, weights, len(self.cells) + 1)[:, :-1]

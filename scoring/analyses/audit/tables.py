@@ -34,6 +34,7 @@ from scoring.figures.coefficients import about_label, find_lead, list_coefficien
 from scoring.figures.rows import POOLED, Figures, Place, Row
 
 SHADES = 4
+FEWEST_FOR_TAG = 3  # fewer cases give no usable figure, and would single out an item
 BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
 BRIEF = {False: {"agreement": "Agreement", "cohen_kappa": "Cohen's kappa"}, True: {"icc": "ICC", "mae": "MAE"}}
 """For labels, and for numbers."""
@@ -172,6 +173,8 @@ def tabulate_tags(audit: Audit, link: Link) -> Table:
     for figures in [audit.results.by_place()[POOLED], *audit.by_tag.by_place().values()]:
         own, tag = figures.under(*sample.lead.prefix), figures.place.group
         count, raw = int(wrong[tags[tag] if tag else slice(None)].sum()), own["agreement"]
+        if tag and (raw.cases or 0) < FEWEST_FOR_TAG:
+            continue
         address = link(show="errors", tag=tag) if count else ""
         errors = Cell(count, link=address, link_label=f"{count}: errors in {tag or 'all criteria'}")
         cells = [show_bounded(own, own.find(*key)) for key in keys]

@@ -52,7 +52,7 @@ def test_without_gold_nothing_is_said_of_gold_or_of_no_disputes(run):
     known.code(round, "bob", skip=1)
     known.rate("bob", dict.fromkeys(known.picks(round)[:1], "NO_ANSWER"), round=round)
     assert Figures(run, "score", "trial").row("accuracy", "alpha")["open_disputes"] is None
-    assert "0 responses with gold" in run(*CORRECT)
+    assert "0 responses to score" in run(*CORRECT)
 
 
 def test_an_audit_does_not_list_labels_that_nobody_used(run):
