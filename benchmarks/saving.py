@@ -20,7 +20,7 @@ from statistics import geometric_mean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmarks.judges import list_rubrics, load_evouna, load_summeval
+from benchmarks.judges import list_contrasts, list_rubrics, load_evouna, load_summeval, simulate_labels, simulate_traps
 from benchmarks.worlds import Random, Studies, World, code_sample, load_xstest, tabulate_truth
 from scoring.stats.arrays import Bools, Floats, Ints
 from scoring.stats.bounds import count_alone, reach_cases
@@ -89,6 +89,19 @@ def tabulate_means(worlds: list[World], draws: int, seed: int) -> Iterator[str]:
         found = np.array([measure_mean(world, s, labels, draws, np.random.default_rng([seed, n])) for n, s in systems])
         saving, plain = (f"{geometric_mean(own):.2f} ({own.min():.2f}–{own.max():.2f})" for own in found.T[::2])
         yield f"| {world.name} | {labels} | {saving} | {found[:, 1].min():.1%} | {plain} | {found[:, 3].min():.1%} |"
+
+
+def tabulate_others(worlds: list[World], draws: int, seed: int) -> Iterator[str]:
+    """The median saving that the product reports for each world's first statistic."""
+    yield "| Simulated | Labels | Saving (range) |"
+    yield "|---" * 3 + "|"
+    for world, labels in ((each, size) for each in worlds for size in each.labels):
+        random, metric, found = np.random.default_rng(seed), next(iter(world.metrics.values())), []
+        for system in (studies := world.make(random, draws)).truth:
+            sample = code_sample(world, studies, system, labels, random)
+            used, alone = count_worth(metric, sample, correct(metric, sample))
+            found.append(float(np.nanmedian(alone / used)))
+        yield f"| {world.name} | {labels} | {geometric_mean(found):.2f} ({min(found):.2f}–{max(found):.2f}) |"
 
 
 def narrow(world: World, kept: Bools) -> World:
@@ -173,6 +186,8 @@ def main() -> None:
                 misses.append(f"MISSED {name} at {labels} labels: {saving:.2f} against {target}")
     means = [*(load_summeval(Path(folder), key)[0] for key in ("coherence", "consistency")), *list_rubrics()]
     print("", *tabulate_means([w for w in means if options.only in w.name], options.draws, options.seed), sep="\n")
+    others = [simulate_labels("several labels"), simulate_traps("trap-adjusted accuracy"), *list_contrasts()]
+    print("", *tabulate_others([w for w in others if options.only in w.name], options.draws, options.seed), sep="\n")
     sys.exit("\n".join(misses) or None)
 
 

@@ -79,10 +79,13 @@ def test_healthbench(run, study, real_data):
     assert one.value("healthbench_score", "m") == approx(0.616337, abs=5e-7)
 
 
-def test_frank(run, study, real_data):
+def test_frank(run, study, real_data, tmp_path):
     """Pagnoni et al. 2021."""
     study(TAGS)
     run("import", "s", real_data / "frank/tags.csv", "--final", "errors")
+    run("export", "s", "--format", "wide", "--output", tmp_path / "wide.csv")
+    finals = pd.read_csv(tmp_path / "wide.csv").final
+    assert (finals.count(), finals.str.contains(";").sum()) == (2246, 391)
     scores = Figures(run, "score", "s")
     assert [scores.count(key, "bart") for key in ("share:EntE", "share:OutE", "share_none")] == [
         (22, 250),
