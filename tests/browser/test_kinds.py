@@ -50,7 +50,7 @@ def test_every_kind_in_one_answer_by_keyboard_and_in_the_room(site, visit):
     study, (response,) = make_rubric_study(1, codebook=STARS + PERCENT + ERRORS + RUBRIC)
     page = open_desk(visit, study)
     press(page, "0", *"75", "Enter", "3", "1", "Enter", "2")
-    assert labels() == [["0", "75", "entity;link", "not met"]]
+    assert Rating.objects.get().values == {"stars": "0", "percent": "75", "errors": "entity;link"} | grade("-")
     rate(response, "b", {"stars": "3", "percent": "NO_ANSWER", "errors": "entity"} | grade("+"))
     page = visit(make_member(study, "judge", "adjudicator"))
     enter(page, site, response)
