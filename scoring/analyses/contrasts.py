@@ -10,7 +10,7 @@ from annotation.labels.columns import group_rows
 from annotation.matching import fold_name
 from annotation.text import count_of
 from scoring.analyses.scope import Scope
-from scoring.display.table import Cell, Table
+from scoring.display.table import Cell, Line, Table
 from scoring.figures.contrasts import CONTRAST, Pairing
 from scoring.figures.definitions import Scoring
 from scoring.figures.rows import Group, Place, Results, Row
@@ -79,6 +79,8 @@ def tabulate_contrasts(results: Results, statistics: Sequence[Statistic]) -> Tab
             row, notes=[f"on {count_of(row.cases, 'case')}"] if row and row.cases and row.cases != cases else []
         )
 
-    lines = [[name_owner(a.place), Cell(a.cases), a, *(show(row, a.cases) for row in rest)] for a, *rest in rows if a]
+    lines: list[Line] = [
+        [name_owner(a.place), Cell(a.cases), a, *(show(row, a.cases) for row in rest)] for a, *rest in rows if a
+    ]
     titles = [each.title + " (points)" * (each.difference_unit == "points") for each in statistics]
     return Table(f"Contrast: {results.contrast}", ["System", "Cases", *titles], lines, style="dense")

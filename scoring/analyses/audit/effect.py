@@ -61,8 +61,8 @@ def list_means(sample: AuditSample) -> list[Mean]:
     field, codebook = sample.field, sample.ledger.codebook
     if isinstance(field, NumberField):
         names = (field.title, f"the {field.title}") if field.derived else (f"Mean {field.key}", f"mean {field.key}")
-        scale = field.span, float(np.ptp(field.bounds)), sample.error_unit
-        return [Mean(*names, (), field.scores, sample.ends, *scale, sample.scope.about(field).statistics[0])]
+        span, score = float(np.ptp(field.bounds)), sample.scope.about(field).statistics[0]
+        return [Mean(*names, (), field.scores, sample.ends, field.span, span, sample.error_unit, score)]
     if isinstance(field, MultipleField):
         return [
             Mean(*_name_share(label.title), about_label(label.code), partial(_has_bit, 1 << bit), (0, 1 << bit))
