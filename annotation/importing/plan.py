@@ -26,7 +26,7 @@ from annotation.importing.draft import (
     same_text,
 )
 from annotation.importing.findings import ImportSummary
-from annotation.importing.grades import mark_rubric
+from annotation.importing.grades import check_stored_grades, mark_rubric
 from annotation.importing.joining import join_responses
 from annotation.importing.options import name_panel
 from annotation.matching import fold_name
@@ -87,8 +87,10 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
         query = Item.everything.filter(id__in=ids).values_list("id", *_ITEM_COLUMNS)
         for pk, *columns in (row for batch in raw_batches(query) for row in batch):
             summary.counts["items"][_compare_item(plan, stored[pk], study.codebook, *columns)] += 1
-    if study.codebook.rubric and study.codebook.non_criteria:
-        _refuse_late_rubrics(plan, stored)
+    for ids in in_batches((fill.item_id for fill in plan.fills if fill.item_id and fill.column == "rubric"), _BATCH):
+        check_stored_grades(late := {pk: stored[pk] for pk in ids}, draft.findings)
+        if study.codebook.non_criteria:
+            _refuse_late_rubrics(plan, late)
     for item in draft.items.values():
         if not item.pk:
             _note_parts(draft, item, study.codebook, draft.spool.get(item.rubric), None)
@@ -100,14 +102,13 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
 def _refuse_late_rubrics(plan: ImportPlan, items: dict[int, DraftItem]) -> None:
     """A coder who has answered the other fields is not asked again, so the round could never be finished."""
     done = Assignment.objects.filter(coder__isnull=False, expires_at=None, response__item__rubric=[])
-    for ids in in_batches((fill.item_id for fill in plan.fills if fill.column == "rubric"), _BATCH):
-        for pk in sorted(set(done.filter(response__item__in=ids).values_list("response__item", flat=True))):
-            plan.draft.findings.add_problem(
-                f"{plan.draft.findings.name_item(items[pk].key)} was coded in a round while it had no rubric, and "
-                "coders are not asked twice. Leave its rubric out, or give the item a new id.",
-                items[pk].place,
-                "rubric",
-            )
+    for pk in sorted(set(done.filter(response__item__in=items).values_list("response__item", flat=True))):
+        plan.draft.findings.add_problem(
+            f"{plan.draft.findings.name_item(items[pk].key)} was coded in a round while it had no rubric, and "
+            "coders are not asked twice. Leave its rubric out, or give the item a new id.",
+            items[pk].place,
+            "rubric",
+        )
 
 
 def _load_responses(study: Study, items: dict[int, DraftItem]) -> Iterator[DraftResponse]:

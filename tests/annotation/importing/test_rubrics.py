@@ -141,6 +141,17 @@ def test_a_stored_rubric_is_never_replaced(study, load):
         load([{"id": "p", "ann": [True, True]}], coders={"ann": "ann"})
 
 
+@pytest.mark.parametrize("rater", [{"coders": {"ann": "g"}}, {"mappers": {"m": "g"}}, {"final": "g"}])
+def test_a_rubric_must_fit_the_grades_that_came_first(study, load, rater):
+    load([{"id": "p", "response": "Rest.", "g": [True, False, True]}], **rater)
+    before = count_rows()
+    with pytest.raises(Refusal, match=r"line 1, .*already has a grade of criterion_3, and this rubric has 2 criteria"):
+        load([{"id": "p", "rubric": RUBRIC[:2]}])
+    assert count_rows() == before
+    load([{"id": "p", "rubric": RUBRIC}])
+    assert labels_of(study, next(iter(rater.get("coders") or rater.get("mappers") or rater))) == ["0.25"]
+
+
 def test_a_rubric_that_was_saved_again_is_the_same(study, load):
     load([{"id": "p", "rubric": [{"criterion": "Names\nthe café.", "points": 2}]}])
     again = [{"criterion": "Names\r\nthe cafe\u0301. ", "points": "2.0", "tags": ["axis:place"], "criteria_met": True}]
