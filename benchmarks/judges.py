@@ -30,8 +30,8 @@ measures = [{ key = "process_score", kind = "rubric_score" }]
 """
 THIRDS = np.arange(3, 16) / 3
 """The means that three coders can give."""
-Judged = dict[str, tuple[NDArray[Any], NDArray[Any]]]
-"""By system, what the judge gives and what people would: draws x responses."""
+Judged = dict[str, tuple[NDArray[Any], ...]]
+"""By system, what the judge gives, what people would, and then any first coder's value: draws x responses."""
 
 
 def _draw_qualities(random: Random, draws: int) -> Iterator[tuple[str, Floats]]:
@@ -47,7 +47,8 @@ def _chance(logits: Floats) -> Floats:
 
 def _gather(judged: Judged, cases: Ints, given: dict[str, NDArray[Any]] | None = None) -> Studies:
     mapper, truth = ({system: pair[side].astype(np.int64) for system, pair in judged.items()} for side in (0, 1))
-    return Studies(0 * next(iter(truth.values())), cases, mapper, truth, given=given or {})
+    coders = {system: np.array(own[2:]) for system, own in judged.items() if own[2:]}
+    return Studies(0 * next(iter(truth.values())), cases, mapper, truth, coders, given or {})
 
 
 def _make_numeric(
@@ -59,8 +60,8 @@ def _make_numeric(
 
     def make(random: Random, draws: int) -> Studies:
         judged = judge(random, draws)
-        places = {s: (numbers.searchsorted(a - 1e-9), numbers.searchsorted(b - 1e-9)) for s, (a, b) in judged.items()}
-        return _gather(places, CASES, {system: given - field.span[0] for system, (given, _) in judged.items()})
+        places = {system: tuple(numbers.searchsorted(each - 1e-9) for each in own) for system, own in judged.items()}
+        return _gather(places, CASES, {system: own[0] - field.span[0] for system, own in judged.items()})
 
     options = Options.of_values(numbers - field.span[0], np.array([[0, len(numbers) - 1]]))
     metrics = {each.key: replace(each, stray=stray) for each in define_without_gold(codebook, field)}
@@ -99,7 +100,7 @@ def simulate_ratings(name: str, *, skewed: bool = False) -> World:
                 seen = np.where(random.random(quality.shape) < 0.5, true, 5.2)
             coders = (true + random.normal(0, 0.5, (3, *true.shape))).round().clip(1, 5)
             given = seen + random.normal(0.33 if system == "favoured" else -0.33, 0.6, true.shape)
-            judged[system] = given.round().clip(1, 5), coders.mean(axis=0)
+            judged[system] = given.round().clip(1, 5), coders.mean(axis=0), coders[0]
         return judged
 
     return _make_numeric(name, _read_codebook(FIVE_POINTS), THIRDS, judge)
@@ -131,12 +132,13 @@ def _draw_points() -> Ints:
 
 
 def simulate_rubric(
-    name: str, wrong: float, *, clustered: bool = False, fooled: float = 0, floor: bool = False
+    name: str, wrong: float, *, clustered: bool = False, fooled: float = 0, floor: bool = False, erring: float = 0
 ) -> World:
     """The judge grades about a share `wrong` of the criteria wrongly, mostly in the response's favour.
 
     If that is `clustered`, the chance differs between responses (gamma, with a shape of a half). In a share of them
     the judge is `fooled`, and gives full marks. With a `floor`, no response is below 0, as in CliniCARE.
+    A first coder misses a share `erring` of the criteria, and shares three in ten of the judge's errors.
     """
     points, codebook = _draw_points(), _read_codebook(FLOORED if floor else "[rubric]")
     gains, losses, lowest = points.clip(min=0).sum(axis=1), points.clip(max=0).sum(axis=1), 0 if floor else -np.inf
@@ -151,10 +153,13 @@ def simulate_rubric(
 
         for system, quality in _draw_qualities(random, draws):
             good = random.random(sizes.shape, np.float32) < _chance(0.7 + quality)[..., None]
-            erring = wrong * (random.gamma(0.5, 2, (*rubrics.shape, 1)) if clustered else 1)
+            chance = wrong * (random.gamma(0.5, 2, (*rubrics.shape, 1)) if clustered else 1)
             lenient = np.float32(2.5 if system == "favoured" else 1.6)
-            graded = good ^ (random.random(sizes.shape, np.float32) < erring * np.where(good, np.float32(0.6), lenient))
+            graded = good ^ (random.random(sizes.shape, np.float32) < chance * np.where(good, np.float32(0.6), lenient))
             judged[system] = score(graded | (random.random((*rubrics.shape, 1)) < fooled)), score(good)
+            if erring:
+                misses = random.random(sizes.shape, np.float32) < np.where(graded == good, erring, 0.3)
+                judged[system] += (score(good ^ misses),)
         return judged
 
     stray = scores.find_stray(np.arange(RUBRICS).repeat(CRITERIA), points.ravel().astype(float))
@@ -258,10 +263,19 @@ def list_rubrics() -> list[World]:
     ]
 
 
+def list_confirmed() -> Iterator[World]:
+    worlds = [simulate_ratings("mean"), simulate_ratings("mean, skewed", skewed=True)]
+    worlds += [replace(simulate_ratings("mean, tolerance 1"), tolerance=1)]
+    worlds += [simulate_rubric("rubric", 0.15, clustered=True, erring=0.02)]
+    worlds += [simulate_rubric("rubric, rare errors", 0.03, clustered=True, erring=0.02)]
+    for world in worlds:
+        yield replace(world, name=f"--confirm, {world.name}", confirm=0.25, labels=(30, 100, ITEMS))
+
+
 def list_judged(real_data: Path | None) -> list[World]:
     worlds = [simulate_pass_rate("pass rate"), simulate_ratings("mean"), simulate_ratings("mean, skewed", skewed=True)]
     worlds += [simulate_labels("several labels"), *list_rubrics(), simulate_traps("trap-adjusted accuracy")]
-    worlds += list_contrasts()
+    worlds += [*list_contrasts(), *list_confirmed()]
     if real_data:
         worlds += (
             load_evouna(real_data) + load_summeval(real_data, "coherence") + load_summeval(real_data, "consistency")

@@ -9,6 +9,7 @@ under the target is printed, and the exit status is then 1.
 import argparse
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,8 @@ SETTINGS = {
     "mean, skewed": (30, 100, ITEMS),
     "rubric, clustered errors": (30, 100, ITEMS),
     "rubric, floored at 0": (30, 100, ITEMS),
+    "--confirm, mean, tolerance 1": (100, ITEMS),
+    "--confirm, rubric": (100, ITEMS),
 }
 KAPPAS = ("cohen_kappa", "weighted_kappa")
 DISTANCES = np.subtract.outer(range(K), range(K)) ** 2 / (K - 1) ** 2
@@ -56,7 +59,7 @@ def measure_study(world: World, labels: int, random: Random) -> Figures:
     sides: dict[str, Observations] = {}
     for system in _list_systems(world):
         sample = code_sample(world, studies, system, labels, random)
-        looks = sample.looks and sample.looks.take(0)
+        looks = sample.looks and replace(sample.looks, first=world.options.decode(sample.looks.first)).take(0)
         design, final = (
             Design(studies.cases, sample.weights[0], looks=looks),
             np.where(sample.coded, sample.filled, -1)[0],

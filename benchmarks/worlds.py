@@ -60,6 +60,8 @@ class World:
     split: float = 1.0
     confirm: float | None = None
     """The share that gets a second coder though the first matched the mapper."""
+    tolerance: float = 0
+    """How far a first coder's number may be from the mapper's, and still match."""
     labels: tuple[int, ...] = (30, 100)
     drawn_by: Field | None = None
     """The field that a draw stratifies by. By default, a choice among the labels."""
@@ -219,9 +221,10 @@ def code_sample(world: World, studies: Studies, system: str, labels: int, random
     final = np.where(drawn | (strata == CERTAIN), studies.truth[system], -1)
     looks = None
     if world.confirm:
-        matched, marked = studies.coders[system][0] == mapper, random.random(final.shape) < world.confirm
-        looks = SecondLooks(np.where(matched, mapper, -1), np.where(matched, world.confirm, 1), marked)
-        final = np.where((final >= 0) & matched & ~marked, mapper, final)
+        first, marked = studies.coders[system][0], random.random(final.shape) < world.confirm
+        matched = abs(world.options.decode(first) - world.options.decode(mapper)) <= world.tolerance
+        looks = SecondLooks(np.where(matched, first, -1), np.where(matched, world.confirm, 1), marked)
+        final = np.where((final >= 0) & matched & ~marked, first, final)
     return CodedSample(world.options, _narrow(world, studies), mapper, final, strata, studies.cases, looks)
 
 

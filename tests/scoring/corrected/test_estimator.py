@@ -97,7 +97,13 @@ def test_xstest_intervals_cover_the_truth(real_data):
 
 
 @pytest.mark.parametrize(
-    "name", ["mean, skewed", "rubric, judge right or wholly fooled", "contrast of mean, one system"]
+    "name",
+    [
+        "mean, skewed",
+        "rubric, judge right or wholly fooled",
+        "contrast of mean, one system",
+        "--confirm, mean, tolerance 1",
+    ],
 )
 def test_judges_intervals_cover_the_truth(name):
     [world] = [world for world in list_judged(None) if world.name == name]
