@@ -64,12 +64,17 @@ def describe_differing(codebook: Codebook) -> str:
 
 
 def list_warnings(round: Round) -> list[str]:
-    """What will keep coders from finishing the round, or from coding it well."""
+    """What will keep coders from finishing the round or coding it well, or its figures from being precise."""
     warnings = []
     if unseen := round.picks.exclude(has_text(round.study, "response__")).count():
         lack = "no text or no rubric" if round.study.codebook.primary.derived else "no text"
         warnings.append(f"{unseen:,} of its responses have {lack}, and are not shown to coders until it is imported.")
     warnings += warn_of_prompts(round.study, Response.objects.filter(picks__round=round))
+    if round.confirm and round.confirm < 1 and any(field.averages for field in round.study.codebook.non_criteria):
+        warnings.append(
+            "Confirming widens a mean's interval, most of all in a small round: "
+            "a rating that gets no second look could be out by the whole scale."
+        )
     if round.purpose == Round.Purpose.PRACTICE and (unanswered := round.picks.filter(answer={}).count()):
         effect = "coders wait" if round.pass_mark else "are not shown"
         warnings.append(

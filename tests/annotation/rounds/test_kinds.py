@@ -10,7 +10,7 @@ from annotation.labels import Ledger
 from annotation.models import Item
 from annotation.rounds.design import Draw
 from annotation.rounds.mapper_strata import MOST_STRATA, stratify
-from annotation.rounds.progress import describe_coding, measure_rounds
+from annotation.rounds.progress import describe_coding, list_warnings, measure_rounds
 from annotation.rounds.sampling import top_up_round
 from tests.annotation.rounds.test_practice import make_lead
 from tests.builders import make_member, make_response, make_round, make_study, rate, save_answer, sign_in
@@ -116,3 +116,12 @@ def test_the_lead_gives_a_practice_answer_of_any_kind(db, client, codebook, post
     assert pick.answer == answer
     assert shown in page
     assert "criterion_4" not in page
+
+
+@pytest.mark.parametrize(
+    ("codebook", "answer", "confirm", "warned"),
+    [(FIVE, "3", 0.25, True), (FIVE, "3", 1, False), (FIVE, "3", None, False), (RUBRIC, grade(1), 0.25, False)],
+)
+def test_the_lead_is_told_what_confirming_costs_a_mean(db, codebook, answer, confirm, warned):
+    round = make_round(judged(codebook, [answer], 8), confirm=confirm, mapper="judge")
+    assert any("widens a mean's interval" in each for each in list_warnings(round)) == warned
