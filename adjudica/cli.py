@@ -33,7 +33,7 @@ COMMANDS = {
     "endpoint": "list, add or remove the endpoints that leads may use",
     "agreement": "measure agreement between raters",
     "audit": "say whether a mapper can be trusted",
-    "score": "score the systems against gold",
+    "score": "score the systems, against gold or by a judge",
     "mix": "show label shares by group, against a reference mix",
     "cases": "score the systems by turn and on whole cases",
     "plan": "cost the coding that a margin needs, and draw it",
