@@ -88,7 +88,7 @@ def compare_raters(
 def _compare_by_tag(scope: Scope, sources: Sources, score: RubricScore, weighted: Collection[str] | None) -> list[Row]:
     """The score that each tag's criteria give, of the responses that have one."""
     rows = []
-    for tag in scope.ledger.criteria.tags:
+    for tag in scope.tags:
         own = scope.narrow(field := score.by_tag(tag))
         if own.answered.any():
             raters, groups = Raters(own, sources, field), [Group(np.flatnonzero(own.answered), Place(group=tag))]

@@ -15,7 +15,7 @@ from annotation.codebook import ChoiceField, Field, MultipleField, RubricScore
 from annotation.codebook.rubric import is_composite
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import MISSING, Ledger
-from annotation.labels.columns import group_rows
+from annotation.labels.columns import Positions, group_rows
 from annotation.messages import Action, Message, Option
 from annotation.models import Rater, Study
 from annotation.names import FINAL, pick_rater
@@ -86,6 +86,11 @@ class Scope:
 
     def is_tag(self, name: str | None) -> bool:
         return name == TAG and bool(self.ledger.codebook.rubric)
+
+    @cached_property
+    def tags(self) -> dict[str, Positions]:
+        """Those that a breakdown by tag goes through, with their entries: all, unless a page withholds some."""
+        return self.ledger.criteria.tags
 
     def find_rubric(self) -> RubricScore:
         return self.field if isinstance(self.field, RubricScore) else self.ledger.codebook.rubric_scores[0]

@@ -113,7 +113,7 @@ def score_systems(
 def _score_tags(scope: Scope, sources: Sources, systems: Sequence[Group]) -> Results:
     """Each system's score on the criteria that have each tag, over the responses where those have positive points."""
     results = Results()
-    for tag in scope.ledger.criteria.tags:
+    for tag in scope.tags:
         own = scope.about(scope.find_rubric().by_tag(tag))
         [scoring], labelling = own.scorings, own.read_labels(sources, own.field)[0]
         groups = [Group(system.rows, system.place._replace(group=tag)).keep(scoring.key.given) for system in systems]

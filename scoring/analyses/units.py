@@ -144,7 +144,7 @@ class _Grades(Units):
         return [Group(np.sort(order[list_spans(starts[g.rows], counts[g.rows])[1]]), g.place) for g in groups]
 
     def group(self, by: str | None = None) -> list[Group]:
-        tags, answered = self.ledger.criteria.tags if self.scope.is_tag(by) else {}, self.answered
+        tags, answered = self.scope.tags if self.scope.is_tag(by) else {}, self.answered
         tagged = (Group(entries, Place(group=tag)).keep(answered) for tag, entries in tags.items())
         return super().group(by) + [group for group in tagged if len(group.rows)]
 

@@ -56,6 +56,7 @@ def render_figures(
         if len(ledger.responses):
             context["scope"] = scope = _open_scope(request, ledger, selecting)
             context |= measure(request, scope)
+            context["withheld"] = selection.describe_withheld(scope, context.get("by"))
             if (by := context.get("by")) and by not in context["breakdowns"]:
                 context["breakdowns"].append(by)
     except Refusal as refusal:

@@ -104,7 +104,7 @@ def _choose_breakdown(request: HttpRequest, scope: Scope) -> str | None:
 
 def _limit_breakdown(scope: Scope, by: str | None, system: str | None = None) -> None:
     if scope.is_tag(by):
-        limit_groups(len(scope.ledger.criteria.tags), by)
+        limit_groups(len(scope.tags), by)
     else:
         limit_groups(sum(system in (None, group.place.system) for group in scope.group_systems(by)), by)
 

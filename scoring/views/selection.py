@@ -10,6 +10,7 @@ from annotation.codebook.rubric import EXAMPLE_TAGS
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, natural_order
+from annotation.text import count_of
 from scoring.analyses.contrasts import Contrast
 from scoring.analyses.scope import TAG, Scope
 from scoring.stats.arrays import number_rows
@@ -80,7 +81,10 @@ def guard_names(ledger: Ledger, names: list[str]) -> None:
 
 
 def guard_selection(scope: Scope, by: str, contrast: Contrast | None) -> None:
-    """Coarse choices can still single out an item: by a rare value, by all the rest, or together."""
+    """Coarse choices can still single out an item: by a rare value, by all the rest, or together.
+
+    A real rubric nearly always has some rare tags, so those are taken from the scope and the rest are shown.
+    """
     ledger, within = scope.ledger, scope.within
     parts = []
     if set(scope.where) - set(COARSE):
@@ -95,11 +99,23 @@ def guard_selection(scope: Scope, by: str, contrast: Contrast | None) -> None:
     if any(_is_few(ledger, np.flatnonzero(part)) for part in parts):
         raise _refuse(ledger, "that single out an item or two")
     if scope.is_tag(by):
-        criteria, rubric = ledger.criteria, scope.find_rubric()
-        for tag, entries in criteria.tags.items():
-            tagged = criteria.rows[entries], ledger.responses.rows_with(rubric.by_tag(tag))
-            if any(_is_few(ledger, rows[within[rows]]) for rows in tagged):
-                raise _refuse(ledger, "by tag single out an item or two, and so")
+        scope.tags = {tag: entries for tag, entries in scope.tags.items() if not _is_rare(scope, tag, within)}
+
+
+def describe_withheld(scope: Scope, by: str | None) -> str:
+    if not (count := scope.is_tag(by) and len(scope.ledger.criteria.tags) - len(scope.tags)):
+        return ""
+    return (
+        f"{count_of(count, 'tag')} of only an item or two {'are' if count > 1 else 'is'} left out, to keep you blind. "
+        f"Open the {scope.ledger.codebook.subject.capitalize()}s page first if you want every tag."
+    )
+
+
+def _is_rare(scope: Scope, tag: str, within: Mask) -> bool:
+    """By its grades, or by the responses that it gives a score."""
+    ledger = scope.ledger
+    tagged = ledger.criteria.rows[scope.tags[tag]], ledger.responses.rows_with(scope.find_rubric().by_tag(tag))
+    return any(_is_few(ledger, rows[within[rows]]) for rows in tagged)
 
 
 def _is_few(ledger: Ledger, rows: Positions) -> bool:

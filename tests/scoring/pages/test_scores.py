@@ -60,9 +60,18 @@ def test_a_rubric_is_scored_by_tag_and_corrected_on_one(client):
     assert "alpha axis:safety 40 of 40 50.0%" in read("results/system/", by="tag")
     assert "alpha 50.0%" in read("results/corrected/", where="tag=axis:safety")
     assert "HealthBench score" in read("results/", field="criteria")  # as the Agreement page leaves it
-    Item.objects.filter(key="i7").update(rubric=[*RUBRIC[:2], RUBRIC[0] | {"tags": ["rare"]}])
-    for query in ({"by": "tag"}, {"where": "tag=rare"}):
-        assert "would unblind you" in read("results/", 400, **query)
+
+
+@pytest.mark.parametrize("blind", [True, False])
+def test_a_rare_tag_is_withheld_from_a_blind_lead_and_the_rest_are_shown(client, blind):
+    read = Judged("rubric").code().open(client, blind=blind)
+    Item.objects.filter(key="i7").update(rubric=[*RUBRIC[:2], RUBRIC[0] | {"tags": ["axis:lone"]}])
+    for path in ("results/", "results/system/", "results/agreement/"):
+        page = read(path, by="tag", raters=["judge", "final"])
+        tables = " ".join(re.findall(r"<table.*?</table>", read.html, re.S))
+        assert "axis:safety" in tables and ("axis:lone" in tables) != blind
+        assert ("1 tag of only an item or two is left out" in page) == blind
+    assert ("would unblind you" in read("results/", 400 if blind else 200, where="tag=axis:lone")) == blind
 
 
 def test_a_filter_and_a_contrast_are_offered_and_kept(client):
