@@ -1,6 +1,14 @@
+import numpy as np
 import pytest
 
 from tests.builders import make_response, rate
+
+
+@pytest.fixture(autouse=True)
+def seeded_serving_order(monkeypatch):
+    """No seed predicts the order in which a round is served, and the figures of a half-coded one depend on it."""
+    make, entropy = np.random.default_rng, np.random.default_rng(0)
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=None: make(entropy if seed is None else seed))
 
 
 @pytest.fixture
