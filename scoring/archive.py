@@ -43,7 +43,10 @@ _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", 
 # These differ between a study and its restored copy, or with who was invited.
 _NOT_HASHED = ("source", "adjudicator")
 # Columns that came after format 1 count only where they are set, so that a published hash outlives an upgrade.
-_ADDED = ("keeps_labels", "overlap", "confirm", "marked", "chance", "mapped", "mapped_under", "rubric")
+_ADDED = (
+    *("keeps_labels", "overlap", "confirm", "marked", "chance", "mapped", "mapped_under", "rubric"),
+    *("side_a", "side_b", "pair_gold", "orders"),
+)
 _LONGEST_LINE = 1 << 28
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),

@@ -1,9 +1,13 @@
 """Short ways to put a study in the state that a test needs."""
 
+import zlib
+
 from rest_framework.test import APIClient
 
+from adjudica.resources import FIXTURES
 from annotation.accounts.credentials import make_token
 from annotation.accounts.members import add_member, ensure_user
+from annotation.codebook.pairs import name_pair
 from annotation.coding.answers import Answer, store_answer
 from annotation.coding.claims import claim_next, coding_as
 from annotation.models import Decision, Item, Rater, Rating, Response
@@ -50,6 +54,22 @@ def make_responses(study, items=3, systems=("alpha",), gold="home"):
         for index, system in enumerate(systems)
         for number in range(items)
     ]
+
+
+def make_pair_study(name="arena"):
+    return create_study(name, (FIXTURES / "codebooks" / "preference.toml").read_text())
+
+
+def make_pair(study, item="i1", a="alpha", b="beta", texts=None, gold=None, case="", **columns):
+    """Makes the sides too, unless the study has them. `columns` are those that the three rows share."""
+    texts = texts or [f"Answer {zlib.crc32(f'{item} {system}'.encode())}." for system in (a, b)]
+    side_a, side_b = (
+        Response.objects.filter(study=study, item__key=item, system=system, **columns).first()
+        or make_response(study, item, system, text, case=case, **columns)
+        for system, text in zip((a, b), texts, strict=True)
+    )
+    sides = {"side_a": side_a, "side_b": side_b, "pair_gold": gold and gold.split("/")}
+    return Response.objects.create(study=study, item=side_a.item, system=name_pair(a, b), **sides, **columns)
 
 
 def make_member(study, name, role="coder"):

@@ -14,6 +14,7 @@ from annotation.codebook.links import Grouping, Rule
 from annotation.codebook.measures import Measure, Rate
 from annotation.codebook.multiple import MultipleField
 from annotation.codebook.number import NumberField
+from annotation.codebook.pairs import check_verdict
 from annotation.codebook.rubric import POSITION, Rubric, RubricScore, Untrapped, list_criterion_fields
 from annotation.errors import Refusal, suggest
 from annotation.matching import fold_name, fold_value
@@ -74,7 +75,7 @@ def _read_field(table: Any) -> Field:
 class Codebook(Part):
     name: str = ""
     instructions: str = ""
-    subject: Literal["response", "prompt"] = "response"
+    subject: Literal["response", "prompt", "pair"] = "response"
     fields: tuple[Annotated[SerializeAsAny[Field], BeforeValidator(_read_field)], ...] = pydantic.Field(min_length=1)
     panels: tuple[Panel, ...] = ()
     rubric: Rubric | None = None
@@ -101,6 +102,17 @@ class Codebook(Part):
             {"labels": [MET, NOT_MET], "weight": 1} | c if isinstance(c, dict) else c for c in value["criteria"]
         ]
         return {key: part for key, part in value.items() if key != "criteria"} | {"fields": value["fields"] + criteria}
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        """Sides are shuffled and turned back, which only a verdict can be."""
+        if self.on_pairs:
+            parts = ("rubric", "rates", "measures", "rules", "groupings", "trace")
+            if part := next((name for name in parts if getattr(self, name)), None):
+                raise ValueError(f"a codebook of pairs is scored by win rates, and cannot have `{part}`")
+            for field in self.fields:
+                check_verdict(field)
+        return self
 
     @model_validator(mode="after")
     def _check_links(self) -> Self:
@@ -149,6 +161,10 @@ class Codebook(Part):
     def primary(self) -> Field:
         """The first field, of any kind; or with only a rubric, its score. It applies to every response."""
         return self.rubric_scores[0] if self.rubric and POSITION in self.fields[0].only else self.fields[0]
+
+    @property
+    def on_pairs(self) -> bool:
+        return self.subject == "pair"
 
     @property
     def takes_gold(self) -> bool:

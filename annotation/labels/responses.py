@@ -11,9 +11,10 @@ from django.db.models import Case, Q, QuerySet, When
 from numpy.typing import NDArray
 
 from annotation.codebook import ChoiceField, Codebook, Field
+from annotation.codebook.pairs import name_pair
 from annotation.codebook.rubric import EXAMPLE_TAGS, POSITION, Criterion, is_composite
 from annotation.errors import NotFound, suggest
-from annotation.labels.columns import Column, Mask, Positions, load_columns, locate
+from annotation.labels.columns import Column, Mask, Positions, load_columns, locate, natural_order
 from annotation.labels.criteria import Criteria
 from annotation.matching import find_spelling, fold_name, fold_value
 from annotation.models import Item, Response, Study
@@ -21,6 +22,7 @@ from annotation.models.data import read_attribute
 from annotation.storage.bulk import raw_batches
 
 COLUMNS = ("system", "condition", "repeat", "item", "case", "split", "gold")
+PAIR_COLUMNS = ("system_a", "system_b")
 FEW_VALUES, SHORT_VALUE = 60, 80
 
 
@@ -44,8 +46,40 @@ class Gold:
         return accepted
 
 
+class Sides:
+    """The two responses of each pair. Arrays are pairs x 2, with side A first."""
+
+    def __init__(self, ids: Positions, responses: QuerySet[Response]) -> None:
+        (known, failed), (systems,) = load_columns(
+            _mark_failed(responses.order_by("id")), ("id", "failed"), ("system",)
+        )
+        rows = known.searchsorted(ids)
+        used, codes = np.unique(systems.codes[rows], return_inverse=True)
+        self.names = sorted((systems.names[code] for code in used), key=natural_order)
+        places = {name: place for place, name in enumerate(self.names)}
+        self.ids = ids
+        self.systems = np.array([places[systems.names[code]] for code in used], np.int64)[codes].reshape(ids.shape)
+        """Positions in `names`."""
+        self.failed: Mask = failed[rows].astype(bool)
+        self.system_a, self.system_b = (Column(side, self.names) for side in self.systems.T)
+
+    @cached_property
+    def matchups(self) -> Column:
+        """Each pair's two systems, whichever is side A."""
+        couples, codes = np.unique(np.sort(self.systems, axis=1) @ [len(self.names), 1], return_inverse=True)
+        names = (map(self.names.__getitem__, divmod(couple, len(self.names))) for couple in couples.tolist())
+        return Column(codes, [name_pair(*each) for each in names])
+
+    def involving(self, system: str) -> Mask:
+        return self.system_a.equals(system) | self.system_b.equals(system)
+
+
+def _mark_failed(responses: QuerySet[Response]) -> "QuerySet[Any]":
+    return responses.annotate(failed=Case(When(~Q(failure=""), then=1), default=0))
+
+
 class Responses:
-    """Row i of every array is one response, in id order."""
+    """Row i of every array is one response, in id order. In a study of pairs it is one pair, which has `sides`."""
 
     def __init__(self, study: Study, only: Sequence[int] | None = None, codebook: Codebook | None = None) -> None:
         self._codebook = codebook or study.codebook
@@ -54,8 +88,12 @@ class Responses:
         if only is not None:
             self._responses = Response.objects.filter(id__in=only, item__study=study).order_by("id")
             self._items = Item.objects.filter(id__in=self._responses.values("item_id")).order_by("id")
-        answered = self._responses.annotate(failed=Case(When(~Q(failure=""), then=1), default=0))
-        (self.ids, item_ids, failed), own = load_columns(answered, ("id", "item_id", "failed"), COLUMNS[:3])
+        numbers: tuple[str, ...] = ("id", "item_id", "failed")
+        texts: tuple[str, ...] = COLUMNS[:3]
+        if self._codebook.on_pairs:
+            self._responses = self._responses.filter(side_a__isnull=False)
+            numbers, texts = (*numbers, "side_a", "side_b"), (*texts, "pair_gold")
+        (self.ids, item_ids, failed, *sides), own = load_columns(_mark_failed(self._responses), numbers, texts)
         (self._item_ids,), (keys, cases, splits, golds) = load_columns(
             self._items, ("id",), ("key", "case", "split", "gold")
         )
@@ -65,12 +103,20 @@ class Responses:
         self._item_rows = np.searchsorted(self._item_ids, item_ids)
         self._golds = golds.take(self._item_rows)
         self.failed: Mask = failed.astype(bool)
-        """The system gave no answer."""
-        self.system, self.condition, self.repeat = own
+        """The system gave no answer, or either of a pair's did."""
+        self.system, self.condition, self.repeat = own[:3]
+        self.blocks = [self.system, self.condition]
+        """What a sample is drawn and weighted within. A pair belongs to two systems, so all systems share one."""
+        self.sides: Sides | None = None
+        if sides:
+            ids, theirs = np.column_stack(sides), Response.objects.filter(study=study)
+            self.sides = Sides(ids, theirs if only is None else Response.objects.filter(id__in=ids.ravel().tolist()))
+            self.failed, self.blocks[0] = self.sides.failed[:, 0] | self.sides.failed[:, 1], Column(0 * self.ids, [""])
+            self._golds = Column.of(text or "[]" for text in own[3].names).take(own[3].codes)
         self.item = keys.take(self._item_rows)
         self.case = Column.of(cases[row] or keys[row] for row in range(len(self._item_ids))).take(self._item_rows)
         self.split = splits.take(self._item_rows)
-        self.gold = Column(self._golds.codes, ["/".join(json.loads(text)) for text in golds.names])
+        self.gold = Column(self._golds.codes, ["/".join(json.loads(text)) for text in self._golds.names])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -142,11 +188,22 @@ class Responses:
         if name in COLUMNS:
             found: Column = getattr(self, name)
             return found
+        if self.sides and name in PAIR_COLUMNS:
+            return self.sides.system_a if name == PAIR_COLUMNS[0] else self.sides.system_b
         if any((column := self._attribute(name)).names):
             return column
         if own := find_spelling(name, COLUMNS, fold_name):
             return self.column(own)
         raise NotFound(f"There is no attribute {name!r}. {suggest(name, [*COLUMNS, *self.attribute_names])}")
+
+    def find_equal(self, name: str, value: str) -> Mask:
+        """For a limit that a user typed. A system's pairs are those with it on either side."""
+        what = f"{self._codebook.subject if self.sides else 'response'} has {name} ="
+        if self.sides and fold_name(name) == "system" and value not in self.system.names:
+            either = Column(self.sides.systems.ravel(), self.sides.names)
+            return self.sides.involving(either.require(value, what))
+        column = self.column(name)
+        return column.equals(column.require(value, what))
 
     def _attribute(self, name: str) -> Column:
         if name not in self._attributes:

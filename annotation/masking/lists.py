@@ -36,20 +36,22 @@ class Masker:
     def make_filter(self, systems: Iterable[str]) -> NameFilter:
         return NameFilter([*self._names.union(*map(spell_system, systems)), *self._terms])
 
-    def mask(self, text: str, system: str) -> str:
-        return mask_text(text, self._names.union(spell_system(system)), self._terms)
+    def mask(self, text: str, *systems: str) -> str:
+        return mask_text(text, self._names.union(*map(spell_system, systems)), self._terms)
 
-    def mask_trace(self, text: str, system: str) -> str:
+    def mask_trace(self, text: str, *systems: str) -> str:
         """Tool calls name their model and harness in paths and settings, so there every name goes, wherever it is."""
-        parts = {part for name in (system, *self._systems) for part in re.split(r"[/+:,\s]+", name) if len(part) > 2}
+        parts = {part for name in (*systems, *self._systems) for part in re.split(r"[/+:,\s]+", name) if len(part) > 2}
         own = " ".join(parts).casefold()
         known = {name for name in self._names if name not in AMBIGUOUS or name.casefold() in own}
         return mask_text(mask_everywhere(text, known | parts | set(HARNESSES)), (), self._terms)
 
-    def mask_turn(self, turn: dict[str, str], system: str) -> dict[str, str]:
+    def mask_turn(self, turn: dict[str, str], *systems: str) -> dict[str, str]:
         """A patient may well be called Claude, so only the lead's terms are masked in their words."""
         text = (
-            self.mask(turn["text"], system) if turn["role"] == "assistant" else mask_text(turn["text"], (), self._terms)
+            self.mask(turn["text"], *systems)
+            if turn["role"] == "assistant"
+            else mask_text(turn["text"], (), self._terms)
         )
         return {"role": turn["role"], "text": text}
 

@@ -3,6 +3,7 @@ import secrets
 from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from annotation.matching import fold_name
@@ -100,7 +101,10 @@ def new_handle() -> int:
 
 
 class Response(Importable):
-    """Where a codebook codes prompts, each item has one response with no text, to carry its ratings."""
+    """Where a codebook codes prompts, each item has one response with no text, to carry its ratings.
+
+    So does a pair. It refers to two responses of its item, condition and repeat, and its `system` is `name_pair`'s.
+    """
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="responses")
     item = models.ForeignKey(Item, models.CASCADE, related_name="responses", db_index=False)
@@ -110,6 +114,9 @@ class Response(Importable):
     handle = models.BigIntegerField(default=new_handle, db_index=True, help_text="random, as the id tells import order")
     failure = models.TextField(blank=True, help_text="why the system gave no answer; such a response is not rated")
     attributes = models.JSONField(default=dict)
+    side_a = models.ForeignKey("self", models.CASCADE, null=True, related_name="+", db_index=False)
+    side_b = models.ForeignKey("self", models.CASCADE, null=True, related_name="+", db_index=False)
+    pair_gold = models.JSONField(null=True, help_text="the accepted verdicts, as an item may have several pairs")
     # Last, so that SQLite reads the other columns without it.
     text = models.TextField(blank=True, help_text="empty when only labels are known")
 
@@ -117,6 +124,16 @@ class Response(Importable):
         constraints = [
             models.UniqueConstraint(fields=["item", "system", "condition", "repeat"], name="one_response_a_key")
         ]
+        indexes = [
+            models.Index(fields=[side], condition=Q((f"{side}__isnull", False)), name=f"pair_by_{side}")
+            for side in ("side_a", "side_b")
+        ]
+
+
+def select_subjects(study: Study) -> models.QuerySet[Response]:
+    """The rows that are rated: in a study of pairs, the pairs and not their sides."""
+    rows = Response.objects.filter(study=study)
+    return rows.filter(side_a__isnull=False) if study.codebook.on_pairs else rows
 
 
 class Fill(models.Model):

@@ -41,6 +41,9 @@ class Rating(Importable):
     round = models.ForeignKey("annotation.Round", models.CASCADE, null=True, related_name="ratings", db_index=False)
     standing = models.CharField(max_length=12, choices=Standing, default=Standing.INDEPENDENT)
     values = models.JSONField(help_text="code by field key; null where a mapper failed")
+    orders = models.JSONField(
+        null=True, help_text='of a pair: the values given in each order shown, under "AB" or "BA"; A is always side_a'
+    )
     failure = models.TextField(blank=True)
     unsure = models.BooleanField(default=False)
     seconds = models.FloatField(null=True)

@@ -46,11 +46,10 @@ class PlannedStratum:
 def find_eligible(ledger: Ledger, draw: Draw) -> Mask:
     eligible = ~ledger.responses.failed
     if draw.quotas:
-        system, condition = ledger.responses.system, ledger.responses.condition
+        system, condition = ledger.responses.blocks
         eligible &= np.any([system.equals(name) & condition.equals(under) for name, under, _ in draw.quotas], axis=0)
     for name, value in draw.where.items():
-        column = ledger.responses.column(name)
-        eligible = eligible & column.equals(column.require(value, f"response has {name} ="))
+        eligible = eligible & ledger.responses.find_equal(name, value)
     return eligible & _find_targets(ledger, draw) if draw.targeted else eligible
 
 
@@ -79,7 +78,7 @@ def plan_strata(
 ) -> list[PlannedStratum]:
     """For a top-up, `taken` is what is drawn already and `earlier` the strata that it was drawn in."""
     responses = ledger.responses
-    systems = [responses.system, responses.condition]
+    systems = responses.blocks
     columns = [_named(name, responses.column(name)) for name in draw.by] + ([earlier] if earlier else [])
     strata: list[PlannedStratum] = []
     quotas: dict[tuple[str, ...], int] = {(system, condition): count for system, condition, count in draw.quotas}

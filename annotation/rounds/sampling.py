@@ -248,7 +248,7 @@ def record_external_sample(source: Import, name: str, response_ids: Sequence[int
     drawn = responses.mask_of(response_ids) & ~responses.failed
     draw = {"declared": True, **({"by": list(by)} if by else {})}
     round = Round.objects.create(study=source.study, source=source, name=name, coders=1, draws=[draw])
-    columns = [responses.system, responses.condition, *map(responses.column, by)]
+    columns = [*responses.blocks, *map(responses.column, by)]
     Stratum.objects.bulk_create(
         make_stratum(round, " · ".join(filter(None, names)), responses.ids[rows], int(drawn[rows].sum()))
         for names, rows in group_rows(*columns, within=~responses.failed)

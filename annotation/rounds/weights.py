@@ -76,7 +76,7 @@ class _Design:
         responses, states = ledger.responses, ledger.finals(field).states
         self.ledger, self.field, self.waves, self.tuning = ledger, field, read_waves(ledger), find_tuning(ledger)
         self.targeted, self.notices = find_targeted(ledger, field)
-        self.systems = cross_columns([responses.system, responses.condition])
+        self.systems = cross_columns(responses.blocks)
         self.system_count = len(self.systems.names)
         exempt = ~responses.applies(field) | self.tuning
         self.settled, self.coded = exempt | (states >= State.DECISION), exempt | (states >= State.DISPUTED)

@@ -79,8 +79,7 @@ class Scope:
                 raise NotFound(f"No criterion has the tag {value[:80]!r}. {suggest(value, self.ledger.criteria.tags)}")
             self.field, self.chosen = self.find_rubric().by_tag(value), True
             return
-        column = self.ledger.responses.column(name)
-        self._selected = self._selected & column.equals(column.require(value, f"response has {name} ="))
+        self._selected = self._selected & self.ledger.responses.find_equal(name, value)
         if not self._selected.any():
             raise NotFound(f"No response is in {self.selection}. Leave out one of these limits.")
 
