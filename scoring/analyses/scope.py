@@ -15,7 +15,7 @@ from annotation.codebook import ChoiceField, Field, MultipleField, RubricScore
 from annotation.codebook.rubric import is_composite
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import MISSING, Ledger
-from annotation.labels.columns import Positions, group_rows
+from annotation.labels.columns import Column, Positions, group_rows
 from annotation.messages import Action, Message, Option
 from annotation.models import Rater, Study
 from annotation.names import FINAL, pick_rater
@@ -226,10 +226,16 @@ class Scope:
         return [group for parts in groups.values() for group in parts]
 
     def group_answers(self, by: str | None = None, within: Bools | None = None) -> list[Group]:
-        """Pooled, then for each value of `by`. By default, the responses that systems did give."""
+        """Pooled, then for each value of `by`. By default, the responses that systems did give.
+
+        A pair is in the groups of both its systems.
+        """
         within = self.answered if within is None else within
         groups = [Group(np.flatnonzero(within))]
-        if by is not None:
+        if by == "system" and (sides := self.ledger.responses.sides):
+            either = group_rows(Column(sides.systems.ravel(), sides.names), within=within.repeat(2))
+            groups += [Group(places // 2, Place(name)) for (name,), places in either]
+        elif by is not None:
             column = self.ledger.responses.column(by)
             slot, blank = by if by in ("system", "condition") else "group", _name_blank(column.names)
             groups += [
