@@ -4,6 +4,7 @@ docs/correction.md gives the method. Arrays are studies x responses, so that a s
 through the very code that scores one.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,7 +33,7 @@ OUTSIDE = -1
 """The kind of a response that keeps its place in the strata and adds nothing, which makes a split a domain."""
 CERTAIN = -1
 """The stratum of a response that stands only for itself."""
-REFINED, TRIED = 200, 16
+TRIED = 16
 
 
 class Options:
@@ -43,6 +44,9 @@ class Options:
     response could have any label. Numbers have too many for that: then `rows` gives each kind's row, and `choices`
     only the most extreme labels that it could have. `places[kind]` has the cells of those that it could have.
     """
+
+    refined, kept_terms = 200, math.inf
+    """How many disputes `decide_extreme` tries other labels for, and how many statistics' terms are kept."""
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Options:
         self.places: Ints = self.locate(np.arange(len(self._rows))[:, None], self.choices)
         self.contexts = number_values(self.cells[:, 0])[None]
         self.golds = np.unique(contexts) if gold else np.zeros(0, np.int64)
-        self._terms: dict[Statistic, Terms] = {}
+        self._terms: dict[object, Terms] = {}
 
     @classmethod
     def of_gold(cls, nearest: Ints) -> "Options":
@@ -98,9 +102,11 @@ class Options:
         return add_up(places, weights, len(self.cells) + 1)[:, :-1]
 
     def _read(self, statistic: Statistic) -> Terms:
-        if statistic not in self._terms:
-            self._terms[statistic] = statistic.read(self.cells)
-        return self._terms[statistic]
+        if statistic.terms not in self._terms:
+            if len(self._terms) >= self.kept_terms:
+                self._terms.clear()
+            self._terms[statistic.terms] = statistic.read(self.cells)
+        return self._terms[statistic.terms]
 
     def add_terms(self, statistic: Statistic, tables: Floats) -> Floats:
         return self._read(statistic).add_up(tables)
@@ -112,7 +118,7 @@ class Options:
     def find_slopes(self, statistic: Statistic, tables: Floats) -> Floats:
         """The statistic's derivative by each cell's weight, with the spare cell's 0."""
         gradient = statistic.differentiate(self.add_terms(statistic, tables))
-        return np.hstack([self._terms[statistic].transposed.add_up(gradient), np.zeros((len(tables), 1))])
+        return np.hstack([self._read(statistic).transposed.add_up(gradient), np.zeros((len(tables), 1))])
 
     def find_stray(self, statistic: Statistic, tables: Floats) -> Floats:
         """The statistic's `stray`, as what it would add to the figure."""
@@ -124,9 +130,13 @@ class Options:
         scales = divide(np.maximum(add_up(self.contexts, tables), 0), add_up(self.contexts, kept), 0)
         return np.asarray(kept * scales[:, self.contexts[0]])
 
+    def anchor(self, statistic: Statistic, tables: Floats) -> Floats:
+        """The nearest tables at which the statistic has a meaning."""
+        return self.project(tables)
+
     def linearise(self, statistic: Statistic, tables: Floats) -> tuple[Floats, Floats]:
-        """The value and its slopes. It is read at the nearest table without negative cells, then extended back."""
-        slopes = self.find_slopes(statistic, kept := self.project(tables))
+        """The value and its slopes. It is read at the anchor, then extended back."""
+        slopes = self.find_slopes(statistic, kept := self.anchor(statistic, tables))
         value = statistic.value(self.add_terms(statistic, kept)) + (slopes[:, :-1] * (tables - kept)).sum(axis=1)
         return np.clip(value, *statistic.bounds), slopes
 
@@ -345,8 +355,8 @@ class Correction:
         return np.maximum(self.value - down, self.bounds[0]), np.minimum(self.value + up, self.bounds[1])
 
 
-def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = False) -> Correction:
-    """With `people_only`, the design-weighted sample alone."""
+def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = False, level: float = 0.95) -> Correction:
+    """With `people_only`, the design-weighted sample alone. Another `level` is for a `difference`."""
     options, w = sample.options, sample.weights
     value, slopes = options.linearise(statistic, sample.people_table if people_only else sample.table)
     beyond = options.find_stray(statistic, sample.filled_table)
@@ -381,9 +391,11 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
         low, high = statistic.from_share(bound_share(shares[0], size, units, counts=statistic.counts))
         case_reach = np.array([value - low, high - value])
     else:
-        reach = reach_cases(spread.squares.max(axis=0), len(sample.cases), event)
+        reach = reach_cases(
+            spread.squares.max(axis=0) + statistic.size_unseen(sums) ** 2, len(sample.cases), event, level
+        )
         case_reach = np.array([reach, reach + jump])
-    return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, room=room)
+    return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, level, room)
 
 
 def correct_mix(shares: Sequence[Statistic], sample: CodedSample) -> Correction:
@@ -441,7 +453,7 @@ def decide_extreme(statistic: Statistic, sample: CodedSample, table: Floats, row
         slopes = (sign * options.linearise(statistic, table)[1][0, places]).round(14)
         labels, likeliest = slopes.argmax(axis=1), np.argsort(-slopes, kind="stable")[:, :TRIED]
         table = rest + options.tabulate(places[each, labels][None], weights)
-    for index in () if statistic.is_ratio else np.tile(np.argsort(-weights[0], kind="stable")[:REFINED], 2):
+    for index in () if statistic.is_ratio else np.tile(np.argsort(-weights[0], kind="stable")[: options.refined], 2):
         tried = np.union1d(likeliest[index], labels[index])
         placed = options.tabulate(places[index, tried, None], np.full((len(tried), 1), weights[0, index]))
         tables = table - placed[tried == labels[index]] + placed

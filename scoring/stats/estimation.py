@@ -95,6 +95,7 @@ class Observations:
         self.weights = np.asarray(self.design.weights) if self.design.weighted else np.ones(self.n)
         self.cases, self._case_numbers = np.unique(np.asarray(self.design.cases), return_inverse=True)
         self._influences: dict[Statistic, Influence] = {}
+        self._last_read: dict[object, tuple[Terms, Floats]] = {}
 
     @classmethod
     def derive(cls, cells: Sequence[NDArray[Any]], firsts: Sequence[NDArray[Any]], design: Design) -> "Observations":
@@ -126,18 +127,24 @@ class Observations:
         size = find_design_size(share, influence @ influence)
         return float(np.fmax(self.count_trials(), np.fmin(size, count_effective(*self.tallies[1:].sum(axis=1)))))
 
-    def find_influence(self, statistic: Statistic) -> Influence:
+    def add_terms(self, statistic: Statistic) -> tuple[Terms, Floats]:
+        """Its terms and their sums. The last are kept, since statistics that share them come together."""
+        if statistic.terms not in self._last_read:
+            terms = statistic.read(self.cells)
+            self._last_read = {statistic.terms: (terms, terms.add_up(self.tallies[1]))}
+        return self._last_read[statistic.terms]
+
+    def find_influence(self, statistic: Statistic, *, keep: bool = True) -> Influence:
         """By the delta method. A value does not change with the sums' scale, so the totals add up to 0."""
         if statistic not in self._influences:
-            terms = statistic.read(self.cells)
-            sums = terms.add_up(self.tallies[1])
+            terms, sums = self.add_terms(statistic)
             slopes = terms.transposed.add_up(statistic.differentiate(sums))
             counted = (terms.column(0)[self.numbers] > 0) & (self.weights > 0)
             totals, counts = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
             trials = float(count_effective(*self.tallies[1:] @ (terms.column(0) > 0)))
             value, jump = float(statistic.value(sums)), float(find_jump(statistic, sums, self.lacking))
             self._influences[statistic] = Influence(value, int(counted.sum()), trials, totals, counts, jump)
-        return self._influences[statistic]
+        return self._influences[statistic] if keep else self._influences.pop(statistic)
 
 
 def find_jump(statistic: Statistic, sums: Floats, golds: Ints) -> Floats:
@@ -162,19 +169,40 @@ def estimate(statistics: Sequence[Statistic], observations: Observations) -> lis
     """Each with its 95% interval, from one set of resamples. `n` counts the responses in its denominator."""
     if not observations.n or not statistics:
         return [Estimate(None, reason=statistic.empty) for statistic in statistics]
+    found = {each: linearise(each, observations) for each in statistics if each.linearised}
     owners: dict[object, list[Statistic]] = {}
-    for statistic in statistics:
+    for statistic in (each for each in statistics if each not in found):
         owners.setdefault(statistic.terms, []).append(statistic)
+    if not owners:
+        return [found[statistic] for statistic in statistics]
     blocks, design = [first.read(observations.cells) for first, *_ in owners.values()], observations.design
-    drawing = replace(design, resamples=0) if all(statistic.share for statistic in statistics) else design
+    drawing = replace(design, resamples=0) if all(each.share or each.linearised for each in statistics) else design
     sums = resample(observations.numbers, Terms.join(blocks, len(observations.cells)), drawing)
 
-    found: dict[Statistic, Estimate] = {}
     start = 0
     for block, group in zip(blocks, owners.values(), strict=True):
         own, start = _Sums(observations, block, sums, start), start + block.shape[1]
         found |= {statistic: own.estimate(statistic) for statistic in group}
     return [found[statistic] for statistic in statistics]
+
+
+def linearise(statistic: Statistic, observations: Observations, pairs: int = 1) -> Estimate:
+    """With Student's interval over cases, which holds for that many comparisons at once.
+
+    The variance is the sandwich estimate, plus what one more response could add (or one in each share 1/π, where
+    second looks were left to chance). Without that, a few responses that were all alike would give it no width.
+    """
+    own, design = observations.find_influence(statistic, keep=False), observations.design
+    point = Estimate(None, n=own.n, cases=int(np.count_nonzero(own.counted)))
+    if not own.n or math.isnan(own.value):
+        return replace(point, reason=statistic.undefined if own.n else statistic.empty)
+    least, most = statistic.bounds
+    point = replace(point, value=(value := min(max(own.value, least), most)), second_looks=design.signed or None)
+    if point.cases < 2 or not design.resamples:
+        return replace(point, reason=ONE_CASE if design.resamples else UNASKED)
+    unseen = statistic.size_unseen(observations.add_terms(statistic)[1]) * observations.weights.mean() / design.checked
+    margin = float(reach_cases(own.totals @ own.totals + unseen**2, point.cases, level=adjust_level(pairs)))
+    return replace(point, low=max(value - margin, least), high=min(value + margin, most), method="linearised")
 
 
 class _Sums:

@@ -23,6 +23,7 @@ from scoring.stats.arrays import (
 from scoring.stats.bootstrap import Design
 from scoring.stats.correction import Options
 from scoring.stats.estimation import Observations
+from scoring.stats.pairs import Matchups
 from scoring.stats.statistic import Statistic, Terms, share
 
 NO_RESPONSES = "No response has both a gold label and a label."
@@ -125,7 +126,7 @@ class NoGold:
         return Observations(np.zeros(both.sum(), np.int64), labels[both], design=design.take(both))
 
 
-ScoringKey = AnswerKey | NoGold
+ScoringKey = AnswerKey | NoGold | Matchups
 
 
 def _find_nearest(accepted: Ints, ranks: Ints | None, k: int) -> Ints:

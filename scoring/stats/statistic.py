@@ -145,6 +145,8 @@ class Statistic:
     """Of a mean: how far past the most extreme in a sample an uncoded response is taken to lie, at most."""
     counts: bool = False
     """It counts responses. Where it is a ratio, its part and whole are reported."""
+    linearised: bool = False
+    """Its interval is Student's, from its gradient, since resamples would be costly or often leave it undefined."""
     higher_is_better: bool = False
     empty: str = "No response counts towards it."
     undefined: str = "These responses give it no value."
@@ -175,6 +177,10 @@ class Statistic:
     def read(self, cells: Cells) -> Terms:
         return Terms.join(self.terms(*cells.T), len(cells))
 
+    def size_unseen(self, sums: Floats) -> Floats:
+        """If it is `linearised`, the most that one more response could move it. Few responses may show none such."""
+        return np.asarray(abs(self.differentiate(sums)).max(axis=-1)) if self.linearised else 0 * sums[..., 0]
+
     def differentiate(self, sums: Floats) -> Floats:
         """The gradient, in the shape of the sums; 0 where the value is undefined."""
         if self.gradient:
@@ -199,6 +205,29 @@ def share(
         return counted, np.logical_and(counted, part(*cell))
 
     return Statistic(key, title, terms, **{"share": True, "counts": True, **details})
+
+
+def difference(first: Statistic, second: Statistic) -> Statistic:
+    """One less the other, on the same responses. They are ratios, or else they share their terms."""
+
+    def terms(*cell: Cells) -> tuple[ArrayLike, ...]:
+        both: list[Any] = [*first.terms(*cell), *second.terms(*cell)]
+        return np.logical_or(both[0], both[2]), *both
+
+    def split(sums: Floats) -> list[Floats]:
+        return np.split(sums[..., 1:], 2, -1) if first.is_ratio else [sums, sums]
+
+    def value(sums: Floats) -> Floats:
+        a, b = split(sums)
+        return np.asarray(first.value(a) - second.value(b))
+
+    def gradient(sums: Floats) -> Floats:
+        a, b = (each.differentiate(own) for each, own in zip((first, second), split(sums), strict=True))
+        return np.concatenate([0 * sums[..., :1], a, -b], axis=-1) if first.is_ratio else a - b
+
+    details: dict[str, Any] = {"unit": first.difference_unit, "bounds": first.difference_bounds, "linearised": True}
+    details |= {"terms": terms} if first.is_ratio else {}
+    return replace(first, value=value, gradient=gradient, share=False, counts=False, **details)
 
 
 def contrast(statistic: Statistic) -> Statistic:
