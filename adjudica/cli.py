@@ -17,6 +17,7 @@ COMMANDS = {
     "status": "show a study's progress and its next step",
     "import": "load items, responses and labels from files",
     "undo-import": "list a study's imports, or undo one",
+    "pair": "make pairs of the responses, for raters to compare",
     "sample": "draw a round of responses for people to code",
     "invite": "add a person to a study and print their sign-in link",
     "workbook": "write or load an Excel workbook for coding offline",

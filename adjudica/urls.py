@@ -3,7 +3,7 @@
 from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
-from annotation.api import coding, disputes, imports, members, reference, rounds, studies, tokens
+from annotation.api import coding, disputes, imports, members, pairing, reference, rounds, studies, tokens
 from annotation.api.operations import route
 from mapping.api import mappers
 from scoring.api import changes, downloads, plan, responses, results
@@ -22,6 +22,7 @@ _API = [
     route(STUDY + "imports/", "imports", get=imports.list_imports, post=imports.import_files),
     route(STUDY + "imports/<int:id>/", "import", delete=imports.undo_import),
     route(STUDY + "uploads/<int:id>/", "upload", get=imports.read_upload),
+    route(STUDY + "pairs/", "pairs", post=pairing.make_pairs),
     route(STUDY + "responses/", "responses", get=responses.list_responses),
     route(STUDY + "responses/<str:handle>/", "response", get=responses.read_response),
     route(STUDY + "ratings/", "ratings", get=responses.list_ratings),

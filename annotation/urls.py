@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from annotation.views import accounts, adjudication, desk, imports, people, rounds, setup, studies, workbooks
+from annotation.views import accounts, adjudication, desk, imports, pairing, people, rounds, setup, studies, workbooks
 
 urlpatterns = [
     path("", studies.home, name="home"),
@@ -23,6 +23,7 @@ urlpatterns = [
     path("studies/<str:study>/setup/masking/", setup.masks, name="masks"),
     path("studies/<str:study>/setup/masking/found/", setup.masked, name="masked"),
     path("studies/<str:study>/import/", imports.imports, name="import"),
+    path("studies/<str:study>/import/pairs/", pairing.pair, name="pair"),
     path("studies/<str:study>/import/<int:upload>/", imports.preview, name="upload"),
     path("studies/<str:study>/code/", desk.desk, name="desk"),
     path("studies/<str:study>/adjudicate/", adjudication.queue, name="queue"),
