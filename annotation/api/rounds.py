@@ -25,8 +25,10 @@ def _names(help: str) -> serializers.ListField:
 
 
 _DRAW = {
-    "size": whole("This many responses in all.", high=10**9),
-    "per_system": whole("This many for each system and condition.", high=10**9),
+    "size": whole("This many responses, or pairs, in all.", high=10**9),
+    "per_system": whole(
+        "This many for each system and condition. Of pairs, enough that each is in about this many.", high=10**9
+    ),
     "mapper": text("Stratify as correcting this mapper's scores needs."),
     "by": _names("Stratify by these attributes."),
     "where": TextByName(default=dict, help_text="Draw only from responses with these values of these attributes."),

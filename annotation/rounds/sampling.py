@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+from django.urls import reverse_lazy
 
 from annotation.blinding import describe_promptless, select_promptless
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, group_rows, load_columns
 from annotation.labels.responses import Responses
+from annotation.messages import Action
 from annotation.models import Import, Pick, Rating, Round, Stratum, Study, User
 from annotation.names import pick_mapper
-from annotation.rounds.design import Draw, PlannedStratum, find_eligible, plan_strata
+from annotation.rounds.design import Draw, PlannedStratum, find_eligible, name_unit, plan_strata, read_by, read_systems
 from annotation.rounds.drawing import begin_drawing, count_lacking, lock_rounds, write_picks, write_slots
 from annotation.rounds.frames import make_stratum
 from annotation.rounds.practice import find_answers, find_practice_pool, warn_of_overlap
@@ -63,6 +65,9 @@ class DrawOutcome:
         lacking, reserve = count_lacking(self.ledger.study, self.round, self.ids, self.marked)
         return int(lacking.sum() + reserve[self.marked].sum())
 
+    def describe_spread(self) -> str:
+        return _describe_spread(self.ledger.responses, self.rows, self.draw.per_system, self.draw.where)
+
     def list_warnings(self) -> list[str]:
         study, mask_of = self.ledger.study, self.ledger.responses.mask_of
         count = mask_of(select_promptless(study, study.responses.all()).values_list("id", flat=True))[self.rows].sum()
@@ -74,7 +79,7 @@ def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) ->
     """Writes nothing."""
     check_name("round", name)
     if not 1 <= options.coders <= MAX_CODERS:
-        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a response, not {options.coders}.")
+        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a {name_unit(study.codebook)}, not {options.coders}.")
     if options.pass_mark is not None and not (options.practice and 0 < options.pass_mark <= 1):
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
     _check_unused(study, name)
@@ -105,7 +110,9 @@ def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None,
         ledger = Ledger(study)
         round = ledger.round(name)
         if stamp not in (None, now := str(len(round.draws))):
-            size = f"It was topped up, and now has {count_of(int(ledger.picked(round).sum()), 'response')}."
+            size = (
+                f"It was topped up, and now has {count_of(int(ledger.picked(round).sum()), name_unit(study.codebook))}."
+            )
             raise Conflict(
                 name_last_actor(study, "drew"), f"the round {name}", [size], now, "To add yours too, draw again."
             )
@@ -157,7 +164,11 @@ def _check_unused(study: Study, name: str) -> None:
 def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     require_open(ledger.study)
     responses, practice = ledger.responses, round.purpose == Round.Purpose.PRACTICE
+    unit = name_unit(ledger.codebook)
     if not len(responses):
+        if ledger.codebook.on_pairs:
+            pair = Action(("pair", "--help"), "Make pairs", reverse_lazy("pair", args=[ledger.study.name]))
+            raise Refusal("The study has no pairs yet. Import some, or make them of its responses: see ", pair, ".")
         raise Refusal("The study has no responses yet. Import some first.")
     eligible = find_eligible(ledger, draw) & (find_practice_pool(ledger) if practice else True)
     taken = ledger.picked(round) if round.pk else np.zeros(len(responses), bool)
@@ -167,27 +178,31 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
         merged = read_sample(ledger, ledger.codebook.primary, every_wave=True)
         # Weights leave out what stands only for itself, so drawing it would leave a stratum short.
         eligible = eligible & ~merged.certain
-        if round.pk or draw.quotas or _could_reopen(ledger, round, draw, eligible, merged.drawn):
+        if round.pk or draw.quotas or _should_top_up(ledger, round, draw, eligible, merged.drawn):
             # All random rounds are one merged sample, and a top-up must leave each of its strata usable.
             earlier, taken = merged.strata, taken | merged.drawn
     if not (free := int((eligible & ~taken).sum())):
-        raise Refusal("No response is left that fits this round, so nothing was drawn.")
+        raise Refusal(f"No {unit} is left that fits this round, so nothing was drawn.")
     if draw.size and draw.size > free:
-        raise Refusal(f"You asked for {draw.size:,} responses and only {free:,} fit. Ask for fewer, or for all.")
+        raise Refusal(f"You asked for {draw.size:,} {unit}s and only {free:,} fit. Ask for fewer, or for all.")
     draw = _pin_seed_and_mapper(ledger, draw)
     strata = plan_strata(ledger, draw, eligible, taken, earlier)
     chosen = _choose(responses, strata, taken, draw.seed)
     return DrawOutcome(ledger, round, draw, strata, chosen, mark_share(ledger, round, chosen, draw.seed))
 
 
-def _could_reopen(ledger: Ledger, round: Round, draw: Draw, eligible: Mask, drawn: Mask) -> bool:
-    """Asking more coders of a sampled response would take away its final label, and with it the finished figures.
+def _should_top_up(ledger: Ledger, round: Round, draw: Draw, eligible: Mask, drawn: Mask) -> bool:
+    """Whether a new round draws among the rest, as a top-up does. It takes enough of them.
 
-    Such a round draws among the rest, like a top-up, if there are enough.
+    Asking more coders of a sampled response would take away its final label, and with it the finished figures.
+    And a mapper's strata of pairs depend on the size of a draw, so they could cross the earlier ones thinly.
     """
     fewer = drawn & eligible & (ledger.demand.coders > 0) & (ledger.demand.coders < round.coders)
     settled = ledger.finals(ledger.codebook.primary).labels >= 0
-    return bool((fewer & settled).any() and (eligible & ~drawn).sum() >= (draw.size or draw.per_system or 0))
+    crossing = ledger.codebook.on_pairs and draw.mapper and drawn.any()
+    return bool(
+        (crossing or (fewer & settled).any()) and (eligible & ~drawn).sum() >= (draw.size or draw.per_system or 0)
+    )
 
 
 def _store(drawn: DrawOutcome, by: User | None) -> Round:
@@ -215,7 +230,8 @@ def _store(drawn: DrawOutcome, by: User | None) -> Round:
         Stratum.objects.bulk_create(strata)
         drawing.delete()
         stage_slots(study)
-        log_event(study, by, "drew", f"{len(drawn.rows):,} responses into {round.name}, seed {drawn.draw.seed}")
+        count = f"{len(drawn.rows):,} {name_unit(study.codebook)}s"
+        log_event(study, by, "drew", f"{count} into {round.name}, seed {drawn.draw.seed}")
     return round
 
 
@@ -229,9 +245,36 @@ def _pin_seed_and_mapper(ledger: Ledger, draw: Draw) -> Draw:
     return replace(draw, seed=secrets.randbelow(10**9) if draw.seed is None else draw.seed)
 
 
+def describe_last_draw(round: Round) -> str:
+    """In how many of its pairs each system is. Empty in any other study."""
+    if not round.study.codebook.on_pairs:
+        return ""
+    responses, last = Responses(round.study), round.draws[-1]
+    count = sum(round.strata.filter(draw=len(round.draws)).values_list("drawn", flat=True))
+    ids = round.picks.order_by("-id").values_list("response_id", flat=True)[:count]
+    return _describe_spread(responses, responses.mask_of(ids), last.get("per_system"), last.get("where", {}))
+
+
+def _describe_spread(
+    responses: Responses, rows: Mask | Positions, per_system: int | None, where: dict[str, str]
+) -> str:
+    if not (sides := responses.sides):
+        return ""
+    keys = responses.condition.codes[:, None] * len(sides.names) + sides.systems
+    present = np.unique(keys[~responses.failed])
+    counts = np.bincount(keys[rows].ravel(), minlength=keys.max() + 1)[present]
+    each = "Under each condition, each" if len(responses.condition.names) > 1 else "Each"
+    if counts.min() == counts.max():
+        return f"{each} system is in {counts[0]:,} of the pairs in this draw."
+    fewest, most = (sides.names[present[end] % len(sides.names)] for end in (counts.argmin(), counts.argmax()))
+    spread = f"{each} system is in {counts.min():,} ({fewest}) to {counts.max():,} ({most}) of the pairs in this draw."
+    why = " All systems share one sample, so its size is set by the system with the fewest pairs."
+    return spread + why * bool(per_system and not where)
+
+
 def _choose(responses: Responses, strata: list[PlannedStratum], taken: Mask, seed: int | None) -> Positions:
     """Random numbers follow the responses' keys, so a seed gives one sample whatever the import order."""
-    keys = (responses.repeat, responses.condition, responses.system, responses.item)
+    keys = (responses.repeat, responses.condition, read_systems(responses), responses.item)
     ranks = [np.argsort(np.argsort(np.array(column.names, object)))[column.codes] for column in keys]
     order = np.empty(len(responses))
     order[np.lexsort(ranks)] = np.random.default_rng(seed).random(len(responses))
@@ -243,14 +286,17 @@ def record_external_sample(source: Import, name: str, response_ids: Sequence[int
     """A random sample that was drawn elsewhere, on the word of whoever imports its labels.
 
     Each system and condition that it touches is a stratum, split further by the attributes in `by`.
+    Of pairs, each condition is.
     """
     responses = Responses(source.study)
     drawn = responses.mask_of(response_ids) & ~responses.failed
     draw = {"declared": True, **({"by": list(by)} if by else {})}
     round = Round.objects.create(study=source.study, source=source, name=name, coders=1, draws=[draw])
-    columns = [*responses.blocks, *map(responses.column, by)]
+    columns = [*responses.blocks, *(read_by(responses, name) for name in by)]
     Stratum.objects.bulk_create(
-        make_stratum(round, " · ".join(filter(None, names)), responses.ids[rows], int(drawn[rows].sum()))
+        make_stratum(
+            round, " · ".join(filter(None, names)) or "all responses", responses.ids[rows], int(drawn[rows].sum())
+        )
         for names, rows in group_rows(*columns, within=~responses.failed)
         if drawn[rows].any()
     )

@@ -14,7 +14,7 @@ from annotation.labels.columns import Mask, Positions
 from annotation.messages import Option
 from annotation.models import Round
 from annotation.names import pick_mapper
-from annotation.rounds.design import Draw
+from annotation.rounds.design import Draw, name_unit, read_systems
 
 _ADVICE = "Give one above 0 and at most 1, such as 0.25 or 25%."
 
@@ -39,7 +39,8 @@ def check_shares(round: Round, draw: Draw) -> None:
         raise Refusal("Every coder gets the whole of a practice round, so it takes no share. Leave the share out.")
     if round.coders < 2:
         remedy = Option("Give --coders 2 or more", "Ask for 2 coders or more")
-        raise Refusal("A second look takes a second coder. ", remedy, ": the other responses still get only one.")
+        others = f": the other {name_unit(round.study.codebook)}s still get only one."
+        raise Refusal("A second look takes a second coder. ", remedy, others)
     if round.confirm and not draw.mapper:
         remedy = Option("Name it with --mapper.", "Choose it under “Stratify to correct this mapper’s scores”.")
         raise Refusal("A confirm round compares the first coder with a mapper. ", remedy)
@@ -74,7 +75,7 @@ def mark_share(ledger: Ledger, round: Round, rows: Positions, seed: int | None) 
     if round.share:
         # A stream of its own, even where an earlier draw had the same seed.
         random = np.random.default_rng([seed or 0, 1 + sum(len(each.draws) for each in ledger.rounds if each.share)])
-        columns = (ledger.responses.condition, ledger.responses.system)
+        columns = (ledger.responses.condition, read_systems(ledger.responses))
         order = np.lexsort([random.random(len(rows)), *(np.array(c.names)[c.codes[rows]] for c in columns)])
         steps = random.random() + _find_chance(round.share, len(rows)) * np.arange(len(rows) + 1)
         marked[order] = np.diff(np.floor(steps)) > 0

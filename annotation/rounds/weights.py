@@ -23,7 +23,7 @@ class Sample:
     """Arrays line up with the ledger's responses."""
 
     strata: Column
-    """Crossed strata, each within one system and condition. They say nothing of a response that is `certain`."""
+    """Crossed strata, each within one of the responses' `blocks`. They say nothing of a response that is `certain`."""
     drawn: Mask
     """In the merged random sample, whether coded yet or not."""
     targeted: Mask
@@ -70,7 +70,10 @@ def read_sample(
 
 
 class _Design:
-    """A study's waves. A system is one system under one condition, and its `end` is how many waves it uses."""
+    """A study's waves. A system is one system under one condition, and its `end` is how many waves it uses.
+
+    All the pairs of a condition count as one system, since they share a sample.
+    """
 
     def __init__(self, ledger: Ledger, field: Field) -> None:
         responses, states = ledger.responses, ledger.finals(field).states
@@ -127,9 +130,10 @@ class _Design:
         if collapse and (weakened := thin & ~_find_thin(strata.codes, ~failed, picked | self.tuning)).any():
             strata, joined = _collapse(strata, systems, columns, ~certain, drawn, weakened)
         if joined:
+            alike, units = ("", "pairs") if ledger.codebook.on_pairs else (" of the same system", "responses")
             notices.append(
-                f"{'One stratum was' if joined == 1 else f'{joined:,} strata were'} collapsed with the nearest of the "
-                f"same system: without the tuning or targeted responses, fewer than {MINIMUM} were sampled there."
+                f"{'One stratum was' if joined == 1 else f'{joined:,} strata were'} collapsed with the nearest{alike}: "
+                f"without the tuning or targeted {units}, fewer than {MINIMUM} were sampled there."
             )
         if finished is not None:
             under_way = drawn & ~self.find_picked(finished) & ~complete
@@ -145,7 +149,7 @@ class _Design:
     def _describe_pending(self, pending: Mask) -> list[str]:
         notices, under_way = [], pending & (self.count(pending & ~self.settled) > 0)[self.systems.codes]
         subject = self.ledger.codebook.subject
-        until = "they" if subject == "prompt" else "a system's"
+        until = "a system's" if subject == "response" else "they"
         if count := int(under_way.sum()):
             notices.append(
                 f"More is being coded: {count_of(count, subject)} drawn later, of which "

@@ -23,6 +23,7 @@ from annotation.rounds.progress import describe_coding, describe_differing, list
 from annotation.rounds.sampling import (
     MAX_CODERS,
     RoundOptions,
+    describe_last_draw,
     draw_round,
     mark_tuning,
     preview_round,
@@ -72,6 +73,8 @@ class DrawForm(EditForm):
         if self.subject == "prompt":  # there are no systems
             amount, columns = self.fields["amount"], ["split", "gold"]
             amount.choices, amount.initial = amount.choices[1:], "size"  # type: ignore[attr-defined]
+        if ledger.codebook.on_pairs:
+            self._ask_of_pairs()
         if not any(ledger.responses.gold.names):
             columns.remove("gold")
         columns += ledger.responses.attribute_names
@@ -86,6 +89,14 @@ class DrawForm(EditForm):
             ("target", "None: draw at random", targets),
         ):
             self.fields[name].choices = {"": blank} | offered  # type: ignore[attr-defined]
+
+    def _ask_of_pairs(self) -> None:
+        amount = self.fields["amount"]
+        choices = {"size": "This number of pairs", "per_system": "About this number with each system"}
+        amount.choices, amount.initial = choices | {"all": "All that fit"}, "size"  # type: ignore[attr-defined]
+        amount.help_text = "All systems share one sample, and a pair counts for both of its own."
+        self.fields["by"].help_text += " By system means by match-up."
+        self.fields["where"].help_text = "A system’s pairs are those with it on either side."
 
     def read_draw(self) -> Draw:
         data = self.cleaned_data
@@ -208,7 +219,7 @@ def rounds(request: HttpRequest, member: Member) -> HttpResponse:
             asked = member.study, form.cleaned_data["name"], form.read_draw(), form.read_options()
             if "preview" not in request.POST:
                 round = draw_round(*asked, by=member.user)
-                messages.success(request, "The round is drawn.")
+                messages.success(request, f"The round is drawn. {describe_last_draw(round)}".strip())
                 return redirect("round", member.study.name, round.name)
             preview = preview_round(*asked)
     return render(request, "rounds/list.html", {"form": form, "rounds": measure_rounds(ledger), "preview": preview})
@@ -232,8 +243,8 @@ def round_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     form = DrawForm(ledger, **posted(request), initial={"number": 20, **request.GET.dict(), "stamp": len(round.draws)})
     if form.is_valid():
         with refusals_on(form):
-            top_up_round(study, name, form.read_draw(), by=member.user, stamp=form.cleaned_data["stamp"])
-            messages.success(request, "The round is topped up.")
+            round = top_up_round(study, name, form.read_draw(), by=member.user, stamp=form.cleaned_data["stamp"])
+            messages.success(request, f"The round is topped up. {describe_last_draw(round)}".strip())
             return redirect("round", study.name, name)
     practice = round.purpose == Round.Purpose.PRACTICE
     context = {

@@ -145,7 +145,7 @@ def gather_evidence(
         pending=sample.pending,
         looks=scope.read_looks(field),
         ratings=np.maximum(ledger.demand.coders, 1),
-        by_mapper=number_rows(column.codes for column in read_mapper_strata(ledger, mappers[0])[0]),
+        by_mapper=number_rows(column.codes for column in read_mapper_strata(ledger, mappers[0], sample.strata)[0]),
     )
 
 
@@ -185,6 +185,7 @@ def list_remedies(scope: Scope, mapper: Rater) -> Remedies:
         split=scope.split,
         rounds_url=scope.link("rounds"),
         round_url=scope.link("round", name),
+        pairs=ledger.codebook.on_pairs,
     )
 
 

@@ -191,20 +191,24 @@ class Remedies:
     split: str | None = None
     rounds_url: str = ""
     round_url: str = ""
+    pairs: bool = False
+    """Then all systems share one sample."""
 
     def draw(self, count: int, place: Place | None = None) -> Action:
         limits = self._list_limits(place)
-        words = [self.round, *["--top-up"] * self.exists, "--per-system", str(count), "--mapper", self.mapper]
+        amount = "--size" if self.pairs else "--per-system"
+        words = [self.round, *["--top-up"] * self.exists, amount, str(count), "--mapper", self.mapper]
         words += [word for limit in limits for word in ("--where", "=".join(limit))]
-        form = {"mapper": self.mapper, "number": count}
+        form = {"mapper": self.mapper, "number": count} | ({"amount": "size"} if self.pairs else {})
         form |= {"where": limits[0][0], "equals": limits[0][1]} if limits else {}
         label, url = ("the round’s page", self.round_url) if self.exists else ("the Rounds page", self.rounds_url)
         return Action(("sample", self.study, *words), label, url, "" if limits[1:] else urlencode(form))
 
     def _list_limits(self, place: Place | None) -> list[tuple[str, str]]:
         limits = {"split": self.split}
-        if place and place.system:
-            limits |= {"system": place.system, "condition": (place.condition or "") if self.conditions else None}
+        if place and (place.system or self.pairs):
+            limits |= {"system": None if self.pairs else place.system}
+            limits |= {"condition": (place.condition or "") if self.conditions else None}
         return [(key, value) for key, value in limits.items() if value is not None]
 
     def advise(self, verb: str, count: int, place: Place | None) -> Message:
@@ -213,37 +217,43 @@ class Remedies:
         return Message(verb, BY_WAY_OF, action, Option("", or_run), ".")
 
     def explain(self, own: Evidence, within: Bools, place: Place) -> str | None:
-        """Why one system's sample gives no valid interval, with the remedy. None if it does."""
+        """Why one system's sample, or a tournament's, gives no valid interval, with the remedy. None if it does."""
         if not (lack := own.find_shortfall()):
             return None
+        unit, free = "pair" if self.pairs else "response", within & (own.strata != CERTAIN) & ~own.drawn & ~own.pending
+
+        def count(least: int) -> int:
+            """--size refuses more than there is."""
+            return max(own.count_needed(within), min(least, max(int(free.sum()), 1)) if self.pairs else least)
+
         if (own.pending & own.scored & (own.final < 0)).any() and (lack.no_sample or lack.thin or lack.too_few):
             lack = Shortfall(waiting=int((own.pending & own.scored & (own.final < 0)).sum()))
         if lack.no_sample:
-            draw = self.advise("Draw one ", max(100, own.count_needed(within)), place if self.exists else None)
+            draw = self.advise("Draw one ", count(100), place if self.exists else None)
             if (own.coded & own.scored & ~own.no_response).any():
-                draw += " Labels that were targeted, or are of unknown origin, stand only for their own responses."
+                draw += f" Labels that were targeted, or are of unknown origin, stand only for their own {unit}s."
                 again = Option("import them with --random-sample", "import them again with “A random sample” ticked")
                 draw += Message(" If they were a random sample drawn elsewhere, ", again, ".")
-            return "No random sample of these responses has been coded. " + draw
+            return f"No random sample of these {unit}s has been coded. " + draw
         parts = []
         if lack.waiting:
             parts.append(
-                f"The round is unfinished: coding is still due on {count_of(lack.waiting, 'response')}. Finish it."
+                f"The round is unfinished: coding is still due on {count_of(lack.waiting, unit)}. Finish it."
             )
         if lack.failed:
             words = ("sample", self.study, self.failures_round, "--all", "--failures-of", self.mapper)
             form = urlencode({"amount": "all", "target": f"failures:{self.mapper}"})
             draw_failures = Action(words, "the Rounds page", self.rounds_url, form)
-            parts.append(f"The mapper failed on {count_of(lack.failed, 'response')} without a final label.")
+            parts.append(f"The mapper failed on {count_of(lack.failed, unit)} without a final label.")
             parts.append(Message("Run it again, or send them to people ", BY_WAY_OF, draw_failures, "."))
         if lack.unmapped:
-            parts.append(f"The mapper has not labelled {count_of(lack.unmapped, 'response')}.")
+            parts.append(f"The mapper has not labelled {count_of(lack.unmapped, unit)}.")
             parts.append("Run it on the rest, or import those labels.")
         if lack.thin:
             strata = "A stratum has" if lack.thin == 1 else f"{lack.thin:,} strata have"
-            parts.append(f"{strata} fewer than {MINIMUM} sampled responses.")
+            parts.append(f"{strata} fewer than {MINIMUM} sampled {unit}s.")
         elif lack.too_few:
-            parts.append(f"Fewer than {MINIMUM} of the responses that are scored here were sampled.")
+            parts.append(f"Fewer than {MINIMUM} of the {unit}s that are scored here were sampled.")
         if lack.thin or lack.too_few:
-            parts.append(self.advise("Draw more ", max(own.count_needed(within), 1 if lack.thin else 30), place))
+            parts.append(self.advise("Draw more ", count(1 if lack.thin else 30), place))
         return Message(" ").join(parts)

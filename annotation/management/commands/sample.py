@@ -6,16 +6,17 @@ from annotation.errors import Refusal
 from annotation.models import Role, Round
 from annotation.rounds.design import Draw
 from annotation.rounds.progress import describe_coding, list_warnings
-from annotation.rounds.sampling import RoundOptions, draw_round, top_up_round
+from annotation.rounds.sampling import RoundOptions, describe_last_draw, draw_round, top_up_round
 from annotation.rounds.shares import parse_share
 from annotation.studies import find_study
 from annotation.text import count_of
 
 _TERMS = ("coders", "rule", "practice", "pass_mark", "tuning", "overlap", "confirm")
+_LISTED = 60  # strata of pairs, which can number thousands
 
 
 class Command(command.Command):
-    help = "Draw a round: a recorded sample of responses for people to code."
+    help = "Draw a round: a recorded sample of responses, or of pairs, for people to code."
     example = "adjudica sample triage audit --per-system 100 --mapper gpt --coders 2 --seed 1"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -25,7 +26,12 @@ class Command(command.Command):
         size = parser.add_mutually_exclusive_group(required=True)
         size.add_argument("--all", action="store_true", help="every response")
         size.add_argument("--size", type=command.positive, metavar="N", help="N responses in all")
-        size.add_argument("--per-system", type=command.positive, metavar="N", help="N for each system and condition")
+        size.add_argument(
+            "--per-system",
+            type=command.positive,
+            metavar="N",
+            help="N for each system and condition; of pairs, enough that each system is in about N",
+        )
         add("--coders", type=command.positive, metavar="K", help="ratings for each response (default 2)")
         add("--overlap", metavar="SHARE", help="one coder each, and --coders on this random share, such as 0.25")
         add(
@@ -68,14 +74,20 @@ class Command(command.Command):
 
     def _report(self, round: Round, draw: Draw) -> None:
         strata = list(round.strata.filter(draw=len(round.draws)).defer("frame").order_by("id"))
-        drawn = count_of(sum(stratum.drawn for stratum in strata), round.study.codebook.subject)
+        codebook = round.study.codebook
+        drawn = count_of(sum(stratum.drawn for stratum in strata), codebook.subject)
         total = f" It now has {round.picks.count():,}." if len(round.draws) > 1 else ""
         self.say(f"Drew {drawn} into the {round.purpose} round {round.name}, for {describe_coding(round)}.{total}")
+        if spread := describe_last_draw(round):
+            self.say(spread)
         self.say(f"Seed: {round.draws[-1]['seed']}")
-        for stratum in strata:
+        for stratum in (listed := strata[:_LISTED] if codebook.on_pairs else strata):
             self.say(f"  {stratum.drawn:>6,} of {stratum.size:<7,} {stratum.title}")
+        if unlisted := len(strata) - len(listed):
+            self.say(f"  and {unlisted:,} more, which the round's page lists")
         if (
             draw.per_system
+            and not codebook.on_pairs
             and any(s.drawn == s.size < draw.per_system for s in strata)
             and not (draw.by or draw.mapper)
         ):
