@@ -110,7 +110,9 @@ class Responses:
         self.sides: Sides | None = None
         if sides:
             ids, theirs = np.column_stack(sides), Response.objects.filter(study=study)
-            self.sides = Sides(ids, theirs if only is None else Response.objects.filter(id__in=ids.ravel().tolist()))
+            self.sides = Sides(
+                ids, theirs if only is None else Response.objects.filter(id__in=[0, *ids.ravel().tolist()])
+            )
             self.failed, self.blocks[0] = self.sides.failed[:, 0] | self.sides.failed[:, 1], Column(0 * self.ids, [""])
             self._golds = Column.of(text or "[]" for text in own[3].names).take(own[3].codes)
         self.item = keys.take(self._item_rows)
