@@ -32,6 +32,7 @@ def read_table(
     set: Pairs = (),
     coder: Pairs = (),
     mapper: Pairs = (),
+    swapped: Pairs = (),
     final: str | None = None,
     attribute: Sequence[str] | str = (),
     across: Pairs = (),
@@ -48,7 +49,8 @@ def read_table(
     Columns keep their names. Each role or rater that an option names gets a column too, called after it.
     The prompt and the response are what raters would be given.
     """
-    pairs = {"column": column, "set": set, "coder": coder, "mapper": mapper, "across": across, "label": ()}
+    pairs = {"column": column, "set": set, "coder": coder, "mapper": mapper, "swapped": swapped}
+    pairs |= {"across": across, "label": ()}
     plain = {"final": final, "records": records, "sheet": None if sheet is None else str(sheet), "encoding": encoding}
     lists = {"attribute": _list_texts(attribute), "missing": _list_texts(missing)}
     switches = {"reasoning_apart": reasoning_apart, "verbatim": verbatim, "empty_is_no_answer": empty_is_no_answer}

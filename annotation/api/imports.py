@@ -34,6 +34,7 @@ NewImport = shape(
     set=_repeated("`ROLE=VALUE`: give every row this value."),
     coder=_repeated("`NAME=COL`: a column of one person's labels."),
     mapper=_repeated("`NAME=COL`: a column of one model's labels."),
+    swapped=_repeated("`NAME=COL`: that mapper's verdicts on pairs when shown side B first. `A` is still `system_a`."),
     label=_repeated("`SPELLING=CODE`: read this spelling as that label."),
     attribute=_repeated("A column whose name is not to be recognised."),
     across=_repeated("`system=COL,...` or `item=COL,...`: each column is one system's responses or one item's labels."),

@@ -200,6 +200,7 @@ class Advisor:
     def find_inside(self, role: str, index: int) -> Candidate | None:
         """The path to take, in a column of nested values that was given a role."""
         others, inside = self._look_inside(index)
+        role = role.removesuffix("_a").removesuffix("_b")
         if role in _TEXTS:
             prose = (each for each in inside if " " in "".join(each.texts) and not _NOT_TEXT.search(each.name))
             return self.find_text(role, others) or max(prose, key=lambda c: sum(map(len, c.texts)), default=None)

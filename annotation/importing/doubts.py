@@ -32,9 +32,10 @@ _UNFINISHED = re.compile("length|max_tokens|content_filter|safety|error", re.IGN
 
 
 def _offer_labels(codebook: Codebook | None) -> Option:
-    gold = wants_gold(codebook)
+    gold, swapped = wants_gold(codebook), bool(codebook and codebook.on_pairs)
     return Option(
-        f"give --coder NAME=COL, --mapper NAME=COL{', --final COL or --column gold=COL' if gold else ' or --final COL'}"
+        f"give --coder NAME=COL, --mapper NAME=COL{', --swapped NAME=COL for its other order' * swapped}"
+        f"{', --final COL or --column gold=COL' if gold else ' or --final COL'}"
         "; for one rating a row, --column coder=COL or mapper=COL.",
         "set the column to “One coder’s labels”, “One mapper’s labels”"
         f"{', “Final labels” or “Gold label”' if gold else ' or “Final labels”'}; "
@@ -105,7 +106,7 @@ class Doubts:
         yield from self._doubt_gold()
         layout = self._layout
         unanswered = not (layout.on_prompts or layout.labels or layout.long or "response" in self._roles.given)
-        if unanswered and (found := self._advisor.find_text("response", layout.used)):
+        if unanswered and not layout.has_sides and (found := self._advisor.find_text("response", layout.used)):
             cause = f"{self._table.name} has no column of responses, and {found.name!r} is kept as an attribute."
             yield Message(cause, " If it holds them, ", found.offer("response"), ".")
 

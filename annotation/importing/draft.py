@@ -4,6 +4,7 @@ The `merge_` functions say how a later value joins an earlier one: between rows,
 """
 
 import json
+import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
 from annotation.chat import USER, WITHHELD, clean_turns
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED, name_pair, turn
 from annotation.importing.findings import Findings
 from annotation.importing.prompts import spells_turns
 from annotation.matching import fold_name, fold_value
@@ -27,6 +29,10 @@ NAME_THE_RESPONSE = Message(
     Option(
         ", as in --set system=NAME or --column repeat=COL.", ": give a column that role, or use “Same for every row”."
     ),
+)
+_NAME_THE_SIDE = Message(
+    " If these are different responses, tell them apart by item, condition or repeat",
+    Option(", as in --column repeat=COL.", ": give a column that role."),
 )
 _NAME_THE_ITEM = Message(
     " Correct one, or if the items differ ",
@@ -111,15 +117,37 @@ class DraftResponse:
         return f"{self.item.key[:80]!r} ({parts})" if parts else repr(self.item.key[:80])
 
 
+@dataclass(slots=True, eq=False)
+class DraftPair(DraftResponse):
+    """Its `failure` only says that a row called one of the sides failed."""
+
+    sides: tuple[DraftResponse, ...] = ()
+    gold: str = ""
+    turned: bool = False
+    """The row at its place has the sides the other way round from how they are stored."""
+
+
+Codes = tuple[tuple[str, str | None], ...]
+
+
 class DraftAnswer(NamedTuple):
     """What one row says for one rater. A code of None is a mapper's failure."""
 
-    values: tuple[tuple[str, str | None], ...]
+    values: Codes
     failure: str = ""
     note: str = ""
     round: str = ""
     marks: tuple[int, ...] = ()
     """Where its grades were a list: one for each criterion that the list was about."""
+    order: str = ""
+    """The order in which a pair's sides were shown, if that is known."""
+    orders: tuple[tuple[str, Codes], ...] = ()
+    """What to store as `Rating.orders`, once every row about the pair is gathered."""
+
+    def turn(self) -> "DraftAnswer":
+        """With the sides named the other way round."""
+        order = {AS_GIVEN: SWAPPED, SWAPPED: AS_GIVEN}.get(self.order, "")
+        return self._replace(values=tuple((key, turn(code)) for key, code in self.values), order=order)
 
 
 class RoundDemand(NamedTuple):
@@ -156,6 +184,8 @@ class ImportDraft:
         self.arms: dict[Arm, dict[DraftItem, DraftResponse]] = defaultdict(dict)
         self.unplaced: list[DraftResponse] = []
         """In the order read, until `join_responses` has filed each under its item."""
+        self.pairs: dict[tuple[DraftResponse, ...], DraftPair] = {}
+        """By their sides: as rows name them, and after `join_pairs` as they are stored."""
         self.demands: dict[DraftResponse, RoundDemand] = {}
 
     def find_item(self, key: str, place: int) -> DraftItem:
@@ -172,6 +202,13 @@ class ImportDraft:
             self.unplaced.append(response)
         return response
 
+    def find_pair(self, a: DraftResponse, b: DraftResponse, place: int) -> DraftPair:
+        if (pair := self.pairs.get(sides := (a, b))) is None:
+            arm = Arm(sys.intern(name_pair(a.arm.system or "", b.arm.system or "")), *a.arm[1:])
+            self._check_length("".join(filter(None, arm)), "the name of this pair of systems", place, "system_b")
+            pair = self.pairs[sides] = DraftPair(a.item, arm, place, sides=sides)
+        return pair
+
     def _check_length(self, key: str, what: str, place: int, role: str) -> None:
         if len(key.encode(errors="replace")) > _LONGEST_KEY:
             message = f"{what} is over {_LONGEST_KEY:,} bytes long. Shorten it, or choose another column."
@@ -181,9 +218,15 @@ class ImportDraft:
         """Those that the files name, once they are joined."""
         return (r for item in self.items.values() for r in item.responses if r.place is not None)
 
+    @property
+    def tell_apart(self) -> Message:
+        return _NAME_THE_SIDE if self.pairs else NAME_THE_RESPONSE
+
     def name_response(self, response: DraftResponse) -> str:
         if not self.findings.discreet:
             return response.title
+        if isinstance(response, DraftPair) and response.place is not None:
+            return f"the pair at {self.findings.where(response.place)}"
         return f"the item at {self.findings.where(response.item.place if response.place is None else response.place)}"
 
     def fill_item(self, item: DraftItem, role: str, value: str, place: int) -> None:
@@ -191,6 +234,14 @@ class ImportDraft:
             setattr(item, role, value)
         elif earlier != value:
             self._refuse_second(item, f"{role} {value[:80]} here and {earlier[:80]}", place, role)
+
+    def fill_gold(self, pair: DraftPair, gold: str, place: int) -> None:
+        if pair.gold and pair.gold != gold and set(json.loads(pair.gold)) != set(json.loads(gold)):
+            cause = (
+                f"this pair has another gold in an earlier row (it starts at {self.findings.where(pair.place or 0)})."
+            )
+            self.findings.add_problem(f"{cause} In each row, A means that row's side A. Correct one.", place, "gold")
+        pair.gold = pair.gold or gold
 
     def fill_turns(self, item: DraftItem, turns: str, place: int) -> None:
         earlier = self.spool.get(item.turns)
@@ -221,7 +272,7 @@ class ImportDraft:
         cause = f"{self.findings.name_item(item.key)} has {values} in an earlier row (it starts at {start})."
         self.findings.add_repeat(item.key, cause, _NAME_THE_ITEM, place, role)
 
-    def fill_answer(self, response: DraftResponse, text: str, failure: str, place: int) -> None:
+    def fill_answer(self, response: DraftResponse, text: str, failure: str, place: int, role: str = "response") -> None:
         if response.text or response.failure:
             earlier = self.spool.get(response.text)
             try:
@@ -230,7 +281,7 @@ class ImportDraft:
                 first = self.findings.where(response.place or place)
                 title = self.name_response(response)
                 message = f"this is a second text for the response to {title}, after {first}."
-                self.findings.add_repeat(response.item.key, message, NAME_THE_RESPONSE, place, "response")
+                self.findings.add_repeat(response.item.key, message, self.tell_apart, place, role)
                 return
             if text == earlier:
                 response.failure = failure

@@ -10,7 +10,7 @@ from annotation.errors import Refusal
 from annotation.messages import Message, Option
 from annotation.tables import TableFile
 
-KINDS = ("items", "responses", "raters", "ratings", "decisions", "rounds")
+KINDS = ("items", "responses", "pairs", "raters", "ratings", "decisions", "rounds")
 OUTCOMES = ("new", "filled", "revised", "unchanged")
 _PROBLEMS_SHOWN = 20
 _SHOWN_OF_A_KIND = 5
@@ -95,7 +95,7 @@ class Findings:
             advice = self.advisers[index].tell_apart(
                 set(list(dict.fromkeys(r.item for r in repeats))[:_PROBLEMS_SHOWN])
             )
-            if advice or (first.role == "response" and rows > _SHOWN_OF_A_KIND):
+            if advice or (first.role.startswith("response") and rows > _SHOWN_OF_A_KIND):
                 more = f" {rows:,} rows repeat an earlier row's key in this way." if rows > 1 else ""
                 self.add_problem(Message(first.cause, more, advice or first.remedy), first.place, first.role)
             else:

@@ -42,7 +42,6 @@ def join_responses(draft: ImportDraft, stored: Iterable[DraftResponse]) -> None:
     draft.unplaced.clear()
     _notice_twins(draft)
     _notice_lookalikes(draft)
-    draft.arms.clear()
 
 
 def _file(draft: ImportDraft, response: DraftResponse) -> None:

@@ -36,15 +36,16 @@ class KeyFinder:
         def read(*roles: str) -> list[str]:
             return [repr([self._roles.read_cells(role, cells) for role in roles]) for cells in rows]
 
-        if found := _find_splitters(read("item"), read("prompt", "gold"), free):
+        if found := _find_splitters(read("item"), read("prompt", *["gold"] * (not layout.on_pairs)), free):
             joined = "+".join([*(column.name for column in layout.roles.get("item", [])), *(c.name for c in found)])
             ticks = f"tick {join_words(joined.split('+'))} as parts of the item’s id"
             return Message(_name_splitters(found), Option(f"give --column {shlex.quote(f'item={joined}')}", ticks), ".")
         arms = [each for each in free if _guess_role(each) or not each.is_named(ID)]
         labels = [repr([column.read(cells) for each in layout.labels for column in each.columns]) for cells in rows]
-        answers = [text + own for text, own in zip(read("response"), labels, strict=True)]
-        found = _find_splitters(read("item", *_KEY_ROLES, "coder", "mapper"), answers, arms)
-        open_roles = [role for role in ("system", "condition", "repeat") if role not in self._roles.given]
+        answers = [text + own for text, own in zip(read("response", "response_a", "response_b"), labels, strict=True)]
+        found = _find_splitters(read("item", *_KEY_ROLES, "system_a", "system_b", "coder", "mapper"), answers, arms)
+        given = self._roles.given | ({"system"} if layout.has_sides else set())
+        open_roles = [role for role in ("system", "condition", "repeat") if role not in given]
         if not found or len(found) > len(open_roles) or layout.on_prompts:
             return None
         offers = []

@@ -32,7 +32,7 @@ from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnPath, NoColumn
 from annotation.tables.reshaping import Stacked
 
-_OPEN = ("item", "case", "split", "prompt")
+_OPEN = ("item", "case", "split", "prompt", "item_a", "item_b", "prompt_a", "prompt_b")
 _RATER_NAMES = ("rater", "coder", "annotator", "mapper")
 _WHOSE = Message(
     "Say whose labels these are: ",

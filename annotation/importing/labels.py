@@ -1,15 +1,18 @@
 """Reads the ratings and decisions in a row: whose they are, and which codes their text means."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 
 from annotation.codebook import NONE, Codebook, Field, MultipleField
 from annotation.codebook.multiple import SEPARATOR
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED
 from annotation.errors import Refusal, suggest
 from annotation.importing.doubts import WORDS_FOR_NOTHING, offer_missing
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
 from annotation.importing.findings import Findings
 from annotation.importing.grades import read_grades
 from annotation.importing.layout import LabelColumns, Layout
+from annotation.importing.options import ORDER
 from annotation.matching import LabelIndex, fold_value, may_be_thousands, read_number
 from annotation.messages import Option
 from annotation.models import Rater, Round, Study
@@ -111,6 +114,11 @@ def spell_label(cell: Cell, field: Field | None = None) -> str:
     return "" if text == NONE and not isinstance(field, MultipleField) else text
 
 
+@lru_cache(maxsize=256)
+def _put_in_order(answer: DraftAnswer, order: str) -> DraftAnswer:
+    return answer._replace(order=order)
+
+
 class Roster:
     """Whom the names in an import mean."""
 
@@ -168,7 +176,8 @@ class LabelReader:
         self._roster, self._findings = roster, findings
         self._codebook = spellings.codebook
         # An export may hold the means of a panel of mappers.
-        self._averaging = (DECISION, "mapper") if is_own_export(layout.table.columns) else (DECISION,)
+        self._is_export = is_own_export(layout.table.columns)
+        self._averaging = (DECISION, "mapper") if self._is_export else (DECISION,)
         # Most rows repeat a few answers, which then share one object.
         self._answers: dict[object, DraftAnswer] = {}
         self._demands: dict[RoundDemand, RoundDemand] = {}
@@ -179,6 +188,8 @@ class LabelReader:
                 kind, name, answer = self._read_wide(labels, cells) if labels else self._read_long(cells)
                 if answer and not name and kind != DECISION:
                     raise Refusal("this label has no rater. Fill in the rater's name.")
+                if answer and self._layout.on_pairs and kind != DECISION:
+                    answer = _put_in_order(answer, self._read_order(labels, cells))
             except Refusal as refusal:
                 self._findings.add_problem(refusal.message, place, labels.role if labels else "label")
                 continue
@@ -187,6 +198,14 @@ class LabelReader:
                     remark = f"Replies of the mapper {name!r} that are not labels, recorded as failures"
                     self._findings.add_notice(remark, repr(answer.failure[:40]))
                 yield rater, answer
+
+    def _read_order(self, labels: LabelColumns | None, cells: list[Cell]) -> str:
+        """A mapper saw the row's order. What people saw is not known, and a wide export's verdict is of both orders."""
+        if labels:
+            return SWAPPED if labels.swapped else AS_GIVEN if labels.kind == "mapper" and not self._is_export else ""
+        if (order := self._key(ORDER, cells).upper()) not in ("", AS_GIVEN, SWAPPED):
+            raise Refusal(f"the order is {order[:80]!r}. Give {AS_GIVEN} or {SWAPPED}, or leave it empty.")
+        return order
 
     def _read_wide(self, labels: LabelColumns, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
         name = self._key(labels.kind, cells) if labels.name is None else labels.name

@@ -15,8 +15,12 @@ from annotation.importing.options import (
     CRITERION_COLUMNS,
     LONG_KEY,
     LONG_ROLES,
+    ORDER,
+    PAIR_ROLES,
     RESPONSE_ROLES,
+    ROLE_TITLES,
     ROLES,
+    SIDES,
     ImportOptions,
     expect_names,
     list_roles,
@@ -31,6 +35,7 @@ from annotation.tables.reshaping import Stacked, Unnested, name_columns
 from annotation.text import count_of
 
 _NAMED_COLUMNS = 5
+_SWAPPED = "swapped verdicts of"
 
 
 @dataclass
@@ -43,9 +48,13 @@ class LabelColumns:
     whole: ColumnPath | None
     fields: dict[str, ColumnPath]
     note: ColumnPath | None = None
+    swapped: bool = False
+    """The mapper was shown side B first."""
 
     @property
     def role(self) -> str:
+        if self.swapped:
+            return f"swapped {self.name}"
         return "final" if self.kind == DECISION else "label" if self.name is None else f"{self.kind} {self.name}"
 
     @property
@@ -82,6 +91,9 @@ class Layout:
         self.codebook, self._names = codebook, list_roles(codebook)
         self._keys = [field.key for field in codebook.fields] if codebook else []
         self.on_prompts = bool(codebook and codebook.subject == "prompt")
+        self.on_pairs = codebook.on_pairs if codebook else options.names_pairs
+        if self.on_pairs:
+            self._names = PAIR_ROLES | self._names
         self._faults: list[str] = []
         self._unmet: dict[str, Refusal] = {}
         """By what it would have given, each option that names something which this file lacks."""
@@ -98,6 +110,14 @@ class Layout:
         self._take_named()
         self.named_item = "item" in self.roles
         self._recognise_roles()
+        if self.has_sides:
+            self._settle_sides()
+
+    @property
+    def has_sides(self) -> bool:
+        """Each row is a pair. A study of pairs also takes files of items or of single responses."""
+        given = (*self.roles, *self.constants)
+        return self.on_pairs and any(role + side in given for role in ("system", "response") for side in SIDES)
 
     @property
     def faults(self) -> list[str]:
@@ -172,7 +192,8 @@ class Layout:
 
     def check_paths(self, *, all_failed: bool) -> None:
         """Once the rows are read. A file may have no error to find, or nothing but errors."""
-        errors, responses = self.roles.get("error", []), self.roles.get("response", []) * all_failed
+        errors = [column for side in ("", *SIDES) for column in self.roles.get(f"error{side}", [])]
+        responses = self.roles.get("response", []) * all_failed
         columns = [*self.columns, *(each.column for each in self.inherited)]
         for column in (column for column in columns if column not in (*errors, *responses)):
             column.check_found()
@@ -217,13 +238,15 @@ class Layout:
             with self._meeting(role):
                 self.roles[role] = self._header.require_several(names)
         final = {"final": options.final} if options.final else {}
-        for kind, named in (("coder", options.coders), ("mapper", options.mappers), (DECISION, final)):
+        groups = {"coder": options.coders, "mapper": options.mappers, _SWAPPED: options.swapped, DECISION: final}
+        for group, named in groups.items():
+            kind = "mapper" if group == _SWAPPED else group
             for name, column in named.items():
-                with self._meeting("final labels" if kind == DECISION else f"{kind} {name}"):
+                with self._meeting("final labels" if kind == DECISION else f"{group} {name}"):
                     fields = self._find_fields(f"{column}.")
                     whole = self._header.find(column) if fields else self._header.require(column)
                     note = self._header.require(options.notes[name]) if name in options.notes else None
-                    self.labels.append(LabelColumns(kind, name, whole, fields, note))
+                    self.labels.append(LabelColumns(kind, name, whole, fields, note, group == _SWAPPED))
 
     def _find_fields(self, prefix: str) -> dict[str, ColumnPath]:
         found = {key: self._header.recognise(prefix + key) for key in self._keys}
@@ -233,10 +256,12 @@ class Layout:
         # A column that is one part of a key may have a role too, as case_id has in item=case_id+format.
         taken = {c.index for role, group in self.roles.items() if len(group) == 1 and role != "item" for c in group}
         labelled = {column.index for labels in self.labels for column in labels.columns}
-        recognised = self._names | ({role: (role,) for role in LONG_ROLES} if self.long else {})
-        for role, names in recognised.items():
-            no_responses = role in RESPONSE_ROLES and self.on_prompts
-            no_failures = role == "error" and "failed" not in self.roles
+        long = (*LONG_ROLES, *[ORDER] * self.on_pairs) if self.long else ()
+        for role, names in (self._names | {role: (role,) for role in long}).items():
+            # Beside two sides, a column `model` or `response` is more likely the judge's.
+            no_responses = self.has_sides if role in ("system", "response") else False
+            no_responses |= role in RESPONSE_ROLES and self.on_prompts
+            no_failures = role.startswith("error") and role.replace("error", "failed") not in self.roles
             if role not in self.roles and role not in self.constants and not no_responses and not no_failures:
                 barred = taken if role == "rubric" else taken | labelled  # criteria may carry their grades
                 columns = [
@@ -246,6 +271,36 @@ class Layout:
                     self.roles[role] = columns[:1]
         if self.table.index and "item" not in (*self.roles, *self.constants):
             self.roles["item"] = [self._header.require(self.table.index)]
+
+    def _settle_sides(self) -> None:
+        # Beside the sides' own item, `id` is the pair's.
+        if "item_a" in self.roles and not self.named_item and fold_name(self._name_role("item")) in ("id", "index"):
+            del self.roles["item"]
+        for role in ("item", "prompt"):
+            own = self.roles.get(f"{role}_a") or self.roles.get(f"{role}_b")
+            if own and role not in (*self.roles, *self.constants):
+                self.roles[role] = own
+        given = (*self.roles, *self.constants, *self._unmet)
+        for role in (role for role in ("system", "response") if role in given and role not in self._unmet):
+            self._faults.append(
+                f"{self.table.name} has a pair in each row, so a row has no one {role}. "
+                f"Give {role}_a and {role}_b in its place, and import files of single responses separately."
+            )
+        for side, role in ((side, f"system{side}") for side in SIDES if f"system{side}" not in given):
+            remedy = Option(
+                f"Give --column {role}=COL or --set {role}=NAME.",
+                f"Set one to “{ROLE_TITLES[role]}”, or type the name under “Same for every row”.",
+            )
+            cause = self._lack(f"{role!r}, so side {side[1].upper()} of each pair has no system. ")
+            self._faults.append(Message(cause.message, remedy))
+        for name, column in self.options.swapped.items():
+            if fold_name(self.options.mappers.get(name, "")) == fold_name(column):
+                self._faults.append(
+                    f"{column!r} is given for both orders of {name!r}. Each order needs its own column."
+                )
+
+    def _name_role(self, role: str) -> str:
+        return self.roles[role][0].name if role in self.roles else ""
 
     @cached_property
     def attributes(self) -> list[tuple[int, str]]:

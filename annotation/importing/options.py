@@ -33,6 +33,19 @@ ROLES: dict[str, tuple[str, ...]] = {
     "mapper": (),
     "label": (),
 }
+SIDES = ("_a", "_b")
+_OF_A_SIDE = {
+    "system": ("system", "model"),
+    "response": ("response", "answer", "conversation"),
+    "failed": ROLES["failed"],
+    "error": ROLES["error"],
+    "item": ("item", "item_id"),
+    "prompt": ("prompt", "question"),
+}
+PAIR_ROLES = {role + side: tuple(name + side for name in names) for role, names in _OF_A_SIDE.items() for side in SIDES}
+"""A side's item and prompt must be the other's too."""
+ORDER = "order"
+"""In a long export of pairs: the order in which the rater was shown the sides."""
 RESPONSE_ROLES = ("system", "condition", "repeat", "response", "failed", "error")
 LONG_KEY = ("rater", "kind", "field")
 LONG_ROLES = (*LONG_KEY, "label", "failure", "note", "round", "coders", "rule")
@@ -41,7 +54,7 @@ PREDICTED, DIRECT = "predicted_label", "direct"
 PANEL_PREFIX = "panel."
 """Before a panel's attribute, where a role or an export's column has that name already."""
 ATTRIBUTE, FINAL, TAGS = "attribute", "final", "tags"
-CODER_LABELS, MAPPER_LABELS = "coder_labels", "mapper_labels"
+CODER_LABELS, MAPPER_LABELS, SWAPPED_LABELS = "coder_labels", "mapper_labels", "swapped_labels"
 ROLE_TITLES = {
     "item": "Item id",
     "case": "Case",
@@ -49,6 +62,10 @@ ROLE_TITLES = {
     "gold": "Gold label",
     "rubric": "Rubric",
     "split": "Split",
+    "system_a": "System A",
+    "response_a": "Response A",
+    "system_b": "System B",
+    "response_b": "Response B",
     "system": "System",
     "condition": "Condition",
     "repeat": "Repeat",
@@ -57,16 +74,32 @@ ROLE_TITLES = {
     "error": "Why generation failed",
     CODER_LABELS: "One coder’s labels",
     MAPPER_LABELS: "One mapper’s labels",
+    SWAPPED_LABELS: "One mapper’s labels, sides swapped",
     FINAL: "Final labels",
     "coder": "Each row’s coder",
     "mapper": "Each row’s mapper",
     "label": "Each row’s label",
+    "failed_a": "Whether A failed",
+    "failed_b": "Whether B failed",
+    "error_a": "Why A failed",
+    "error_b": "Why B failed",
+    "item_a": "A’s item id",
+    "item_b": "B’s item id",
+    "prompt_a": "A’s prompt",
+    "prompt_b": "B’s prompt",
     ATTRIBUTE: "Attribute only",
 }
 ACROSS = {"system": "response", "item": "label"}
 """In a wide file, what the columns' names are, and what their cells then hold."""
 SET_THE_LABEL = "Under Columns, set one to “Each row’s label”."
-PAIRED_FLAGS = {"columns": "column", "constants": "set", "coders": "coder", "mappers": "mapper", "spellings": "label"}
+PAIRED_FLAGS = {
+    "columns": "column",
+    "constants": "set",
+    "coders": "coder",
+    "mappers": "mapper",
+    "swapped": "swapped",
+    "spellings": "label",
+}
 _PLAIN_FLAGS = (
     *("final", "round", "sheet", "encoding", "records", "missing", "reasoning_apart", "verbatim"),
     *("blinding", "empty_is_no_answer", "random_sample", "strata"),
@@ -113,6 +146,12 @@ class ImportOptions:
     """Messages name a row by its line alone, so that they tie no item or system to a label."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """A column of reasons for the labels, by the name of a coder or mapper."""
+    swapped: Mapping[str, str] = field(default_factory=dict)
+    """By mapper's name, a column of its verdicts when shown side B first. `A` still means the row's side A."""
+
+    @property
+    def names_pairs(self) -> bool:
+        return bool(self.swapped) or not PAIR_ROLES.keys().isdisjoint((*self.columns, *self.constants))
 
     def for_files(self, count: int) -> list["ImportOptions"]:
         return [replace(own, missing=self.missing) for own in self.per_file] or [self] * count
@@ -158,6 +197,7 @@ def name_panel(attribute: str) -> str:
 def title_roles(codebook: Codebook) -> dict[str, str]:
     """Those that a column can have in this study."""
     fits = {"gold": codebook.takes_gold, "rubric": bool(codebook.rubric)}
+    fits |= dict.fromkeys((*PAIR_ROLES, SWAPPED_LABELS), codebook.on_pairs)
     panels = {PANEL_PREFIX + panel.attribute: f"Panel: {panel.title}" for panel in codebook.panels}
     return {role: title for role, title in ROLE_TITLES.items() if fits.get(role, True)} | panels
 
@@ -178,9 +218,15 @@ def wants_gold(codebook: Codebook | None) -> bool:
 def check_roles(options: ImportOptions, codebook: Codebook | None = None) -> None:
     _check_across(options)
     remedy = Option("Leave that option out.", "Take that choice back.")
+    no_pairs = 'This study does not compare pairs, as a codebook with subject = "pair" does, so it has no '
+    roles = ROLES | PAIR_ROLES if not codebook or codebook.on_pairs else ROLES
+    if options.swapped and codebook and not codebook.on_pairs:
+        raise Refusal(no_pairs, "sides to swap. ", Option("Leave --swapped out.", "Take that choice back."))
     for role in (*options.columns, *options.constants, *options.across):
-        if role not in ROLES and not (role in options.columns and find_panel(role, codebook)):
-            raise Refusal(f"There is no role {role!r}. {suggest(role, ROLES, limit=len(ROLES))}")
+        if role not in roles and not (role in options.columns and find_panel(role, codebook)):
+            if role in PAIR_ROLES:
+                raise Refusal(no_pairs, f"{role}. ", remedy)
+            raise Refusal(f"There is no role {role!r}. {suggest(role, roles, limit=len(roles))}")
         if role in options.columns and role in options.constants:
             raise Refusal(
                 Option("Both --column and --set give", "Both a column and a value for every row give the"),
@@ -213,7 +259,8 @@ def _check_across(options: ImportOptions) -> None:
 def expect_names(options: ImportOptions) -> set[str]:
     """The column names that help the reader to find a header."""
     given = [*options.columns.values(), *options.coders.values(), *options.mappers.values(), options.final or ""]
+    given += options.swapped.values()
     given += [name for names in options.across.values() for name in names.split(",")]
     named = {fold_name(part) for name in filter(None, given) for part in (name, *name.split("+"))}
     named |= {fold_name(split_path(name)[0]) for name in given if name}
-    return {*named, *(name for names in ROLES.values() for name in names), *LONG_KEY, "label", PREDICTED}
+    return {*named, *(name for names in (ROLES | PAIR_ROLES).values() for name in names), *LONG_KEY, "label", PREDICTED}

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from annotation.codebook import Codebook
 from annotation.importing.doubts import offer_panel
 from annotation.importing.draft import (
-    NAME_THE_RESPONSE,
     Arm,
     Clash,
     DraftItem,
+    DraftPair,
     DraftRater,
     DraftResponse,
     ImportDraft,
@@ -28,11 +30,12 @@ from annotation.importing.draft import (
 from annotation.importing.findings import ImportSummary
 from annotation.importing.grades import check_stored_grades, mark_rubric
 from annotation.importing.joining import join_responses
-from annotation.importing.options import name_panel
+from annotation.importing.options import SIDES, name_panel
+from annotation.importing.pair_joining import join_pairs
 from annotation.matching import fold_name
 from annotation.messages import Message, Option
 from annotation.models import Assignment, Decision, Item, Rating, Response, Round, Study
-from annotation.models.data import read_attribute
+from annotation.models.data import read_attribute, select_subjects
 from annotation.reasoning import split_reasoning
 from annotation.storage.bulk import in_batches, raw_batches
 
@@ -42,6 +45,14 @@ _NO_RUBRIC = "Items with no rubric, which have no grades or score until a column
 _ONLY_REASONING = Message(
     " They differ only in the reasoning before them. Undo the earlier import, or make the same choice of ",
     Option("--reasoning-apart.", "“Keep reasoning from raters”."),
+)
+_FILL_THE_SIDE = Message(
+    " Check its system's name and fill it in, or remove the row. If the system gave no answer, ",
+    Option("give --empty-is-no-answer.", "tick “A blank response is no answer”."),
+)
+_WHICH_FAILED = (
+    "a generation failed, but the row does not say on which side, and that decides who wins. "
+    "Say so in columns generation_failed_a and generation_failed_b."
 )
 
 
@@ -82,6 +93,10 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
                 item.pk = pk
                 stored[pk] = item
     join_responses(draft, _load_responses(study, stored))
+    if study.codebook.on_pairs:
+        pairs = select_subjects(study).values_list("id", "side_a", "side_b")
+        join_pairs(draft, (row for batch in raw_batches(pairs) for row in batch) if stored else ())
+    draft.arms.clear()
     summary.counts["items"]["new"] = len(draft.items) - len(stored)
     for ids in in_batches(stored, _BATCH):
         query = Item.everything.filter(id__in=ids).values_list("id", *_ITEM_COLUMNS)
@@ -97,6 +112,9 @@ def compare_rows(study: Study, plan: ImportPlan, summary: ImportSummary) -> None
     summary.counts["responses"]["new"] = sum(not response.pk for response in draft.responses())
     for responses in in_batches((response for response in draft.responses() if response.pk), _BATCH):
         _compare_responses(plan, responses, summary)
+    for some in in_batches(draft.pairs.values(), _BATCH // 2):
+        _check_sides(draft, some)
+        _compare_pairs(plan, some, summary)
 
 
 def _refuse_late_rubrics(plan: ImportPlan, items: dict[int, DraftItem]) -> None:
@@ -113,7 +131,7 @@ def _refuse_late_rubrics(plan: ImportPlan, items: dict[int, DraftItem]) -> None:
 
 def _load_responses(study: Study, items: dict[int, DraftItem]) -> Iterator[DraftResponse]:
     arms: dict[Arm, Arm] = {}
-    query = Response.objects.filter(study=study).values_list("id", "item_id", *Arm._fields)
+    query = Response.objects.filter(study=study, side_a=None).values_list("id", "item_id", *Arm._fields)
     for batch in raw_batches(query) if items else ():
         for pk, item_id, *parts in batch:
             if item := items.get(item_id):
@@ -184,7 +202,7 @@ def _compare_responses(plan: ImportPlan, responses: list[DraftResponse], summary
         except Clash:
             message = f"the response to {title} is stored with another text, which is never replaced."
             answers = (split_reasoning(each).answer for each in (text, draft.spool.get(response.text)))
-            remedy = _ONLY_REASONING if same_text(*answers) else NAME_THE_RESPONSE
+            remedy = _ONLY_REASONING if same_text(*answers) else draft.tell_apart
             draft.findings.add_problem(message + remedy, response.place, "response")
             continue
         if response.failure and not new_failure:
@@ -198,15 +216,47 @@ def _compare_responses(plan: ImportPlan, responses: list[DraftResponse], summary
 
 def _check_retry(plan: ImportPlan, response: DraftResponse, *, had_text: bool) -> None:
     """Labels given to a failed generation would pass to the text that replaces it."""
-    if not any(model.objects.filter(response_id=response.pk).exists() for model in (Rating, Decision)):
+    rated = Response.everything.filter(Q(pk=response.pk) | Q(side_a=response.pk) | Q(side_b=response.pk))
+    if not any(model.objects.filter(response__in=rated).exists() for model in (Rating, Decision)):
         return
     title = plan.draft.name_response(response)
     if had_text:
         message = f"the failed response to {title} has labels, so its text is never replaced."
-        plan.draft.findings.add_problem(message + NAME_THE_RESPONSE, response.place, "response")
+        plan.draft.findings.add_problem(message + plan.draft.tell_apart, response.place, "response")
     else:
         remark = "Failed generations that now have a text and keep their earlier labels; check these"
         plan.draft.findings.add_notice(remark, title)
+
+
+def _check_sides(draft: ImportDraft, pairs: list[DraftPair]) -> None:
+    """Both sides have a text, or neither has. Labels alone may still come for a stored pair that awaits one."""
+    stored = Response.everything.filter(id__in=[side.pk for pair in pairs for side in pair.sides if side.pk])
+    written, failed = (set(stored.exclude(**{name: ""}).values_list("id", flat=True)) for name in ("text", "failure"))
+    for pair in pairs:
+        if any(side.failure or side.pk in failed for side in pair.sides):
+            continue
+        has_text = [bool(side.text) or side.pk in written for side in pair.sides]
+        if pair.failure:
+            draft.findings.add_problem(_WHICH_FAILED, pair.place, "failed")
+        elif has_text[0] != has_text[1] and (not pair.pk or any(side.text for side in pair.sides)):
+            side = SIDES[has_text.index(False) != pair.turned]
+            cause = f"side {side[1].upper()} has no text, here or in the study, and the other side has one."
+            draft.findings.add_problem(Message(cause, _FILL_THE_SIDE), pair.place, f"response{side}")
+
+
+def _compare_pairs(plan: ImportPlan, pairs: list[DraftPair], summary: ImportSummary) -> None:
+    draft, stored = plan.draft, {pair.pk: pair for pair in pairs if pair.pk}
+    summary.counts["pairs"]["new"] += len(pairs) - len(stored)
+    query = Response.everything.filter(id__in=list(stored) or [0]).values_list("id", "pair_gold", "attributes")
+    for pk, gold, attributes in (row for batch in raw_batches(query) for row in batch):
+        pair, codes = stored[pk], set(json.loads(gold or "[]"))
+        changes = {"attributes": (attributes, draft.merge_attributes(attributes, draft.spool.get(pair.attributes)))}
+        if not codes:
+            changes["pair_gold"] = ("", pair.gold)
+        elif pair.gold and codes != set(json.loads(pair.gold)):
+            message = "this pair is stored with another gold. An import only fills blanks: correct the file."
+            draft.findings.add_problem(message, pair.place, "gold")
+        summary.counts["pairs"][_stage(plan, None, pk, changes)] += 1
 
 
 def _stage(plan: ImportPlan, item_id: int | None, response_id: int | None, changes: dict[str, tuple[str, str]]) -> str:

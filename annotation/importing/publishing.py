@@ -52,9 +52,9 @@ def _apply_fills(record: Import, plan: ImportPlan) -> None:
             parameters = (record.pk, column, last_staged)
             cursor.execute(
                 f'INSERT INTO {fills} (source_id, {link}, "column", value) '
-                f'SELECT f.source_id, f.{link}, f."column", CAST({table}.{quote(column)} AS text) '
+                f'SELECT f.source_id, f.{link}, f."column", COALESCE(CAST({table}.{quote(column)} AS text), %s) '
                 f"FROM {fills} f, {table} WHERE {staged}",
-                parameters,
+                ("", *parameters),
             )
             cursor.execute(f"UPDATE {table} SET {quote(column)} = {value} FROM {fills} f WHERE {staged}", parameters)
         cursor.execute(f"DELETE FROM {fills} WHERE source_id = %s AND id <= %s", [record.pk, last_staged])
@@ -75,8 +75,9 @@ def restore_fills(record: Import) -> None:
 
 
 def _cast_fill(model: type[models.Model], column: str) -> str:
-    is_json = isinstance(model._meta.get_field(column), models.JSONField)
-    return "CAST(f.value AS jsonb)" if is_json and connection.vendor != "sqlite" else "f.value"
+    field = model._meta.get_field(column)
+    value = "NULLIF(f.value, '')" if field.null else "f.value"
+    return f"CAST({value} AS jsonb)" if isinstance(field, models.JSONField) and connection.vendor != "sqlite" else value
 
 
 def sweep_unfinished(study: Study) -> None:
@@ -84,8 +85,11 @@ def sweep_unfinished(study: Study) -> None:
     pacer = BatchWriter()
     for record in Import.objects.filter(study=study, published_at=None):
         drawn = [model.objects.filter(round__source=record) for model in (Pick, Stratum)]
-        tagged = [model.everything.filter(source=record) for model in (Decision, Rating, Round, Rater, Response, Item)]
-        for query in (record.fills.all(), *drawn, *tagged):
+        labels = [model.everything.filter(source=record) for model in (Decision, Rating, Round, Rater)]
+        responses, items = (model.everything.filter(source=record) for model in (Response, Item))
+        for query in (record.fills.all(), *drawn, *labels, responses, items):
+            if query is responses:  # a pair is later than its sides, and must go before them
+                query = query.order_by("-id")
             # In SQL, because Django's delete loads every row to follow its cascades.
             some, parameters = query.values("id")[:_SWEPT_AT_ONCE].query.sql_with_params()
             while query.exists():

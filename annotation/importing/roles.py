@@ -18,9 +18,9 @@ from annotation.chat import (
     spell_out,
 )
 from annotation.errors import Refusal
-from annotation.importing.draft import encode_json
+from annotation.importing.draft import Clash, encode_json, merge_turns
 from annotation.importing.layout import Layout
-from annotation.importing.options import ImportOptions
+from annotation.importing.options import SIDES, ImportOptions
 from annotation.matching import fold_label, fold_name
 from annotation.messages import Message, Option, Part
 from annotation.reasoning import REASONING, hints_at_reasoning, may_have_reasoning, split_reasoning
@@ -42,6 +42,7 @@ _LAST_MESSAGE = "Conversations, of which only the assistant's last message is th
 _MAY_SHOW_SYSTEM = "Prompts that seem to hold a system message, which raters will see. If so, take it out in the file"
 _MAY_SHOW_REASONING = "Replies that seem to hold reasoning that cannot be kept apart. If so, take it out in the file"
 _NO_ANSWER = "The reply has reasoning and no answer."
+_ONE_ITEM = "A pair compares two responses to one item. Correct the row, or remove it."
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", ""), False),
@@ -75,26 +76,32 @@ def _find_message(column: ColumnPath) -> ColumnPath | None:
 
 
 class RoleReader:
-    def __init__(self, layout: Layout, options: ImportOptions) -> None:
+    def __init__(self, layout: Layout, options: ImportOptions, side: str = "") -> None:
+        """With one of SIDES, its replies are that side's."""
         self._layout, self._apart = layout, options.reasoning_apart
+        self.response, self._failed, self._error = (role + side for role in ("response", "failed", "error"))
         self.given = {*layout.roles, *layout.constants}
         # Most roles are one plain column, and reading those directly is much faster.
         self._plain = {role: c[0].index for role, c in layout.roles.items() if len(c) == 1 and not c[0].path}
-        self._empty_fails = options.empty_is_no_answer and "response" in self.given
-        self._may_fail = not self.given.isdisjoint(("failed", "error"))
-        prompts, responses = ([column.name for column in layout.roles.get(r, [])] for r in ("prompt", "response"))
+        self._empty_fails = options.empty_is_no_answer and self.response in self.given
+        self._may_fail = not self.given.isdisjoint((self._failed, self._error))
+        prompts, responses = ([column.name for column in layout.roles.get(r, [])] for r in ("prompt", self.response))
         self._holds_lists = any(fold_name(name).endswith("turns") for name in prompts)
         self._verbatim_prompts = options.verbatim
         self._share_column = prompts == responses
         self._verbatim = options.verbatim or is_own_export(layout.table.columns)
-        self._message = next((_find_message(column) for column in layout.roles.get("response", [])), None)
+        self._message = next((_find_message(column) for column in layout.roles.get(self.response, [])), None)
         self.remarks: dict[str, None] = {}
         """About the texts read since `take_remarks`."""
         self.failures = 0
-        self._reasoning = ColumnIndex(layout.table).find(REASONING)
+        self._reasoning = None if side else ColumnIndex(layout.table).find(REASONING)
+        self.sides = [RoleReader(layout, options, each) for each in SIDES if layout.has_sides and not side]
+        for reader in self.sides:
+            reader.remarks = self.remarks
 
     def take_remarks(self) -> list[str]:
-        taken, self.remarks = list(self.remarks), {}
+        taken = list(self.remarks)
+        self.remarks.clear()
         return taken
 
     def read_cells(self, role: str, cells: list[Cell]) -> list[Cell]:
@@ -171,15 +178,51 @@ class RoleReader:
 
     def read_reply(self, cells: list[Cell]) -> Reply:
         if not self._may_fail:
-            if "response" not in self.given:
+            if self.response not in self.given:
                 return _NO_REPLY
-            text = cells[self._plain["response"]] if "response" in self._plain else None
+            text = cells[self._plain[self.response]] if self.response in self._plain else None
             if isinstance(text, str) and not (text.isspace() or may_spell(text) or may_have_reasoning(text)):
                 return Reply(text)  # most rows
         return self._take_apart(cells)
 
+    def read_sides(self, cells: list[Cell], failure: str) -> tuple[list[str], list[Reply]]:
+        """A pair's systems and replies, which share their turns. `failure` is the row's, and names no side."""
+        systems = [self.read_key(f"system{side}", cells) for side in SIDES]
+        for side in (side for side, system in zip(SIDES, systems, strict=True) if not system):
+            cause = f"side {side[1].upper()} has no system, and a pair needs both."
+            raise CellFault(f"system{side}", cause, " Fill it in, or remove the row.")
+        if systems[0] == systems[1]:
+            cause = "both sides name the same system, so a response would be compared with itself."
+            raise CellFault("system_b", cause, " Give each side its own system's name, or remove the row.")
+        items = [self.read_key(role, cells) for role in ("item_a", "item_b", "item") if role in self.given][:2]
+        if len(set(items)) > 1:
+            raise CellFault("item_b", "the sides are responses to different items. ", _ONE_ITEM)
+        replies = [reader.read_reply(cells) for reader in self.sides]
+        if failure and bool(replies[0].text) != bool(replies[1].text):
+            replies = [each if each.text or each.failure else each._replace(failure=failure) for each in replies]
+        turns = self._read_shared_turns(cells, replies)
+        return systems, [reply._replace(turns=turns) for reply in replies] if turns else replies
+
+    def _read_shared_turns(self, cells: list[Cell], replies: list[Reply]) -> Turns | None:
+        if "prompt" not in self.given:
+            role, given = "response_b", [reply.turns for reply in replies]
+        elif roles := [role for role in ("prompt_a", "prompt_b") if role in self.given]:
+            role = roles[-1]
+            try:
+                given = [self.read_prompt(self.read_cells(each, cells)) for each in [*roles, "prompt"][:2]]
+            except Refusal as refusal:
+                raise CellFault(role, refusal.message) from None
+        else:
+            return None
+        if given[0] != given[1]:
+            try:
+                merge_turns(*(encode_json(turns or []) for turns in given))
+            except Clash:
+                raise CellFault(role, "the sides answer different prompts or earlier turns. ", _ONE_ITEM) from None
+        return (given[0] or given[1]) if role == "response_b" or not given[0] else None
+
     def _take_apart(self, cells: list[Cell]) -> Reply:
-        given, reasoning, turns = self.read_cells("response", cells), "", None
+        given, reasoning, turns = self.read_cells(self.response, cells), "", None
         if given == [None] and self._message and isinstance(message := self._message.read(cells), dict):
             given = [message if find_reply(message) else None]
         if len(given) == 1 and given[0] and (messages := self._read_conversation(given[0], cells)):
@@ -189,7 +232,7 @@ class RoleReader:
         if len(given) == 1 and isinstance(given[0], str):
             text = "" if given[0].isspace() else given[0]
         else:
-            text = "\n\n".join(filter(str.strip, self._require_texts("response", given)))
+            text = "\n\n".join(filter(str.strip, self._require_texts(self.response, given)))
         failure = self._read_failure(cells) if self._may_fail else ""
         leading, text = self._split(text)
         reasoning = "\n\n".join(filter(None, [reasoning, leading]))
@@ -210,7 +253,7 @@ class RoleReader:
         try:
             messages = None if self._verbatim and isinstance(cell, str) else find_reply(cell)
         except Refusal as refusal:
-            raise CellFault("response", refusal.message, _OR_VERBATIM if isinstance(cell, str) else "") from None
+            raise CellFault(self.response, refusal.message, _OR_VERBATIM if isinstance(cell, str) else "") from None
         if not messages or not isinstance(cell, str) or self._share_column:
             return messages
         is_reply, before = messages[-1].speaker == ASSISTANT, make_turns(messages[:-1])
@@ -226,13 +269,15 @@ class RoleReader:
         """Without a column that says whether it failed, any error does."""
         errors = [
             cell.strip() if isinstance(cell, str) else encode_json(cell)
-            for cell in self.read_cells("error", cells)
+            for cell in self.read_cells(self._error, cells)
             if cell
         ]
         error = "+".join(text for text in errors if text not in ("", "{}", "[]"))
-        if "failed" not in self.given:
+        if self._failed not in self.given:
             return error if _TRUTH.get(fold_label(error[:20]), True) else ""
-        flag = self.read_key("failed", cells)
+        flag = self.read_key(self._failed, cells)
         if (failed := _TRUTH.get(fold_label(flag))) is None:
-            raise CellFault("failed", f"{flag[:80]!r} does not say whether the generation failed. Use true or false.")
+            raise CellFault(
+                self._failed, f"{flag[:80]!r} does not say whether the generation failed. Use true or false."
+            )
         return (error or "The generation failed.") if failed else ""

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from pydantic_core import to_json
 
@@ -10,7 +11,16 @@ from annotation.codebook import NO_ANSWER, Codebook
 from annotation.codebook.rubric import read_rubric
 from annotation.errors import Refusal
 from annotation.importing.doubts import Doubts, offer_attribute
-from annotation.importing.draft import DECISION, Arm, DraftItem, DraftResponse, ImportDraft, encode_json
+from annotation.importing.draft import (
+    DECISION,
+    Arm,
+    DraftAnswer,
+    DraftItem,
+    DraftRater,
+    DraftResponse,
+    ImportDraft,
+    encode_json,
+)
 from annotation.importing.findings import FileSummary, Findings
 from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import LabelReader, Roster, Spellings, refuse_obstacle, spell_label
@@ -30,8 +40,17 @@ _BLANK = Message(
     Option("--empty-is-no-answer", "ticking “A blank response is no answer”"),
     " counts them as wrong",
 )
+_NO_PAIR = Message(
+    ", and this row names no pair. ",
+    Option(
+        "Name its sides with --column system_a=COL and --column system_b=COL, or with --set.",
+        "Set two columns to “System A” and “System B”, or type the systems under “Same for every row”.",
+    ),
+)
 # pandas writes a column of whole numbers with a blank in it as 1.0, 2.0.
 _WHOLE = re.compile(r"(\d+)\.0")
+
+Answers = list[tuple[DraftRater, DraftAnswer]]
 
 
 class RowReader:
@@ -42,6 +61,7 @@ class RowReader:
         self._findings, self._given, self._read_key = draft.findings, roles.given, roles.read_key
         self._labels = LabelReader(layout, roles.read_key, spellings, roster, self._findings)
         self._arms: dict[int, Arm] = {}
+        self._make_arm = cache(Arm)  # so that the sides share them
         steps: dict[str, Callable[[DraftItem, str, list[Cell], int], None]] = {
             "case": self._read_group,
             "split": self._read_group,
@@ -49,6 +69,11 @@ class RowReader:
             "prompt": self._read_prompt,
             "rubric": self._read_rubric,
         }
+        self._has_sides = layout.has_sides
+        if layout.on_pairs:
+            steps["gold"] = self._refuse_unpaired_gold
+        if self._has_sides:
+            del steps["gold"]
         self._item_steps = [(role, step) for role, step in steps.items() if role in self._given]
         self._hash_item, self._hash_arm = roles.hash_cells("item", *steps), roles.hash_cells(*Arm._fields)
 
@@ -67,7 +92,7 @@ class RowReader:
                         item, attribute, parse_nested(cell) if role == TAGS else cell, place, role
                     )
             reply = self.roles.read_reply(cells)
-            response = self._read_response(item, reply, cells, place)
+            response = (self._read_pair if self._has_sides else self._read_response)(item, reply, cells, place)
         except NestedCell as fault:
             where = self._findings.where(place, fault.role)
             raise Refusal(f"{where}: ", fault.message, " ", self._layout.name_path(fault.role)) from None
@@ -100,11 +125,23 @@ class RowReader:
         if not self._spellings.codebook.takes_gold and any(map(spell_label, given)):
             self._item_steps = [step for step in self._item_steps if step[0] != role]  # once is enough
             raise self._refuse_gold()
-        for column in self._layout.roles.get(role, ()):
+        if gold := self._parse_gold(cells):
+            self._draft.fill_item(item, role, gold, place)
+
+    def _parse_gold(self, cells: list[Cell]) -> str:
+        for column in self._layout.roles.get("gold", ()):
             if text := column.read_obstacle(cells):
                 raise refuse_obstacle(text)
-        if gold := self._spellings.read_gold(given[0] if len(given) == 1 else given):
-            self._draft.fill_item(item, role, gold, place)
+        given = self.roles.read_cells("gold", cells)
+        return self._spellings.read_gold(given[0] if len(given) == 1 else given)
+
+    def _refuse_unpaired_gold(self, item: DraftItem, role: str, cells: list[Cell], place: int) -> None:
+        if any(map(spell_label, self.roles.read_cells(role, cells))):
+            self._item_steps = [step for step in self._item_steps if step[0] != role]  # once is enough
+            keep = [
+                Message(" To keep the column, ", offer_attribute(c.name), ".") for c in self._layout.roles.get(role, [])
+            ]
+            raise Refusal("gold says which side of a pair is better", _NO_PAIR, *keep[:1])
 
     def _refuse_gold(self) -> Refusal:
         layout, key = self._layout, self._spellings.codebook.primary.key
@@ -130,11 +167,12 @@ class RowReader:
     def _read_response(self, item: DraftItem, reply: Reply, cells: list[Cell], place: int) -> DraftResponse | None:
         """None for a row that is an item alone."""
         text, failure, arm = reply.text, reply.failure, self._read_arm(cells)
-        answers = list(self._labels.read(cells, place)) if self._layout.labels or self._layout.long else []
+        answers = self._read_answers(cells, place)
+        if answers and self._layout.on_pairs:
+            raise CellFault(answers[0][0].role, "in this study a label is a verdict on a pair", _NO_PAIR)
         if "response" in self._given and not text and not failure:
             self._findings.add_notice(_BLANK, self._findings.where(place))
-        for remark in self.roles.take_remarks() if self.roles.remarks else ():
-            self._findings.add_notice(remark, self._findings.where(place))
+        self._pass_remarks(place)
         if reply.turns and "prompt" not in self._given:
             self._draft.fill_turns(item, encode_json(reply.turns), place)
         named = bool(text or failure or answers or arm.system)
@@ -143,13 +181,48 @@ class RowReader:
             return None
         if text or failure:
             self._draft.fill_answer(response, text, failure, place)
+        self._add_answers(response, answers, bool(failure), cells, place)
+        return response if named else None
+
+    def _read_pair(self, item: DraftItem, reply: Reply, cells: list[Cell], place: int) -> DraftResponse:
+        draft, arm, sides = self._draft, self._read_arm(cells), []
+        systems, replies = self.roles.read_sides(cells, reply.failure)
+        self._pass_remarks(place)
+        if replies[0].turns:
+            draft.fill_turns(item, encode_json(replies[0].turns), place)
+        for reader, system, own in zip(self.roles.sides, systems, replies, strict=True):
+            sides.append(side := draft.find_response(item, self._make_arm(system, *arm[1:]), place))
+            if own.text or own.failure:
+                draft.fill_answer(side, own.text, own.failure, place, reader.response)
+            if own.reasoning:
+                draft.fill_attributes(side, encode_json(reader.add_reasoning(own, cells)))
+        pair = draft.find_pair(sides[0], sides[1], place)
+        pair.failure = pair.failure or reply.failure
+        failed = bool(reply.failure or replies[0].failure or replies[1].failure)
+        self._add_answers(pair, self._read_answers(cells, place), failed, cells, place)
+        try:
+            if "gold" in self._given and (gold := self._parse_gold(cells)):
+                draft.fill_gold(pair, gold, place)
+        except Refusal as refusal:
+            raise CellFault("gold", refusal.message) from None
+        return pair
+
+    def _read_answers(self, cells: list[Cell], place: int) -> Answers:
+        return list(self._labels.read(cells, place)) if self._layout.labels or self._layout.long else []
+
+    def _pass_remarks(self, place: int) -> None:
+        for remark in self.roles.take_remarks() if self.roles.remarks else ():
+            self._findings.add_notice(remark, self._findings.where(place))
+
+    def _add_answers(
+        self, response: DraftResponse, answers: Answers, failed: bool, cells: list[Cell], place: int
+    ) -> None:
         for rater, answer in answers:
             # A failed generation is no answer by itself, and a decision would outlive a later retry.
-            if not (failure and rater.kind == DECISION and all(code == NO_ANSWER for _, code in answer.values)):
+            if not (failed and rater.kind == DECISION and all(code == NO_ANSWER for _, code in answer.values)):
                 rater.add(response, answer, place)
-        if "coders" in self._given:
+        if "coders" in self._given and self._has_sides == self._layout.on_pairs:
             self._read_demand(response, cells)
-        return response if named else None
 
     def _read_arm(self, cells: list[Cell]) -> Arm:
         if (arm := self._arms.get(seen := self._hash_arm(cells))) is None:

@@ -177,7 +177,8 @@ def _on_fills(record: Import) -> Iterator[Rows]:
     texts = record.fills.filter(column__in=("text", "failure")).values("response")
     gave_panel = any(role.startswith(name_panel("")) for file in record.files for role in file.get("roles", ()))
     prompts = record.fills.filter(column__in=["turns", "rubric", *["attributes"] * gave_panel]).values("item")
-    shown = Response.everything.filter(Q(id__in=texts) | Q(item__in=prompts), study=record.study_id)
+    has_them = Q(id__in=texts) | Q(side_a__in=texts) | Q(side_b__in=texts) | Q(item__in=prompts)
+    shown = Response.everything.filter(has_them, study=record.study_id)
     for model in (Rating, Decision):
         yield model.everything.filter(_since(record), response__in=shown)
     yield Pick.objects.filter(response__in=shown, round__in=Round.objects.filter(_since(record)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import connection, models
 
-from annotation.importing.draft import DECISION, DraftItem, DraftRater, DraftResponse, encode_json
+from annotation.importing.draft import DECISION, Codes, DraftItem, DraftRater, DraftResponse, encode_json
 from annotation.importing.plan import ImportPlan
 from annotation.jobs.batches import BatchWriter
 from annotation.jobs.progress import Progress
@@ -32,8 +32,13 @@ def _split_rows(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 @lru_cache(maxsize=4096)
-def _encode_values(values: tuple[tuple[str, str | None], ...]) -> str:
+def _encode_values(values: Codes) -> str:
     return encode_json(dict(values))
+
+
+@lru_cache(maxsize=4096)
+def _encode_orders(orders: tuple[tuple[str, Codes], ...]) -> str | None:
+    return encode_json({order: dict(values) for order, values in orders}) if orders else None
 
 
 def _make_handles() -> Iterator[int]:
@@ -51,14 +56,18 @@ class ImportWriter:
         self._items = [item for item in plan.draft.items.values() if not item.pk]
         # In the order of the files, which is also the spool's.
         self._responses = sorted((r for r in plan.draft.responses() if not r.pk), key=lambda r: r.place or 0)
+        self._pairs = [pair for pair in plan.draft.pairs.values() if not pair.pk]
         self._rounds: dict[DraftResponse, Round] = {}
         self._done = 0
-        parts = [self._items, self._responses, plan.fills, *plan.rounds.values(), *(r.answers for r in plan.raters)]
+        parts = [self._items, self._responses, self._pairs, plan.fills, *plan.rounds.values()]
+        parts += [rater.answers for rater in plan.raters]
         self._total = sum(map(len, parts))  # type: ignore[arg-type]
 
     def write(self) -> None:
         self._write_items()
         self._write_responses()
+        if self._pairs:
+            self._write_pairs()
         self._write_rounds()
         self._write_raters()
         fills = ((self._record.pk, *fill[:3], self._get(fill.value)) for fill in self._plan.fills)
@@ -97,6 +106,17 @@ class ImportWriter:
         self._insert(Response, columns, rows)
         self._learn_ids(Response, self._responses)
 
+    def _write_pairs(self) -> None:
+        owners = (self._record.pk, self._record.study_id)
+        keys = ((*owners, p.item.pk, *p.arm, *(side.pk for side in p.sides), p.gold or None) for p in self._pairs)
+        rows = (
+            (*key, handle, "", "", self._get(pair.attributes) or "{}")
+            for key, pair, handle in zip(keys, self._pairs, _make_handles(), strict=False)
+        )
+        columns = "source_id study_id item_id system condition repeat side_a_id side_b_id pair_gold"
+        self._insert(Response, f"{columns} handle failure text attributes", rows)
+        self._learn_ids(Response, [*self._responses, *self._pairs])
+
     def _write_rounds(self) -> None:
         for (coders, rule, name), responses in self._plan.rounds.items():
             round = Round.everything.create(
@@ -118,7 +138,7 @@ class ImportWriter:
         self._learn_ids(Rater, new)
         common = "source_id version_id created_at response_id"
         ratings = (row for rater in raters for row in self._list_ratings(rater))
-        self._insert(Rating, f"{common} rater_id round_id standing unsure values failure note", ratings)
+        self._insert(Rating, f"{common} rater_id round_id standing unsure orders values failure note", ratings)
         decisions = (
             row for rater in self._plan.raters if rater.kind == DECISION for row in self._list_decisions(rater)
         )
@@ -130,7 +150,7 @@ class ImportWriter:
             round = self._rounds.get(response) if answer.round and rater.kind == "coder" else None
             if rater in self._plan.slots.get(response.pk, ()):
                 round = self._plan.round
-            texts = (_encode_values(answer.values), answer.failure, answer.note)
+            texts = (_encode_orders(answer.orders), _encode_values(answer.values), answer.failure, answer.note)
             yield (*common, response.pk, rater.pk, round.pk if round else None, standing, False, *texts)
 
     def _list_decisions(self, rater: DraftRater) -> Iterator[Row]:

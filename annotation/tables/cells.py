@@ -20,7 +20,7 @@ _NOT_A_NUMBER = "NaN, which data frames write for a missing value, was read as e
 # Apostrophes that are there already earn one more, which makes the escape reversible.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 FORMULA_STARTS = frozenset("'=+-@\t\r")
-_RESPONSE_KEY = {"item", "case", "system", "condition", "repeat", "gold"}
+_RESPONSE_KEY = {"item", "case", "condition", "repeat", "gold"}
 
 
 class Remarks:
@@ -149,4 +149,5 @@ def unescape_formula(text: str) -> str:
 def is_own_export(columns: Iterable[str]) -> bool:
     """Whether this is the header of a wide or long export. In any other file, an apostrophe is part of the text."""
     names = set(map(fold_name, columns))
-    return names >= _RESPONSE_KEY and ("final_origin" in names or names >= {"rater", "kind", "field"})
+    has_key = names >= _RESPONSE_KEY and ("system" in names or names >= {"system_a", "system_b"})
+    return has_key and ("final_origin" in names or names >= {"rater", "kind", "field"})

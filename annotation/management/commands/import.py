@@ -10,12 +10,13 @@ from annotation.jobs.progress import show_progress
 from annotation.studies import find_study
 from annotation.text import count_of
 
-_ROLES = f"{', '.join(ROLES)}, or a panel's attribute"
+_ROLES = f"{', '.join(ROLES)}, or a panel's attribute; for pairs, system_a, response_a, system_b, response_b"
 _PAIRS = {
     "column": ("ROLE=COL[+COL]", f"read a role from a column or a path such as output.text; roles: {_ROLES}"),
     "set": ("ROLE=VALUE", "give every row this value"),
     "coder": ("NAME=COL", "a column of one person's labels"),
     "mapper": ("NAME=COL", "a column of one model's labels"),
+    "swapped": ("NAME=COL", "that mapper's verdicts on pairs when shown side B first; A still means system_a"),
     "across": ("system|item=COL,...", "a wide file: each column is one system's responses, or one item's labels"),
     "label": ("SPELLING=CODE", "read this spelling as that label"),
 }
