@@ -8,6 +8,7 @@ import numpy as np
 from annotation.errors import Refusal
 from annotation.labels.columns import group_rows
 from annotation.matching import fold_name
+from annotation.messages import Option
 from annotation.text import count_of
 from scoring.analyses.scope import Scope
 from scoring.display.table import Cell, Line, Table
@@ -37,6 +38,9 @@ def pair_responses(scope: Scope, contrast: Contrast, scoring: Scoring) -> tuple[
     A group keeps its responses from outside the scope, which share their strata.
     """
     responses, key = scope.ledger.responses, fold_name(contrast.key)
+    if responses.sides:
+        instead = Option(": --by ATTRIBUTE scores each value apart, as is done for each condition.", ".")
+        raise Refusal("A study of pairs has no contrasts", instead)
     if key == "system" or scope.is_tag(key):
         raise Refusal(f"A contrast is between two conditions or two values of an attribute, and {key!r} is neither.")
     column, parts = responses.column(contrast.key), contrast.values.split(",")

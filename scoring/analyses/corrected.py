@@ -35,8 +35,10 @@ from scoring.display.table import (
 from scoring.display.terminal import Block, list_heading, list_warnings
 from scoring.figures.contrasts import correct_contrasts, describe_pairing
 from scoring.figures.corrected import Corrected, Leaderboard, ThreeScores, correct_scores
+from scoring.figures.corrected_pairs import correct_pairs
 from scoring.figures.definitions import Scoring, list_extremes
 from scoring.figures.evidence import Evidence, Remedies
+from scoring.figures.pairs import PairScoring
 from scoring.figures.rows import Group, Place, Row
 from scoring.stats.arrays import number_rows
 from scoring.stats.correction import CERTAIN
@@ -106,8 +108,12 @@ def correct_systems(
             so_far = gather_evidence(scope, *mappers, scoring=scoring, sample=sample)
             so_far = replace(so_far, disputed=so_far.disputed | (so_far.drawn & (so_far.final < 0)))
         groups = group_whole_systems(scope)
-        details: dict[str, Any] = {"seed": seed, "every_pair": every_pair, "so_far": so_far}
-        results.extend(correct_scores(scoring, evidence, groups, scope.within, remedies, **details))
+        details: dict[str, Any] = {"seed": seed, "so_far": so_far}
+        if isinstance(scoring, PairScoring):
+            results.extend(correct_pairs(scoring, evidence, groups, scope.within, remedies, **details))
+        else:
+            details["every_pair"] = every_pair
+            results.extend(correct_scores(scoring, evidence, groups, scope.within, remedies, **details))
         if contrast:
             pairing, groups = pair_responses(scope, contrast, scoring)
             results.extend(correct_contrasts(scoring, evidence, pairing, groups, scope.within, remedies, seed))
@@ -160,10 +166,12 @@ def list_notices(scope: Scope) -> list[str]:
 
 
 def group_whole_systems(scope: Scope) -> list[Group]:
-    """The systems in the scope, each with its responses from outside it too."""
-    systems = group_rows(scope.ledger.responses.system, scope.ledger.responses.condition)
+    """The systems in the scope, each with its responses from outside it too. Pairs make one group a condition."""
+    systems = group_rows(*scope.ledger.responses.blocks)
     return [
-        Group(rows, Place(name, condition or None)) for (name, condition), rows in systems if scope.within[rows].any()
+        Group(rows, Place(name or None, condition or None))
+        for (name, condition), rows in systems
+        if scope.within[rows].any()
     ]
 
 
@@ -206,6 +214,17 @@ def tabulate_sides(caption: str, scores: Sequence[ThreeScores]) -> Table:
             cells.append(Cell(for_new_cases, value, "" if value else "No figure", notes, style="lead" * (each is row)))
         lines.append([Cell(name_owner(row.place)), *cells, Cell(row.n, f"{row.n:,} of {row.total:,}")])
     return Table(caption, ["System", *SIDES, "Coded by people"], lines)
+
+
+def tabulate_meetings(matchups: Sequence[ThreeScores]) -> Table:
+    """One line for each match-up, whose two win rates come one after the other."""
+    lines: list[Line] = []
+    for three in matchups[::2]:
+        (row, corrected, new, _), (_, mapper, *_), (_, people, *_) = _write_sides(three)
+        lines.append([f"{row.place.name} against {row.versus}", corrected or "none", new, mapper, people or "none"])
+    return Table(
+        "Win rates against each opponent", ["Win rate", SIDES[0], "New cases", *SIDES[1:]], lines, style="wide"
+    )
 
 
 def _write_sides(three: ThreeScores) -> Iterator[tuple[Row, str, str, str]]:
@@ -282,12 +301,13 @@ def write_difference(row: Row) -> str:
     return interval + points if row.value is None else f"{_write_change(row.value, row.unit)}{points} ({interval})"
 
 
-def count_verdicts(pairs: Sequence[Row]) -> str:
+def count_verdicts(pairs: Sequence[Row], subject: str = "response") -> str:
     counts = Counter(str(row.verdict) for row in pairs)
     verdicts = ["confirmed", "reversed", *["separated"] * bool(counts["separated"]), "undecided"]
     clear = sum(row.new_cases_verdict != "undecided" for row in pairs)
+    counted = count_of(len(pairs), "comparison" if subject == "pair" else "pair")
     return (
-        f"{count_of(len(pairs), 'pair')}: a difference is shown for new cases in {clear:,}. On these items "
+        f"{counted}: a difference is shown for new cases in {clear:,}. On these items "
         f"the mapper's order is {', '.join(f'{verdict} in {counts[verdict]:,}' for verdict in verdicts)}."
     )
 
@@ -302,9 +322,11 @@ def _list_pair(row: Row) -> Iterator[str]:
         yield f"    these items: {these}, {row.verdict}"
 
 
-def _list_system(statistics: Sequence[Statistic], scores: Sequence[ThreeScores], contrast: str = "") -> Iterator[Block]:
+def _list_system(
+    statistics: Sequence[Statistic], scores: Sequence[ThreeScores], subject: str, contrast: str = ""
+) -> Iterator[Block]:
     first, lines = scores[0].corrected, []
-    size = count_of(first.total or 0, "response") + ("" if first.total else " to score")
+    size = count_of(first.total or 0, subject) + ("" if first.total else " to score")
     yield from ("", f"{name_owner(first.place)}{contrast and f', {contrast}'} ({size}; {first.n:,} coded by people)")
     for statistic, three in zip(statistics, scores, strict=True):
         _, values, new, these = zip(*_write_sides(three), strict=True)
@@ -326,17 +348,18 @@ def _list_system(statistics: Sequence[Statistic], scores: Sequence[ThreeScores],
 def list_corrected(results: Corrected) -> Iterator[Block]:
     """For a terminal: a table for each system, then the averages and the pairs."""
     boards = results.boards.values()
-    averages = ["", "Corrected less mapper-only, on these items"]
-    averages += [f"  {board.average.title}: {write_difference(board.average)}" for board in boards]
+    averages = [f"  {board.average.title}: {write_difference(board.average)}" for board in boards if board.average]
+    averages[:0] = ["", "Corrected less mapper-only, on these items"] * bool(averages)
     yield from (*list_heading(results), *textwrap.wrap(TARGETS, 80), *(averages if results.few_labels else []))
     for system in zip(*(board.systems for board in boards), strict=True):
-        yield from _list_system(results.statistics, system)
+        yield from _list_system(results.statistics, system, results.subject)
     yield from [] if results.few_labels else averages
+    yield from ("", tabulate_meetings(results.matchups)) if 0 < len(results.matchups) <= 2 * FEW_PAIRS else ()
     for board in (board for board in boards if board.pairs):
-        yield from ("", f"{board.statistic.title}, {count_verdicts(board.pairs)}")
+        yield from ("", f"{board.statistic.title}, {count_verdicts(board.pairs, results.subject)}")
         shown = [row for row in board.pairs if len(board.pairs) <= FEW_PAIRS or row.verdict == "reversed"]
         yield from (line for row in shown for line in _list_pair(row))
-        yield from ["  --json lists every pair."] * (len(shown) < len(board.pairs))
+        yield from ["  --json lists them all."] * (len(shown) < len(board.pairs))
     for system in zip(*results.contrasts.values(), strict=True):
-        yield from _list_system(results.statistics, system, results.contrast)
+        yield from _list_system(results.statistics, system, results.subject, results.contrast)
     yield from list_warnings(results.warnings, results.abridged)

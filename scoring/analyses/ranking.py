@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from scoring.analyses.contrasts import tabulate_contrasts
+from scoring.analyses.pairs import list_standings
 from scoring.analyses.scope import TAG
 from scoring.analyses.scores import is_clear, list_headlines, note_unmarked, rank_systems
 from scoring.display.table import Line, Table, TableColumn, mark_basis, write_figure, write_interval
 from scoring.display.terminal import Block, list_places, list_results
 from scoring.figures.contrasts import CONTRAST
 from scoring.figures.rows import Figures, Place, Results, Row, list_some
+from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
 
 Gap = tuple[Row, Place]
@@ -19,14 +21,16 @@ Gap = tuple[Row, Place]
 def list_scores(results: Results, *, systems: bool, differences: bool) -> Iterator[Block]:
     """`systems` adds each one's own figures, and `differences` those in every metric."""
     ranked, headlines = rank_systems(results), list_headlines(results.statistics)
+    paired = results.subject == "pair"
     gaps = [
         (row, row.place._replace(**{row.key.about[0]: row.key.about[1] or None}))
         for figures in ranked
-        for row in figures.under("difference").list_parts(headlines[0].key)
+        for row in figures.under("difference").list_parts(STRENGTH if paired else headlines[0].key)
     ]
     blocks: list[Block] = []
     if several := sum(figures.lead.value is not None for figures in ranked) > 1:
-        blocks += ["", _tabulate_ranking(ranked, gaps, headlines), *_list_bases(ranked)]
+        blocks += list_standings(ranked) if paired else ["", _tabulate_ranking(ranked, gaps, headlines)]
+        blocks += _list_bases(ranked)
         blocks += ["", _tabulate_gaps(gaps)] if gaps and not differences else []
     if systems or not several:
         shown = differences or not several

@@ -24,10 +24,12 @@ from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
 from scoring.figures.definitions import Scoring, describe_rubric, list_scored, list_scorings, make_key, pick_metric
 from scoring.figures.evidence import BY_WAY_OF
+from scoring.figures.pairs import Entrants, PairScoring
 from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats.arrays import Bools, Ints, widen
 from scoring.stats.bootstrap import Design, SecondLooks
+from scoring.stats.pairs import Matchups
 from scoring.stats.scores import AnswerKey
 from scoring.stats.statistic import Statistic
 
@@ -119,6 +121,9 @@ class Scope:
         ledger, field, extremes = self.ledger, self.field, []
         details: dict[str, Any] = {}
         scored = ledger.responses.applies(field)
+        if sides := ledger.responses.sides:
+            key = Matchups.of(sides.systems, len(sides.names), sides.failed, scored)
+            return [PairScoring.of(field, key, sides.names)]
         if is_composite(field) and field.key in (measure.key for measure in ledger.codebook.measures):
             scored &= ~ledger.responses.failed  # a measure over criteria is of the answers that there are to grade
         if isinstance(field, RubricScore):
@@ -207,22 +212,34 @@ class Scope:
         return bool((self.ledger.finals(self.field).labels[self.answered] >= 0).any())
 
     def require_responses(self) -> None:
+        if not len(self.ledger.responses) and self.ledger.codebook.on_pairs:
+            add = self.suggest_step("import", "the Import page", "import", "FILE")
+            made = Option(", or make them from responses with `adjudica pair`", "")
+            raise Refusal("There are no pairs to score. Add them ", BY_WAY_OF, add, made, ".")
         if not len(self.ledger.responses):
             add = self.suggest_step("import", "the Import page", "import", "FILE")
             raise Refusal("There are no responses to score. Add them ", BY_WAY_OF, add, ".")
 
     def group_systems(self, by: str | None = None) -> list[Group]:
-        """Each system under each condition, followed by its parts for each value of `by`."""
+        """Each system under each condition, followed by its parts for each value of `by`. A pair is in two."""
+        blocks = self.group_blocks(by)
+        if not self.ledger.codebook.on_pairs or not isinstance(scoring := self.scorings[0], PairScoring):
+            return blocks
+        entered = (Entrants(scoring, block.keep(scoring.key.given)) for block in blocks)
+        return [Group(rows, own.place(system)) for own in entered for system, rows in own.rows.items()]
+
+    def group_blocks(self, by: str | None = None) -> list[Group]:
+        """The same, but that all the pairs under a condition are one group, with no system."""
         responses = self.ledger.responses
         groups = {
-            key: [Group(rows, Place(key[0], key[1] or None))]
-            for key, rows in group_rows(responses.system, responses.condition, within=self.within)
+            key: [Group(rows, Place(key[0] or None, key[1] or None))]
+            for key, rows in group_rows(*responses.blocks, within=self.within)
         }
         if by not in (None, "system", "condition"):
             column = responses.column(str(by))
             blank = _name_blank(column.names)
-            for key, rows in group_rows(responses.system, responses.condition, column, within=self.within):
-                groups[key[:2]].append(Group(rows, Place(key[0], key[1] or None, key[2] or blank)))
+            for key, rows in group_rows(*responses.blocks, column, within=self.within):
+                groups[key[:2]].append(Group(rows, Place(key[0] or None, key[1] or None, key[2] or blank)))
         return [group for parts in groups.values() for group in parts]
 
     def group_answers(self, by: str | None = None, within: Bools | None = None) -> list[Group]:

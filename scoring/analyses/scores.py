@@ -29,11 +29,16 @@ from scoring.display.table import (
 )
 from scoring.figures.coefficients import find_lead
 from scoring.figures.contrasts import describe_pairing, measure_contrasts
+from scoring.figures.definitions import Scoring
 from scoring.figures.differences import measure_differences
+from scoring.figures.pairs import PairScoring, measure_pairs
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count, name_cases
 from scoring.figures.scores import measure_scores
+from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import Ints
 from scoring.stats.bounds import FEW_CASES
+from scoring.stats.pairs import STRENGTH
+from scoring.stats.scores import accuracy
 from scoring.stats.statistic import Statistic
 
 HEADLINE = ("accuracy", "macro_f1")
@@ -73,12 +78,17 @@ def score_systems(
     )
     for scoring in scope.scorings:
         details = {"verify": scope.verify, "by_label": by_label, "coverage": scoring.key is gold}
-        scores.add(measure_scores(scoring, labelling, groups, **details))
+        if isinstance(scoring, PairScoring):
+            asked: dict[str, Any] = {"differences": differences, "every_pair": every_pair, "system": system}
+            scores.add(measure_pairs(scoring, labelling, scope.group_blocks(by), **asked))
+            scores.add(_score_against_gold(scope, labelling, by_label) if system is None else Results())
+        else:
+            scores.add(measure_scores(scoring, labelling, groups, **details))
     scores.warnings += scope.read_sample(field).notices if any(row.basis == "sample" for row in scores.rows) else []
     scores.add(_score_tags(scope, sources, groups) if scope.is_tag(by) else Results())
     items, wholes = ledger.responses.item.codes, [group for group in everyone if not group.place.group]
     for scoring in scope.scorings:
-        if differences:
+        if differences and not isinstance(scoring, PairScoring):
             whose: dict[str, Any] = {"system": system, "every_pair": every_pair}
             scores.add(
                 measure_differences(scoring.statistics, scoring.key, labelling, items, wholes, **whose), field=field.key
@@ -99,7 +109,7 @@ def score_systems(
         lead = scope.statistics[0]
         moved = "accuracy" if lead.key == "accuracy" else f"“{lead.title}”"
         scores.warnings.append(
-            f"{count_of(disputes, 'open dispute')}: until adjudicated, such responses {fate}. "
+            f"{count_of(disputes, 'open dispute')}: until adjudicated, such {scope.scorings[0].subject}s {fate}. "
             f"The {' and '.join(name_cases(lead.higher_is_better))} case show how far the decisions could move {moved}."
         )
     results = scores.mark(source=",".join(sources), mixture=mixture)
@@ -108,6 +118,17 @@ def score_systems(
         results.add(_check_labels(scope, mapper, systems))
     heading = f"{scope.title} from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
     return scope.finish(results, heading, [field], by)
+
+
+def _score_against_gold(scope: Scope, labelling: Labelling, by_label: bool) -> Results:
+    """Of pairs. It says how good the verdicts are, so it is no system's."""
+    gold = scope.gold.keep(scope.answered & (scope.field is scope.ledger.codebook.primary))
+    if not gold.given.any():
+        return Results()
+    scoring, pooled = Scoring(scope.field, [accuracy()], gold), [Group(np.flatnonzero(gold.given))]
+    return Results(
+        measure_scores(scoring, labelling, pooled, verify=scope.verify, by_label=by_label, coverage=False).rows
+    )
 
 
 def _score_tags(scope: Scope, sources: Sources, systems: Sequence[Group]) -> Results:
@@ -162,7 +183,10 @@ def _check_labels(scope: Scope, mapper: Rater | None, groups: Sequence[Group]) -
         name = scope.ledger.title(mapper)
         sources, prefix, title = {name: mapper, FINAL: None}, ["mapper", name], f"{name} against final"
         wanted, lack = ["cohen_kappa", "mae"], f"both a final {noun} and one from {name}"
-    raters, unchecked = Raters(scope, sources, scope.field), f"Not checked: none of these responses has {lack}."
+    raters, unchecked = (
+        Raters(scope, sources, scope.field),
+        f"Not checked: none of these {scope.scorings[0].subject}s has {lack}.",
+    )
     plain, weighted = raters.measure(groups, only=wanted), raters.measure_by_design(groups, apart=False, only=())
     rows = [row if row.n else row.amend(reason=unchecked, unchecked=True) for row in plain.rows]
     rows += [row for row in weighted.rows if not row.key.bound]
@@ -174,6 +198,8 @@ def rank_systems(results: Results) -> list[Figures]:
     """Each system under each condition, the highest first."""
     systems = [figures for place, figures in results.by_place().items() if place.system and not place.group]
     systems = [figures for figures in systems if not figures.lead.key.under]  # a contrast's place has no score
+    if any(each.key == STRENGTH and each.linearised for each in results.statistics):  # pairs come ranked
+        return systems
     return sorted(systems, key=lambda figures: 1 if (value := figures.lead.value) is None else -value)
 
 

@@ -12,7 +12,7 @@ from scoring.stats.estimation import Estimate
 NOISE = 1e-9
 """Left by floating-point sums where the true value is 0."""
 
-Content = Row | Place | str | int | None
+Content = Row | Place | str | float | None
 
 
 class Badge(NamedTuple):
@@ -175,7 +175,7 @@ def write_content(content: Content) -> tuple[str, str]:
     if isinstance(content, Place):
         return content.name, ""
     if not isinstance(content, Row):
-        return f"{content:,}" if isinstance(content, int) else content or "", ""
+        return f"{content:,}" if isinstance(content, int | float) else content or "", ""
     interval = write_interval(content.low, content.high, content.unit)
     if interval and content.target == "these_items" and content.low == content.high:
         interval = "exact"

@@ -62,7 +62,7 @@ class Leaderboard:
     statistic: Statistic
     systems: list[ThreeScores]
     pairs: list[Row]
-    average: Row
+    average: Row | None
 
     @property
     def ranked(self) -> list[ThreeScores]:
@@ -78,6 +78,8 @@ class Corrected(Results):
     """Some system has so few labels that the averages should lead."""
     contrasts: dict[str, list[ThreeScores]] = field(default_factory=dict)
     """By statistic, where one was asked for."""
+    matchups: list[ThreeScores] = field(default_factory=list)
+    """Of pairs: each system's win rate against each opponent."""
 
     def extend(self, other: "Corrected") -> None:
         """With other statistics of the same field."""
@@ -85,16 +87,19 @@ class Corrected(Results):
         self.statistics, self.few_labels = [*self.statistics, *other.statistics], self.few_labels or other.few_labels
         self.boards |= other.boards
         self.contrasts |= other.contrasts
+        self.matchups += other.matchups
 
 
-def correct_system(statistics: Sequence[Statistic], own: Evidence, people: bool = False) -> dict[str, list[Correction]]:
+def correct_system(
+    statistics: Sequence[Statistic], own: Evidence, people: bool = False, level: float = 0.95
+) -> dict[str, list[Correction]]:
     """For each statistic that is defined: its correction, or the lowest and highest while disputes are open."""
     sample, found = own.sample, {}
     table = sample.people_table if people else sample.table
     for statistic in statistics:
         signs = (-1, 1) if len(own.disputes) else ()
         samples = [own.read_sample(decide_extreme(statistic, sample, table, own.disputes, sign)) for sign in signs]
-        ends = [correct(statistic, each, people_only=people) for each in samples or [sample]]
+        ends = [correct(statistic, each, people_only=people, level=level) for each in samples or [sample]]
         if not any(np.isnan(end.value[0]) for end in ends):
             found[statistic.key] = ends
     return found
@@ -118,6 +123,10 @@ class CorrectedSystem:
                 zip((each.key for each in statistics), own.estimate_people(statistics, seed), strict=True)
             )
 
+    def settle(self) -> None:
+        """For figures that no open dispute can move."""
+        self.corrections = {key: ends[:1] for key, ends in self.corrections.items()}
+
     def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
         """The figure's row, or where the evidence has sides that of its contrast; and any bounds."""
         statistic = self._measured[statistic.key]
@@ -129,13 +138,13 @@ class CorrectedSystem:
             return row.amend(reason=self.obstacle or statistic.empty), []
         row = row.amend(method="score", second_looks=own.two_phase or None)
         if len(ends) == 1:
-            row = row.amend(**_read_spans([ends])[0], **self._find_worth(statistic, ends[0]))
+            row = row.amend(**read_spans([ends])[0], **self._find_worth(statistic, ends[0]))
             if plain := self.plain.get(statistic.key):
                 row = row.amend(new_cases_low=plain.low, new_cases_high=plain.high, method=plain.method)
             cause = "there is only one case" if row.cases == 1 else "resampling the cases gives none"
             return row.amend(reason=f"No interval for new cases: {cause}." if row.new_cases_low is None else None), []
         cases = name_cases(statistic.higher_is_better and own.sides is None)
-        both, *each = _read_spans([ends, ends[:1], ends[1:]])
+        both, *each = read_spans([ends, ends[:1], ends[1:]])
         bounds = [
             row.amend(key=replace(key, bound=case), title=f"{row.title}, {case} case", **span)
             for case, span in zip(cases, each, strict=True)
@@ -166,17 +175,19 @@ class CorrectedSystem:
         return found | {"saving": alone / used, "mapper_helped": helped}
 
 
-def correct_both_ways(
-    statistics: Sequence[Statistic], own: Evidence, place: Place, within: Bools, remedies: Remedies, seed: int
-) -> tuple[CorrectedSystem, CorrectedSystem]:
-    """With the mapper, and by people alone."""
+def set_both_ways(own: Evidence, place: Place, within: Bools, remedies: Remedies) -> list[tuple[Evidence, str | None]]:
+    """The evidence, and any obstacle to using it: with the mapper, and by people alone."""
     apart = own.set_apart()
     obstacle = remedies.explain(apart, within, place) if own.scored.any() else explain_unscored(own.key)
     # People's own score neither waits for the mapper nor depends on where it failed.
-    alone = (own, place, None) if not own.complete and not own.find_shortfall() else (apart, place, obstacle)
-    return CorrectedSystem(statistics, apart, place, obstacle, "", seed), CorrectedSystem(
-        statistics, *alone, PEOPLE_ONLY, seed
-    )
+    return [(apart, obstacle), (own, None) if not own.complete and not own.find_shortfall() else (apart, obstacle)]
+
+
+def correct_both_ways(
+    statistics: Sequence[Statistic], own: Evidence, place: Place, within: Bools, remedies: Remedies, seed: int
+) -> list[CorrectedSystem]:
+    ways = zip(set_both_ways(own, place, within, remedies), ("", PEOPLE_ONLY), strict=True)
+    return [CorrectedSystem(statistics, each, place, obstacle, suffix, seed) for (each, obstacle), suffix in ways]
 
 
 def correct_scores(
@@ -238,7 +249,7 @@ def correct_scores(
     few = [s for s in systems if s.corrections and not s.evidence.complete]
     few = [s for s in few if s.evidence.labels + len(s.evidence.disputes) <= FEW_LABELS]
     own_rows = [row for each in zip(*(b.systems for b in boards), strict=True) for three in each for row in three.rows]
-    averages = [board.average for board in boards]
+    averages = [board.average for board in boards if board.average]
     results.rows = [*(averages + own_rows if few else own_rows + averages), *(row for b in boards for row in b.pairs)]
     results.mark(field=scoring.field.key, seed=seed, **columns)
     results.few_labels = bool(few)
@@ -256,7 +267,7 @@ def _make_row(place: Place, key: Key, title: str, statistic: Statistic, n: int, 
     return make_row(place, key, title, target="these_items", unit=statistic.unit, n=n, **columns)
 
 
-def _read_spans(figures: Sequence[Sequence[Correction]]) -> list[dict[str, Any]]:
+def read_spans(figures: Sequence[Sequence[Correction]]) -> list[dict[str, Any]]:
     """Each row's value and intervals, from one correction or from the lowest and the highest that it could be."""
     if not figures:
         return []
@@ -289,30 +300,34 @@ def rename_raw(row: Row) -> Row:
 def _compare_pairs(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, float]], every: bool) -> list[Row]:
     """One row a pair: the system that the mapper puts higher, less the other. An entry has its mapper-only score."""
     level, rows = adjust_level(math.comb(len(entries), 2)), []
-    key, title = Key(statistic.key, ("difference",)), f"{statistic.title}, corrected difference"
     pairs, gaps = choose_pairs(sorted(range(len(entries)), key=lambda index: -entries[index][1]), every), {}
     for pair in pairs:
         a, b = (entries[index][0].corrections.get(statistic.key) for index in pair)
         if a and b:
             ends = [(a[0], b[-1]), (a[-1], b[0])][: max(len(a), len(b))]
             gaps[pair] = [subtract(statistic, *end, level) for end in ends]
-    spans = dict(zip(gaps, _read_spans(list(gaps.values())), strict=True))
+    spans = dict(zip(gaps, read_spans(list(gaps.values())), strict=True))
     for pair in pairs:
         (first, start), (second, other) = (entries[index] for index in pair)
-        versus, n = second.place, first.evidence.labels + second.evidence.labels
-        row = _make_row(first.place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level)
-        row = row.amend(versus=versus.name, versus_system=versus.system, versus_condition=versus.condition)
+        row = make_gap(statistic, first.place, second.place, first.evidence.labels + second.evidence.labels, level)
         if pair in spans:
             looks = first.evidence.two_phase or second.evidence.two_phase or None
             row = row.amend(method="score", second_looks=looks, **spans[pair])
         else:
             lacking = " or ".join(each.place.name for each in (first, second) if statistic.key not in each.corrections)
             row.reason = f"There is no corrected figure for {lacking}."
-        rows.append(_judge_order(row, start - other))
+        rows.append(judge_order(row, start - other))
     return rows
 
 
-def _judge_order(pair: Row, gap: float) -> Row:
+def make_gap(statistic: Statistic, place: Place, versus: Place, n: int, level: float) -> Row:
+    """The row of a corrected difference, as yet without figures."""
+    key, title = Key(statistic.key, ("difference",)), f"{statistic.title}, corrected difference"
+    row = _make_row(place._replace(group=f"versus {versus.name}"), key, title, statistic, n, level=level)
+    return row.amend(versus=versus.name, versus_system=versus.system, versus_condition=versus.condition)
+
+
+def judge_order(pair: Row, gap: float) -> Row:
     """`gap` is the mapper's."""
     these, new = _find_side(pair.low, pair.high), _find_side(pair.new_cases_low, pair.new_cases_high)
     tied, reason = gap <= ROUNDING, pair.reason
@@ -338,12 +353,19 @@ def _average(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, floa
     if usable:
         ends, starts = [system.corrections[statistic.key] for system, _ in usable], [start for _, start in usable]
         sides = (0, -1) if any(len(each) > 1 for each in ends) else (0,)
-        [span] = _read_spans([[average_change(statistic, [each[side] for each in ends], starts) for side in sides]])
+        [span] = read_spans([[average_change(statistic, [each[side] for each in ends], starts) for side in sides]])
         span["method"] = "score"
         span["reason"] = SPANS_DISPUTES if len(sides) > 1 else None
     title = f"{statistic.title}, average correction over {count_of(len(usable), 'system')}"
     n = sum(system.evidence.labels for system, _ in usable)
     return _make_row(POOLED, Key(statistic.key, ("average_correction",)), title, statistic, n, **span)
+
+
+def warn_of_disputes(counted: str, noun: str) -> str:
+    return (
+        f"{counted}. Dropping them, or giving them the mapper's {noun}, would bias the scores: until they are "
+        "adjudicated there are only bounds."
+    )
 
 
 def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem], noun: str) -> list[str]:
@@ -363,11 +385,8 @@ def _warn(systems: Sequence[CorrectedSystem], few: Sequence[CorrectedSystem], no
             Message(f"No corrected figure for {list_some(names)}. ", "For each of them: " * (len(names) > 1), obstacle)
         )
     if disputed := {s.place.name: count for s in systems if (count := len(s.evidence.disputes))}:
-        warnings.append(
-            f"{count_of(sum(disputed.values()), 'open dispute')} "
-            f"({list_some(f'{name} {count:,}' for name, count in disputed.items())}). Dropping them, or "
-            f"giving them the mapper's {noun}, would bias the scores: until they are adjudicated there are only bounds."
-        )
+        whose = list_some(f"{name} {count:,}" for name, count in disputed.items())
+        warnings.append(warn_of_disputes(f"{count_of(sum(disputed.values()), 'open dispute')} ({whose})", noun))
     if small := [system.place.name for system in systems if system.corrections and system.cases < FEW_CASES]:
         curved = "macro-F1 and for " * any("macro_f1" in system.corrections for system in systems)
         warnings.append(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -68,6 +68,8 @@ def define_without_gold(codebook: Codebook, field: Field) -> list[Statistic]:
 
 def list_scored(codebook: Codebook) -> list[Field]:
     """The fields that have scores, the primary one first."""
+    if codebook.on_pairs:
+        return list(codebook.fields)
     fields = {field.key: field for field in (codebook.primary, *codebook.measurable, *codebook.composites)}
     return [f for f in fields.values() if define_against_gold(codebook, f) or define_without_gold(codebook, f)]
 
@@ -95,6 +97,7 @@ class Scoring:
     field: Field
     statistics: Sequence[Statistic]
     key: ScoringKey
+    subject: ClassVar[str] = "response"
 
     @property
     def against_gold(self) -> bool:

@@ -47,6 +47,10 @@ METHODS = {
         "Intervals for uncorrected differences between systems or conditions are paired t intervals over cases, by "
         "linearisation."
     ),
+    "linearised": (
+        "Intervals for uncorrected strengths, and for differences between systems, are t intervals over cases, by "
+        "linearisation (a sandwich variance). Each variance also takes the most that one more pair could add."
+    ),
     "score": (
         "Intervals of corrected figures are stratified score intervals with the finite-population correction, taken "
         "as far as the likelihood ratio allows where that is further. For new cases, each side is combined in "
@@ -135,7 +139,8 @@ class Row:
     system: str | None = None
     condition: str | None = None
     group: str | None = None
-    numerator: int | None = None
+    numerator: float | None = None
+    """A whole number, but for a tie's half of a win."""
     denominator: int | None = None
     target: str | None = None
     reason: str | None = None

@@ -26,6 +26,7 @@ from scoring.stats import scores
 from scoring.stats.arrays import MISSING
 from scoring.stats.crosscheck import check_score
 from scoring.stats.estimation import Estimate, Observations, estimate
+from scoring.stats.pairs import NO_VERDICTS
 from scoring.stats.scores import AnswerKey, ScoringKey, cross_table
 from scoring.stats.statistic import Statistic
 
@@ -34,8 +35,8 @@ NO_GOLD = "None of these responses has a gold label."
 NO_LABELS = "None of the answers has a label yet."
 SEVERAL_GOLD = "Where gold accepts several labels, a response is counted under the accepted one nearest its label."
 WEIGHTED = (
-    "Scores from a random sample are design-weighted: each label counts for the responses that it was drawn from, "
-    "so they estimate the score on all responses."
+    "Scores from a random sample are design-weighted: each label counts for the {0}s that it was drawn from, "
+    "so they estimate the score on all {0}s."
 )
 
 
@@ -61,7 +62,8 @@ def measure_scores(
         weighting, labelled = own.weigh(), own.labels >= 0
         usable = own.drop_lone_failures(labelled & weighting.chosen)
         observed = key.observe(np.where(usable, own.labels, MISSING), weighting.design)
-        found = _score(field, statistics, observed, place, NO_LABELS if len(rows) else explain_unscored(gold), verify)
+        lack = NO_VERDICTS if scoring.subject == "pair" else NO_LABELS if len(rows) else explain_unscored(gold)
+        found = _score(field, statistics, observed, place, lack, verify)
         found.rows[1:1] = _bound_disputes(found.rows[0], statistics[0], key, own, weighting)
         if weighting.progress:
             progress = f"labelling has reached {weighting.progress:.1%} of the answers"
@@ -70,13 +72,13 @@ def measure_scores(
             found.add(_score_labels(as_choice(field), observed, place, verify))
         columns = {}
         if len(rows):
-            counts = _count_coverage(field, key, own, place, weighting.basis == "sample")
+            counts = _count_coverage(scoring, key, own, place, weighting.basis == "sample")
             found.add(counts if coverage else Results(warnings=counts.warnings))
             disputes = None if own.disputed is None else int(own.disputed.sum())
             columns = {"basis": weighting.basis, "complete": bool(labelled.all()), "open_disputes": disputes}
         if (without := len(whole.rows) - len(rows)) and not place.group and not field.derived:
             why = "without gold" if scoring.against_gold else f"not coded for {field.key}"
-            found.warnings.append(f"{place.name}: {count_of(without, 'response')} {why} cannot be scored.")
+            found.warnings.append(f"{place.name}: {count_of(without, scoring.subject)} {why} cannot be scored.")
         found.warnings += own.warn_of_basis(weighting.basis) if labelled.any() else []
         results.add(found, field=field.key, total=len(rows), seed=own.design.seed, **columns)
     if by_label and isinstance(gold, AnswerKey) and (gold.sets.sum(axis=1) > 1)[gold.kinds[given]].any():
@@ -105,7 +107,8 @@ def _bound_disputes(row: Row, statistic: Statistic, key: ScoringKey, own: Labell
     if isinstance(key, AnswerKey):
         ends = np.array([np.full(len(key.kinds), key.k), key.nearest[key.kinds, 0]])
     else:
-        parts = statistic.read(np.column_stack([0 * key.choices.ravel(), key.choices.ravel()])).column(1)
+        kinds = np.arange(len(key.choices)).repeat(key.choices.shape[1])
+        parts = statistic.read(np.column_stack([kinds, key.choices.ravel()])).column(1)
         ends = np.take_along_axis(key.choices, parts.reshape(key.choices.shape).argsort(axis=1), 1)[key.kinds].T
     design, rows = replace(weighting.design, resamples=0), []
     for case, decided in zip(name_cases(statistic.higher_is_better), ends[[0, -1]], strict=True):
@@ -137,14 +140,13 @@ def _score_labels(field: ChoiceField, observed: Observations, place: Place, veri
     return results
 
 
-def _count_coverage(field: Field, gold: ScoringKey, own: Labelling, place: Place, sampled: bool) -> Results:
+def _count_coverage(scoring: Scoring, gold: ScoringKey, own: Labelling, place: Place, sampled: bool) -> Results:
     """For one group's scored responses: how many are labelled, and the rest by cause and by any gold."""
-    total, covered = len(own.labels), int((own.labels >= 0).sum())
-    rows = [make_count(place, Key("coverage", ("labelled",)), "Responses covered", covered, total)]
+    field, subject, total, covered = scoring.field, scoring.subject, len(own.labels), int((own.labels >= 0).sum())
+    rows = [make_count(place, Key("coverage", ("labelled",)), f"{subject.capitalize()}s covered", covered, total)]
     if failed := int(own.no_response.sum()):
-        rows.append(
-            make_count(place, Key("coverage", ("no_response",)), "Failed generations (no answer)", failed, total)
-        )
+        title = f"Failed generations ({'forfeits' if subject == 'pair' else 'no answer'})"
+        rows.append(make_count(place, Key("coverage", ("no_response",)), title, failed, total))
     if covered == total:
         return Results(rows)
     sizes, parts = np.bincount(gold.kinds), []
@@ -163,7 +165,7 @@ def _count_coverage(field: Field, gold: ScoringKey, own: Labelling, place: Place
             by_gold.append(f"{name} {count:,} of {size:,}")
         parts[-1] = f"{CAUSES[cause]}: {int(mask.sum()):,} (gold {list_some(by_gold)})."
     if sampled:
-        return Results(rows, [WEIGHTED])
-    cover = f"{covered:,} of {count_of(total, 'response')}"
+        return Results(rows, [WEIGHTED.format(subject)])
+    cover = f"{covered:,} of {count_of(total, subject)}"
     warning = f"{place.name} is incomplete: its score covers {cover}, and may not hold for the rest."
     return Results(rows, [] if place.group else [" ".join([warning, *parts])])
