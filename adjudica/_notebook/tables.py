@@ -10,13 +10,15 @@ import pandas as pd
 
 from adjudica._notebook.frames import attach_cautions
 from annotation.chat import join_turns
+from annotation.codebook.pairs import SWAPPED
 from annotation.errors import Refusal
 from annotation.importing.doubts import Doubts
-from annotation.importing.layout import Layout
-from annotation.importing.options import ImportOptions, check_roles, read_flags, split_pairs
+from annotation.importing.layout import LabelColumns, Layout
+from annotation.importing.options import SIDES, ImportOptions, check_roles, read_flags, split_pairs
 from annotation.importing.roles import CellFault, NestedCell, Reply, RoleReader
 from annotation.importing.sources import open_table
 from annotation.messages import Message
+from annotation.reasoning import REASONING
 from annotation.tables import Cell
 from annotation.tables.nested import parse_nested
 
@@ -47,7 +49,8 @@ def read_table(
     """The file's rows, with the options of `adjudica import`. A cell is text, a nested value, or None if it is empty.
 
     Columns keep their names. Each role or rater that an option names gets a column too, called after it.
-    The prompt and the response are what raters would be given.
+    The prompt and the response are what raters would be given. Rows are read as pairs once an option names a side or
+    `swapped`, whose column is called `NAME:BA`.
     """
     pairs = {"column": column, "set": set, "coder": coder, "mapper": mapper, "swapped": swapped}
     pairs |= {"across": across, "label": ()}
@@ -73,11 +76,11 @@ def _spell_pairs(given: Pairs, joiner: str) -> list[str]:
 
 def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[str]]:
     layout = Layout(open_table((path, path.name), options), options)
-    if layout.option_faults:
-        raise Refusal(Message("\n").join(layout.option_faults))
+    if faults := [*layout.option_faults, *layout.side_faults]:
+        raise Refusal(Message("\n").join(faults))
     for labels in layout.labels:
-        if labels.name in layout.table.columns and not (labels.whole and labels.whole.name == labels.name):
-            raise Refusal(f"{path.name} has a column {labels.name!r} already. Give that rater another name.")
+        if (name := _name_column(labels)) in layout.table.columns and not (labels.whole and labels.whole.name == name):
+            raise Refusal(f"{path.name} has a column {name!r} already. Give that rater another name.")
     table, roles = layout.table, RoleReader(layout, options)
     doubts, rows, remarks = Doubts(layout, roles), [], Counter[str]()
     kept = [(index, name) for index, name in enumerate(table.columns) if name not in table.counters]
@@ -102,27 +105,35 @@ def _read_frame(path: Path, options: ImportOptions) -> tuple[pd.DataFrame, list[
     ]
 
 
+def _name_column(labels: LabelColumns) -> str:
+    """As a wide export does, in which a mapper's own column is of both orders."""
+    own = f"{labels.name}:{labels.order}"
+    return own if labels.order == SWAPPED or (labels.whole and labels.whole.name == own) else str(labels.name)
+
+
 def _read_roles(layout: Layout, roles: RoleReader, cells: list[Cell], reply: Reply) -> Iterator[tuple[str, Any]]:
     named = {*layout.options.columns, *layout.constants}
+    sides = dict(zip(SIDES, roles.read_sides(cells, reply.failure)[1], strict=True)) if layout.has_sides else {}
+    replies = {"": reply} | sides
     for role in (*layout.roles, *layout.constants):
         name = role if role in named else layout.roles[role][0].name
-        if role == "prompt":
+        if role == "prompt" or (sides and role in ("prompt_a", "prompt_b")):
             yield name, join_turns(roles.read_prompt(roles.read_cells(role, cells))) or None
-        elif role == "response":
-            yield name, reply.text or None
+        elif role.startswith("response"):
+            yield name, replies[role.removeprefix("response")].text or None
         elif role in named:
             given = roles.read_cells(role, cells)
             yield name, (given[0] if len(given) == 1 else roles.read_key(role, cells)) or None
-    if reply.turns and "prompt" not in roles.given:
-        yield "prompt", join_turns(reply.turns)
+    if (turns := sides.get("_a", reply).turns) and "prompt" not in roles.given:
+        yield "prompt", join_turns(turns)
     if reply.reasoning:
         yield from roles.add_reasoning(reply, cells).items()
-    if reply.failure:
-        yield "generation_failed", "true"
+    yield from ((REASONING + side, own.reasoning) for side, own in sides.items() if own.reasoning)
+    yield from ((f"generation_failed{side}", "true") for side, own in replies.items() if own.failure)
     for labels in layout.labels:
         label = labels.whole.read(cells) if labels.whole else None
         listed = parse_nested(label)
         yield (
-            str(labels.name),
+            _name_column(labels),
             listed[0] if isinstance(listed, list) and len(listed) == 1 else (label if listed else None),
         )

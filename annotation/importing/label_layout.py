@@ -122,7 +122,9 @@ class LabelLayout(Layout):
             columns = {key: self._header.require(name) for key, name in names.items()}
             if fields := {key: column for key, column in columns.items() if column.index not in taken}:
                 note = self._header.recognise(rater.note)
-                self.labels.append(LabelColumns(rater.kind, rater.title, None, fields, note))
+                self.labels.append(
+                    LabelColumns(rater.kind, rater.title, None, fields, note, self._order_of(rater.kind))
+                )
 
     def _recognise_labels(self) -> None:
         kind = self._find_row_rater()
@@ -138,7 +140,7 @@ class LabelLayout(Layout):
             self.labels.append(LabelColumns("mapper", JUDGE, graded, {}))
         predicted = self._header.recognise(PREDICTED)
         if predicted and DIRECT not in self.options.mappers and all(c.index != predicted.index for c in self.columns):
-            self.labels.append(LabelColumns("mapper", DIRECT, predicted, {}))
+            self.labels.append(LabelColumns("mapper", DIRECT, predicted, {}, order=self._order_of("mapper")))
         if self.on_prompts and not (self.long or self.labels or self._faults or self._unmet):
             self._take_unsigned_labels()
 
@@ -208,7 +210,7 @@ class LabelLayout(Layout):
             self._excused.add(kind)
             del self._unmet[kind]
         elif whole or fields:
-            self.labels.append(LabelColumns(kind, None, whole, fields))
+            self.labels.append(LabelColumns(kind, None, whole, fields, order=self._order_of(kind)))
         elif kind not in self._unmet:
             self.constants.pop(kind, None)
             self._unmet.setdefault("label", self._lack_labels())

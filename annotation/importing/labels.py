@@ -176,8 +176,7 @@ class LabelReader:
         self._roster, self._findings = roster, findings
         self._codebook = spellings.codebook
         # An export may hold the means of a panel of mappers.
-        self._is_export = is_own_export(layout.table.columns)
-        self._averaging = (DECISION, "mapper") if self._is_export else (DECISION,)
+        self._averaging = (DECISION, "mapper") if is_own_export(layout.table.columns) else (DECISION,)
         # Most rows repeat a few answers, which then share one object.
         self._answers: dict[object, DraftAnswer] = {}
         self._demands: dict[RoundDemand, RoundDemand] = {}
@@ -200,15 +199,16 @@ class LabelReader:
                 yield rater, answer
 
     def _read_order(self, labels: LabelColumns | None, cells: list[Cell]) -> str:
-        """A mapper saw the row's order. What people saw is not known, and a wide export's verdict is of both orders."""
         if labels:
-            return SWAPPED if labels.swapped else AS_GIVEN if labels.kind == "mapper" and not self._is_export else ""
+            return labels.order
         if (order := self._key(ORDER, cells).upper()) not in ("", AS_GIVEN, SWAPPED):
             raise Refusal(f"the order is {order[:80]!r}. Give {AS_GIVEN} or {SWAPPED}, or leave it empty.")
         return order
 
     def _read_wide(self, labels: LabelColumns, cells: list[Cell]) -> tuple[str, str, DraftAnswer | None]:
         name = self._key(labels.kind, cells) if labels.name is None else labels.name
+        if labels.joined and not labels.joined.read(cells):
+            return labels.kind, name, None
         whole = labels.whole.read(cells) if labels.whole else None
         if whole is None and labels.whole and labels.whole.path and (text := labels.whole.read_obstacle(cells)):
             if labels.kind != "mapper":

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from annotation.codebook import Codebook
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED
 from annotation.errors import Refusal, suggest
 from annotation.importing.advice import Advisor, Candidate
 from annotation.importing.draft import DECISION
@@ -48,12 +49,14 @@ class LabelColumns:
     whole: ColumnPath | None
     fields: dict[str, ColumnPath]
     note: ColumnPath | None = None
-    swapped: bool = False
-    """The mapper was shown side B first."""
+    order: str = ""
+    """In which a mapper was shown a pair's sides, if that is known."""
+    joined: ColumnPath | None = None
+    """In a wide export, what both orders come to. Where it is blank, one failed, and the other is no verdict alone."""
 
     @property
     def role(self) -> str:
-        if self.swapped:
+        if self.order == SWAPPED:
             return f"swapped {self.name}"
         return "final" if self.kind == DECISION else "label" if self.name is None else f"{self.kind} {self.name}"
 
@@ -93,8 +96,9 @@ class Layout:
         self.on_prompts = bool(codebook and codebook.subject == "prompt")
         self.on_pairs = codebook.on_pairs if codebook else options.names_pairs
         if self.on_pairs:
-            self._names = PAIR_ROLES | self._names
+            self._names = {role: self._names[role] for role in ("item", "case", "prompt")} | PAIR_ROLES | self._names
         self._faults: list[str] = []
+        self.side_faults: list[str] = []
         self._unmet: dict[str, Refusal] = {}
         """By what it would have given, each option that names something which this file lacks."""
         self._excused: set[str] = set()
@@ -122,7 +126,7 @@ class Layout:
     @property
     def faults(self) -> list[str]:
         has_item = "item" in (*self.roles, *self.constants) or self._unmet.keys() & {"item", "records", "wide columns"}
-        return [*self.option_faults, *self._faults, *([] if has_item else [self._lack_item()])]
+        return [*self.option_faults, *self.side_faults, *self._faults, *([] if has_item else [self._lack_item()])]
 
     @property
     def option_faults(self) -> list[str]:
@@ -243,10 +247,24 @@ class Layout:
             kind = "mapper" if group == _SWAPPED else group
             for name, column in named.items():
                 with self._meeting("final labels" if kind == DECISION else f"{group} {name}"):
-                    fields = self._find_fields(f"{column}.")
-                    whole = self._header.find(column) if fields else self._header.require(column)
-                    note = self._header.require(options.notes[name]) if name in options.notes else None
-                    self.labels.append(LabelColumns(kind, name, whole, fields, note, group == _SWAPPED))
+                    for order, source in self._list_orders(group, column).items():
+                        joined = self._header.find(column) if source != column else None
+                        fields = self._find_fields(f"{source}.")
+                        whole = self._header.find(source) if fields else self._header.require(source)
+                        note = self._header.require(options.notes[name]) if name in options.notes else None
+                        self.labels.append(LabelColumns(kind, name, whole, fields, note, order, joined))
+
+    def _list_orders(self, group: str, column: str) -> dict[str, str]:
+        """The column of each order. In a wide export, a mapper's own column is what its two orders come to."""
+        order = SWAPPED if group == _SWAPPED else self._order_of(group)
+        if order != AS_GIVEN or not is_own_export(self.table.columns) or column.endswith(f":{AS_GIVEN}"):
+            return {order: column}
+        each = {order: f"{column}:{order}" for order in (AS_GIVEN, SWAPPED)}
+        return {order: source for order, source in each.items() if self._header.find(source)} | {"": column}
+
+    def _order_of(self, kind: str) -> str:
+        """A mapper is taken to have seen a row's sides in its order. What people saw is not known."""
+        return AS_GIVEN if self.on_pairs and kind == "mapper" else ""
 
     def _find_fields(self, prefix: str) -> dict[str, ColumnPath]:
         found = {key: self._header.recognise(prefix + key) for key in self._keys}
@@ -259,7 +277,7 @@ class Layout:
         long = (*LONG_ROLES, *[ORDER] * self.on_pairs) if self.long else ()
         for role, names in (self._names | {role: (role,) for role in long}).items():
             # Beside two sides, a column `model` or `response` is more likely the judge's.
-            no_responses = self.has_sides if role in ("system", "response") else False
+            no_responses = role in ("system", "response") and self.has_sides
             no_responses |= role in RESPONSE_ROLES and self.on_prompts
             no_failures = role.startswith("error") and role.replace("error", "failed") not in self.roles
             if role not in self.roles and role not in self.constants and not no_responses and not no_failures:
@@ -280,9 +298,9 @@ class Layout:
             own = self.roles.get(f"{role}_a") or self.roles.get(f"{role}_b")
             if own and role not in (*self.roles, *self.constants):
                 self.roles[role] = own
-        given = (*self.roles, *self.constants, *self._unmet)
-        for role in (role for role in ("system", "response") if role in given and role not in self._unmet):
-            self._faults.append(
+        given = (*self.roles, *self.constants)
+        for role in (role for role in ("system", "response") if role in given):
+            self.side_faults.append(
                 f"{self.table.name} has a pair in each row, so a row has no one {role}. "
                 f"Give {role}_a and {role}_b in its place, and import files of single responses separately."
             )
@@ -292,10 +310,10 @@ class Layout:
                 f"Set one to “{ROLE_TITLES[role]}”, or type the name under “Same for every row”.",
             )
             cause = self._lack(f"{role!r}, so side {side[1].upper()} of each pair has no system. ")
-            self._faults.append(Message(cause.message, remedy))
+            self.side_faults.append(Message(cause.message, remedy))
         for name, column in self.options.swapped.items():
             if fold_name(self.options.mappers.get(name, "")) == fold_name(column):
-                self._faults.append(
+                self.side_faults.append(
                     f"{column!r} is given for both orders of {name!r}. Each order needs its own column."
                 )
 

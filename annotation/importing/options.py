@@ -42,7 +42,7 @@ _OF_A_SIDE = {
     "item": ("item", "item_id"),
     "prompt": ("prompt", "question"),
 }
-PAIR_ROLES = {role + side: tuple(name + side for name in names) for role, names in _OF_A_SIDE.items() for side in SIDES}
+PAIR_ROLES = {role + side: tuple(name + side for name in names) for side in SIDES for role, names in _OF_A_SIDE.items()}
 """A side's item and prompt must be the other's too."""
 ORDER = "order"
 """In a long export of pairs: the order in which the rater was shown the sides."""

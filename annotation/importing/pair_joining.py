@@ -79,11 +79,11 @@ def _turn_gold(gold: str) -> str:
 
 
 def _turn_attributes(attributes: str) -> str:
-    """Two such as `length_a` and `length_b` follow their sides."""
+    """Two such as `length_a` and `length_b` follow their sides. With a `_c`, they are a question's options."""
 
     def rename(name: str) -> str:
         folded = fold_name(name)
-        if (end := _OTHER_SIDE.get(folded[-2:])) is None:
+        if (end := _OTHER_SIDE.get(folded[-2:])) is None or f"{folded[:-2]}_c" in spelled:
             return name
         return spelled.get(folded[:-2] + end, name)
 

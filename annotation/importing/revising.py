@@ -20,8 +20,8 @@ _TELL_APART = Message(
     ". If it is another version of the mapper, import it under a new name: a figure never mixes two.",
 )
 _TELL_ORDERS_APART = Message(
-    " If it was shown the sides the other way round, ",
-    Option("give the column as --swapped NAME=COL", "set the column to “One mapper’s labels, sides swapped”"),
+    " Those are in the stored order of the sides. Check that only verdicts with the row's side B shown first are ",
+    Option("given as --swapped NAME=COL", "set to “One mapper’s labels, sides swapped”"),
     ". If it is another version of the mapper, import it under a new name: a figure never mixes two.",
 )
 
@@ -63,9 +63,8 @@ class Reviser:
             outcome, values = self._revise_rating(rater, response, answer, old, place)
             if self._plan.round and rater.kind == "coder":
                 if response.pk not in self._picked:
-                    remark = (
-                        f"Ratings of responses that the round {self._plan.round.name} did not draw, kept outside it"
-                    )
+                    what = "pairs" if self._on_pairs else "responses"
+                    remark = f"Ratings of {what} that the round {self._plan.round.name} did not draw, kept outside it"
                     self._findings.add_notice(remark, self._name(response))
                 elif outcome != "unchanged" or response.pk not in in_round:
                     outcome = "filled" if outcome == "unchanged" else outcome

@@ -11,7 +11,7 @@ from annotation.access import study_page
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.importing.findings import KINDS, OUTCOMES
 from annotation.importing.history import describe_changes, list_imports, name_files
-from annotation.importing.options import ACROSS, title_roles
+from annotation.importing.options import ACROSS, ROLE_TITLES, title_roles
 from annotation.importing.undoing import undo_import
 from annotation.importing.uploads import steps
 from annotation.importing.uploads.choices import Choices, ColumnChoice, FileChoices
@@ -24,6 +24,7 @@ from annotation.text import split_names, storable
 from annotation.views.forms import for_page
 
 _CONSTANTS = ("system", "condition", "repeat", "split", "coder", "mapper")
+_SIDES = ("system_a", "system_b")
 
 
 @study_page(Role.LEAD)
@@ -129,7 +130,10 @@ def _describe_form(upload: Upload, draft: FormDraft | None) -> dict[str, Any]:
                 "position": position,
                 "name": upload.names[position],
                 "choices": choices.files[position],
-                "constants": [(role, choices.files[position].constants.get(role, "")) for role in _CONSTANTS],
+                "constants": [
+                    (role, title, choices.files[position].constants.get(role, ""))
+                    for role, title in _title_constants(upload).items()
+                ],
             }
             for position in positions
         ]
@@ -140,6 +144,11 @@ def _describe_form(upload: Upload, draft: FormDraft | None) -> dict[str, Any]:
         "roles": title_roles(upload.study.codebook),
         "shape": name_shape(files),
     }
+
+
+def _title_constants(upload: Upload) -> dict[str, str]:
+    sides = {role: ROLE_TITLES[role] for role in _SIDES if upload.study.codebook.on_pairs}
+    return sides | {role: role.capitalize() for role in _CONSTANTS}
 
 
 def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
@@ -158,7 +167,7 @@ def _read_form(data: QueryDict, upload: Upload) -> FormDraft:
             if role or key:
                 columns.append(ColumnChoice(column=column["name"], role=role, in_key=bool(key), rater=rater, path=path))
         for position in positions:
-            constants = {role: value for role in _CONSTANTS if (value := read(f"set-{role}-{position}"))}
+            constants = {role: value for role in _title_constants(upload) if (value := read(f"set-{role}-{position}"))}
             across = {role: names for role in ACROSS if (names := read(f"across-{role}-{positions[0]}"))}
             typed = {name: read(f"{name}-{position}") for name in ("sheet", "encoding", "records")}
             files[position] = FileChoices(columns=columns, constants=constants, across=across, **typed)

@@ -7,7 +7,15 @@ from pydantic import BaseModel, ConfigDict
 
 from annotation.codebook import Codebook
 from annotation.errors import Refusal
-from annotation.importing.options import ATTRIBUTE, CODER_LABELS, FINAL, MAPPER_LABELS, ROLE_TITLES, ImportOptions
+from annotation.importing.options import (
+    ATTRIBUTE,
+    CODER_LABELS,
+    FINAL,
+    MAPPER_LABELS,
+    ROLE_TITLES,
+    SWAPPED_LABELS,
+    ImportOptions,
+)
 from annotation.tables import fold_name
 
 
@@ -22,7 +30,7 @@ class ColumnChoice(_Strict):
     in_key: bool = False
     """Part of the item's id, whatever else it is."""
     rater: str = ""
-    """Whose labels it holds; by default the column's name."""
+    """Whose labels it holds; by default the column's name, or with the sides swapped the only mapper's."""
     path: str = ""
     """Where the value is, in a column of nested values."""
 
@@ -96,14 +104,16 @@ def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
 
 def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
     roles: dict[str, list[str]] = defaultdict(list)
-    labels: dict[str, dict[str, str]] = {CODER_LABELS: {}, MAPPER_LABELS: {}, FINAL: {}}
-    for choice in file.columns:
+    labels: dict[str, dict[str, str]] = {CODER_LABELS: {}, MAPPER_LABELS: {}, SWAPPED_LABELS: {}, FINAL: {}}
+    for choice in sorted(file.columns, key=lambda choice: choice.role == SWAPPED_LABELS):
         source = ".".join(filter(None, [choice.column, choice.path]))
         if choice.in_key and choice.role != "item":
             roles["item"].append(source)
         if choice.role in labels:
             source = _drop_field(source, codebook)
             name = FINAL if choice.role == FINAL else choice.rater or source
+            if choice.role == SWAPPED_LABELS and not choice.rater and len(labels[MAPPER_LABELS]) == 1:
+                [name] = labels[MAPPER_LABELS]
             if (other := labels[choice.role].setdefault(name, source)) != source:
                 raise Refusal(f"Both {other!r} and {source!r} are given as the labels of {name!r}. Change one.")
         elif choice.role not in ("", ATTRIBUTE):
@@ -114,6 +124,7 @@ def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
         constants=file.constants,
         coders=labels[CODER_LABELS],
         mappers=labels[MAPPER_LABELS],
+        swapped=labels[SWAPPED_LABELS],
         final=labels[FINAL].get(FINAL),
         attributes=[choice.column for choice in file.columns if choice.role == ATTRIBUTE],
     )

@@ -21,6 +21,7 @@ from annotation.importing.findings import ImportSummary, Problems
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.uploads.choices import make_options
+from annotation.importing.uploads.proposals import PROPOSED, propose_choices
 from annotation.importing.uploads.steps import (
     KEPT_FOR,
     REQUEST,
@@ -126,6 +127,14 @@ class _PageJob(_Job):
         super().__init__(upload)
         self._choices, self._files = read_choices(upload), upload.outcome.get("files", [])
 
+    def _propose(self, files: list[NamedFile]) -> None:
+        """Only before the lead has chosen anything."""
+        upload, codebook = self._upload, self._upload.study.codebook
+        if codebook.on_pairs and read_revision(upload) == 1:
+            self._choices.files = [propose_choices(file, codebook) for file in files]
+            upload.options = upload.options | {"choices": self._choices.model_dump()}
+            self._save(options=upload.options)
+
     def _survey(self, files: list[NamedFile]) -> None:
         codebook = self._upload.study.codebook
         self._files = [
@@ -136,8 +145,11 @@ class _PageJob(_Job):
     def _read(self, files: list[NamedFile]) -> None:
         upload = self._upload
         if self._previewing:
+            self._propose(files)
             self._survey(files)
         summary = self._import(files, make_options(self._choices, upload.study.codebook), self._agrees)
+        if self._previewing and read_revision(upload) == 1 and any(file.columns for file in self._choices.files):
+            summary.notices.insert(0, PROPOSED)
         outcome = {
             "files": [file | {"rows": read.rows} for file, read in zip(self._files, summary.files, strict=True)],
             "counts": _count(summary),

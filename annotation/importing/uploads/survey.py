@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any, TypedDict
 
 from annotation.codebook import Codebook
+from annotation.codebook.pairs import SWAPPED
 from annotation.errors import Refusal
 from annotation.importing.advice import SAMPLE_ROWS, Advisor, read_first_rows
 from annotation.importing.draft import DECISION
@@ -98,6 +99,7 @@ def _list_uses(layout: Layout) -> dict[str, list[str]]:
         add(column, "Item’s tags" if role == TAGS else "Panel, shown to raters")
     for labels in layout.labels:
         title = f"Labels of the {labels.kind} {labels.name}" if labels.name else ROLE_TITLES["label"]
+        title += ", sides swapped" * (labels.order == SWAPPED)
         for column in labels.columns:
             add(column, ROLE_TITLES[FINAL] if labels.kind == DECISION else title)
     if isinstance(table := layout.table, Stacked):
