@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ from django.db.models import Q, QuerySet
 
 from annotation.chat import clean_turns, join_turns
 from annotation.codebook import Codebook
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED, Verdict, turn, turn_values
 from annotation.codebook.rubric import POSITION, Criterion
 from annotation.masking.lists import Masker
 from annotation.messages import Message
-from annotation.models import Response, Study
+from annotation.models import Decision, Member, Response, Study
 from annotation.models.data import read_attribute
 from annotation.storage.bulk import read_values
 from annotation.text import count_of, hash_json
@@ -22,6 +24,8 @@ _QUERY = "SELECT r.id, {} FROM annotation_response r JOIN annotation_item i ON i
 _ALLOWED = 'i.turns, r.text, r."system"'
 _SIDES = "JOIN annotation_response a ON a.id = r.side_a_id JOIN annotation_response b ON b.id = r.side_b_id"
 _ALLOWED_OF_PAIRS = 'i.turns, a.text, b.text, a."system", b."system"'
+_REVERSED = "[Its writer saw the sides the other way round: their A is your B.]"
+_UNKNOWN = "[Its writer may have seen the sides the other way round.]"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class BlindedView:
         return replace(self, sides=self.sides[::-1]) if swapped else self
 
     @property
+    def named_sides(self) -> dict[str, str]:
+        return dict(zip(("response_a", "response_b"), self.sides, strict=False))
+
+    @property
     def prompt(self) -> str:
         return join_turns(self.turns)
 
@@ -60,7 +68,7 @@ class BlindedView:
 def blind(study: Study, response_ids: list[int]) -> dict[int, BlindedView]:
     """The views by response id. The query is the allow-list; the system is read only to mask its name.
 
-    A pair's sides are in their stored order, which no person is to see: swap those that `find_swapped` gives.
+    A pair's sides are in their stored order, which no coder or adjudicator is to see: use a `Viewer` for them.
     """
     masker, codebook = Masker(study), study.codebook
     if codebook.on_pairs:
@@ -98,7 +106,62 @@ def find_swapped(study: Study, response_ids: list[int], viewer: str) -> set[int]
     on the desk, in the room and in a workbook, and after an archive is restored.
     """
     rows = _read("a.handle, b.handle", response_ids, _SIDES) if study.codebook.on_pairs else []
-    return {pk for pk, first, second in rows if hash_json([first, viewer]) > hash_json([second, viewer])}
+    return {pk for pk, a, b in rows if hash_json([a, b, viewer]) > hash_json([b, a, viewer])}
+
+
+class Viewer:
+    """Some responses as one person sees them. A pair's sides, verdicts and notes pass through this, in and out.
+
+    For anything but pairs it changes nothing, and makes no query of its own.
+    """
+
+    def __init__(self, study: Study, response_ids: list[int], name: str) -> None:
+        self._study, self._ids = study, response_ids
+        self._swapped = find_swapped(study, response_ids, name)
+
+    @classmethod
+    def of(cls, member: Member, response_ids: list[int]) -> "Viewer":
+        return cls(member.study, response_ids, member.rater.name if member.study.codebook.on_pairs else "")
+
+    def blind(self) -> dict[int, BlindedView]:
+        return {pk: view.swap(pk in self._swapped) for pk, view in blind(self._study, self._ids).items()}
+
+    def order(self, pk: int) -> str | None:
+        """As `Rating.orders` names it, and never to be shown. None for what is not a pair."""
+        return (SWAPPED if pk in self._swapped else AS_GIVEN) if self._study.codebook.on_pairs else None
+
+    def turn(self, pk: int, code: Verdict) -> Verdict:
+        """From stored to shown, or back."""
+        return turn(code) if pk in self._swapped else code
+
+    def turn_values(self, pk: int, values: Mapping[str, Verdict]) -> dict[str, Verdict]:
+        return turn_values(values, pk in self._swapped)
+
+    def turn_votes(self, pk: int, codes: list[str]) -> list[str]:
+        """Sorted again, or their sequence would tell the stored order."""
+        return sorted(self.turn(pk, code) for code in codes)
+
+    def warn(self, pk: int, order: str | None) -> str:
+        """Of words that may say "A" or "the left one". `order` is their writer's, if that was by a coin.
+
+        Comparing with any other, such as an imported file's, would tell the stored order.
+        """
+        return "" if order == self.order(pk) else _REVERSED if order else _UNKNOWN
+
+    def quote(self, pk: int, text: str, order: str | None) -> str:
+        return f"{warning}\n{text}" if text and (warning := self.warn(pk, order)) else text
+
+
+def find_decision_orders(study: Study, decisions: Collection[Decision]) -> dict[int, str | None]:
+    """By id, the order in which each one's adjudicator saw the sides. None if it was imported, or is not of a pair."""
+    orders: dict[int, str | None] = dict.fromkeys(decision.pk for decision in decisions)
+    if study.codebook.on_pairs:
+        members = Member.objects.filter(study=study, user__in={decision.adjudicator_id for decision in decisions})
+        for user, name in members.values_list("user", "rater__name"):
+            own = [decision for decision in decisions if decision.adjudicator_id == user]
+            viewer = Viewer(study, [decision.response_id for decision in own], name)
+            orders |= {decision.pk: viewer.order(decision.response_id) for decision in own}
+    return orders
 
 
 def _read(columns: str, response_ids: list[int], joins: str = "") -> list[tuple[Any, ...]]:
@@ -156,7 +219,9 @@ def select_promptless(study: Study, responses: QuerySet[Response]) -> QuerySet[R
 
 def warn_of_prompts(study: Study, responses: QuerySet[Response]) -> list[str]:
     count = select_promptless(study, responses).count()
-    return [describe_promptless(count)] * bool(count) + _warn_of_panels(study, responses)
+    return [describe_promptless(count, noun=name_rated(study.codebook))] * bool(count) + _warn_of_panels(
+        study, responses
+    )
 
 
 def _warn_of_panels(study: Study, responses: QuerySet[Response]) -> list[str]:
@@ -173,8 +238,12 @@ def _warn_of_panels(study: Study, responses: QuerySet[Response]) -> list[str]:
     ]
 
 
-def describe_promptless(count: int, remedy: str | None = None) -> Message:
-    cause = f"There is no prompt for {count_of(count, 'response')}, so coders and mappers cannot see what was asked."
+def name_rated(codebook: Codebook) -> str:
+    return "pair" if codebook.on_pairs else "response"
+
+
+def describe_promptless(count: int, remedy: str | None = None, noun: str = "response") -> Message:
+    cause = f"There is no prompt for {count_of(count, noun)}, so coders and mappers cannot see what was asked."
     return Message(cause, remedy or " Import a file with the items' ids and a column of prompts.")
 
 

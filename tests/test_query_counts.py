@@ -8,7 +8,7 @@ from annotation.access import unblind
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
 from annotation.tables import write_table
-from tests.builders import api_client, make_member, make_round, make_study, sign_in
+from tests.builders import api_client, make_member, make_pair, make_pair_study, make_round, make_study, sign_in
 
 PAGES = ["", "code/", "adjudicate/", "rounds/", "responses/", "mappers/", "people/", "results/"]
 PAGES += ["results/agreement/", "results/audit/", "results/corrected/", "results/mix/", "results/report/"]
@@ -59,3 +59,16 @@ def test_queries_do_not_grow_with_the_study(client, run, tmp_path):
     assert {step: (small[step], large[step]) for step in small if large[step] > small[step] + 2} == {}
     locks = 0 if connection.vendor == "sqlite" else 2  # the study's and the coder's
     assert large["save and next"] <= 19 + locks
+
+
+@pytest.mark.django_db
+def test_a_pairs_save_adds_only_the_coders_name_and_two_coins():
+    study = make_pair_study()
+    for item in range(3):
+        make_pair(study, f"i{item}")
+    make_round(study, coders=1)
+    coder = api_client(make_member(study, "coder"))
+    key = coder.post("/api/v1/studies/arena/next/").json()["assignment"]
+    answer, replies = {"values": {"preference": "A"}, "next": True}, []
+    queries = count(lambda: replies.append(coder.put(f"/api/v1/assignments/{key}/", answer)))
+    assert replies[0].json()["next"]["response_a"] and queries <= 19 + 3 + 2 * (connection.vendor != "sqlite")

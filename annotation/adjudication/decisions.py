@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from annotation.adjudication.queue import Queue, Ruling, Shelf
-from annotation.blinding import BlindedView, blind
+from annotation.blinding import BlindedView, Viewer, name_rated
 from annotation.codebook import Field
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Finals, Ledger
@@ -46,12 +46,16 @@ class Remark:
 
 @dataclass(frozen=True)
 class Dispute:
-    """Any response that an adjudicator has opened, even one that its coders settled."""
+    """Any response that an adjudicator has opened, even one that its coders settled.
+
+    Of a pair, every label here is in the order that this adjudicator sees its sides.
+    """
 
     response_id: int
     handle: str
     version: CodebookVersion
     shelf: Shelf
+    viewer: Viewer
     view: BlindedView
     fields: list[DisputeField]
     remarks: list[Remark]
@@ -72,9 +76,10 @@ class Dispute:
 
 def find_by_handle(study: Study, handle: str) -> int:
     if re.fullmatch("[0-7][0-9a-f]{15}", handle):
-        for pk in Response.objects.filter(handle=int(handle, 16), item__study=study).values_list("id", flat=True):
+        found = Response.objects.filter(handle=int(handle, 16), item__study=study)
+        for pk in found.filter(side_a__isnull=not study.codebook.on_pairs).values_list("id", flat=True):
             return pk
-    raise NotFound("There is no such response in this study.")
+    raise NotFound(f"There is no such {name_rated(study.codebook)} in this study.")
 
 
 def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispute:
@@ -87,24 +92,28 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     queue = Queue(ledger, member)
     shelf = next((shelf for shelf in Shelf if queue.count(shelf)), None)
     if not shelf:
-        _require_version(ledger.version, stamp, "The response must be coded again before it can be decided.")
+        noun = name_rated(study.codebook)
+        _require_version(ledger.version, stamp, f"The {noun} must be coded again before it can be decided.")
         if ledger.demand.confirming.any() and not member.unblinded_at:
-            raise Refusal("This response is not in dispute. In its round, the labels of such a response stay hidden.")
-        raise Refusal("This response is still being coded, so its labels stay hidden. Come back when it is done.")
+            raise Refusal(f"This {noun} is not in dispute. In its round, the labels of such a {noun} stay hidden.")
+        raise Refusal(f"This {noun} is still being coded, so its labels stay hidden. Come back when it is done.")
     Exposure.objects.get_or_create(response_id=pk, coder_id=member.rater_id)
     ratings = Rating.objects.filter(pk__in=ledger.current_ids.tolist(), rater__kind=Rater.Kind.CODER)
-    remarks = [Remark(rating.values, rating.note, rating.unsure) for rating in ratings if rating.values]
-    skips = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", flat=True)
-    view = blind(study, [pk])[pk]
-    rulings = {ruling.field.key: ruling for ruling in queue.list_rulings({0: view})[0]}
+    viewer = Viewer(study, [pk], member.rater.name)
+    remarks = [_show_rating(viewer, rating) for rating in ratings if rating.values]
+    skipped = Release.objects.filter(response=pk, cause=Release.Cause.SKIPPED).values_list("reason", "coder__name")
+    skips = [viewer.quote(pk, reason, Viewer(study, [pk], name).order(pk)) for reason, name in skipped]
+    view = viewer.blind()[pk]
+    rulings = {ruling.field.key: ruling for ruling in queue.list_rulings(viewer, {0: view})[0]}
     return Dispute(
         response_id=pk,
         handle=handle,
         version=ledger.version,
         shelf=shelf,
+        viewer=viewer,
         view=view,
         fields=[
-            _describe_field(field, ledger.finals(field), rulings.get(field.key), (0, field.key) in queue.changed)
+            _describe_field(viewer, pk, field, ledger.finals(field), rulings, (0, field.key) in queue.changed)
             for field in view.narrow(ledger.codebook).fields
         ],
         # Sorted by content, so that a place in the list does not stand for a person.
@@ -115,15 +124,23 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     )
 
 
-def _describe_field(field: Field, finals: Finals, ruling: Ruling | None, changed: bool) -> DisputeField:
-    votes, disputed = finals.list_votes(0), bool(finals.disputed[0])
-    return DisputeField(field, votes, disputed, finals.code(0), finals.origin(0), ruling, changed)
+def _show_rating(viewer: Viewer, rating: Rating) -> Remark:
+    pk, order = rating.response_id, None if rating.source_id else next(iter(rating.orders or ()), None)
+    return Remark(viewer.turn_values(pk, rating.values), viewer.quote(pk, rating.note, order), rating.unsure)
+
+
+def _describe_field(
+    viewer: Viewer, pk: int, field: Field, finals: Finals, rulings: dict[str, Ruling], changed: bool
+) -> DisputeField:
+    votes, final = viewer.turn_votes(pk, finals.list_votes(0)), viewer.turn(pk, finals.code(0))
+    disputed = bool(finals.disputed[0])
+    return DisputeField(field, votes, disputed, final, finals.origin(0), rulings.get(field.key), changed)
 
 
 def record_decisions(
     member: Member, handle: str, values: Mapping[str, str], reasons: Mapping[str, str], *, stamp: str | None = None
 ) -> int:
-    """Rules on the fields in `values`, and says how many rulings are new. `stamp` is that of the dispute shown."""
+    """Rules on the fields in `values`, and says how many rulings are new. They and `stamp` follow the dispute shown."""
     study = member.study
     if not values:
         raise Refusal("Choose a label first.")
@@ -142,25 +159,25 @@ def record_decisions(
             _require_seen(dispute, stamp)
         _check_together(dispute, codes)
         for decision in Decision.objects.bulk_create(new):
-            log_event(study, member.user, "decided", f"{decision.field} of response {handle}")
+            log_event(study, member.user, "decided", f"{decision.field} of {name_rated(study.codebook)} {handle}")
     return len(new)
 
 
 def _draft_decision(member: Member, dispute: Dispute, case: DisputeField, code: str, reason: str) -> Decision | None:
     """None where it would only put this member's name to the decision that stands."""
     reason = storable(reason).strip()
-    if case.ruling and (last := case.ruling.decision).code == code:
+    if (last := case.ruling) and last.code == code:
         if reason in ("", last.reason) and not case.changed:
             return None
-        if last.adjudicator_id == member.user_id:  # confirming one's own keeps its reason
+        if last.by == member.user.username:  # confirming one's own keeps its reason
             reason = reason or last.reason
     return Decision(
         response_id=dispute.response_id,
         version=dispute.version,
         field=case.field.key,
-        code=code,
+        code=dispute.viewer.turn(dispute.response_id, code),
         reason=reason,
-        seen=case.votes,
+        seen=dispute.viewer.turn_votes(dispute.response_id, case.votes),
         adjudicator_id=member.user_id,
         unblinded=bool(member.unblinded_at),
     )
@@ -177,9 +194,9 @@ def _require_seen(dispute: Dispute, stamp: str) -> None:
         return
     shown = _STAMP.fullmatch(stamp)
     unseen = dispute.decision_ids[int(shown["decisions"]) :] if shown else []
-    if shown and (newer := [c.ruling for c in dispute.fields if c.ruling and c.ruling.decision.pk in unseen]):
+    if shown and (newer := [c.ruling for c in dispute.fields if c.ruling and c.ruling.decision_id in unseen]):
         who = " and ".join(dict.fromkeys(ruling.by or "An import" for ruling in newer))
-        changes = [f"{ruling.field.title} is now {ruling.label}. {ruling.decision.reason}".strip() for ruling in newer]
+        changes = [f"{ruling.field.title} is now {ruling.label}. {ruling.reason}".strip() for ruling in newer]
         if shown["votes"] not in dispute.stamp:
             changes.append("The coders’ labels have changed too.")
         raise Conflict(who, "this decision", changes, dispute.stamp)

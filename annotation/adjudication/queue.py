@@ -9,11 +9,12 @@ import numpy as np
 from django.db.models import Exists, OuterRef, Q
 from numpy.typing import NDArray
 
-from annotation.blinding import BlindedView, blind
+from annotation.blinding import BlindedView, Viewer, find_decision_orders
 from annotation.codebook import Field
 from annotation.labels import Finals, Ledger, State
 from annotation.labels.columns import Mask, load_columns, locate
-from annotation.models import Assignment, Decision, Exposure, Member, Rater, Rating, Response, Standing
+from annotation.models import Assignment, Decision, Exposure, Member, Rater, Rating, Standing
+from annotation.models.data import select_subjects
 
 
 class Shelf(StrEnum):
@@ -25,23 +26,26 @@ class Shelf(StrEnum):
 
 @dataclass(frozen=True)
 class Ruling:
-    """A decision as adjudicators see it."""
+    """A decision as one adjudicator sees it."""
 
     field: Field
-    decision: Decision
+    decision_id: int
+    code: str
+    reason: str
+    by: str | None
+    at: datetime | None
+    """An imported one has no time: systems are often imported one by one, so it would tell them apart."""
 
     @property
     def label(self) -> str:
-        return self.field.title_of(self.decision.code)
+        return self.field.title_of(self.code)
 
-    @property
-    def by(self) -> str | None:
-        return self.decision.adjudicator.username if self.decision.adjudicator else None
 
-    @property
-    def at(self) -> datetime | None:
-        """An imported one has no time: systems are often imported one by one, so it would tell them apart."""
-        return self.decision.created_at if self.decision.adjudicator else None
+def _show_decision(viewer: Viewer, field: Field, decision: Decision, order: str | None) -> Ruling:
+    pk, user = decision.response_id, decision.adjudicator
+    code, reason = viewer.turn(pk, decision.code), viewer.quote(pk, decision.reason, order)
+    by, at = (user.username, decision.created_at) if user else (None, None)
+    return Ruling(field, decision.pk, code, reason, by, at)
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,8 @@ class Queue:
         ids = self._ledger.responses.ids[list(handles)].tolist()
         # Only responses that the coders settled give nothing away.
         self.record_exposures([] if shelf == Shelf.SETTLED else ids)
-        views = blind(self._member.study, ids)
-        rulings = self.list_rulings({row: views[pk] for row, pk in zip(handles, ids, strict=True)})
+        views = (viewer := Viewer.of(self._member, ids)).blind()
+        rulings = self.list_rulings(viewer, {row: views[pk] for row, pk in zip(handles, ids, strict=True)})
         disputes: dict[int, list[tuple[Finals, int]]] = {row: [] for row in handles}
         for finals, place, row in self._find_among(list(handles), lambda finals: finals.disputed):
             disputes[row].append((finals, place))
@@ -105,23 +109,25 @@ class Queue:
 
     def order(self, shelf: Shelf, start: int, count: int) -> list[tuple[int, str]]:
         """Rows and their handles, worst disagreement first. Ties go by the random handle, never by import order."""
-        responses = Response.objects.filter(study=self._ledger.study).order_by("id")
+        responses = select_subjects(self._ledger.study).order_by("id")
         (ids, handles), _ = load_columns(responses, ("id", "handle"))
         rows = np.flatnonzero(self.shelves[shelf])
         handles = handles[np.searchsorted(ids, self._ledger.responses.ids[rows])]
         order = np.lexsort((handles, -self._measure_severity()[rows]))[start : start + count]
         return [(int(rows[place]), f"{handles[place]:016x}") for place in order]
 
-    def list_rulings(self, views: dict[int, BlindedView]) -> dict[int, list[Ruling]]:
+    def list_rulings(self, viewer: Viewer, views: dict[int, BlindedView]) -> dict[int, list[Ruling]]:
         """The decisions that stand on each of these rows, in the codebook's order."""
         found = self._find_among(list(views), lambda finals: finals.decision_ids >= 0)
         standing = [(row, finals.field, int(finals.decision_ids[place])) for finals, place, row in found]
         decisions = Decision.everything.select_related("adjudicator").in_bulk([pk for _, _, pk in standing])
         rulings: dict[int, list[Ruling]] = {row: [] for row in views}
         narrowed = {row: view.narrow(self._ledger.codebook) for row, view in views.items()}
+        orders = find_decision_orders(self._ledger.study, decisions.values())
         for row, field, pk in standing:
             if pk in decisions:  # its import may just have been undone
-                rulings[row].append(Ruling(narrowed[row].find_field(field.key) or field, decisions[pk]))
+                own = narrowed[row].find_field(field.key) or field
+                rulings[row].append(_show_decision(viewer, own, decisions[pk], orders[pk]))
         return rulings
 
     def record_exposures(self, shown: list[int]) -> None:

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotation.access import ShutOut, find_member, signed_in_user
-from annotation.api.disputes import ANSWER_FORMS, AnswerText, Panel, Turn
+from annotation.api.disputes import ANSWER_FORMS, AnswerText, Panel, Turn, describe_sides
 from annotation.api.errors import ERROR_REPLIES
 from annotation.api.operations import Handler
 from annotation.api.shapes import Number, Shape, shape
@@ -31,6 +31,8 @@ Assignment = shape(
     turns=[Turn],
     response=str,
     response_html=str,
+    **describe_sides(),
+    **describe_sides(suffix="_html"),
     panels=[Panel],
     fields=list[str],
     criteria=[shape("Criterion", field=str, text=str)],

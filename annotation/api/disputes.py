@@ -13,7 +13,11 @@ from annotation.blinding import ShownPanel
 from annotation.labels import Ledger
 from annotation.models import Role
 
-ANSWER_FORMS = "A code or a number for each field key. Several labels are `A;B` or a list, and none is `[]`."
+ANSWER_FORMS = (
+    "A code or a number for each field key. Several labels are `A;B` or a list, and none is `[]`. "
+    "Of a pair, `A` is the `response_a` that you were sent."
+)
+_SIDE = "Only of a pair, whose `response` is empty. Sides are shuffled for you, and all your verdicts follow them."
 
 
 class AnswerText(serializers.CharField):
@@ -21,6 +25,13 @@ class AnswerText(serializers.CharField):
         """A list, `true` or `false` is read as it would be in a file's cell."""
         spelled = json.dumps(data, ensure_ascii=False) if isinstance(data, list | bool) else data
         return super().to_internal_value(spelled)
+
+
+def describe_sides(within: str = "", suffix: str = "") -> dict[str, Any]:
+    return {
+        name: serializers.CharField(required=False, help_text=_SIDE, source=f"{within}.{name}" if within else None)
+        for name in (f"response_a{suffix}", f"response_b{suffix}")
+    }
 
 
 Turn = shape("Turn", role=str, text=str)
@@ -34,7 +45,7 @@ DisputeField = shape(
     disputed=bool,
     final=str | None,
     origin=str,
-    decision=shape("Decision", code=str, reason=str)(source="ruling.decision", allow_null=True),
+    decision=shape("Decision", code=str, reason=str)(source="ruling", allow_null=True),
     decided_by=serializers.CharField(source="ruling.by", allow_null=True),
     decided_at=serializers.DateTimeField(source="ruling.at", allow_null=True),
 )
@@ -42,8 +53,8 @@ ListedDecision = shape(
     "ListedDecision",
     key=serializers.CharField(source="field.key"),
     name=serializers.CharField(source="field.title", help_text=_NAME),
-    code=serializers.CharField(source="decision.code"),
-    reason=serializers.CharField(source="decision.reason"),
+    code=str,
+    reason=str,
     decided_by=serializers.CharField(source="by", allow_null=True, help_text="Null if it was imported."),
     decided_at=serializers.DateTimeField(source="at", allow_null=True, help_text="Null if it was imported."),
 )
@@ -55,6 +66,7 @@ DisputeDetail = shape(
     prompt=serializers.CharField(source="view.prompt"),
     turns=Turn(source="view.turns", many=True),
     response=serializers.CharField(source="view.response"),
+    **describe_sides("view.named_sides"),
     panels=Panel(source="view.panels", many=True),
     trace=serializers.CharField(source="view.trace"),
     fields=[DisputeField],
@@ -76,7 +88,9 @@ Ruling = shape(
 @operation(
     Role.ADJUDICATOR,
     query={"shelf": serializers.ChoiceField([shelf.value for shelf in Shelf], default="open")},
-    rows=shape("Dispute", handle=str, prompt=str, response=str, split=str, decisions=[ListedDecision]),
+    rows=shape(
+        "Dispute", handle=str, prompt=str, response=str, **describe_sides(), split=str, decisions=[ListedDecision]
+    ),
 )
 def list_disputes(call: ApiCall) -> Any:
     """List disputes, worst first.
@@ -91,6 +105,7 @@ def list_disputes(call: ApiCall) -> Any:
                 "handle": listing.handle,
                 "prompt": listing.view.prompt,
                 "response": listing.view.response,
+                **listing.view.named_sides,
                 "split": listing.split,
                 "decisions": listing.rulings,
             }

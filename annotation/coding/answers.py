@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import BooleanField, ExpressionWrapper
 from django.utils import timezone
 
-from annotation.blinding import find_fields
+from annotation.blinding import Viewer, find_fields, name_rated
 from annotation.coding.claims import HOLD, Claim, coding_as, find_claim, first_unlocked, release, store_holder
 from annotation.errors import Frozen, Refusal
 from annotation.labels.ratings import is_whole
@@ -20,13 +20,20 @@ from annotation.text import hash_json, storable
 
 @dataclass(frozen=True)
 class Answer:
+    """As its coder sees it: of a pair, A is the side shown first. A `Rating` has the stored sides."""
+
     values: dict[str, str]
     note: str = ""
     unsure: bool = False
     seconds: float | None = None
 
-    def repeats(self, rating: Rating) -> bool:
-        return (self.values, self.note, self.unsure) == (rating.values, rating.note, rating.unsure)
+    def repeats(self, other: "Answer") -> bool:
+        return (self.values, self.note, self.unsure) == (other.values, other.note, other.unsure)
+
+    @property
+    def stamp(self) -> str:
+        """Names a stored answer, so that a client can say which one it had seen."""
+        return hash_json([self.values, self.note, self.unsure])[:16] if self.values else ""
 
 
 class Late(StrEnum):
@@ -41,15 +48,17 @@ class Late(StrEnum):
 class Saved(NamedTuple):
     claim: Claim
     rating: Rating
+    answer: Answer
+    """What to tell the coder of the rating."""
     late: Late | None = None
-    replaced: Rating | None = None
+    replaced: Answer | None = None
     """The coder's earlier answer, where this one took its place."""
 
 
 class OwnRatings:
     """One coder's ratings of the response that a claim is for, newest first."""
 
-    def __init__(self, member: Member, claim: Claim) -> None:
+    def __init__(self, member: Member, claim: Claim, viewer: Viewer | None = None) -> None:
         rows: list[Any] = []
         ids = [claim.response_id, member.rater_id]
         if has_row("SELECT 1 FROM annotation_rating WHERE response_id = %s AND rater_id = %s", ids):
@@ -61,6 +70,7 @@ class OwnRatings:
             rows = [row for row in rows if row.standing != Standing.PRACTICE]
         self.all: list[Rating] = rows
         self.whole: list[Rating] = [row for row in rows if row.whole and (row.round_id or not claim.practice)]
+        self.viewer = viewer or Viewer.of(member, [claim.response_id])
 
     @property
     def current(self) -> Rating | None:
@@ -71,12 +81,8 @@ class OwnRatings:
     def under(self, version: CodebookVersion) -> Rating | None:
         return next((rating for rating in self.all if rating.version_id == version.pk), None)
 
-
-def stamp_answer(rating: Rating | None) -> str:
-    """Names a stored answer, so that a client can say which one it had seen."""
-    if not rating or not rating.values:
-        return ""
-    return hash_json([rating.values, rating.note, rating.unsure])[:16]
+    def show(self, rating: Rating) -> Answer:
+        return Answer(self.viewer.turn_values(rating.response_id, rating.values), rating.note, rating.unsure)
 
 
 def store_answer(
@@ -101,30 +107,33 @@ def store_answer(
     current = own.current if own.current and own.current.values else None
     superseded = bool(current and current.version_id > version.pk and not offline)
     late = Late.SUPERSEDED if current else Late.OUTDATED
-    if (twin := own.under(version)) and answer.repeats(twin) and (superseded or twin not in own.whole):
-        return Saved(claim, twin, late)
-    if current and not superseded:
-        if stamp not in (None, stamp_answer(current)):
-            answer = _keep_remarks(current, answer)
-        if answer.repeats(current) and not claim.held:
-            return Saved(claim, current)
+    if (twin := own.under(version)) and answer.repeats(own.show(twin)) and (superseded or twin not in own.whole):
+        return Saved(claim, twin, answer, late)
+    earlier = own.show(current) if current else None
+    if current and earlier and not superseded:
+        if stamp not in (None, earlier.stamp):
+            answer = _keep_remarks(earlier, answer)
+        if answer.repeats(earlier) and not claim.held:
+            return Saved(claim, current, answer)
+    values, order = own.viewer.turn_values(claim.response_id, answer.values), own.viewer.order(claim.response_id)
     rating = Rating.everything.create(
         response_id=claim.response_id,
         rater_id=member.rater_id,
         version=version,
         round=claim.round,
         standing=Standing.PRACTICE if claim.practice else judge_independence(member, claim),
-        values=answer.values,
+        values=values,
+        orders={order: values} if order else None,
         note=answer.note,
         unsure=answer.unsure,
         seconds=_time_taken(claim.slot) if answer.seconds is None and not offline else answer.seconds,
     )
     if superseded or not _answers_present_codebook(member, rating):
         _set_aside(claim, rating, late)
-        saved = Saved(claim, rating, late)
+        saved = Saved(claim, rating, answer, late)
     else:
         _settle_slot(member, claim, rating)
-        saved = Saved(claim, rating, replaced=current)
+        saved = Saved(claim, rating, answer, replaced=earlier)
     if claim.staged:
         stage_response(member.study, claim.response_id)
     return saved
@@ -177,7 +186,7 @@ def _check_values(member: Member, claim: Claim, version: CodebookVersion, answer
         ) from None
 
 
-def _keep_remarks(earlier: Rating, answer: Answer) -> Answer:
+def _keep_remarks(earlier: Answer, answer: Answer) -> Answer:
     """By line, so that sending the same answer again adds nothing."""
     kept = set(earlier.note.splitlines())
     added = [line for line in answer.note.splitlines() if line not in kept]
@@ -251,7 +260,7 @@ def skip_assignment(member: Member, key: str, reason: str) -> None:
         if claim.practice:
             raise Refusal("Practice cannot be skipped. Choose the nearest label, and the answer will be shown.")
         if not (reason := storable(reason).strip()):
-            raise Refusal("Say why you are skipping this response.")
+            raise Refusal(f"Say why you are skipping this {name_rated(member.study.codebook)}.")
         if not (slot := claim.slot):
             if claim.ended and claim.ended.cause != Release.Cause.SKIPPED:
                 Release.objects.filter(pk=claim.ended.pk).update(cause=Release.Cause.SKIPPED, reason=reason)

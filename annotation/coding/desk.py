@@ -5,34 +5,35 @@ from typing import Any
 
 from django.db.models import Q
 
-from annotation.blinding import blind
-from annotation.coding.answers import Late, OwnRatings, Saved, stamp_answer
+from annotation.blinding import Viewer, name_rated
+from annotation.coding.answers import Answer, Late, OwnRatings, Saved
 from annotation.coding.claims import OFFERED, Claim, codable_slots
 from annotation.models import Assignment, Member, Pick, Rating, Response, Round, Standing, Study
 from annotation.rendering import render_markdown
-from annotation.rounds.practice import Practice, list_marks, list_missed
+from annotation.rounds.practice import Practice, find_reason_order, list_marks, list_missed
 
 COUNTED_SLOTS = 20_000
 _RECENT = 50
 _UNCOUNTED: dict[str, str] = {
     Late.OUTDATED: (
-        "The codebook’s labels changed while you had that response open. Your answer is kept under the version "
-        "that you saw, where it no longer counts, and the response will be coded again."
+        "The codebook’s labels changed while you had that {0} open. Your answer is kept under the version "
+        "that you saw, where it no longer counts, and the {0} will be coded again."
     ),
     Late.SUPERSEDED: (
-        "That answer was given under an earlier codebook. It is kept, but your other answer to that response stands."
+        "That answer was given under an earlier codebook. It is kept, but your other answer to that {0} stands."
     ),
-    Standing.SURPLUS: "Your last label is kept as an extra: someone else had taken that response over in the meantime.",
-    Standing.INFORMED: "Your last label is kept but does not count: you had seen how others coded that response.",
+    Standing.SURPLUS: "Your last label is kept as an extra: someone else had taken that {0} over in the meantime.",
+    Standing.INFORMED: "Your last label is kept but does not count: you had seen how others coded that {0}.",
 }
 
 
 def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
-    view = blind(member.study, [claim.response_id])[claim.response_id]
+    viewer = Viewer.of(member, [claim.response_id])
+    view = viewer.blind()[claim.response_id]
     # A held slot has no answer yet, unless a change of codebook has put one out of use. Its note is then offered again.
-    own = None if claim.held and not _has_recoded(member.study) else OwnRatings(member, claim)
+    own = None if claim.held and not _has_recoded(member.study) else OwnRatings(member, claim, viewer)
     codebook = member.study.codebook
-    last = own.current if own and not claim.held else None
+    last = own.show(own.current) if own and own.current and not claim.held else None
     remarks = last or (own.all[0] if own and own.all else None)
     return {
         "assignment": claim.key,
@@ -40,6 +41,8 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
         "turns": view.turns,
         "response": view.response,
         "response_html": render_markdown(view.response),
+        **view.named_sides,
+        **{f"{name}_html": render_markdown(text) for name, text in view.named_sides.items()},
         "panels": [vars(panel) for panel in view.panels],
         "fields": view.fields or [field.key for field in codebook.fields],
         "criteria": [{"field": f.key, "text": text} for f, text in zip(codebook.criteria, view.criteria, strict=False)],
@@ -49,7 +52,7 @@ def describe_claim(member: Member, claim: Claim) -> dict[str, Any]:
         "values": last.values if last else {},
         "note": remarks.note if remarks else "",
         "unsure": remarks.unsure if remarks else False,
-        "stamp": stamp_answer(last),
+        "stamp": last.stamp if last else "",
         "feedback": _give_feedback(member, claim, last) if last else None,
     }
 
@@ -64,25 +67,26 @@ def describe_slot(member: Member, slot: Assignment) -> dict[str, Any]:
 
 def describe_saved(member: Member, saved: Saved, stamp: str | None) -> dict[str, Any]:
     """`stamp` names the earlier answer that the client had seen, if it said."""
-    claim, rating, late, replaced = saved
-    notices = [_UNCOUNTED.get(late or rating.standing, "")]
-    if replaced and stamp not in (None, stamp_answer(replaced)):
+    claim, rating, answer, late, replaced = saved
+    noun = name_rated(member.study.codebook)
+    notices = [_UNCOUNTED.get(late or rating.standing, "").format(noun)]
+    if replaced and stamp not in (None, replaced.stamp):
         notices.append(
-            "You had already answered that response, perhaps in another tab. This answer replaces that one"
+            f"You had already answered that {noun}, perhaps in another tab. This answer replaces that one"
             + (", and keeps its note and flag." if replaced.note or replaced.unsure else ".")
         )
     return {
         "assignment": claim.key,
-        "values": rating.values,
-        "note": rating.note,
-        "unsure": rating.unsure,
-        "stamp": stamp_answer(rating),
+        "values": answer.values,
+        "note": answer.note,
+        "unsure": answer.unsure,
+        "stamp": answer.stamp,
         "standing": rating.standing,
         "codebook_version": next(v.number for v in member.study.history if v.pk == rating.version_id),
         "late": late,
         "replaced": replaced.values if replaced else None,
         "notice": " ".join(filter(None, notices)),
-        "feedback": None if late else _give_feedback(member, claim, rating),
+        "feedback": None if late else _give_feedback(member, claim, answer),
     }
 
 
@@ -92,12 +96,15 @@ def describe_failure(member: Member) -> dict[str, Any] | None:
     return {"right": mark.right, "answered": mark.answered, "pass_mark": mark.round.pass_mark} if mark else None
 
 
-def _give_feedback(member: Member, claim: Claim, rating: Rating) -> dict[str, Any] | None:
+def _give_feedback(member: Member, claim: Claim, answer: Answer) -> dict[str, Any] | None:
     if not claim.practice:
         return None
-    pick = Pick.objects.get(round=claim.round, response=claim.response_id)
-    missed = list_missed(member.study.codebook, rating.values, pick.answer)
-    return {"right": not missed, "missed": missed, "answer": pick.answer, "reason": pick.reason}
+    study, pk = member.study, claim.response_id
+    pick, viewer = Pick.objects.get(round=claim.round, response=pk), Viewer.of(member, [pk])
+    right = pick.answer and viewer.turn_values(pk, pick.answer)
+    missed = list_missed(study.codebook, answer.values, right)
+    reason = viewer.quote(pk, pick.reason, find_reason_order(study, pick))
+    return {"right": not missed, "missed": missed, "answer": right, "reason": reason}
 
 
 def measure_progress(member: Member) -> dict[str, Any]:
@@ -130,7 +137,9 @@ def _count_free(member: Member) -> int:
             if not slots.filter(held, coder=member.rater_id).exists() and not codable.filter(OFFERED | held).exists():
                 return 0
         return codable.filter(coder=None).values("response").distinct().count()
-    drawn = min(Pick.objects.filter(round__in=rounds).count(), Response.everything.filter(study=member.study).count())
+    rated = Response.everything.filter(study=member.study)
+    rated = rated.filter(side_a__isnull=False) if member.study.codebook.on_pairs else rated
+    drawn = min(Pick.objects.filter(round__in=rounds).count(), rated.count())
     return drawn - slots.filter(coder=member.rater_id).count()
 
 

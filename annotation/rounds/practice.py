@@ -8,12 +8,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from annotation.blinding import blind, has_text
+from annotation.blinding import Viewer, blind, find_decision_orders, has_text, name_rated
 from annotation.codebook import Codebook, Field
 from annotation.errors import Conflict
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask, Positions
-from annotation.models import Decision, Member, Pick, Rating, Round, User, Waiver
+from annotation.models import Decision, Member, Pick, Rating, Round, Study, User, Waiver
 from annotation.studies import changing, log_event, name_last_actor
 from annotation.text import count_of, hash_json, storable
 
@@ -52,8 +52,9 @@ def warn_of_overlap(ledger: Ledger, round: Round, picked: Mask) -> list[str]:
     if not (count := int((picked & (finals.given.counts < needed) & (finals.states != State.DECISION)).sum())):
         return []
     return [
-        f"A practice round shares {count_of(count, 'response')} with a round that still needs ratings for them. "
-        "No one who has seen the practice answer can give those, so an adjudicator will have to decide."
+        f"A practice round shares {count_of(count, name_rated(ledger.codebook))} with a round that still needs "
+        "ratings for them. No one who has seen the practice answer can give those, "
+        "so an adjudicator will have to decide."
     ]
 
 
@@ -142,7 +143,7 @@ def waive_practice(member: Member, round: Round, *, by: User | None = None) -> N
 
 @dataclass(frozen=True)
 class Solution:
-    """A practice response's right answer. A field left out accepts any label."""
+    """A practice response's right answer, as `view_as_author` shows it. A field left out accepts any label."""
 
     answer: dict[str, str]
     reason: str
@@ -156,8 +157,41 @@ class Solution:
         return " ".join([*(labels or ["No label."]), *([f"Reason: {self.reason}"] if self.reason else [])])
 
 
+def view_as_author(study: Study, response_ids: list[int]) -> Viewer:
+    """Where leads write answers, a pair has one order for them all. It is a coin's, so that coders may be told it."""
+    return Viewer(study, response_ids, "")
+
+
+def find_reason_order(study: Study, pick: Pick) -> str | None:
+    """The order of sides that a pair's reason was written for, unless its parts differ in that.
+
+    What it still has of a decision's reason is that adjudicator's, and the rest is a lead's.
+    """
+    if not study.codebook.on_pairs or not pick.reason:
+        return None
+    decisions = Decision.objects.filter(response=pick.response_id).exclude(reason="")
+    orders, found, rest = find_decision_orders(study, decisions), set(), pick.reason.replace("\r\n", "\n")
+    reasons = [(decision.reason.replace("\r\n", "\n"), orders[decision.pk]) for decision in decisions]
+    for reason in sorted({reason for reason, _ in reasons}, key=lambda reason: (-len(reason), reason)):
+        if reason in rest:
+            rest = rest.replace(reason, "")
+            found |= {order for text, order in reasons if text == reason}
+    if rest.strip():
+        found.add(view_as_author(study, [pick.response_id]).order(pick.response_id))
+    return found.pop() if len(found) == 1 else None
+
+
+def warn_of_reason(pick: Pick) -> str:
+    """For a lead who is about to edit it."""
+    study, pk = pick.round.study, pick.response_id
+    if pick.reason and (warning := view_as_author(study, [pk]).warn(pk, find_reason_order(study, pick))):
+        return f"{warning} If you edit it, write all of it for the order shown here."
+    return ""
+
+
 def read_solution(pick: Pick) -> Solution:
-    return Solution(pick.answer or {}, pick.reason)
+    author = view_as_author(pick.round.study, [pick.response_id])
+    return Solution(author.turn_values(pick.response_id, pick.answer or {}), pick.reason)
 
 
 def set_answer(
@@ -177,7 +211,8 @@ def set_answer(
         if stamp not in (None, old.stamp):
             who = name_last_actor(study, "changed a practice answer", place)
             raise Conflict(who, "this answer", [old.describe(codebook)], old.stamp)
-        pick.answer, pick.reason = new.answer, new.reason
+        pick.answer = view_as_author(study, [pick.response_id]).turn_values(pick.response_id, new.answer)
+        pick.reason = new.reason
         pick.save(update_fields=["answer", "reason"])
         log_event(study, by, "changed a practice answer", place)
     return True

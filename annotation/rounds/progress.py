@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, Exists, F, Func, IntegerField, OuterRef, QuerySet, Value
+from django.db.models import Count, Exists, F, Func, IntegerField, OuterRef, QuerySet
 from django.db.models.functions import Length
 
-from annotation.blinding import has_text, warn_of_prompts
+from annotation.blinding import has_text, name_rated, warn_of_prompts
 from annotation.codebook import Codebook, NumberField
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
@@ -65,12 +65,13 @@ def describe_differing(codebook: Codebook) -> str:
 
 def list_warnings(round: Round) -> list[str]:
     """What will keep coders from finishing the round or coding it well, or its figures from being precise."""
-    warnings = []
+    warnings, codebook = [], round.study.codebook
+    noun = name_rated(codebook)
     if unseen := round.picks.exclude(has_text(round.study, "response__")).count():
-        lack = "no text or no rubric" if round.study.codebook.primary.derived else "no text"
-        warnings.append(f"{unseen:,} of its responses have {lack}, and are not shown to coders until it is imported.")
+        lack = "no text or no rubric" if codebook.primary.derived else "no text" + " on a side" * codebook.on_pairs
+        warnings.append(f"{unseen:,} of its {noun}s have {lack}, and are not shown to coders until it is imported.")
     warnings += warn_of_prompts(round.study, Response.objects.filter(picks__round=round))
-    if round.confirm and round.confirm < 1 and any(field.averages for field in round.study.codebook.non_criteria):
+    if round.confirm and round.confirm < 1 and any(field.averages for field in codebook.non_criteria):
         warnings.append(
             "Confirming widens a mean's interval, most of all in a small round: "
             "a rating that gets no second look could be out by the whole scale."
@@ -78,7 +79,7 @@ def list_warnings(round: Round) -> list[str]:
     if round.purpose == Round.Purpose.PRACTICE and (unanswered := round.picks.filter(answer={}).count()):
         effect = "coders wait" if round.pass_mark else "are not shown"
         warnings.append(
-            f"{unanswered:,} of its responses have no right answer yet, and {effect} until you give one "
+            f"{unanswered:,} of its {noun}s have no right answer yet, and {effect} until you give one "
             "on the round's page."
         )
     practice = Pick.objects.filter(round__study=round.study, round__purpose=Round.Purpose.PRACTICE)
@@ -142,9 +143,11 @@ def count_coded(study: Study) -> dict[int, int]:
 
 def count_hasty(study: Study) -> dict[int, int]:
     """By rater id: how many of those break `HASTE_RULE`. A coder with none is left out. One query."""
-    response = Value(0) if study.codebook.subject == "prompt" else Length("response__text")
+    texts = {"prompt": [], "response": ["text"], "pair": ["side_a__text", "side_b__text"]}[study.codebook.subject]
     timed = _counted(study).filter(source=None, seconds__isnull=False).filter(~Exists(_other_ratings()))
-    unread = _PromptLength("response__item__turns") + response - F("seconds") * float(CHARACTERS_A_SECOND)
+    unread = _PromptLength("response__item__turns") - F("seconds") * float(CHARACTERS_A_SECOND)
+    for text in texts:
+        unread += Length(f"response__{text}")
     return _count_by_coder(timed.alias(unread=unread).filter(unread__gt=0))
 
 

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from annotation.access import study_page
 from annotation.adjudication.decisions import Dispute, DisputeField, Outdated, open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
+from annotation.blinding import name_rated
 from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
@@ -76,6 +77,7 @@ def room(request: HttpRequest, member: Member, handle: str) -> HttpResponse:
         "codebook": dispute.version.codebook,
         "fields": [entry for entry in entries if entry not in folded],
         "folded": folded,
+        "arrows": dispute.version.codebook.on_pairs and len(entries) == 1,
         "remarks": [
             (remark, [first.title_of(code) for key, code in remark.values.items() if key == named])
             for remark in dispute.remarks
@@ -132,7 +134,8 @@ def _go_on(request: HttpRequest, member: Member, dispute: Dispute, outcome: str)
     if count := len(disputed) - len(remaining):
         remaining.append(f"{count} {'criteria' if count > 1 else 'criterion'}")
     if remaining:
-        messages.warning(request, f"That is saved. Still to decide for this response: {'; '.join(remaining)}")
+        noun = name_rated(study.codebook)
+        messages.warning(request, f"That is saved. Still to decide for this {noun}: {'; '.join(remaining)}")
         return redirect("room", study.name, dispute.handle)
     if dispute.shelf in (Shelf.OPEN, Shelf.CHANGED):
         shelves = Queue(Ledger(study), member)

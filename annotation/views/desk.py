@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from annotation.access import study_page
+from annotation.blinding import name_rated
 from annotation.coding.desk import list_recent, measure_progress
 from annotation.models import Member, Role
 
@@ -27,6 +28,7 @@ def desk(request: HttpRequest, member: Member) -> HttpResponse:
         "storageKey": f"adjudica:{study.name}:{member.user.username}",
         "codebookVersion": study.version.number,
         "several": several,
+        "noun": name_rated(codebook),
         "rules": [
             rule.model_dump() | {"keys": rule.keys, "words": rule.explain(codebook.field)} for rule in codebook.rules
         ],
@@ -37,6 +39,7 @@ def desk(request: HttpRequest, member: Member) -> HttpResponse:
         "codebook": codebook,
         "fields": codebook.unconditional,
         "several": several,
+        "arrows": codebook.on_pairs and not several,
         "part": "field" if codebook.non_criteria else "criterion",
         "numbers": any(field.averages for field in codebook.non_criteria),
         "confirmed": any(field.typed or field.buttons[0].toggle for field in codebook.non_criteria),

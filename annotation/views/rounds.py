@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.access import revealing_page, study_page
-from annotation.blinding import blind
 from annotation.codebook import NONE, Codebook, Field, MultipleField
 from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Refusal
@@ -18,7 +17,15 @@ from annotation.labels import Ledger
 from annotation.models import Member, Pick, Release, Role, Round
 from annotation.names import pick_round
 from annotation.rounds.design import Draw
-from annotation.rounds.practice import Practice, mark_coders, read_solution, set_answer, waive_practice
+from annotation.rounds.practice import (
+    Practice,
+    mark_coders,
+    read_solution,
+    set_answer,
+    view_as_author,
+    waive_practice,
+    warn_of_reason,
+)
 from annotation.rounds.progress import describe_coding, describe_differing, list_warnings, measure_rounds
 from annotation.rounds.sampling import (
     MAX_CODERS,
@@ -191,6 +198,7 @@ class SolutionForm(EditForm):
         for field in codebook.fields:
             self.fields[f"label:{field.key}"] = _ask_solution(field.for_decisions)
         self.fields["reason"] = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}))
+        self.fields["reason"].help_text = warn_of_reason(pick)
 
     def read_answer(self) -> dict[str, str]:
         given = {key: self.cleaned_data[f"label:{key}"] for key in self._keys}
@@ -290,7 +298,7 @@ def practice_answers(request: HttpRequest, member: Member, name: str) -> HttpRes
     size = min(max(_MOST_INPUTS // (inputs + 2), 1), 50)
     page = Paginator(round.picks.order_by("id"), size).get_page(request.GET.get("page"))
     picks = list(page)
-    views = blind(study, [pick.response_id for pick in picks])
+    views = view_as_author(study, [pick.response_id for pick in picks]).blind()
     codebooks = {pk: view.narrow(study.codebook) for pk, view in views.items()}
     forms = [SolutionForm(codebooks[pick.response_id], pick, request.POST) for pick in picks]
     saved = [_save_solution(member, pick, form) for pick, form in zip(picks, forms, strict=True)]

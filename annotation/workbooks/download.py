@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Min, QuerySet
 from django.utils import timezone
 
-from annotation.blinding import blind, has_text
+from annotation.blinding import Viewer, has_text, name_rated
 from annotation.coding.claims import HOLD, codable_slots, first_unlocked, hold, lock_coder, release
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
@@ -35,10 +35,10 @@ class Download:
 def make_workbook(member: Member, size: int, *, by: User | None = None) -> Download:
     study, coder = member.study, member.user.username
     slots = _hold_slots(member, size)
-    views = blind(study, [slot.response_id for slot in slots])
+    views = Viewer.of(member, [slot.response_id for slot in slots]).blind()
     by_key = {slot.key or "": views[slot.response_id] for slot in slots}
     content = write_workbook(study.codebook, study.version.number, coder, by_key)
-    log_event(study, by, "downloaded a workbook", f"{coder}: {count_of(len(slots), 'response')}")
+    log_event(study, by, "downloaded a workbook", f"{coder}: {count_of(len(slots), name_rated(study.codebook))}")
     stem = f"workbook-{coder}-{timezone.now():%Y-%m-%d}"
     return Download(f"{safe_file_names([stem])[stem]}.xlsx", content, len(slots))
 
@@ -46,8 +46,9 @@ def make_workbook(member: Member, size: int, *, by: User | None = None) -> Downl
 def _hold_slots(member: Member, size: int) -> list[Assignment]:
     """Up to `size` slots, shuffled: first those that the coder holds already, then new ones."""
     require_open(member.study)
+    noun = name_rated(member.study.codebook)
     if not 0 < size <= MAX_SIZE:
-        raise Refusal(f"A workbook holds from 1 to {MAX_SIZE:,} responses. Ask for a number in that range.")
+        raise Refusal(f"A workbook holds from 1 to {MAX_SIZE:,} {noun}s. Ask for a number in that range.")
     _require_ready(member)
     writer, until = BatchWriter(member.study), timezone.now() + OFFLINE_HOLD
     own = _held(member.study).filter(has_text(member.study, "response__"), coder=member.rater_id)
@@ -60,7 +61,7 @@ def _hold_slots(member: Member, size: int) -> list[Assignment]:
     new = _hold_new(member, size - len(kept), writer)
     if not kept and not new:
         raise Refusal(
-            f"No response is free for {member.user.username}. Draw a round, or give back a workbook that is out."
+            f"No {noun} is free for {member.user.username}. Draw a round, or give back a workbook that is out."
         )
     # Keys are random, so their order hides which round a response is from.
     return [slot for slots in (kept, new) for slot in sorted(slots, key=lambda slot: slot.key or "")]
@@ -134,7 +135,8 @@ def give_back(member: Member, *, by: User | None = None) -> int:
     """Frees what the coder's workbooks hold. Their ids live on, so a late upload still finds its responses."""
     require_open(member.study)
     if count := _release_all(_out(member.study).filter(coder=member.rater_id), BatchWriter(member.study)):
-        log_event(member.study, by, "gave back a workbook", f"{member.user.username}: {count_of(count, 'response')}")
+        freed = count_of(count, name_rated(member.study.codebook))
+        log_event(member.study, by, "gave back a workbook", f"{member.user.username}: {freed}")
     return count
 
 

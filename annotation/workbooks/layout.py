@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
+from annotation.blinding import name_rated
 from annotation.codebook import Codebook
 from annotation.matching import strip_name
 from annotation.tables import fold_name
@@ -14,6 +15,7 @@ from annotation.text import normalize
 NUMBER, PROMPT, RESPONSE = "Number", "Prompt", "Response"
 NOTE, UNSURE, SKIP, ID = "Note", "Unsure", "Skip reason", "ID"
 CRITERION, GRADE = "Criterion", "Grade"
+SIDES = ("Response A", "Response B")
 FIXED = (NUMBER, PROMPT, RESPONSE, NOTE, UNSURE, SKIP, ID)
 _ID = re.compile(r"'?r-([0-9a-f]{24})-(\d{1,6})-([0-9a-f]{6})([0-9a-f]{4})(?:-c([1-9]\d{0,6}))?")
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
@@ -37,10 +39,12 @@ class Layout:
         fields = codebook.fields if wide else codebook.non_criteria
         named = [("field", n, f.title) for n, f in enumerate(fields, 1)]
         named += [("panel", n, panel.title) for n, panel in enumerate(codebook.panels, 1)]
-        headings = _tell_apart(named, [*FIXED, *self.grading])
+        responses = {"prompt": (), "response": (RESPONSE,), "pair": SIDES}[codebook.subject]
+        headings = _tell_apart(named, [*{*FIXED, *responses}, *self.grading])
+        self.noun = name_rated(codebook)
         self.fields = dict(zip(headings, fields, strict=False))
         self.panels = dict(zip(headings[len(fields) :], codebook.panels, strict=True))
-        self.texts = [PROMPT, *self.panels, *([] if codebook.subject == "prompt" else [RESPONSE])]
+        self.texts = [PROMPT, *self.panels, *responses]
         self.hashed = self.texts + self.grading[:1]
         """The columns that a row's id vouches for."""
         self.answers = [*self.grading[1:], *self.fields, NOTE, UNSURE, SKIP]

@@ -222,7 +222,7 @@ def _add_row(entry: _ResponseCells, row: _SheetRow, layout: Layout) -> Iterator[
                 if heading == NOTE and criterion:
                     cells, name = entry.criterion_notes, criterion.key
             if value and cells.setdefault(name, value) != value:
-                raise Refusal(f"another row of this response, which starts at {entry.line}, differs. Keep one.")
+                raise Refusal(f"another row of this {layout.noun}, which starts at {entry.line}, differs. Keep one.")
         except Refusal as refusal:
             entry.faulty = True
             yield heading, str(refusal)
@@ -250,7 +250,7 @@ def _check_whole(entry: _ResponseCells, codebook: Codebook, layout: Layout) -> I
         return entry.criterion_lines.get(key, entry.line), headings.get(key, GRADE)
 
     for key in entry.values.keys() - set(asked):
-        yield *place(key), "this response is not coded for that. Fill in only the yellow cells."
+        yield *place(key), f"this {layout.noun} is not coded for that. Fill in only the yellow cells."
     for rule in codebook.rules:
         if rule.is_broken_by(entry.values):
             yield *place(rule.keys[-1]), rule.describe(codebook.field)
@@ -283,11 +283,11 @@ def _store(member: Member, version: CodebookVersion, key: str, answer: Answer | 
     claim = find_claim(member, key, lock=True)
     own = OwnRatings(member, claim)
     twin = own.under(version)
-    if twin and twin not in own.whole and isinstance(answer, Answer) and answer.repeats(twin):
+    if twin and twin not in own.whole and isinstance(answer, Answer) and answer.repeats(own.show(twin)):
         return "unchanged"
     last = own.current or twin
     skips = Release.objects.filter(response=claim.response_id, coder=member.rater_id, cause=Release.Cause.SKIPPED)
-    stored = Answer(last.values, last.note, last.unsure) if last and last.values else None
+    stored = own.show(last) if last and last.values else None
     skipped = not stored and skips.exists()
     if stored == answer or (skipped and isinstance(answer, str)):
         if not claim.held:

@@ -21,6 +21,7 @@ from annotation.workbooks.layout import (
     NUMBER,
     PROMPT,
     RESPONSE,
+    SIDES,
     SKIP,
     UNSURE,
     Layout,
@@ -30,6 +31,7 @@ from annotation.workbooks.layout import (
 
 _WIDTHS = {NUMBER: 11, PROMPT: 44, RESPONSE: 76, NOTE: 30, UNSURE: 10, SKIP: 24, ID: 44}
 _RUBRIC_WIDTHS = {NUMBER: 16, PROMPT: 32, RESPONSE: 60, CRITERION: 52, GRADE: 11}  # so that the grade is on screen
+_PAIR_WIDTHS = {PROMPT: 30} | dict.fromkeys(SIDES, 56)
 _LABEL_WIDTH, _GUIDE_WIDTHS = 24, (28, 100)
 _LINE_POINTS, _MOST_POINTS = 15, 409
 # A row cannot pass 409 points (27 lines), and one taller than the window cannot be scrolled through.
@@ -47,6 +49,10 @@ _HOW = (
     "Note and Unsure are optional. To pass over a row, leave its labels empty and give a skip reason.\n"
     "Rows that you leave blank stay yours for later. Work alone, and send the file back to the study's lead.\n"
     "You may filter, or sort whole rows. Never sort one column alone, and leave the text and the ID as they are."
+)
+_HOW_TO_COMPARE = (
+    f"A is the text under {SIDES[0]}, and B the text under {SIDES[1]}. "
+    "Each row's sides are shuffled for you alone, so a column is not one system."
 )
 _HOW_TO_GRADE = (
     f"Each criterion has a row under its response. Choose {MET} or {NOT_MET} for every one: "
@@ -116,7 +122,7 @@ def _write_coding(book: Any, codebook: Codebook, version: int, views: Mapping[st
     # The answers lie between the text and its id, so no block of columns can be sorted with both and without them.
     headings = [NUMBER, *layout.hashed, *layout.answers, ID]
     widths = dict.fromkeys(headings, _LABEL_WIDTH) | dict.fromkeys(layout.panels, _WIDTHS[PROMPT]) | _WIDTHS
-    widths |= _RUBRIC_WIDTHS if layout.criteria else {}
+    widths |= _RUBRIC_WIDTHS if layout.criteria else _PAIR_WIDTHS if codebook.on_pairs else {}
     coding = _Sheet(book, "Coding", [widths[heading] for heading in headings])
     coding.add_headings(headings)
     positions = {field.key: position for position, field in enumerate(layout.criteria, 1)}
@@ -153,6 +159,7 @@ def _list_blocks(
     """The response, then each criterion: its place in words, its position, its texts, and the columns to fill."""
     panels = {panel.attribute: panel.text for panel in view.panels}
     texts = {PROMPT: view.prompt, RESPONSE: view.response + f"\n\nTool calls:\n{view.trace}" * bool(view.trace)}
+    texts |= zip(SIDES, view.sides, strict=False)
     texts |= {heading: panels.get(panel.attribute, "") for heading, panel in layout.panels.items()}
     yield "", 0, texts, [heading for heading, field in layout.fields.items() if own.find_field(field.key)]
     for place, field in enumerate(own.criteria, 1):
@@ -187,6 +194,8 @@ def _write_guide(book: Any, codebook: Codebook, coder: str) -> None:
 def _list_guidance(codebook: Codebook, coder: str) -> Iterator[tuple[str, str, bool]]:
     yield "Workbook for", coder, True
     yield "How to fill it in", _HOW, False
+    if codebook.on_pairs:
+        yield "Sides", _HOW_TO_COMPARE, False
     if codebook.instructions:
         yield "Instructions", codebook.instructions, False
     for rule in codebook.rules:

@@ -90,7 +90,7 @@ async function show(assignment, idle, mark) {
   const draft = unfinished[assignment.assignment];
   const { values, given, version, seconds = 0, ...remarks } = draft?.resume || draft?.stamp === assignment.stamp ? draft : {};
   const sameLabels = version === setup.codebookVersion;
-  if (!sameLabels && given?.length) addNotice("The codebook has changed, so please choose this response’s labels again.");
+  if (!sameLabels && given?.length) addNotice(`The codebook has changed, so please choose this ${setup.noun}’s labels again.`);
   current = { ...assignment, reason: "", stored: assignment, ...remarks };
   $("work").dataset.assignment = current.assignment;
   $("trace").hidden = !current.trace;
@@ -130,9 +130,11 @@ function makePanel({ name, text }) {
 }
 
 function showResponse() {
-  $("response").classList.toggle("raw", raw);
-  if (raw) $("response").textContent = current.response;
-  else $("response").innerHTML = current.response_html; // sanitised by the server
+  for (const box of $("reading").querySelectorAll("[data-text]")) {
+    box.classList.toggle("raw", raw);
+    if (raw) box.textContent = current[box.dataset.text];
+    else box.innerHTML = current[`${box.dataset.text}_html`]; // sanitised by the server
+  }
   document.querySelector("[data-do=raw]").ariaPressed = raw;
 }
 
@@ -423,7 +425,7 @@ async function resume(next) {
     if (draft.unread && current?.feedback) showFeedback(current.feedback, loadNext);
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
-    addNotice(`The response that you had open is gone.${quote(draft)}`);
+    addNotice(`The ${setup.noun} that you had open is gone.${quote(draft)}`);
     setDraft(key, null);
     await resume(next);
   }

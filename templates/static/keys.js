@@ -19,6 +19,12 @@ function nameOf(event) {
   return (foreign ? event.code.slice(3) : event.key).toLowerCase();
 }
 
+// An arrow that a choice shows stands for its digit, except where it selects text.
+function digitOfArrow(event, choices) {
+  if (!event.key.startsWith("Arrow") || event.shiftKey) return undefined;
+  return choices().find((choice) => choice.querySelector(`[data-arrow=${nameOf(event)}]`))?.dataset.keys;
+}
+
 const PAUSE_MS = 500;
 const DOUBLE_MS = 300; // one key twice within this is a double press
 const RUN_MS = 400; // keys this close together were typed without looking
@@ -98,7 +104,7 @@ export function listen({ choices, choose, box, actions, doubled }) {
     if (isTyping(event) || document.querySelector("dialog[open]")) return;
     if (event.key === "Enter" && event.target.matches("button, a, summary")) return;
     const sign = box() && /^[-.]$/.test(event.key) ? event.key : undefined;
-    const digit = digitOf(event) ?? sign ?? (nameOf(event) === "x" ? "X" : undefined);
+    const digit = digitOf(event) ?? digitOfArrow(event, choices) ?? sign ?? (nameOf(event) === "x" ? "X" : undefined);
     const action = actions[nameOf(event)];
     if (digit === undefined && !action) return;
     event.preventDefault();

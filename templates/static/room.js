@@ -46,9 +46,8 @@ function goOn() {
 
 const actions = {
   raw() {
-    $("raw").hidden = !$("raw").hidden;
-    $("response").hidden = !$("raw").hidden;
-    document.querySelector("[data-do=raw]").ariaPressed = !$("raw").hidden;
+    for (const text of document.querySelectorAll("[data-raw], [data-rendered]")) text.hidden = !text.hidden;
+    document.querySelector("[data-do=raw]").ariaPressed = !document.querySelector("[data-raw]").hidden;
   },
   guide: () => $("guide").showModal(),
 };
