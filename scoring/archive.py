@@ -9,7 +9,7 @@ import json
 import zipfile
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,7 +29,6 @@ from annotation.jobs.progress import Progress, ignore_progress, track
 from annotation.labels.columns import Positions, load_columns
 from annotation.models import Assignment, Rater, Release, Response, Round, Study, User, Waiver
 from annotation.rounds.frames import pack_frame, unpack_frame
-from annotation.storage.bulk import in_batches
 from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file
 from annotation.studies import check_new_study, log_event
@@ -47,7 +46,7 @@ _ADDED = (
     *("keeps_labels", "overlap", "confirm", "marked", "chance", "mapped", "mapped_under", "rubric"),
     *("side_a", "side_b", "pair_gold", "orders"),
 )
-_LONGEST_LINE = 1 << 28
+_LONGEST_LINE, _BATCH = 1 << 28, 500
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
     *(ValidationError, IntegrityError, DataError),
@@ -259,12 +258,22 @@ class _Restorer:
         columns, model = {column.name: column for column in table.columns}, table.model
         own = {"study_id": self.study_id} if table.to_study == "study" else {}
         with archive.open(table.file) as file:
-            for lines in in_batches(iter(lambda: file.readline(_LONGEST_LINE), b""), 500):
-                rows = [model(**own, **self._convert_row(columns, json.loads(line))) for line in lines]
+            for batch in self._split(map(json.loads, iter(lambda: file.readline(_LONGEST_LINE), b""))):
+                rows = [model(**own, **self._convert_row(columns, row)) for row in batch]
                 progress(f"Restoring {table.file}", len(self._ids[model]), int(total))
                 self._detach(rows)
                 self._ids[model].extend(row.pk for row in model._base_manager.bulk_create(rows))
         return len(self._ids[model])
+
+    def _split(self, rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+        """A pair needs its sides' ids, so it begins a new batch if either is not stored yet."""
+        batch: list[dict[str, Any]] = []
+        for row in rows:
+            if len(batch) == _BATCH or max(row.get("side_a") or 0, row.get("side_b") or 0) > len(self._ids[Response]):
+                yield batch
+                batch = []
+            batch.append(row)
+        yield batch
 
     def _convert_row(self, columns: "dict[str, models.Field[Any, Any]]", row: dict[str, Any]) -> dict[str, Any]:
         """A column that an older archive lacks takes its default."""

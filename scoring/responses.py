@@ -1,6 +1,7 @@
 """Searching a study's responses, and listing one's whole history. For leads only: none of this is blind."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from annotation.chat import join_turns
 from annotation.codebook import Codebook, Field, NumberField, RubricScore
 from annotation.codebook.number import spell_number
+from annotation.codebook.pairs import AS_GIVEN, A, B
 from annotation.labels import FAILED, Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Rating, Release, Response, Standing
@@ -32,7 +34,7 @@ def find_responses(ledger: Ledger, *, text: str = "", system: str = "", state: s
     responses, study = ledger.responses, ledger.study
     found = np.ones(len(responses), bool)
     if system:
-        found &= responses.system.equals(system)
+        found &= responses.sides.involving(system) if responses.sides else responses.system.equals(system)
     if round:
         found &= ledger.picked(ledger.round(round))
     if state:
@@ -43,9 +45,9 @@ def find_responses(ledger: Ledger, *, text: str = "", system: str = "", state: s
             key for key, case, turns in items if text.casefold() in f"{key}\n{case}\n{join_turns(turns)}".casefold()
         }
         in_prompt = np.array([name in keys for name in responses.item.names], bool)[responses.item.codes]
-        found &= in_prompt | responses.mask_of(
-            study.responses.filter(text__icontains=text).values_list("id", flat=True)
-        )
+        matches = list(study.responses.filter(text__icontains=text).values_list("id", flat=True))
+        sides = responses.sides
+        found &= in_prompt | (np.isin(sides.ids, matches).any(axis=1) if sides else responses.mask_of(matches))
     return found
 
 
@@ -67,6 +69,21 @@ def write_answer(field: Field, value: Any) -> str:
         return field.title_of(field.decode(value))
     number = float(field.decode(value))
     return write_value(number, "share") if isinstance(field, RubricScore) else spell_number(round(number, 3))
+
+
+def list_sides(response: Response) -> list[Response]:
+    """Empty unless it is a pair."""
+    return [side for side in (response.side_a, response.side_b) if side]
+
+
+def write_code(field: Field, code: str, sides: Sequence[Response]) -> str:
+    """A verdict on a pair names the winner's system, since A and B are other systems in each pair."""
+    return f"{sides[code == B].system} wins" if sides and code in (A, B) else field.title_of(code)
+
+
+def describe_forfeit(sides: Sequence[Response]) -> str:
+    answered = [side.system for side in sides if not side.failure]
+    return f"{answered[0]} wins by forfeit" if answered else "Tie, as both failed"
 
 
 def tabulate_grades(ledger: Ledger) -> Table | None:
@@ -106,15 +123,18 @@ class HistoryEntry:
     what: str
     marks: list[str]
     note: str = ""
-    call: Call | None = None
+    calls: Sequence[Call] = ()
+    orders: Sequence[str] = ()
+    """Of a pair judged both ways round: the verdict in each order."""
 
 
 def list_history(ledger: Ledger, response: Response) -> list[HistoryEntry]:
     """Everything on record, oldest first. `ledger` holds just this response."""
     raters = {rater.pk: rater for rater in ledger.raters}
     current = set(ledger.current_ids.tolist())
-    calls = {call.rating_id: call for call in Call.objects.filter(response=response)}
-    entries = []
+    entries, sides, calls = [], list_sides(response), defaultdict(list)
+    for call in Call.objects.filter(response=response).order_by("order", "id"):
+        calls[call.rating_id].append(call)
     for rating in response.ratings.select_related("version", "round").order_by("id"):
         rater = raters[rating.rater_id]
         if rating.standing != Standing.INDEPENDENT:
@@ -126,27 +146,32 @@ def list_history(ledger: Ledger, response: Response) -> list[HistoryEntry]:
         marks = [rater.kind, status, *["imported"] * bool(rating.source_id), *["unsure"] * rating.unsure]
         marks += [f"round {rating.round.name}"] if rating.round else []
         marks += [f"codebook {rating.version.number}"] * (rating.version != ledger.version)
-        what = _spell(rating.version.codebook, rating.values) or "Withdrew the label"
-        note, call = rating.note or rating.failure, calls.get(rating.pk)
-        entries.append(HistoryEntry(rating.created_at, ledger.title(rater), what, marks, note, call))
+        codebook, note = rating.version.codebook, rating.note or rating.failure
+        what = _spell(codebook, rating.values, sides) or "Withdrew the label"
+        shown = {sides[order != AS_GIVEN].system: values for order, values in sorted((rating.orders or {}).items())}
+        marks += [f"saw {system} first" for system in shown if len(shown) == 1]
+        orders = [f"With {name} first: {_spell(codebook, own, sides)}" for name, own in shown.items() if len(shown) > 1]
+        entries.append(
+            HistoryEntry(rating.created_at, ledger.title(rater), what, marks, note, calls[rating.pk], orders)
+        )
     in_force = {pk for field in ledger.codebook.fields for pk in ledger.sparse_finals(field).decision_ids.tolist()}
     for decision in response.decisions.select_related("version", "adjudicator").order_by("id"):
         who = decision.adjudicator.username if decision.adjudicator else "Imported"
         counts = decision.field in ledger.pooling.keys(decision.version_id)
         marks = ["decision", "current" if decision.pk in in_force else "superseded" if counts else _OUT_OF_USE]
         marks += [f"codebook {decision.version.number}"] * (decision.version != ledger.version)
-        what = _spell(decision.version.codebook, {decision.field: decision.code})
+        what = _spell(decision.version.codebook, {decision.field: decision.code}, sides)
         entries.append(HistoryEntry(decision.created_at, who, what, marks, decision.reason))
     for skip in response.releases.filter(cause=Release.Cause.SKIPPED):
         entries.append(HistoryEntry(skip.at, raters[skip.coder_id].name, "Skipped", ["coder"], skip.reason))
     return sorted(entries, key=lambda entry: entry.at)
 
 
-def _spell(codebook: Codebook, values: dict[str, str | None]) -> str:
+def _spell(codebook: Codebook, values: dict[str, str | None], sides: Sequence[Response]) -> str:
     """An item's own criteria go by their numbers in the table of grades."""
     several, graded = len(codebook.fields) > 1, defaultdict(list)
     parts = [
-        (f"{field.key}: " if several else "") + field.title_of(values[field.key] or "Failed")
+        (f"{field.key}: " if several else "") + write_code(field, values[field.key] or "Failed", sides)
         for field in (codebook.non_criteria if codebook.rubric else codebook.fields)
         if field.key in values
     ]

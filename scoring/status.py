@@ -7,8 +7,9 @@ from typing import Any, cast
 import numpy as np
 from django.urls import reverse_lazy
 
+from annotation.importing.pairing import list_systems
 from annotation.labels import FAILED, MISSING, Labels, Ledger, State
-from annotation.labels.columns import Mask
+from annotation.labels.columns import Mask, natural_order
 from annotation.labels.demand import find_team
 from annotation.messages import Action
 from annotation.models import Rater, Round
@@ -20,6 +21,7 @@ from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
 from scoring.analyses.scope import Scope, find_fields, name_usual_among, shows_scores
+from scoring.figures.rows import list_some
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
 _LABELS = {
@@ -27,6 +29,7 @@ _LABELS = {
     "queue": "Adjudicate",
     "people": "Invite",
     "mix": "Label mix",
+    "pair": "Make pairs",
     "corrected": "Corrected scores",
 }
 """Of the links to pages whose name is not their label."""
@@ -56,12 +59,17 @@ class Step:
 class Status:
     items: int
     responses: int
+    pairs: int
     systems: int
     final: int
     disputes: int
     rounds: list[RoundProgress]
     mappers: list[MapperProgress]
     steps: list[Step]
+
+    @property
+    def subjects(self) -> int:
+        return self.pairs or self.responses
 
 
 def measure_status(ledger: Ledger) -> Status:
@@ -72,17 +80,19 @@ def measure_status(ledger: Ledger) -> Status:
         asked, labels = _read_progress(ledger, mapper)
         counts = (int(mask[asked & answered].sum()) for mask in (labels >= 0, labels == FAILED, asked))
         mappers.append(MapperProgress(ledger.title(mapper), *counts))
+    systems = list_systems(ledger.study) if responses.sides else responses.system.names
     status = Status(
         items=ledger.study.items.count(),
-        responses=len(responses),
-        systems=len(responses.system.names),
+        responses=ledger.study.responses.filter(side_a=None).count() if responses.sides else len(responses),
+        pairs=len(responses) if responses.sides else 0,
+        systems=len(systems),
         final=int((ledger.finals(primary).labels[answered] >= 0).sum()),
         disputes=int(ledger.any_field(State.DISPUTED).sum()),
         rounds=measure_rounds(ledger),
         mappers=mappers,
         steps=[],
     )
-    status.steps.extend(_choose_steps(ledger, status))
+    status.steps.extend(_choose_steps(ledger, status, systems))
     return status
 
 
@@ -124,7 +134,7 @@ def _step(ledger: Ledger, text: str, page: str, command: str = "", *arguments: s
     return Step(text, page, Action(words, _LABELS.get(page, page.capitalize()), url))
 
 
-def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
+def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterator[Step]:
     usable = [mapper.name for mapper in status.mappers if mapper.labelled]
     mapper = name_usual_among(ledger, usable) if usable else ""
     if ledger.study.frozen_at:
@@ -135,8 +145,14 @@ def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
         return
     if not status.responses:
         wanted = "the prompts" if ledger.codebook.subject == "prompt" else "the systems’ responses"
-        yield _step(ledger, f"Import {wanted}.", "import", "import", "FILE")
+        yield _step(
+            ledger, f"Import {wanted}{', or pairs of them' * ledger.codebook.on_pairs}.", "import", "import", "FILE"
+        )
         return
+    if sides := ledger.responses.sides:
+        yield from _follow_pairing(ledger, systems, sides.names)
+        if not status.pairs:
+            return
     if ledger.codebook.primary.derived and not ledger.criteria.used:
         yield _step(ledger, "Import the items’ rubrics: there are no criteria to grade.", "import", "import", "FILE")
         return
@@ -145,13 +161,23 @@ def _choose_steps(ledger: Ledger, status: Status) -> Iterator[Step]:
     if status.disputes:
         yield _step(ledger, f"Settle {count_of(status.disputes, 'open dispute')}.", "queue")
     yield from _follow_mappers(ledger, status)
-    if not find_random_round(ledger) and (not status.final or (rounds and status.final < status.responses)):
+    if not find_random_round(ledger) and (not status.final or (rounds and status.final < status.subjects)):
         draw = [name_round(ledger.rounds, "audit"), "--per-system", "100", *(["--mapper", mapper] if mapper else [])]
         yield _step(ledger, f"Draw a {'random ' * bool(rounds)}round for people to code.", "rounds", "sample", *draw)
     yield from (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
     yield from _choose_results(ledger, status, mapper)
     if status.final and not status.disputes and not any(progress.waiting for progress in rounds):
         yield from _list_outputs(ledger)
+
+
+def _follow_pairing(ledger: Ledger, systems: list[str], paired: list[str]) -> Iterator[Step]:
+    if len(systems) < 2:
+        yield _step(ledger, "Import a second system’s responses: a pair needs two.", "import", "import", "FILE")
+    elif not paired:
+        yield _step(ledger, "Make pairs of the responses.", "pair", "pair", "--per-item", "3")
+    elif lacking := sorted(set(systems) - set(paired), key=natural_order):
+        text = f"Pair the responses of {list_some(lacking)}: none is in a pair yet."
+        yield _step(ledger, text, "pair", "pair", "--baseline", lacking[0])
 
 
 def _follow_practice(ledger: Ledger) -> Iterator[Step]:
@@ -176,7 +202,7 @@ def _follow_round(ledger: Ledger, progress: RoundProgress) -> Step:
 def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
     """For the newest version of each."""
     subject, primary = ledger.codebook.subject, ledger.codebook.primary
-    if not status.mappers and status.final < status.responses:
+    if not status.mappers and status.final < status.subjects:
         yield _step(ledger, f"Have a mapper label every {subject}.", "mappers", "map", "gpt", "--model", "MODEL")
     runs = Run.objects.filter(mapper__rater__study=ledger.study).select_related("mapper").order_by("id")
     latest = {run.mapper.rater_id: run for run in runs}
@@ -212,7 +238,7 @@ def _choose_results(ledger: Ledger, status: Status, mapper: str) -> Iterator[Ste
 
 
 def _can_correct(ledger: Ledger, status: Status) -> bool:
-    sampled = status.final < status.responses and find_random_round(ledger) and shows_scores(ledger.study)
+    sampled = status.final < status.subjects and find_random_round(ledger) and shows_scores(ledger.study)
     return bool(sampled and Scope(ledger).list_scored()[0].scorable)
 
 

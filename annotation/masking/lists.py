@@ -30,8 +30,8 @@ class Masker:
         self._systems = systems
         self._terms = study.mask_list.terms
 
-    def find(self, text: str, system: str) -> list[Span]:
-        return find_spans(text, self._names.union(spell_system(system)), self._terms)
+    def find(self, text: str, *systems: str) -> list[Span]:
+        return find_spans(text, self._names.union(*map(spell_system, systems)), self._terms)
 
     def make_filter(self, systems: Iterable[str]) -> NameFilter:
         return NameFilter([*self._names.union(*map(spell_system, systems)), *self._terms])
@@ -59,21 +59,22 @@ class Masker:
 @dataclass(frozen=True)
 class Masked:
     handle: str
+    item: str
     system: str
     excerpts: list[tuple[str, str, str]]
     """The words before, the hidden words, and the words after."""
 
 
 def list_masked(study: Study) -> Iterator[Masked]:
-    masker, responses = Masker(study), Response.objects.filter(study=study)
+    masker, responses = Masker(study), Response.objects.filter(study=study, side_a=None)
     name_filter = masker.make_filter(responses.values_list("system", flat=True).distinct())
-    rows = responses.order_by("id").values_list("handle", "system", "text")
-    for handle, system, text in rows.iterator(1000):
+    rows = responses.order_by("id").values_list("handle", "item__key", "system", "text")
+    for handle, item, system, text in rows.iterator(1000):
         if name_filter.passes(text) and (spans := masker.find(text, system)):
             excerpts = [
                 (text[max(0, start - 60) : start], text[start:end], text[end : end + 60]) for start, end in spans
             ]
-            yield Masked(f"{handle:016x}", system, excerpts)
+            yield Masked(f"{handle:016x}", item, system, excerpts)
 
 
 def set_terms(study: Study, terms: Iterable[str], *, stamp: str | None = None, by: User | None = None) -> MaskList:

@@ -11,6 +11,7 @@ from django.http import QueryDict
 
 from annotation.codebook import Codebook, Field, Label, parse_codebook
 from annotation.codebook.measures import Rate
+from annotation.codebook.pairs import VERDICTS
 from annotation.codebook.parsing import parse_toml, rewrite_toml
 from annotation.errors import Refusal
 from annotation.text import storable
@@ -52,7 +53,7 @@ class FieldRows:
 
     @property
     def is_blank(self) -> bool:
-        return _is_blank(self.own) and all(map(_is_blank, self.labels))
+        return _is_blank(self.own) and (self.labels == _list_verdicts() or all(map(_is_blank, self.labels)))
 
 
 @dataclass
@@ -66,6 +67,8 @@ class CodebookDraft:
     rates: list[Row]
     """Those that need no gold."""
     rubric: Row
+    on_pairs: bool
+    """Then every field is a verdict, so the form offers no other codes or scales, and no rates or rubric."""
     focus: tuple[str, int, int] | None = None
     """The button that was pressed, its field, and the row to return to."""
 
@@ -80,7 +83,7 @@ class CodebookDraft:
         rubric = {"used": _TICKED, **_spell(codebook.rubric, _RUBRIC[1:])} if codebook.rubric else _blank(_RUBRIC)
         panels = [_spell(panel, _PANEL) for panel in codebook.panels]
         rates = [_spell_rate(rate) for rate in codebook.rates if not rate.all_pairs]
-        draft = cls(source, _spell(codebook, _TOP), fields, panels, rates, rubric)
+        draft = cls(source, _spell(codebook, _TOP), fields, panels, rates, rubric, codebook.on_pairs)
         if not draft._has_room(0):
             raise Refusal("This codebook has too many labels for the form. Edit it as TOML.")
         return draft
@@ -134,6 +137,10 @@ class CodebookDraft:
                 rows.append(_blank(names))
         if not (self.fields and self.fields[-1].is_blank) and self._has_room(2 + _SPARE_LABELS):
             self.fields.append(FieldRows(_blank(_FIELD), []))
+        if self.on_pairs:
+            if self.fields and not self.fields[-1].labels:
+                self.fields[-1].labels = _list_verdicts()
+            return
         for field in reversed(self.fields):
             spare = len(list(takewhile(_is_blank, reversed(field.labels))))
             if self._has_room(_SPARE_LABELS - spare):
@@ -186,6 +193,11 @@ class CodebookDraft:
 
 def _blank(names: tuple[str, ...]) -> Row:
     return dict.fromkeys(names, "")
+
+
+def _list_verdicts() -> list[Row]:
+    names = ("A is better", "Tie", "B is better")
+    return [_blank(_LABEL) | {"code": code, "name": name} for code, name in zip(VERDICTS, names, strict=True)]
 
 
 def _is_blank(row: Row) -> bool:

@@ -26,6 +26,7 @@ _STARTERS = {
     "(rating)": ("rating", "a rating, such as 1 to 5"),
     "(multiple)": ("multiple", "several labels at once"),
     "(rubric)": ("rubric", "a rubric of each item’s own criteria"),
+    "(pair)": ("pair", "which of two responses is better"),
 }
 """By the choice's value: the example that the form opens on, and what it codes."""
 

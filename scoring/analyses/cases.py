@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from annotation.codebook import ChoiceField, as_choice
+from annotation.codebook import ChoiceField, Codebook, as_choice
 from annotation.errors import Refusal
+from annotation.messages import Option
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.scope import Scope, list_mappers
@@ -55,9 +56,18 @@ def _name_step(turns: bool) -> str:
     return "at every turn" if turns else "on every item"
 
 
+def refuse_pairs(codebook: Codebook) -> None:
+    if codebook.on_pairs:
+        where = Option("`adjudica score` gives", "Scores has")
+        raise Refusal(
+            "A case is scored by one system's answers against gold, and pairs have none. ", where, " the win rates."
+        )
+
+
 def score_cases(
     scope: Scope, names: Sequence[str] = (FINAL,), script: Script | None = None, *, every: bool = False
 ) -> Results:
+    refuse_pairs(scope.ledger.codebook)
     ledger, responses, script = scope.ledger, scope.ledger.responses, script or load_script(scope.ledger)[0]
     if not has_long_cases(ledger.study):
         raise Refusal("No case has several items. Import a column that groups the items, named case or case_id.")

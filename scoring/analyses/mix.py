@@ -94,11 +94,14 @@ class Mix(Results):
 
 def list_mixed(codebook: Codebook) -> list[Mixed]:
     """The fields whose labels have shares."""
-    return [field for field in codebook.measurable if isinstance(field, Mixed)]
+    return [field for field in codebook.measurable if isinstance(field, Mixed) and not codebook.on_pairs]
 
 
 def choose_mixed(codebook: Codebook, key: str | None) -> Mixed:
     """By default, the first."""
+    if codebook.on_pairs:
+        where = Option("`adjudica score` gives each system's win rate.", "Each system’s win rate is under Scores.")
+        raise Refusal("Pairs have no mix of labels, since A and B stand for other systems in each pair. ", where)
     field = codebook.field_or_grouping(key) if key else next(iter(list_mixed(codebook)), codebook.primary)
     if not isinstance(field, Mixed):
         where = Option("`adjudica score` gives its mean.", "Its mean is under Scores.")

@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from django.db.models import Q
 from rest_framework import serializers
 
 from annotation.adjudication.decisions import find_by_handle
@@ -13,7 +14,7 @@ from annotation.chat import join_turns
 from annotation.labels import Ledger, State
 from annotation.models import Rater, Rating, Response, Role, Standing, Study
 from annotation.names import list_raters, pick_rater
-from scoring.responses import STATES, find_responses
+from scoring.responses import STATES, find_responses, list_sides
 
 _KEY = dict.fromkeys(("item", "system", "condition", "repeat"), str)
 ResponseShape = shape(
@@ -30,6 +31,7 @@ ResponseShape = shape(
     rubric=[shape("RubricCriterion", field=str, criterion=str, points=float, tags=list[str])],
     final=dict[str, str | None],
     state=dict[str, str],
+    sides=[shape("Side", system=str, response=str, failure=str, attributes=dict)],
 )
 RatingShape = shape(
     "Rating",
@@ -42,6 +44,8 @@ RatingShape = shape(
     standing=str,
     current=bool,
     values=dict[str, str | None],
+    orders=dict[str, dict[str, str | None]] | None,
+    systems=list[str],
     failure=str,
     note=str,
     unsure=bool,
@@ -50,7 +54,7 @@ RatingShape = shape(
     created_at=datetime,
 )
 _RESPONSE_FILTERS = {
-    "system": text(),
+    "system": text("Of pairs, those with it on either side."),
     "round": text("Those that this round drew."),
     "state": serializers.ChoiceField(list(STATES), default=None),
     "text": text("Found in the item's id, the case, the prompt or the response."),
@@ -60,7 +64,7 @@ _RATING_FILTERS = {
     "kind": serializers.ChoiceField(Rater.Kind.values, default=None),
     "standing": serializers.ChoiceField(Standing.values, default=None),
     "round": text("Those given in this round."),
-    "system": text(),
+    "system": text("Of pairs, those with it on either side."),
     "handle": text("Those of one response."),
 }
 
@@ -73,7 +77,7 @@ def _identify(response: Response) -> dict[str, str]:
 def _describe_responses(study: Study, ids: list[int]) -> list[dict[str, Any]]:
     ledger = Ledger(study, list(map(int, ids)))  # of this page alone, because every field is settled
     ids = ledger.responses.ids.tolist()
-    stored = Response.objects.select_related("item").in_bulk(ids)
+    stored = Response.objects.select_related("item", "side_a", "side_b").in_bulk(ids)
     codebook = ledger.codebook
     shared = [*(codebook.non_criteria if codebook.rubric else codebook.fields), *codebook.rubric_scores]
     finals = {field.key: ledger.finals(field) for field in (*shared, *ledger.criteria.used)}
@@ -83,7 +87,8 @@ def _describe_responses(study: Study, ids: list[int]) -> list[dict[str, Any]]:
         keys = [field.key for field in (*shared, *(field for field, _ in own))]
         return {
             **_identify(response),
-            **{name: getattr(response.item, name) for name in ("case", "split", "gold")},
+            **{name: getattr(response.item, name) for name in ("case", "split")},
+            "gold": response.pair_gold or [] if codebook.on_pairs else response.item.gold,
             "prompt": join_turns(response.item.turns),
             "response": response.text,
             "failure": response.failure,
@@ -91,6 +96,7 @@ def _describe_responses(study: Study, ids: list[int]) -> list[dict[str, Any]]:
             "rubric": [{"field": field.key, **criterion} for field, criterion in own],
             "final": {key: finals[key].code(row) for key in keys},
             "state": {key: State(finals[key].states[row]).name.lower() for key in keys},
+            "sides": [vars(side) | {"response": side.text} for side in list_sides(response)],
         }
 
     return [describe(row, stored[pk]) for row, pk in enumerate(ids) if pk in stored]
@@ -103,6 +109,7 @@ def _describe_ratings(study: Study, ratings: list[Rating]) -> list[dict[str, Any
         {
             **vars(rating),
             **_identify(rating.response),
+            "systems": [each.system for each in list_sides(rating.response) or [rating.response]],
             "rater": ledger.title(rating.rater),
             "kind": rating.rater.kind,
             "round": rating.round and rating.round.name,
@@ -118,6 +125,7 @@ def list_responses(call: ApiCall) -> Any:
     """List responses, with their systems, gold and final labels.
 
     Each criterion of the item's `rubric` names the `field` that grades it. A rubric's score is in `final` too.
+    In a study of pairs each row is a pair, and its two responses are in `sides`, with A first.
     """
     ledger = Ledger(call.study)
     found = find_responses(ledger, **{name: call.query[name] or "" for name in _RESPONSE_FILTERS})
@@ -126,7 +134,7 @@ def list_responses(call: ApiCall) -> Any:
 
 @operation(Role.LEAD, reply=ResponseShape, revealing=True)
 def read_response(call: ApiCall, handle: str) -> Any:
-    """Read one response."""
+    """Read one response, or one pair."""
     return _describe_responses(call.study, [find_by_handle(call.study, handle)])[0]
 
 
@@ -135,9 +143,10 @@ def list_ratings(call: ApiCall) -> Any:
     """List every rating on record, oldest first.
 
     `current` marks a rater's latest independent rating of a response. To analyse labels, use the long export.
+    For a pair, A is always the first of `systems`, and `orders` has the values given in each order that was shown.
     """
     study, asked = call.study, call.query
-    columns = {"kind": "rater__kind", "standing": "standing", "system": "response__system"}
+    columns = {"kind": "rater__kind", "standing": "standing"}
     where = {column: asked[name] for name, column in columns.items() if asked[name]}
     if asked["rater"]:
         where["rater"] = pick_rater(list_raters(study), asked["rater"])
@@ -146,5 +155,10 @@ def list_ratings(call: ApiCall) -> Any:
     if asked["handle"]:
         where["response"] = find_by_handle(study, asked["handle"])
     ratings = Rating.objects.filter(rater__study=study, **where).order_by("id")
-    related = ratings.prefetch_related("response__item", "rater", "round", "version")
+    if asked["system"]:
+        paths = ("response__side_a", "response__side_b") if study.codebook.on_pairs else ("response",)
+        ratings = ratings.filter(Q(*((f"{path}__system", asked["system"]) for path in paths), _connector=Q.OR))
+    related = ratings.prefetch_related(
+        "response__item", "response__side_a", "response__side_b", "rater", "round", "version"
+    )
     return call.page(related, partial(_describe_ratings, study))

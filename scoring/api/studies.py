@@ -10,7 +10,7 @@ from scoring.status import MapperProgress, describe_status, measure_status
 
 Status = shape(
     "Status",
-    **dict.fromkeys(("items", "responses", "systems", "final", "disputes"), int),
+    **dict.fromkeys(("items", "responses", "pairs", "systems", "final", "disputes"), int),
     rounds=[shape("RoundProgress", name=str, purpose=str, **COUNTS)],
     mappers=[MapperProgress],
     steps=[shape("Step", text=str, page=str, action=str, command=str)],

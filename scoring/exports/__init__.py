@@ -34,6 +34,8 @@ def export_study(
     by: User | None = None,
     progress: Progress = ignore_progress,
 ) -> Written:
+    if format == "submission" and study.codebook.on_pairs:
+        raise Refusal("A submission has one label for each response, and pairs have none. Export a wide or long table.")
     if format == "submission" and options.attributes:
         raise Refusal("A submission has fixed columns. Leave out the attributes, or export a wide or long table.")
     with protecting(study), read_snapshot():

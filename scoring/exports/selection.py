@@ -15,8 +15,9 @@ from annotation.errors import NotFound, Refusal, suggest
 from annotation.jobs.progress import Progress, ignore_progress
 from annotation.labels import Column, Labels, Ledger
 from annotation.labels.columns import Positions
-from annotation.labels.responses import COLUMNS
+from annotation.labels.responses import COLUMNS, PAIR_COLUMNS
 from annotation.matching import read_number
+from scoring.exports.orders import Orders
 
 _BATCH = 2000
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
@@ -55,7 +56,9 @@ class Selection:
                 raise NotFound(f"There is no split {options.split!r}. {suggest(options.split, responses.split_names)}")
             self.mask &= responses.split.equals(options.split)
         if not self.mask.any():
-            raise Refusal("There is no response to export. Import some, or widen the selection.")
+            lack = "pair to export. Import or make" if responses.sides else "response to export. Import"
+            raise Refusal(f"There is no {lack} some, or widen the selection.")
+        self.orders = Orders(ledger) if responses.sides else None
         self.rows = np.flatnonzero(self.mask)
         self.fields = self._list_fields()
         self.raters = [*ledger.coders, *ledger.mappers]
@@ -74,7 +77,8 @@ class Selection:
     def list_attributes(self, taken: Collection[str]) -> dict[str, Column]:
         """Those asked for, and those that say where a field applies: a study without them would hide its labels."""
         asked = self.options.attributes or []
-        if clash := next((name for name in asked if name in taken and name not in COLUMNS), None):
+        own = (*COLUMNS, *PAIR_COLUMNS) if self.orders else COLUMNS
+        if clash := next((name for name in asked if name in taken and name not in own), None):
             raise Refusal(f"The table has a column {clash!r} already, so that attribute cannot be added. Leave it out.")
         read = self.ledger.responses.column
         needed = dict.fromkeys(name for field in self.fields for name in field.only if name != POSITION)

@@ -25,6 +25,7 @@ from scoring.views.frame import Context, choose_source, render_figures
 
 @study_page(Role.LEAD)
 def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
+    cases.refuse_pairs(member.study.codebook)
     return render_figures(request, member.study, "cases/page.html", _measure)
 
 
@@ -59,6 +60,7 @@ def _list_cases(scope: Scope, script: Script, names: Column) -> list[tuple[str, 
 @revealing_page
 def show_case(request: HttpRequest, member: Member) -> HttpResponse:
     study, name = member.study, request.GET.get("case", "")
+    cases.refuse_pairs(study.codebook)
     found = Item.objects.filter(Q(case=name) | Q(case="", key=name), study=study)
     if not study.codebook.takes_gold:
         raise NotFound("This study has no gold labels to read a case against. Search for the case under Responses.")

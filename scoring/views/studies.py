@@ -76,9 +76,10 @@ class ExportForm(forms.Form):
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
         unfit = ["attributes"] * (not choices["attributes"]) + ["split"] * (not splits)
-        if not shows_scores(study):  # a submission is for a scorer
+        if study.codebook.on_pairs or not shows_scores(study):  # a submission is for a scorer of responses
             self.fields["format"].choices = self.fields["format"].choices[:-1]  # type: ignore[attr-defined]
-            self.fields["no_text"].label = "Leave out prompts and notes"
+            if not study.codebook.on_pairs:
+                self.fields["no_text"].label = "Leave out prompts and notes"
             unfit += ["labels", "no_answer_as"]
         if also := ["panels"] * bool(study.codebook.panels) + ["the criteria’s texts"] * bool(study.codebook.rubric):
             self.fields["no_text"].help_text = f"And {' and '.join(also)}."

@@ -32,7 +32,8 @@ class Command(command.Command):
 
     def _report(self, status: Status, subject: str, noun: str) -> None:
         answers = f", systems {status.systems:,}, responses {status.responses:,}" * (subject != "prompt")
-        self.say(f"Items {status.items:,}{answers}.")
+        pairs = f", pairs {status.pairs:,}" * (subject == "pair")
+        self.say(f"Items {status.items:,}{answers}{pairs}.")
         self.say(f"Final {noun}s {status.final:,}, open disputes {status.disputes:,}.")
         for each in status.rounds:
             coded = f"{each.ratings:,} of {each.asked:,} ratings, {each.disputed:,} disputed, {each.waiting:,} waiting"
