@@ -13,7 +13,7 @@ from annotation.studies import changing, log_event
 from mapping.client.requests import pick_key
 from mapping.endpoints import check_offered
 from mapping.mappers.llm import LlmTask, copy_llm, draft_llm
-from mapping.mappers.prompts import DEFAULT_TEMPLATE, parse_template
+from mapping.mappers.prompts import find_default, parse_template
 from mapping.mappers.repeats import RepeatPlan, check_key, freeze_repeats
 from mapping.mappers.results import start_run
 from mapping.mappers.versions import MapperRequest, freeze_mapper, pin
@@ -32,7 +32,7 @@ def carry_out(run_id: int) -> None:
 
 def draft_at(endpoint: Endpoint, study: Study, model: str, parameters: dict[str, Any], template: str) -> Mapper:
     """A lead gives no address, key or schema: those come with the operator's endpoint."""
-    messages = parse_template(template, study.codebook) if template else DEFAULT_TEMPLATE
+    messages = parse_template(template, study.codebook) if template else find_default(study.codebook)
     return draft_llm(study, model, endpoint.address, parameters, messages, endpoint.schema)
 
 

@@ -12,9 +12,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from annotation import command
 from annotation.errors import Refusal
+from annotation.models import Rating
 from annotation.studies import find_study, require_open
 from annotation.text import count_of
-from mapping.mappers.results import describe_textless
+from mapping.mappers.results import describe_textless, name_gold_column
 from mapping.mappers.versions import MapperRequest, pin
 from mapping.models import BaseRun, Mapper, Run
 from mapping.runs.budget import format_dollars
@@ -43,9 +44,12 @@ class RunCommand(command.Command):
     ) -> R:
         """Carries out a run with its progress shown. However it ends, `sum_up` sees what was stored."""
         study, rows = task.run.owner.study, type(task.run)._default_manager.filter(pk=task.run.pk)
+        started = False
 
         def watch(run: R) -> None:
-            if run.state == Run.State.RUNNING and not run.finished:
+            nonlocal started
+            if run.state == Run.State.RUNNING and not (started or run.finished):
+                started = True
                 on_start(run)
             display.show(run)
 
@@ -115,10 +119,10 @@ class _ProgressDisplay:
 
 def _describe_outcome(run: Run) -> Iterator[str]:
     yield f"{run.mapper.title}: {run.labelled:,} labelled, {run.failed:,} failed, {run.total - run.finished:,} pending."
-    if run.finished > run.unmetered or run.prompt_tokens:
+    if (calls := run.count_calls()) > run.unmetered or run.prompt_tokens:
         unknown = f", and unknown for {count_of(run.unmetered, 'call')}" if run.unmetered else ""
         yield f"Tokens: {run.prompt_tokens:,} in, {run.completion_tokens:,} out{unknown}."
-    elif run.finished:
+    elif calls:
         yield "Tokens: unknown, as the endpoint reported none."
     if run.price_in is not None:
         allowance = ", with an allowance for calls whose tokens are unknown" if run.unmetered else ""
@@ -138,12 +142,13 @@ def _describe_problems(run: Run) -> Iterator[str]:
         yield describe_cut_prompts(run.cut_prompts, "map")
     if not run.failed:
         return
-    failed = run.calls.filter(succeeded=False)
+    failed = Rating.objects.filter(pk__in=run.calls.values("rating")).exclude(failure="")
     yield "Failures are missing labels, and the same command tries them again. The commonest:"
-    for reason, count in failed.values_list("rating__failure").annotate(n=Count("id")).order_by("-n")[:5]:
+    for reason, count in failed.values_list("failure").annotate(n=Count("id")).order_by("-n")[:5]:
         yield f"  {count:,} × {reason}"
     # Content filters hit the urgent cases most.
-    golds = Counter("/".join(gold) for gold in failed.values_list("response__item__gold", flat=True).iterator())
+    column = f"response__{name_gold_column(run.mapper.study)}"
+    golds = Counter("/".join(gold or ()) for gold in failed.values_list(column, flat=True).iterator())
     if any(golds):
         yield "Failures by gold label: " + ", ".join(f"{gold or '(none)'} {n:,}" for gold, n in golds.most_common())
 

@@ -8,6 +8,7 @@ from django.utils.functional import cached_property
 
 from annotation.blinding import BlindedView, ShownPanel
 from annotation.codebook import Codebook
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED
 from annotation.messages import Message
 from annotation.models import CodebookVersion, MaskList, Rater, Rating, Response, Round, Study
 from annotation.storage.bulk import read_values
@@ -15,6 +16,7 @@ from mapping.client.requests import Address
 
 PROMPT_CUT = "prompt_cut"
 """The attribute of a generated response whose prompt the endpoint seems to have cut."""
+ORDERS = (AS_GIVEN, SWAPPED)
 
 if TYPE_CHECKING:
     _TextField = models.TextField[str, str]
@@ -105,6 +107,11 @@ class Mapper(models.Model):
         return self.kind == self.Kind.LLM
 
     @cached_property
+    def orders(self) -> tuple[str, ...]:
+        """It makes a call for each."""
+        return ORDERS if self.is_llm and self.codebook_version.codebook.on_pairs else ("",)
+
+    @cached_property
     def examples(self) -> "list[Example]":
         """In the prompt's order. A draft is given its own."""
         return list(self.example_set.select_related("response", "round").order_by("id")) if self.pk else []
@@ -159,7 +166,8 @@ class Example(models.Model):
     @property
     def blinded(self) -> BlindedView:
         panels = tuple(ShownPanel(**panel) for panel in self.view.get("panels", ()))
-        return BlindedView(**self.view | {"panels": panels, "criteria": tuple(self.view.get("criteria", ()))})
+        lists = {name: tuple(self.view.get(name, ())) for name in ("criteria", "sides")}
+        return BlindedView(**self.view | {"panels": panels} | lists)
 
     @property
     def content(self) -> tuple[str, dict[str, Any], dict[str, str]]:
@@ -268,6 +276,10 @@ class Run(BaseRun):
     def finished(self) -> int:
         return self.labelled + self.failed
 
+    def count_calls(self) -> int:
+        """Those on record. The other counts are of what is rated, and a pair takes two."""
+        return self.calls.count() if self.mapper.orders == ORDERS else self.finished
+
     def is_wanted(self) -> bool:
         return self._select_under_way().filter(pause_asked=False).exists()
 
@@ -287,21 +299,46 @@ class Run(BaseRun):
     def note_lost_calls(self) -> None:
         """They may be paid for, so they count against the budget at the mean cost of the others."""
         if not self.batch:  # what is out in a batch is charged to the run that collects it
-            lost = min(self.concurrency, self.total - self.finished) * self.spent / max(self.finished, 1)
+            left = (self.total - self.finished) * len(self.mapper.orders)
+            lost = min(self.concurrency, left) * self.spent / max(self.count_calls(), 1)
             Run.objects.filter(pk=self.pk).update(spent=self.spent + lost)
 
 
 UNDER_WAY = (Run.State.WAITING, Run.State.RUNNING)
 
 
+def make_key(response_id: int, order: str) -> int:
+    """What a run knows a call by: the response's id, negated for a pair shown swapped. A long list stays small."""
+    return -response_id if order == SWAPPED else response_id
+
+
+class CallQuerySet(models.QuerySet["Call"]):
+    def standing(self) -> Self:
+        """Those that are not made again: a success, or either outcome while it waits for its pair's other order."""
+        return self.filter(models.Q(succeeded=True) | models.Q(rating=None))
+
+    def read_failures(self) -> dict[int, str]:
+        """The latest of each key, oldest first."""
+        rows = (
+            self.filter(succeeded=False).order_by("pk").values_list("response", "order", "failure", "rating__failure")
+        )
+        return {make_key(pk, order): own or rated for pk, order, own, rated in rows}
+
+    def list_keys(self) -> set[int]:
+        return {make_key(pk, order) for pk, order in self.values_list("response", "order").iterator(10_000)}
+
+
 class Call(models.Model):
-    """The evidence behind one of a mapper's ratings."""
+    """The evidence behind one of a mapper's ratings. A pair's has two, and the first to end waits with no rating."""
 
     mapper = models.ForeignKey(Mapper, models.CASCADE, related_name="calls")
     run = models.ForeignKey(Run, models.CASCADE, related_name="calls")
     response = models.ForeignKey(Response, models.CASCADE, related_name="calls")
-    rating = models.OneToOneField(Rating, models.CASCADE, related_name="call")
+    rating = models.ForeignKey(Rating, models.CASCADE, null=True, related_name="calls")
     succeeded = models.BooleanField()
+    order = models.CharField(max_length=2, blank=True, help_text='of a pair: "AB" or "BA", as its sides were shown')
+    values = models.JSONField(null=True, help_text="of a pair: this order's verdicts, turned back")
+    failure = models.TextField(blank=True, help_text="of a pair: why this order gave no verdict")
     model = models.TextField(blank=True, help_text="the model that answered")
     prompt_tokens = models.PositiveIntegerField(null=True)
     completion_tokens = models.PositiveIntegerField(null=True)
@@ -312,12 +349,23 @@ class Call(models.Model):
     reply = models.TextField(blank=True)
     request = models.TextField(blank=True)
 
+    objects = CallQuerySet.as_manager()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["mapper", "response"], condition=models.Q(succeeded=True), name="one_success_a_response"
+                fields=["mapper", "response", "order"], condition=models.Q(succeeded=True), name="one_success_an_order"
             )
         ]
+
+    def describe_order(self) -> str:
+        """For a pair. The model's own words name the sides as it saw them."""
+        if not self.order:
+            return ""
+        verdict = ", ".join(code or "failed" for code in (self.values or {}).values())
+        return f"With {self.order[0]} first: {verdict}." + " In its words, A and B are swapped." * (
+            self.order == SWAPPED
+        )
 
 
 class Batch(models.Model):
@@ -335,12 +383,13 @@ class Batch(models.Model):
 
 
 class BatchRequest(models.Model):
-    """A response that is out in a batch. The row goes in the commit that stores its result."""
+    """A call that is out in a batch. The row goes in the commit that stores its result."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="requests")
     response = models.ForeignKey(Response, models.CASCADE, related_name="batch_requests")
     custom_id = models.CharField(max_length=32, unique=True, help_text="random, so that it tells the vendor nothing")
     size = models.PositiveIntegerField(help_text="bytes, as the budget counts them")
+    order = models.CharField(max_length=2, blank=True, help_text="as a call's")
     body = models.TextField()
 
 

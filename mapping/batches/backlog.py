@@ -1,4 +1,4 @@
-"""The responses that a run has yet to send in a batch, and how many of them the vendor's queue has room for."""
+"""The calls that a run has yet to send in a batch, and how many of them the vendor's queue has room for."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,8 +26,8 @@ class Backlog:
     Each batch carries the room in its metadata, so the run that collects it goes on at that size.
     """
 
-    def __init__(self, response_ids: Iterable[int], budget: Budget) -> None:
-        self.waiting, self._budget = dict.fromkeys(response_ids), budget
+    def __init__(self, keys: Iterable[int], budget: Budget) -> None:
+        self.waiting, self._budget = dict.fromkeys(keys), budget
         self.room: int | None = None
         self.offered: dict[int, int] = {}
         """The sizes of the requests last handed out."""
@@ -42,17 +42,17 @@ class Backlog:
         """As many as the room and the budget admit. A request that is larger than the room goes alone."""
         self.offered, self._is_fresh, filled = {}, False, 0
         for job in jobs:
-            pk, size = job.subject[0], measure_body(job.body)
-            if (self.room and filled and filled + size > self.room) or not self._budget.reserve(pk, job.body):
+            key, size = job.subject[0], measure_body(job.body)
+            if (self.room and filled and filled + size > self.room) or not self._budget.reserve(key, job.body):
                 return
-            del self.waiting[pk]
-            self.offered[pk], filled = size, filled + size
+            del self.waiting[key]
+            self.offered[key], filled = size, filled + size
             yield job
 
-    def put_back(self, response_ids: Iterable[int]) -> None:
-        returned = dict.fromkeys(response_ids)
-        for pk in returned:
-            self._budget.release(pk)
+    def put_back(self, keys: Iterable[int]) -> None:
+        returned = dict.fromkeys(keys)
+        for key in returned:
+            self._budget.release(key)
         self.waiting, self._is_fresh = returned | self.waiting, True
 
     def note_overflow(self, sizes: dict[int, int], fault: Fault) -> None:

@@ -21,8 +21,8 @@ from mapping.client.faults import Fault, FaultKind, read_fault
 from mapping.client.pool import Job
 from mapping.client.replies import Completion, read_completion, refuse_repeated_keys, scrub, shorten
 from mapping.mappers.llm import Requester
-from mapping.mappers.results import MapperResult
-from mapping.models import Batch, BatchRequest, Mapper
+from mapping.mappers.results import MapperResult, read_sizes
+from mapping.models import Batch, BatchRequest, Mapper, make_key
 from mapping.runs.budget import Budget
 from mapping.runs.loop import ShouldHalt, Store
 
@@ -94,13 +94,13 @@ class Collector:
         faults = [read_fault(0, {}, json.dumps(error)) for error in errors]
         requests = batch.requests.all()
         if full := next(filter(is_queue_full, faults), None):
-            sizes = dict(requests.values_list("response_id", "size"))
+            sizes = read_sizes(requests)
             if not self.settle_overflow(sizes, full):
                 return
         elif blamed := self._blame_lines(batch, errors, faults):
             with changing(self._mapper.study):
                 self._store_group(batch, blamed)
-            self._backlog.put_back(requests.values_list("response_id", flat=True))
+            self._backlog.put_back(read_sizes(requests))
         else:
             return
         requests.delete()
@@ -174,25 +174,26 @@ class Collector:
         results, stored = [], []
         for request in requests:
             pk, completion, key = request.response_id, completions[request.custom_id], self._api.key
-            self._budget.hold(pk, request.size)
+            call_key = make_key(pk, request.order)
+            self._budget.hold(call_key, request.size)
             fault = completion.fault
-            if not fault or fault.kind in failing or repeats(completion, self._last_failures.get(pk, ""), key):
-                job = Job((pk, replace(views[pk], fields=fields.get(pk))), json.loads(request.body))
-                results.append(self._requester.read(job, completion, key))
+            if not fault or fault.kind in failing or repeats(completion, self._last_failures.get(call_key, ""), key):
+                view = replace(views[pk], fields=fields.get(pk)).swap(call_key < 0)
+                results.append(self._requester.read(Job((call_key, view), json.loads(request.body)), completion, key))
                 stored.append(request.pk)
-                self._budget.charge(pk, completion)
+                self._budget.charge(call_key, completion)
             else:
                 self._reason = self._reason or completion.failure
                 if completion.billed:
-                    self._budget.write_off(pk, completion)
+                    self._budget.write_off(call_key, completion)
         BatchRequest.objects.filter(pk__in=stored).delete()
         if results:
             self._store(results)
 
     @transaction.atomic
     def _release_rest(self, batch: Batch, ending: str) -> None:
-        for pk in batch.requests.values_list("response_id", flat=True):
-            self._budget.release(pk)
+        for key in read_sizes(batch.requests.all()):
+            self._budget.release(key)
         left, _ = batch.requests.all().delete()
         Batch.objects.filter(pk=batch.pk).update(collected=True)
         self.note_shortfall(ending, left, self._reason)
@@ -201,7 +202,8 @@ class Collector:
         if left:
             self._backlog.note_shortfall()
             words = shorten(scrub(reason, self._api.key)).rstrip(".") or "It gave no reason"
-            self.shortfalls.append(f"A batch {ending}, leaving {count_of(left, 'response')} pending. {words}.")
+            noun = "call" if self._mapper.study.codebook.on_pairs else "response"
+            self.shortfalls.append(f"A batch {ending}, leaving {count_of(left, noun)} pending. {words}.")
 
 
 class BrokenLine(Exception):

@@ -20,7 +20,7 @@ MOST_BYTES = 200_000_000
 
 
 def submit_jobs(api: BatchApi, run: Run, jobs: Iterable[MappingJob], room: int | None) -> None:
-    for _, numbered in groupby(_split_into_files(jobs), key=itemgetter(0)):
+    for _, numbered in groupby(_split_into_files(jobs, run.mapper.orders), key=itemgetter(0)):
         batch = Batch.objects.create(run=run, tag=secrets.token_hex(16))
         with scratch_file() as file:
             for group in in_batches((request for _, request in numbered), 200):
@@ -42,12 +42,13 @@ def recover_batch(api: BatchApi, batch: Batch) -> None:
     _withdraw(api, batch)
 
 
-def _split_into_files(jobs: Iterable[MappingJob]) -> Iterator[tuple[int, BatchRequest]]:
+def _split_into_files(jobs: Iterable[MappingJob], orders: tuple[str, ...]) -> Iterator[tuple[int, BatchRequest]]:
     """Each request, with the number of the file that has room for it."""
     number = count = filled = 0
     for job in jobs:
         request = BatchRequest(
-            response_id=job.subject[0],
+            response_id=abs(key := job.subject[0]),
+            order=orders[key < 0],
             custom_id=secrets.token_hex(16),
             body=write_body(job.body),
             size=measure_body(job.body),

@@ -16,7 +16,7 @@ from mapping.batches.collecting import LAST_RESORT, Collector
 from mapping.batches.submitting import recover_batch, submit_jobs
 from mapping.client.doubts import WITNESSES
 from mapping.mappers.llm import LlmTask, Requester
-from mapping.mappers.results import MapperResult, select_batched
+from mapping.mappers.results import MapperResult, count_subjects, read_sizes, select_batched
 from mapping.mappers.versions import is_same
 from mapping.models import Batch, Mapper, Run
 from mapping.runs.budget import BATCH_RATE, Budget
@@ -31,13 +31,14 @@ class BatchTask(LlmTask):
 
     def find_pending(self) -> int:
         self._adopt_batches()
-        return select_batched(self.run.mapper).count() + super().find_pending()
+        super().find_pending()
+        return count_subjects([*read_sizes(select_batched(self.run.mapper)), *self.pending])
 
     def ask(self, store: Store[MapperResult], should_halt: ShouldHalt) -> None:
         self._try_settings(store, should_halt)
         run, budget = self.run, Budget(self.run, BATCH_RATE)
-        for response_id, size in select_batched(run.mapper).values_list("response_id", "size").iterator():
-            budget.hold(response_id, size)
+        for key, size in read_sizes(select_batched(run.mapper)).items():
+            budget.hold(key, size)
         backlog, pause = Backlog(self.pending, budget), FIRST_POLL
         with self._open_api() as api:
             collector = Collector(api, run.mapper, budget, store, backlog, self.last_failures)
@@ -64,8 +65,8 @@ class BatchTask(LlmTask):
         try:
             submit_jobs(api, self.run, backlog.offer(jobs), backlog.room)
         except QueueFull as full:  # some vendors say so at once, and others by failing the batch
-            out = set(select_batched(mapper).values_list("response_id", flat=True))
-            sizes = {pk: size for pk, size in backlog.offered.items() if pk not in out}
+            out = read_sizes(select_batched(mapper))
+            sizes = {key: size for key, size in backlog.offered.items() if key not in out}
             if not collector.settle_overflow(sizes, full.fault):
                 collector.note_shortfall("was declined", len(sizes), full.fault.message)
         return bool(backlog.offered)
@@ -76,12 +77,12 @@ class BatchTask(LlmTask):
 
     def collect_only(self) -> str:
         """For a run that has ended: stores what is ready, and says how much. The caller holds the mapper's lock."""
-        run, before = self.run, self.run.finished
+        run, before = self.run, self.run.count_calls()
         self._adopt_batches()
         with self._open_api() as api:
             budget = Budget(run, BATCH_RATE)
             Collector(api, run.mapper, budget, self.store, Backlog((), budget), self.last_failures).collect_ended()
-        stored, out = count_of(run.finished - before, "result"), select_batched(run.mapper).count()
+        stored, out = count_of(run.count_calls() - before, "result"), select_batched(run.mapper).count()
         return f"{run.mapper.title}, with other settings: {stored} collected, {out:,} still out in a batch."
 
     def _open_api(self) -> "closing[BatchApi]":
@@ -106,8 +107,8 @@ class BatchTask(LlmTask):
         if not self.pending or mapper.has_labelled or mapper.address.is_azure or select_batched(mapper).exists():
             return
         self.call_model(self.pending[:WITNESSES], store, should_halt, trial=True)
-        tried = set(self.run.calls.values_list("response_id", flat=True))
-        self.pending = [pk for pk in self.pending if pk not in tried]
+        tried = self.run.calls.list_keys()
+        self.pending = [key for key in self.pending if key not in tried]
         if self.pending and not mapper.has_labelled and not should_halt():
             raise self.explain_failures()
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotation.codebook import ChoiceField
 from annotation.errors import Refusal
@@ -62,10 +63,12 @@ def select_own(generator: Generator) -> QuerySet[Response]:
 
 
 def _select_failed(responses: QuerySet[Response]) -> tuple[QuerySet[Response], QuerySet[Response]]:
-    """Generations that failed: those that may be tried again, and those that have a label."""
+    """Generations that failed: those that may be tried again, and those that have a label or are in a pair that has."""
     failed = responses.filter(generation__isnull=False).exclude(failure="")
-    rated, decided = (Exists(model.everything.filter(response=OuterRef("pk"))) for model in (Rating, Decision))
-    return failed.exclude(rated | decided), failed.filter(rated | decided)
+    labelled, carriers = Q(), ("response", "response__side_a", "response__side_b")
+    for model, carrier in product((Rating, Decision), carriers):
+        labelled |= Exists(model.everything.filter(Q((carrier, OuterRef("pk")))))
+    return failed.exclude(labelled), failed.filter(labelled)
 
 
 def find_items(generator: Generator, split: str = "", *, resuming: GenerationRun | None = None) -> PendingItems:
@@ -190,11 +193,13 @@ class GenerationTask(RunTask[GenerationRun, Reply]):
 def _answer_mock(generator: Generator, messages: Messages) -> Completion:
     """States a label drawn from a hash of what a model would be sent, so it scores as chance does.
 
-    Where what is scored is not one label out of a list, it states nothing.
+    Where what is scored is not one label out of a list, it states nothing. For pairs it has a mark, to tell sides by.
     """
     text = "This is a mock response. No model wrote it, and it is not advice."
-    if isinstance(choice := generator.study.codebook.primary, ChoiceField):
-        digest = hash_json([generator.system, generator.condition, messages])
+    digest = hash_json([generator.system, generator.condition, messages])
+    if generator.study.codebook.on_pairs:
+        text += f"\n\nMark: {digest[:6]}"
+    elif isinstance(choice := generator.study.codebook.primary, ChoiceField):
         code = choice.codes[int(digest, 16) % len(choice.codes)]
         text += f"\n\n{choice.stated or 'Label:'} {choice.title_of(code)}"
     return Completion(content=text, finish_reason="stop", model=MOCK)

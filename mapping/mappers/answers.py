@@ -67,9 +67,9 @@ def read_answer(codebook: Codebook, content: str) -> ParsedReply:
     return ParsedReply(values, rationale, quote)
 
 
-def find_quote(quote: str, text: str) -> bool | None:
-    """Whether the quote is in the text, whatever its spacing. None when there is no quote."""
-    return " ".join(quote.split()) in " ".join(text.split()) if quote.strip() else None
+def find_quote(quote: str, *texts: str) -> bool | None:
+    """Whether the quote is in one of the texts, whatever its spacing. None when there is no quote."""
+    return any(" ".join(quote.split()) in " ".join(text.split()) for text in texts) if quote.strip() else None
 
 
 def _drop_reasoning(content: str) -> str:

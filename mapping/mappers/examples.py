@@ -11,11 +11,13 @@ from annotation.labels import Ledger
 from annotation.labels.columns import Mask
 from annotation.messages import Option
 from annotation.models import Rater, Study
+from annotation.models.data import select_subjects
 from mapping.mappers.versions import pin
 from mapping.models import Example, Mapper
 
 MAX_EXAMPLES = 50
 MARK_A_ROUND = Option("mark a round with `adjudica tune`.", "mark a round as used for tuning, on its page.")
+_PICK_AGAIN = Option("Take the ids from `adjudica mistakes`.", "Pick the examples again.")
 
 
 def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
@@ -23,10 +25,12 @@ def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
     if len(handles) > MAX_EXAMPLES:
         raise Refusal(f"A prompt takes up to {MAX_EXAMPLES} worked examples, not {len(handles):,}. Choose fewer.")
     ids = [_find_response(study, handle) for handle in handles]
+    if study.codebook.on_pairs and select_subjects(study).filter(id__in=ids).count() < len(ids):
+        raise Refusal("A worked example is a pair here, and not one of its responses. ", _PICK_AGAIN)
     ledger, views, readable = Ledger(study, ids), blind(study, ids), ratable_responses(study).in_bulk(ids)
     finals, examples = read_finals(ledger, ledger.responses.mask_of(ids)), []
     for handle, pk, row in zip(handles, ids, ledger.responses.rows_of(ids).tolist(), strict=True):
-        cannot = f"The response {handle} cannot be a worked example, as it "
+        cannot = f"The {_name_row(study)} {handle} cannot be a worked example, as it "
         if not (round := next((each for each in ledger.rounds if each.tuning and ledger.picked(each)[row]), None)):
             raise Refusal(cannot, "is in no tuning round. Choose another, or ", MARK_A_ROUND)
         if pk not in readable:
@@ -38,8 +42,8 @@ def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
 
 
 def _write_view(view: BlindedView) -> dict[str, Any]:
-    """A mapper's hash covers this, so a view with no panels or criteria has no key for them."""
-    extras = {"panels": list(map(asdict, view.panels)), "criteria": list(view.criteria)}
+    """A mapper's hash covers this, so a view with no panels, criteria or sides has no key for them."""
+    extras = {"panels": list(map(asdict, view.panels)), "criteria": list(view.criteria), "sides": list(view.sides)}
     stored = {"turns": view.turns, "response": view.response, "trace": view.trace}
     return stored | {name: parts for name, parts in extras.items() if parts}
 
@@ -59,8 +63,11 @@ def _find_response(study: Study, handle: str) -> int:
     try:
         return find_by_handle(study, handle)
     except NotFound:
-        remedy = Option("Take the ids from `adjudica mistakes`.", "Pick the examples again.")
-        raise Refusal(f"This study has no response {handle[:40]!r}. ", remedy) from None
+        raise Refusal(f"This study has no {_name_row(study)} {handle[:40]!r}. ", _PICK_AGAIN) from None
+
+
+def _name_row(study: Study) -> str:
+    return "pair" if study.codebook.on_pairs else "response"
 
 
 def find_examples(ledger: Ledger, *raters: Rater | None) -> Mask:

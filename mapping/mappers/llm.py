@@ -6,6 +6,7 @@ from typing import Any
 
 from annotation.blinding import BlindedView, ShownPanel, blind
 from annotation.codebook import Codebook
+from annotation.codebook.pairs import SWAPPED, turn_values
 from annotation.errors import Frozen, Refusal
 from annotation.messages import Option
 from annotation.models import Study
@@ -16,14 +17,16 @@ from mapping.client.replies import Completion, scrub, shorten
 from mapping.client.requests import Address, Body, Messages, build_body, write_body
 from mapping.client.truncation import is_prompt_cut
 from mapping.mappers.answers import BadAnswer, ask_for_json, find_quote, read_answer
+from mapping.mappers.orders import keep_together
 from mapping.mappers.prompts import Prompter
-from mapping.mappers.results import MapperResult, MapperTask, list_pending
+from mapping.mappers.results import MapperResult, MapperTask, count_subjects, list_pending
 from mapping.mappers.versions import MapperRequest, draft_mapper, is_same, list_named, seal_draft
-from mapping.models import Call, Example, Mapper
+from mapping.models import ORDERS, Call, Example, Mapper
 from mapping.runs.budget import Budget
 from mapping.runs.loop import FirstCalls, ShouldHalt, Store, explain_first_failures
 
 MappingJob = Job[tuple[int, BlindedView]]
+"""For a call's key, with the view as it is shown."""
 _COPIED = ("kind", "model", "endpoint", "parameters", "schema", "template", "codebook_version", "mask_list")
 
 
@@ -80,12 +83,14 @@ def _make_specimen(codebook: Codebook) -> BlindedView:
         "response",
         panels=tuple(ShownPanel(panel.attribute, panel.title, "panel") for panel in codebook.panels),
         criteria=("criterion",) * bool(codebook.rubric),
+        sides=("first", "second") * codebook.on_pairs,
     )
 
 
 class Requester:
     def __init__(self, mapper: Mapper) -> None:
         self._model, self._address, version = mapper.model, mapper.address, mapper.codebook_version
+        self._orders = mapper.orders
         # Where both give the same prompt, the present one may know another spelling of a label in a reply.
         whole = version.study.codebook if mapper.fits(version.study.codebook) else version.codebook
         examples = [(example.blinded, example.values) for example in mapper.examples]
@@ -103,16 +108,18 @@ class Requester:
         _, prompter, parameters = self._prepare(view.fields)
         return build_body(self._address, self._model, prompter.render(view), parameters)
 
-    def build_jobs(self, study: Study, response_ids: Iterable[int]) -> Iterator[MappingJob]:
-        for batch in in_batches(response_ids, 100):
-            views = blind(study, batch)
-            yield from (Job((pk, views[pk]), self.build(views[pk])) for pk in batch if pk in views)
+    def build_jobs(self, study: Study, keys: Iterable[int]) -> Iterator[MappingJob]:
+        for batch in in_batches(keys, 100):
+            views = blind(study, list(set(map(abs, batch))))
+            shown = ((key, views[abs(key)].swap(key < 0)) for key in batch if abs(key) in views)
+            yield from (Job((key, view), self.build(view)) for key, view in shown)
 
     def read(self, job: MappingJob, completion: Completion, key: str) -> MapperResult:
-        response_id, view = job.subject
+        call_key, view = job.subject
         codebook = self._prepare(view.fields)[0]
         call = Call(
-            response_id=response_id,
+            response_id=abs(call_key),
+            order=self._orders[call_key < 0],
             request=write_body(job.body),
             reply=scrub(completion.raw, key),
             model=scrub(completion.model, key),
@@ -128,24 +135,26 @@ class Requester:
             failed = dict.fromkeys(field.key for field in codebook.fields)
             return MapperResult(call, failed, shorten(scrub(str(failure), key)), cut)
         call.rationale, call.quote = scrub(answer.rationale, key), scrub(answer.quote, key)
-        call.quote_found = find_quote(
-            answer.quote, view.prompt if codebook.subject == "prompt" else f"{view.response}\n{view.trace}"
-        )
-        return MapperResult(call, answer.values, answer.failure, cut)
+        texts = view.sides or [view.prompt if codebook.subject == "prompt" else f"{view.response}\n{view.trace}"]
+        call.quote_found = find_quote(answer.quote, *texts)
+        return MapperResult(call, turn_values(answer.values, call.order == SWAPPED), answer.failure, cut)
 
 
 class LlmTask(MapperTask):
     pending: Sequence[int]
+    """The keys of the calls to make."""
 
     @cached_property
     def last_failures(self) -> dict[int, str]:
-        failed = self.run.mapper.calls.filter(succeeded=False).order_by("pk")
-        return dict(failed.values_list("response_id", "rating__failure"))
+        return self.run.mapper.calls.read_failures()
 
     def find_pending(self) -> int:
         run = self.run
         self.pending = self.vary_order(list_pending(run.mapper.study, run.mapper, run.round_name, resuming=run))
-        return len(self.pending)
+        if run.mapper.orders != ORDERS:
+            return len(self.pending)
+        self.pending = keep_together(self.pending)
+        return count_subjects(self.pending)
 
     def store(self, results: list[MapperResult]) -> None:
         self._keep_grades({result.call.response_id: result for result in results if result.failure})
@@ -168,7 +177,7 @@ class LlmTask(MapperTask):
             self.call_model(self.pending, store, should_halt)
 
     def call_model(
-        self, response_ids: Iterable[int], store: Store[MapperResult], should_halt: ShouldHalt, *, trial: bool = False
+        self, keys: Iterable[int], store: Store[MapperResult], should_halt: ShouldHalt, *, trial: bool = False
     ) -> None:
         """A `trial` goes one call at a time, and ends at the first label."""
         run, mapper = self.run, self.run.mapper
@@ -190,7 +199,7 @@ class LlmTask(MapperTask):
 
         call_all(
             connection,
-            requester.build_jobs(mapper.study, response_ids),
+            requester.build_jobs(mapper.study, keys),
             settle,
             admit=lambda job: budget.reserve(job.subject[0], job.body),
             write_off=lambda job, completion: budget.write_off(job.subject[0], completion),
@@ -204,7 +213,8 @@ class LlmTask(MapperTask):
             budget.check()
 
     def explain_failures(self) -> Refusal:
-        last = self.run.calls.filter(succeeded=False).values_list("rating__failure", flat=True).last()
+        last = next(reversed(self.run.calls.read_failures().values()), None)
+        others = "pairs" if self.run.mapper.orders == ORDERS else "responses"
         return explain_first_failures(
-            last, "Change the settings in a new version, or run it again to try other responses."
+            last, f"Change the settings in a new version, or run it again to try other {others}."
         )

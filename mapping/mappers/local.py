@@ -37,10 +37,16 @@ class LocalTask(MapperTask):
 
 def list_choices(codebook: Codebook) -> list[ChoiceField]:
     """The fields that rules and the classifier can label: one label out of a list, with one meaning for all items."""
+    if codebook.on_pairs:
+        return []
     return [f for f in codebook.fields if isinstance(f, ChoiceField) and not isinstance(f, CriterionField)]
 
 
 def require_choices(codebook: Codebook, who: str) -> list[ChoiceField]:
+    if codebook.on_pairs:
+        raise Refusal(
+            f"{who} takes one text at a time, and cannot judge a pair. Use an LLM mapper, or import verdicts."
+        )
     if not (fields := list_choices(codebook)):
         raise Refusal(
             f"{who} needs a field with one label out of a list, and this codebook has none. "

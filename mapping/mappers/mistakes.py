@@ -14,15 +14,17 @@ from annotation.models import Rater, Response
 from annotation.storage.bulk import in_batches
 from annotation.text import count_of, join_words
 from mapping.mappers.examples import MARK_A_ROUND, read_finals
+from mapping.mappers.orders import read_reasons
 from mapping.mappers.results import select_responses
-from mapping.models import Call, Example
+from mapping.models import Example
 
 
 @dataclass(frozen=True)
 class Mistake:
     """`final` and `given` are codes by field key: where they differ, or else for the first field.
 
-    `criteria` gives the text of those keys that stand for the item's own criteria.
+    `criteria` gives the text of those keys that stand for the item's own criteria. A pair has `sides`, A and then B,
+    in place of a `response`.
     """
 
     handle: str
@@ -38,6 +40,7 @@ class Mistake:
     response: str
     panels: list[ShownPanel]
     criteria: dict[str, str]
+    sides: list[str]
 
 
 class Mistakes:
@@ -88,8 +91,8 @@ class Mistakes:
         ledger, responses = self._ledger, self._ledger.responses
         ids, ratings = responses.ids[rows].tolist(), ledger.rating_ids(self._rater)[rows].tolist()
         views, handles = blind(ledger.study, ids), dict(Response.objects.filter(id__in=ids).values_list("id", "handle"))
-        reasons = dict(Call.objects.filter(rating__in=ratings).values_list("response", "rationale"))
-        for row, pk in zip(rows, ids, strict=True):
+        reasons = read_reasons(ratings)
+        for row, pk, rating in zip(rows, ids, ratings, strict=True):
             keys = self._list_differing(row) or [ledger.codebook.fields[0].key]
             texts = {name_criterion(position): text for position, text in enumerate(views[pk].criteria, 1)}
             final, given = (
@@ -102,11 +105,12 @@ class Mistakes:
                 example=bool(self._examples[row]),
                 final=final,
                 given=given,
-                rationale=reasons.get(pk, ""),
+                rationale=reasons[rating]["rationale"] if rating in reasons else "",
                 prompt=views[pk].prompt,
                 response=views[pk].response,
                 panels=list(views[pk].panels),
                 criteria={key: texts[key] for key in keys if key in texts},
+                sides=list(views[pk].sides),
             )
 
     def _list_differing(self, row: int) -> list[str]:

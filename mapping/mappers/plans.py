@@ -4,16 +4,18 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from annotation.blinding import warn_of_prompts
+from annotation.blinding import find_swapped, warn_of_prompts
+from annotation.codebook.pairs import SWAPPED
 from annotation.text import count_of, join_words
 from mapping.client.requests import UNENCRYPTED, Body, count_characters
 from mapping.client.truncation import CHARACTERS_A_TOKEN
 from mapping.mappers.llm import Requester, copy_llm
 from mapping.mappers.results import check_has_text, describe_textless, list_pending, select_batched, select_responses
-from mapping.models import Mapper
+from mapping.models import ORDERS, Mapper, make_key
 from mapping.runs.budget import BATCH_RATE, RunOptions, find_reply_limit, format_dollars, price_tokens
 
 EVIDENCE_TOKENS, TOKENS_A_FIELD = 100, 10
+TWO_CALLS = "A pair takes two calls, one in each order. Verdicts that disagree count as a tie."
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def plan_run(mapper: Mapper, options: RunOptions, *, blind: bool = False) -> Run
         asked += len(job.subject[1].fields or study.codebook.fields)
     # Not a pending one: that may be the only failure, whose system and gold the mappers page gives.
     first = select_responses(study, options.round_name).order_by("handle").values_list("id", flat=True)[0]
+    if find_swapped(study, [first], ""):  # the stored order could tell a blind lead which side is the baseline
+        first = make_key(first, SWAPPED)
     reply = EVIDENCE_TOKENS + TOKENS_A_FIELD * asked // max(len(sizes), 1)
     return RunPlan(
         mapper,
@@ -92,6 +96,8 @@ def describe_plan(mapper: Mapper, round_name: str, calls: int) -> Iterator[str]:
         return
     work = count_of(calls, "call") + scope
     yield f"{mapper.title}: {work} to the model {mapper.model}. The text goes to {address.host}."
+    if mapper.orders == ORDERS:
+        yield TWO_CALLS
     if mapper.examples:
         yield describe_examples(mapper)
     yield from warn_of_prompts(study, select_responses(study, round_name))

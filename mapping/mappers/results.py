@@ -1,7 +1,7 @@
 """What a mapper of any kind has left to do, starting a run for it, and storing its results."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,10 +12,12 @@ from annotation.blinding import ratable_responses
 from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.models import Rating, Response, Study, User
+from annotation.models.data import select_subjects
 from annotation.names import pick_round
 from annotation.studies import changing, log_event, require_open
 from annotation.text import count_of
-from mapping.models import BatchRequest, Call, Mapper, Run
+from mapping.mappers.orders import join_calls
+from mapping.models import ORDERS, BatchRequest, Call, Mapper, Run, make_key
 from mapping.runs.budget import RunOptions
 from mapping.runs.loop import RunTask
 
@@ -47,34 +49,60 @@ def select_batched(mapper: Mapper) -> QuerySet[BatchRequest]:
     return BatchRequest.objects.filter(batch__run__mapper_id=mapper.pk or 0).exclude(batch__input_file_id="")
 
 
+def read_sizes(requests: QuerySet[BatchRequest]) -> dict[int, int]:
+    """By call key."""
+    return {make_key(pk, order): size for pk, order, size in requests.values_list("response", "order", "size")}
+
+
+def count_subjects(keys: Iterable[int]) -> int:
+    """The responses, or pairs, that these calls are for."""
+    return len(set(map(abs, keys)))
+
+
 def list_pending(study: Study, mapper: Mapper, round_name: str = "", *, resuming: Run | None = None) -> Sequence[int]:
-    """Ids of responses with no label and in no batch, in an order that says nothing about them.
+    """Keys of the calls that are neither made nor in a batch, in an order that says nothing about them.
 
     Those that failed before go last, so that they cannot hold up the others. A resumed run skips its own failures.
     """
-    calls = Call.objects.filter(mapper_id=mapper.pk or 0, response=OuterRef("pk"))
-    pending = select_responses(study, round_name).filter(~Exists(calls.filter(succeeded=True)))
-    if (batched := select_batched(mapper)).exists():
-        pending = pending.exclude(pk__in=batched.values("response"))
+    calls = Call.objects.filter(mapper_id=mapper.pk or 0, response=OuterRef("pk")).standing()
+    pending, batched = select_responses(study, round_name), select_batched(mapper)
     if resuming and resuming.failed:
-        pending = pending.exclude(pk__in=resuming.calls.filter(succeeded=False).values("response"))
+        pending = pending.exclude(pk__in=resuming.calls.filter(rating__failure__gt="").values("response"))
     tried = Rating.everything.filter(rater_id=mapper.rater.pk or 0, response=OuterRef("pk"))
-    return array("q", pending.order_by(Exists(tried), "handle").values_list("id", flat=True).iterator(10_000))
+    pending = pending.order_by(Exists(tried), "handle")
+
+    def select_due(order: str) -> QuerySet[Response]:
+        due = pending.filter(~Exists(calls.filter(order=order)))
+        return due.exclude(pk__in=batched.filter(order=order).values("response")) if batched.exists() else due
+
+    if mapper.orders != ORDERS:
+        return array("q", select_due("").values_list("id", flat=True).iterator(10_000))
+    due = {order: set(select_due(order).order_by().values_list("id", flat=True)) for order in ORDERS}
+    ids = pending.values_list("id", flat=True).iterator(10_000)
+    return array("q", (make_key(pk, order) for pk in ids for order in ORDERS if pk in due[order]))
 
 
 def count_textless(study: Study, round_name: str = "") -> int:
-    responses = study.responses.filter(picks__round__name=round_name) if round_name else study.responses
+    responses = select_subjects(study).filter(**{"picks__round__name": round_name} if round_name else {})
     return responses.count() - select_responses(study, round_name).count()
 
 
 def describe_textless(study: Study, round_name: str) -> list[str]:
     count, lack = count_textless(study, round_name), "text" + " or no criteria" * study.codebook.primary.derived
+    lack += " on a side" * study.codebook.on_pairs
     return [f"Left out for having no {lack}: {count_of(count, study.codebook.subject)}."] if count else []
+
+
+def name_gold_column(study: Study) -> str:
+    return "pair_gold" if study.codebook.on_pairs else "item__gold"
 
 
 def check_has_text(study: Study, round_name: str) -> None:
     if not select_responses(study, round_name).exists():
         where = f"The round {round_name}" if round_name else study.name
+        if study.codebook.on_pairs:
+            how = Option("`adjudica pair`.", "the form on the study’s page.")
+            raise Refusal(f"{where} has no pair with text on both sides. Import some, or pair responses with ", how)
         needs = "text" + " and its item's criteria" * study.codebook.primary.derived
         raise Refusal(f"{where} has no {study.codebook.subject} with {needs}. Import some first.")
 
@@ -108,11 +136,19 @@ class MapperTask(RunTask[Run, MapperResult]):
             asked = Response.everything.filter(id__in=[result.call.response_id for result in results])
             present = set(asked.values_list("id", flat=True))
             results = [result for result in results if result.call.response_id in present]
-            ratings = Rating.everything.bulk_create(_build_rating(mapper, result) for result in results)
-            for result, rating in zip(results, ratings, strict=True):
+            for result in results:
                 call = result.call
-                call.mapper, call.run, call.rating, call.succeeded = mapper, run, rating, not result.failure
-                _count_result(run, result)
+                call.mapper, call.run, call.succeeded = mapper, run, not result.failure
+                run.count_tokens(call.prompt_tokens, call.completion_tokens)
+                run.cut_prompts += result.prompt_cut
+            rated = list(_build_ratings(mapper, results))
+            Rating.everything.bulk_create(rating for _, rating in rated)
+            for calls, rating in rated:
+                run.labelled += not rating.failure
+                run.failed += bool(rating.failure)
+                for call in calls:
+                    call.rating = rating
+            Call.objects.bulk_update([call for calls, _ in rated for call in calls if call.pk], ["rating"])
             Call.objects.bulk_create(result.call for result in results)
             run.updated_at = timezone.now()
             run.save(update_fields=[*_COUNTS, "updated_at"])
@@ -124,19 +160,16 @@ class MapperTask(RunTask[Run, MapperResult]):
         return Run.State.DONE
 
 
-def _build_rating(mapper: Mapper, result: MapperResult) -> Rating:
-    return Rating(
-        response_id=result.call.response_id,
-        rater_id=mapper.rater_id,
-        version_id=mapper.codebook_version_id,
-        values=result.values,
-        failure=result.failure,
-    )
-
-
-def _count_result(run: Run, result: MapperResult) -> None:
-    call = result.call
-    run.labelled += call.succeeded
-    run.failed += not call.succeeded
-    run.count_tokens(call.prompt_tokens, call.completion_tokens)
-    run.cut_prompts += result.prompt_cut
+def _build_ratings(mapper: Mapper, results: list[MapperResult]) -> Iterator[tuple[list[Call], Rating]]:
+    """Each with the calls behind it."""
+    rated: Iterable[tuple[list[Call], Rating]]
+    if mapper.orders == ORDERS:
+        for result in results:
+            result.call.values, result.call.failure = result.values, result.failure
+        rated = join_calls(mapper, [result.call for result in results])
+    else:
+        rated = (([result.call], Rating(values=result.values, failure=result.failure)) for result in results)
+    for calls, rating in rated:
+        rating.response_id, rating.rater_id = calls[0].response_id, mapper.rater_id
+        rating.version_id = mapper.codebook_version_id
+        yield calls, rating

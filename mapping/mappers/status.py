@@ -10,9 +10,11 @@ from annotation.blinding import ratable_responses
 from annotation.codebook import CriterionField, Field, MultipleField, NumberField
 from annotation.labels.ratings import is_current
 from annotation.models import Rater, Rating, Study
+from annotation.models.data import select_subjects
 from annotation.names import list_raters, title_rater
 from annotation.storage.locks import try_lock
 from annotation.text import join_words
+from mapping.mappers.results import name_gold_column
 from mapping.models import Mapper, Run
 
 COMMONEST_CAUSES = 8
@@ -59,9 +61,10 @@ class MapperStatus:
     @property
     def usage(self) -> dict[str, float]:
         names = ("prompt_tokens", "completion_tokens", "unmetered", "cut_prompts", "spent", "finished")
-        priced = sum(run.finished for run in self.runs if run.price_in is not None)
+        calls = [(run.count_calls(), run.price_in is not None) for run in self.runs]
+        priced = sum(count for count, has_prices in calls if has_prices)
         totals = {name: sum(getattr(run, name) for run in self.runs) for name in names}
-        return totals | {"priced": priced, "unpriced": totals["finished"] - priced}
+        return totals | {"priced": priced, "unpriced": sum(count for count, _ in calls) - priced}
 
 
 def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]:
@@ -69,7 +72,7 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
     raters = list_raters(study)
     stored = Mapper.objects.filter(rater__study=study).select_related("codebook_version").prefetch_related("runs")
     mappers = {mapper.rater_id: mapper for mapper in stored}
-    readable, given = ratable_responses(study).count(), study.responses.filter(failure="").count()
+    readable, given = ratable_responses(study).count(), _count_answered(study)
     versions = study.pooling.versions(study.codebook.fields[0])
     later = Rating.objects.filter(rater=OuterRef("rater"), response=OuterRef("response"), pk__gt=OuterRef("pk"))
     nothing_to_label = Q(~Exists(later), values={})  # as when none of a rule's fields applies
@@ -93,7 +96,7 @@ def list_statuses(study: Study, only: Rater | None = None) -> list[MapperStatus]
         if earlier := [other.version for other in raters if other.name == rater.name and other.version < rater.version]:
             status.previous = f"{rater.name}@{max(earlier)}"
         if status.failed:
-            _add_failures(status, ratings)
+            _add_failures(status, ratings, study)
         statuses.append(status)
     return statuses
 
@@ -160,20 +163,28 @@ def _describe_votes(fields: list[Field]) -> Iterator[str]:
         yield f"For a number it took the mean of all members; a member with none{wide} was a failure."
 
 
+def _count_answered(study: Study) -> int:
+    whole = Q(side_a__failure="", side_b__failure="") if study.codebook.on_pairs else Q(failure="")
+    return select_subjects(study).filter(whole).count()
+
+
 def _count_tried(rater: Rater) -> int:
     return Rating.objects.filter(rater=rater).values("response").distinct().count()
 
 
-def _add_failures(status: MapperStatus, ratings: QuerySet[Rating]) -> None:
+def _add_failures(status: MapperStatus, ratings: QuerySet[Rating], study: Study) -> None:
     causes = ratings.filter(_FAILED).values_list("failure").annotate(n=Count("id")).order_by("-n", "failure")
     status.causes = list(causes[:COMMONEST_CAUSES])
     if others := status.failed - sum(count for _, count in status.causes):
         status.causes.append(("Other causes", others))
-    for title, column in (("System", "response__system"), ("Gold", "response__item__gold")):
+    systems = ("side_a__system", "side_b__system") if study.codebook.on_pairs else ("system",)
+    for title, columns in (("System", systems), ("Gold", (name_gold_column(study),))):
         failed, tried = Counter[str](), Counter[str]()
-        for value, bad, count in ratings.values_list(column).annotate(bad=Count("id", filter=_FAILED), n=Count("id")):
-            name = value if isinstance(value, str) else "/".join(value)
-            failed[name] += bad
-            tried[name] += count
+        for column in columns:
+            groups = ratings.values_list(f"response__{column}")
+            for value, bad, count in groups.annotate(bad=Count("id", filter=_FAILED), n=Count("id")):
+                name = value if isinstance(value, str) else "/".join(value or ())
+                failed[name] += bad
+                tried[name] += count
         if any(tried):
             status.breakdowns[title] = [(name or "(none)", bad, tried[name]) for name, bad in failed.most_common()]

@@ -128,7 +128,8 @@ def _store_examples(mapper: Mapper) -> None:
 def _refuse_mixing(request: MapperRequest, newest: Mapper, draft: Mapper) -> Refusal:
     if draft.is_llm:
         cause = f"run with other settings ({_list_changes(newest, draft)}), and a figure never mixes them"
-        cost = f"which will cost {count_of(select_responses(request.study, request.round_name).count(), 'call')}, "
+        calls = select_responses(request.study, request.round_name).count() * len(draft.orders)
+        cost = f"which will cost {count_of(calls, 'call')}, "
     else:
         cause, cost = f"made with {_CAUSES[draft.kind]}, and a figure never mixes versions", ""
     return Refusal(

@@ -80,7 +80,7 @@ class Budget:
         self._sizes: dict[int, int] = {}
         self._held_bytes, self._turned_down = 0, False
 
-    def reserve(self, response_id: int, body: Body) -> bool:
+    def reserve(self, key: int, body: Body) -> bool:
         """Whether the budget covers this call and all those in flight."""
         if self._run.price_in is None:
             return True
@@ -90,23 +90,23 @@ class Budget:
             owed = self._rate * price_tokens(self._run, prompts, (len(self._sizes) + 1) * self._longest_reply)
             self._turned_down = self._run.spent + owed > self._run.budget
         if not self._turned_down:
-            self.hold(response_id, size)
+            self.hold(key, size)
         return not self._turned_down
 
-    def hold(self, response_id: int, size: int) -> None:
+    def hold(self, key: int, size: int) -> None:
         """Sets money aside whatever the budget, for a call that is already out."""
-        self._held_bytes += size - self._sizes.get(response_id, 0)
-        self._sizes[response_id] = size
+        self._held_bytes += size - self._sizes.get(key, 0)
+        self._sizes[key] = size
 
-    def release(self, response_id: int) -> int:
+    def release(self, key: int) -> int:
         """Frees what was set aside for a call, and gives its size."""
-        size = self._sizes.pop(response_id, 0)
+        size = self._sizes.pop(key, 0)
         self._held_bytes -= size
         return size
 
-    def write_off(self, response_id: int, completion: Completion) -> None:
+    def write_off(self, key: int, completion: Completion) -> None:
         """Charges an attempt that leaves no result, and so is in no commit."""
-        self.charge(response_id, completion)
+        self.charge(key, completion)
         if completion.billed:
             self._run.count_tokens(completion.prompt_tokens, completion.completion_tokens)
             self.save()
@@ -115,9 +115,9 @@ class Budget:
         """Also in a frozen study, where what has been paid for can no longer be stored."""
         Run.objects.filter(pk=self._run.pk).update(**{name: getattr(self._run, name) for name in Run.USAGE})
 
-    def charge(self, response_id: int, completion: Completion) -> None:
+    def charge(self, key: int, completion: Completion) -> None:
         """Tokens that the endpoint does not report are charged as they were set aside. No prompt has 0 tokens."""
-        if not (size := self.release(response_id)) or not completion.billed:
+        if not (size := self.release(key)) or not completion.billed:
             return
         prompt, reply = completion.prompt_tokens, completion.completion_tokens
         self._tokens_a_byte = max(self._tokens_a_byte, (prompt or 0) / size)

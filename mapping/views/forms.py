@@ -17,7 +17,7 @@ from mapping.endpoints import list_endpoints
 from mapping.mappers.classifier import MIN_LABELS, map_classifier
 from mapping.mappers.llm import give_examples
 from mapping.mappers.panel import map_panel
-from mapping.mappers.prompts import DEFAULT_TEMPLATE, name_panels, write_template
+from mapping.mappers.prompts import find_default, name_panels, write_template
 from mapping.mappers.repeats import MAX_REPEATS
 from mapping.mappers.rules import map_rules
 from mapping.mappers.versions import MapperRequest, pin
@@ -84,11 +84,7 @@ class LlmForm(MapperForm):
     template = forms.CharField(
         label="Prompt",
         required=False,
-        initial=write_template(DEFAULT_TEMPLATE),
         widget=forms.Textarea({"rows": 13, "class": "source"}),
-        help_text="$codebook is the codebook, $material the prompt and response as coders see them, and $format the "
-        "form of the reply. $prompt and $response give each alone, and $examples places any worked examples. "
-        "Write $$ for a dollar sign.",
     )
 
     def __init__(self, member: Member, earlier: Mapper | None = None, **arguments: Any) -> None:
@@ -97,7 +93,8 @@ class LlmForm(MapperForm):
         self.offer(
             "endpoint", {"": "Choose…"} | {name: f"{name} ({e.address.host})" for name, e in self.endpoints.items()}
         )
-        self.fields["template"].help_text += _describe_extras(self.study.codebook)
+        self.fields["template"].initial = write_template(find_default(self.study.codebook))
+        self.fields["template"].help_text = _describe_placeholders(self.study.codebook)
         if len(self.endpoints) == 1:
             self.initial.setdefault("endpoint", next(iter(self.endpoints)))
 
@@ -126,6 +123,16 @@ class LlmForm(MapperForm):
     def read_options(self) -> RunOptions:
         variable = self.endpoints[self.cleaned_data["endpoint"]].key_variable
         return RunOptions(key_variable=variable, **{name: self.cleaned_data[name] for name in _RUN_FIELDS})
+
+
+def _describe_placeholders(codebook: Codebook) -> str:
+    shown, alone = "response", "$prompt and $response"
+    if codebook.on_pairs:
+        shown, alone = "both responses", "$prompt, $response_a and $response_b"
+    return (
+        f"$codebook is the codebook, $material the prompt and {shown} as coders see them, and $format the form of the "
+        f"reply. {alone} give each alone, and $examples places any worked examples. Write $$ for a dollar sign."
+    ) + _describe_extras(codebook)
 
 
 def _describe_extras(codebook: Codebook) -> str:

@@ -14,7 +14,7 @@ from mapping.background import check_servable, queue_repeats, queue_run
 from mapping.client.requests import pick_key
 from mapping.mappers.examples import MAX_EXAMPLES
 from mapping.mappers.mistakes import Mistakes
-from mapping.mappers.plans import describe_examples, plan_run
+from mapping.mappers.plans import TWO_CALLS, describe_examples, plan_run
 from mapping.mappers.repeats import plan_repeats
 from mapping.mappers.results import count_textless
 from mapping.mappers.versions import choose_version
@@ -56,6 +56,7 @@ def _confirm_or_start(request: HttpRequest, form: LlmForm) -> HttpResponse:
         "address": draft.address,
         "changed": starting,
         "examples": describe_examples(plan.mapper),
+        "orders": TWO_CALLS * study.codebook.on_pairs,
         "new_version": plan.mapper is draft and draft.rater.version > 1,
         "textless": count_textless(study, options.round_name),
     }
@@ -82,6 +83,8 @@ def pick_examples(request: HttpRequest, member: Member) -> HttpResponse:
 def start_local(request: HttpRequest, member: Member, kind: str) -> HttpResponse:
     if kind not in _FORMS:
         raise NotFound("There is no such kind of mapper. Choose one on the page of mappers.")
+    if kind != Mapper.Kind.PANEL and member.study.codebook.on_pairs:
+        raise NotFound("This kind of mapper cannot judge a pair. Choose “New mapper” on the page of mappers.")
     form = _FORMS[kind](member, _find_earlier(request, member, kind), **posted(request))
     if form.is_valid():
         with refusals_on(form):

@@ -20,7 +20,7 @@ from annotation.rounds.sampling import RoundOptions, draw_round
 from annotation.studies import log_event
 from mapping.background import pause_run, resume_run
 from mapping.mappers.local import list_choices
-from mapping.mappers.plans import describe_examples
+from mapping.mappers.plans import TWO_CALLS, describe_examples
 from mapping.mappers.status import MapperStatus, describe_local, has_repeats, list_statuses, name_state
 from mapping.models import UNDER_WAY, GenerationRun, Mapper, Run
 from mapping.runs.loop import R
@@ -57,6 +57,7 @@ def _fill_card(status: MapperStatus) -> dict[str, Any]:
     card: dict[str, Any] = {"status": status, "state": name_state(status.run) if status.run else ""}
     if (mapper := status.mapper) and status.is_llm:
         card["examples"] = describe_examples(mapper)
+        card["orders"] = TWO_CALLS * mapper.study.codebook.on_pairs
     elif mapper:
         repeats = mapper.kind == Mapper.Kind.PANEL and has_repeats(mapper)
         card |= {

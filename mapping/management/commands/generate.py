@@ -86,6 +86,8 @@ adjudica generate care trial --mock
     def _sum_up(self, run: GenerationRun) -> None:
         left = run.total - run.finished
         self.say(f"{run.generator.title}: {run.answered:,} answered, {run.failed:,} failed, {left:,} pending.")
+        if run.answered and (study := run.generator.study).codebook.on_pairs:
+            self.say(f"Only pairs are judged. Make them with `adjudica pair {study.name}`.")
         for line in _describe_problems(run):
             self.warn(line)
 
@@ -116,7 +118,8 @@ def _describe_plan(generator: Generator, pending: PendingItems) -> Iterator[str]
         lack = "no messages for this condition" if generator.sends == Generator.Sends.MESSAGES else "no prompt"
         yield f"Left out for having {lack}: {count_of(pending.empty, 'item')}."
     if pending.labelled:
-        yield f"Not tried again, for having a label: {count_of(pending.labelled, 'failed generation')}."
+        why = "being in a pair with a verdict" if generator.study.codebook.on_pairs else "having a label"
+        yield f"Not tried again, for {why}: {count_of(pending.labelled, 'failed generation')}."
     if generator.pk and not generator.is_mock:
         yield from _describe_flawed(generator)
     if not count:
@@ -155,6 +158,7 @@ def _describe_problems(run: GenerationRun) -> Iterator[str]:
     if cut := run.count_cut_prompts():
         yield describe_cut_prompts(cut, "generate") + f" Their responses have the attribute {PROMPT_CUT}."
     if run.failed:
-        yield "A failed generation is no answer, and counts as wrong. Run the command again to retry. The causes:"
+        cost = "forfeits its pairs" if run.generator.study.codebook.on_pairs else "counts as wrong"
+        yield f"A failed generation is no answer, and {cost}. Run the command again to retry. The causes:"
         causes = run.generations.exclude(response__failure="").values_list("response__failure").annotate(n=Count("id"))
         yield from (f"  {count:,}: {cause}" for cause, count in causes.order_by("-n", "response__failure")[:5])

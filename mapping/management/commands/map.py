@@ -11,7 +11,7 @@ from mapping.client.requests import parse_address, parse_parameters, pick_key
 from mapping.command import DRY_RUN, RunCommand
 from mapping.mappers.llm import LlmTask, draft_llm, give_examples
 from mapping.mappers.plans import describe_plan, describe_requests, plan_run
-from mapping.mappers.prompts import DEFAULT_TEMPLATE, read_template
+from mapping.mappers.prompts import find_default, read_template
 from mapping.mappers.results import check_has_text, select_batched, start_run
 from mapping.mappers.versions import MapperRequest, choose_version, freeze_mapper
 from mapping.models import Mapper, Run, Schema
@@ -55,7 +55,7 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
 
     def handle(self, *, mapper: str, template: Path | None, **given: Any) -> None:
         study, address = find_study(given["study"]), parse_address(given["base_url"])
-        messages = read_template(template, study.codebook) if template else DEFAULT_TEMPLATE
+        messages = read_template(template, study.codebook) if template else find_default(study.codebook)
         draft = draft_llm(study, given["model"], address, parse_parameters(given["param"]), messages, given["schema"])
         options = RunOptions(given["round"], given["api_key_env"], **{name: given[name] for name in _RUN_OPTIONS})
         request = MapperRequest(study, mapper, given["new_version"], options.round_name)
@@ -73,7 +73,7 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
                 self.say(line)
         run = start_run(freeze_mapper(request, draft), options)
         task = BatchTask(run) if run.batch else LlmTask(run)
-        self.follow(task, self.sum_up_calls, self._announce_start)
+        self.follow(task, self.sum_up_calls, lambda run: self._announce_start(run, len(task.pending)))
         if isinstance(task, BatchTask) and task.in_turns:
             self.say("The vendor's queue cannot hold every call at once, so smaller batches go one after another.")
         if batched := _describe_batched(run.mapper):
@@ -87,9 +87,8 @@ adjudica map triage local --model MODEL --base-url http://127.0.0.1:8080/v1
         for line in filter(None, [*lines, _describe_batched(mapper), DRY_RUN]):
             self.say(line)
 
-    def _announce_start(self, run: Run) -> None:
-        adopted = select_batched(run.mapper).count() if run.batch else 0
-        lines = list(describe_plan(run.mapper, run.round_name, run.total - adopted))
+    def _announce_start(self, run: Run, calls: int) -> None:
+        lines = list(describe_plan(run.mapper, run.round_name, calls))
         if run.batch and run.wait and run.total:
             lines.append("A batch can take 24 hours. After Ctrl-C it goes on, and this command collects it.")
         self.announce(lines)

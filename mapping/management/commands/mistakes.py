@@ -42,5 +42,7 @@ class Command(command.Command):
         for key, final in row.final.items():
             name = f"“{' '.join(row.criteria[key].split())}”" if key in row.criteria else key
             self.say(f"  {name}: {row.given.get(key, 'no label')} (final: {final})")
-        text = " ".join((row.response or row.prompt)[:1000].split())
-        self.say(f"  “{text[:200]}{'…' * (len(text) > 200)}”")
+        texts = dict(zip(("A: ", "B: "), row.sides, strict=False)) or {"": row.response or row.prompt}
+        for side, whole in texts.items():
+            text = " ".join(whole[:1000].split())
+            self.say(f"  {side}“{text[:200]}{'…' * (len(text) > 200)}”")
