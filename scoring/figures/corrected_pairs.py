@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from annotation.messages import Message
+from annotation.messages import Message, Option
 from annotation.text import count_of
 from scoring.figures.corrected import (
     FEW_LABELS,
@@ -93,7 +93,8 @@ class _Source:
         if statistic.key == STRENGTH:
             del counts["open_disputes"]  # any of them can move it
             if self.fit and not corrected.corrections and not self.unsettled:
-                row.reason = f"{TITLES[self.suffix].capitalize()}: {self.entrants.explain_unfitted(self.fit, system)}"
+                whose = Option(f"{TITLES[self.suffix].capitalize()}: ", "")
+                row.reason = Message(whose, self.entrants.explain_unfitted(self.fit, system))
         return row.amend(**counts), [each.amend(**counts) for each in bounds]
 
 
@@ -104,7 +105,7 @@ class _Correcting:
     def _gather(self, raw: Row, statistic: Statistic, system: int, pairs: Ints) -> ThreeScores:
         people, main = (source.make_rows(statistic, system, pairs) for source in (self.people, self.main))
         early = self.early.make_rows(statistic, system, pairs)[0] if self.early else None
-        raw = raw.amend(reason=raw.reason and f"Mapper only: {raw.reason}")
+        raw = raw.amend(reason=raw.reason and Message(Option("Mapper only: ", ""), raw.reason))
         return ThreeScores(rename_raw(raw), *people, *main, early)
 
     def score(self, metric: str, system: int) -> ThreeScores:

@@ -200,7 +200,8 @@ class Row:
         """What people did, what they would have had to do alone, and the unit."""
         if self.ratings and self.ratings_worth is not None:
             return self.ratings, self.ratings_worth, "rating"
-        return self.coded or 0, self.worth or 0, "value" if self.unit == "number" else "label"
+        averaged = self.unit == "number" and self.key.name != "strength"
+        return self.coded or 0, self.worth or 0, "value" if averaged else "label"
 
     def amend(self, **columns: Any) -> "Row":
         """As `dataclasses.replace`, which checks every field and was a fifth of a page of scores."""
