@@ -18,7 +18,7 @@ from annotation.labels.columns import FAILED, MISSING, Mask, Positions, locate
 from annotation.labels.criteria import Criteria
 from annotation.labels.demand import load_demand, load_requests
 from annotation.labels.finals import Finals, State, find_breaches, regroup, settle, settle_together, spread
-from annotation.labels.ratings import CurrentDecisions, CurrentRatings, Labels
+from annotation.labels.ratings import CurrentDecisions, CurrentRatings, Labels, load_orders
 from annotation.labels.responses import Responses
 from annotation.models import CodebookVersion, Decision, Rater, Rating, Round, Study
 from annotation.names import FINAL, list_raters, pick_rater, pick_round, title_rater
@@ -149,6 +149,11 @@ class Ledger:
         own = self._ratings.by_rater.find(_list_ids([rater]))
         own = own[self._ratings.counted[own]]
         return spread(self._ratings.ids[own], self._ratings.rows[own], len(self.responses))
+
+    def orders(self, rater: Rater, field: Field) -> Labels:
+        """Pairs x 2: the rater's verdict with the sides as given, and swapped. In both, A is the stored side A."""
+        ids = np.where(self.labels(rater, field) == MISSING, -1, self.rating_ids(rater))
+        return load_orders(Rating.objects.filter(rater=rater), ids, field)
 
     @property
     def current_ids(self) -> Positions:

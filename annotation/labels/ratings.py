@@ -15,6 +15,7 @@ from django.db.models.lookups import In, Regex
 from numpy.typing import NDArray
 
 from annotation.codebook import Field
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED
 from annotation.codebook.rubric import POSITION
 from annotation.labels.columns import FAILED, MISSING, Index, Mask, Positions, load_columns, locate
 from annotation.labels.responses import Responses
@@ -30,6 +31,14 @@ _WITHDRAWAL = Q(values={})
 def encode_labels(field: Field, codes: Iterable[str | None]) -> Labels:
     values = (FAILED if code is None else field.encode(code) for code in codes)
     return np.array([MISSING if value is None else value for value in values], field.dtype)
+
+
+def load_orders(query: QuerySet[Rating], ids: Positions, field: Field) -> Labels:
+    """For each of these ratings of pairs, a row of its verdicts as given and swapped; MISSING where it has none."""
+    (known,), (orders,) = load_columns(query.filter(orders__isnull=False).order_by("id"), ("id",), ("orders",))
+    distinct = [*(json.loads(text) or {} for text in orders.names), {}]
+    codes = (each.get(order, {}).get(field.key, "") for each in distinct for order in (AS_GIVEN, SWAPPED))
+    return encode_labels(field, codes).reshape(-1, 2)[np.append(orders.codes, -1)[locate(known, ids)]]
 
 
 def _last_of_each(keys: Positions) -> Positions:

@@ -38,6 +38,7 @@ _BRIEF_COLUMNS = (
     {"agreement": "Raw agreement", "alpha": "Alpha", "ac1": "AC1"},
     {"icc": "ICC(2,1)", "alpha_interval": "Interval alpha", "mae": "Mean abs. error"},
 )
+BY_SIDE = "A pair counts under both its systems, and there its verdict is read as that system's win, tie or loss."
 RANDOM_SHARE = "Of a round with fewer second opinions, coders are compared only on the share marked at random."
 
 
@@ -69,6 +70,7 @@ def compare_raters(
         results.warnings += raters.warn()
         if isinstance(each, RubricScore) and scope.is_tag(by):
             results.rows += _compare_by_tag(scope, sources, each, weighted)
+    results.warnings += [BY_SIDE] * (by == "system" and ledger.codebook.on_pairs)
     if len(sources) < 2:
         reason = f"Agreement needs two {'raters' if names else 'coders'}, and there is {'one' if sources else 'none'}."
         results.mark(reason=reason)
@@ -125,7 +127,8 @@ class Raters:
         if isinstance(field, AllCriteria):  # a lone grade does not count toward chance
             kept &= (ratings.counts > 1) | waiting
         design = units.final_design if disputes and not coders else units.design
-        self.rated = RatedField(field, ratings.keep(kept[ratings.rows]), design, disputes, scope.verify)
+        side_b = sides.system_b.equals if (sides := scope.ledger.responses.sides) else None
+        self.rated = RatedField(field, ratings.keep(kept[ratings.rows]), design, disputes, scope.verify, side_b)
 
     def measure(
         self, groups: Sequence[Group], *, by_label: bool = False, only: Collection[str] | None = None

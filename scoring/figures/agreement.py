@@ -1,6 +1,6 @@
 """Rows of agreement between raters: as coded, design-weighted, and with targeted labels apart."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from annotation.codebook import Field
 from annotation.messages import Message
 from annotation.text import count_of
 from scoring.figures.coefficients import Request, Scale, find_scale, make_coefficient
+from scoring.figures.facing import face_field, turn_design, turn_labels
 from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, make_bound, make_row
 from scoring.figures.weighting import Sampling
 from scoring.stats.agreement import Ratings
@@ -45,6 +46,8 @@ class RatedField:
     design: Design
     disputes: Disputes | None = None
     verify: bool = False
+    find_side_b: Callable[[str], Bools] | None = None
+    """Of pairs: where a system is side B. Its figures are then of its wins, ties and losses."""
 
     @cached_property
     def _scale(self) -> Scale:
@@ -65,8 +68,15 @@ class RatedField:
         results = Results()
         for group in groups:
             own, design = self.ratings.take(group.rows), self.design.cover(self.ratings.size).take(group.rows)
+            scale = self._scale
+            if self.find_side_b and group.place.system is not None:
+                turned, scale = self.find_side_b(group.place.system)[group.rows], find_scale(face_field(self.field))
+                own, design = (
+                    replace(own, labels=turn_labels(own.labels, turned[own.rows])),
+                    turn_design(design, turned),
+                )
             entries = own.extend(self.disputes.rater, design) if self.disputes else (own, design)
-            found, waiting = self._scale.measure(*entries, Request(group.place, only, by_label, self.verify)), None
+            found, waiting = scale.measure(*entries, Request(group.place, only, by_label, self.verify)), None
             if self.disputes:
                 disputes = Disputes(self.disputes.rater, self.disputes.open[group.rows])
                 waiting = int(disputes.open.sum())

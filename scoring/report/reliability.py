@@ -3,7 +3,9 @@
 from annotation.codebook import Field, MultipleField, RubricScore
 from annotation.text import count_of, join_words
 from scoring.analyses.audit import Audit
+from scoring.analyses.audit.bias import LONGER
 from scoring.analyses.audit.effect import Effect
+from scoring.analyses.audit.verdict import LENGTH_BIAS, POSITION_BIAS
 from scoring.analyses.units import GRADE, AllCriteria
 from scoring.display.table import write_change, write_figure, write_p
 from scoring.figures.coefficients import about_label, find_lead
@@ -28,7 +30,11 @@ _COMPANIONS = {
 def describe_reliability(analyses: Analyses) -> list[list[str]]:
     return [
         _describe_coders(analyses),
-        *(each for title in analyses.titles for each in _describe_mapper(analyses, title)),
+        *(
+            paragraph
+            for title in analyses.titles
+            for paragraph in (*_describe_mapper(analyses, title), *_describe_judge(analyses, title))
+        ),
     ]
 
 
@@ -124,6 +130,9 @@ def _describe_audit(analyses: Analyses, audit: Audit) -> list[str]:
     field, places, pooled = audit.sample.field, read_check(audit), audit.results.by_place()[POOLED]
     who = f"between {analyses.cite(audit.sample.title)} and {Words.of(field).final}"
     sentences = _describe_agreement(analyses, who, field, places[POOLED])
+    if audit.sample.sides and len(places) > 3:
+        named = ((place.name, own["agreement"]) for place, own in places.items() if place.system)
+        sentences += go_through("On each system’s pairs, it", named)
     if gap := audit.gap:
         key, what = ("mae", "the mean absolute error") if field.averages else ("agreement", "it")
         what = "agreement on the whole set" if isinstance(field, MultipleField) else what
@@ -138,7 +147,7 @@ def _describe_audit(analyses: Analyses, audit: Audit) -> list[str]:
             ends += " points" * (unit == "points") + ", however the open disputes are decided" * disputed
             basis = f"largest gap {ends}"
         sentences.append(f"The mapper’s {'mean signed error' if field.averages else 'error rate'} {found} ({basis}).")
-    sentences += _describe_effects(audit, places[POOLED], pooled)
+    sentences += _describe_win_rates(audit) if audit.sample.sides else _describe_effects(audit, places[POOLED], pooled)
     return sentences + _describe_rivals(audit, places[POOLED], pooled)
 
 
@@ -169,6 +178,61 @@ def _describe_effects(audit: Audit, lead: Figures, pooled: Figures) -> list[str]
         )
         if (tau := pooled.find("system_tau", *effect.mean.about)) and tau.value is not None and systems > 2:
             sentences.append(f"Between the two orders of the systems on those, Kendall’s tau-b was {spell(tau)}.")
+    return sentences
+
+
+def _describe_win_rates(audit: Audit) -> list[str]:
+    over = "Over the pairs compared" + ", design-weighted" * bool(audit.sample.weighted)
+    errors = {place.name: own["mean_error"] for place, own in read_check(audit).items() if place.system}
+    sentences = go_through(f"{over}, a system’s win rate by the mapper less that by people", errors.items())
+    if len(errors) > 2:
+        sentences.append("These intervals are not adjusted for the number of systems.")
+        if (tau := audit.results.by_place()[POOLED]["system_tau"]).value is not None:
+            sentences.append(f"Between the two orders of the systems by those rates, Kendall’s tau-b was {spell(tau)}.")
+    return sentences
+
+
+def _describe_judge(analyses: Analyses, title: str) -> list[list[str]]:
+    """A paragraph for each field of pairs. Most of it needs no final labels."""
+    found = (
+        describe_biases(audit, analyses.cite(title) + _name_subject(analyses, audit.sample.field))
+        for audit in analyses.audits[title]
+    )
+    return list(filter(None, found))
+
+
+def describe_biases(audit: Audit, name: str) -> list[str]:
+    """Whether a judge of pairs followed their order or their length."""
+    if not (biases := audit.biases):
+        return []
+    pooled, flaws, sentences = audit.results.by_place()[POOLED], audit.verdict.flaws, []
+    if (swap := pooled["swap_consistency"]).value is not None:
+        sentences.append(
+            f"With the sides swapped, {name} gave the same verdict on {swap.numerator:,} of "
+            f"{count_of(swap.n, 'pair')}, or {spell(swap)}."
+        )
+    if (first := pooled["first_position"]).value is not None:
+        found = "which shows position bias" if POSITION_BIAS in flaws else "and position bias was not established"
+        if biases.one_order:
+            found = (
+                f"but it judged {count_of(biases.one_order, 'pair')} in one order only, where position is confounded "
+                "with which system is side A"
+            )
+        sentences.append(
+            f"Of the {count_of(first.denominator or 0, 'verdict')} for a side by {name}, {spell(first)} went to the "
+            f"one shown first, {found}."
+        )
+    if biases.length.error.value is not None:
+        mapper, people, gap = (pooled.under(*audit.sample.lead.prefix)[key] for key in LONGER.keys)
+        over = f"Over {count_of(gap.n, 'pair')} with texts of different lengths" + ", design-weighted" * bool(
+            audit.sample.weighted
+        )
+        found = "which shows length bias" if LENGTH_BIAS in flaws else "and length bias was not established"
+        found += ", allowing for the open disputes" * bool(gap.open_disputes)
+        sentences.append(
+            f"{over}, {name} preferred the longer in {write_figure(mapper)} and people in {write_figure(people)}, "
+            f"a difference of {spell(gap, change=True)}, {found}."
+        )
     return sentences
 
 

@@ -30,8 +30,8 @@ from scoring.stats.bounds import ROUNDING
 from scoring.stats.estimation import Estimate, Observations, estimate
 from scoring.stats.statistic import Statistic, Terms, Unit
 
-UNPAIRED = "No response has labels from two raters."
-UNPAIRED_ON_SCALE = "No response has labels on the scale from two raters."
+UNPAIRED = "Nothing has labels from two raters."
+UNPAIRED_ON_SCALE = "Nothing has labels on the scale from two raters."
 ONE_LABEL = "Only one label was used, so agreement cannot be told from chance."
 ALWAYS_OR_NEVER = "The raters gave this label always or never."
 UNPAIRED_NUMBERS = "No response has numbers from two raters."

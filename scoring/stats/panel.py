@@ -21,7 +21,7 @@ MIN_RESPONSES = 30
 FALSE_DISCOVERIES = 0.05
 PASS_MARK = 0.5
 TOO_FEW = f"It needs {MIN_RESPONSES} ratings by one coder, of what the mapper and another coder also labelled."
-NO_CONSENSUS = "It needs a response labelled by the mapper and three coders, where two or more others all agree."
+NO_CONSENSUS = "It needs the mapper and three coders to label the same thing, where two or more others all agree."
 NO_PEER = "It needs a response with a number from the mapper and from two coders."
 
 
@@ -58,7 +58,9 @@ def compare_paired(first: Bools, second: Bools, design: Design, empty: str) -> P
     return Paired(ours, theirs, gap, int((apart & first).sum()), int((apart & second).sum()))
 
 
-def estimate_mean(values: Floats, design: Design, bounds: tuple[float, float], span: float, empty: str) -> Estimate:
+def estimate_mean(
+    values: Floats, design: Design, bounds: tuple[float, float], span: float, empty: str, level: float = 0.95
+) -> Estimate:
     """With Student's interval over cases, widened where few values are not 0.
 
     It reaches at least as far as the cases that could have been missed would move it. `span` is the scale's length.
@@ -74,7 +76,8 @@ def estimate_mean(values: Floats, design: Design, bounds: tuple[float, float], s
         return replace(point, reason=ONE_CASE)
     influence = np.bincount(cases, weights * (values - mean)).astype(float)
     usual = float(divide(abs(values).sum(), np.count_nonzero(values), 0))
-    reach = float(reach_cases(influence @ influence, len(sizes), size_event(influence, usual * (weights @ weights))))
+    event = size_event(influence, usual * (weights @ weights))
+    reach = float(reach_cases(influence @ influence, len(sizes), event, level))
     missed = bound_unseen(count_effective(1, sizes @ sizes) * design.checked)
     reach = max(reach, size_unseen(values, cases, span) * float(missed))
     low, high = np.clip([mean - reach, mean + reach], *bounds).tolist()

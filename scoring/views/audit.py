@@ -113,6 +113,8 @@ def _tabulate_audit(request: HttpRequest, audit: Audit, system: str | None) -> d
         ],
         "errors": not sample.field.averages
         and tables.tabulate_errors(audit, lambda system: amend_query(request, system=system) + "#confusion"),
+        "biases": audit.biases and tables.tabulate_biases(audit, link),
+        "system_biases": audit.biases and len(systems) > 2 and tables.tabulate_system_biases(audit),
         "gap": audit.gap and tables.tabulate_gap(audit),
         "gap_bounds": pooled.find_bounds(pooled["system_gap"]),
         "held_out": tables.tabulate_rows("Beside a held-out coder", held_out),

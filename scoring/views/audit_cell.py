@@ -13,12 +13,12 @@ from annotation.blinding import blind
 from annotation.codebook import Field, MultipleField
 from annotation.codebook.number import spell_number
 from annotation.errors import NotFound
-from annotation.labels import FAILED, Ledger
+from annotation.labels import FAILED, Labels, Ledger
 from annotation.labels.columns import Mask, Positions
 from annotation.models import Member, Rater, Rating
 from annotation.names import pick_mapper
 from mapping.mappers.examples import find_examples
-from mapping.models import Call
+from mapping.mappers.orders import read_reasons
 from scoring.analyses.audit import pick_field
 from scoring.analyses.audit.criteria import read_texts
 from scoring.analyses.audit.grid import Grid
@@ -60,8 +60,12 @@ def _choose_responses(sample: AuditSample, other: Rater | None, query: QueryDict
     ledger, field, show, system = sample.ledger, sample.field, query.get("show"), query.get("system") or None
     within = sample.select(system, targeted=show == "targeted")
     if show == "failures":
-        within = sample.answered & (sample.system.equals(system) if system else True)
+        within = sample.answered & (sample.find_system(system) if system else True)
         return f"{sample.title} failed to give a {sample.noun}", within & (sample.labels == FAILED)
+    if show == "inconsistent" and sample.sides:
+        differ = (sample.orders >= 0).all(axis=1) & (sample.orders[:, 0] != sample.orders[:, 1])
+        within = differ & (sample.find_system(system) if system else True)
+        return f"{sample.title} changed its verdict when the sides were swapped", within
     if show == "errors" and sample.by_grade:
         return _choose_errors(sample, query.get("tag", ""), query.get("criterion", ""))
     if other:
@@ -77,14 +81,16 @@ def _choose_responses(sample: AuditSample, other: Rater | None, query: QueryDict
                 sample.owners
             ]
         return heading, within & split
-    final, label = query.get("final", ""), query.get("label", "")
+    final, label, sample = query.get("final", ""), query.get("label", ""), sample.face(system)
+    field = sample.field
     if isinstance(field, MultipleField) or not {final, label} <= set((grid := Grid.of(field)).codes):
         raise NotFound(f"That is not a pair of labels of {field.key}. Open a cell of the audit's confusion matrix.")
     cell = (grid.place(sample.finals) == grid.codes.index(final)) & (
         grid.place(sample.labels) == grid.codes.index(label)
     )
     heading = f"People: {field.title_of(final)}. {sample.title}: {field.title_of(label)}"
-    return heading + ", to the nearest" * field.averages, within & cell
+    heading += ", to the nearest" * field.averages + f", for {system}" * bool(system and sample.sides)
+    return heading, within & cell
 
 
 def _choose_errors(sample: AuditSample, tag: str, criterion: str) -> tuple[str, Mask]:
@@ -108,7 +114,11 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], units: Positions)
         view = views[int(responses.ids[row])]
         field = ledger.codebook.criteria[ledger.criteria.fields[unit]] if sample.by_grade else sample.field
         text = view.prompt if ledger.codebook.subject == "prompt" else view.response
-        passages = [split_at_quote(text, answer.get("quote", "")) for answer in own]
+        texts = view.sides or [text]
+        passages = [[split_at_quote(each, answer.get("quote", "")) for each in texts] for answer in own]
+        titles = ["Prompt" if ledger.codebook.subject == "prompt" else "Response"]
+        if sides := sample.sides:
+            titles = [f"A: {sides.system_a[row]}", f"B: {sides.system_b[row]}"]
         found.append(
             {
                 **{name: responses.column(name)[row] for name in ("item", "system", "condition", "repeat")},
@@ -116,11 +126,10 @@ def _read_responses(sample: AuditSample, mappers: list[Rater], units: Positions)
                 "prompt": view.prompt,
                 "panels": view.panels,
                 "criterion": ledger.criteria.name(unit) if sample.by_grade else "",
-                "text": text,
-                "parts": passages[0],
+                "texts": list(zip(titles, texts, passages[0], strict=True)),
                 "final": _name_label(sample.field, sample.finals[unit]),
                 "origin": ledger.finals(field).origin(row),
-                "answers": [answer | {"found": bool(parts)} for answer, parts in zip(own, passages, strict=True)],
+                "answers": [answer | {"found": any(parts)} for answer, parts in zip(own, passages, strict=True)],
             }
         )
     return found
@@ -130,16 +139,22 @@ def _read_answers(sample: AuditSample, mapper: Rater, units: Positions) -> list[
     """The mapper's label for each unit, with the evidence of the call that made it, or the note imported with it."""
     ledger = sample.ledger
     ids, labels = ledger.rating_ids(mapper)[sample.owners[units]].tolist(), sample.units.labels(mapper)[units]
-    calls = Call.objects.filter(rating_id__in=ids).values_list("rating_id", "rationale", "quote")
-    reasons = {rating: {"rationale": rationale, "quote": quote.strip()} for rating, rationale, quote in calls}
+    reasons = read_reasons(ids)
     ratings = Rating.objects.filter(id__in=ids).values_list("id", "failure", "note")
     stored = {pk: {"failure": failure, "rationale": note} for pk, failure, note in ratings}
+    orders = ledger.orders(mapper, sample.field)[units] if sample.sides else np.zeros((len(units), 0))
     return [
         {"mapper": ledger.title(mapper), "label": _name_label(sample.field, label), "failure": None}
+        | {"orders": _name_orders(sample.field, own)}
         | stored.get(pk, {})
         | reasons.get(pk, {})
-        for pk, label in zip(ids, labels, strict=True)
+        for pk, label, own in zip(ids, labels, orders, strict=True)
     ]
+
+
+def _name_orders(field: Field, verdicts: Labels) -> list[str]:
+    shown = zip("AB", verdicts, strict=False)
+    return [f"With {side} shown first: {_name_label(field, verdict)}" for side, verdict in shown if verdict >= 0]
 
 
 def _name_label(field: Field, label: float) -> str:

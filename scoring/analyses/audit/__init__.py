@@ -13,6 +13,7 @@ from annotation.models import Rater
 from annotation.names import pick_mapper
 from annotation.text import count_of
 from scoring.analyses.audit.accuracy import count_failures, measure_accuracy
+from scoring.analyses.audit.bias import Biases, measure_biases
 from scoring.analyses.audit.criteria import count_errors, measure_tags
 from scoring.analyses.audit.effect import Effect, list_means, measure_effect
 from scoring.analyses.audit.findings import reach_verdict
@@ -49,6 +50,8 @@ class Audit:
     effects: list[Effect]
     coders: CoderComparison
     rival: MapperComparison | None
+    biases: Biases | None
+    """Of a judge of pairs."""
 
     @cached_property
     def fields(self) -> dict[str, FieldAudit]:
@@ -62,7 +65,8 @@ class Audit:
             figures = _measure_pooled(sample := AuditSample(self.scope, self.sample.mapper, field))
             effects = [measure_effect(sample, mean, with_rows=False) for mean in list_means(sample)]
             coders = compare_with_coders(sample, self.coders.epsilon)
-            level = reach_verdict(sample, figures, measure_gap(sample), effects, coders).level
+            biases = measure_biases(sample, with_rows=False)
+            level = reach_verdict(sample, figures, measure_gap(sample), effects, coders, biases).level
             found[field.key] = FieldAudit(figures, level, field)
         return found
 
@@ -97,8 +101,11 @@ class Audit:
         return None if isinstance(self.sample.field, MultipleField) else Grid.of(self.sample.field)
 
     def confusion(self, system: str | None = None, *, targeted: bool = False) -> Floats:
-        """Counts of final labels (rows) against the mapper's (columns), in the order of `grid.codes`."""
-        sample, grid = self.sample, self.grid
+        """Counts of final labels (rows) against the mapper's (columns), in the order of `grid.codes`.
+
+        For one system's pairs, A and B stand for its wins and losses.
+        """
+        sample, grid = self.sample.face(system), self.grid
         assert grid
         rows = sample.select(system, targeted=targeted)
         return cross_table(grid.place(sample.finals[rows]), grid.place(sample.labels[rows]), len(grid.codes) - 1)
@@ -134,6 +141,8 @@ def audit_mapper(
     effects = [measure_effect(sample, mean) for mean in list_means(sample)]
     rival = compare_with_mapper(sample, other) if other else None
     found.rows += [row for effect in effects for row in effect.rows]
+    if biases := measure_biases(sample):
+        found.add(biases.results)
     found.add(count_failures(sample))
     found.rows += list_gap_rows(sample, gap)
     found.add(coders.results)
@@ -143,8 +152,8 @@ def audit_mapper(
     title = f"Audit of {sample.title} against people, on {name_field(chosen)}"
     results = scope.finish(results, title, ledger.codebook.criteria[:1] if sample.by_grade else [chosen])
     figures = results.by_place()[POOLED].under(*sample.lead.prefix)
-    verdict = reach_verdict(sample, figures, gap, effects, coders, rival)
-    return Audit(scope, verdict, results, sample, gap, effects, coders, rival)
+    verdict = reach_verdict(sample, figures, gap, effects, coders, biases, rival)
+    return Audit(scope, verdict, results, sample, gap, effects, coders, rival, biases)
 
 
 def audit_fields(scope: Scope, mapper: str, field: str | None, **options: Any) -> Results:

@@ -26,6 +26,7 @@ def measure_accuracy(
     sample: AuditSample, reading: Reading, group: Group, *, by_label: bool = True, only: Collection[str] = COEFFICIENTS
 ) -> Results:
     """The coefficients, and the figures by label, each with its worst and best case under disputes."""
+    sample = sample.face(group.place.system)
     field, (rows, finals, design), found = sample.field, sample.extend(reading, group.rows), Results()
     pair = Ratings.of(np.column_stack([finals, sample.labels[rows]]))
     for name, value in estimate_coefficients(field, pair, design, only=only).items():
@@ -182,6 +183,8 @@ def count_failures(sample: AuditSample) -> Results:
             make_count(group.place, Key(name), title, int(mask[group.rows].sum()), len(group.rows))
             for name, title, mask in (("failures", "Mapper failures", failed), ("unmapped", "Not mapped", missing))
         ]
+        if sample.sides and group.place.system:  # gold names a side, which says nothing of one system
+            continue
         if (own := failed[group.rows]).any() and sample.field.key == sample.ledger.codebook.primary.key:
             results.rows += [
                 make_count(
@@ -199,6 +202,7 @@ def count_failures(sample: AuditSample) -> Results:
     for mask, verb in zip((failed, missing), verbs, strict=True):
         if count := int((mask & answered).sum()):
             systems = list_some(f"{g.place.system} {n:,}" for g in groups[1:] if (n := int(mask[g.rows].sum())))
+            systems += " (a pair counts under both its systems)" * bool(sample.sides)
             results.warnings.append(
                 f"{sample.title} {verb} {count_of(count, sample.unit)}, "
                 f"which its figures omit{f': {systems}' * (len(groups) > 2)}."

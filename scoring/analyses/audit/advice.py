@@ -21,6 +21,8 @@ def name_figures(sample: AuditSample) -> str:
 def _is_scored(sample: AuditSample) -> bool:
     """In a study of prompts, shares are the label mix's."""
     codebook, field = sample.ledger.codebook, sample.field
+    if codebook.on_pairs:
+        return True
     if sample.by_grade:
         return bool(codebook.rubric_scores)
     against_gold = field.key == codebook.primary.key and bool(sample.scope.gold.given.any())
@@ -42,10 +44,12 @@ def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, 
         steps.append(f"Finish the sample: {count_of(sample.waiting, subject)} still to be coded.")
     elif sample.uncoded and (sample.doubt or (wanting and not fault)):
         size = "a larger" if compared and not sample.doubt else "a fresh" if sample.tuned else "a"
-        words = ("ROUND", "--size" if subject == "prompt" else "--per-system", "100", "--mapper", mapper)
-        amount = {"amount": "size"} if subject == "prompt" else {}
+        words = ("ROUND", "--per-system" if subject == "response" else "--size", "100", "--mapper", mapper)
+        amount = {} if subject == "response" else {"amount": "size"}
         draw = suggest("rounds", "the Rounds page", "sample", *words, mapper=mapper, number=100, **amount)
         steps.append(Message(f"Have people code {size} random sample: ", draw, "."))
+    if sample.sides and (sample.labels >= 0).any() and not (sample.orders >= 0).all(axis=1).any():
+        steps.append("To test for position bias, have it judge each pair in both orders.")
     cases = len(np.unique(sample.ledger.responses.case.codes[sample.scope.answered]))
     if compared and cases < FEW_CASES:
         steps.append(f"Add cases: there are {cases}, and most findings need {FEW_CASES}.")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -10,21 +11,24 @@ from annotation.codebook import NumberField, RubricScore, as_choice
 from annotation.text import count_of, join_words
 from scoring.analyses.audit.accuracy import measure_case, measure_labels
 from scoring.analyses.audit.advice import advise, name_figures
-from scoring.analyses.audit.effect import Effect, Mean
+from scoring.analyses.audit.bias import Biases
+from scoring.analyses.audit.effect import Effect, Mean, Shift
 from scoring.analyses.audit.gap import SystemGap
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison
 from scoring.analyses.audit.sample import AuditSample
-from scoring.analyses.audit.verdict import Verdict, write_headline
+from scoring.analyses.audit.verdict import INCONSISTENT, LENGTH_BIAS, POSITION_BIAS, Verdict, write_headline
 from scoring.display.table import write_change, write_estimate, write_p, write_value
 from scoring.figures.coefficients import find_lead
 from scoring.figures.rows import Figures, list_some
 from scoring.stats.arrays import number_values
 from scoring.stats.bounds import FEW_CASES
+from scoring.stats.estimation import Estimate
 from scoring.stats.panel import Paired
 
 HIGH_AGREEMENT = 0.8
 LOW_RECALL = 0.8
 MARGIN = 0.05
+_POINTS = f"{MARGIN * 100:g} points"
 MIN_LABEL_CASES = 10
 MIN_SPLITS = 6  # a sign test cannot reach 0.05 with fewer
 
@@ -35,16 +39,19 @@ def reach_verdict(
     gap: SystemGap | None,
     effects: Sequence[Effect],
     coders: CoderComparison,
+    biases: Biases | None,
     rival: MapperComparison | None = None,
 ) -> Verdict:
     """`figures` are the pooled rows of the sample's lead reading, so that the verdict quotes what the tables show."""
-    judge = (_NumberJudge if sample.field.averages else _LabelJudge)(sample, figures)
+    judge = (_PairJudge if biases else _NumberJudge if sample.field.averages else _LabelJudge)(sample, figures)
     if judge.compared:
         judge.weigh_agreement()
         judge.weigh_effects(effects)
         judge.weigh_systems(gap)
         for effect in effects:
-            judge.weigh_order(effect, named=len(effects) > 1)
+            judge.weigh_order(effect, named=len(effects) > 1 or bool(biases))
+    if biases and isinstance(judge, _PairJudge):
+        judge.weigh_biases(biases)
     judge.weigh_coders(coders)
     if rival:
         judge.weigh_rival(rival)
@@ -99,16 +106,17 @@ class _Judge(ABC):
     def write_error(self, error: float) -> str:
         return write_value(error, "share")
 
-    def record(self, claim: str, cases: int, *, permuted: bool = False) -> bool:
+    def record(self, claim: str, cases: int, *, permuted: bool = False, coded: bool = True) -> bool:
         """Files a claim whose bound is met, and says whether the sample can carry it.
 
-        Resampling needs many cases, and a permutation test does not.
+        Resampling needs many cases, and a permutation test does not. `coded` if it rests on people's labels.
         """
-        if sound := (permuted or cases >= FEW_CASES) and not self.sample.doubt:
+        doubt = self.sample.doubt if coded else None
+        if sound := (permuted or cases >= FEW_CASES) and not doubt:
             self.verdict.established.append(claim)
         else:
             few = f"Seen, but on only {count_of(cases, 'case')}"
-            limit = f"On the coded {self.subject}s only" if self.sample.doubt else few
+            limit = f"On the coded {self.subject}s only" if doubt else few
             self.verdict.not_established.append(f"{limit}: {claim[0].lower()}{claim[1:]}")
         return sound
 
@@ -150,10 +158,7 @@ class _Judge(ABC):
             self.leave_open(f"Whether it moves {self._describe_effects(unsure, 'by more than')}.")
 
     def _describe_effect(self, effect: Effect) -> str:
-        error, unit = effect.error, effect.mean.error_unit
-        value, *ends = (write_change(each, unit) for each in (error.value, error.low, error.high) if each is not None)
-        interval = f" ({' to '.join(ends)})" * bool(ends)
-        return f"{self.weighting}its figure minus people's is {value}{' points' * (unit == 'points')}{interval}"
+        return f"{self.weighting}its figure minus people's is {_write_shift(effect.error, effect.mean.error_unit)}"
 
     def _describe_effects(self, effects: Sequence[Effect], by: str) -> str:
         start = f"{join_words([each.mean.name for each in effects])} {by} {_write_margin(effects[0].mean)}"
@@ -339,6 +344,95 @@ class _LabelJudge(_Judge):
         ]
 
 
+class _PairJudge(_LabelJudge):
+    """Errors are weighed by what they do to each system's win rate, as no error is one system's alone."""
+
+    def weigh_effects(self, effects: Sequence[Effect]) -> None:
+        """A shift must be shown among all the systems at once. That each is small needs no such adjustment."""
+        shifts, moved = effects[0].systems, set()
+        self.unbiased = all(_is_slight(own) for own, _ in shifts.values())
+        adjusted = ", with intervals adjusted for the number of systems" * (len(shifts) > 2)
+        for sign, enough in product((1, -1), (True, False)):
+            found = {
+                name: shift
+                for name, (_, shift) in sorted(shifts.items(), key=lambda each: -abs(each[1][0].error.value or 0))
+                if _find_sign(shift) == sign and (shift.error.cases >= FEW_CASES) == enough
+            }
+            if found:
+                named = list_some((f"{name} by {_write_shift(own.error)}" for name, own in found.items()), 4)
+                claim = f"It {'over' if sign > 0 else 'under'}states the win rate of {named}{adjusted}."
+                slight = all(_is_slight(shifts[name][0]) for name in found)
+                claim += f" That is within {_POINTS}." * slight
+                self.fault |= self.record(claim, max(own.error.cases for own in found.values())) and not slight
+                moved |= set(found)
+        if self.unbiased:
+            cases = min(own.error.cases for own, _ in shifts.values())
+            self.record(f"It moves no checked system's win rate by more than {_POINTS}{self.allowing}.", cases)
+        elif unsure := {name: own.error for name, (own, _) in shifts.items() if not (name in moved or _is_slight(own))}:
+            self.wanting, name = True, max(unsure, key=lambda name: abs(unsure[name].value or 0))
+            self.leave_open(
+                f"Whether it moves the win rate of {list_some(unsure, 4)} by more than {_POINTS}{self.allowing}: "
+                f"for {name}, {self.weighting}its figure minus people's is {_write_shift(unsure[name])}."
+            )
+
+    def weigh_biases(self, biases: Biases) -> None:
+        self._weigh_swap(biases.consistency)
+        self._weigh_position(biases)
+        self._weigh_length(biases.length)
+
+    def _weigh_swap(self, found: Estimate) -> None:
+        if found.value is None:
+            return self.leave_open(f"Whether it is consistent under a swap of the sides. {found.reason}")
+        figures = f"it gives the same verdict both ways on {write_estimate(found)} of pairs"
+        if found.high is not None and found.high < HIGH_AGREEMENT:
+            claim = f"It is inconsistent under a swap of the sides: {figures}. The others count as ties."
+            if self.record(claim, found.cases, coded=False):
+                self.verdict.flaws.append(INCONSISTENT)
+                self.fault = True
+        elif (found.low or 0) >= HIGH_AGREEMENT:
+            self.record(f"It is mostly consistent under a swap of the sides: {figures}.", found.cases, coded=False)
+        else:
+            self.leave_open(f"Inconsistency under a swap of the sides is not shown, and not ruled out: {figures}.")
+
+    def _weigh_position(self, biases: Biases) -> None:
+        """Judging both orders turns this bias into ties, so it is a fault only where some pairs had one order."""
+        found = biases.position if biases.balanced.value is None else biases.balanced
+        if found.value is None:
+            return self.leave_open(f"Whether it has position bias. {found.reason}")
+        figures = f"{write_estimate(found)} of its verdicts for a side went to the one shown first"
+        if found is not biases.balanced:
+            return self.leave_open(f"Position bias is not shown, as one order cannot tell it from merit: {figures}.")
+        figures += ", on the pairs that it judged in both orders" * bool(biases.one_order)
+        if found.low is None or found.high is None or found.low <= 0.5 <= found.high:
+            return self.leave_open(f"Position bias is not shown: {figures}.")
+        claim = f"It shows position bias, for the side shown {'first' if found.low > 0.5 else 'second'}: {figures}."
+        if self.record(
+            claim + " Judging both orders turns that into ties." * (not biases.one_order), found.cases, coded=False
+        ):
+            self.verdict.flaws.append(POSITION_BIAS)
+            self.fault |= bool(biases.one_order) and max(0.5 - found.low, found.high - 0.5) > MARGIN
+
+    def _weigh_length(self, shift: Shift) -> None:
+        if shift.error.value is None:
+            return self.leave_open(f"Whether it has length bias. {shift.error.reason}")
+        figures = (
+            f"{self.weighting}its share of pairs for the longer text, minus people's, is {_write_shift(shift.error)}"
+        )
+        if not (sign := _find_sign(shift)):
+            ends = " to ".join(write_change(end, "points") for end in shift.sure or ())
+            span = f" Allowing for the open disputes, it may be {ends}." * bool(self.disputes and ends)
+            return self.leave_open(f"Length bias is not shown: {figures}.{span}")
+        claim = f"It shows length bias, preferring the longer text {'more' if sign > 0 else 'less'} often than people"
+        if self.record(f"{claim}: {figures}.{f' That is within {_POINTS}.' * _is_slight(shift)}", shift.error.cases):
+            self.verdict.flaws.append(LENGTH_BIAS)
+            self.fault |= not _is_slight(shift)
+
+    def conclude(self) -> Verdict:
+        verdict = super().conclude()
+        verdict.headline += f" It {join_words(verdict.flaws)}." * bool(verdict.flaws)
+        return verdict
+
+
 class _NumberJudge(_Judge):
     coefficient, error, sign = "the ICC", ("mean signed error", "mean signed errors"), -1
 
@@ -368,8 +462,22 @@ class _NumberJudge(_Judge):
         return (-1.0, 1.0) if icc.low is None or icc.high is None else (icc.low, icc.high)
 
 
+def _find_sign(shift: Shift) -> int:
+    """0 unless it is shown."""
+    return (shift.sure[0] > 0) - (shift.sure[1] < 0) if shift.sure else 0
+
+
+def _is_slight(shift: Shift) -> bool:
+    return shift.sure is not None and max(-shift.sure[0], shift.sure[1]) <= MARGIN
+
+
+def _write_shift(error: Estimate, unit: str = "points") -> str:
+    value, *ends = (write_change(each, unit) for each in (error.value, error.low, error.high) if each is not None)
+    return value + " points" * (unit == "points") + f" ({' to '.join(ends)})" * bool(ends)
+
+
 def _write_margin(mean: Mean) -> str:
-    return f"{MARGIN * 100:g} points" if mean.unit == "share" else f"{MARGIN * mean.span:g}"
+    return _POINTS if mean.unit == "share" else f"{MARGIN * mean.span:g}"
 
 
 def _splits(paired: Paired) -> bool:

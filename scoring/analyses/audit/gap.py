@@ -12,6 +12,8 @@ from scoring.stats.arrays import Bools, number_values
 from scoring.stats.estimation import Estimate
 from scoring.stats.system_gap import ErrorRates, Gap, MeanErrors
 
+SHARED = "Not tested for pairs, where an error belongs to two systems. See the effect on each system's win rate."
+
 
 @dataclass(frozen=True)
 class SystemGap:
@@ -40,7 +42,7 @@ class SystemGap:
 def measure_gap(sample: AuditSample) -> SystemGap | None:
     reading, system, field = sample.lead, sample.system, sample.field
     compared = reading.within & sample.compared
-    if len(codes := np.unique(system.codes[compared])) < 2:
+    if sample.sides or len(codes := np.unique(system.codes[compared])) < 2:
         return None
 
     def read_rates(within: Bools, decided: Labels | float = -1) -> ErrorRates:
@@ -63,12 +65,13 @@ def measure_gap(sample: AuditSample) -> SystemGap | None:
 
 
 def explain_one_system(sample: AuditSample) -> str:
-    return f"It needs two systems with responses that have both a final {sample.noun} and the mapper's."
+    those = "pairs" if sample.sides else "responses"
+    return f"It needs two systems with {those} that have both a final {sample.noun} and the mapper's."
 
 
 def list_gap_rows(sample: AuditSample, gap: SystemGap | None) -> list[Row]:
     disputes = int(sample.disputed[sample.lead.within].sum())
-    largest = gap.largest if gap else Estimate(None, reason=explain_one_system(sample))
+    largest = gap.largest if gap else Estimate(None, reason=SHARED if sample.sides else explain_one_system(sample))
     error, unit = "mean signed error" if sample.field.averages else "error", sample.error_unit
     title = sample.lead.entitle(f"Largest gap in {error} between systems")
     test = {"value": gap.p if gap else None, "n": largest.n, "reason": largest.reason, "unit": "coefficient"}

@@ -28,7 +28,7 @@ from scoring.stats.panel import (
     run_alt_test,
 )
 
-NOT_SHARED = "No response has a final label and one from each mapper."
+NOT_SHARED = "Nothing has a final label and one from each mapper."
 NO_NUMBERS = "No response has a final value and a number from each mapper."
 
 

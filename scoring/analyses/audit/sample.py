@@ -1,12 +1,13 @@
 """Which of people's labels an audit rests on, and what they stand for."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from annotation.codebook import Field, MultipleField, NumberField, RubricScore
-from annotation.labels import Labels
+from annotation.labels import MISSING, Labels
 from annotation.labels.columns import Mask, group_rows
 from annotation.models import Rater
 from annotation.names import FINAL
@@ -15,6 +16,7 @@ from annotation.text import count_of
 from mapping.mappers.examples import find_examples
 from scoring.analyses.scope import Scope
 from scoring.analyses.units import GRADE, read_units
+from scoring.figures.facing import face_field, turn_design, turn_labels
 from scoring.figures.rows import Group, Place, Row, list_some
 from scoring.stats.arrays import Floats, Ints, divide, number_rows, widen
 from scoring.stats.bootstrap import Design
@@ -60,7 +62,8 @@ class AuditSample:
         self.noun = GRADE if self.by_grade else "value" if field.averages else "label"
         """What a rater gives."""
         self.system, self.answered = ledger.responses.system.take(self.owners), self.scope.answered[self.owners]
-        self._examples = find_examples(ledger, mapper)
+        self.sides, self._examples = ledger.responses.sides, find_examples(ledger, mapper)
+        self._turned: Mask | None = None
         self.compared = (self.labels >= 0) & (self.finals >= 0) & ~self._examples[self.owners]
         self.notices: list[str] = []
         self.tuned = False
@@ -106,19 +109,48 @@ class AuditSample:
             return {}
         return {code: AuditSample(self.scope, self.mapper, field.binary(n)) for n, code in enumerate(field.codes)}
 
+    @cached_property
+    def orders(self) -> Ints:
+        """Of pairs: as `Ledger.orders`, for those that the audit does not leave out."""
+        kept = self.eligible & ~self._examples
+        return widen(np.where(kept[:, None], self.ledger.orders(self.mapper, self.field), MISSING))
+
+    def turn(self, turned: Mask) -> "AuditSample":
+        """With each pair's verdicts as the win, tie or loss of side A, or where `turned`, of side B."""
+        other = copy(self)
+        other.field, other._turned = face_field(self.field), turned
+        other.labels, other.finals = turn_labels(self.labels, turned), turn_labels(self.finals, turned)
+        return other
+
+    def face(self, system: str | None) -> "AuditSample":
+        """For one system's figures. Only verdicts on pairs change."""
+        return self.turn(self.sides.system_b.equals(system)) if self.sides and system is not None else self
+
+    def find_system(self, system: str) -> Mask:
+        """Its units. A pair is of both its systems."""
+        return self.sides.involving(system) if self.sides else self.system.equals(system)
+
     def find_owners(self, units: Mask) -> Mask:
         """The responses that have one of these units."""
         return np.bincount(self.owners[units], minlength=len(self.ledger.responses)) > 0
 
     def group_systems(self, within: Mask) -> list[Group]:
         """Those units pooled, then by system. A system with none of them still has its group."""
+        if self.sides:
+            return [group.keep(within) for group in self._by_side]
         systems = group_rows(self.system, within=self.answered)
         return [Group(np.flatnonzero(within)), *(Group(rows[within[rows]], Place(name)) for (name,), rows in systems)]
+
+    @cached_property
+    def _by_side(self) -> list[Group]:
+        return self.scope.group_answers("system")
 
     def extend(self, reading: Reading, rows: Ints, finals: Labels | None = None) -> tuple[Ints, Labels, Design]:
         """As `Design.extend`. `finals`, for all the units, stand in for people's."""
         finals = (self.finals if finals is None else finals)[rows]
-        places, finals, design = reading.design.take(rows).extend(widen(finals))
+        design = reading.design.take(rows)
+        design = design if self._turned is None else turn_design(design, self._turned[rows])
+        places, finals, design = design.extend(widen(finals))
         return rows[places], finals, design
 
     @property
@@ -151,7 +183,7 @@ class AuditSample:
         """The units of a confusion matrix."""
         reading = self.targeted if targeted else self.raw
         within = reading.within if reading else np.zeros(len(self.labels), bool)
-        return within if system is None else within & self.system.equals(system)
+        return within if system is None else within & self.find_system(system)
 
     def _read(self, prefix: tuple[str, ...], title: str, responses: Mask, weights: Floats | None = None) -> Reading:
         design = self._design if weights is None else replace(self._design, weights=weights[self.owners])
@@ -187,7 +219,7 @@ class AuditSample:
 
     def _find_whole(self, coded: Mask) -> Mask:
         """Where people coded all that a system said under a condition, no sampling can have skewed it."""
-        groups = number_rows([self.ledger.responses.system.codes, self.ledger.responses.condition.codes])
+        groups = number_rows(block.codes for block in self.ledger.responses.blocks)
         return np.asarray(np.bincount(groups, self._eligible & ~coded)[groups] == 0)
 
     def _doubt_origin(self, coded: Mask) -> None:
@@ -199,7 +231,7 @@ class AuditSample:
 
     def _weigh(self, sample: Sample, random: Mask, whole: Mask, coded: Mask) -> None:
         """In an unfinished round, what is coded so far stands for its stratum. A targeted label stands for itself."""
-        strata, system = sample.strata.codes, self.ledger.responses.system.codes
+        strata, system = sample.strata.codes, self.ledger.responses.blocks[0].codes
         frame = self._eligible & ~sample.certain & ~whole
         sampled = frame & sample.drawn & coded
         shares = divide(np.bincount(strata, frame), np.bincount(strata, sampled), 0)[strata]

@@ -11,8 +11,10 @@ from annotation.codebook import Field, as_choice
 from annotation.text import printable
 from scoring.analyses.agreement import show_bounded, tabulate_coefficients
 from scoring.analyses.audit import Audit, FieldAudit
+from scoring.analyses.audit.bias import LONGER, ORDERS
 from scoring.analyses.audit.criteria import read_texts
 from scoring.analyses.audit.effect import Effect
+from scoring.analyses.audit.grid import Grid
 from scoring.analyses.audit.sample import Reading
 from scoring.analyses.audit.verdict import OUTCOMES, name_field
 from scoring.analyses.scope import name_gold
@@ -38,6 +40,12 @@ FEWEST_FOR_TAG = 3  # fewer cases give no usable figure, and would single out an
 BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
 BRIEF = {False: {"agreement": "Agreement", "cohen_kappa": "Cohen's kappa"}, True: {"icc": "ICC", "mae": "MAE"}}
 """For labels, and for numbers."""
+BY_ORDER = ("swap_consistency", "first_position")
+BIASES = {
+    "swap_consistency": "Of pairs judged both ways. The others count as ties.",
+    "first_position": "Of verdicts for a side. Over both orders, 50% is no bias.",
+    "length_preference": "Of pairs with texts of different lengths. 0 is no bias.",
+}
 TONES: dict[str, Literal["", "good", "bad"]] = {"faulty": "bad", "undecided": "", "supported": "good"}
 Link = Callable[..., str]
 """Takes a query, and gives the address of the page for it."""
@@ -68,9 +76,9 @@ def tabulate_reading(audit: Audit, reading: Reading) -> Table:
 
 
 def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: Link) -> Table:
-    assert audit.grid
-    field, noun, counts = audit.sample.field, audit.sample.noun, audit.confusion(system, targeted=targeted).astype(int)
-    codes = audit.grid.codes[: len(counts) - 1 + bool(counts[-1].any() or counts[:, -1].any())]
+    field, noun = audit.sample.face(system).field, audit.sample.noun
+    counts = audit.confusion(system, targeted=targeted).astype(int)
+    codes = Grid.of(field).codes[: len(counts) - 1 + bool(counts[-1].any() or counts[:, -1].any())]
     shades = np.ceil(SHADES * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(int)
 
     def show(row: int, column: int) -> Cell:
@@ -95,12 +103,13 @@ def tabulate_confusions(audit: Audit, system: str | None, targeted: bool, link: 
 
 def tabulate_labels(audit: Audit, system: str | None) -> Table:
     figures = audit.results.by_place()[Place(system)].under(*audit.sample.lead.prefix)
+    field = as_choice(audit.sample.face(system).field)
     lines = [
         [
-            Cell(audit.sample.field.title_of(code)),
+            Cell(field.title_of(code)),
             *(show_bounded(figures, figures.find(n, code)) for n in ("recall", "precision")),
         ]
-        for code in as_choice(audit.sample.field).outcomes
+        for code in field.outcomes
         if figures.find("recall", code)
     ]
     return Table(
@@ -143,7 +152,7 @@ def tabulate_effect(audit: Audit, effect: Effect) -> Table:
             return ""
         return f"rank {1 + sum(read(other, row.key.name) > read(own, row.key.name) for other in systems)}"
 
-    for own in [pooled, *sorted(systems, key=lambda own: -read(own, "people_mean"))]:
+    for own in [*[pooled] * (not audit.sample.sides), *sorted(systems, key=lambda own: -read(own, "people_mean"))]:
         rows = [own.find(name, *mean.about) for name in ("people_mean", "mapper_mean", "mean_error")]
         assert rows[0]
         cells = [*(Cell(row, notes=[rank(own, row)]) for row in rows[:2]), show_bounded(own, rows[2])]
@@ -163,6 +172,36 @@ def tabulate_order(audit: Audit, effect: Effect) -> Table:
     lines: list[Line] = [[order, tau]] if tau and tau.n else []
     lines += tabulate_gap(audit).lines if audit.gap and audit.sample.field.averages else []
     return Table("Between systems", ["Measure", "Value"], lines, style="headless")
+
+
+def list_bias_rows(audit: Audit, place: Place = POOLED) -> list[Row]:
+    """Of a judge of pairs. Those against people are weighted where the verdict's are."""
+    figures = audit.results.by_place()[place]
+    rows = [*map(figures.find, BY_ORDER), *(figures.find("accuracy", order) for order in ORDERS)]
+    return list(filter(None, [*rows, *map(figures.under(*audit.sample.lead.prefix).find, LONGER.keys)]))
+
+
+def tabulate_biases(audit: Audit, link: Link | None = None) -> Table:
+    """Pooled. With a `link`, it is for a page: it explains each figure, and leads to the inconsistent pairs."""
+    pooled, lines = audit.results.by_place()[POOLED], list[Line]()
+    for row in list_bias_rows(audit):
+        if row.value is not None or (link and row.key.name in BIASES):
+            name = Cell(row.title + ", points" * (row.unit == "points"), notes=[BIASES.get(row.key.name)])
+            counts = Cell(row.n if row.numerator is None or not row.n else f"{row.numerator:,} of {row.denominator:,}")
+            if link and row.key.name == "swap_consistency" and (differ := row.n - (row.numerator or 0)):
+                counts = replace(counts, link=link(show="inconsistent"), link_label=f"Read the {differ} that differ")
+            lines.append([name, show_bounded(pooled, row), counts])
+    return Table("Position and length", ["Measure", "Value", "Count"], lines)
+
+
+def tabulate_system_biases(audit: Audit) -> Table:
+    lines: list[Line] = []
+    for own in _list_systems(audit)[1:]:
+        length = own.under(*audit.sample.lead.prefix)["length_preference"]
+        rows = [*(own[name] for name in BY_ORDER), length]
+        lines.append([own.place, *(Cell(aside="None") if r.value is None else show_bounded(own, r) for r in rows)])
+    columns = ["System", "Same in both orders", "Side shown first", "Longer text, minus people, points"]
+    return Table("Position and length, by system", columns, lines)
 
 
 def tabulate_tags(audit: Audit, link: Link) -> Table:
@@ -361,7 +400,7 @@ def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
     for title, findings in audit.verdict.sections.items():
         yield from (title, *(line for finding in findings or ["Nothing."] for line in _wrap(finding, "- ")), "")
     alone, unchecked = len(audit.results.by_place()) == 2, audit.verdict.level == "unchecked"
-    rows = [row for row in audit.results.rows if row.verified is False or _is_shown(row, alone)]
+    rows = [row for row in audit.results.rows if row.verified is False or _is_shown(row, alone, bool(audit.biases))]
     shown = replace(audit.results, rows=[row for row in rows if row.value is not None or not unchecked])
     yield from list_results(shown, list_places(shown, shown.rows, {audit.sample.field.key: audit.sample.unit}))
     if len(audit.by_tag.rows):
@@ -373,8 +412,10 @@ def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
     yield from ("", f"--json gives every figure{' for each system' * (not alone)}.")
 
 
-def _is_shown(row: Row, alone: bool) -> bool:
+def _is_shown(row: Row, alone: bool, pairs: bool) -> bool:
     key = row.key
+    if pairs and key.name in ("system_gap", "mapper_mean", "people_mean"):
+        return key.name != "system_gap"
     brief = key.name in (*BRIEF[False], *BRIEF[True], "mean_error", "system_gap") and not (row.system and key.about)
     brief |= (key.name, key.under[-1:]) == ("difference", ("against",))
     if alone and (row.system or key.name in ("system_gap", "system_tau")):

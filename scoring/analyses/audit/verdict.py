@@ -21,6 +21,7 @@ OUTCOMES = {
     "unchecked": "Not checked",
     "supported": "Agrees closely",
 }
+INCONSISTENT, POSITION_BIAS, LENGTH_BIAS = "is inconsistent under a swap", "shows position bias", "shows length bias"
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Verdict:
     established: list[str] = field(default_factory=list)
     not_established: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
+    flaws: list[str] = field(default_factory=list)
+    """Those that are established of a judge of pairs, which the headline names."""
 
     @property
     def sections(self) -> dict[str, list[str]]:

@@ -76,3 +76,16 @@ def test_evouna_shows_a_substring_match_that_understates_every_system(run, real_
         assert figures.value("mean_error", system) == pytest.approx((lexical - people) / 1938)
     assert figures.value("system_tau") == 1
     assert "It understates the pass rate" in run("audit", "qa", "lexical")
+
+
+def test_judges_of_pairs_in_llmbar_and_mt_bench(run, real_data):
+    run("create", "bar", "--codebook", "preference")
+    run("import", "bar", real_data / "pairs" / "llmbar_swaps.csv", "--mapper=gpt4=as_given", "--swapped=gpt4=swapped")
+    found = Figures(run, "audit", "bar", "gpt4")
+    names = ("swap_consistency", "first_position", "accuracy:as_given", "accuracy:swapped")
+    assert [found.count(name) for name in names] == [(95, 100), (101, 200), (95, 100), (96, 100)]
+    raters = [f"--coder={name}={name}" for name in ("author_0", "author_4", "expert_24")]
+    run("create", "mt", "--codebook", "preference")
+    run("import", "mt", real_data / "pairs" / "mtbench_first_turns.jsonl", "--mapper=judge=gpt-4o", *raters)
+    found = Figures(run, "audit", "mt", "judge")
+    assert [found.value(name, "claude-v1") for name in ("mapper_mean", "people_mean")] == [0.75, 0.45]
