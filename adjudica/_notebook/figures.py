@@ -1,4 +1,4 @@
-"""Figures from a data frame with one response a row. Each function gives the rows that `--json` prints.
+"""Figures from a data frame with one response, or one pair, a row. Each function gives the rows that `--json` prints.
 
 `codebook` is a built-in codebook's name, a TOML file, a list of label codes (lowest first, with `ordinal=True`), or as
 a dictionary a codebook or its one field, such as `{"scale": "interval", "range": [1, 5]}`.
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adjudica._notebook import frames, rubrics
+from adjudica._notebook import frames, pairs, rubrics
 from adjudica._notebook.frames import CodebookSource
 from annotation.codebook import Codebook, Field, RubricScore, as_choice
 from annotation.codebook.rubric import is_composite
@@ -21,8 +21,10 @@ from annotation.matching import find_spelling
 from scoring.figures.agreement import RatedField
 from scoring.figures.contrasts import Pairing, correct_contrasts, describe_pairing, measure_contrasts
 from scoring.figures.corrected import Corrected, correct_scores
+from scoring.figures.corrected_pairs import correct_pairs
 from scoring.figures.definitions import Scoring, define_against_gold, define_without_gold, list_scored, list_scorings
 from scoring.figures.evidence import Evidence, Remedies
+from scoring.figures.pairs import PairScoring, measure_pairs
 from scoring.figures.rows import Group, Results, warn_few_cases
 from scoring.figures.scores import measure_scores
 from scoring.figures.weighting import Labelling
@@ -30,7 +32,7 @@ from scoring.stats.agreement import Ratings
 from scoring.stats.arrays import FAILED, MISSING, Bools, Floats
 from scoring.stats.bootstrap import Design
 from scoring.stats.correction import CERTAIN
-from scoring.stats.scores import AnswerKey
+from scoring.stats.scores import AnswerKey, accuracy
 
 
 def agreement(
@@ -51,17 +53,22 @@ def agreement(
     """
     if isinstance(raters, str) or len(set(raters)) < max(len(raters), 2):
         raise Refusal("Give `raters` a list of two or more different columns.")
-    book, frame = frames.read_codebook(codebook, ordinal), frame[~_find_failed(frame)]
+    book = frames.read_codebook(codebook, ordinal)
+    frame = frame[~_find_failed(frame, book)]
     scores = {each.key: each for each in book.rubric_scores if book.rubric}
     rated, results = (scores.get(field) or book.field(field)) if field else book.primary, Results()
-    values = [_read(frame, name, rated, from_mapper=name in mappers) for name in raters]
+    values = [_read(frame, name, rated, False, from_mapper=name in mappers) for name in raters]
     tables = [(rated, np.column_stack(values), np.arange(len(frame)))]
     if isinstance(rated, RubricScore) and (grades := rubrics.read_grades(frame, raters)):
         tables.insert(0, grades)
     cases, slot = frames.read_cases(frame, case), by if by in ("system", "condition") else "group"
     for each, ratings, rows in tables:
         units = frame.iloc[rows]
-        groups = frames.group_by(units, {}) + (frames.group_by(units, {slot: by}) if by else [])
+        groups = frames.group_by(units, {})
+        if by:
+            groups += (
+                pairs.group_systems(units) if book.on_pairs and by == "system" else frames.group_by(units, {slot: by})
+            )
         results.add(RatedField(each, Ratings.of(ratings), Design(cases[rows], seed=seed)).measure(groups))
     if failures := int(np.equal(values, FAILED).sum()):
         results.warnings.append(f"Labels that are not in the codebook were left out as failures: {failures:,}.")
@@ -77,6 +84,7 @@ def score(
     field: str | None = None,
     gold: str = "gold",
     system: str | None = None,
+    swapped: str | None = None,
     by: str | None = None,
     where: Mapping[str, Any] | None = None,
     contrast: tuple[str, Any, Any] | None = None,
@@ -86,15 +94,24 @@ def score(
     """The scores that the column `labels` gives each system and condition. An off-list label is a failure.
 
     `where` keeps the rows with these values. `contrast` is a column and two of its values: the first less the second.
+    Of pairs, `swapped` is the column of verdicts in the other order, in which A still means `system_a`.
     """
-    book, frame = frames.read_codebook(codebook, ordinal), frame[_select(frame, where)]
-    scored, slots, results = _choose_field(book, field), _name_systems(frame, system), Results()
+    book = frames.read_codebook(codebook, ordinal)
+    pairs.check_arguments(book, system, contrast, swapped)
+    frame = frame[_select(frame, book, where)]
+    scored, slots, results = _choose_field(book, field), _name_systems(frame, book, system), Results()
     read = scored if scored.derived else scored.for_decisions  # the column may hold people's means
     design = Design(frames.read_cases(frame, case), seed=seed)
-    labelling = Labelling(_read(frame, labels, read, from_mapper=True), _find_failed(frame), design)
+    failed = _find_failed(frame, book)
+    labelling = Labelling(_read(frame, labels, read, failed, from_mapper=True, swapped=swapped), failed, design)
+    by = None if book.on_pairs and by in ("system", "condition") else by  # their scores are always by these
     groups = frames.group_by(frame, slots) + (frames.group_by(frame, slots | {"group": by}) if by else [])
     for index, scoring in enumerate(_list_scorings(frame, book, scored, gold)):
-        results.add(measure_scores(scoring, labelling, groups, coverage=not index))
+        if isinstance(scoring, PairScoring):
+            results.add(measure_pairs(scoring, labelling, groups))
+            results.add(_score_verdicts(frame, book, scored, gold, labelling))
+        else:
+            results.add(measure_scores(scoring, labelling, groups, coverage=not index))
         if contrast:
             pairing, sides = _pair(frame, contrast, slots, case, scoring.key.given)
             results.add(measure_contrasts(scoring, labelling, pairing, sides))
@@ -114,6 +131,7 @@ def corrected_score(
     field: str | None = None,
     gold: str = "gold",
     system: str | None = None,
+    swapped: str | None = None,
     where: Mapping[str, Any] | None = None,
     contrast: tuple[str, Any, Any] | None = None,
     case: str | None = None,
@@ -125,10 +143,15 @@ def corrected_score(
     finished simple random sample; give `[]` for no further strata. Rows that are true in `targeted` were chosen
     otherwise, and stand only for themselves, as do those that the mapper has no label for. `where` keeps the weights
     of the whole sample, which filtering the frame would not.
+
+    All systems share a sample of pairs, so there the strata lie only within each condition. `swapped` is as in `score`.
     """
-    book, within, failed = frames.read_codebook(codebook, ordinal), _select(frame, where), _find_failed(frame)
-    scored, slots, results = _choose_field(book, field), _name_systems(frame, system), Corrected()
-    mapped, finals = _read(frame, mapper, scored, from_mapper=True), _read(frame, final, scored, from_mapper=False)
+    book = frames.read_codebook(codebook, ordinal)
+    pairs.check_arguments(book, system, contrast, swapped)
+    within, failed = _select(frame, book, where), _find_failed(frame, book)
+    scored, slots, results = _choose_field(book, field), _name_systems(frame, book, system), Corrected()
+    mapped = _read(frame, mapper, scored, failed, from_mapper=True, swapped=swapped)
+    finals = _read(frame, final, scored, failed, from_mapper=False)
     certain = failed | (mapped < 0) | (frames.read_flags(frame, targeted) if targeted else False)
     cells = frames.number_rows(frame, [*slots.values(), *([strata] if isinstance(strata, str) else strata)])
     groups = [group for group in frames.group_by(frame, slots) if within[group.rows].any()]
@@ -146,7 +169,10 @@ def corrected_score(
             scored=within & scoring.key.given,
             pending=np.zeros(len(frame), bool),
         )
-        results.extend(correct_scores(scoring, evidence, groups, within, Remedies(), seed=seed))
+        if isinstance(scoring, PairScoring):
+            results.extend(correct_pairs(scoring, evidence, groups, within, Remedies(), seed=seed))
+        else:
+            results.extend(correct_scores(scoring, evidence, groups, within, Remedies(), seed=seed))
         if contrast:
             pairing, sides = _pair(frame, contrast, slots, case, evidence.scored)
             results.extend(correct_contrasts(scoring, evidence, pairing, sides, within, Remedies(), seed))
@@ -162,18 +188,39 @@ def _choose_field(book: Codebook, key: str | None) -> Field:
     return book.primary if key is None else fields[key]
 
 
-def _read(frame: pd.DataFrame, column: str, field: Field, *, from_mapper: bool) -> NDArray[Any]:
+def _read(
+    frame: pd.DataFrame,
+    column: str,
+    field: Field,
+    failed: Bools | bool,
+    *,
+    from_mapper: bool,
+    swapped: str | None = None,
+) -> NDArray[Any]:
     if isinstance(field, RubricScore):
         values = rubrics.read_scores(frame, column, field, from_mapper=from_mapper)
     else:
         values = frames.read_labels(frame, column, field, from_mapper=from_mapper)
-    return np.where(_find_failed(frame), field.no_answer, values)
+    if swapped:
+        values = pairs.join_verdicts(values, frames.read_labels(frame, swapped, field, from_mapper=from_mapper))
+    return np.where(failed, field.no_answer, values)
+
+
+def _score_verdicts(frame: pd.DataFrame, book: Codebook, field: Field, gold: str, labelling: Labelling) -> Results:
+    """Their accuracy, pooled over the pairs that have gold."""
+    if field is not book.primary or (gold == "gold" and gold not in frame):
+        return Results()
+    key = frames.read_gold(frame, gold, as_choice(field)).keep(~labelling.no_response)
+    groups = [Group(np.flatnonzero(key.given))] * bool(key.given.any())
+    return Results(measure_scores(Scoring(field, [accuracy()], key), labelling, groups, coverage=False).rows)
 
 
 def _list_scorings(
     frame: pd.DataFrame, book: Codebook, field: Field, gold: str, extremes: Sequence[Floats] = ()
 ) -> list[Scoring]:
     """The column of gold may be missing only where something needs none, and it was not named."""
+    if book.on_pairs:
+        return [pairs.read_scoring(frame, field)]
     key = AnswerKey.of(np.zeros((1, 1), bool), np.zeros(len(frame), np.int64))
     if define_against_gold(book, field) and (gold in frame or gold != "gold" or not define_without_gold(book, field)):
         key = frames.read_gold(frame, gold, as_choice(field))
@@ -188,10 +235,14 @@ def _match(frame: pd.DataFrame, column: str, value: Any) -> Bools:
     return np.array([text == found for text in texts])
 
 
-def _select(frame: pd.DataFrame, where: Mapping[str, Any] | None) -> Bools:
-    within = np.ones(len(_find_failed(frame)), bool)
+def _select(frame: pd.DataFrame, book: Codebook, where: Mapping[str, Any] | None) -> Bools:
+    within = np.ones(len(_find_failed(frame, book)), bool)
     for column, value in frames.read_where(where).items():
-        within &= _match(frame, column, value)
+        if book.on_pairs and column == "system":  # on either side
+            either = pd.DataFrame({column: [name for side in pairs.read_names(frame) for name in side]})
+            within &= _match(either, column, value).reshape(2, -1).any(axis=0)
+        else:
+            within &= _match(frame, column, value)
     if not within.any():
         raise Refusal("No row has all the values in `where`. Leave one out.")
     return within
@@ -219,15 +270,18 @@ def _pair(
     return pairing, [group for group in groups if len(group.rows)]
 
 
-def _find_failed(frame: pd.DataFrame) -> Bools:
+def _find_failed(frame: pd.DataFrame, book: Codebook) -> Bools:
     if not len(frame):
         raise Refusal("The data frame has no rows.")
+    if book.on_pairs:
+        return np.logical_or(*pairs.read_failures(frame).T)
     return frames.read_flags(frame, "generation_failed") if "generation_failed" in frame else np.zeros(len(frame), bool)
 
 
-def _name_systems(frame: pd.DataFrame, system: str | None) -> dict[str, str]:
+def _name_systems(frame: pd.DataFrame, book: Codebook, system: str | None) -> dict[str, str]:
     """A `system` or `condition` column is used without being named, so that systems are never pooled by accident."""
-    return {slot: slot for slot in ("system", "condition") if slot in frame} | ({"system": system} if system else {})
+    slots = ("condition",) if book.on_pairs else ("system", "condition")
+    return {slot: slot for slot in slots if slot in frame} | ({"system": system} if system else {})
 
 
 def _finish(results: Results) -> pd.DataFrame:

@@ -63,7 +63,7 @@ class Study:
         return f"adjudica.Study({self.name!r})"
 
     def wide(self, *, round: str | None = None, text: bool = True) -> pd.DataFrame:
-        """One response a row, with a column for each rater and `final`."""
+        """One response or pair a row, with a column for each rater and `final`."""
         return self._export("wide", round=round or "", text=text)
 
     def long(self, *, round: str | None = None) -> pd.DataFrame:
@@ -73,24 +73,31 @@ class Study:
     def items(self) -> pd.DataFrame:
         """One item a row, with its attributes as a dict, and any criteria of its own in `rubric`."""
         own = _same("case", "split", "gold", "turns", "attributes", "rubric")
-        return self._read("Item", "study", item="key", **own)
+        return self._read("Item", "study", {}, item="key", **own)
 
     def responses(self) -> pd.DataFrame:
         """One response a row, with its attributes as a dict."""
-        return self._read("Response", "study", **_name_response(""), response="text", **_same("failure", "attributes"))
+        own = {**_name_response(""), "response": "text", **_same("failure", "attributes")}
+        return self._read("Response", "study", {"side_a__isnull": True}, **own)
+
+    def pairs(self) -> pd.DataFrame:
+        """One pair a row, with its attributes as a dict. Its sides are among `responses()`."""
+        own = {**_name_response("", paired=True), "gold": "pair_gold", "attributes": "attributes"}
+        return self._read("Response", "study", {"side_a__isnull": False}, **own)
 
     def ratings(self) -> pd.DataFrame:
-        """Every rating ever given, oldest first, superseded and uncounted ones too."""
+        """Every rating ever given, oldest first, superseded and uncounted ones too. A pair's has its `orders`."""
+        paired = self._is_paired()
         who = {"rater": "rater__name", "rater_version": "rater__version", "kind": "rater__kind", "round": "round__name"}
-        own = _same("values", "standing", "failure", "note", "unsure", "seconds", "created_at")
-        return self._read(
-            "Rating", "rater__study", **_name_response(), **who, **own, codebook_version="version__number"
-        )
+        own = _same("values", *["orders"] * paired, "standing", "failure", "note", "unsure", "seconds", "created_at")
+        rated = _name_response(paired=paired)
+        return self._read("Rating", "rater__study", {}, **rated, **who, **own, codebook_version="version__number")
 
     def decisions(self) -> pd.DataFrame:
         """Every decision ever made, oldest first."""
         own = {"label": "code", "adjudicator": "adjudicator__username", **_same("reason", "created_at")}
-        return self._read("Decision", "version__study", **_name_response(), field="field", **own)
+        rated = _name_response(paired=self._is_paired())
+        return self._read("Decision", "version__study", {}, **rated, field="field", **own)
 
     def agreement(
         self, raters: Sequence[str] | None = None, *, by: str | None = None, field: str | None = None
@@ -137,22 +144,29 @@ class Study:
             with Path(folder, "table.jsonl").open("rb") as file:
                 return pd.DataFrame(map(json.loads, file))
 
-    def _read(self, model: str, to_study: str, **columns: str) -> pd.DataFrame:
+    def _is_paired(self) -> bool:
+        from annotation.studies import find_study
+
+        return _use_database(lambda: find_study(self.name).codebook.on_pairs)
+
+    def _read(self, model: str, to_study: str, only: Mapping[str, bool], **columns: str) -> pd.DataFrame:
         from django.apps import apps
 
         from annotation.studies import find_study, log_event
 
         _use_database(lambda: log_event(find_study(self.name), None, "exported", f"{model.lower()}s, to Python"))
         rows = apps.get_model("annotation", model).objects.filter(**{f"{to_study}__name": self.name}).order_by("id")
-        return pd.DataFrame(_use_database(lambda: list(rows.values_list(*columns.values()))), columns=list(columns))
+        found = _use_database(lambda: list(rows.filter(**only).values_list(*columns.values())))
+        return pd.DataFrame(found, columns=list(columns))
 
 
 def _same(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _name_response(path: str = "response__") -> dict[str, str]:
-    return {"item": f"{path}item__key", **{name: path + name for name in ("system", "condition", "repeat")}}
+def _name_response(path: str = "response__", *, paired: bool = False) -> dict[str, str]:
+    whose = {f"system_{side}": f"{path}side_{side}__system" for side in "ab"} if paired else {"system": f"{path}system"}
+    return {"item": f"{path}item__key", **whose, **{name: path + name for name in ("condition", "repeat")}}
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str] | None:

@@ -105,7 +105,7 @@ def measure_agreement(call: ApiCall) -> Response:
     may_reveal=True,
 )
 def score_systems(call: ApiCall) -> Response:
-    """Score each system."""
+    """Score each system. Of pairs: `win_rate`, `strength` and `win_rate:against:OPPONENT`."""
     details = {name: call.query[name] for name in ("by", "by_label", "differences")}
     scope, names = _open_scope(call, call.query["field"]), call.query["labels"] or [FINAL]
     return _send(Results.join(score_study(scope, names, contrast=_read_contrast(call), **details)))

@@ -63,6 +63,7 @@ def _write_line(table: Table, cells: list[Cell]) -> str:
         cell, column = cells[index], table.columns[index]
         style = "" if cell.style == "remark" else column.style
         label = f' data-label="{escape(column.title)}"' if "stacked" in table.style.split() else ""
+        label += f' title="{escape(cell.hint)}"' if cell.hint else ""
         span = f' colspan="{min(cell.span, len(cells) - index)}"' if cell.span > 1 else ""
         parts.append(f"<td{span}{_class(style, cell.style)}{label}>{_write_cell(cell, style, column.axis)}</td>")
         index += cell.span

@@ -37,6 +37,8 @@ class Cell:
     link_label: str = ""
     """For a screen reader, where the link's text is only a number."""
     style: str = ""
+    hint: str = ""
+    """Shown when it is pointed at."""
     span: int = 1
     """It hides that many cells, itself included."""
 
@@ -95,6 +97,12 @@ class Table:
 def cover(cells: Sequence[Cell], text: str | None = None, badge: Badge | None = None) -> list[Cell]:
     """On a page, one remark stands in for cells that would each repeat it."""
     return [Cell(cell.content, text or "", badge=badge, style="remark", span=len(cells)) for cell in cells]
+
+
+def for_new_cases(row: Row) -> Row:
+    if row.target != "these_items":
+        return row
+    return row.amend(low=row.new_cases_low, high=row.new_cases_high, target="new_cases")
 
 
 def mark_basis(row: Row) -> Badge | None:

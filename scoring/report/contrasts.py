@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from annotation.text import count_of
 from scoring.analyses.contrasts import name_owner, pair_responses
-from scoring.display.table import Line
+from scoring.display.table import Line, for_new_cases
 from scoring.figures.contrasts import Pairing
 from scoring.figures.rows import POOLED, Row
 from scoring.report.findings import LISTED, doubt_board, doubt_few, find_sign, go_through, in_points, spell
-from scoring.report.scored import Scored, for_new_cases, has_figure, read_check
+from scoring.report.scored import Scored, has_figure, read_check
 from scoring.report.sections import COLUMNS, NEW_CASES, Layout
 from scoring.report.words import head_statistic, name_field
 from scoring.stats.bounds import FEW_CASES

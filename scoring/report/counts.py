@@ -51,15 +51,17 @@ class Settled:
 
 @dataclass(frozen=True)
 class Counts(Settled):
-    """What was settled is of the primary field."""
+    """What was settled is of the primary field. Where pairs are rated, it is they that are counted as responses."""
 
     responses: int
     items: int
     cases: int
     systems: int
+    matchups: int
+    """How many couples of systems meet in a pair."""
     conditions: int
     repeats: int
-    """The most responses of one system to one item, under one condition."""
+    """The most responses of one system, or pairs of one match-up, to one item under one condition."""
     failed_generations: int
     without_gold: int
     rounds: dict[str, int]
@@ -107,16 +109,17 @@ def count_study(scope: Scope, mappers: dict[str, Rater]) -> Counts:
     given = ledger.sparse_labels(ledger.codebook.fields, ledger.coders)
     used = np.unique(np.array([given.raters, given.rating_ids])[:, (given.values >= 0) & within[given.rows]], axis=1)
     sizes = {round.name: int((ledger.picked(round) & within).sum()) for round in ledger.rounds}
-    items, cases, systems, conditions = (
-        len(np.unique(column.codes[within]))
-        for column in (responses.item, responses.case, responses.system, responses.condition)
+    owner = sides.matchups if (sides := responses.sides) else responses.system
+    items, cases, owners, conditions = (
+        len(np.unique(column.codes[within])) for column in (responses.item, responses.case, owner, responses.condition)
     )
-    cells = np.array([column.codes[within] for column in (responses.item, responses.system, responses.condition)])
+    cells = np.array([column.codes[within] for column in (responses.item, owner, responses.condition)])
     return Counts(
         responses=int(within.sum()),
         items=items,
         cases=cases,
-        systems=systems,
+        systems=len(np.unique(sides.systems[within])) if sides else owners,
+        matchups=owners if sides else 0,
         conditions=conditions,
         repeats=int(np.unique(cells, axis=1, return_counts=True)[1].max(initial=0)),
         failed_generations=int((responses.failed & within).sum()),
@@ -138,6 +141,11 @@ def describe_size(noun: str, counts: Counts) -> str:
         return count_of(counts.responses, "prompt") + cases
     under = f" under {counts.conditions:,} conditions" * (counts.conditions > 1)
     systems = count_of(counts.systems, "system")
+    if noun == "pair":
+        whose = f"{systems} ({count_of(counts.matchups, 'match-up')}){under}"
+        return (
+            f"{count_of(counts.responses, 'pair')} of responses by {whose} to {count_of(counts.items, 'item')}{cases}"
+        )
     return f"{count_of(counts.responses, 'response')} of {systems}{under} to {count_of(counts.items, 'item')}{cases}"
 
 

@@ -11,11 +11,13 @@ from annotation.text import count_of
 from scoring.analyses.scores import HEADLINE
 from scoring.analyses.units import CRITERIA
 from scoring.figures.contrasts import CONTRAST
-from scoring.figures.differences import ABRIDGED
+from scoring.figures.differences import ABRIDGED, MOST_FOR_ALL_PAIRS
+from scoring.figures.pairs import NEIGHBOURS
 from scoring.figures.rows import METHODS, Row
 from scoring.report.analyses import Analyses
 from scoring.report.contrasts import describe_pairing
 from scoring.report.counts import Counts
+from scoring.report.pairs import describe_pair_scores
 from scoring.report.scored import FEWEST_TAGGED, Scored, is_adjusted, read_check
 from scoring.report.words import capitalise, name_span
 from scoring.stats.bounds import FEW_CASES
@@ -82,6 +84,8 @@ def _describe_audit(analyses: Analyses, counts: Counts, shown: Sequence[Row]) ->
 
 def _describe_scores(scored: Scored, counts: Counts) -> list[str]:
     scope, gold, field, noun, sentences = scored.scope, scored.scope.gold, scored.field, scored.noun, []
+    if scored.ledger.codebook.on_pairs:
+        return describe_pair_scores(scored, counts)
     if scored.is_measure:
         return [f"{scored.lead.title}: {scored.lead.meaning}"] * bool(scored.lead.meaning)
     if isinstance(field, RubricScore):
@@ -137,14 +141,15 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
         sentences.append(
             f"Design-weighted figures weight a sampled {noun} by the inverse of its stratum’s sampling fraction (N/n)."
         )
-        systems, used = analyses.ledger.responses.system.codes, sample.drawn & analyses.scope.within
+        systems, used = analyses.ledger.responses.blocks[0].codes, sample.drawn & analyses.scope.within
         drawn = [code for wave in read_waves(analyses.ledger) for code in np.unique(systems[wave.picked & used])]
         if len(set(drawn)) < len(drawn):
             sentences.append(
                 "Finished random draws were merged: their strata were crossed, and the weights recomputed."
             )
         if sample.collapsed:
-            sentences.append("Strata with fewer than two sampled were collapsed with the nearest of the same system.")
+            own = " of the same system" * (noun != "pair")
+            sentences.append(f"Strata with fewer than two sampled were collapsed with the nearest{own}.")
         if (sample.targeted & analyses.coded & analyses.scope.within).any():
             sentences.append(f"A {noun} that was coded outside the random sample is a certainty unit, of weight 1.")
     if corrected:
@@ -154,12 +159,17 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
             f"the design-weighted differences between {words.final} and the mapper’s in the sample, taking "
             f"final {words.one}s as right."
         )
+        if noun == "pair":
+            sentences.append(
+                "All systems share one sample of pairs. A corrected strength is fitted to the corrected table of wins, "
+                "and its interval is by linearisation."
+            )
         if any(isinstance(each.field, RubricScore) for each in fields):
             sentences.append(f"Whole {noun}s were sampled, and a rubric’s differences are in each one’s score.")
         if analyses.board and analyses.scope.against_gold:
             sentences.append("Macro-F1 is linearised around those counts, and a figure is kept within its range.")
         elif analyses.scored:
-            sentences.append("A figure is kept within its range.")
+            sentences.append(f"A {'win rate' if noun == 'pair' else 'figure'} is kept within its range.")
         if any(mix.corrected for mix in analyses.mixes.values()):
             sentences.append(
                 "For shares, a negative count is set to 0 and the rest are rescaled to add up to 100%. That is done "
@@ -204,11 +214,12 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
         and "second_looks" not in used
     ):
         # With nothing left to correct, only a difference's variation between cases remains of a score interval.
-        used = used - {"score"} | {"paired" for row in bounded if row.versus and row.key.under != (CONTRAST,)}
+        method = "linearised" if noun == "pair" else "paired"
+        used = used - {"score"} | {method for row in bounded if row.versus and row.key.under != (CONTRAST,)}
     counted = {each.field.key for each in analyses.fields if each.lead.counts}
     used |= {"means" for each in analyses.scored if each.field.averages}
     used |= {"penalties" for each in analyses.scored if each.lead.scale[0] < each.lead.bounds[0]}
-    if any(row.versus and row.target == "new_cases" and row.field in counted for row in bounded):
+    if noun != "pair" and any(row.versus and row.target == "new_cases" and row.field in counted for row in bounded):
         used.add("rare_differences")
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
     if used & {"bootstrap", "widened_bootstrap", "padded_bootstrap"}:
@@ -216,7 +227,10 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     if any(map(is_adjusted, bounded)):
         families = {row.key.about[0] for row in bounded if row.key.under == ("difference",)}
         which = "pairs of systems, and apart from them for pairs of conditions" if len(families) > 1 else "pairs"
+        which = "comparisons of two systems" if noun == "pair" else which
         sentences.append(f"Intervals for differences in a score are adjusted for the number of {which} (Bonferroni).")
     if any(each.compare(source).abridged for each in analyses.scored for source in each.compared):
         sentences.append(ABRIDGED)
+    if noun == "pair" and analyses.scored and counts.systems > MOST_FOR_ALL_PAIRS:
+        sentences.append(NEIGHBOURS)
     return sentences

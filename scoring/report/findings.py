@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from annotation.names import FINAL
 from annotation.text import count_of, join_words
 from scoring.analyses.mix import Mix
-from scoring.display.table import NOISE, write_change, write_content, write_figure
+from scoring.display.table import NOISE, for_new_cases, write_change, write_content, write_figure
 from scoring.figures.corrected import MAPPER_ONLY
-from scoring.figures.rows import Row, list_some
+from scoring.figures.rows import POOLED, Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import Counts, describe_size
-from scoring.report.scored import Scored, for_new_cases, is_adjusted, represents
+from scoring.report.pairs import describe_unfitted, has_other_fits
+from scoring.report.scored import Scored, is_adjusted, represents
 from scoring.report.words import capitalise
 from scoring.stats.bounds import FEW_CASES
+from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
 
 LISTED = 5
@@ -114,6 +116,9 @@ def describe_scores(analyses: Analyses, scored: Scored, counts: Counts, numbers:
     opening += tell(lead, LISTED)
     rest.sort(key=lambda each: (each.key != "macro_f1", each.key not in rates))
     further = [sentence for each in rest[:LISTED] for sentence in tell(each, 2)]
+    if scored.on_pairs:
+        strengths = ((entry.place.name, entry.rows[STRENGTH]) for entry in ranked)
+        opening += go_through("Bradley–Terry strength", strengths, most=LISTED) + describe_unfitted(scored)
     opening += _describe_bounds(scored) if scored.ranks else [*further, *_qualify_shares(scored)]
     opening += ["Unless stated, intervals are for new cases like these."] * first
     if apart := [entry.place.name for entry in scored.board[len(ranked) :]]:
@@ -123,11 +128,18 @@ def describe_scores(analyses: Analyses, scored: Scored, counts: Counts, numbers:
         )
     if tags := len({row.group for row in scored.by_tag.rows}):
         opening.append(f"A supporting table gives {scored.phrase()} by tag ({count_of(tags, 'tag')}).")
+    if scored.on_pairs:
+        differences = (_describe_pairs(scored, counts, each) for each in scored.paired)
+        return [
+            opening + _describe_accuracy(scored),
+            *differences,
+            *(_describe_correction(scored, s) for s in scored.paired),
+        ]
     if not scored.ranks:
         return [opening, _describe_other_pairs(scored), _describe_correction(scored, lead)]
     return [
         opening,
-        _describe_pairs(scored, counts),
+        _describe_pairs(scored, counts, lead),
         further + _describe_other_pairs(scored),
         _describe_correction(scored, lead),
     ]
@@ -146,7 +158,21 @@ def _describe_source(scored: Scored, tables: str) -> str:
     errors = "their errors" if scored.list_names(scored.source)[1:] else "its errors"
     if scored.kind == "mapper":
         return f"{start}, and are not corrected for {errors}."
-    return f"{start}, corrected for {errors} with {words.final} of {count_of(sum(row.n for row in rows), noun)}."
+    coded = sum(row.n for row in rows) // (2 if scored.on_pairs else 1)  # both its systems count a pair
+    return f"{start}, corrected for {errors} with {words.final} of {count_of(coded, noun)}."
+
+
+def _describe_accuracy(scored: Scored) -> list[str]:
+    """Of the verdicts on pairs that have gold."""
+    sentences = []
+    for source, results in scored.scores.items():
+        if (pooled := results.by_place().get(POOLED)) and (row := pooled.find("accuracy")) and row.value is not None:
+            whose = scored.words.final if source == FINAL else f"the labels of {scored.cite(source)}"
+            weighted = ", design-weighted" * (row.basis == "sample")
+            sentences.append(
+                f"Against gold, the accuracy of {whose} was {spell(row)} over {count_of(row.n, 'pair')}{weighted}."
+            )
+    return sentences
 
 
 def _qualify_shares(scored: Scored) -> list[str]:
@@ -164,17 +190,20 @@ def _describe_bounds(scored: Scored) -> list[str]:
     ] * bool(spans)
 
 
-def _describe_pairs(scored: Scored, counts: Counts) -> list[str]:
+def _describe_pairs(scored: Scored, counts: Counts, statistic: Statistic) -> list[str]:
     """Only an interval for new cases can show that one system is better."""
-    rows = (in_points(for_new_cases(row)) for row in scored.compare(scored.source).rows)
+    rows = (
+        in_points(for_new_cases(row)) for row in scored.compare(scored.source).rows if row.key.name == statistic.key
+    )
     if not (pairs := sorted((_put_higher_first(r) for r in rows if r.low is not None), key=lambda r: -(r.value or 0))):
         return []
     clear, unclear = [row for row in pairs if find_sign(row)], [row for row in pairs if not find_sign(row)]
     adjusted = "Bonferroni-adjusted " * any(map(is_adjusted, pairs))
     by = f"By the mapper’s {scored.words.given}, on" if scored.kind == "mapper" else "On"
-    subject = f"{by} new cases, the {adjusted}interval for the difference in {scored.phrase()}"
+    subject = f"{by} new cases, the {adjusted}interval for the difference in {scored.phrase(statistic)}"
     number = f"{len(clear):,} of the" if clear and unclear else "each of the"
-    which = f" for {number} {len(pairs):,} pairs of systems{' or conditions' * (counts.conditions > 1)}"
+    what = f"pairs of systems{' or conditions' * (counts.conditions > 1)}"
+    which = f" for {number} {len(pairs):,} {'comparisons of two systems' if scored.on_pairs else what}"
     sentences = [f"{subject} {'excluded' if clear else 'included'} 0{which * (len(pairs) > 1)}."]
     if clear:
         few = (cases := min(row.cases or counts.cases for row in clear)) < FEW_CASES
@@ -187,7 +216,8 @@ def _describe_pairs(scored: Scored, counts: Counts) -> list[str]:
         which = "largest " * bool(unclear[1:]) + "other " * bool(clear)
         sentences.append(f"The {which}difference, {name_line(row)} minus {row.versus}, was {spell(row)}.")
     caveat = "An interval that includes 0 shows neither that one system is better nor that they are equal."
-    return sentences + [caveat] * bool(unclear)
+    told = scored.on_pairs and statistic is not scored.paired[0]
+    return sentences + [caveat] * bool(unclear and not told)
 
 
 def doubt_few(cases: int) -> str:
@@ -232,17 +262,22 @@ def _describe_correction(scored: Scored, statistic: Statistic) -> list[str]:
     board, words = scored.corrections[scored.source].boards[statistic.key], scored.words
     verb = f"Taking {words.final} in place of those" if scored.coded_in_full else f"Correcting the {words.given}"
     what, sentences = scored.phrase(statistic), []
-    if board.average.value is not None:
+    ends = [(three.corrected.value, three.mapper.value) for three in board.ranked]
+    changes, unit = [new - old for new, old in ends if new is not None and old is not None], statistic.unit
+    span = dict.fromkeys(write_change(pick(changes, default=0), unit) for pick in (min, max))
+    start, ran = f"{verb} of {scored.cite(scored.source)} changed {what}", " to ".join(span) + _name_unit(unit)
+    # Strengths from fits to different systems have different zeros.
+    comparable = statistic.key != STRENGTH or not scored.on_pairs or not has_other_fits(board, people=False)
+    if board.average and board.average.value is not None:
         mean, change = " on average" * (len(scored.ranked) > 1), spell(in_points(board.average), change=True)
-        sentences.append(f"{verb} of {scored.cite(scored.source)} changed {what}{mean} by {change}.")
-        ends = [(three.corrected.value, three.mapper.value) for three in board.ranked]
-        changes, unit = [new - old for new, old in ends if new is not None and old is not None], statistic.unit
-        if len(span := dict.fromkeys(write_change(pick(changes, default=0), unit) for pick in (min, max))) > 1:
-            sentences.append(f"By system, the estimated change ran from {' to '.join(span)}{_name_unit(unit)}.")
+        sentences.append(f"{start}{mean} by {change}.")
+        sentences += [f"By system, the estimated change ran from {ran}."] * (len(span) > 1)
+    elif scored.on_pairs and changes and comparable and not any(three.bounds for three in board.systems):
+        sentences.append(f"{start} by {ran}{', depending on the system' * (len(span) > 1)}.")
     moved = [
         f"{write_figure(raw)} against {spell(row)} for {row.place.name}"
         for raw, row in ((three.mapper, three.corrected) for three in board.ranked)
-        if raw.value is not None and row.low is not None and row.high is not None
+        if comparable and raw.value is not None and row.low is not None and row.high is not None
         if not row.low - NOISE <= raw.value <= row.high + NOISE
     ]
     if moved:
@@ -252,7 +287,8 @@ def _describe_correction(scored: Scored, statistic: Statistic) -> list[str]:
     overturned = [in_points(row) for row in board.pairs if row.verdict in ("reversed", "separated")]
     sentences += (_describe_overturned(row, words.people) for row in overturned[:3])
     if overturned[3:]:
-        sentences.append(f"In all, {words.people} reverse or untie {len(overturned):,} pairs on these items.")
+        couples = "comparisons" if scored.on_pairs else "pairs"
+        sentences.append(f"In all, {words.people} reverse or untie {len(overturned):,} {couples} on these items.")
     return sentences + _describe_worth(scored, what, [three.corrected for three in board.ranked])
 
 
@@ -282,7 +318,10 @@ def _describe_worth(scored: Scored, what: str, rows: Sequence[Row]) -> list[str]
         f"{count_of(used, unit if unit == 'rating' else each)} did the work of {alone:,} for {name}"
         for name, (used, alone, unit) in work.items()
     ]
-    if parts[LISTED:]:
+    if parts[LISTED:] and scored.on_pairs:  # systems share their labels, so those cannot be added up
+        span = dict.fromkeys(f"{pick(alone / used for used, alone, _ in work.values()):.1f}" for pick in (min, max))
+        parts = [f"people’s labels did the work of {' to '.join(span)} times as many for a system"]
+    elif parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
         parts = [f"{count_of(coded, each)} did the work of {worth:,} over {len(rows):,} systems"]
     idle = [row.place.name for row in rows if not row.mapper_helped]

@@ -229,7 +229,8 @@ def _pick_examples(layout: Layout, audit: Audit) -> list[Example]:
         about = f"“{scope.ledger.criteria.name(unit)}”" if sample.by_grade else field.key
         view, on = views[responses.ids[row]], f", on {about}" * (sample.by_grade or len(layout.analyses.behind) > 1)
         prompt = "\n\n".join([view.prompt, *(f"{panel.name}: {panel.text}" for panel in view.panels if panel.text)])
-        examples.append(Example(who + found + on, prompt, view.response))
+        sides = "\n\n".join(f"Response {side}:\n{text}" for side, text in zip("AB", view.sides, strict=False))
+        examples.append(Example(who + found + on, prompt, sides or view.response))
     return examples
 
 
@@ -239,7 +240,9 @@ def _add_coverage(layout: Layout, section: Section) -> None:
     prompts, answered = analyses.noun == "prompt", ~responses.failed
     with_gold = analyses.takes_gold and scope.against_gold and (scope.scorable or not prompts)
     columns = {layout.counted: np.ones(len(responses), bool)}
-    columns |= {} if prompts else {"Failed generations": responses.failed}
+    columns |= (
+        {} if prompts else {"With a failed generation" if scored.on_pairs else "Failed generations": responses.failed}
+    )
     columns |= {"Without gold": ~scope.gold.given} if with_gold and not prompts else {}
     graded = isinstance(field, RubricScore)
     columns["Every grade final" if graded else f"Final {words.one}s"] = (finals.labels >= 0) & answered
@@ -250,8 +253,14 @@ def _add_coverage(layout: Layout, section: Section) -> None:
     named = {"All prompts" if group.place == POOLED else group.name: group.rows for group in groups}
     lines: list[Line] = [[name, *(int(mask[rows].sum()) for mask in columns.values())] for name, rows in named.items()]
     kind, of = "Group" if prompts else "System", f"for {scored.phrase()}" if is_composite(field) else f"of {field.key}"
+    twice = ". A pair counts for both its systems" * scored.on_pairs
     layout.add(
-        section, "coverage", f"{layout.counted}, and their {words.one}s {of}", words.final, [kind, *columns], lines
+        section,
+        "coverage",
+        f"{layout.counted}, and their {words.one}s {of}{twice}",
+        words.final,
+        [kind, *columns],
+        lines,
     )
     failures: list[Line] = []
     for title in scored.scorers:
@@ -268,4 +277,6 @@ def _add_coverage(layout: Layout, section: Section) -> None:
         ["Mapper", kind, *["Gold"] * with_gold, "Failed", "Not mapped"],
         map(scored.name, scored.scorers),
     )
-    layout.add(section, "mapper-failures", f"{layout.counted} without {lack}", ", ".join(labels_of), header, failures)
+    layout.add(
+        section, "mapper-failures", f"{layout.counted} without {lack}{twice}", ", ".join(labels_of), header, failures
+    )

@@ -12,6 +12,7 @@ from scoring.figures.corrected import FEW_LABELS
 from scoring.figures.rows import Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts
+from scoring.report.pairs import limit_orders, limit_pairs
 from scoring.report.scored import Scored, read_check
 from scoring.report.words import capitalise, name_field
 from scoring.stats.bounds import FEW_CASES
@@ -22,6 +23,7 @@ WIDER = 1.1  # the two are made in different ways, so less than this says nothin
 def list_limitations(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -> list[str]:
     sentences = [*dict.fromkeys(text for each in analyses.fields for text in _limit_scores(each, counts))]
     sentences += [*_limit_others(analyses), *_limit_labels(analyses, counts)]
+    sentences += limit_orders(analyses) if analyses.on_pairs else []
     if few := [row for row in shown if row.low is not None and row.cases and row.cases < FEW_CASES]:
         start = f"Some figures rest on fewer than {FEW_CASES} cases (as few as {min(row.cases or 0 for row in few)})"
         start = f"No figure rests on more than {count_of(counts.cases, 'case')}" if counts.cases < FEW_CASES else start
@@ -32,6 +34,7 @@ def list_limitations(analyses: Analyses, counts: Counts, shown: Sequence[Row]) -
 
 def _limit_scores(scored: Scored, counts: Counts) -> Iterator[str]:
     noun, board, scope, words = scored.noun, scored.board, scored.scope, scored.words
+    yield from limit_pairs(scored, counts) if scored.on_pairs and board else ()
     if raw := [entry.place.name for entry in board if entry.kind == "mapper"]:
         whose = f"The scores{scored.on}" + f" of {list_some(raw)}" * (len(raw) < len(board))
         why = f"{words.people} do not suffice to correct them"
@@ -50,11 +53,14 @@ def _limit_scores(scored: Scored, counts: Counts) -> Iterator[str]:
     if partial := [row for row in rows if row.complete is False and row.basis != "sample"]:
         sizes = list_some(f"{row.place.name} ({row.n:,} of {row.total:,})" for row in partial)
         yield f"Some scores{scored.on} cover only the {noun}s that have {one}, and may not hold for the rest: {sizes}."
-        if len(scored.ranked) > 1:
+        if len(scored.ranked) > 1 and not scored.on_pairs:
             yield f"A difference between two systems is over the items where both have {one}."
     elif board and not raw and any(own.labelled < own.asked for own in mapped):
         yield f"Scores by the mapper alone leave out the {noun}s that it did not label."
     if disputes := sum(entry.lead.open_disputes or 0 for entry in board if entry.bounds):
+        disputes = (
+            int((scored.ledger.finals(scored.field).disputed & scope.within).sum()) if scored.on_pairs else disputes
+        )
         what = f"disputes between coders open on {count_of(disputes, noun)}"
         what = what if is_composite(scored.field) else f"{count_of(disputes, 'dispute')} between coders open"
         yield f"With {what}, some scores{scored.on} are known only within bounds."
@@ -132,4 +138,4 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     if Import.Blinding.OPEN in origins:
         yield f"{which} were not given blind."
     if HERE in counts.ratings and counts.systems > 1:
-        yield "Coders were not shown the system, but a response’s style can give it away."
+        yield f"Coders were not shown the system{'s' * analyses.on_pairs}, but a response’s style can give it away."

@@ -26,6 +26,7 @@ from scoring.report.analyses import Analyses
 from scoring.report.codebook import describe_codebook, describe_settling
 from scoring.report.counts import HERE, Counts, count_mapper, count_settled, describe_size, list_coded
 from scoring.report.estimators import describe_statistics
+from scoring.report.pairs import describe_mapper_orders, describe_pair_data
 from scoring.report.scored import name_mapper
 from scoring.report.words import Words, name_field
 
@@ -84,6 +85,8 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
     else:
         pooled = f" Its {len(splits):,} splits ({list_some(splits)}) are pooled." * (len(splits) > 1)
         sentences.append(f"The study holds {size}.{pooled}")
+    if ledger.codebook.on_pairs:
+        return sentences + describe_pair_data(counts)
     if counts.repeats > 1:
         sentences.append(f"A system answered an item up to {counts.repeats:,} times, and every repeat counts.")
     if counts.failed_generations:
@@ -130,6 +133,8 @@ def _name_rule(analyses: Analyses, round: Round) -> str:
 def _name_strata(analyses: Analyses, title: str) -> str:
     """What a draw for this mapper divided each system by."""
     ledger, name = analyses.ledger, analyses.name(title)
+    if ledger.codebook.on_pairs:
+        return f"the verdict of {name} (within each match-up, if the sample was large enough)"
     mapper = next((each for each in ledger.mappers if title in (each.name, f"{each.name}@{each.version}")), None)
     field = find_stratified(ledger, mapper) if mapper else ledger.codebook.primary
     if isinstance(field, NumberField):
@@ -161,26 +166,38 @@ def _describe_demand(analyses: Analyses, round: Round) -> str:
 def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
     name, responses = analyses.name, analyses.ledger.responses
     mapper = name(draw.get("mapper", ""))
-    strata = ([_name_strata(analyses, draw["mapper"])] if mapper else []) + draw.get("by", [])
+    strata = [_name_strata(analyses, draw["mapper"])] if mapper else []
+    strata += ["match-up" if responses.sides and key == "system" else key for key in draw.get("by", [])]
     sampled = bool({"size", "per_system", "quotas"} & {*draw})
     targets = [f"failures of {name(each)}" for each in draw.get("failures_of", [])]
     targets += [
         f"disagreements of {join_words([*map(name, each)])}" for each in filter(None, [draw.get("disagreement_of")])
     ]
-    each = " for each system" + " and condition" * any(responses.condition.names) if analyses.noun != "prompt" else ""
+    conditions = any(responses.condition.names)
+    each = " for each system" + " and condition" * conditions if analyses.noun != "prompt" else ""
+    each = " for each condition" * conditions if responses.sides else each
     if draw.get("declared"):
         words = f"declared on import to be a random sample{each}"
     elif targets:
         words = f"targeted at {join_words(targets)}"
     elif "quotas" in draw:
-        sizes = list_some(f"{number:,} for {Place(*place).name}" for *place, number in draw["quotas"])
+        quotas = draw["quotas"]
+        sizes = list_some(f"{number:,}" + f" for {Place(*place).name}" * any(place) for *place, number in quotas)
         words = "drawn at random, without replacement" + f": {sizes}" * (not analyses.scope.limited)
+    elif "per_system" in draw and responses.sides:
+        aim = f", enough for each system to be in about {draw['per_system']:,} or more" * (not analyses.scope.limited)
+        words = f"drawn at random{each}, without replacement{aim}"
     elif sampled:  # the number that was asked for is the whole study's
         number = f"{draw.get('per_system') or draw.get('size'):,} " * (not analyses.scope.limited)
         words = f"{number}drawn at random{each * ('per_system' in draw)}, without replacement"
     else:
         words = "all that were eligible"
-    where = join_words([f"{key} is {value}" for key, value in draw.get("where", {}).items()])
+    where = join_words(
+        [
+            f"{'either system' if responses.sides and key == 'system' else key} is {value}"
+            for key, value in draw.get("where", {}).items()
+        ]
+    )
     parts = [
         f"where {where}" * bool(where),
         f"stratified by {join_words(strata)}" * bool(strata and (sampled or "declared" in draw)),
@@ -191,6 +208,7 @@ def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
 
 def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
     sentences = [] if counts.ratings else ["No coder’s rating is in use."]
+    paired = analyses.ledger.codebook.on_pairs
     for origin, work in counts.ratings.items():
         rated, coders = count_of(work.count, "rating"), count_of(work.people, "coder")
         if origin != HERE:
@@ -199,11 +217,17 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
             )
             continue
         gold = ", gold label" * analyses.takes_gold
-        hidden = f"the system, condition{gold} or " * (analyses.noun != "prompt")
+        hidden = f"the system{'s' * paired}, condition{gold} or " * (analyses.noun != "prompt")
         sentences.append(
             f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown {hidden}"
             f"any other rater’s {analyses.words.given[:-1]}."
         )
+    if paired and HERE in counts.ratings:
+        sentences.append(
+            "Within Adjudica, a pair’s sides were shuffled for each coder, and verdicts turned back before storing."
+        )
+    if paired and set(counts.ratings) - {HERE}:
+        sentences.append("For imported labels, which side a coder was shown first is not on record.")
     if left_out := [
         f"{count_of(n, 'rating')} {_LEFT_OUT[why].format(_name_hidden(analyses))}"
         for why, n in counts.ratings_left_out.items()
@@ -243,10 +267,10 @@ def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str
         own, unblinded = (
             f"{n:,}" if n else "none" for n in (counts.decisions_on_own_ratings, counts.decisions_unblinded)
         )
-        given = Words.of(field).given
+        given, whose = Words.of(field).given, {"prompt": "", "pair": "the systems or "}.get(noun, "the system or ")
         sentences.append(
             f"Adjudication{of} within Adjudica ({count_of(work.count, 'decision')}{who}) showed the coders’ {given} "
-            f"without names, but not {'the system or ' * (noun != 'prompt')}a mapper’s {given[:-1]}; {own} concerned a "
+            f"without names, but not {whose}a mapper’s {given[:-1]}; {own} concerned a "
             f"{noun} that the adjudicator had coded, and {unblinded} came from a lead who had seen "
             f"{_name_hidden(analyses)}."
         )
@@ -261,7 +285,8 @@ def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str
 
 
 def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
-    counts = count_mapper(ledger, rater, np.ones(len(ledger.responses), bool) if within is None else within)
+    within = np.ones(len(ledger.responses), bool) if within is None else within
+    counts = count_mapper(ledger, rater, within)
     name, noun = name_mapper(ledger, ledger.title(rater), quoted=True), ledger.codebook.subject
     codebook, own = ledger.codebook, [ledger.codebook.find_field(key) for key in counts.fields]
     keys = [each.key if each else "every criterion" for each in own]
@@ -271,6 +296,7 @@ def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) ->
     verb = {"labels": "labelled", "ratings": "rated", "grades": "graded"}[given]
     failed = f", and failed on {counts.failed:,}" * bool(counts.failed)
     covered = f"It {verb} {counts.labelled:,} of {count_of(counts.asked, noun)}{on}{failed}."
+    covered = " ".join([covered, *(describe_mapper_orders(ledger, rater, within) if codebook.on_pairs else ())])
     if not (mapper := Mapper.objects.filter(rater=rater).first()):
         return [
             f"The {given} of the mapper {name} were imported; its model, prompt and blinding are not on record.",

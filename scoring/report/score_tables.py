@@ -7,19 +7,22 @@ from math import ceil
 from annotation.codebook import NumberField, as_choice
 from annotation.names import FINAL
 from scoring.analyses.mix_tables import plot_mix
+from scoring.analyses.pairs import EVEN, rank_boards
 from scoring.analyses.scope import find_breakdown
 from scoring.analyses.scores import read_confusions
 from scoring.analyses.units import CRITERIA
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.display.charts.matrix import draw_matrix
-from scoring.display.table import NOISE, Content, Line
+from scoring.display.table import NOISE, Content, Line, for_new_cases
 from scoring.figures.corrected import Leaderboard
 from scoring.figures.rows import Figures, Place, Results, Row
 from scoring.report.analyses import Analyses
 from scoring.report.contrasts import add_contrast
 from scoring.report.findings import doubt_board, doubt_mix, find_sign, in_points
 from scoring.report.label_tables import add_each_label
-from scoring.report.scored import FEWEST_TAGGED, Scored, for_new_cases, is_adjusted, read_check, represents
+from scoring.report.pair_tables import add_matchups, add_ranking
+from scoring.report.pairs import describe_unfitted, has_other_fits
+from scoring.report.scored import FEWEST_TAGGED, Scored, has_figure, is_adjusted, read_check, represents
 from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Layout, Section
 from scoring.report.words import head_statistic, name_field, name_span
 from scoring.stats.agreement import COEFFICIENTS
@@ -34,11 +37,15 @@ def add_findings(layout: Layout) -> None:
     for part in (part for part in parts if part.scored.board):
         _add_leaderboard(part)
         add_contrast(part)
+        if part.scored.on_pairs:
+            add_ranking(part)
     for part in parts:
         scored = part.scored
         for title in sorted(scored.corrections, key=lambda title: title != scored.mapper):
             _add_correction(part, title)
         _add_tags(part)
+        if scored.on_pairs and scored.board:
+            add_matchups(part)
         for source in () if scored.is_measure else scored.scores:
             _add_scores(part, source)
     for index, names in enumerate(analyses.measures):
@@ -84,6 +91,11 @@ def _add_leaderboard(layout: Layout) -> None:
 
 def _explain_scale(scored: Scored) -> str:
     field = scored.field
+    if scored.on_pairs:
+        parts = ["A tie is half a win. Strengths are Bradley–Terry log strengths, and sum to 0."]
+        return "".join(
+            f" {each}" for each in [*parts, "A pair counts for both its systems.", *describe_unfitted(scored)]
+        )
     return f" The scale is from {name_span(field)}." if isinstance(field, NumberField) and not field.derived else ""
 
 
@@ -112,11 +124,19 @@ def _add_correction(layout: Layout, title: str) -> None:
     section = layout.begin(f"Scores{scored.on} from {name}, before and after correction", corrected)
     boards = {
         key: replace(board, statistic=replace(board.statistic, title=head_statistic(scored.field, board.statistic)))
-        for key, board in results.boards.items()
+        for key, board in (rank_boards(results) if scored.on_pairs else results.boards).items()
     }
     for each in scored.paired:
-        stem = f"leaderboard-{title}" + f"-{each.key}" * (not scored.ranks)
-        chart = Chart(layout.name(stem), draw_leaderboard(boards[each.key], layout.note(labels)))
+        stem = f"leaderboard-{title}" + f"-{each.key}" * (len(scored.paired) > 1)
+        even, systems = EVEN[each.key] if scored.on_pairs else None, boards[each.key].systems
+        if scored.on_pairs and not any(has_figure(row) for three in systems for row in (three.mapper, three.corrected)):
+            continue
+        chart = Chart(
+            layout.name(stem),
+            draw_leaderboard(
+                boards[each.key], layout.note(labels) + _warn_of_fits(scored, boards[each.key], people=False), even
+            ),
+        )
         (layout.results if corrected and title == scored.mapper and scored.ranks else section).charts.append(chart)
     columns = ["System", "Coded", "Mapper only", "People only", "Corrected"]
     worth = any(row.worth is not None for board in boards.values() for three in board.systems for row in three.rows)
@@ -128,7 +148,7 @@ def _add_correction(layout: Layout, title: str) -> None:
         layout.add(
             section,
             f"{each.key}-{title}",
-            caption,
+            f"{caption}.{_warn_of_fits(scored, boards[each.key], people=True)}",
             labels,
             columns,
             lines,
@@ -143,6 +163,7 @@ def _add_correction(layout: Layout, title: str) -> None:
     averages: list[Line] = [
         [board.statistic.title + ", points" * (board.average.unit == "share"), in_points(board.average)]
         for board in boards.values()
+        if board.average
     ]
     caption = "Average correction over the systems that have one, with 95% intervals for these items"
     if corrected:
@@ -150,6 +171,11 @@ def _add_correction(layout: Layout, title: str) -> None:
         layout.add(section, f"average-correction-{title}", caption, labels, columns, averages)
         for each in scored.paired:
             _add_pairs(layout, section, title, each)
+
+
+def _warn_of_fits(scored: Scored, board: Leaderboard, *, people: bool) -> str:
+    differ = scored.on_pairs and has_other_fits(board, people=people)
+    return " The fits are not all to the same systems, so compare only differences between strengths." * differ
 
 
 def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statistic) -> None:
@@ -170,9 +196,10 @@ def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statist
         f"Mapper’s difference{unit}",
         "Mapper’s order on these items",
     ] * corrected
-    adjusted = ", adjusted for the number of pairs (Bonferroni)" * any(map(is_adjusted, rows))
-    caption = f"Paired differences in {scored.phrase(statistic)}, with 95% intervals{adjusted}"
-    name = f"pairs-{source}" + f"-{statistic.key}" * (not scored.ranks)
+    start, couples = ("Differences", "comparisons") if scored.on_pairs else ("Paired differences", "pairs")
+    adjusted = f", adjusted for the number of {couples} (Bonferroni)" * any(map(is_adjusted, rows))
+    caption = f"{start} in {scored.phrase(statistic)}, with 95% intervals{adjusted}"
+    name = f"{'differences' if scored.on_pairs else 'pairs'}-{source}" + f"-{statistic.key}" * (len(scored.paired) > 1)
     layout.add(section, name, caption, scored.name_labels(source, corrected=corrected), columns, lines)
 
 

@@ -16,14 +16,17 @@ from scoring.analyses.audit import Audit, audit_mapper
 from scoring.analyses.contrasts import Contrast
 from scoring.analyses.corrected import correct_systems
 from scoring.analyses.measures import chain_mappers
+from scoring.analyses.pairs import rank_boards
 from scoring.analyses.scope import TAG, Scope, find_audited_mapper, find_breakdown
 from scoring.analyses.scores import list_headlines, score_systems
 from scoring.analyses.units import pool_criteria
+from scoring.display.table import for_new_cases
 from scoring.figures.coefficients import find_lead
 from scoring.figures.contrasts import CONTRAST
 from scoring.figures.corrected import Corrected
 from scoring.figures.rows import Figures, Key, Place, Results, Row
 from scoring.report.words import Words, name_statistic
+from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
 
 Kind = Literal["corrected", "people", "mapper"]
@@ -51,12 +54,6 @@ class Entry:
     def value(self) -> float:
         values = [row.value or 0 for row in self.bounds or [self.lead]]
         return round(sum(values) / len(values), 12)
-
-
-def for_new_cases(row: Row) -> Row:
-    if row.target != "these_items":
-        return row
-    return row.amend(low=row.new_cases_low, high=row.new_cases_high, target="new_cases")
 
 
 def has_figure(row: Row) -> bool:
@@ -113,7 +110,10 @@ class Scored:
         self.noun, self.words, self.statistics = self.ledger.codebook.subject, Words.of(self.field), scope.statistics
         self.lead, self.ranks = self.statistics[0], not isinstance(self.field, MultipleField)
         """Of several labels' shares, none comes first."""
+        self.on_pairs = self.ledger.codebook.on_pairs
         self.headlines = list_headlines(self.statistics) if self.ranks else self.statistics
+        if self.on_pairs:  # the strength ranks them
+            self.headlines = sorted(self.statistics, key=lambda each: each.key != STRENGTH)
         self.is_measure = self.field.derived and any(m.key == self.field.key for m in self.ledger.codebook.measures)
         """Its uncorrected figures are among the codebook's measures."""
         self.apart = False
@@ -173,10 +173,10 @@ class Scored:
 
     @cached_property
     def scores(self) -> dict[str, Results]:
-        by, contrast = find_breakdown(self.ledger), self.brief.contrast
+        by, contrast, every = find_breakdown(self.ledger), self.brief.contrast, self.brief.all_pairs
         return {
             source: score_systems(
-                self.scope, self.list_names(source), by=by, by_label=True, check=[], contrast=contrast
+                self.scope, self.list_names(source), by=by, by_label=True, check=[], contrast=contrast, every_pair=every
             )
             for source in self.sources * self.scope.scorable
         }
@@ -193,10 +193,14 @@ class Scored:
 
     @cached_property
     def board(self) -> list[Entry]:
-        """Each system by the best labels that it has, highest first among those with the same kind."""
+        """Each system by the best labels that it has, highest first among those with the same kind.
+
+        Systems of pairs come in the order of their ranking.
+        """
         entries: dict[Place, Entry] = {}
         if self.mapper and self.count_corrected(self.mapper):
-            boards = self.corrections[self.mapper].boards
+            corrected = self.corrections[self.mapper]
+            boards = rank_boards(corrected) if self.on_pairs else corrected.boards
             for index, three in enumerate(boards[self.lead.key].systems):
                 if has_figure(three.corrected):
                     rows = {key: for_new_cases(board.systems[index].corrected) for key, board in boards.items()}
@@ -206,12 +210,15 @@ class Scored:
                 row = figures.find(self.lead.key)
                 if not row or row.value is None or place.group or place in entries:
                     continue
-                if source != FINAL or represents(row) or not self.mapper:
+                # A strength rests on other systems' pairs too.
+                stands = figures[STRENGTH].basis in ("all", "sample") if self.on_pairs else represents(row)
+                if source != FINAL or stands or not self.mapper:
                     rows = {each.key: figures[each.key] for each in self.statistics}
                     entries[place] = Entry(
                         place, "people" if source == FINAL else "mapper", rows, figures.find_bounds(row)
                     )
-        return sorted(entries.values(), key=lambda entry: (KINDS.index(entry.kind), -entry.value * self.ranks))
+        by_value = self.ranks and not self.on_pairs
+        return sorted(entries.values(), key=lambda entry: (KINDS.index(entry.kind), -entry.value * by_value))
 
     @property
     def kind(self) -> Kind | None:
@@ -238,7 +245,7 @@ class Scored:
     @property
     def paired(self) -> list[Statistic]:
         """Those that have a table of pairs."""
-        return [self.lead] if self.ranks else self.statistics
+        return self.headlines if self.on_pairs or not self.ranks else [self.lead]
 
     def compare(self, source: str) -> Results:
         """Differences between systems in the `paired` statistics: corrected ones where there are any."""

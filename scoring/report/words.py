@@ -6,6 +6,7 @@ from annotation.codebook import NONE, Field, MultipleField, NumberField, RubricS
 from annotation.codebook.number import spell_number
 from annotation.codebook.rubric import Untrapped
 from scoring.analyses.units import AllCriteria
+from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
 
 
@@ -57,7 +58,11 @@ def name_statistic(field: Field, statistic: Statistic) -> str:
         return f"mean {field.key}"
     if isinstance(field, MultipleField):
         return "the share with none of the labels" if title == field.title_of(NONE) else f"the share with “{title}”"
-    if statistic.key == "accuracy" or isinstance(field, Untrapped):
+    if (
+        statistic.key == "accuracy"
+        or (statistic.key == STRENGTH and statistic.linearised)
+        or isinstance(field, Untrapped)
+    ):
         return _lower(title)
     return f"the {_lower(title)}" if title.lower().endswith(" rate") else f"the rate “{title}”"
 

@@ -11,12 +11,13 @@ from scoring.analyses.mix import list_mixed
 from scoring.analyses.scope import has_gold, shows_scores
 from scoring.analyses.turns import has_long_cases
 from scoring.display.html import render_for_page, render_for_report
-from scoring.display.table import mark_basis
+from scoring.display.table import mark_basis, write_estimate
 
 register = template.Library()
 register.filter("table", render_for_page)
 register.filter("report_table", render_for_report)
 register.filter(mark_basis)
+register.filter("estimate", write_estimate)
 register.filter(has_long_cases)
 register.filter(has_gold)
 register.filter(list_mixed)

@@ -1,5 +1,8 @@
 """The page of corrected scores."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import mark_safe
 
@@ -10,21 +13,23 @@ from annotation.labels import Ledger
 from annotation.models import Member, Role
 from annotation.names import pick_mapper
 from annotation.text import split_names
-from scoring.analyses import corrected
+from scoring.analyses import corrected, pairs
 from scoring.analyses.scope import Scope, find_mappers, list_readers, name_figure, name_usual_among
 from scoring.display.charts.leaderboard import draw_leaderboard
-from scoring.figures.corrected import Corrected
+from scoring.figures.corrected import Corrected, Leaderboard
 from scoring.figures.differences import ABRIDGED
 from scoring.views.frame import (
     Context,
     awaits_wave,
     choose_scored,
     describe_passed_over,
+    link_systems,
     list_figures,
     read_figure,
     render_figures,
     spell_figure,
 )
+from scoring.views.pairs import show_matchups
 from scoring.views.selection import read_contrast
 
 
@@ -35,7 +40,11 @@ def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _offer(ledger: Ledger) -> Context:
     mappers = _list_sources(ledger, ledger.codebook.primary)
-    return {"mappers": mappers, "figures": list_figures(ledger), "contrasting": True} if len(ledger.responses) else {}
+    if not len(ledger.responses):
+        return {}
+    if ledger.codebook.on_pairs:  # both metrics are shown, so only the field is chosen
+        return {"mappers": mappers, "scored_fields": ledger.codebook.fields}
+    return {"mappers": mappers, "figures": list_figures(ledger), "contrasting": True}
 
 
 def _list_sources(ledger: Ledger, field: Field) -> list[str]:
@@ -62,7 +71,8 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         context["passed_over"] = describe_passed_over(scope.field, names)
     mapper = name_usual_among(ledger, fitting or sources, scope.field)
     details: Context = {"every_pair": asked.get("pairs") == "all", "contrast": contrast}
-    results = corrected.correct_systems(scope, mapper.split(","), statistic.key, **details)
+    paired = ledger.codebook.on_pairs
+    results = corrected.correct_systems(scope, mapper.split(","), None if paired else statistic.key, **details)
     context |= {"mapper": mapper, "heading": name_figure(scope, statistic), "awaits_wave": awaits_wave(scope)}
     context["planned"] = mapper.split(",")[0]
     if contrast:
@@ -70,25 +80,50 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
             f"Contrast: {results.contrast}", results.contrasts[statistic.key]
         )
         context["contrast"].style = "stacked"
-    return context | _show_board(results, statistic.key)
+    if not paired:
+        return context | _show_boards(results, [results.boards[statistic.key]])
+    meetings = any(three.corrected.low is not None for three in results.matchups)
+    return context | {
+        **_show_boards(results, [*pairs.rank_boards(results).values()], paired=True),
+        "heading": "Win rates and strengths" + f" on {scope.field.key}" * (len(ledger.codebook.fields) > 1),
+        "matchups": show_matchups(pairs.cross_corrected(results), link_systems(request, scope, mapper)),
+        "meetings": meetings and pairs.tabulate_corrected_meetings(results),
+    }
 
 
-def _show_board(results: Corrected, key: str) -> Context:
-    board = results.boards[key]
+def _show_boards(results: Corrected, boards: Sequence[Leaderboard], *, paired: bool = False) -> Context:
+    first, systems = boards[0], [three for board in boards for three in board.systems]
+    parts = [_show_board(board, paired=paired) for board in boards]
+    return {
+        "board": first,
+        "parts": parts,
+        "plots": [part["plot"] for part in parts if part["plot"]],
+        "orders": [part for part in parts if part["order"]],
+        "average": first.average and first.average.low is not None and corrected.write_difference(first.average),
+        "few_labels": results.few_labels,
+        "worth": any(three.corrected.worth is not None for three in systems),
+        "provisional": any(three.provisional for three in systems),
+        "abridged": results.abridged and ABRIDGED,
+        "unfolded": any(three.corrected.value is None for three in systems),  # the cautions say why
+        "warnings": results.warnings,
+    }
+
+
+def _show_board(board: Leaderboard, *, paired: bool) -> Context:
     table, order = corrected.tabulate_board(board), corrected.tabulate_order(board)
     table.style = order.style = "stacked"
+    reasons = {three.corrected.reason for three in board.systems}
+    for line, three in zip(table.lines, board.ranked, strict=True):
+        for index, row in enumerate((three.corrected, three.mapper, three.people), 1):
+            # A system outside the fit has a reason of its own. One that holds for them all is among the cautions.
+            if paired and row.value is None and row.low is None and reasons != {row.reason}:
+                line[index] = replace(line[index], notes=[row.reason])
     return {
-        "board": board,
+        "title": board.statistic.title * paired,
         "table": table,
         "plot": any(three.corrected.low is not None for three in board.systems)
-        and mark_safe(draw_leaderboard(board)),  # it escapes every name
-        "average": board.average.low is not None and corrected.write_difference(board.average),
-        "few_labels": results.few_labels,
-        "worth": any(three.corrected.worth is not None for three in board.systems),
-        "provisional": any(three.provisional for three in board.systems),
+        # It escapes every name.
+        and mark_safe(draw_leaderboard(board, even=pairs.EVEN[board.statistic.key] if paired else None)),
         "order": any(pair.low is not None for pair in board.pairs) and order,
-        "verdicts": corrected.count_verdicts(board.pairs),
-        "abridged": results.abridged and ABRIDGED,
-        "unfolded": any(three.corrected.value is None for three in board.systems),  # the cautions say why
-        "warnings": results.warnings,
+        "verdicts": corrected.count_verdicts(board.pairs, "pair" if paired else "response"),
     }

@@ -37,6 +37,8 @@ def render_figures(
     ledger = Ledger(study)
     splits = ledger.responses.split_names
     built_in = [name for name in ("system", "condition", "split", "gold") if _varies(ledger, name)]
+    if ledger.codebook.on_pairs and "gold" in built_in:  # which side is A says nothing of a system
+        built_in.remove("gold")
     attributes = ledger.responses.attribute_names
     if ledger.codebook.rubric:
         attributes = [TAG] * bool(ledger.criteria.tags) + [a for a in attributes if a not in (TAG, EXAMPLE_TAGS)]
@@ -163,6 +165,12 @@ def amend_query(request: HttpRequest, **changes: str | None) -> str:
     for name, value in changes.items():
         query.setlist(name, [] if value is None else [value])
     return f"?{query.urlencode()}"
+
+
+def link_systems(request: HttpRequest, scope: Scope, source: str) -> Callable[[str], str]:
+    """Gives the address of a system's own page, with the same choices."""
+    field = None if scope.field is scope.ledger.codebook.primary else scope.field.key
+    return lambda system: f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=field)}"
 
 
 def limit_groups(count: int, by: str | None) -> None:

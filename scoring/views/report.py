@@ -62,9 +62,11 @@ class ReportForm(forms.Form):
             self.fields[name].choices = choices  # type: ignore[attr-defined]
             if not choices:
                 del self.fields[name]
+        if study.codebook.on_pairs:
+            self.fields["all_pairs"].widget = forms.HiddenInput()
         if not member.unblinded_at:
-            self.fields["examples"].disabled = True
-            self.fields["examples"].help_text = "This would unblind you. Open the Responses page first if you want it."
+            self.fields["examples"].disabled, page = True, "Pairs" if study.codebook.on_pairs else "Responses"
+            self.fields["examples"].help_text = f"This would unblind you. Open the {page} page first if you want it."
 
 
 @study_page(Role.LEAD)

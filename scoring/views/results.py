@@ -18,6 +18,7 @@ from annotation.text import count_of
 from scoring.analyses import agreement, measures, scores
 from scoring.analyses.contrasts import tabulate_contrasts
 from scoring.analyses.criteria import tabulate_criteria
+from scoring.analyses.pairs import tabulate_opponents
 from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, name_figure, shows_scores
 from scoring.analyses.units import AllCriteria, choose_compared, pool_criteria, read_units
 from scoring.display.table import Cell, Line, Table, mark_basis
@@ -27,16 +28,17 @@ from scoring.figures.differences import ABRIDGED
 from scoring.figures.rows import POOLED, Figures, Results, Row
 from scoring.views.frame import (
     Context,
-    amend_query,
     awaits_wave,
     choose_scored,
     choose_source,
     limit_groups,
+    link_systems,
     read_source,
     render_figures,
     spell_figure,
     title_sources,
 )
+from scoring.views.pairs import show_standings
 from scoring.views.selection import hide_tags, read_contrast, refuse_tags
 
 MAPPERS_BESIDE_FINAL = 2
@@ -90,6 +92,8 @@ def _measure_all(request: HttpRequest, scope: Scope) -> Context:
 
 
 def _name_scores(scope: Scope) -> str:
+    if scope.ledger.codebook.on_pairs:
+        return "Strength and win rate" + f": {scope.field.key}" * (len(scope.ledger.codebook.fields) > 1)
     if isinstance(scope.field, MultipleField):
         return f"Share with each label of {scope.field.key}"
     return "Scores against gold" if scope.against_gold else name_figure(scope, scope.statistics[0])
@@ -115,28 +119,26 @@ def _build_leaderboard(request: HttpRequest, scope: Scope, source: str, by: str 
     beside = sorted(list_readers(ledger, scope.field), key=lambda mapper: mapper == audited)[-MAPPERS_BESIDE_FINAL:]
     mappers = [m for m in ledger.mappers if ledger.title(m) in names] or [m for m in ledger.mappers if m in beside]
     contrast = read_contrast(request) if scope.scorable else None
-    results, statistics = scores.score_systems(scope, names, by=by, check=mappers, contrast=contrast), scope.statistics
+    results = scores.score_systems(scope, names, by=by, check=mappers, contrast=contrast, every_pair=False)
+    statistics, link = scope.statistics, link_systems(request, scope, source)
     parts, systems = [own for own in results.by_place().values() if own.place.group], scores.rank_systems(results)
     partial = {figures.lead.basis for figures in systems if figures.lead.complete is False}
-
-    def link(system: str) -> str:
-        field = None if scope.field is ledger.codebook.primary else scope.field.key
-        return f"{scope.link('system')}{amend_query(request, system=system, labels=source, field=field)}"
-
-    if several := isinstance(scope.field, MultipleField):  # no one label ranks the systems
+    if ledger.codebook.on_pairs:
+        shown = show_standings(results, list(map(ledger.title, mappers)), link)
+    elif isinstance(scope.field, MultipleField):  # no one label ranks the systems
         systems.sort(key=lambda figures: natural_order(figures.place.name))
         table = scores.tabulate_scores(systems, statistics)
         for line, figures in zip(table.lines, systems, strict=True):
             line[0] = replace(line[0], link=link(str(figures.place.system)))
+        shown = {"tables": table.split(2, COLUMNS + 2)}
     else:
         table = scores.tabulate_leaderboard(systems, statistics, list(map(ledger.title, mappers)), link)
+        shown = {"tables": [table], "rates": scores.tabulate_rates(systems, statistics)}
     if scope.is_tag(by):
         breakdown = _tabulate_tags(systems, parts).split(1, COLUMNS)
     else:
         breakdown = [scores.tabulate_scores(parts, statistics, by)]
-    return {
-        "tables": table.split(2, COLUMNS + 2) if several else [table],
-        "rates": not several and scores.tabulate_rates(systems, statistics),
+    return shown | {
         "breakdown": parts and breakdown,
         "contrast": contrast and _tabulate_contrast(results),
         "meaning": statistics[0].meaning,
@@ -190,8 +192,11 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
     scope = choose_scored(scope, request.GET.get("field"))
     by = _choose_breakdown(request, scope)
     systems = list(dict.fromkeys(str(group.place.system) for group in scope.group_systems()))
+    if not systems:
+        raise NotFound(f"None of these pairs is coded for {scope.field.key}.")
     if (system := request.GET.get("system") or systems[0]) not in systems:
-        raise NotFound(f"No response here is from the system {system[:80]!r}. {suggest(system, systems)}")
+        which = "pair here has" if scope.ledger.codebook.on_pairs else "response here is from"
+        raise NotFound(f"No {which} the system {system[:80]!r}. {suggest(system, systems)}")
     _limit_breakdown(scope, by, system)
     chosen, contrast = choose_source(request, scope), read_contrast(request)
     details: Context = {"by_label": True, "differences": True, "every_pair": request.GET.get("pairs") == "all"}
@@ -205,6 +210,8 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
         "heading": _name_scores(scope),
         "scores": scores.tabulate_scores(places, statistics, by),
         "contrast": contrast and _tabulate_contrast(results),
+        "opponents": scope.ledger.codebook.on_pairs
+        and tabulate_opponents(wholes, link_systems(request, scope, chosen["source"])),
         "matrices": [(f["accuracy"], scores.tabulate_confusions(as_choice(field), f)) for f in scored],
         "differences": scores.tabulate_differences(wholes, statistics),
         "in_points": statistics[0].difference_unit == "points",

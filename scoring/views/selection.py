@@ -47,6 +47,7 @@ def offer_selection(request: HttpRequest, ledger: Ledger) -> dict[str, Any]:
         name: {f"{name}={a},{b}": f"{a} less {b}" for a, b in permutations(values, 2)}
         for name, values in columns.items()
         if name not in tags and len(values) <= MOST_SIDES and (name == "condition" or pairs)
+        if not ledger.codebook.on_pairs
     }
     return {
         "filters": (groups := _add_asked(filters, asked)),

@@ -1,0 +1,59 @@
+"""The tables and charts that only a study of pairs has: its ranking drawn, and who beats whom."""
+
+from scoring.analyses.pairs import EVEN, cross_corrected, cross_scores, list_meetings, tabulate_matchups
+from scoring.analyses.scores import rank_systems
+from scoring.display.charts.leaderboard import draw_ranking
+from scoring.display.charts.matchups import draw_matchups
+from scoring.display.table import Cell, Line, for_new_cases
+from scoring.report.scored import Scored, has_figure
+from scoring.report.sections import NEW_CASES, Chart, Layout
+from scoring.stats.pairs import WIN_RATE
+
+MOST_SHOWN = 45
+"""With more match-ups than this, their table is only a file."""
+
+
+def add_ranking(layout: Layout) -> None:
+    """A correction has plots of its own, with the mapper's figures beside it."""
+    scored = layout.scored
+    assert scored.kind
+    labels = scored.name_kind(scored.kind)
+    if scored.kind == "corrected":
+        tables = cross_corrected(scored.corrections[scored.source])
+    else:
+        tables = cross_scores(rank_systems(scored.scores[scored.source]))
+        for each in scored.headlines:
+            if any(map(has_figure, rows := [entry.rows[each.key] for entry in scored.ranked])):
+                svg = draw_ranking(each, rows, layout.note(labels), EVEN[each.key])
+                layout.results.charts.append(Chart(layout.name(f"ranking-{each.key}"), svg))
+    for table in tables:
+        stem = "who-beats-whom" + f"-{table.condition}" * bool(table.condition)
+        layout.results.charts.append(Chart(layout.name(stem), draw_matchups(table, layout.note(labels))))
+        if table.roomy:
+            grid = tabulate_matchups(table, Cell, named=True)
+            caption = f"{table.title}: each row’s win rate against each column, {NEW_CASES}"
+            layout.add(layout.extra, stem, caption, labels, [each.title for each in grid.columns], grid.lines)
+
+
+def add_matchups(layout: Layout) -> None:
+    scored = layout.scored
+    assert scored.kind
+    labels, (columns, lines) = scored.name_kind(scored.kind), _list_matchups(scored)
+    section = layout.begin(f"Each match-up{scored.on}", len(lines) <= MOST_SHOWN)
+    caption = f"Each system’s win rate against each opponent that ranks below it, {NEW_CASES}"
+    layout.add(section, "match-ups", caption, labels, ["System", "Opponent", "Pairs", *columns], lines)
+
+
+def _list_matchups(scored: Scored) -> tuple[list[str], list[Line]]:
+    lines: list[Line] = []
+    if scored.kind == "corrected":
+        for three in list_meetings(scored.corrections[scored.source]):
+            row, sides = three.corrected, map(for_new_cases, (three.mapper, three.people, three.corrected))
+            lines.append([row.place, row.versus, row.total, row.n, *sides])
+        return ["Coded", "Mapper only", "People only", "Corrected"], lines
+    systems = rank_systems(scored.scores[scored.source])
+    ranks = {own.place: rank for rank, own in enumerate(systems)}
+    for own in systems:
+        below = (r for r in own.list_parts(WIN_RATE) if ranks[own.place._replace(system=r.versus)] > ranks[own.place])
+        lines += [[own.place, row.versus, row.n, row] for row in below]
+    return ["Win rate"], lines
