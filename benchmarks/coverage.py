@@ -19,11 +19,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.judges import list_judged
+from benchmarks.tournaments import Outcome, PairWorld, list_tournaments
 from benchmarks.worlds import Random, World, code_sample, list_worlds, tabulate_truth
 from scoring.stats.arrays import Floats
 from scoring.stats.correction import Correction, correct, subtract
 
 BATCH, COVERAGE, BIAS = 500, 0.93, 0.015
+SETS = {"gold": list_worlds, "judges": list_judged, "pairs": lambda _: list_tournaments()}
 
 
 @dataclass(frozen=True)
@@ -64,18 +66,30 @@ def _try_batch(
             yield f"{a} less {b}", key, subtract(metric, figures[a], figures[b]), gaps
 
 
-def measure_world(world: World, labels: int, draws: int, seed: int = 0) -> list[Cell]:
-    """Differences are measured at 95%, before the widening for the number of pairs. An undefined figure is counted."""
-    random = np.random.default_rng([seed, labels, zlib.crc32(f"{world.name}{world.targets}".encode())])
+def _try_world(world: World, labels: int, draws: int, random: Random) -> Iterator[Outcome]:
     population = (world.make_all or world.make)(random, 1 if world.make_all else 2 * max(draws, BATCH))
     everyone = {system: tabulate_truth(world, population, system).sum(axis=0) for system in population.truth}
-    found: dict[tuple[str, str, str], list[Floats]] = {}
     for start in range(0, draws, BATCH):
         for system, key, figure, truths in _try_batch(world, labels, min(BATCH, draws - start), random, everyone):
             for target in (each for each in world.targets if each in truths):
-                (low, high), truth = figure.interval(new_cases=target == "new_cases"), truths[target]
-                outcome = [(low - 1e-9 <= truth) & (truth <= high + 1e-9), figure.value - truth, high - low]
-                found.setdefault((system, key, target), []).append(np.array(outcome))
+                ends = figure.interval(new_cases=target == "new_cases")
+                yield system, key, target, figure.value, *ends, truths[target]
+
+
+def _try_tournament(world: PairWorld, labels: int, draws: int, random: Random) -> Iterator[Outcome]:
+    everyone = world.tabulate(world.play(random, 2 * max(draws, BATCH))[1]).sum(axis=0)
+    for start in range(0, draws, BATCH):
+        yield from world.try_batch(labels, min(BATCH, draws - start), random, everyone)
+
+
+def measure_world(world: World | PairWorld, labels: int, draws: int, seed: int = 0) -> list[Cell]:
+    """Differences are measured at 95%, before the widening for the number of pairs. An undefined figure is counted."""
+    random = np.random.default_rng([seed, labels, zlib.crc32(f"{world.name}{world.targets}".encode())])
+    found: dict[tuple[str, ...], list[Floats]] = {}
+    outcomes = (_try_tournament if isinstance(world, PairWorld) else _try_world)(world, labels, draws, random)
+    for *place, value, low, high, truth in outcomes:
+        outcome = [(low - 1e-9 <= truth) & (truth <= high + 1e-9), value - truth, high - low]
+        found.setdefault(tuple(place), []).append(np.array(outcome))
     cells = []
     for place, parts in found.items():
         outcomes = np.hstack(parts)
@@ -110,13 +124,11 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only the data whose name holds this")
-    parser.add_argument("--set", choices=("gold", "judges"), help="only worlds.py's data, or only judges.py's")
+    parser.add_argument("--set", choices=list(SETS), help="only the data of worlds.py, judges.py or tournaments.py")
     parser.add_argument("--json", type=Path, help="write every cell here")
     options, folder = parser.parse_args(), os.environ.get("ADJUDICA_REAL_DATA")
     real_data = Path(folder) if folder else None
-    worlds = (list_worlds(real_data) if options.set != "judges" else []) + (
-        list_judged(real_data) if options.set != "gold" else []
-    )
+    worlds = [world for name, make in SETS.items() if options.set in (None, name) for world in make(real_data)]
     worlds = [world for world in worlds if options.only in world.name]
     cells = [c for w in worlds for labels in w.labels for c in measure_world(w, labels, options.draws, options.seed)]
     if options.json:
@@ -128,6 +140,9 @@ def main() -> None:
         *(f"MISSED {m}" for m in misses),
         sep="\n",
     )
+    for world, labels in ((w, n) for w in worlds if isinstance(w, PairWorld) for n in w.labels if n < len(w.pairs[0])):
+        savings = world.measure_savings(labels, min(options.draws, BATCH), np.random.default_rng(options.seed))
+        print(f"Saving, {world.name}, {labels} labels:", ", ".join(f"{k} {v:.2f}" for k, v in savings.items()))
     if not folder:
         print("Real data was left out: ADJUDICA_REAL_DATA is not set.")
     sys.exit(any(cell.coverage < COVERAGE for cell in cells))

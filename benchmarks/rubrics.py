@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -43,13 +44,15 @@ class RubricCoder(AdjudicaCoder):
         return {key: random.choice(("met", "not met")) for key in self.shown["fields"]}
 
 
-def measure_commands(checkout: Checkout) -> Iterator[Cost]:
-    def run(title: str, command: str, *arguments: object) -> Cost:
-        finished = checkout.run(command, STUDY, *arguments, cap=CAP)
-        if finished.seconds.capped:
-            raise TimeoutError(f"{title} took over {CAP} seconds")
-        return title, finished.cpu_seconds, finished.peak_megabytes
+def run_timed(checkout: Checkout, title: str, command: str, *arguments: object) -> Cost:
+    finished = checkout.run(command, STUDY, *arguments, cap=CAP)
+    if finished.seconds.capped:
+        raise TimeoutError(f"{title} took over {CAP} seconds")
+    return title, finished.cpu_seconds, finished.peak_megabytes
 
+
+def measure_commands(checkout: Checkout) -> Iterator[Cost]:
+    run = partial(run_timed, checkout)
     checkout.prepare("create", STUDY, "--codebook", "healthbench")
     folder, size = checkout.folder, checkout.size
     yield run("import the examples", "import", write_examples(folder / "examples.jsonl", size))
@@ -98,6 +101,10 @@ def compare_costs(small: Cost, large: Cost) -> list[str]:
     return [small[0], *times, format_figure(growth, "times"), format_figure(large[2], "MB"), verdict]
 
 
+def print_costs(rows: list[list[str]], small: int, large: int) -> None:
+    print(format_table(("Step", f"{small:,}", f"{large:,}", "Growth", "Peak memory", ""), rows))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.rubrics", description=__doc__)
     parser.add_argument("--size", type=int, default=5000, metavar="N", help="conversations; at least 500")
@@ -115,7 +122,7 @@ def main() -> None:
         coder.client.connection.close()  # it has been idle
         turns = [[time_turn(*side) for side in sides] for _ in range(TURNS)]
     rows = [compare_costs(*pair) for pair in [*pairs, (first, second)]]
-    print(format_table(("Step", f"{small.size:,}", f"{large.size:,}", "Growth", "Peak memory", ""), rows))
+    print_costs(rows, small.size, large.size)
     ratios = []
     for index, measure in enumerate(("wait", "server's CPU time")):
         own, other = (median(turn[side][index] for turn in turns) for side in (0, 1))
