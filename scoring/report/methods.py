@@ -15,7 +15,7 @@ from annotation.models import Import, Rater, Round, Standing
 from annotation.rounds.design import find_stratified
 from annotation.rounds.mapper_strata import BANDS
 from annotation.text import count_of, join_words
-from mapping.mappers.prompts import DEFAULT_TEMPLATE
+from mapping.mappers.prompts import find_default
 from mapping.mappers.status import describe_local
 from mapping.models import Mapper, Schema
 from scoring.analyses.agreement import find_unmarked
@@ -314,7 +314,7 @@ def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) ->
         f"(answering as {join_words(list(answered)) or 'no named model'}; "
         f"hash of prompt and settings {mapper.hash[:12]}).",
         f"Its prompt was Adjudica's default, which holds {held}, and nothing else."
-        if mapper.template == DEFAULT_TEMPLATE
+        if mapper.template == find_default(codebook)
         else f"Its prompt was the authors' own, into which Adjudica could put only {held}.",
     ]
     if examples:
