@@ -6,7 +6,7 @@ import numpy as np
 
 from annotation.codebook import NO_ANSWER, Field
 from annotation.codebook.pairs import AS_GIVEN, SWAPPED, VERDICTS, join_orders
-from annotation.labels import FAILED, Column, Ledger
+from annotation.labels import Column, Ledger
 from annotation.labels.columns import load_columns
 from annotation.models import Rater, Rating
 
@@ -27,11 +27,14 @@ class Orders:
         return {order: values[field.key] for order, values in own.items()} if is_whole else {}
 
     def tabulate(self, mapper: Rater, field: Field) -> dict[str, Column]:
-        """A column for each order, or none if no order of the mapper's is known."""
+        """A column for each order, or none if no order of the mapper's is known.
+
+        A failure in one order leaves both empty, or the other would pass for the mapper's verdict.
+        """
         given, names = self._ledger.sparse_labels([field], [mapper]), ["", *VERDICTS, NO_ANSWER]
         codes = {order: np.zeros(len(self._ledger.responses), np.int64) for order in (AS_GIVEN, SWAPPED)}
         for row, value, pk in zip(given.rows.tolist(), given.values.tolist(), given.rating_ids.tolist(), strict=True):
-            for order, code in self.split(pk, field, None if value == FAILED else field.decode(value)).items():
+            for order, code in self.split(pk, field, field.decode(value)).items() if value >= 0 else ():
                 codes[order][row] = names.index(code or "")
         known = any(column.any() for column in codes.values())
         return {order: Column(column, names) for order, column in codes.items() if known}

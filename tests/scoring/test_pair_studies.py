@@ -75,7 +75,7 @@ def test_a_wide_table_has_both_sides_and_both_orders(arena, run, tmp_path):
     ]
     assert export(run, tmp_path, "wide", "ana", "gpt", "gpt:AB", "gpt:BA") == [
         ("B", "tie", "A", "B"),
-        ("A", None, "A", None),
+        ("A", None, None, None),
         (None, None, None, None),
         (None, "B", None, "B"),
     ]
@@ -99,6 +99,24 @@ def test_a_long_table_has_a_row_for_each_order(arena, run, tmp_path):
         ("i2", "alpha", None, None, None, None),
         ("i3", "beta", "gpt", "B", "BA", None),
     ]
+
+
+def test_both_tables_import_again_to_the_same_study(arena, run, tmp_path):
+    def read(name):
+        run("export", name, "--format=wide", "--output", path := tmp_path / f"{name}.jsonl")
+        rows = sorted(path.read_text().replace("single coder", "decision").splitlines())  # which --final makes it
+        return rows, json.loads(run("score", name, "--labels=final,gpt", "--json"))["rows"]
+
+    wide = ["--coder=ana=ana", "--coder=ben=ben", "--mapper=gpt=gpt:AB", "--swapped=gpt=gpt:BA", "--final=final"]
+    for layout in ("long", "wide"):
+        run("export", "arena", "--format", layout, "--output", tmp_path / f"{layout}.csv")
+    for name in ("both", "alone"):
+        make_pair_study(name)
+    run("import", "both", tmp_path / "long.csv")
+    run("import", "both", tmp_path / "wide.csv")
+    assert read("both") == read("arena")
+    run("import", "alone", tmp_path / "wide.csv", *wide)
+    assert read("alone") == read("arena")
 
 
 def describe(study):
