@@ -38,7 +38,7 @@ def load_orders(query: QuerySet[Rating], ids: Positions, field: Field) -> Labels
     (known,), (orders,) = load_columns(query.filter(orders__isnull=False).order_by("id"), ("id",), ("orders",))
     distinct = [*(json.loads(text) or {} for text in orders.names), {}]
     codes = (each.get(order, {}).get(field.key, "") for each in distinct for order in (AS_GIVEN, SWAPPED))
-    return encode_labels(field, codes).reshape(-1, 2)[np.append(orders.codes, -1)[locate(known, ids)]]
+    return encode_labels(field, codes).reshape(-1, 2).take(np.append(orders.codes, -1)[locate(known, ids)], axis=0)
 
 
 def _last_of_each(keys: Positions) -> Positions:

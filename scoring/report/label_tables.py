@@ -7,6 +7,7 @@ from annotation.codebook import ChoiceField, Field, MultipleField, RubricScore
 from annotation.codebook.rubric import is_composite
 from annotation.labels import FAILED, MISSING, Column, State
 from scoring.analyses.audit import Audit
+from scoring.analyses.audit.tables import tabulate_biases
 from scoring.analyses.scope import name_gold
 from scoring.analyses.units import AllCriteria
 from scoring.display.charts.matrix import draw_matrix
@@ -35,10 +36,16 @@ def add_reliability(layout: Layout, *, examples: bool) -> None:
             labels = f"{name} against people’s final labels"
             _add_coefficients(layout, section, f"audit-by-field-{title}", "Agreement", labels, "Field", fields)
         for index, audit in enumerate(analyses.audits[title]):
+            stem = title + f"-{audit.sample.field.key}" * bool(index)
             if POOLED in read_check(audit):
                 section.examples += _pick_examples(layout, audit) if examples else []
-                stem = title + f"-{audit.sample.field.key}" * bool(index)
                 _add_audit(layout, section if analyses.is_told(audit) else layout.extra, audit, stem)
+            if audit.biases:
+                table, labels = tabulate_biases(audit), f"{name}, and any final labels"
+                caption = f"Position and length in the verdicts on {audit.about}, {NEW_CASES}"
+                layout.add(
+                    section, f"audit-bias-{stem}", caption, labels, [x.title for x in table.columns], table.lines
+                )
     section = layout.begin("Coverage")
     for each in analyses.fields:
         _add_coverage(layout.about(each), section)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from annotation.codebook import Field, as_choice
-from annotation.text import printable
+from annotation.text import count_of, printable
 from scoring.analyses.agreement import show_bounded, tabulate_coefficients
 from scoring.analyses.audit import Audit, FieldAudit
 from scoring.analyses.audit.bias import LONGER, ORDERS
@@ -174,24 +174,24 @@ def tabulate_order(audit: Audit, effect: Effect) -> Table:
     return Table("Between systems", ["Measure", "Value"], lines, style="headless")
 
 
-def list_bias_rows(audit: Audit, place: Place = POOLED) -> list[Row]:
-    """Of a judge of pairs. Those against people are weighted where the verdict's are."""
-    figures = audit.results.by_place()[place]
-    rows = [*map(figures.find, BY_ORDER), *(figures.find("accuracy", order) for order in ORDERS)]
-    return list(filter(None, [*rows, *map(figures.under(*audit.sample.lead.prefix).find, LONGER.keys)]))
-
-
 def tabulate_biases(audit: Audit, link: Link | None = None) -> Table:
-    """Pooled. With a `link`, it is for a page: it explains each figure, and leads to the inconsistent pairs."""
+    """Of a judge of pairs, pooled. With a `link` it is for a page, and also says why a figure is missing."""
     pooled, lines = audit.results.by_place()[POOLED], list[Line]()
-    for row in list_bias_rows(audit):
-        if row.value is not None or (link and row.key.name in BIASES):
-            name = Cell(row.title + ", points" * (row.unit == "points"), notes=[BIASES.get(row.key.name)])
-            counts = Cell(row.n if row.numerator is None or not row.n else f"{row.numerator:,} of {row.denominator:,}")
-            if link and row.key.name == "swap_consistency" and (differ := row.n - (row.numerator or 0)):
-                counts = replace(counts, link=link(show="inconsistent"), link_label=f"Read the {differ} that differ")
-            lines.append([name, show_bounded(pooled, row), counts])
-    return Table("Position and length", ["Measure", "Value", "Count"], lines)
+    rows = [*map(pooled.find, BY_ORDER), *(pooled.find("accuracy", order) for order in ORDERS)]
+    for row in filter(None, [*rows, *map(pooled.under(*audit.sample.lead.prefix).find, LONGER.keys)]):
+        if row.value is None and not (link and row.key.name in BIASES):
+            continue
+        name = Cell(row.title + ", points" * (row.unit == "points"), notes=[BIASES.get(row.key.name)])
+        count = count_of(row.n, "pair") if row.numerator is None else f"{row.numerator:,} of {row.denominator:,}"
+        figure = show_bounded(pooled, row)
+        lines.append(
+            [name, replace(figure, notes=[count * bool(row.n), *figure.notes])] if link else [name, row, count]
+        )
+        if link and row.key.name == "swap_consistency" and (differ := row.n - (row.numerator or 0)):
+            read = Cell(differ, link=link(show="inconsistent"), link_label=f"{differ}: pairs whose verdict changed")
+            lines.append(["Pairs whose verdict changed", read])
+    columns = ["Measure", "Value", *["Count"] * (not link)]
+    return Table("Position and length", columns, lines, style="headless")
 
 
 def tabulate_system_biases(audit: Audit) -> Table:
