@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 
 from annotation.access import unblind
 from annotation.blinding import blind
@@ -15,12 +16,24 @@ from annotation.coding.answers import skip_assignment
 from annotation.coding.claims import claim_next
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
-from annotation.models import Item, Study
+from annotation.models import Decision, Import, Item, Response, Study
 from annotation.tables import write_table
 from annotation.workbooks.download import make_workbook
 from mapping.models import Mapper
 from tests.annotation.coding.kinds import PANEL, RUBRIC, grade
-from tests.builders import code_next, make_member, make_response, make_round, make_study, rate, sign_in
+from tests.annotation.coding.pairs import prefer
+from tests.builders import (
+    api_client,
+    code_next,
+    make_member,
+    make_pair,
+    make_pair_study,
+    make_response,
+    make_round,
+    make_study,
+    rate,
+    sign_in,
+)
 from tests.fake_llm import FakeLLM
 from tests.routes import METHODS, list_routes, read_reply
 
@@ -35,6 +48,11 @@ BODIES = (
 
 def find_markers(text):
     return set(re.findall(r"zqz([a-z]+?)zqz", text.lower()))
+
+
+def unzip(workbook, folder=""):
+    with ZipFile(BytesIO(workbook)) as book:
+        return "".join(book.read(name).decode() for name in book.namelist() if name.startswith(folder))
 
 
 @pytest.fixture
@@ -65,14 +83,14 @@ def planted(study, tmp_path, run):
     return Study.objects.get(pk=study.pk)
 
 
-def walk(study, member):
-    """Every route with every method and every response, and then every link found on the way."""
+def walk(study, member, writing=""):
+    """Every route with every response, and then every link found on the way. Where `writing` matches, every method."""
     client, key = Client(), claim_next(member).key
     known = {"study": study.name, "key": key, "name": "zqzroundzqz", "round": "zqzroundzqz"}
     handles = [f"{handle:016x}" for handle in study.responses.values_list("handle", flat=True)]
     addresses = sorted({route.fill(known | {"handle": handle}) for route in list_routes() for handle in handles})
     for address in addresses:
-        for method in METHODS:
+        for method in METHODS if re.search(writing, address) else ["get"]:
             for body in BODIES[: 1 if method == "get" else None]:
                 if "_auth_user_id" not in client.session:
                     sign_in(client, member)
@@ -133,9 +151,96 @@ def test_no_route_gives_more_of_an_item_than_its_panels_and_the_text_of_its_crit
 
 
 def test_nor_does_a_workbook(graded):
-    with ZipFile(BytesIO(make_workbook(make_member(graded, "ana"), 9).content)) as book:
-        text = "".join(book.read(name).decode() for name in book.namelist())
+    text = unzip(make_workbook(make_member(graded, "ana"), 9).content)
     assert find_markers(text) == SHOWN | {"panel", "criterion"} and "7351.25" not in text
+
+
+@pytest.fixture
+def paired(db):
+    """Each side names both systems. Only gold and the mapper say `tie`."""
+    study, systems = make_pair_study(), ("zqzsystemzqz", "zqzrivalzqz")
+    text = f"As {systems[0]}, I say zqzresponsezqz. I am {systems[1]}."
+    columns = {"condition": "zqzconditionzqz", "repeat": "zqzrepeatzqz", "attributes": {"extra": "zqzextrazqz"}}
+    for n in range(2):
+        pair = make_pair(study, f"zqzitemzqz{n}", *systems, (text, text), "tie", "zqzcasezqz", **columns)
+        rate(pair, "zqzmapperzqz", "tie", "mapper", note="zqzrationalezqz", orders={"AB": {"preference": "tie"}})
+    study.items.update(turns=[{"role": "user", "text": "zqzpromptzqz"}])
+    make_round(study, "zqzroundzqz")
+    first, second = (make_member(study, f"zqzcoderzqz{n}") for n in (1, 2))
+    code_next(first, "A", note="zqznotezqz")
+    code_next(second, "NO_ANSWER")
+    return Study.objects.get(pk=study.pk)
+
+
+def test_no_route_gives_more_of_a_pair_than_its_texts(paired):
+    """An adjudicator also has all of a coder's routes."""
+    allowed, found = SHOWN | {"note"}, set()
+    for address, text in walk(paired, make_member(paired, "walker", "adjudicator"), "next|assignments|decision"):
+        assert find_markers(text) <= (allowed if re.search("/(adjudicate|disputes)/", address) else SHOWN), address
+        if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):
+            assert not re.search('"(tie|AB|BA|orders|side_a)"', text), address
+        found |= find_markers(text)
+    assert found == allowed
+
+
+def test_nor_does_a_workbook_of_pairs(paired):
+    assert find_markers(unzip(make_workbook(make_member(paired, "ana"), 9).content)) == SHOWN
+
+
+def hear_of_a_pair(study, systems, client):
+    """All that a coder and an adjudicator get of one pair, from practice to a decision. Each goes by the texts."""
+    handles, heard = {"x": 1, "y": 2}, []
+    pairs = [make_pair(study, item, *systems, [f"Text {name}." for name in systems]) for item in ("i1", "i2")]
+    for number, pair in enumerate(pairs, 1):
+        for side in (pair.side_a, pair.side_b):
+            Response.objects.filter(pk=side.pk).update(handle=10 * number + handles[side.system])
+        pair.handle = 100 + number
+        pair.save()
+    (real, practice), stored_x = pairs, "AB"[systems.index("x")]
+    source = Import.objects.create(study=study, published_at=timezone.now())
+    rate(real, "imported", stored_x, note="From a file.", source=source, orders={"AB": {"preference": stored_x}})
+    imported = {"version": study.version, "field": "preference", "code": stored_x, "reason": "From a file."}
+    Decision.objects.create(response=practice, source=source, **imported)
+    judge, coders = make_member(study, "judge", "adjudicator"), [make_member(study, f"coder{n}") for n in range(4)]
+    make_round(study, "practice", practice=True, where={"item": "i2"})
+    make_round(study, coders=3, where={"item": "i1"})
+
+    def ask(member, method, address, **body):
+        reply = getattr(api_client(member), method)(f"/api/v1/{address}/", body or None)
+        heard.append(f"{reply.status_code} {reply.text}")
+        return reply.json()
+
+    for number, coder in enumerate(coders):
+        shown = ask(coder, "post", f"studies/{study.name}/next")
+        address = f"assignments/{shown['assignment']}"
+        ask(coder, "put", address, values={"preference": "left"})
+        shown = ask(coder, "put", address, values=prefer(shown, "Text y."), next=True)["next"]
+        address = f"assignments/{shown['assignment']}"
+        heard.append(unzip(make_workbook(coder, 1).content, "xl/"))
+        if not number:
+            ask(coder, "post", f"{address}/skip", reason="A is too long.")
+            continue
+        ask(coder, "put", address, values={"preference": "tie"}, note="The left one.")
+        ask(coder, "put", address, values=prefer(shown, "Text x." if number % 2 else "Text y."), stamp="")
+        ask(coder, "get", address)
+    address = f"studies/{study.name}/disputes"
+    ask(judge, "get", address)
+    shown = ask(judge, "get", f"{address}/{real.handle:016x}")
+    ruling = {"values": prefer(shown, "Text x."), "reasons": {"preference": "Clearer."}, "stamp": shown["stamp"]}
+    heard.append(sign_in(client, judge).get(f"/studies/{study.name}/adjudicate/{real.handle:016x}/").text)
+    ask(judge, "put", f"{address}/{real.handle:016x}/decision", **ruling)
+    assert Decision.objects.get(response=real).code == stored_x
+    for page in ("?shelf=decided", f"{real.handle:016x}/", f"{practice.handle:016x}/"):
+        heard.append(client.get(f"/studies/{study.name}/adjudicate/{page}").text)
+    # Keys, tokens, times and the hash of decisions' ids differ between any two studies.
+    varying = r'\b[0-9a-f]{24}\b|value="\w{64}"|[-\d]{10}T[\d:.]+|\d\d:\d\d UTC|(?<=-[12]-)[0-9a-f]{12}\b|' + study.name
+    return [re.sub(varying, "", text) for text in heard]
+
+
+def test_no_one_can_tell_which_side_of_a_pair_is_stored_first(db, client):
+    one, other = (hear_of_a_pair(make_pair_study(f"arena-{order}"), order, client) for order in ("xy", "yx"))
+    assert one == other
+    assert all(words in "".join(one) for words in ("their A is your B", "may have seen", '"replaced":{"pref'))
 
 
 def test_a_responses_attribute_never_stands_in_for_a_panel(graded):

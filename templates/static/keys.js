@@ -19,9 +19,9 @@ function nameOf(event) {
   return (foreign ? event.code.slice(3) : event.key).toLowerCase();
 }
 
-// An arrow that a choice shows stands for its digit, except where it selects text.
+// An arrow that a choice shows stands for its digit, except where it selects text or scrolls sideways.
 function digitOfArrow(event, choices) {
-  if (!event.key.startsWith("Arrow") || event.shiftKey) return undefined;
+  if (!event.key.startsWith("Arrow") || event.shiftKey || event.target.scrollWidth > event.target.clientWidth) return undefined;
   return choices().find((choice) => choice.querySelector(`[data-arrow=${nameOf(event)}]`))?.dataset.keys;
 }
 
