@@ -74,7 +74,7 @@ ROLE_TITLES = {
     "error": "Why generation failed",
     CODER_LABELS: "One coder’s labels",
     MAPPER_LABELS: "One mapper’s labels",
-    SWAPPED_LABELS: "One mapper’s labels, sides swapped",
+    SWAPPED_LABELS: "A mapper’s swapped labels",
     FINAL: "Final labels",
     "coder": "Each row’s coder",
     "mapper": "Each row’s mapper",
@@ -83,10 +83,10 @@ ROLE_TITLES = {
     "failed_b": "Whether B failed",
     "error_a": "Why A failed",
     "error_b": "Why B failed",
-    "item_a": "A’s item id",
-    "item_b": "B’s item id",
-    "prompt_a": "A’s prompt",
-    "prompt_b": "B’s prompt",
+    "item_a": "Item id of A",
+    "item_b": "Item id of B",
+    "prompt_a": "Prompt of A",
+    "prompt_b": "Prompt of B",
     ATTRIBUTE: "Attribute only",
 }
 ACROSS = {"system": "response", "item": "label"}

@@ -87,6 +87,6 @@ def _turn_attributes(attributes: str) -> str:
             return name
         return spelled.get(folded[:-2] + end, name)
 
-    given = json.loads(attributes)
+    given: dict[str, object] = json.loads(attributes)
     spelled = {fold_name(name): name for name in given}
     return encode_json({rename(name): value for name, value in given.items()})

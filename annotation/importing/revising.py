@@ -21,7 +21,7 @@ _TELL_APART = Message(
 )
 _TELL_ORDERS_APART = Message(
     " Those are in the stored order of the sides. Check that only verdicts with the row's side B shown first are ",
-    Option("given as --swapped NAME=COL", "set to “One mapper’s labels, sides swapped”"),
+    Option("given as --swapped NAME=COL", "set to “A mapper’s swapped labels”"),
     ". If it is another version of the mapper, import it under a new name: a figure never mixes two.",
 )
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from annotation.jobs.background import working_in_background
 from annotation.models import Chunk, Item, Rating, Response, Study, Upload
 from tests.annotation.importing.test_rubrics import EXAMPLE, RUBRIC, grade, results
-from tests.builders import make_member, make_study
+from tests.builders import make_member, make_pair_study, make_study
 
 
 @pytest.fixture
@@ -179,3 +179,18 @@ def test_healthbenchs_two_files_need_only_the_systems_name(upload, run, tmp_path
     finish(page)
     assert Item.objects.get().rubric == RUBRIC
     assert Rating.objects.values_list("response__system", "values__criterion_2").get() == ("alder", "not met")
+
+
+def test_a_lead_imports_verdicts_on_pairs_in_both_orders(upload, tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("item,system_b,gpt-4o,again\n1,beta,A,B\n2,beta,B,B\n")
+    page = upload(make_pair_study(), path)
+    page.get_by_text("side A of each pair has no system").wait_for()
+    expect(page.get_by_label("Use gpt-4o as")).to_have_value("mapper_labels")
+    page.get_by_label("System A", exact=True).fill("alpha")
+    choose(page, "again", "A mapper’s swapped labels")
+    page.get_by_text("Labels of the mapper gpt-4o, sides swapped").wait_for()
+    finish(page)
+    stored = Rating.objects.order_by("id").values_list(
+        "response__system", "values__preference", "orders__BA__preference"
+    )
+    assert list(stored) == [("alpha vs beta", "tie", "B"), ("alpha vs beta", "B", "B")]
