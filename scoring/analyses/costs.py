@@ -13,7 +13,7 @@ from annotation.labels import FAILED, MISSING
 from annotation.messages import Action, Message
 from annotation.models import Rater
 from annotation.names import name_round, pick_mapper
-from annotation.rounds.design import read_mapper_strata
+from annotation.rounds.design import name_unit, read_mapper_strata
 from annotation.rounds.waves import list_random_rounds
 from annotation.rounds.weights import read_sample
 from annotation.text import count_of
@@ -24,12 +24,16 @@ from scoring.analyses.pilot import PILOT, Pilot
 from scoring.analyses.scope import Scope, find_mappers, name_usual_among
 from scoring.figures.corrected import correct_system
 from scoring.figures.definitions import Scoring
-from scoring.figures.evidence import BY_WAY_OF
+from scoring.figures.evidence import BY_WAY_OF, Evidence
 from scoring.figures.rows import Group, Place, list_some
 from scoring.figures.scores import explain_unscored
-from scoring.stats.arrays import Bools
+from scoring.stats.arrays import Bools, Ints
 from scoring.stats.correction import CERTAIN, Correction
+from scoring.stats.pair_planning import SharedForecast, SharedPlan
 from scoring.stats.planning import ASSUMED_ERROR, ASSUMED_SPREAD, SLACK, Forecast, Labelled, forecast_system, plan_draws
+
+Planned = tuple[int, float] | SharedPlan
+"""Either starts with the further draws, and the margin to expect of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +60,10 @@ class Need:
     command: str | None = None
     reason: str | None = None
 
+    @classmethod
+    def of(cls, place: Place, n: int, total: int) -> "Need":
+        return cls(system=place.system, condition=place.condition, name=place.name, n=n, total=total)
+
     @property
     def more(self) -> int:
         return self.waiting + self.to_draw
@@ -68,6 +76,13 @@ class Costing(NamedTuple):
     short: list[Need]
     """The systems that it cannot bring to the margin."""
     ruler: Ruler
+    samples: list[Need]
+    """What is drawn apart: each system's responses, or the pairs that a condition's systems share."""
+    unit: str
+
+    @property
+    def widest(self) -> Need | None:
+        return max((need for need in self.systems if need.margin_then), key=lambda n: n.margin_then or 0, default=None)
 
     @property
     def work(self) -> int:
@@ -82,19 +97,19 @@ class Costing(NamedTuple):
     def caveat(self) -> str | None:
         if self.short:
             names, best = [need.name for need in self.short], max(need.margin_then or 0 for need in self.short)
-            return (
-                f"Misses the margin for {list_some(names)}: with every response drawn, expect {self.ruler.write(best)}."
-            )
+            expected = self.ruler.write(best)
+            return f"Misses the margin for {list_some(names)}: with every {self.unit} drawn, expect {expected}."
         return self.design.caveat
 
 
 class _System(NamedTuple):
     need: Need
-    forecasts: tuple[Forecast, Forecast] | None = None
-    """With the mapper, and without. None if there is nothing to plan."""
+    forecasts: Sequence[Forecast | SharedForecast] = ()
+    """With the mapper, and without. Empty if there is nothing to plan."""
     differing: float = 0
     due: tuple[float, float] = (0, 0)
     """The ratings and decisions that what is waiting will take."""
+    rows: Ints | None = None
 
 
 def _add_partner(scope: Scope, mapper: Rater) -> list[Rater]:
@@ -114,10 +129,12 @@ class Planner:
         self.labellers = _add_partner(scope, mapper)
         ledger, self.scope, self.mapper, self.margin = scope.ledger, scope, mapper, margin
         [self.statistic], self.applies = scoring.statistics, ledger.responses.applies(scope.field)
+        self.scoring, self.unit = scoring, name_unit(ledger.codebook)
         sample = read_sample(ledger, scope.field, every_wave=True)
         self.finished = gather_evidence(scope, *self.labellers, scoring=scoring)
         whole = gather_evidence(scope, *self.labellers, scoring=scoring, sample=sample)
-        self.forced: Bools = read_mapper_strata(ledger, mapper)[1] < 0
+        self.stratifying = read_mapper_strata(ledger, mapper)[1]
+        self.forced: Bools = self.stratifying < 0
         """A draw takes all of these, since the mapper has no label to stratify them by."""
         # A draw also takes responses that the field is not coded for. They lack nothing, and add nothing.
         mapped = np.where(self.applies, whole.mapper, 0)
@@ -160,32 +177,24 @@ class Planner:
     def _read_system(self, group: Group, now: float | None) -> _System:
         rows, place = group.rows[self.scope.within[group.rows]], group.place
         own = self.evidence.take(rows)
-        need = Need(system=place.system, condition=place.condition, name=place.name, n=own.labels, total=len(rows))
+        need = Need.of(place, own.labels, len(rows))
         if not own.scored.any():
             return _System(replace(need, reason=explain_unscored(own.key)))
         if now is not None and (now <= self.margin or own.complete):
             return _System(replace(need, margin_now=now, margin_then=now))
         if 2 * (own.mapper == MISSING).sum() > (~own.no_response).sum():
-            return _System(replace(need, reason="The mapper has labelled under half of these responses. Run it first."))
+            reason = f"The mapper has labelled under half of these {self.unit}s. Run it first."
+            return _System(replace(need, reason=reason))
         strata, done = np.where(self.forced[rows], CERTAIN, own.cross_strata()), own.coded | ~self.applies[rows]
         waiting, differing = own.sampled & ~done, self.pilot.expect_differing(rows)
         if not (strata != CERTAIN).any() and not own.complete:
             return _System(
-                replace(need, reason="The mapper has no label for any response that is left. Code them all.")
+                replace(need, reason=f"The mapper has no label for any {self.unit} that is left. Code them all.")
             )
         if own.complete:
             return _System(replace(need, reason=self.statistic.empty))
-        forecasts = forecast_system(
-            own.options,
-            self.statistic,
-            self.labelled.take(rows),
-            strata,
-            own.drawn,
-            finished=self.scope.read_sample(self.scope.field).drawn[rows] & done & (now is not None),
-            chance=self.chance[rows],
-            others=self.labelled.take(np.setdiff1d(self.audited, rows, assume_unique=True)),
-            open_to=self.scope.ledger.responses.gold.equals(self.only_gold)[rows] if self.only_gold else None,
-        )
+        finished = self.scope.read_sample(self.scope.field).drawn[rows] & done & (now is not None)
+        forecasts = self._forecast(place, rows, own, strata, finished)
         unmapped = int((self.forced[rows] & ~own.sampled).sum())
         if np.isnan(forecasts[0].value) and not unmapped:
             return _System(replace(need, reason=self.statistic.empty))
@@ -195,7 +204,29 @@ class Planner:
         due = self.due[rows][waiting].sum() + seconds, (coders > 1).sum() * self.pilot.expect_disputes()
         need = replace(need, waiting=int(waiting.sum()), unmapped=unmapped, margin_now=now)
         corrected, alone = (replace(each, miss=miss, matching=1 - differing) for each in forecasts)
-        return _System(need, (replace(corrected, now=now), alone), differing, due)
+        return _System(need, (replace(corrected, now=now), alone), differing, due, rows)
+
+    def _forecast(
+        self, place: Place, rows: Ints, own: Evidence, strata: Ints, finished: Bools
+    ) -> Sequence[Forecast | SharedForecast]:
+        return forecast_system(
+            own.options,
+            self.statistic,
+            self.labelled.take(rows),
+            strata,
+            own.drawn,
+            finished=finished,
+            chance=self.chance[rows],
+            others=self.labelled.take(np.setdiff1d(self.audited, rows, assume_unique=True)),
+            open_to=self.scope.ledger.responses.gold.equals(self.only_gold)[rows] if self.only_gold else None,
+        )
+
+    def _plan(self, forecasts: list[Any]) -> Sequence[Planned]:
+        return plan_draws(forecasts, self.margin)
+
+    def _divide(self, index: int, sample: Need, planned: Planned | None) -> list[Need]:
+        """Among the systems that share the sample."""
+        return [sample]
 
     def cost(self, designs: Sequence[CodingDesign]) -> list[Costing]:
         """Designs that differ only in how many code a response draw the same."""
@@ -206,25 +237,26 @@ class Planner:
             for uses_mapper, share in ways
             if system.forecasts
         }
-        draws = dict(zip(forecasts, plan_draws(list(forecasts.values()), self.margin), strict=True))
+        draws = dict(zip(forecasts, self._plan(list(forecasts.values())), strict=True))
         costings = []
         for design in designs:
-            needs = [
-                self._cost_system(design, system, draws.get((index, design.uses_mapper, design.options.confirm)))
-                for index, system in enumerate(self.systems)
-            ]
+            samples, needs = [], []
+            for index, system in enumerate(self.systems):
+                planned = draws.get((index, design.uses_mapper, design.options.confirm))
+                samples.append(self._cost_system(design, system, planned))
+                needs += self._divide(index, samples[-1], planned)
             counts = ("n", "total", "waiting", "to_draw", "unmapped", "ratings", "decisions")
-            sums: dict[str, Any] = {key: sum(getattr(need, key) for need in needs) for key in counts}
+            sums: dict[str, Any] = {key: sum(getattr(need, key) for need in samples) for key in counts}
             whole = Need(name="All systems", hours=self._count_hours(sums["ratings"]), **sums)
             short = [need for need in needs if (need.margin_then or 0) > self.margin * SLACK]
-            costings.append(Costing(design, needs, whole, short, Ruler(self.statistic)))
+            costings.append(Costing(design, needs, whole, short, Ruler(self.statistic), samples, self.unit))
         return costings
 
-    def _cost_system(self, design: CodingDesign, system: _System, planned: tuple[int, float] | None) -> Need:
+    def _cost_system(self, design: CodingDesign, system: _System, planned: Planned | None) -> Need:
         need = system.need
         if not planned or not system.forecasts:
             return replace(need, hours=self._count_hours(0))
-        (draws, then), unmapped = planned, need.unmapped
+        draws, then, unmapped = planned[0], planned[1], need.unmapped
         if not design.uses_mapper:  # their draw is from those too
             draws, unmapped = draws + unmapped * (draws == system.forecasts[1].most), 0
         (ratings, decisions), (in_full, _) = design.cost(self.pilot, system.differing), design.cost(self.pilot, 1)
@@ -259,24 +291,15 @@ class Planner:
         return costing._replace(systems=needs)
 
     def warn(self, costing: Costing) -> list[str]:
-        needs, evidence = costing.systems, self.evidence
+        evidence = self.evidence
         if evidence.gold and not evidence.scored.any():
             mix = Action(("mix", "--help"), "the label mix", self.scope.link("mix"))
             start = "A plan is for scores, which need gold labels or a rate in the codebook. "
             start += "Without either, shares of labels are corrected by "
             return [Message(start, mix, ".")]
-        warnings = [f"No plan for {n.name}, which the total leaves out. {n.reason}" for n in needs if n.reason]
+        warnings = self._warn_of_unplanned(costing)
         warnings += [costing.caveat] if costing.caveat and not costing.short and costing.whole.more else []
-        if guessed := [need for need in needs if need.more and need.n < PILOT]:
-            start = f"a mapper that is {1 - ASSUMED_ERROR:.0%} right"
-            if self.scope.field.averages:
-                start = f"a mapper that is typically out by {ASSUMED_SPREAD:.0%} of the scale"
-            if len(self.audited) >= PILOT and len(guessed) < len(needs):
-                start = "the mapper’s errors on the other systems, though each is corrected only from its own sample"
-            warnings.append(
-                f"With few or no labels for {list_some([need.name for need in guessed])}, the forecast starts from "
-                f"{start}. Plan again once {PILOT} a system are coded."
-            )
+        warnings += self._warn_of_guesses(costing)
         if self.only_gold and costing.whole.to_draw and not costing.futile:
             title = self.scope.field.title_of(self.only_gold) if "/" not in self.only_gold else self.only_gold
             warnings.append(
@@ -288,7 +311,7 @@ class Planner:
             warnings.append(f"{self.statistic.title} needs labels and grades, so the plan is for {names} together.")
         if left := int((evidence.scored & (evidence.mapper == FAILED) & ~self.forced & ~evidence.sampled).sum()):
             warnings.append(
-                f"The mapper failed on {self.scope.field.key} for {count_of(left, 'response')}, which the plan "
+                f"The mapper failed on {self.scope.field.key} for {count_of(left, self.unit)}, which the plan "
                 "leaves out. Run it again, or send its failures to people in a round of their own."
             )
         if disputes := int((evidence.disputed & evidence.sampled & evidence.scored).sum()):
@@ -298,6 +321,22 @@ class Planner:
                 "No rating has been timed, so hours are unknown. Ratings made on the coding page are timed."
             )
         return warnings
+
+    def _warn_of_unplanned(self, costing: Costing) -> list[str]:
+        return [f"No plan for {n.name}, which the total leaves out. {n.reason}" for n in costing.systems if n.reason]
+
+    def _warn_of_guesses(self, costing: Costing) -> list[str]:
+        if not (guessed := [need for need in costing.systems if need.more and need.n < PILOT]):
+            return []
+        start = f"a mapper that is {1 - ASSUMED_ERROR:.0%} right"
+        if self.scope.field.averages:
+            start = f"a mapper that is typically out by {ASSUMED_SPREAD:.0%} of the scale"
+        if len(self.audited) >= PILOT and len(guessed) < len(costing.systems):
+            start = "the mapper’s errors on the other systems, though each is corrected only from its own sample"
+        return [
+            f"With few or no labels for {list_some([need.name for need in guessed])}, the forecast starts from "
+            f"{start}. Plan again once {PILOT} a system are coded."
+        ]
 
     def suggest_pilot(self, costing: Costing) -> str:
         """Where much would be drawn on a guess. What a pilot draws counts towards the plan."""
@@ -315,11 +354,11 @@ class Planner:
         if not costing.short:
             return ""
         message = Message(
-            f"{costing.caveat} Where a second coder looks only by chance, more responses cannot make up for it. "
+            f"{costing.caveat} Where a second coder looks only by chance, more {self.unit}s cannot make up for it. "
         )
         if not (self.chance < 1).any():
             return message + "Choose another design, or a wider margin."
         words = ("sample", self.scope.ledger.study.name, name_round(self.scope.ledger.rounds, "twice"), "--all")
         everything = Action(words, "the Rounds page", self.scope.link("rounds"), "amount=all")
-        remedy = "Choose a wider margin or a design that reaches it, or have every response coded twice "
+        remedy = f"Choose a wider margin or a design that reaches it, or have every {self.unit} coded twice "
         return message + Message(remedy, BY_WAY_OF, everything, ". Figures wait for the second coders.")

@@ -1,4 +1,4 @@
-"""A margin as people give and read it: in points, or for a mean in its scale's own units."""
+"""A margin as people give and read it: in points, or for a mean or a strength in its scale's own units."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from scoring.stats.statistic import Statistic
 
 USUAL = 0.05
 """Of a figure's range."""
+STRENGTHS = 4
+"""The range taken for log strengths, which have none. Near even odds, 0.2 is then 5 points of win rate."""
 TINY = 0.25
 """A margin under this many points was probably meant as a proportion."""
 
@@ -27,6 +29,8 @@ class Ruler:
 
     @property
     def units(self) -> str:
+        if math.isinf(self.statistic.bounds[1]):
+            return "in log strength"
         return "points" if self.in_points else "on the scale of {:g} to {:g}".format(*self.statistic.bounds)
 
     @property
@@ -35,7 +39,8 @@ class Ruler:
 
     @property
     def _length(self) -> float:
-        return self.factor * (self.statistic.bounds[1] - self.statistic.bounds[0])
+        length = self.statistic.bounds[1] - self.statistic.bounds[0]
+        return STRENGTHS if math.isinf(length) else self.factor * length
 
     def read(self, text: str) -> float:
         try:

@@ -6,10 +6,12 @@ from annotation.codebook import Field, NumberField
 from annotation.labels import MISSING, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, locate
 from annotation.models import Rater, Rating, Standing
+from annotation.rounds.design import name_unit
 from annotation.rounds.differing import find_differing
 from annotation.text import count_of
 from scoring.analyses.scope import Scope
 from scoring.stats.arrays import Floats, divide
+from scoring.stats.pair_planning import ASSUMED_PAIR_ERROR
 from scoring.stats.planning import ASSUMED_DISPUTES, ASSUMED_ERROR, Rate
 
 PILOT = 30
@@ -61,9 +63,10 @@ class Pilot:
 
         applying = np.array([len(ledger.responses.rows_with(field)) / size for field in fields])
         asked = np.bincount(mapped.fields, minlength=len(fields)) / max(len(np.unique(mapped.rows)), 1)
-        chances = [ASSUMED_UNEQUAL if field.averages else ASSUMED_ERROR for field in fields]
-        self._assumed_differing = _expect_any(chances, asked) or ASSUMED_ERROR
-        self._assumed_disputes = _expect_any([ASSUMED_DISPUTES * _can_split(field) for field in fields], applying)
+        error, disputes = (ASSUMED_PAIR_ERROR,) * 2 if ledger.codebook.on_pairs else (ASSUMED_ERROR, ASSUMED_DISPUTES)
+        chances = [ASSUMED_UNEQUAL if field.averages else error for field in fields]
+        self._assumed_differing, self._unit = _expect_any(chances, asked) or error, name_unit(ledger.codebook)
+        self._assumed_disputes = _expect_any([disputes * _can_split(field) for field in fields], applying)
         self._by_size, self._one_label = scored.averages, len(fields) == 1 and not scored.averages
 
     @property
@@ -86,10 +89,10 @@ class Pilot:
 
     def describe(self) -> list[str]:
         return [
-            f"The first coder differed from the mapper on {_write(self.differing)}."
+            f"The first coder differed from the mapper on {self._write(self.differing)}."
             if self.differing.trials
             else f"No random sample has been coded, so a coder is assumed to differ from the mapper on "
-            f"{self._assumed_differing:.0%} of responses.",
+            f"{self._assumed_differing:.0%} of {self._unit}s.",
             self._describe_disputes(),
             self._describe_misses(),
             *([f"A rating took {count_of(round(self.seconds), 'second')} on average."] if self.seconds else []),
@@ -99,7 +102,7 @@ class Pilot:
         if not self._assumed_disputes and not self.disputes.events:
             return "Coders’ numbers are averaged with no tolerance set, so no decisions are expected."
         if self.disputes.trials:
-            return f"Coders differed from each other on {_write(self.disputes)} coded twice."
+            return f"Coders differed from each other on {self._write(self.disputes)} coded twice."
         return f"None has been coded twice, so coders are assumed to differ on {self._assumed_disputes:.0%}."
 
     def _describe_misses(self) -> str:
@@ -108,7 +111,10 @@ class Pilot:
         if self._by_size:
             share = self.missed.events / self.missed.trials
             return f"First coders who matched the mapper left {share:.0%} of its squared error to a second look."
-        return f"Where the mapper was wrong, a coder made the same mistake on {_write(self.missed)}."
+        return f"Where the mapper was wrong, a coder made the same mistake on {self._write(self.missed)}."
+
+    def _write(self, rate: Rate) -> str:
+        return f"{rate.events / rate.trials:.0%} of {count_of(rate.trials, self._unit)}"
 
 
 def _square_errors(field: Field, given: Labels, final: Labels) -> Floats:
@@ -128,10 +134,6 @@ def _expect_any(chances: list[float], counts: Floats) -> float:
 
 def _measure(events: Mask | Floats, trials: Mask) -> Rate:
     return Rate(float(events[trials].sum()), int(trials.sum()))
-
-
-def _write(rate: Rate) -> str:
-    return f"{rate.events / rate.trials:.0%} of {count_of(rate.trials, 'response')}"
 
 
 def _read_pace(ledger: Ledger) -> float | None:

@@ -15,6 +15,7 @@ from scoring.analyses.corrected import find_labellers, list_notices
 from scoring.analyses.costs import Costing, Planner
 from scoring.analyses.designs import list_designs
 from scoring.analyses.margins import Ruler
+from scoring.analyses.pair_costs import PairPlanner
 from scoring.analyses.pilot import PILOT, Pilot
 from scoring.analyses.scope import Scope, name_figure
 from scoring.display.table import Badge, Cell, Table
@@ -25,7 +26,7 @@ from scoring.stats.statistic import Statistic
 SAVING = 0.1
 """A forecast is rough, so a design is advised over two coders only if it saves this share of the work."""
 STALE = (
-    "Nothing more was drawn: since this plan was made, responses have been drawn or labels have changed it. "
+    "Nothing more was drawn: since this plan was made, {}s have been drawn or labels have changed it. "
     "Check the plan as it is now, and draw again if it still asks for more."
 )
 
@@ -48,6 +49,19 @@ class Plan:
     """Why the chosen design misses the margin."""
 
     @property
+    def unit(self) -> str:
+        return self.chosen.unit
+
+    @property
+    def sharing(self) -> str:
+        """How to read the table, where systems share their sample."""
+        if not self.scope.ledger.codebook.on_pairs or not self.chosen.whole.more:
+            return ""
+        start = "All systems share one sample, so a pair counts for both of its own, and a system’s part is a forecast."
+        widest = self.chosen.widest if self.chosen.whole.to_draw else None
+        return start + (f" The widest interval sets the size: that of {widest.name}." if widest else "")
+
+    @property
     def summary(self) -> str:
         whole, seconds = self.chosen.whole, self.pilot.seconds
         aim = f"{name_figure(self.scope, self.statistic)} to {self.chosen.ruler.describe(self.margin)} on these items"
@@ -57,7 +71,7 @@ class Plan:
         if not whole.more:
             planned = not all(need.reason for need in self.chosen.systems)
             return f"{aim}: {'no more coding is needed' if planned else 'no plan'}."
-        work = f"{count_of(whole.more, 'more response')}, which is {count_of(whole.ratings, 'rating')}"
+        work = f"{count_of(whole.more, f'more {self.unit}')}, which is {count_of(whole.ratings, 'rating')}"
         if seconds is None:
             return f"{aim}: code {work}. No pace has been observed yet, so there is no estimate of hours."
         return (
@@ -82,11 +96,11 @@ class Plan:
         people, double, confirm = by_key["people"], by_key["double"], by_key["confirm"]
         usual = f"Advised: the mapper and {count_of(double.design.options.coders, 'coder')}."
         if double.futile:
-            return None, "Even coding every response that is left would miss this margin."
+            return None, f"Even coding every {self.unit} that is left would miss this margin."
         if not self.pilot.measured:
             return double, (
                 f"{usual} Whether confirming saves work depends on how often coders differ, "
-                f"so plan again once {PILOT} sampled responses are coded twice."
+                f"so plan again once {PILOT} sampled {self.unit}s are coded twice."
             )
         if not confirm.futile and confirm.work < (1 - SAVING) * double.work and confirm.work <= people.work:
             return confirm, (
@@ -100,7 +114,7 @@ class Plan:
 
     @property
     def draw(self) -> Draw:
-        needs = [need for need in self.chosen.systems if need.to_draw]
+        needs = [need for need in self.chosen.samples if need.to_draw]
         return Draw(
             quotas=[(need.system or "", need.condition or "", need.to_draw - need.unmapped) for need in needs],
             mapper=self.mapper if self.chosen.design.uses_mapper else "",
@@ -175,7 +189,7 @@ class Plan:
             ]
             for each in self.costings
         ]
-        columns = ["Design", "Ratings", "Decisions", *self._hours_column, "Responses"]
+        columns = ["Design", "Ratings", "Decisions", *self._hours_column, f"{self.unit.capitalize()}s"]
         return Table("What each design would cost", columns, lines)
 
     @property
@@ -199,7 +213,7 @@ class Plan:
         return Table("Coding by system", columns, lines)
 
     def list_blocks(self, *, drawing: bool = False) -> Iterator[Block]:
-        yield from (f"Design {self.chosen.design.key}. {self.summary}", "", self.table)
+        yield from (f"Design {self.chosen.design.key}. {self.summary}", "", self.table, *filter(None, [self.sharing]))
         if self.advice:
             yield from ("", self.tabulate_designs(), "")
             yield from (f"{c.design.key}: {c.design.title}. {c.caveat or ''}" for c in self.costings)
@@ -221,7 +235,7 @@ def draw_plan(plan: Plan, *, seed: int | None = None, stamp: str | None = None, 
     ledger, design, draw = plan.scope.ledger, plan.chosen.design, replace(plan.draw, seed=seed)
     require_open(ledger.study)
     if stamp not in (None, plan.stamp):
-        raise Refusal(STALE)
+        raise Refusal(STALE.format(plan.unit))
     if plan.chosen.futile:
         raise Refusal("Nothing was drawn. ", plan.shortfall)
     if not draw.quotas:
@@ -235,7 +249,7 @@ def draw_plan(plan: Plan, *, seed: int | None = None, stamp: str | None = None, 
 def describe_draw(plan: Plan, round: Round | None) -> str:
     if not round:
         return "The plan asks for no further draw, so nothing was drawn."
-    drawn = count_of(plan.chosen.whole.to_draw, "response")
+    drawn = count_of(plan.chosen.whole.to_draw, plan.unit)
     return f"Drew {drawn} into the round {round.name}, with seed {round.draws[-1]['seed']}."
 
 
@@ -262,7 +276,7 @@ def plan_coding(
     given = ruler.read(ruler.usual if margin is None else margin)
     scope.require_responses()
     designs, chosen = list_designs(ledger, mapper, design, round)
-    planner = Planner(scope, mapper, scoring, given / ruler.factor)
+    planner = (PairPlanner if ledger.codebook.on_pairs else Planner)(scope, mapper, scoring, given / ruler.factor)
     costings = planner.cost(designs)
     own = planner.add_commands(costings[designs.index(chosen)])
     costings[designs.index(chosen)] = own

@@ -17,8 +17,10 @@ from scoring.analyses.scope import Scope
 
 _TERMS = {
     "mapper": serializers.CharField(max_length=200, help_text="`NAME` for its newest version, or `NAME@2`."),
-    "margin": Number(help_text="Half the 95% interval, in points: 5 is ±5. For a mean, in its scale's own units."),
-    "metric": text("By default the field's first, such as `accuracy`, `pass_rate` or `mean`.", None),
+    "margin": Number(
+        help_text="Half the 95% interval, in points: 5 is ±5. For a mean or a strength, in its own units."
+    ),
+    "metric": text("By default the field's first, such as `accuracy`, `pass_rate`, `mean` or `win_rate`.", None),
     "field": text("By default, the first scored field that the mapper labels.", None),
     "split": text("Plan for this split's figures, and draw only from it.", None),
     "design": serializers.ChoiceField(DESIGNS, default=None, help_text="By default, the newest random round's."),

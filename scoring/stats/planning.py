@@ -78,7 +78,7 @@ class Forecast:
     """The random share, if further draws go into a confirm round."""
     now: float | None = None
     """The present figure's margin, if there is one."""
-    _allocations: dict[int, list[int]] = field(default_factory=dict)
+    _allocations: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def fewest(self) -> int:
@@ -89,14 +89,19 @@ class Forecast:
     def most(self) -> int:
         return int((self.room - self.population.sampled).sum())
 
+    def allocate(self, more: int) -> Floats:
+        """What is drawn after `more` draws. An allocation adds to any smaller one, so it goes on from the nearest."""
+        if more not in self._allocations:
+            start = max((each for each in self._allocations if each <= more), default=0)
+            counts = self._allocations.get(start, self.population.sampled)
+            self._allocations[more] = counts + allocate(_whole(self.room), _whole(counts), more - start)
+        return self._allocations[more]
+
     def expect(self, more: int, stretch: float = 1) -> Correction:
-        """After `more` draws. An allocation only ever adds to a smaller one, so it goes on from the nearest."""
-        start = max((each for each in self._allocations if each <= more), default=0)
-        counts = self._allocations.get(start, _whole(self.population.sampled))
-        self._allocations[more] = counts = np.add(counts, allocate(_whole(self.room), counts, more - start)).tolist()
+        counts = self.allocate(more)
         added = (counts - self.population.sampled) * bool(self.confirm)
         odds = self.odds + added * (1 / (self.confirm or 1) - 1)
-        return self._expect(np.array(counts, float), self.confirmed + added, odds, stretch)
+        return self._expect(counts, self.confirmed + added, odds, stretch)
 
     def expect_now(self) -> Correction:
         counts = np.maximum(self.finished, np.minimum(self.population.sizes, MINIMUM))
@@ -161,36 +166,47 @@ def forecast_system(
     allowed, beyond = (free if open_to is None else open_to)[free], options.find_stray(statistic, table)
 
     def forecast(numbers: Ints, *, people: bool) -> Forecast:
-        room, ended, confirmed, odds = (
-            np.bincount(numbers, each).astype(float)
-            for each in (allowed | drawn, done, drawn * (chance < 1), drawn / chance - drawn)
-        )
         errors = _describe_strata(numbers, types, drawn, chances, changes).limit(beyond, RARE)
         population = errors
         if people:
             population = _describe_strata(numbers, types, drawn, chances, influence).limit(beyond, RARE)
         figure = float(value[0]), statistic.bounds, float(event)
-        return Forecast(*figure, population, errors, room, ended, confirmed, odds, beyond)
+        return Forecast(*figure, population, errors, *count_draws(numbers, allowed, drawn, done, chance), beyond)
 
     return forecast(number_values(strata[free]), people=False), forecast(number_values(1 * allowed), people=True)
 
 
-def plan_draws(forecasts: Sequence[Forecast], margin: float) -> list[tuple[int, float]]:
+def count_draws(
+    strata: Ints, allowed: Bools, drawn: Bools, finished: Bools, chance: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """A forecast's `room`, `finished`, `confirmed` and `odds`."""
+    parts = allowed | drawn, finished, drawn * (chance < 1), drawn / chance - drawn
+    room, ended, confirmed, odds = (np.bincount(strata, each).astype(float) for each in parts)
+    return room, ended, confirmed, odds
+
+
+def find_stretches(forecasts: Sequence[Forecast]) -> Floats:
+    """An interval that is wider than was forecast for the present sample is likely to stay so."""
+    expected = Correction.stack([each.expect_now() for each in forecasts]).margin
+    return np.maximum(divide([each.now or 0 for each in forecasts], expected, 1), 1)
+
+
+def plan_draws(
+    forecasts: Sequence[Forecast], margin: float, stretches: Floats | None = None, least: int = 0
+) -> list[tuple[int, float]]:
     """For each: the fewest further draws for the margin, or else all that are left, and the margin to expect of them.
 
     They share their bounds. It is one bisection over them all, because an interval costs little more for many figures.
     """
     if not forecasts:
         return []
-
-    # An interval that is wider than was forecast for the present sample is likely to stay so.
-    expected = Correction.stack([each.expect_now() for each in forecasts]).margin
-    stretches = np.maximum(divide([each.now or 0 for each in forecasts], expected, 1), 1).tolist()
+    factors = (find_stretches(forecasts) if stretches is None else stretches).tolist()
 
     def expect(draws: Ints) -> Floats:
-        return Correction.stack(list(map(Forecast.expect, forecasts, draws.tolist(), stretches))).margin
+        asked = zip(forecasts, draws.tolist(), factors, strict=True)
+        return Correction.stack([each.expect(more, factor) for each, more, factor in asked]).margin
 
-    low, high = np.array([[each.fewest, each.most] for each in forecasts]).T
+    low, high = np.array([[max(each.fewest, least), each.most] for each in forecasts]).T
     under_way = np.array([(each.population.sampled > each.finished).any() for each in forecasts])
     high = np.where(under_way & (expect(low) <= margin * SLACK), low, high)
     # The present margin is known to be too wide, whatever is forecast for it.

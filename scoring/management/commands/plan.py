@@ -26,10 +26,10 @@ class Command(command.Command):
             "--margin",
             required=True,
             metavar="SIZE",
-            help="half the 95%% interval: in points, or for a mean on its scale",
+            help="half the 95%% interval: in points, or for a mean or a strength on its scale",
         )
         add("--field", metavar="KEY", help="default: the first scored field that the mapper labels")
-        add("--metric", metavar="KEY", help="default: the field's first, such as accuracy, pass_rate or mean")
+        add("--metric", metavar="KEY", help="default: the field's first, such as accuracy, pass_rate, mean or win_rate")
         add("--split", metavar="SPLIT", help="plan for this split's figures, and draw only from it")
         add("--design", choices=DESIGNS, help="default: that of the newest random round, or else double")
         add("--round", metavar="ROUND", help="a new round, or one to top up (default: the design's newest)")
