@@ -357,6 +357,8 @@ class Call(models.Model):
                 fields=["mapper", "response", "order"], condition=models.Q(succeeded=True), name="one_success_an_order"
             )
         ]
+        # Or SQLite reads all of a mapper's calls to find those of one response.
+        indexes = [models.Index(fields=["mapper", "response"], name="call_by_response")]
 
     def describe_order(self) -> str:
         """For a pair. The model's own words name the sides as it saw them."""

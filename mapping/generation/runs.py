@@ -67,7 +67,7 @@ def _select_failed(responses: QuerySet[Response]) -> tuple[QuerySet[Response], Q
     failed = responses.filter(generation__isnull=False).exclude(failure="")
     labelled, carriers = Q(), ("response", "response__side_a", "response__side_b")
     for model, carrier in product((Rating, Decision), carriers):
-        labelled |= Exists(model.everything.filter(Q((carrier, OuterRef("pk")))))
+        labelled |= Q(Exists(model.everything.filter(Q((carrier, OuterRef("pk"))))))
     return failed.exclude(labelled), failed.filter(labelled)
 
 

@@ -101,7 +101,7 @@ def check_has_text(study: Study, round_name: str) -> None:
     if not select_responses(study, round_name).exists():
         where = f"The round {round_name}" if round_name else study.name
         if study.codebook.on_pairs:
-            how = Option("`adjudica pair`.", "the form on the study’s page.")
+            how = Option("`adjudica pair`.", "“Make pairs”, on the Import page.")
             raise Refusal(f"{where} has no pair with text on both sides. Import some, or pair responses with ", how)
         needs = "text" + " and its item's criteria" * study.codebook.primary.derived
         raise Refusal(f"{where} has no {study.codebook.subject} with {needs}. Import some first.")

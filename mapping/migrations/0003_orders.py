@@ -44,6 +44,10 @@ class Migration(migrations.Migration):
                 null=True, on_delete=django.db.models.deletion.CASCADE, related_name="calls", to="annotation.rating"
             ),
         ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(fields=["mapper", "response"], name="call_by_response"),
+        ),
         migrations.AddConstraint(
             model_name="call",
             constraint=models.UniqueConstraint(

@@ -5,13 +5,16 @@ import re
 
 import pytest
 from django.core.management import CommandError
+from django.db import connection
 
+from annotation.labels import Ledger
 from annotation.models import Item, Rating, Response
 from mapping import background
 from mapping.batches import task
 from mapping.endpoints import add_endpoint
 from mapping.mappers.status import list_statuses
 from mapping.models import Call, Run
+from scoring.report.methods import describe_mapper
 from tests.builders import (
     api_client,
     decide,
@@ -92,6 +95,9 @@ def test_a_judge_that_picks_the_first_side_gives_only_ties(pairs, llm, map_, way
     llm.reply = pick_first
     map_(*way)
     assert list(Rating.objects.values_list("values", "orders")) == [({"preference": "tie"}, orders("A", "B"))] * 3
+    ledger = Ledger(pairs["i1"].study)
+    methods = " ".join(describe_mapper(ledger, ledger.mappers[0]))
+    assert re.search("Adjudica's default.* both orders.* count as a tie", methods)
 
 
 @WAYS
@@ -125,7 +131,7 @@ def test_a_stop_between_the_orders_leaves_no_verdict_and_loses_no_call(study, pa
     (status,) = list_statuses(study)
     assert (status.labelled, status.failed, status.pending, Call.objects.filter(rating=None).count()) == (1, 0, 2, 1)
     run("archive", "trial", "--output", tmp_path / "half.zip")
-    run("unarchive", tmp_path / "half.zip", "--name", "copy")
+    run("unarchive", tmp_path / "half.zip", "--as", "copy")
     llm.reply, llm.requests = judge, []
     assert "2 labelled, 0 failed" in run("map", "copy", "gpt", "--model", "m", "--base-url", llm.url)
     assert (len(llm.requests), read_verdicts()) == (3, TRUTH)
@@ -170,6 +176,12 @@ def test_a_resumed_run_skips_its_own_failures_and_counts_each_pair_once(study, p
     background.carry_out(started["run"]["id"])
     assert Run.objects.values_list("state", "total", "labelled", "failed").get() == ("done", 3, 2, 1)
     assert (Call.objects.count(), read_verdicts()) == (6, TRUTH | {"i1": None})
+
+
+def test_finding_what_is_left_does_not_read_every_call_for_each_pair(db):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL plans by its statistics.")
+    assert "(mapper_id=? AND response_id=?)" in Call.objects.filter(mapper=1, response=1).standing().explain()
 
 
 def test_no_system_gold_or_attribute_reaches_a_prompt(study, llm, map_, tmp_path):
@@ -241,7 +253,7 @@ def test_repeats_and_panels(study, pairs, llm, map_, run):
 
 def test_the_pages_offer_only_what_can_judge_a_pair(study, pairs, llm, run, client):
     for command in ("map-rules", "map-classifier"):
-        with pytest.raises(CommandError, match="cannot judge a pair. Use an LLM mapper"):
+        with pytest.raises(CommandError, match=r"cannot judge a pair\. Use an LLM mapper"):
             run(command, "trial", "x")
     add_endpoint("lab", llm.url, "", "strict")
     sign_in(client, make_member(study, "lee", "lead"))
