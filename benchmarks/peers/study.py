@@ -27,6 +27,17 @@ def write_responses(path: Path, size: int) -> Path:
     return write_rows(path, _make_responses(size))
 
 
+def write_pairs(path: Path, size: int) -> Path:
+    """Each response is in one pair."""
+    sides = _make_responses(2 * size)
+    rows = (
+        {"item": a["item"], "prompt": a["prompt"]}
+        | {f"{key}_{letter}": side[key] for letter, side in (("a", a), ("b", b)) for key in ("system", "response")}
+        for a, b in zip(sides, sides, strict=True)
+    )
+    return write_rows(path, rows)
+
+
 def write_mapper_labels(path: Path, size: int) -> Path:
     chance = random.Random(2)
     return write_rows(path, ({**name_response(n), "label": simulate_label(n, chance, 0.85)} for n in range(size)))
