@@ -228,7 +228,7 @@ def describe_biases(audit: Audit, name: str) -> list[str]:
             audit.sample.weighted
         )
         found = "which shows length bias" if LENGTH_BIAS in flaws else "and length bias was not established"
-        found += ", allowing for the open disputes" * bool(gap.open_disputes)
+        found += ", allowing for ties" + " and the open disputes" * bool(gap.open_disputes)
         sentences.append(
             f"{over}, {name} preferred the longer in {write_figure(mapper)} and people in {write_figure(people)}, "
             f"a difference of {spell(gap, change=True)}, {found}."

@@ -8,7 +8,7 @@ from django.db.models.functions import Length
 from annotation.models import Response
 from annotation.storage.bulk import in_batches
 from annotation.text import count_of
-from scoring.analyses.audit.effect import Mean, Shift, list_effect_rows, measure_shift
+from scoring.analyses.audit.effect import WIN_RATE, Mean, Shift, list_effect_rows, measure_shift
 from scoring.analyses.audit.sample import AuditSample
 from scoring.figures.facing import LOSS, WIN
 from scoring.figures.rows import Group, Key, Results, Row, make_estimate
@@ -50,6 +50,8 @@ class Biases:
     one_order: int
     """The pairs that were judged in one known order."""
     length: Shift
+    lean: Shift
+    """`length` with a tie as half. A judge that merely gives more ties than people, or fewer, moves only `length`."""
     results: Results
 
 
@@ -79,8 +81,9 @@ def measure_biases(sample: AuditSample, *, with_rows: bool = True) -> Biases | N
             "or without both texts."
         )
     position, balanced = (estimate_position(orders[own], design.take(own)) for own in (given > 0, given > 1))
-    length = measure_shift(longer, LONGER, Group(np.flatnonzero(sample.lead.within & unequal)))
-    return Biases(estimate_consistency(orders, design), position, balanced, one_order, length, results)
+    pooled = Group(np.flatnonzero(sample.lead.within & unequal))
+    length, lean = (measure_shift(longer, mean, pooled) for mean in (LONGER, WIN_RATE))
+    return Biases(estimate_consistency(orders, design), position, balanced, one_order, length, lean, results)
 
 
 def _read_lengths(sample: AuditSample, ids: Ints) -> Ints:

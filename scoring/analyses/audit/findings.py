@@ -378,7 +378,7 @@ class _PairJudge(_LabelJudge):
     def weigh_biases(self, biases: Biases) -> None:
         self._weigh_swap(biases.consistency)
         self._weigh_position(biases)
-        self._weigh_length(biases.length)
+        self._weigh_length(biases.length, biases.lean)
 
     def _weigh_swap(self, found: Estimate) -> None:
         if found.value is None:
@@ -412,7 +412,7 @@ class _PairJudge(_LabelJudge):
             self.verdict.flaws.append(POSITION_BIAS)
             self.fault |= bool(biases.one_order) and max(0.5 - found.low, found.high - 0.5) > MARGIN
 
-    def _weigh_length(self, shift: Shift) -> None:
+    def _weigh_length(self, shift: Shift, lean: Shift) -> None:
         if shift.error.value is None:
             return self.leave_open(f"Whether it has length bias. {shift.error.reason}")
         figures = (
@@ -422,6 +422,11 @@ class _PairJudge(_LabelJudge):
             ends = " to ".join(write_change(end, "points") for end in shift.sure or ())
             span = f" Allowing for the open disputes, it may be {ends}." * bool(self.disputes and ends)
             return self.leave_open(f"Length bias is not shown: {figures}.{span}")
+        if _find_sign(lean) != sign:
+            return self.leave_open(
+                f"Length bias is not shown: {figures}, but that may come of how often it gives a tie. "
+                f"With a tie as half, it is {_write_shift(lean.error)}."
+            )
         claim = f"It shows length bias, preferring the longer text {'more' if sign > 0 else 'less'} often than people"
         if self.record(f"{claim}: {figures}.{f' That is within {_POINTS}.' * _is_slight(shift)}", shift.error.cases):
             self.verdict.flaws.append(LENGTH_BIAS)

@@ -130,6 +130,17 @@ def test_length_leaves_out_equal_texts_and_bounds_disputes(arena, run):
     assert "leaves out 2 pairs with texts of equal length" in found.warnings
 
 
+def test_giving_more_ties_than_people_is_no_length_bias(arena):
+    for number in range(48):
+        pair, code = make_pair(arena, f"i{number}", texts=[LONG, SHORT]), "AB"[number % 2]
+        judge(pair, *[code if number % 6 < 2 else "tie"] * 2)
+        rate(pair, "ann", code)
+    found = audit(arena)
+    assert found.biases.length.error.high < 0
+    assert not found.verdict.flaws
+    assert any("how often it gives a tie" in each for each in found.verdict.not_established)
+
+
 def test_second_looks_and_weights_follow_the_side_that_a_system_is_on(arena, run):
     for number in range(60):
         judge(make_pair(arena, f"i{number}", "alpha", "beta", [SHORT, LONG]), *["A" if number % 6 else "B"] * 2)
