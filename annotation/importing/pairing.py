@@ -58,7 +58,7 @@ class Paired:
         if not self.new:
             return f"There is no pair to add. The study has {count_of(self.existing, 'pair')}."
         verb, has = ("Made", "now has") if self.import_id else ("This would make", "would have")
-        total = f" The study {has} {self.new + self.existing:,}." * bool(self.existing)
+        total = f" The study {has} {self.new + self.existing:,} in all." * bool(self.existing)
         return f"{verb} {count_of(self.new, 'pair')}, with the seed {self.seed}.{total}"
 
 
@@ -127,7 +127,7 @@ def _sort_names(column: Column) -> Column:
 def _number_runs(*columns: Column) -> Positions:
     """Each row's run of equal values, counted from 0."""
     changes = np.any([np.diff(column.codes, prepend=column.codes[0]) for column in columns], axis=0)
-    return changes.cumsum()
+    return np.asarray(changes.cumsum())
 
 
 class _Pool:
@@ -173,8 +173,7 @@ class _Pool:
 
     def _encode(self, pairs: Positions) -> Positions:
         """One number for two rows, whichever is side A."""
-        codes: Positions = np.sort(pairs, axis=1) @ [len(self.ids), 1]
-        return codes
+        return _number_couples(np.sort(pairs, axis=1), len(self.ids))
 
     def _keep_new(self, pairs: Positions) -> Positions:
         return pairs[~np.isin(self._encode(pairs), self._encode(self.existing))]
@@ -221,7 +220,7 @@ class _Pool:
                 own = cells[slice(*spans[group])]
                 free = np.concatenate([start + couples(size) for start, size in own])
                 if len(taken):
-                    codes = free @ [len(self.ids), 1]
+                    codes = _number_couples(free, len(self.ids))
                     free = free[taken[taken.searchsorted(codes).clip(max=len(taken) - 1)] != codes]
                 chosen.append(schedule.choose(free, lacking[group], repeats=len(own) > 1))
         return np.concatenate(chosen)
@@ -252,6 +251,10 @@ def _list_couples(size: int) -> Positions:
     return np.column_stack(np.triu_indices(size, 1))
 
 
+def _number_couples(couples: Positions, size: int) -> Positions:
+    return couples[:, 0] * size + couples[:, 1]
+
+
 class _Schedule:
     """Whose turn it is to meet: those that have met least, and among them the next of a round-robin tournament.
 
@@ -267,8 +270,7 @@ class _Schedule:
         self._turns, self._lap = turns.ravel(), size * size
 
     def _find_matchups(self, pairs: Positions) -> Positions:
-        matchups: Positions = self._systems[pairs] @ [self._size, 1]
-        return matchups
+        return _number_couples(self._systems[pairs], self._size)
 
     def count(self, pairs: Positions) -> None:
         np.add.at(self._turns, self._find_matchups(np.sort(pairs, axis=1)), self._lap)
@@ -284,7 +286,7 @@ class _Schedule:
             turns += (np.arange(len(free)) - matchups.searchsorted(matchups)) * self._lap
         first = turns.argpartition(number - 1)[:number]  # no two turns are equal
         np.add.at(self._turns, matchups[first], self._lap)
-        return free[first]
+        return free.take(first, axis=0)
 
 
 def _check_systems(names: list[str]) -> None:

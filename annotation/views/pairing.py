@@ -45,7 +45,7 @@ class PairingForm(forms.Form):
             self.add_error(way, "Choose the baseline." if way == "baseline" else "Give a number, such as 3.")
 
     def read_pairing(self) -> Pairing:
-        data = self.cleaned_data | {"all": True}
+        data: dict[str, Any] = self.cleaned_data | {"all": True}
         return Pairing(seed=data["seed"], **{data["way"]: data[data["way"]]})
 
 

@@ -79,7 +79,8 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
     states = STATES | {"final": f"Has a final {primary.noun}"}
     systems = ledger.responses.sides.names if ledger.responses.sides else ledger.responses.system.present()
     choices = {"systems": systems, "states": states, "rounds": ledger.rounds}
-    shape = {"subject": subject, "answers": subject != "prompt", "has_gold": _has_gold(member.study), "fields": fields}
+    shape: dict[str, Any] = {"subject": subject, "answers": subject != "prompt", "fields": fields}
+    shape["has_gold"] = _has_gold(member.study)
     if sides := ledger.responses.sides:
         held = member.study.responses.filter(side_a=None).count()
         shape |= {"on_pairs": True, "unpaired": held - len(np.unique(sides.ids))}

@@ -115,6 +115,8 @@ def test_both_tables_import_again_to_the_same_study(arena, run, tmp_path):
     run("import", "both", tmp_path / "long.csv")
     run("import", "both", tmp_path / "wide.csv")
     assert read("both") == read("arena")
+    run("export", "both", "--format=long", "--output", again := tmp_path / "again.csv")
+    assert sorted(again.read_text().splitlines()) == sorted((tmp_path / "long.csv").read_text().splitlines())
     run("import", "alone", tmp_path / "wide.csv", *wide)
     assert read("alone") == read("arena")
 

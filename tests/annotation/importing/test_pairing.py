@@ -45,7 +45,9 @@ def test_each_way_adds_only_what_is_missing_and_can_be_undone(arena, run):
     make_pair(arena, "i0", "beta", "alpha")
     assert "This would make 8 pairs" in run("pair", "arena", "--baseline", "alpha", "--dry-run")
     assert not Import.objects.exists()
-    assert "Made 8 pairs, with the seed 4. The study now has 9." in run("pair", "arena", "--baseline=alpha", "--seed=4")
+    assert "Made 8 pairs, with the seed 4. The study now has 9 in all." in run(
+        "pair", "arena", "--baseline=alpha", "--seed=4"
+    )
     assert count_meetings(list_pairs(arena)) == {frozenset(("alpha", other)): 3 for other in SYSTEMS[1:]}
     assert "no pair to add" in run("pair", "arena", "--per-item", 3)
     assert "Made 3 pairs" in run("pair", "arena", "--per-item", 4)
