@@ -286,7 +286,7 @@ class _Schedule:
             turns += (np.arange(len(free)) - matchups.searchsorted(matchups)) * self._lap
         first = turns.argpartition(number - 1)[:number]  # no two turns are equal
         np.add.at(self._turns, matchups[first], self._lap)
-        return free.take(first, axis=0)
+        return np.asarray(free[first])
 
 
 def _check_systems(names: list[str]) -> None:
