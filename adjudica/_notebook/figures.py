@@ -170,7 +170,7 @@ def corrected_score(
             pending=np.zeros(len(frame), bool),
         )
         if isinstance(scoring, PairScoring):
-            results.extend(correct_pairs(scoring, evidence, groups, within, Remedies(), seed=seed))
+            results.extend(correct_pairs(scoring, evidence, groups, within, Remedies(pairs=True), seed=seed))
         else:
             results.extend(correct_scores(scoring, evidence, groups, within, Remedies(), seed=seed))
         if contrast:
@@ -274,7 +274,7 @@ def _find_failed(frame: pd.DataFrame, book: Codebook) -> Bools:
     if not len(frame):
         raise Refusal("The data frame has no rows.")
     if book.on_pairs:
-        return np.logical_or(*pairs.read_failures(frame).T)
+        return np.asarray(pairs.read_failures(frame).any(axis=1))
     return frames.read_flags(frame, "generation_failed") if "generation_failed" in frame else np.zeros(len(frame), bool)
 
 

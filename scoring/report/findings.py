@@ -68,7 +68,10 @@ def list_doubts(analyses: Analyses) -> list[str]:
 
 def doubt_board(scored: Scored) -> str:
     """Why a leaderboard cannot be relied on, if it cannot."""
-    return _doubt(scored, "scores", scored.source, [entry.lead for entry in scored.ranked], scored.kind == "corrected")
+    rows = [entry.lead for entry in scored.ranked]
+    if scored.on_pairs:  # a system's own pairs may all be coded, but its strength rests on the others too
+        rows += [entry.lead.amend(basis=entry.rows[STRENGTH].basis) for entry in scored.ranked]
+    return _doubt(scored, "scores", scored.source, rows, scored.kind == "corrected")
 
 
 def doubt_mix(analyses: Analyses) -> str:
@@ -117,8 +120,7 @@ def describe_scores(analyses: Analyses, scored: Scored, counts: Counts, numbers:
     rest.sort(key=lambda each: (each.key != "macro_f1", each.key not in rates))
     further = [sentence for each in rest[:LISTED] for sentence in tell(each, 2)]
     if scored.on_pairs:
-        strengths = ((entry.place.name, entry.rows[STRENGTH]) for entry in ranked)
-        opening += go_through("Bradley–Terry strength", strengths, most=LISTED) + describe_unfitted(scored)
+        opening += _describe_strengths(scored)
     opening += _describe_bounds(scored) if scored.ranks else [*further, *_qualify_shares(scored)]
     opening += ["Unless stated, intervals are for new cases like these."] * first
     if apart := [entry.place.name for entry in scored.board[len(ranked) :]]:
@@ -160,6 +162,15 @@ def _describe_source(scored: Scored, tables: str) -> str:
         return f"{start}, and are not corrected for {errors}."
     coded = sum(row.n for row in rows) // (2 if scored.on_pairs else 1)  # both its systems count a pair
     return f"{start}, corrected for {errors} with {words.final} of {count_of(coded, noun)}."
+
+
+def _describe_strengths(scored: Scored) -> list[str]:
+    """Each condition has a scale of its own."""
+    sentences = []
+    for condition in dict.fromkeys(entry.place.condition for entry in scored.ranked):
+        own = ((str(e.place.system), e.rows[STRENGTH]) for e in scored.ranked if e.place.condition == condition)
+        sentences += go_through(f"Under {condition}, " * bool(condition) + "Bradley–Terry strength", own, most=LISTED)
+    return sentences + describe_unfitted(scored)
 
 
 def _describe_accuracy(scored: Scored) -> list[str]:

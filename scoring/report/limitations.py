@@ -138,4 +138,5 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     if Import.Blinding.OPEN in origins:
         yield f"{which} were not given blind."
     if HERE in counts.ratings and counts.systems > 1:
-        yield f"Coders were not shown the system{'s' * analyses.on_pairs}, but a response’s style can give it away."
+        which = "either" if analyses.on_pairs else "the"
+        yield f"Coders were not shown {which} system, but a response’s style can give it away."

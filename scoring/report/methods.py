@@ -134,7 +134,7 @@ def _name_strata(analyses: Analyses, title: str) -> str:
     """What a draw for this mapper divided each system by."""
     ledger, name = analyses.ledger, analyses.name(title)
     if ledger.codebook.on_pairs:
-        return f"the verdict of {name} (within each match-up, if the sample was large enough)"
+        return f"the verdict of {name}, crossed with the match-up if the sample was large enough"
     mapper = next((each for each in ledger.mappers if title in (each.name, f"{each.name}@{each.version}")), None)
     field = find_stratified(ledger, mapper) if mapper else ledger.codebook.primary
     if isinstance(field, NumberField):
@@ -222,10 +222,7 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
             f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown {hidden}"
             f"any other rater’s {analyses.words.given[:-1]}."
         )
-    if paired and HERE in counts.ratings:
-        sentences.append(
-            "Within Adjudica, a pair’s sides were shuffled for each coder, and verdicts turned back before storing."
-        )
+        sentences += ["A pair’s sides were shuffled for each of them, and their verdicts turned back."] * paired
     if paired and set(counts.ratings) - {HERE}:
         sentences.append("For imported labels, which side a coder was shown first is not on record.")
     if left_out := [

@@ -102,13 +102,16 @@ def limit_pairs(scored: Scored, counts: Counts) -> Iterator[str]:
         yield "A win rate depends on the opponents that a system met, and on how often it met each."
     if sum(has_figure(entry.rows[STRENGTH]) for entry in scored.board) > 2:
         yield "Strengths allow for opponents by assuming that one scale explains every match-up, which was not tested."
+    listed = {entry.place for entry in scored.board}
+    if absent := [group.name for group in scored.scope.group_systems() if group.place not in listed]:
+        yield f"The leaderboard{scored.on} leaves out {list_some(absent)}, for want of a label on any of their pairs."
     if scored.kind == "people" and any(entry.bounds for entry in scored.board):
         yield f"Strengths{scored.on} leave out the pairs that are in dispute."
     sampled = [entry for entry in scored.board if entry.kind == "corrected" and not entry.lead.complete]
     if few := [entry.place.name for entry in sampled if entry.lead.n <= FEW_LABELS and not scored.coded_in_full]:
         yield (
-            f"People coded {FEW_LABELS} pairs or fewer of {list_some(few)}, so {'their' if few[1:] else 'its'} "
-            "corrected scores may be noisier than the mapper’s own."
+            f"Where people coded {FEW_LABELS} of a system’s pairs or fewer ({list_some(few)}), its corrected scores "
+            "may be noisier than the mapper’s own."
         )
 
 

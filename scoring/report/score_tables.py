@@ -37,14 +37,13 @@ def add_findings(layout: Layout) -> None:
     for part in (part for part in parts if part.scored.board):
         _add_leaderboard(part)
         add_contrast(part)
-        if part.scored.on_pairs:
-            add_ranking(part)
     for part in parts:
         scored = part.scored
         for title in sorted(scored.corrections, key=lambda title: title != scored.mapper):
             _add_correction(part, title)
         _add_tags(part)
         if scored.on_pairs and scored.board:
+            add_ranking(part)
             add_matchups(part)
         for source in () if scored.is_measure else scored.scores:
             _add_scores(part, source)
@@ -92,9 +91,10 @@ def _add_leaderboard(layout: Layout) -> None:
 def _explain_scale(scored: Scored) -> str:
     field = scored.field
     if scored.on_pairs:
-        parts = ["A tie is half a win. Strengths are Bradley–Terry log strengths, and sum to 0."]
+        each = " under each condition" * any(entry.place.condition for entry in scored.board)
+        parts = [f"A tie is half a win. Strengths are Bradley–Terry log strengths, and sum to 0{each}."]
         return "".join(
-            f" {each}" for each in [*parts, "A pair counts for both its systems.", *describe_unfitted(scored)]
+            f" {part}" for part in [*parts, "A pair counts for both its systems.", *describe_unfitted(scored)]
         )
     return f" The scale is from {name_span(field)}." if isinstance(field, NumberField) and not field.derived else ""
 

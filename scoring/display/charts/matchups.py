@@ -77,7 +77,11 @@ def draw_matchups(table: Crosstable, note: str = "") -> str:
             for line, text in enumerate(_describe(row, table.roomy) if row else ()):
                 style = 'font-size="10"' if line or not table.roomy else 'font-weight="600"'
                 parts.append(write_text(text, x + cell // 2, y + 16 + 13 * line, f"{centred} {style}"))
-    held = "Cells give the 95% interval for new cases, and the pairs." if table.roomy else "Cells are percentages."
+    held = (
+        "Cells give the 95% interval for new cases, and the number of pairs."
+        if table.roomy
+        else "Cells are percentages."
+    )
     top_only = f"The {table.left_out:,} systems that rank lowest are left out." * bool(table.left_out)
     note = " ".join(filter(None, [held, LEGEND, "Systems that never met have an empty cell.", top_only, note]))
     for text in textwrap.wrap(note, round(width / 5.6)):

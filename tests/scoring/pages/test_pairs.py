@@ -14,7 +14,7 @@ from pytest import approx
 import adjudica
 from annotation.models import Response
 from scoring.report import write_assets
-from tests.builders import api_client, make_member, make_pair
+from tests.builders import api_client, make_member, make_pair, make_pair_study, rate
 from tests.product import ROOT
 from tests.scoring.pages.arena import SYSTEMS, Arena
 from tests.scoring.report.test_prose import Read
@@ -92,6 +92,15 @@ def test_the_report_counts_each_pair_once_and_publishes_the_corrected_figures(db
     strengths = [float(line["Strength"]) for line in board[:-1]]
     assert strengths == sorted(strengths, reverse=True) and sum(strengths) == approx(0, abs=1e-9)
     assert len(read.tables["match-ups"]) == 6 and (tmp_path / "who-beats-whom.tex").exists()
+
+
+def test_strengths_from_some_systems_pairs_alone_are_not_to_be_relied_on(db):
+    study = make_pair_study()
+    for number, code in enumerate("AAB"):
+        rate(make_pair(study, f"i{number}", "a", "b"), "ann", code)
+    make_pair(study, "i0", "c", "d")
+    read = Read(study)
+    assert "people coded only some of the pairs" in read.caution and "leaves out c, d, for want of a label" in read.text
 
 
 def test_a_frame_of_pairs_gives_the_stored_studys_figures(transactional_db):
