@@ -5,6 +5,7 @@ from scoring.analyses.scores import rank_systems
 from scoring.display.charts.leaderboard import draw_ranking
 from scoring.display.charts.matchups import draw_matchups
 from scoring.display.table import Cell, Line, for_new_cases
+from scoring.figures.differences import MOST_FOR_ALL_PAIRS
 from scoring.report.scored import Scored, has_figure
 from scoring.report.sections import NEW_CASES, Chart, Layout
 from scoring.stats.pairs import WIN_RATE
@@ -17,11 +18,12 @@ def add_ranking(layout: Layout) -> None:
     """A correction has plots of its own, with the mapper's figures beside it."""
     scored = layout.scored
     assert scored.kind
-    labels = scored.name_kind(scored.kind)
-    if scored.kind == "corrected":
-        tables = cross_corrected(scored.corrections[scored.source])
+    labels, tables = scored.name_kind(scored.kind), cross_scores(rank_systems(scored.scores[scored.source]))
+    if scored.kind == "corrected" and (corrected := cross_corrected(scored.corrections[scored.source])):
+        tables = corrected
+    elif scored.kind == "corrected":  # of many systems, too few match-ups are corrected to fill a table
+        labels = scored.name_kind("mapper")
     else:
-        tables = cross_scores(rank_systems(scored.scores[scored.source]))
         for each in scored.headlines:
             if any(map(has_figure, rows := [entry.rows[each.key] for entry in scored.ranked])):
                 svg = draw_ranking(each, rows, layout.note(labels), EVEN[each.key])
@@ -41,6 +43,12 @@ def add_matchups(layout: Layout) -> None:
     labels, (columns, lines) = scored.name_kind(scored.kind), _list_matchups(scored)
     section = layout.begin(f"Each match-up{scored.on}", len(lines) <= MOST_SHOWN)
     caption = f"Each system’s win rate against each opponent that ranks below it, {NEW_CASES}"
+    if len({entry.place.system for entry in scored.board}) > MOST_FOR_ALL_PAIRS:
+        start = f". With over {MOST_FOR_ALL_PAIRS} systems, it holds only the match-ups of"
+        if scored.kind == "corrected":
+            caption += f"{start} the leader and of neighbours in the mapper’s ranking"
+        elif not scored.brief.all_pairs:
+            caption += f"{start} the highest {MOST_FOR_ALL_PAIRS} with each other"
     layout.add(section, "match-ups", caption, labels, ["System", "Opponent", "Pairs", *columns], lines)
 
 
