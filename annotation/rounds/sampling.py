@@ -3,11 +3,12 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import cast
 
 import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.blinding import describe_promptless, select_promptless
+from annotation.blinding import describe_promptless, name_rated, select_promptless
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, group_rows, load_columns
@@ -71,7 +72,7 @@ class DrawOutcome:
     def list_warnings(self) -> list[str]:
         study, mask_of = self.ledger.study, self.ledger.responses.mask_of
         count = mask_of(select_promptless(study, study.responses.all()).values_list("id", flat=True))[self.rows].sum()
-        lacking: list[str] = [describe_promptless(int(count))] if count else []
+        lacking: list[str] = [describe_promptless(int(count), noun=name_rated(study.codebook))] if count else []
         return lacking + warn_of_overlap(self.ledger, self.round, mask_of(self.ids))
 
 
@@ -167,7 +168,7 @@ def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     unit = name_unit(ledger.codebook)
     if not len(responses):
         if ledger.codebook.on_pairs:
-            pair = Action(("pair", "--help"), "Make pairs", reverse_lazy("pair", args=[ledger.study.name]))
+            pair = Action(("pair", "--help"), "Make pairs", cast(str, reverse_lazy("pair", args=[ledger.study.name])))
             raise Refusal("The study has no pairs yet. Import some, or make them of its responses: see ", pair, ".")
         raise Refusal("The study has no responses yet. Import some first.")
     eligible = find_eligible(ledger, draw) & (find_practice_pool(ledger) if practice else True)

@@ -213,7 +213,8 @@ class Plan:
         return Table("Coding by system", columns, lines)
 
     def list_blocks(self, *, drawing: bool = False) -> Iterator[Block]:
-        yield from (f"Design {self.chosen.design.key}. {self.summary}", "", self.table, *filter(None, [self.sharing]))
+        yield from (f"Design {self.chosen.design.key}. {self.summary}", "", self.table)
+        yield from [self.sharing] if self.sharing else []
         if self.advice:
             yield from ("", self.tabulate_designs(), "")
             yield from (f"{c.design.key}: {c.design.title}. {c.caveat or ''}" for c in self.costings)

@@ -19,9 +19,13 @@ ASSUMED_PAIR_ERROR = 0.3
 """How often people's verdict differs from a mapper's, or from each other's, until their labels say otherwise."""
 TRIED = 3
 """How many of the widest intervals a size is sought for, before the rest are checked at that size."""
-OCTAVES, LEVELS = 12, 4
+OCTAVES, LEVELS = 12, 2
 """Values are pooled with their neighbours, at this many levels an octave, down to so far below the largest."""
 MANY_STRATA = 200
+AT_ONCE = 10
+"""Intervals found together. More take memory, and no less time."""
+MOST_STRETCH = 1.5
+"""A small sample can put a strength far out, where its interval is many times wider than it will be."""
 
 
 class SharedPlan(NamedTuple):
@@ -40,7 +44,7 @@ class _PairForecast(Forecast):
 
     def _expect(self, counts: Floats, confirmed: Floats, odds: Floats, stretch: float) -> Correction:
         # Of many systems, the widest is partly so by chance. That lasts only for the present sample's part of the next.
-        stretch = np.sqrt(1 + (stretch**2 - 1) * self.finished.sum() / counts.sum())
+        stretch = np.sqrt(1 + (min(stretch, MOST_STRETCH) ** 2 - 1) * self.finished.sum() / counts.sum())
         unchecked = self.matching * divide(confirmed * odds, confirmed + odds, 0)
         found = _pool_strata(super()._expect(counts, confirmed, odds, stretch))
         return replace(found, room=self.moves @ unchecked[:, None])
@@ -102,7 +106,7 @@ class Outlook:
         known = free & (final >= 0) & (own.kinds >= 0)
         labels = np.bincount(self.types[known[free]] * 3 + final[known], minlength=3 * len(places)).reshape(-1, 3)
         sides = np.append(games.systems, [[0, 0]], axis=0)[places // 3]
-        self.chances = _expect_verdicts(sides, self._verdicts, labels)
+        self.chances = _expect_verdicts(sides, self._verdicts, labels.astype(np.int64))
 
         filled, entered = fill_table(self._options, own), np.unique(games.systems[own.kinds[own.kinds >= 0]]).tolist()
         self.systems = [each for each in entered if self._has_figure(define(each), filled)]
@@ -110,7 +114,7 @@ class Outlook:
         self._table = fill_table(self._options, own.take(~free))
         self._table += self._options.tabulate(self._cells.reshape(1, -1), expected.reshape(1, -1))
         if not define(0).is_ratio:  # or the mere chance of a win would bring a system into the fit
-            self._table *= np.isin(games.systems, self.systems).all(axis=1)[self._options.cells[:, 0]]
+            self._table *= np.isin(games.systems[self._options.cells[:, 0]], self.systems).all(axis=1)
 
     def _has_figure(self, statistic: Statistic, table: Floats) -> bool:
         return not np.isnan(statistic.value(self._options.add_terms(statistic, table))[0])
@@ -187,9 +191,9 @@ def _plan_widest(forecasts: Sequence[Forecast], stretches: Floats, margin: float
     draws, tried = max(least, forecasts[0].fewest), np.zeros(len(forecasts), bool)
     present = np.array([each.now or 0 for each in forecasts])
     while True:
-        margins = Correction.stack(
-            [each.expect(draws, by) for each, by in zip(forecasts, stretches, strict=True)]
-        ).margin
+        expected = [each.expect(draws, by) for each, by in zip(forecasts, stretches, strict=True)]
+        batches = (expected[start : start + AT_ONCE] for start in range(0, len(expected), AT_ONCE))
+        margins = np.concatenate([Correction.stack(batch).margin for batch in batches])
         # The present margin is known to be too wide, whatever is forecast for it.
         widths = np.where(tried, 0, margins if draws else np.maximum(margins, present))
         widest = [index for index in np.argsort(-widths)[:TRIED].tolist() if widths[index] > margin]
@@ -200,7 +204,7 @@ def _plan_widest(forecasts: Sequence[Forecast], stretches: Floats, margin: float
         draws = needed
 
 
-def _expect_verdicts(sides: Ints, verdicts: Ints, labels: Floats) -> Floats:
+def _expect_verdicts(sides: Ints, verdicts: Ints, labels: Ints) -> Floats:
     """Types x final verdicts, from the labels of each type. Most have few, so each leans on its two systems' pairs.
 
     Those lean on all pairs, and those on one error rate. A judge that flatters one system is then expected to.
@@ -208,7 +212,7 @@ def _expect_verdicts(sides: Ints, verdicts: Ints, labels: Floats) -> Floats:
     same = np.eye(3)
     error = Rate((labels * (1 - same[verdicts])).sum(), int(labels.sum())).expect(ASSUMED_PAIR_ERROR)
 
-    def update(prior: Floats, counts: Floats) -> Floats:
+    def update(prior: Floats, counts: Floats | Ints) -> Floats:
         return np.asarray((counts + PRIOR_LABELS * prior) / (counts.sum(axis=-1, keepdims=True) + PRIOR_LABELS))
 
     by_system = np.zeros((sides.max(initial=0) + 1, 3, 3))  # as if it were side A
