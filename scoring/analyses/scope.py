@@ -326,6 +326,8 @@ class Scope:
 def name_figure(scope: Scope, statistic: Statistic) -> str:
     """With its field, where the title does not say what is measured."""
     name = scope.field.key if scope.field.title.endswith("?") else scope.field.title  # a question fits no phrase
+    if (codebook := scope.ledger.codebook).on_pairs:
+        return statistic.title + f" ({name})" * (len(codebook.fields) > 1)
     if isinstance(scope.field, MultipleField):
         return f"Share with {statistic.title} ({name})"
     return f"{statistic.title} of {name}" if statistic.unit == "number" else statistic.title

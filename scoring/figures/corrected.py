@@ -115,6 +115,7 @@ class CorrectedSystem:
         self.cases, people = len(np.unique(own.cases[own.scored])), suffix == PEOPLE_ONLY
         measured = statistics if own.sides is None else list(map(contrast, statistics))
         self.corrections = {} if obstacle else correct_system(measured, own, people)
+        self.disputes = len(own.disputes)
         self._measured = {each.key: each for each in measured}
         self.plain: dict[str, Estimate] = {}
         """Where the figure is just people's score, it takes that score's interval for new cases."""
@@ -123,14 +124,15 @@ class CorrectedSystem:
                 zip((each.key for each in statistics), own.estimate_people(statistics, seed), strict=True)
             )
 
-    def settle(self) -> None:
-        """For figures that no open dispute can move."""
-        self.corrections = {key: ends[:1] for key, ends in self.corrections.items()}
+    def limit_disputes(self, count: int) -> None:
+        """For figures that only so many of the open disputes can move."""
+        self.disputes = count
+        self.corrections = {key: ends if count else ends[:1] for key, ends in self.corrections.items()}
 
     def make_rows(self, statistic: Statistic) -> tuple[Row, list[Row]]:
         """The figure's row, or where the evidence has sides that of its contrast; and any bounds."""
         statistic = self._measured[statistic.key]
-        own, ends, disputes = self.evidence, self.corrections.get(statistic.key), len(self.evidence.disputes)
+        own, ends, disputes = self.evidence, self.corrections.get(statistic.key), self.disputes
         key, title = Key(statistic.key, suffix=self.suffix), f"{statistic.title}, {TITLES[self.suffix]}"
         row, complete = _make_row(self.place, key, title, statistic, own.labels), own.complete and not disputes
         row = row.amend(total=int(own.scored.sum()), open_disputes=disputes, cases=self.cases, complete=complete)

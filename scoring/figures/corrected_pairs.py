@@ -87,11 +87,11 @@ class _Source:
         corrected = CorrectedSystem(
             [statistic], self.own, place, self.find_obstacle(statistic.key), self.suffix, self.seed
         )
-        if statistic.key == WIN_RATE and not counts["open_disputes"] and corrected.corrections:
-            corrected.settle()  # the disputes are all about other systems
+        disputes = counts.pop("open_disputes")
+        if statistic.key == WIN_RATE:  # any dispute can move a strength
+            corrected.limit_disputes(disputes)
         row, bounds = corrected.make_rows(statistic)
         if statistic.key == STRENGTH:
-            del counts["open_disputes"]  # any of them can move it
             if self.fit and not corrected.corrections and not self.unsettled:
                 whose = Option(f"{TITLES[self.suffix].capitalize()}: ", "")
                 row.reason = Message(whose, self.entrants.explain_unfitted(self.fit, system))

@@ -237,9 +237,7 @@ class Remedies:
             return f"No random sample of these {unit}s has been coded. " + draw
         parts = []
         if lack.waiting:
-            parts.append(
-                f"The round is unfinished: coding is still due on {count_of(lack.waiting, unit)}. Finish it."
-            )
+            parts.append(f"The round is unfinished: coding is still due on {count_of(lack.waiting, unit)}. Finish it.")
         if lack.failed:
             words = ("sample", self.study, self.failures_round, "--all", "--failures-of", self.mapper)
             form = urlencode({"amount": "all", "target": f"failures:{self.mapper}"})

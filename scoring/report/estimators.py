@@ -222,6 +222,8 @@ def _describe_intervals(analyses: Analyses, counts: Counts, shown: Sequence[Row]
     if noun != "pair" and any(row.versus and row.target == "new_cases" and row.field in counted for row in bounded):
         used.add("rare_differences")
     sentences += [sentence for method, sentence in METHODS.items() if method in used]
+    if noun == "pair" and "widened_bootstrap" in used:
+        sentences.append("Any preference for the first position or the longer response took a coefficient's interval.")
     if used & {"bootstrap", "widened_bootstrap", "padded_bootstrap"}:
         sentences.append(f"Resampling used the seed {analyses.scope.design.seed}.")
     if any(map(is_adjusted, bounded)):

@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scoring.stats.arrays import Floats, Ints, divide
+from scoring.stats.arrays import Floats, Ints, divide, number_rows, pick_examples
 
 OCTAVES, HALVINGS = 28, 14  # the range in which the tilt is sought, and the steps that narrow it
 NEWTON_STEPS = 5
+MANY_VALUES, BINS = 256, 2048  # a stratum
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,16 @@ class Strata:
         """How far each figure's interval runs: a row for downwards, and one for upwards."""
         if not len(self.sizes):
             return np.zeros((2, self.count))
-        return _Tilt(Strata.join([self.scale(-1), self], apart=True)).reach(z).reshape(2, self.count)
+        own = self._bin() if len(self.values) > MANY_VALUES * len(self.sizes) else self
+        return _Tilt(Strata.join([own.scale(-1), own], apart=True)).reach(z).reshape(2, self.count)
+
+    def _bin(self) -> "Strata":
+        """With values that all but coincide replaced by their mean. A large tournament has thousands of them."""
+        steps = divide(self.values, (self.highest - self.lowest)[self.owners] / BINS, 0).round().astype(np.int64)
+        bins = number_rows([self.owners, steps - steps.min()])
+        shares = np.bincount(bins, self.shares).astype(float)
+        values = divide(np.bincount(bins, self.shares * self.values), shares, 0)
+        return replace(self, owners=self.owners[pick_examples(bins)], values=values, shares=shares)
 
 
 class _Tilt:

@@ -31,7 +31,9 @@ def fit_by_regression(systems, verdicts, count, weights):
 def test_strengths_are_those_of_a_logistic_regression(seed, count):
     key, verdicts = play(seed, count, 60 * count)
     weights = np.random.default_rng(seed).integers(1, 4, len(verdicts)).astype(float)
-    found = estimate([key.tournament.strength(each) for each in range(count)], key.observe(verdicts, Design(None, weights)))
+    found = estimate(
+        [key.tournament.strength(each) for each in range(count)], key.observe(verdicts, Design(None, weights))
+    )
     expected = fit_by_regression(key.systems, verdicts, count, np.tile(weights, 2))
     assert [each.value for each in found] == pytest.approx(expected, abs=1e-6)
     assert all(each.low < each.value < each.high for each in found)
