@@ -91,10 +91,9 @@ class _Source:
         if statistic.key == WIN_RATE:  # any dispute can move a strength
             corrected.limit_disputes(disputes)
         row, bounds = corrected.make_rows(statistic)
-        if statistic.key == STRENGTH:
-            if self.fit and not corrected.corrections and not self.unsettled:
-                whose = Option(f"{TITLES[self.suffix].capitalize()}: ", "")
-                row.reason = Message(whose, self.entrants.explain_unfitted(self.fit, system))
+        if statistic.key == STRENGTH and self.fit and not corrected.corrections and not self.unsettled:
+            whose = Option(f"{TITLES[self.suffix].capitalize()}: ", "")
+            row.reason = Message(whose, self.entrants.explain_unfitted(self.fit, system))
         return row.amend(**counts), [each.amend(**counts) for each in bounds]
 
 
