@@ -41,6 +41,8 @@ class PairWorld:
     both_orders: bool = False
     noise: float = 0.6
     labels: tuple[int, ...] = (100, 300)
+    decisive: float = 1
+    """The share of items on which the systems differ at all."""
     targets = ("these_items", "new_cases")
 
     @cached_property
@@ -62,6 +64,8 @@ class PairWorld:
         quality = random.normal(self.leads, size=(draws, self.items, len(self.leads)))
         gaps = quality[:, items, systems[:, 0]] - quality[:, items, systems[:, 1]]
         gaps += random.normal(0, 0.5, gaps.shape)
+        if self.decisive < 1:
+            gaps *= (random.random((draws, self.items)) < self.decisive)[:, items]
         seen = gaps + self.favour * ((systems == FAVOURED) @ [1, -1])
         given, swapped = (_decide(random.normal(seen + side * self.first, self.noise)) for side in (1, -1))
         return np.where((given == swapped) | (not self.both_orders), given, 1), _decide(gaps)
@@ -72,7 +76,7 @@ class PairWorld:
         shown = sorted({0, FAVOURED, 2, count // 2, count - 1}) if count > 6 else range(count)
         for of in (games.win_rate, games.strength):
             yield from ((str(system), of(system)) for system in shown)
-            for other in (0, count - 1):
+            for other in sorted({0, count - 1} - {FAVOURED}):
                 yield f"{FAVOURED} less {other}", difference(of(FAVOURED), of(other))
         yield f"{FAVOURED} against 0", games.win_rate(FAVOURED, 0)
 
@@ -138,4 +142,6 @@ def list_tournaments() -> list[PairWorld]:
         PairWorld("pairs, against a baseline, both biases", spread, 200, 0, favour=1.2, first=0.5),
         PairWorld("pairs, 20 systems, both biases", many, 600, 3, favour=1.2, first=0.5, labels=(300, 600)),
         PairWorld("pairs, 15 items, all coded", five[:4], 15, 0, labels=(45,)),
+        PairWorld("pairs, one of two nearly always wins", (2.5, 0), 100, favour=1.2, labels=(40, 100)),
+        PairWorld("pairs, ties on 95% of items", (3, 0, 0, 0), 40, noise=0.2, decisive=0.05, labels=(100, 240)),
     ]

@@ -112,7 +112,7 @@ class CorrectedSystem:
         self, statistics: Sequence[Statistic], own: Evidence, place: Place, obstacle: str | None, suffix: str, seed: int
     ) -> None:
         self.place, self.evidence, self.obstacle, self.suffix = place, own, obstacle, suffix
-        self.cases, people = len(np.unique(own.cases[own.scored])), suffix == PEOPLE_ONLY
+        self.cases, people = own.case_count, suffix == PEOPLE_ONLY
         measured = statistics if own.sides is None else list(map(contrast, statistics))
         self.corrections = {} if obstacle else correct_system(measured, own, people)
         self.disputes = len(own.disputes)

@@ -105,6 +105,10 @@ class Evidence:
         return replace(self, key=self.key.take(rows), looks=self.looks and self.looks.take(rows), **own)
 
     @cached_property
+    def case_count(self) -> int:
+        return len(np.unique(self.cases[self.scored]))
+
+    @cached_property
     def coded(self) -> Bools:
         return np.asarray((self.final >= 0) | (self.disputed & ~self.pending))
 

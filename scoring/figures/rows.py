@@ -49,7 +49,8 @@ METHODS = {
     ),
     "linearised": (
         "Intervals for uncorrected strengths, and for differences between systems, are t intervals over cases, by "
-        "linearisation (a sandwich variance). Each variance also takes the most that one more pair could add."
+        "linearisation (a sandwich variance). They are widened where few cases differ from the rest, and allow "
+        "for a kind of case that was never seen."
     ),
     "score": (
         "Intervals of corrected figures are stratified score intervals with the finite-population correction, taken "

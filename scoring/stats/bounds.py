@@ -77,7 +77,7 @@ def bound_share(share: ArrayLike, design_size: ArrayLike, units: Units, *, count
     """
     cases, effective_cases, responses = map(np.asarray, units)
     trials = np.multiply(design_size, np.minimum(_widen(np.maximum(responses, cases)) / _widen(cases), 1) ** 2)
-    trials = np.where(trials > 0, trials, effective_cases)
+    trials = np.where(trials > 0, np.minimum(trials, 1e9), effective_cases)  # more is rounding, and would overflow
     if counts:
         trials = np.where(cases < FEW_CASES, effective_cases, np.minimum(trials, responses))
     share, kept = np.clip(share, 0, 1), 1 - bound_unseen(effective_cases)
@@ -126,6 +126,17 @@ def size_event(influence: Floats, response: ArrayLike) -> Floats:
     """For a difference of shares: what one `response` adds, or more where the cases' skew shows that events cluster."""
     skew = divide(abs((influence * influence * influence).sum(axis=-1)), (influence**2).sum(axis=-1), 0)
     return np.asarray(np.maximum(response, skew * np.greater(response, 0)))
+
+
+def reach_linearised(squares: ArrayLike, cases: int, influence: Floats, extremes: Floats, level: float) -> Floats:
+    """Downwards and upwards. `extremes` has what each case's influence would be if all its labels went that way.
+
+    Cases that are nearly all alike have next to no variance. So the few that differ are taken for a rare count, and
+    each side allows for as many cases at the extreme as could have been missed.
+    """
+    typical = divide((extremes**2).sum(axis=-1), abs(extremes).sum(axis=-1), 0)
+    seen = reach_cases(squares, cases, size_event(influence, ROUNDING), level)
+    return np.asarray(np.maximum(seen, -math.log((1 - level) / 2) * typical))
 
 
 def widen_percentile(reach: float, cases: int, unseen: float) -> float:

@@ -23,6 +23,7 @@ from scoring.stats.bounds import (
     count_effective,
     find_design_size,
     reach_cases,
+    reach_linearised,
     size_event,
 )
 from scoring.stats.estimation import ONE_CASE, Estimate, find_jump, pair_cases, subtract_cases
@@ -119,6 +120,11 @@ class Options:
         """The statistic's derivative by each cell's weight, with the spare cell's 0."""
         gradient = statistic.differentiate(self.add_terms(statistic, tables))
         return np.hstack([self._read(statistic).transposed.add_up(gradient), np.zeros((len(tables), 1))])
+
+    def find_extremes(self, slopes: Floats) -> tuple[Floats, Floats]:
+        """For each kind, the least and the greatest slope that a label could give it."""
+        by_label = slopes[:, self.places.T]  # reducing over a short last axis is slow
+        return by_label.min(axis=1), by_label.max(axis=1)
 
     def find_stray(self, statistic: Statistic, tables: Floats) -> Floats:
         """The statistic's `stray`, as what it would add to the figure."""
@@ -252,8 +258,8 @@ class _Phase:
     def _find_largest_moves(self, slopes: Floats) -> list[Floats]:
         """Downwards and upwards, for each distinct response outside the sample."""
         places, start, kinds, _ = self._possible
-        figures, by_kind = self._figures[places], slopes[:, self._options.places]
-        return [ends[figures, kinds] - slopes[figures, start] for ends in (by_kind.min(2), by_kind.max(2))]
+        figures = self._figures[places]
+        return [ends[figures, kinds] - slopes[figures, start] for ends in self._options.find_extremes(slopes)]
 
 
 def _pick(values: Floats, places: Ints) -> Floats:
@@ -390,10 +396,13 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
         size = np.fmin.reduce(find_design_size(shares[: len(noises)], spread.squares / width**2))
         low, high = statistic.from_share(bound_share(shares[0], size, units, counts=statistic.counts))
         case_reach = np.array([value - low, high - value])
-    else:
-        reach = reach_cases(
-            spread.squares.max(axis=0) + statistic.size_unseen(sums) ** 2, len(sample.cases), event, level
+    elif statistic.linearised:
+        extremes = [sample.add_by_case(_pick(end, sample.kinds)) for end in options.find_extremes(slopes)]
+        case_reach = reach_linearised(
+            spread.squares.max(axis=0), len(sample.cases), influences[-1], np.array(extremes), level
         )
+    else:
+        reach = reach_cases(spread.squares.max(axis=0), len(sample.cases), event, level)
         case_reach = np.array([reach, reach + jump])
     return Correction(value, statistic.bounds, strata, looks, look_variance, event, case_reach, spread, level, room)
 

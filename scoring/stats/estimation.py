@@ -21,6 +21,7 @@ from scoring.stats.bounds import (
     count_effective,
     find_design_size,
     reach_cases,
+    reach_linearised,
     size_event,
     widen_percentile,
 )
@@ -64,6 +65,8 @@ class Influence:
     counted: Floats
     """How many of each case's responses count towards it."""
     jump: float
+    extremes: Floats
+    """If it is linearised: the least and the most that other labels would make each case's total."""
 
 
 class Observations:
@@ -71,10 +74,16 @@ class Observations:
 
     With `cross`, the last two columns are labels, and `cells` ends with `crossed` pairs of them that could also occur.
     `golds` are the gold labels that new cases could have, where a cell is (gold, label).
+    With a number of `labels`, a cell is (kind, label), and `cells` has them all for each kind that occurs.
     """
 
     def __init__(
-        self, *columns: ArrayLike, design: Design | None = None, cross: bool = False, golds: ArrayLike = ()
+        self,
+        *columns: ArrayLike,
+        design: Design | None = None,
+        cross: bool = False,
+        golds: ArrayLike = (),
+        labels: int = 0,
     ) -> None:
         arrays = [np.asarray(column) for column in columns]
         self.lacking = np.setdiff1d(golds, arrays[0]) if np.size(golds) else np.zeros(0, np.int64)
@@ -84,10 +93,14 @@ class Observations:
         if len(arrays) == 1 and arrays[0].dtype.kind == "i":  # labels, which number themselves
             self.numbers: Ints = arrays[0].astype(np.int64)
             self.cells = np.arange(self.numbers.max(initial=-1) + 1)[:, None]
+        elif labels:
+            kinds, places = np.unique(arrays[0], return_inverse=True)
+            self.numbers = places * labels + arrays[1]
+            self.cells = np.column_stack([kinds.repeat(labels), np.tile(np.arange(labels), len(kinds))])
         else:
             self.numbers = number_rows(map(number_values, arrays))
             self.cells = np.column_stack([array[pick_examples(self.numbers)] for array in arrays])
-        self.crossed = 0
+        self.crossed, self._labels = 0, labels
         if cross and self.n:
             pairs = np.stack(np.meshgrid(*[np.union1d(*map(_pick_telling, arrays[-2:]))] * 2), axis=-1).reshape(-1, 2)
             pairs = np.pad(pairs, ((0, 0), (len(arrays) - 2, 0)), constant_values=-1)
@@ -143,7 +156,10 @@ class Observations:
             totals, counts = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
             trials = float(count_effective(*self.tallies[1:] @ (terms.column(0) > 0)))
             value, jump = float(statistic.value(sums)), float(find_jump(statistic, sums, self.lacking))
-            self._influences[statistic] = Influence(value, int(counted.sum()), trials, totals, counts, jump)
+            by_kind = slopes.reshape(-1, self._labels) if statistic.linearised else None
+            ends = () if by_kind is None else (by_kind.min(axis=1), by_kind.max(axis=1))
+            extremes = np.array([self._add_by_case(end[self.numbers // self._labels] * self.weights) for end in ends])
+            self._influences[statistic] = Influence(value, int(counted.sum()), trials, totals, counts, jump, extremes)
         return self._influences[statistic] if keep else self._influences.pop(statistic)
 
 
@@ -187,11 +203,7 @@ def estimate(statistics: Sequence[Statistic], observations: Observations) -> lis
 
 
 def linearise(statistic: Statistic, observations: Observations, pairs: int = 1) -> Estimate:
-    """With Student's interval over cases, which holds for that many comparisons at once.
-
-    The variance is the sandwich estimate, plus what one more response could add (or one in each share 1/π, where
-    second looks were left to chance). Without that, a few responses that were all alike would give it no width.
-    """
+    """With Student's interval over cases, from the sandwich variance. It holds for that many comparisons at once."""
     own, design = observations.find_influence(statistic, keep=False), observations.design
     point = Estimate(None, n=own.n, cases=int(np.count_nonzero(own.counted)))
     if not own.n or math.isnan(own.value):
@@ -200,9 +212,11 @@ def linearise(statistic: Statistic, observations: Observations, pairs: int = 1) 
     point = replace(point, value=(value := min(max(own.value, least), most)), second_looks=design.signed or None)
     if point.cases < 2 or not design.resamples:
         return replace(point, reason=ONE_CASE if design.resamples else UNASKED)
-    unseen = statistic.size_unseen(observations.add_terms(statistic)[1]) * observations.weights.mean() / design.checked
-    margin = float(reach_cases(own.totals @ own.totals + unseen**2, point.cases, level=adjust_level(pairs)))
-    return replace(point, low=max(value - margin, least), high=min(value + margin, most), method="linearised")
+    extremes = own.extremes / design.checked  # a second look that was left to chance stands for as many
+    down, up = reach_linearised(
+        own.totals @ own.totals, point.cases, own.totals, extremes, adjust_level(pairs)
+    ).tolist()
+    return replace(point, low=max(value - down, least), high=min(value + up, most), method="linearised")
 
 
 class _Sums:

@@ -158,4 +158,4 @@ class Matchups:
     def observe(self, labels: NDArray[Any], design: Design | None = None) -> Observations:
         rows, labels, design = (design or Design()).extend(labels)
         both = self.given[rows] & (labels >= 0)
-        return Observations(self.kinds[rows][both], labels[both].astype(np.int64), design=design.take(both))
+        return Observations(self.kinds[rows][both], labels[both].astype(np.int64), design=design.take(both), labels=4)

@@ -177,10 +177,6 @@ class Statistic:
     def read(self, cells: Cells) -> Terms:
         return Terms.join(self.terms(*cells.T), len(cells))
 
-    def size_unseen(self, sums: Floats) -> Floats:
-        """If it is `linearised`, the most that one more response could move it. Few responses may show none such."""
-        return np.asarray(abs(self.differentiate(sums)).max(axis=-1)) if self.linearised else 0 * sums[..., 0]
-
     def differentiate(self, sums: Floats) -> Floats:
         """The gradient, in the shape of the sums; 0 where the value is undefined."""
         if self.gradient:

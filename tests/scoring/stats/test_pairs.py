@@ -1,8 +1,11 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from scoring.stats.bootstrap import Design
+from scoring.stats.bounds import Units, bound_share, find_design_size
 from scoring.stats.bradley_terry import Fit
 from scoring.stats.correction import CERTAIN, CodedSample, correct
 from scoring.stats.estimation import estimate, linearise
@@ -74,6 +77,30 @@ def test_ties_alone_still_give_an_interval():
     key = Matchups.of(np.array([[0, 1]] * 10), 2)
     [found] = estimate([key.tournament.strength(0)], key.observe(np.ones(10, int)))
     assert found.low < found.value == 0 < found.high
+
+
+def test_a_sweep_s_difference_allows_for_as_many_losses_as_its_win_rate():
+    key = Matchups.of(np.array([[0, 1]] * 40), 2)
+    rates = [key.tournament.win_rate(system) for system in (0, 1)]
+    rate, gap = estimate([rates[0], difference(*rates)], key.observe(np.zeros(40, int)))
+    assert (gap.low, gap.high) == pytest.approx((2 * rate.low - 1, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("count", [3, 6])
+def test_among_ties_a_strength_allows_for_whole_cases_that_were_missed(count):
+    couples = np.array(list(combinations(range(count), 2)))
+    key, cases = Matchups.of(np.tile(couples, (40, 1)), count), np.arange(40).repeat(len(couples))
+    swept = np.where((cases < 3) & (key.systems[:, 0] == 0), 0, 1)
+    tied, ahead = (
+        linearise(key.tournament.strength(0), key.observe(verdicts, Design(cases)))
+        for verdicts in (np.ones_like(swept), swept)
+    )
+    assert ahead.value < tied.high < 1.5 * ahead.value
+
+
+def test_a_win_rate_whose_variance_is_only_rounding_keeps_its_interval():
+    low, high = bound_share(0.5, find_design_size(0.5, np.logspace(-23, -14, 10)), Units(40, 40, 120), counts=False)
+    assert low == pytest.approx(0.5 * 0.025 ** (1 / 40)) and high == pytest.approx(1 - low)
 
 
 def test_with_every_pair_coded_a_correction_is_people_s_own_figure():
