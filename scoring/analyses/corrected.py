@@ -345,12 +345,13 @@ def _list_system(
     yield from dict.fromkeys(f"Note: {row.reason}" for three in scores for row in three.rows if row.reason)
 
 
-def list_corrected(results: Corrected) -> Iterator[Block]:
+def list_corrected(results: Corrected, ranking: Sequence[Block] = ()) -> Iterator[Block]:
     """For a terminal: a table for each system, then the averages and the pairs."""
     boards = results.boards.values()
     averages = [f"  {board.average.title}: {write_difference(board.average)}" for board in boards if board.average]
     averages[:0] = ["", "Corrected less mapper-only, on these items"] * bool(averages)
     yield from (*list_heading(results), *textwrap.wrap(TARGETS, 80), *(averages if results.few_labels else []))
+    yield from ranking
     for system in zip(*(board.systems for board in boards), strict=True):
         yield from _list_system(results.statistics, system, results.subject)
     yield from [] if results.few_labels else averages

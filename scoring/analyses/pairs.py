@@ -1,10 +1,13 @@
 """A pairwise study's tables: the ranking, and who beats whom."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
+from itertools import groupby
 
-from scoring.analyses.corrected import tabulate_sides
+from scoring.analyses.corrected import list_corrected, tabulate_sides
 from scoring.analyses.scores import tabulate_leaderboard
 from scoring.display.charts.matchups import MARKS, Crosstable, count_pairs, cross_systems, find_side, write_briefly
 from scoring.display.table import (
@@ -29,6 +32,10 @@ ACROSS = 8
 EVEN = {STRENGTH: 0.0, WIN_RATE: 0.5}
 """Each statistic of a system that is neither better nor worse than the rest."""
 SHADES = 4
+SAME_STRATA = (
+    "People only keeps the sample's strata, so after a draw by the mapper's verdict it may equal Corrected. "
+    "The labels' worth is against a simple random sample."
+)
 
 
 def write_wins(row: Row) -> str:
@@ -41,16 +48,18 @@ def split_conditions(systems: Sequence[Figures]) -> list[list[Figures]]:
     return [[figures for figures in systems if figures.place.condition == condition] for condition in conditions]
 
 
-def tabulate_strengths(systems: Sequence[Figures]) -> Table:
+def _tabulate_strengths(systems: Iterable[Sequence[Row]]) -> Table:
     """For a terminal, which has no room for what `tabulate_ranking` adds."""
     lines: list[Line] = []
-    for number, figures in enumerate(systems, 1):
-        rate, strength = figures[WIN_RATE], figures[STRENGTH]
+    for number, (strength, rate) in enumerate(systems, 1):
         cells = ((write_figure(row) or "none", write_interval(row.low, row.high, row.unit)) for row in (strength, rate))
-        lines.append([f"{number}. {figures.place.name}", *(text for both in cells for text in both), write_wins(rate)])
-    return Table(
-        "", ["Strongest first", "Strength", "95% interval", "Win rate", "95% interval", "Wins"], lines, style="wide"
-    )
+        lines.append([_number(number, strength), *(text for both in cells for text in both), rate.n])
+    return Table("", ["By strength", "Strength", "95% interval", "Win rate", "95% interval", "n"], lines, style="wide")
+
+
+def _number(rank: int, strength: Row) -> str:
+    """A system without a strength has no rank."""
+    return f"{rank}. " * (strength.value is not None) + strength.place.name
 
 
 def tabulate_ranking(
@@ -185,10 +194,25 @@ def tabulate_corrected_meetings(results: Corrected) -> Table:
     return table
 
 
+def list_corrected_standings(results: Corrected) -> Iterator[Block]:
+    """For a terminal: any ranking by strength, and then every system in its order."""
+    if results.subject != "pair" or STRENGTH not in results.boards:
+        return list_corrected(results)
+    ranked = copy(results)
+    ranked.boards, blocks = rank_boards(results), list[Block]()
+    strengths, rates = (ranked.boards[key].systems for key in (STRENGTH, WIN_RATE))
+    for _, own in groupby(zip(strengths, rates, strict=True), lambda both: both[0].corrected.condition):
+        rows = [[for_new_cases(three.corrected) for three in both] for both in own]
+        if any(strength.value is not None for strength, _ in rows):
+            blocks += ["", "Corrected, with intervals for new cases", _tabulate_strengths(rows)]
+    stratified = any(three.corrected.worth is not None for three in rates)
+    return list_corrected(ranked, blocks + ["", *textwrap.wrap(SAME_STRATA, 80)] * stratified)
+
+
 def list_standings(systems: Sequence[Figures]) -> Iterator[Block]:
     """For a terminal."""
     for own in split_conditions(systems):
-        yield from ("", tabulate_strengths(own))
+        yield from ("", _tabulate_strengths((each[STRENGTH], each[WIN_RATE]) for each in own))
         for table in cross_scores(own, ACROSS):
             yield from ("", tabulate_matchups(table, lambda row: Cell(write_figure(row) or "-")))
         yield from [f"Of the first {ACROSS} systems. --detail or --json gives the rest."] * (len(own) > ACROSS)

@@ -28,7 +28,7 @@ from scoring.figures.corrected import (
 )
 from scoring.figures.differences import MOST_FOR_ALL_PAIRS, choose_pairs
 from scoring.figures.evidence import Evidence, Remedies
-from scoring.figures.pairs import UNEVEN, Entrants, PairScoring, Standings, file_against, list_entrants
+from scoring.figures.pairs import Entrants, PairScoring, Standings, file_against, list_entrants
 from scoring.figures.rows import Group, Place, Row, list_some
 from scoring.stats.arrays import Bools, Ints
 from scoring.stats.bounds import FEW_CASES
@@ -94,6 +94,8 @@ class _Source:
         if statistic.key == STRENGTH and self.fit and not corrected.corrections and not self.unsettled:
             whose = Option(f"{TITLES[self.suffix].capitalize()}: ", "")
             row.reason = Message(whose, self.entrants.explain_unfitted(self.fit, system))
+        elif statistic.key == STRENGTH and bounds and self.suffix != PROVISIONAL:
+            row.reason = f"A strength rests on every system's pairs, with their {row.reason}"
         return row.amend(**counts), [each.amend(**counts) for each in bounds]
 
 
@@ -175,7 +177,8 @@ class _Correcting:
                 warnings += entrants.warn_of_fit(self.main.fit, "corrected ")
             fits = [self.raw.fit, *(each.fit for each in (self.main, self.people) if each.fit and not each.unsettled)]
             warnings += [OTHER_SCALE] * (len({fit.fitted.tobytes() for fit in fits if fit.fitted.any()}) > 1)
-        return warnings + [UNEVEN] * entrants.uneven + [NEIGHBOURS] * (len(entrants.rows) > MOST_FOR_ALL_PAIRS)
+        warnings += entrants.warn_of_opponents(self.raw.fit)
+        return warnings + [NEIGHBOURS] * (len(entrants.rows) > MOST_FOR_ALL_PAIRS)
 
 
 def correct_pairs(

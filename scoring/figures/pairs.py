@@ -9,7 +9,6 @@ from math import comb
 import numpy as np
 
 from annotation.codebook import Field
-from annotation.text import count_of
 from scoring.figures.definitions import Scoring
 from scoring.figures.differences import MOST_FOR_ALL_PAIRS, choose_pairs, make_difference
 from scoring.figures.rows import Group, Key, Place, Results, Row, list_some, make_estimate
@@ -22,7 +21,7 @@ from scoring.stats.pairs import NO_VERDICTS, STRENGTH, WIN_RATE, Matchups
 from scoring.stats.statistic import Statistic, difference
 
 AGAINST = "against"
-UNEVEN = "Not every system met every other, so win rates are against different opponents. Strengths allow for that."
+UNEVEN = "Not every system met every other, so win rates are against different opponents."
 NEIGHBOURS = (
     f"With over {MOST_FOR_ALL_PAIRS} systems, differences are only from the leader and from neighbours in the ranking. "
     "Their intervals still allow for every two systems."
@@ -97,14 +96,14 @@ class Entrants:
         if len(groups := [own for own in linked if len(own) > 1]) > 1:
             listed = list_some((f"({list_some(names[each] for each in own)})" for own in groups), 4)
             warnings.append(
-                f"{where}{len(groups):,} groups of systems never meet in a pair with a {whose}verdict, so no figure "
+                f"{where}{len(groups):,} groups of systems never meet in a pair with a verdict, so no {whose}figure "
                 f"compares one group with another: {listed}. Add pairs across the groups."
             )
         return warnings
 
-    @property
-    def uneven(self) -> bool:
-        return len(self._meetings) < comb(len(self.rows), 2)
+    def warn_of_opponents(self, fit: Fit) -> list[str]:
+        remedy = " Strengths allow for that." * bool(fit.linked[np.ix_(*[list(self.rows)] * 2)].all())
+        return [UNEVEN + remedy] * (len(self._meetings) < comb(len(self.rows), 2))
 
 
 def _split(values: Ints) -> Iterator[tuple[int, Ints]]:
@@ -164,7 +163,9 @@ class Standings:
         rows = self.entrants.group.rows.searchsorted(self.entrants.find_meetings(a, b))
         if not len(rows):
             return []
-        own, design = self._own.take(rows), self._weighting.design.take(rows)
+        own = self._own.take(rows)
+        sampled = self._weighting.basis == "sample"  # or else forfeits count as far as these pairs are labelled
+        design = self._weighting.design.take(rows) if sampled else replace(own, sampling=None).weigh().design
         labels = np.where(own.drop_lone_failures(self._usable[rows]), own.labels, MISSING)
         [found] = estimate([self._key.tournament.win_rate(a, b)], self._key.take(rows).observe(labels, design))
         ends = (None if each is None else 1 - each for each in (found.value, found.high, found.low))
@@ -243,14 +244,14 @@ def measure_pairs(
             couples = [(own, other) for own in wanted for other in ranked if other != own]
         met = (row for couple in couples for row in standings.measure_meetings(*couple))
         results.rows += [row for row in met if system in (None, row.system)]
-        results.warnings += entrants.warn_of_fit(standings.fit) + [UNEVEN] * entrants.uneven
+        results.warnings += entrants.warn_of_fit(standings.fit) + entrants.warn_of_opponents(standings.fit)
         if differences and not entrants.group.place.group:
             couples = choose_pairs(ranked, False) if system is None else couples
             results.rows += [standings.compare(s.key, a, b, count) for s in scoring.statistics for a, b in couples]
             results.warnings += [NEIGHBOURS] * (system is None and len(ranked) > MOST_FOR_ALL_PAIRS)
-    if differences and count:
+    if differences and count > 1:
         results.warnings.append(
-            f"Intervals of differences are adjusted for {count_of(count, 'comparison')} (Bonferroni), so that for one "
+            f"Intervals of differences are adjusted for {count:,} comparisons (Bonferroni), so that for one "
             "metric all hold together at 95%."
         )
     results.warnings = list(dict.fromkeys(results.warnings))

@@ -56,7 +56,7 @@ class Sampling:
         if basis == "unfinished":
             return "some sampled responses still lack the labels for it"
         if basis == "thin":
-            return "a stratum has fewer than two sampled responses; top up the round"
+            return "a stratum has fewer than two sampled responses, as after a filtered draw; top up the round"
         return Message("its labels are targeted or of unknown origin; draw a random round ", self.how_to_draw)
 
 

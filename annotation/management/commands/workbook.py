@@ -46,7 +46,6 @@ class Command(command.Command):
         with protecting(study, "workbook"), write_output(output) as draft:  # a bad path must hold no slot
             book = make_workbook(member, size)
             draft.write_bytes(book.content)
-        self.say(
-            f"Wrote {count_of(book.count, 'response')} to {output}, held for {coder} for {OFFLINE_HOLD.days} days."
-        )
+        written = count_of(book.count, study.codebook.subject)
+        self.say(f"Wrote {written} to {output}, held for {coder} for {OFFLINE_HOLD.days} days.")
         self.say(f"When it comes back: adjudica workbook {study.name} --load FILE")

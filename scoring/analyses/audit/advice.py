@@ -42,7 +42,7 @@ def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, 
         steps.append(f"Map the {gaps} again, import labels for the gaps, or have people code them.")
     if sample.waiting:
         steps.append(f"Finish the sample: {count_of(sample.waiting, subject)} still to be coded.")
-    elif sample.uncoded and (sample.doubt or (wanting and not fault)):
+    elif sample.uncoded and (sample.doubt or (wanting and not (fault and compared))):
         size = "a larger" if compared and not sample.doubt else "a fresh" if sample.tuned else "a"
         words = ("ROUND", "--per-system" if subject == "response" else "--size", "100", "--mapper", mapper)
         amount = {} if subject == "response" else {"amount": "size"}

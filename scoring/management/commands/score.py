@@ -6,8 +6,9 @@ from annotation import command
 from annotation.errors import Refusal
 from annotation.messages import Message
 from scoring.analyses.contrasts import Contrast
-from scoring.analyses.corrected import correct_study, list_corrected
+from scoring.analyses.corrected import correct_study
 from scoring.analyses.measures import score_study
+from scoring.analyses.pairs import list_corrected_standings
 from scoring.analyses.ranking import list_scores
 from scoring.analyses.scope import shows_scores
 from scoring.command import FiguresCommand, add_labels
@@ -55,7 +56,7 @@ class Command(FiguresCommand):
             return self.say(Message("This study labels prompts, which have no gold to score against. See ", step, "."))
         if corrected:
             boards = correct_study(scope, labels, **asked)
-            return self.show(Results.join(boards), options, _chain(map(list_corrected, boards)), wrap=False)
+            return self.show(Results.join(boards), options, _chain(map(list_corrected_standings, boards)), wrap=False)
         fields = score_study(scope, labels, **asked, **details)
         systems = not (options["differences"] or asked["contrast"]) or any(
             options[name] for name in ("detail", "by", "by_label")
