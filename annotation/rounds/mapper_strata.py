@@ -19,6 +19,8 @@ from annotation.rounds.allocation import MINIMUM
 BANDS = 5
 MOST_STRATA = 15
 """Without gold. At two from each, 30 labels a system are always enough."""
+BY_SIDE = "mapper says side "
+"""In the names of pairs' strata that are not by match-up."""
 Numbered = tuple[NDArray[np.int64], list[str]]
 
 

@@ -41,6 +41,7 @@ NEIGHBOURS = (
     f"With over {MOST_FOR_ALL_PAIRS} systems, corrected differences and win rates against an opponent are only for the "
     "leader and for neighbours in the mapper's ranking. Intervals of differences still allow for every two systems."
 )
+NO_MAPPER_GAP = "The mapper's verdicts do not give both a strength, so it has no gap."
 UNSETTLED = "Open disputes decide which systems have a finite strength. Adjudicate them to get strengths."
 OTHER_SCALE = (
     "Strengths sum to 0 over the systems in their fit, and those are not the same by the mapper, by people and "
@@ -134,9 +135,12 @@ class _Correcting:
 
     def compare(self, metric: str, scores: dict[int, ThreeScores], level: float) -> list[Row]:
         """The system that the mapper puts higher, less the other, as one statistic on the shared sample."""
-        starts = {system: three.mapper.value for system, three in scores.items() if three.mapper.value is not None}
+        starts = {system: three.mapper.value for system, three in scores.items()}
+        ranked = [each for each, three in scores.items() if starts[each] is not None or three.corrected.low is not None]
+        if metric == WIN_RATE:
+            ranked.sort(key=lambda system: -(starts[system] or 0))
         of, own, rows = self.entrants.scoring.define(metric), self.main.own, []
-        for a, b in choose_pairs(sorted(starts, key=lambda system: -starts[system]), False):
+        for a, b in choose_pairs(ranked, False):
             if not self.raw.fit.linked[a, b]:
                 continue
             gap, ends = difference(of(a), of(b)), None
@@ -150,7 +154,12 @@ class _Correcting:
             else:
                 lacking = (scores[each].corrected for each in (a, b) if scores[each].corrected.low is None)
                 row.reason = f"There is no corrected figure for {' or '.join(each.place.name for each in lacking)}."
-            rows.append(judge_order(row, starts[a] - starts[b]))
+            if (first := starts[a]) is not None and (second := starts[b]) is not None:
+                rows.append(judge_order(row, first - second))
+            else:  # one that never wins by the mapper has no strength there, but it is still behind
+                ahead = self.raw.fit.above[a, b] and not self.raw.fit.above[b, a]
+                row.reason = row.reason or NO_MAPPER_GAP
+                rows.append(judge_order(row, float(ahead)).amend(mapper_difference=None))
         return rows
 
     def warn(self, scores: Sequence[ThreeScores]) -> list[str]:

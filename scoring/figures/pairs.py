@@ -151,7 +151,8 @@ class Standings:
     def measure_strength(self, system: int) -> Row:
         """It rests on every pair, but its counts are of the system's own, as its win rate's are."""
         statistic, rate = self.entrants.scoring.define(STRENGTH)(system), self.win_rates[system].rows[0]
-        found = Estimate(None, reason=self.entrants.explain_unfitted(self.fit, system))
+        open_disputes = " Its open disputes may change that." * bool(rate.open_disputes)
+        found = Estimate(None, reason=self.entrants.explain_unfitted(self.fit, system) + open_disputes)
         if not np.isnan(self.fit.strengths[system]):
             found = linearise(statistic, self._observed)
         row = make_estimate(rate.place, Key(STRENGTH), statistic.title, found, unit=statistic.unit)

@@ -57,7 +57,7 @@ def go_through(title: str, named: Iterable[tuple[str, Row]], word: str = "for", 
         return [f"{title} was {write_figure(ranked[0][1])} {word} all {len(parts):,}."]
     if len(parts) > most:
         figures = [round(row.value or 0, 9) for _, row in ranked]
-        low, high = (parts[end] + " (a tie)" * (figures.count(figures[end]) > 1) for end in (-1, 0))
+        low, high = (parts[end] + " (among others)" * (figures.count(figures[end]) > 1) for end in (-1, 0))
         return [f"{title} ranged from {low} to {high}."]
     return [f"{title} was {join_words(parts)}."] if parts else []
 
@@ -311,9 +311,11 @@ def _name_unit(unit: str) -> str:
 def _describe_overturned(row: Row, people: str) -> str:
     first, new, gap = name_line(row), for_new_cases(row), write_change(row.mapper_difference or 0, row.unit)
     tied, higher = row.verdict == "separated", first if find_sign(row) > 0 else row.versus
-    start = (
-        f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus} ({gap}{_name_unit(row.unit)})"
-    )
+    start = f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus}"
+    if row.mapper_difference is None and tied:
+        start = f"did not order {first} and {row.versus}"
+    elif row.mapper_difference is not None and not tied:
+        start += f" ({gap}{_name_unit(row.unit)})"
     limit = ", which does not establish a difference on new cases" * (not find_sign(new))
     return (
         f"The mapper {start}; with {people} that difference was {spell(new)}{limit}. "
@@ -331,12 +333,13 @@ def _describe_worth(scored: Scored, what: str, rows: Sequence[Row]) -> list[str]
     ]
     if parts[LISTED:] and scored.on_pairs:  # systems share their labels, so those cannot be added up
         span = dict.fromkeys(f"{pick(alone / used for used, alone, _ in work.values()):.1f}" for pick in (min, max))
-        parts = [f"people’s labels did the work of {' to '.join(span)} times as many for a system"]
+        varies = ", depending on the system" * (len(span) > 1)
+        parts = [f"each of people’s labels did the work of {' to '.join(span)}{varies}"]
     elif parts[LISTED:]:
         worth, coded = sum(row.worth or 0 for row in rows), sum(row.coded or 0 for row in rows)
         parts = [f"{count_of(coded, each)} did the work of {worth:,} over {len(rows):,} systems"]
     idle = [row.place.name for row in rows if not row.mapper_helped]
-    whom = f"{len(idle):,} of them" if idle[LISTED:] else join_words(idle)
+    whom = f"{len(idle):,} of {'the systems' if scored.on_pairs else 'them'}" if idle[LISTED:] else join_words(idle)
     beyond = "beyond what stratifying by gold does, " * scored.scope.against_gold
     none = f"; {beyond}the mapper saved no coding for {whom}" * bool(idle)
     start = f"Set against a simple random sample with as narrow an interval on {what} for these items"

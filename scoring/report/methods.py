@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,7 +12,7 @@ from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Import, Rater, Round, Standing
 from annotation.rounds.design import find_stratified
-from annotation.rounds.mapper_strata import BANDS
+from annotation.rounds.mapper_strata import BANDS, BY_SIDE
 from annotation.text import count_of, join_words
 from mapping.mappers.prompts import find_default
 from mapping.mappers.status import describe_local
@@ -103,7 +102,7 @@ def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
             mark = f", with a pass mark of {round.pass_mark:.0%}" if round.pass_mark else ""
             sentences.append(f"A practice round of {size} was set{mark}.")
             continue
-        draws = [_describe_draw(analyses, draw) for draw in round.draws]
+        draws = [_describe_draw(analyses, round, wave) for wave in range(len(round.draws))]
         waves = f"in {len(draws)} waves: " * (len(draws) > 1)
         undrawn = "targeted, not" if round.purpose == Round.Purpose.TARGETED else "not known to be"
         how = waves + "; then ".join(draws) or f"{undrawn} drawn at random"
@@ -134,7 +133,7 @@ def _name_strata(analyses: Analyses, title: str) -> str:
     """What a draw for this mapper divided each system by."""
     ledger, name = analyses.ledger, analyses.name(title)
     if ledger.codebook.on_pairs:
-        return f"the verdict of {name}, crossed with the match-up if the sample was large enough"
+        return f"the verdict of {name}"
     mapper = next((each for each in ledger.mappers if title in (each.name, f"{each.name}@{each.version}")), None)
     field = find_stratified(ledger, mapper) if mapper else ledger.codebook.primary
     if isinstance(field, NumberField):
@@ -163,10 +162,12 @@ def _describe_demand(analyses: Analyses, round: Round) -> str:
     return f"It asked for {ratings} of each{rule}."
 
 
-def _describe_draw(analyses: Analyses, draw: dict[str, Any]) -> str:
-    name, responses = analyses.name, analyses.ledger.responses
+def _describe_draw(analyses: Analyses, round: Round, wave: int) -> str:
+    name, responses, draw = analyses.name, analyses.ledger.responses, round.draws[wave]
     mapper = name(draw.get("mapper", ""))
     strata = [_name_strata(analyses, draw["mapper"])] if mapper else []
+    if mapper and responses.sides and not round.strata.filter(draw=wave + 1, name__contains=BY_SIDE).exists():
+        strata += ["match-up"] * ("system" not in draw.get("by", []))
     strata += ["match-up" if responses.sides and key == "system" else key for key in draw.get("by", [])]
     sampled = bool({"size", "per_system", "quotas"} & {*draw})
     targets = [f"failures of {name(each)}" for each in draw.get("failures_of", [])]

@@ -228,7 +228,8 @@ def describe_biases(audit: Audit, name: str) -> list[str]:
             audit.sample.weighted
         )
         found = "which shows length bias" if LENGTH_BIAS in flaws else "and length bias was not established"
-        found += ", allowing for ties" + " and the open disputes" * bool(gap.open_disputes)
+        disputes = ", and however the open disputes are decided" * bool(gap.open_disputes)
+        found += f" (that takes the same result with ties counted as half{disputes})"
         sentences.append(
             f"{over}, {name} preferred the longer in {write_figure(mapper)} and people in {write_figure(people)}, "
             f"a difference of {spell(gap, change=True)}, {found}."

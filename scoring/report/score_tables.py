@@ -26,6 +26,7 @@ from scoring.report.scored import FEWEST_TAGGED, Scored, has_figure, is_adjusted
 from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Layout, Section
 from scoring.report.words import head_statistic, name_field, name_span
 from scoring.stats.agreement import COEFFICIENTS
+from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
 
 _LABEL_FREE = ("overlap", "ratio", "mean")
@@ -145,6 +146,8 @@ def _add_correction(layout: Layout, title: str) -> None:
     gloss = f"{gloss}. Worth is the simple random sample that would be as precise for these items" * worth
     for each in scored.headlines:
         caption, lines = f"{boards[each.key].statistic.title}, {NEW_CASES}{gloss}", _list_sides(boards[each.key], worth)
+        if worth and scored.on_pairs and each.key == STRENGTH:
+            caption += ". A strength rests on every system’s pairs, so Coded counts them all"
         layout.add(
             section,
             f"{each.key}-{title}",
@@ -186,9 +189,10 @@ def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statist
         higher = ["no difference shown", f"{first} is higher", f"{row.versus} is higher"]
         lines.append([first, row.versus, new, higher[find_sign(new)] if new.low is not None else "no interval"])
         if corrected:
-            gap = row.mapper_difference or 0
-            order = f"tied by the mapper; {higher[find_sign(row)]}" if abs(gap) < NOISE else row.verdict
-            lines[-1] = [*lines[-1], row, row.amend(value=gap, low=None, high=None), order]
+            gap, order = row.mapper_difference, str(row.verdict)
+            if gap is not None and abs(gap) < NOISE:
+                order = f"tied by the mapper; {higher[find_sign(row)]}"
+            lines[-1] = [*lines[-1], row, "none" if gap is None else row.amend(value=gap, low=None, high=None), order]
     unit = ", points" * (statistic.difference_unit == "points")
     columns = ["System", "Minus", f"Difference for new cases{unit}", "On new cases"]
     columns += [

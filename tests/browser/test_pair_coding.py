@@ -33,6 +33,7 @@ def test_arrows_give_a_verdict_that_can_be_revised_and_then_adjudicated(site, vi
     left, right = find_sides(page)
     assert (left["y"], left["width"]) == (right["y"], right["width"]) and left["width"] > 550
     expect(page.locator(".sides .prose").last).to_have_text("A good answer.")
+    expect(page.get_by_text("B is below")).to_be_hidden()
     assert find_faults(page) == []
     press(page, "Shift+ArrowRight", "ArrowLeft")
     page.keyboard.press("u")
@@ -64,5 +65,6 @@ def test_on_a_phone_sides_are_stacked_and_with_several_fields_arrows_give_no_ver
     page = visit(make_member(study, "ana"), **PHONE)
     upper, lower = find_sides(page)
     assert upper["x"] == lower["x"] and upper["y"] + upper["height"] < lower["y"]
+    expect(page.get_by_text("B is below")).to_be_visible()
     press(page, "ArrowRight", "3", "2")
     assert Rating.objects.get().values == {"preference": "tie", "clarity": "A"}

@@ -109,6 +109,40 @@ def test_systems_outside_the_fit_are_ranked_around_it_and_say_why(load, run):
     assert "never meets" in reasons["p"]
     assert "2 groups of systems never meet" in found.warnings
     assert found.row("difference:win_rate:system:p", "x")["reason"] == "Their groups never meet."
+    assert "Strengths allow" not in found.warnings
+    printed = run("score", "s", "--labels", "judge")
+    assert "\np  " in printed and "\n3. x " in printed
+
+
+def test_a_system_that_never_wins_by_the_mapper_is_compared_once_people_give_it_a_strength(load, run):
+    rows = list_results(x_y="AB" * 10, x_z="A" * 20)
+    rows = [row | {"ann": "AB"[row["item"] > 0] if row["system_b"] == "z" else row["judge"]} for row in rows]
+    load(rows, "--mapper=judge=judge", "--coder=ann=ann")
+    gap = Figures(run, "score", "s", "--labels", "judge", "--corrected").row(
+        "strength:difference", "x", group="versus z"
+    )
+    assert (gap["value"], gap["verdict"], gap.get("mapper_difference")) == (approx(-np.log(19)), "reversed", None)
+    printed = run("score", "s", "--labels", "judge", "--corrected")
+    assert printed.index("\n1. z ") < printed.index("\nz (20 pairs") < printed.index("\nx (40 pairs")
+
+
+def test_while_coding_is_unfinished_a_match_up_weighs_forfeits_as_its_system_does(arena, run):
+    for item in range(4):
+        make_response(arena, f"i{item}", "beta", "" if item == 0 else "Fine.", failure="timeout" * (item == 0))
+        pair = make_pair(arena, f"i{item}")
+        rate(make_pair(arena, f"i{item}", "alpha", "gamma"), "ann", "A")
+    rate(pair, "ann", "B")
+    found = Figures(run, "score", "s")
+    assert found.value("win_rate:against:alpha", "beta") == approx(found.value("win_rate", "beta")) == 0.75
+
+
+@pytest.mark.parametrize(("size", "crossed"), [(20, False), (120, True)])
+def test_a_report_says_whether_the_draw_was_by_match_up(votes, run, tmp_path, size, crossed):
+    run("sample", "s", "audit", "--size", size, "--mapper", "judge", "--coders", 1, "--seed", 1)
+    code(votes)
+    run("report", "s", "--output", path := tmp_path / "report.html")
+    assert "stratified by the verdict of judge" in path.read_text()
+    assert ("the verdict of judge and match-up" in path.read_text()) == crossed
 
 
 def test_a_failed_generation_loses_its_pair(arena, run):

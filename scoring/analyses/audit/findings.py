@@ -420,7 +420,7 @@ class _PairJudge(_LabelJudge):
         )
         if not (sign := _find_sign(shift)):
             ends = " to ".join(write_change(end, "points") for end in shift.sure or ())
-            span = f" Allowing for the open disputes, it may be {ends}." * bool(self.disputes and ends)
+            span = f" With the open disputes decided either way, the interval is {ends}." * bool(self.disputes and ends)
             return self.leave_open(f"Length bias is not shown: {figures}.{span}")
         if _find_sign(lean) != sign:
             return self.leave_open(

@@ -199,7 +199,9 @@ def tabulate_system_biases(audit: Audit) -> Table:
     for own in _list_systems(audit)[1:]:
         length = own.under(*audit.sample.lead.prefix)["length_preference"]
         rows = [*(own[name] for name in BY_ORDER), length]
-        lines.append([own.place, *(Cell(aside="None") if r.value is None else show_bounded(own, r) for r in rows)])
+        cells = [Cell(aside="Not checked") if row.value is None else show_bounded(own, row) for row in rows]
+        # In one order, a system's share for the first side only shows which side it was on.
+        lines.append([own.place, cells[0], cells[bool(rows[0].n)], cells[2]])
     columns = ["System", "Same in both orders", "Side shown first", "Longer text, minus people, points"]
     return Table("Position and length, by system", columns, lines)
 
