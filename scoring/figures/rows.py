@@ -78,7 +78,7 @@ METHODS = {
     "order": (
         "The interval for Kendall's tau-b between two orders of the systems is a percentile interval from 2,000 "
         "bootstrap resamples of cases. Noise lowers tau, so its upper end was raised to count as discordant only the "
-        "pairs of systems that both orders separated, in opposite directions."
+        "pairs that both sides separated, in opposite directions."
     ),
     "bootstrap": "Intervals for other quantities are percentile intervals from 2,000 bootstrap resamples.",
     "second_looks": (
