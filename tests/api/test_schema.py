@@ -18,7 +18,17 @@ from mapping.endpoints import add_endpoint, list_endpoints
 from mapping.models import Mapper, Run
 from tests.api.test_guards import ROUTES
 from tests.api.test_study import STUDY, client_of, expect, upload
-from tests.builders import CODEBOOK, code_next, make_member, make_round, make_study, rate, sign_in
+from tests.builders import (
+    CODEBOOK,
+    code_next,
+    make_member,
+    make_pair_study,
+    make_response,
+    make_round,
+    make_study,
+    rate,
+    sign_in,
+)
 from tests.fake_llm import FakeLLM
 
 
@@ -58,6 +68,9 @@ def prepare_study(llm):
     for response in study.responses.all():
         rate(response, "old", "home", "mapper")
     make_token(member.user)
+    make_member(arena := make_pair_study(), "lee", "lead")
+    for system in ("alpha", "beta", "gamma"):
+        make_response(arena, system=system)
     # Nothing rests on this import, so it can be undone.
     file = SimpleUploadedFile("items.csv", b"item,prompt\nlate,My knee hurts.\n")
     sent = expect(202, lead.post(STUDY + "imports/", {"files": file, "background": True}, format="multipart"))["id"]
@@ -76,6 +89,7 @@ WORKING = {
     "add_codebook_version": {"source": CODEBOOK.replace("next step", "main step"), "dry_run": True},
     "invite_member": {"username": "new", "role": "coder"},
     "import_files": {"files": [b"item,system,response\ni1,gamma,Rest.\n"], "dry_run": True},
+    "make_pairs": {"per_item": 1},
     "draw_round": {"size": 2},
     "top_up_round": {"size": 1},
     "answer_assignment": {"values": {"urgency": "now"}},
@@ -142,6 +156,7 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
         def try_operation(operation):
             name, numbers = operation.definition.raw["operationId"], itertools.count()
             known = path | {"id": next((pk for kind, pk in ids.items() if kind in operation.path), 0)}
+            known |= {"study": "arena"} if name == "make_pairs" else {}
             examples = 20 if operation.body else 8 if len(operation.query) > 2 else 4
 
             @settings(max_examples=examples, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
@@ -151,7 +166,7 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
                 if not as_generated:
                     make_plausible(case, name, known, number)
                 elif "study" in case.path_parameters and number % 4 != 1:
-                    case.path_parameters["study"] = "trial"
+                    case.path_parameters["study"] = known["study"]
                 call(case)
 
             reply = call(make_working(operation, name, known))

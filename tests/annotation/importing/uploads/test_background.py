@@ -11,7 +11,7 @@ from annotation.lifecycle import set_frozen
 from annotation.models import Chunk, Rating, Response, Upload
 from scoring.archive import hash_study
 from tests.api.test_study import STUDY, expect
-from tests.builders import api_client, make_member, make_study, sign_in
+from tests.builders import api_client, make_member, make_pair_study, make_study, sign_in
 
 TABLE = b"item,system,response,ana\n1,alpha,Rest.,home\n"
 
@@ -75,7 +75,7 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
         "reasoning_apart": True,
         "verbatim": True,
     }
-    elsewhere = {"files", "background", "dry_run", "round", "encoding", "records", "across"}
+    elsewhere = {"files", "background", "dry_run", "round", "encoding", "records", "across", "swapped"}
     assert set(NewImport().fields) - set(options) == elsewhere
     twin, content = make_member(make_study("twin"), "lee", "lead"), (tmp_path / "book").read_bytes()
     preview = follow(member, content, dry_run=True, **options)
@@ -89,6 +89,12 @@ def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
     assert describe(member.study) == describe(twin.study)
     del options["random_sample"], options["strata"]
     assert follow(member, content, **options)["result"]["id"] is None
+
+
+def test_swapped_verdicts_are_kept(db):
+    member = make_member(make_pair_study(), "lee", "lead")
+    follow(member, b"item,system_a,system_b,v,w\n1,x,y,A,B\n", mapper="gpt=v", swapped="gpt=w")
+    assert Rating.objects.get().orders == {"AB": {"preference": "A"}, "BA": {"preference": "B"}}
 
 
 def describe(study):
