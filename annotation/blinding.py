@@ -219,9 +219,7 @@ def select_promptless(study: Study, responses: QuerySet[Response]) -> QuerySet[R
 
 def warn_of_prompts(study: Study, responses: QuerySet[Response]) -> list[str]:
     count = select_promptless(study, responses).count()
-    return [describe_promptless(count, noun=name_rated(study.codebook))] * bool(count) + _warn_of_panels(
-        study, responses
-    )
+    return [describe_promptless(count, noun=study.codebook.unit)] * bool(count) + _warn_of_panels(study, responses)
 
 
 def _warn_of_panels(study: Study, responses: QuerySet[Response]) -> list[str]:
@@ -236,10 +234,6 @@ def _warn_of_panels(study: Study, responses: QuerySet[Response]) -> list[str]:
         for panel in panels
         if empty[panel.attribute]
     ]
-
-
-def name_rated(codebook: Codebook) -> str:
-    return "pair" if codebook.on_pairs else "response"
 
 
 def describe_promptless(count: int, remedy: str | None = None, noun: str = "response") -> Message:

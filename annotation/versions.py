@@ -11,7 +11,6 @@ from django.db.models import DateTimeField, Exists, F, OuterRef, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation.blinding import name_rated
 from annotation.codebook import NO_ANSWER, Codebook, CriterionField, Field, parse_codebook
 from annotation.codebook.changes import list_changes
 from annotation.codebook.pooling import Pooling
@@ -187,7 +186,7 @@ def _list_notes(study: Study, after: Ledger, sets_aside: bool) -> list[str]:
             "The report will say that earlier labels were kept, and that their raters had fewer to choose from."
         )
     if count := _select_undone(_move_to(study, after.version)).values("response").distinct().count():
-        notes.append(f"Coders will be asked again for {count_of(count, name_rated(after.codebook))}.")
+        notes.append(f"Coders will be asked again for {count_of(count, after.codebook.unit)}.")
     if count := len(_trim_practice(study, after.codebook)):
         notes.append(
             f"Removed for good: {count_of(count, 'practice answer')}, as far as they name a label that goes. "
@@ -233,7 +232,7 @@ def _itemise_unused(ledger: Ledger, other: Ledger) -> list[str]:
     finals = sum(_count_unused_finals(*pair, ledger.responses.failed) for pair in pairs)
     lines += [count_of(count, noun) for count, noun in ((decisions, "decision"), (finals, "final label")) if count]
     return lines + [
-        f"the labels of the mapper {ledger.title(mapper)} on {count_of(counts[mapper], name_rated(ledger.codebook))}"
+        f"the labels of the mapper {ledger.title(mapper)} on {count_of(counts[mapper], ledger.codebook.unit)}"
         for mapper in ledger.mappers
         if counts[mapper]
     ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from annotation.adjudication.queue import Queue, Ruling, Shelf
-from annotation.blinding import BlindedView, Viewer, name_rated
+from annotation.blinding import BlindedView, Viewer
 from annotation.codebook import Field
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Finals, Ledger
@@ -79,7 +79,7 @@ def find_by_handle(study: Study, handle: str) -> int:
         found = Response.objects.filter(handle=int(handle, 16), item__study=study)
         for pk in found.filter(side_a__isnull=not study.codebook.on_pairs).values_list("id", flat=True):
             return pk
-    raise NotFound(f"There is no such {name_rated(study.codebook)} in this study.")
+    raise NotFound(f"There is no such {study.codebook.unit} in this study.")
 
 
 def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispute:
@@ -92,7 +92,7 @@ def open_dispute(member: Member, handle: str, stamp: str | None = None) -> Dispu
     queue = Queue(ledger, member)
     shelf = next((shelf for shelf in Shelf if queue.count(shelf)), None)
     if not shelf:
-        noun = name_rated(study.codebook)
+        noun = study.codebook.unit
         _require_version(ledger.version, stamp, f"The {noun} must be coded again before it can be decided.")
         if ledger.demand.confirming.any() and not member.unblinded_at:
             raise Refusal(f"This {noun} is not in dispute. In its round, the labels of such a {noun} stay hidden.")
@@ -159,7 +159,7 @@ def record_decisions(
             _require_seen(dispute, stamp)
         _check_together(dispute, codes)
         for decision in Decision.objects.bulk_create(new):
-            log_event(study, member.user, "decided", f"{decision.field} of {name_rated(study.codebook)} {handle}")
+            log_event(study, member.user, "decided", f"{decision.field} of {study.codebook.unit} {handle}")
     return len(new)
 
 

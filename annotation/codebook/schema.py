@@ -167,6 +167,11 @@ class Codebook(Part):
         return self.subject == "pair"
 
     @property
+    def unit(self) -> str:
+        """What is drawn and rated. A prompt's ratings are carried by a response."""
+        return "pair" if self.on_pairs else "response"
+
+    @property
     def takes_gold(self) -> bool:
         """Gold is an answer to the primary field, if that is one label out of a list."""
         return isinstance(self.primary, ChoiceField)

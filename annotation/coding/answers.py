@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import BooleanField, ExpressionWrapper
 from django.utils import timezone
 
-from annotation.blinding import Viewer, find_fields, name_rated
+from annotation.blinding import Viewer, find_fields
 from annotation.coding.claims import HOLD, Claim, coding_as, find_claim, first_unlocked, release, store_holder
 from annotation.errors import Frozen, Refusal
 from annotation.labels.ratings import is_whole
@@ -260,7 +260,7 @@ def skip_assignment(member: Member, key: str, reason: str) -> None:
         if claim.practice:
             raise Refusal("Practice cannot be skipped. Choose the nearest label, and the answer will be shown.")
         if not (reason := storable(reason).strip()):
-            raise Refusal(f"Say why you are skipping this {name_rated(member.study.codebook)}.")
+            raise Refusal(f"Say why you are skipping this {member.study.codebook.unit}.")
         if not (slot := claim.slot):
             if claim.ended and claim.ended.cause != Release.Cause.SKIPPED:
                 Release.objects.filter(pk=claim.ended.pk).update(cause=Release.Cause.SKIPPED, reason=reason)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from annotation.blinding import Viewer, name_rated
+from annotation.blinding import Viewer
 from annotation.coding.answers import Answer, Late, OwnRatings, Saved
 from annotation.coding.claims import OFFERED, Claim, codable_slots
 from annotation.models import Assignment, Member, Pick, Rating, Response, Round, Standing, Study
@@ -68,7 +68,7 @@ def describe_slot(member: Member, slot: Assignment) -> dict[str, Any]:
 def describe_saved(member: Member, saved: Saved, stamp: str | None) -> dict[str, Any]:
     """`stamp` names the earlier answer that the client had seen, if it said."""
     claim, rating, answer, late, replaced = saved
-    noun = name_rated(member.study.codebook)
+    noun = member.study.codebook.unit
     notices = [_UNCOUNTED.get(late or rating.standing, "").format(noun)]
     if replaced and stamp not in (None, replaced.stamp):
         notices.append(

@@ -63,8 +63,8 @@ class Reviser:
             outcome, values = self._revise_rating(rater, response, answer, old, place)
             if self._plan.round and rater.kind == "coder":
                 if response.pk not in self._picked:
-                    what = "pairs" if self._on_pairs else "responses"
-                    remark = f"Ratings of {what} that the round {self._plan.round.name} did not draw, kept outside it"
+                    unit = self._study.codebook.unit
+                    remark = f"Ratings of {unit}s that the round {self._plan.round.name} did not draw, kept outside it"
                     self._findings.add_notice(remark, self._name(response))
                 elif outcome != "unchanged" or response.pk not in in_round:
                     outcome = "filled" if outcome == "unchanged" else outcome

@@ -200,7 +200,7 @@ class Responses:
 
     def find_equal(self, name: str, value: str) -> Mask:
         """For a limit that a user typed. A system's pairs are those with it on either side."""
-        what = f"{self._codebook.subject if self.sides else 'response'} has {name} ="
+        what = f"{self._codebook.unit} has {name} ="
         if self.sides and fold_name(name) == "system" and value not in self.system.names:
             either = Column(self.sides.systems.ravel(), self.sides.names)
             return self.sides.involving(either.require(value, what))

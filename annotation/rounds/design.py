@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from annotation.codebook import Codebook, Field
+from annotation.codebook import Field
 from annotation.errors import Refusal
 from annotation.labels import FAILED, MISSING, Column, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, group_rows
@@ -106,7 +106,7 @@ def plan_strata(
         columns = [*([] if apart else systems), *by_mapper, *columns]
     parts = [(group, _split(columns, rows)) for group, rows in groups]
     if wanted and columns:
-        unit = f"{name_unit(ledger.codebook)}s{' a system' * bool(draw.per_system)}"
+        unit = f"{ledger.codebook.unit}s{' a system' * bool(draw.per_system)}"
         _require_minimums(wanted, [[rows for _, rows in part] for _, part in parts], taken, unit)
     for group, part in parts:
         sizes, have = [len(rows) for _, rows in part], [int(taken[rows].sum()) for _, rows in part]
@@ -119,11 +119,6 @@ def plan_strata(
             for (names, rows), count in zip(part, counts, strict=True)
         ]
     return strata
-
-
-def name_unit(codebook: Codebook) -> str:
-    """What a round draws."""
-    return "pair" if codebook.on_pairs else "response"
 
 
 def count_pairs(systems: Positions, draw: Draw) -> int:
@@ -184,7 +179,7 @@ def _stratify_by_mapper(ledger: Ledger, name: str, eligible: Mask) -> tuple[list
     strata, labels = read_mapper_strata(ledger, pick_mapper(ledger.raters, name))
     if 2 * (missing := int((eligible & (labels == MISSING)).sum())) > eligible.sum():
         raise Refusal(
-            f"{name} has not labelled {missing:,} of these {eligible.sum():,} {name_unit(ledger.codebook)}s, "
+            f"{name} has not labelled {missing:,} of these {eligible.sum():,} {ledger.codebook.unit}s, "
             "which would all go to people. "
             "Run the mapper first, or narrow the round to what it has labelled."
         )

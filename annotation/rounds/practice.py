@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from annotation.blinding import Viewer, blind, find_decision_orders, has_text, name_rated
+from annotation.blinding import Viewer, blind, find_decision_orders, has_text
 from annotation.codebook import Codebook, Field
 from annotation.errors import Conflict
 from annotation.labels import Ledger, State
@@ -52,7 +52,7 @@ def warn_of_overlap(ledger: Ledger, round: Round, picked: Mask) -> list[str]:
     if not (count := int((picked & (finals.given.counts < needed) & (finals.states != State.DECISION)).sum())):
         return []
     return [
-        f"A practice round shares {count_of(count, name_rated(ledger.codebook))} with a round that still needs "
+        f"A practice round shares {count_of(count, ledger.codebook.unit)} with a round that still needs "
         "ratings for them. No one who has seen the practice answer can give those, "
         "so an adjudicator will have to decide."
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from django.db.models import Count, Exists, F, Func, IntegerField, OuterRef, QuerySet
 from django.db.models.functions import Length
 
-from annotation.blinding import has_text, name_rated, warn_of_prompts
+from annotation.blinding import has_text, warn_of_prompts
 from annotation.codebook import Codebook, NumberField
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
@@ -66,7 +66,7 @@ def describe_differing(codebook: Codebook) -> str:
 def list_warnings(round: Round) -> list[str]:
     """What will keep coders from finishing the round or coding it well, or its figures from being precise."""
     warnings, codebook = [], round.study.codebook
-    noun = name_rated(codebook)
+    noun = codebook.unit
     if unseen := round.picks.exclude(has_text(round.study, "response__")).count():
         lack = "no text or no rubric" if codebook.primary.derived else "no text" + " on a side" * codebook.on_pairs
         warnings.append(f"{unseen:,} of its {noun}s have {lack}, and are not shown to coders until it is imported.")

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from django.urls import reverse_lazy
 
-from annotation.blinding import describe_promptless, name_rated, select_promptless
+from annotation.blinding import describe_promptless, select_promptless
 from annotation.errors import Conflict, NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import Mask, Positions, group_rows, load_columns
@@ -16,7 +16,7 @@ from annotation.labels.responses import Responses
 from annotation.messages import Action
 from annotation.models import Import, Pick, Rating, Round, Stratum, Study, User
 from annotation.names import pick_mapper
-from annotation.rounds.design import Draw, PlannedStratum, find_eligible, name_unit, plan_strata, read_by, read_systems
+from annotation.rounds.design import Draw, PlannedStratum, find_eligible, plan_strata, read_by, read_systems
 from annotation.rounds.drawing import begin_drawing, count_lacking, lock_rounds, write_picks, write_slots
 from annotation.rounds.frames import make_stratum
 from annotation.rounds.practice import find_answers, find_practice_pool, warn_of_overlap
@@ -72,7 +72,7 @@ class DrawOutcome:
     def list_warnings(self) -> list[str]:
         study, mask_of = self.ledger.study, self.ledger.responses.mask_of
         count = mask_of(select_promptless(study, study.responses.all()).values_list("id", flat=True))[self.rows].sum()
-        lacking: list[str] = [describe_promptless(int(count), noun=name_rated(study.codebook))] if count else []
+        lacking: list[str] = [describe_promptless(int(count), noun=study.codebook.unit)] if count else []
         return lacking + warn_of_overlap(self.ledger, self.round, mask_of(self.ids))
 
 
@@ -80,7 +80,7 @@ def preview_round(study: Study, name: str, draw: Draw, options: RoundOptions) ->
     """Writes nothing."""
     check_name("round", name)
     if not 1 <= options.coders <= MAX_CODERS:
-        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a {name_unit(study.codebook)}, not {options.coders}.")
+        raise Refusal(f"A round takes 1 to {MAX_CODERS} coders a {study.codebook.unit}, not {options.coders}.")
     if options.pass_mark is not None and not (options.practice and 0 < options.pass_mark <= 1):
         raise Refusal("A pass mark belongs to a practice round, and is a share above 0 and at most 1.")
     _check_unused(study, name)
@@ -111,9 +111,7 @@ def top_up_round(study: Study, name: str, draw: Draw, *, by: User | None = None,
         ledger = Ledger(study)
         round = ledger.round(name)
         if stamp not in (None, now := str(len(round.draws))):
-            size = (
-                f"It was topped up, and now has {count_of(int(ledger.picked(round).sum()), name_unit(study.codebook))}."
-            )
+            size = f"It was topped up, and now has {count_of(int(ledger.picked(round).sum()), study.codebook.unit)}."
             raise Conflict(
                 name_last_actor(study, "drew"), f"the round {name}", [size], now, "To add yours too, draw again."
             )
@@ -165,7 +163,7 @@ def _check_unused(study: Study, name: str) -> None:
 def _draw(ledger: Ledger, round: Round, draw: Draw) -> DrawOutcome:
     require_open(ledger.study)
     responses, practice = ledger.responses, round.purpose == Round.Purpose.PRACTICE
-    unit = name_unit(ledger.codebook)
+    unit = ledger.codebook.unit
     if not len(responses):
         if ledger.codebook.on_pairs:
             pair = Action(("pair", "--help"), "Make pairs", cast(str, reverse_lazy("pair", args=[ledger.study.name])))
@@ -231,7 +229,7 @@ def _store(drawn: DrawOutcome, by: User | None) -> Round:
         Stratum.objects.bulk_create(strata)
         drawing.delete()
         stage_slots(study)
-        count = f"{len(drawn.rows):,} {name_unit(study.codebook)}s"
+        count = f"{len(drawn.rows):,} {study.codebook.unit}s"
         log_event(study, by, "drew", f"{count} into {round.name}, seed {drawn.draw.seed}")
     return round
 

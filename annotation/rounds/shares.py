@@ -14,7 +14,7 @@ from annotation.labels.columns import Mask, Positions
 from annotation.messages import Option
 from annotation.models import Round
 from annotation.names import pick_mapper
-from annotation.rounds.design import Draw, name_unit, read_systems
+from annotation.rounds.design import Draw, read_systems
 
 _ADVICE = "Give one above 0 and at most 1, such as 0.25 or 25%."
 
@@ -39,7 +39,7 @@ def check_shares(round: Round, draw: Draw) -> None:
         raise Refusal("Every coder gets the whole of a practice round, so it takes no share. Leave the share out.")
     if round.coders < 2:
         remedy = Option("Give --coders 2 or more", "Ask for 2 coders or more")
-        others = f": the other {name_unit(round.study.codebook)}s still get only one."
+        others = f": the other {round.study.codebook.unit}s still get only one."
         raise Refusal("A second look takes a second coder. ", remedy, others)
     if round.confirm and not draw.mapper:
         remedy = Option("Name it with --mapper.", "Choose it under “Stratify to correct this mapper’s scores”.")

@@ -10,7 +10,6 @@ from django.shortcuts import redirect, render
 from annotation.access import study_page
 from annotation.adjudication.decisions import Dispute, DisputeField, Outdated, open_dispute, record_decisions
 from annotation.adjudication.queue import Queue, Shelf
-from annotation.blinding import name_rated
 from annotation.codebook.multiple import SEPARATOR
 from annotation.errors import Conflict, Refusal
 from annotation.labels import Ledger
@@ -134,7 +133,7 @@ def _go_on(request: HttpRequest, member: Member, dispute: Dispute, outcome: str)
     if count := len(disputed) - len(remaining):
         remaining.append(f"{count} {'criteria' if count > 1 else 'criterion'}")
     if remaining:
-        noun = name_rated(study.codebook)
+        noun = study.codebook.unit
         messages.warning(request, f"That is saved. Still to decide for this {noun}: {'; '.join(remaining)}")
         return redirect("room", study.name, dispute.handle)
     if dispute.shelf in (Shelf.OPEN, Shelf.CHANGED):

@@ -9,7 +9,6 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from annotation.access import study_page
-from annotation.blinding import name_rated
 from annotation.coding.desk import list_recent, measure_progress
 from annotation.models import Member, Role
 
@@ -28,7 +27,7 @@ def desk(request: HttpRequest, member: Member) -> HttpResponse:
         "storageKey": f"adjudica:{study.name}:{member.user.username}",
         "codebookVersion": study.version.number,
         "several": several,
-        "noun": name_rated(codebook),
+        "noun": codebook.unit,
         "rules": [
             rule.model_dump() | {"keys": rule.keys, "words": rule.explain(codebook.field)} for rule in codebook.rules
         ],

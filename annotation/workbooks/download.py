@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Min, QuerySet
 from django.utils import timezone
 
-from annotation.blinding import Viewer, has_text, name_rated
+from annotation.blinding import Viewer, has_text
 from annotation.coding.claims import HOLD, codable_slots, first_unlocked, hold, lock_coder, release
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
@@ -38,7 +38,7 @@ def make_workbook(member: Member, size: int, *, by: User | None = None) -> Downl
     views = Viewer.of(member, [slot.response_id for slot in slots]).blind()
     by_key = {slot.key or "": views[slot.response_id] for slot in slots}
     content = write_workbook(study.codebook, study.version.number, coder, by_key)
-    log_event(study, by, "downloaded a workbook", f"{coder}: {count_of(len(slots), name_rated(study.codebook))}")
+    log_event(study, by, "downloaded a workbook", f"{coder}: {count_of(len(slots), study.codebook.unit)}")
     stem = f"workbook-{coder}-{timezone.now():%Y-%m-%d}"
     return Download(f"{safe_file_names([stem])[stem]}.xlsx", content, len(slots))
 
@@ -46,7 +46,7 @@ def make_workbook(member: Member, size: int, *, by: User | None = None) -> Downl
 def _hold_slots(member: Member, size: int) -> list[Assignment]:
     """Up to `size` slots, shuffled: first those that the coder holds already, then new ones."""
     require_open(member.study)
-    noun = name_rated(member.study.codebook)
+    noun = member.study.codebook.unit
     if not 0 < size <= MAX_SIZE:
         raise Refusal(f"A workbook holds from 1 to {MAX_SIZE:,} {noun}s. Ask for a number in that range.")
     _require_ready(member)
@@ -135,7 +135,7 @@ def give_back(member: Member, *, by: User | None = None) -> int:
     """Frees what the coder's workbooks hold. Their ids live on, so a late upload still finds its responses."""
     require_open(member.study)
     if count := _release_all(_out(member.study).filter(coder=member.rater_id), BatchWriter(member.study)):
-        freed = count_of(count, name_rated(member.study.codebook))
+        freed = count_of(count, member.study.codebook.unit)
         log_event(member.study, by, "gave back a workbook", f"{member.user.username}: {freed}")
     return count
 

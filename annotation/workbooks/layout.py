@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from annotation.blinding import name_rated
 from annotation.codebook import Codebook
 from annotation.matching import strip_name
 from annotation.tables import fold_name
@@ -41,7 +40,7 @@ class Layout:
         named += [("panel", n, panel.title) for n, panel in enumerate(codebook.panels, 1)]
         responses = {"prompt": (), "response": (RESPONSE,), "pair": SIDES}[codebook.subject]
         headings = _tell_apart(named, [*{*FIXED, *responses}, *self.grading])
-        self.noun = name_rated(codebook)
+        self.noun = codebook.unit
         self.fields = dict(zip(headings, fields, strict=False))
         self.panels = dict(zip(headings[len(fields) :], codebook.panels, strict=True))
         self.texts = [PROMPT, *self.panels, *responses]

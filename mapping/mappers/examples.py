@@ -30,7 +30,7 @@ def make_examples(study: Study, handles: Sequence[str]) -> list[Example]:
     ledger, views, readable = Ledger(study, ids), blind(study, ids), ratable_responses(study).in_bulk(ids)
     finals, examples = read_finals(ledger, ledger.responses.mask_of(ids)), []
     for handle, pk, row in zip(handles, ids, ledger.responses.rows_of(ids).tolist(), strict=True):
-        cannot = f"The {_name_row(study)} {handle} cannot be a worked example, as it "
+        cannot = f"The {study.codebook.unit} {handle} cannot be a worked example, as it "
         if not (round := next((each for each in ledger.rounds if each.tuning and ledger.picked(each)[row]), None)):
             raise Refusal(cannot, "is in no tuning round. Choose another, or ", MARK_A_ROUND)
         if pk not in readable:
@@ -63,11 +63,7 @@ def _find_response(study: Study, handle: str) -> int:
     try:
         return find_by_handle(study, handle)
     except NotFound:
-        raise Refusal(f"This study has no {_name_row(study)} {handle[:40]!r}. ", _PICK_AGAIN) from None
-
-
-def _name_row(study: Study) -> str:
-    return "pair" if study.codebook.on_pairs else "response"
+        raise Refusal(f"This study has no {study.codebook.unit} {handle[:40]!r}. ", _PICK_AGAIN) from None
 
 
 def find_examples(ledger: Ledger, *raters: Rater | None) -> Mask:

@@ -13,7 +13,7 @@ from annotation.labels import FAILED, MISSING
 from annotation.messages import Action, Message
 from annotation.models import Rater
 from annotation.names import name_round, pick_mapper
-from annotation.rounds.design import name_unit, read_mapper_strata
+from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.waves import list_random_rounds
 from annotation.rounds.weights import read_sample
 from annotation.text import count_of
@@ -129,7 +129,7 @@ class Planner:
         self.labellers = _add_partner(scope, mapper)
         ledger, self.scope, self.mapper, self.margin = scope.ledger, scope, mapper, margin
         [self.statistic], self.applies = scoring.statistics, ledger.responses.applies(scope.field)
-        self.scoring, self.unit = scoring, name_unit(ledger.codebook)
+        self.scoring, self.unit = scoring, ledger.codebook.unit
         sample = read_sample(ledger, scope.field, every_wave=True)
         self.finished = gather_evidence(scope, *self.labellers, scoring=scoring)
         whole = gather_evidence(scope, *self.labellers, scoring=scoring, sample=sample)

@@ -6,7 +6,6 @@ from annotation.codebook import Field, NumberField
 from annotation.labels import MISSING, Labels, Ledger
 from annotation.labels.columns import Mask, Positions, locate
 from annotation.models import Rater, Rating, Standing
-from annotation.rounds.design import name_unit
 from annotation.rounds.differing import find_differing
 from annotation.text import count_of
 from scoring.analyses.scope import Scope
@@ -65,7 +64,7 @@ class Pilot:
         asked = np.bincount(mapped.fields, minlength=len(fields)) / max(len(np.unique(mapped.rows)), 1)
         error, disputes = (ASSUMED_PAIR_ERROR,) * 2 if ledger.codebook.on_pairs else (ASSUMED_ERROR, ASSUMED_DISPUTES)
         chances = [ASSUMED_UNEQUAL if field.averages else error for field in fields]
-        self._assumed_differing, self._unit = _expect_any(chances, asked) or error, name_unit(ledger.codebook)
+        self._assumed_differing, self._unit = _expect_any(chances, asked) or error, ledger.codebook.unit
         self._assumed_disputes = _expect_any([disputes * _can_split(field) for field in fields], applying)
         self._by_size, self._one_label = scored.averages, len(fields) == 1 and not scored.averages
 

@@ -132,8 +132,7 @@ def prepare_report(study: Study, options: ReportOptions, *, quick: bool = False)
     ledger = Ledger(study)
     if not len(ledger.responses):
         add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
-        what = "pairs" if ledger.codebook.on_pairs else "responses"
-        raise Refusal(f"There is nothing to report yet. Add {what} ", BY_WAY_OF, add, ".")
+        raise Refusal(f"There is nothing to report yet. Add {ledger.codebook.unit}s ", BY_WAY_OF, add, ".")
     scope = Scope(ledger, split=options.split, where=options.where, seed=options.seed)
     if any(map(scope.is_tag, scope.where)):
         raise Refusal("A report gives the score for every tag in a table of its own, so it cannot be limited to one.")

@@ -65,8 +65,8 @@ def measure_gap(sample: AuditSample) -> SystemGap | None:
 
 
 def explain_one_system(sample: AuditSample) -> str:
-    those = "pairs" if sample.sides else "responses"
-    return f"It needs two systems with {those} that have both a final {sample.noun} and the mapper's."
+    unit = sample.ledger.codebook.unit
+    return f"It needs two systems with {unit}s that have both a final {sample.noun} and the mapper's."
 
 
 def list_gap_rows(sample: AuditSample, gap: SystemGap | None) -> list[Row]:
