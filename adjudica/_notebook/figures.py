@@ -24,7 +24,7 @@ from scoring.figures.corrected import Corrected, correct_scores
 from scoring.figures.corrected_pairs import correct_pairs
 from scoring.figures.definitions import Scoring, define_against_gold, define_without_gold, list_scored, list_scorings
 from scoring.figures.evidence import Evidence, Remedies
-from scoring.figures.pairs import PairScoring, measure_pairs
+from scoring.figures.pairs import PairScoring, measure_pairs, measure_verdicts
 from scoring.figures.rows import Group, Results, warn_few_cases
 from scoring.figures.scores import measure_scores
 from scoring.figures.weighting import Labelling
@@ -32,7 +32,7 @@ from scoring.stats.agreement import Ratings
 from scoring.stats.arrays import FAILED, MISSING, Bools, Floats
 from scoring.stats.bootstrap import Design
 from scoring.stats.correction import CERTAIN
-from scoring.stats.scores import AnswerKey, accuracy
+from scoring.stats.scores import AnswerKey
 
 
 def agreement(
@@ -207,12 +207,10 @@ def _read(
 
 
 def _score_verdicts(frame: pd.DataFrame, book: Codebook, field: Field, gold: str, labelling: Labelling) -> Results:
-    """Their accuracy, pooled over the pairs that have gold."""
     if field is not book.primary or (gold == "gold" and gold not in frame):
         return Results()
     key = frames.read_gold(frame, gold, as_choice(field)).keep(~labelling.no_response)
-    groups = [Group(np.flatnonzero(key.given))] * bool(key.given.any())
-    return Results(measure_scores(Scoring(field, [accuracy()], key), labelling, groups, coverage=False).rows)
+    return measure_verdicts(field, key, labelling)
 
 
 def _list_scorings(

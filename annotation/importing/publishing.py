@@ -87,9 +87,8 @@ def sweep_unfinished(study: Study) -> None:
         drawn = [model.objects.filter(round__source=record) for model in (Pick, Stratum)]
         labels = [model.everything.filter(source=record) for model in (Decision, Rating, Round, Rater)]
         responses, items = (model.everything.filter(source=record) for model in (Response, Item))
-        for query in (record.fills.all(), *drawn, *labels, responses, items):
-            if query is responses:  # a pair is later than its sides, and must go before them
-                query = query.order_by("-id")
+        # A pair is later than its sides, and must go before them.
+        for query in (record.fills.all(), *drawn, *labels, responses.order_by("-id"), items):
             # In SQL, because Django's delete loads every row to follow its cascades.
             some, parameters = query.values("id")[:_SWEPT_AT_ONCE].query.sql_with_params()
             while query.exists():

@@ -90,7 +90,7 @@ class PairPlanner(Planner):
         if entrants.group.place not in self._fits:
             games = self.scoring.key.tournament
             table = fill_table(games.options, self.labelled.take(entrants.group.rows))
-            self._fits[entrants.group.place] = games.fit(games.options.add_terms(games.strength(0), table)[0])
+            self._fits[entrants.group.place] = games.fit_tables(table[0])
         return entrants.explain_unfitted(self._fits[entrants.group.place], system)
 
     def add_commands(self, costing: Costing) -> Costing:

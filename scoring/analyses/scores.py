@@ -29,16 +29,13 @@ from scoring.display.table import (
 )
 from scoring.figures.coefficients import find_lead
 from scoring.figures.contrasts import describe_pairing, measure_contrasts
-from scoring.figures.definitions import Scoring
 from scoring.figures.differences import measure_differences
-from scoring.figures.pairs import PairScoring, measure_pairs
+from scoring.figures.pairs import PairScoring, measure_pairs, measure_verdicts
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_count, name_cases
 from scoring.figures.scores import measure_scores
-from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import Ints
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.pairs import STRENGTH
-from scoring.stats.scores import accuracy
 from scoring.stats.statistic import Statistic
 
 HEADLINE = ("accuracy", "macro_f1")
@@ -81,7 +78,9 @@ def score_systems(
         if isinstance(scoring, PairScoring):
             asked: dict[str, Any] = {"differences": differences, "every_pair": every_pair, "system": system}
             scores.add(measure_pairs(scoring, labelling, scope.group_blocks(by), **asked))
-            scores.add(_score_against_gold(scope, labelling, by_label) if system is None else Results())
+            if system is None and field is ledger.codebook.primary:
+                answers = scope.gold.keep(scope.answered)
+                scores.add(measure_verdicts(field, answers, labelling, verify=scope.verify, by_label=by_label))
         else:
             scores.add(measure_scores(scoring, labelling, groups, **details))
     scores.warnings += scope.read_sample(field).notices if any(row.basis == "sample" for row in scores.rows) else []
@@ -118,17 +117,6 @@ def score_systems(
         results.add(_check_labels(scope, mapper, systems))
     heading = f"{scope.title} from the labels of: {', then '.join(sources)}{' (a mixture)' if mixture else ''}"
     return scope.finish(results, heading, [field], by)
-
-
-def _score_against_gold(scope: Scope, labelling: Labelling, by_label: bool) -> Results:
-    """Of pairs. It says how good the verdicts are, so it is no system's."""
-    gold = scope.gold.keep(scope.answered & (scope.field is scope.ledger.codebook.primary))
-    if not gold.given.any():
-        return Results()
-    scoring, pooled = Scoring(scope.field, [accuracy()], gold), [Group(np.flatnonzero(gold.given))]
-    return Results(
-        measure_scores(scoring, labelling, pooled, verify=scope.verify, by_label=by_label, coverage=False).rows
-    )
 
 
 def _score_tags(scope: Scope, sources: Sources, systems: Sequence[Group]) -> Results:

@@ -61,8 +61,8 @@ class _Source:
         self.unsettled = not obstacle and self._hangs_on_disputes()
         if not obstacle:
             games = entrants.scoring.key.tournament
-            table, strength = own.sample.people_table if suffix == PEOPLE_ONLY else own.sample.table, games.strength(0)
-            self.fit = games.fit(games.options.add_terms(strength, games.options.anchor(strength, table))[0])
+            table = own.sample.people_table if suffix == PEOPLE_ONLY else own.sample.table
+            self.fit = games.fit_tables(games.options.anchor(games.strength(0), table)[0])
 
     def _hangs_on_disputes(self) -> bool:
         """Whether open disputes decide which systems are in the fit. Then no strength has bounds."""
@@ -71,7 +71,7 @@ class _Source:
         games, tied = self.entrants.scoring.key.tournament, self.own.read_sample(1)
         table, options = tied.people_table if self.suffix == PEOPLE_ONLY else tied.table, games.options
         tables = np.vstack([table, table - options.tabulate(tied.filled_cells[:, disputes], tied.weights[:, disputes])])
-        most, least = games.fit(options.add_terms(games.strength(0), options.project(tables))).fitted
+        most, least = games.fit_tables(options.project(tables)).fitted
         return bool((most != least).any())
 
     def find_obstacle(self, metric: str) -> str | None:

@@ -10,7 +10,7 @@ from annotation.codebook import ChoiceField, Field, Label, as_choice
 from scoring.stats.arrays import Bools
 from scoring.stats.bootstrap import Design
 
-WIN, TIE, LOSS = range(3)
+WIN, LOSS = 0, 2
 _OUTCOMES = tuple(Label(code=code, name=code.capitalize()) for code in ("win", "tie", "loss"))
 
 

@@ -18,6 +18,7 @@ from scoring.stats.arrays import MISSING, Bools, Ints
 from scoring.stats.bradley_terry import NOTHING, Fit
 from scoring.stats.estimation import Estimate, estimate, linearise
 from scoring.stats.pairs import NO_VERDICTS, STRENGTH, WIN_RATE, Matchups
+from scoring.stats.scores import AnswerKey, accuracy
 from scoring.stats.statistic import Statistic, difference
 
 AGAINST = "against"
@@ -151,9 +152,10 @@ class Standings:
     def measure_strength(self, system: int) -> Row:
         """It rests on every pair, but its counts are of the system's own, as its win rate's are."""
         statistic, rate = self.entrants.scoring.define(STRENGTH)(system), self.win_rates[system].rows[0]
-        open_disputes = " Its open disputes may change that." * bool(rate.open_disputes)
-        found = Estimate(None, reason=self.entrants.explain_unfitted(self.fit, system) + open_disputes)
-        if not np.isnan(self.fit.strengths[system]):
+        if np.isnan(self.fit.strengths[system]):
+            open_disputes = " Its open disputes may change that." * bool(rate.open_disputes)
+            found = Estimate(None, reason=self.entrants.explain_unfitted(self.fit, system) + open_disputes)
+        else:
             found = linearise(statistic, self._observed)
         row = make_estimate(rate.place, Key(STRENGTH), statistic.title, found, unit=statistic.unit)
         shared = {name: getattr(rate, name) for name in ("n", "cases", "total", "open_disputes")}
@@ -197,6 +199,14 @@ class Standings:
             gap = Estimate(None, n=gap.n, reason="Their groups never meet.")
         basis = "sample" if self._weighting.basis == "sample" else None
         return make_difference(of(a), first, second, "system", gap, count, basis)
+
+
+def measure_verdicts(field: Field, gold: AnswerKey, labelling: Labelling, **details: bool) -> Results:
+    """Their accuracy, pooled over the pairs that have gold. It says how good the verdicts are, so it is no system's."""
+    pooled = [Group(np.flatnonzero(gold.given))] * bool(gold.given.any())
+    return Results(
+        measure_scores(Scoring(field, [accuracy()], gold), labelling, pooled, coverage=False, **details).rows
+    )
 
 
 def _count_wins(row: Row, weighted: bool) -> Row:

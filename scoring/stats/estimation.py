@@ -156,11 +156,13 @@ class Observations:
             totals, counts = map(self._add_by_case, (slopes[self.numbers] * self.weights, counted))
             trials = float(count_effective(*self.tallies[1:] @ (terms.column(0) > 0)))
             value, jump = float(statistic.value(sums)), float(find_jump(statistic, sums, self.lacking))
-            by_kind = slopes.reshape(-1, self._labels) if statistic.linearised else None
-            ends = () if by_kind is None else (by_kind.min(axis=1), by_kind.max(axis=1))
-            extremes = np.array([self._add_by_case(end[self.numbers // self._labels] * self.weights) for end in ends])
+            extremes = self._find_extremes(slopes) if statistic.linearised else np.zeros(0)
             self._influences[statistic] = Influence(value, int(counted.sum()), trials, totals, counts, jump, extremes)
         return self._influences[statistic] if keep else self._influences.pop(statistic)
+
+    def _find_extremes(self, slopes: Floats) -> Floats:
+        by_kind, kinds = slopes.reshape(-1, self._labels), self.numbers // self._labels
+        return np.array([self._add_by_case(end[kinds] * self.weights) for end in (by_kind.min(1), by_kind.max(1))])
 
 
 def find_jump(statistic: Statistic, sums: Floats, golds: Ints) -> Floats:

@@ -76,6 +76,10 @@ class Tournament:
         """From the sums of `count_wins`. It is kept, since every system's strength asks for the same."""
         return self._fit(np.ascontiguousarray(sums, float).tobytes(), sums.shape)
 
+    def fit_tables(self, tables: Floats) -> Fit:
+        """From weights on the cells of `options`."""
+        return self.fit(self.options.add_terms(self.strength(0), tables))
+
     def _make_fit(self, sums: bytes, shape: tuple[int, ...]) -> Fit:
         wins = np.zeros((*shape[:-1], self.count**2))
         wins[..., self._duels] = np.frombuffer(sums).reshape(shape)[..., 1:]
@@ -106,18 +110,18 @@ class PairOptions(Options):
         if self._anchored[0] is not tables:
             kept = self.project(tables)
             anchors, left = kept.copy(), np.flatnonzero((tables < 0).any(axis=1))
-            fitted = self._find_finite(statistic, kept)
+            fitted = self._find_finite(kept)
             for part in (1, 0.5, 0.25):
                 if len(left):
                     change = part * (tables - kept)[left]
-                    holds = (self._find_finite(statistic, kept[left] + change * 4 / 3) == fitted[left]).all(axis=1)
+                    holds = (self._find_finite(kept[left] + change * 4 / 3) == fitted[left]).all(axis=1)
                     anchors[left[holds]] += change[holds]
                     left = left[~holds]
             self._anchored = tables, anchors
         return self._anchored[1]
 
-    def _find_finite(self, statistic: Statistic, tables: Floats) -> Bools:
-        return np.isfinite(self._tournament.fit(self.add_terms(statistic, tables)).strengths)
+    def _find_finite(self, tables: Floats) -> Bools:
+        return np.isfinite(self._tournament.fit_tables(tables).strengths)
 
 
 @dataclass(frozen=True, eq=False)
