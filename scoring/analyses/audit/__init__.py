@@ -62,12 +62,8 @@ class Audit:
             if field.key == self.sample.field.key:
                 found[field.key] = FieldAudit(own, self.verdict.level, field)
                 continue
-            figures = _measure_pooled(sample := AuditSample(self.scope, self.sample.mapper, field))
-            effects = [measure_effect(sample, mean, with_rows=False) for mean in list_means(sample)]
-            coders = compare_with_coders(sample, self.coders.epsilon)
-            biases = measure_biases(sample, with_rows=False)
-            level = reach_verdict(sample, figures, measure_gap(sample), effects, coders, biases).level
-            found[field.key] = FieldAudit(figures, level, field)
+            figures, verdict = judge_field(self.scope, self.sample.mapper, field, self.coders.epsilon)
+            found[field.key] = FieldAudit(figures, verdict.level, field)
         return found
 
     @property
@@ -154,6 +150,14 @@ def audit_mapper(
     figures = results.by_place()[POOLED].under(*sample.lead.prefix)
     verdict = reach_verdict(sample, figures, gap, effects, coders, biases, rival)
     return Audit(scope, verdict, results, sample, gap, effects, coders, rival, biases)
+
+
+def judge_field(scope: Scope, mapper: Rater, field: Field, epsilon: float = EPSILON) -> tuple[Figures, Verdict]:
+    """An audit's pooled coefficients and its verdict, without the figures that only its tables show."""
+    figures = _measure_pooled(sample := AuditSample(scope, mapper, field))
+    effects = [measure_effect(sample, mean, with_rows=False) for mean in list_means(sample)]
+    coders, biases = compare_with_coders(sample, epsilon), measure_biases(sample, with_rows=False)
+    return figures, reach_verdict(sample, figures, measure_gap(sample), effects, coders, biases)
 
 
 def audit_fields(scope: Scope, mapper: str, field: str | None, **options: Any) -> Results:

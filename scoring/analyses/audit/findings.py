@@ -76,7 +76,7 @@ class _Judge(ABC):
         self.cases = (find_lead(figures) or figures["agreement"]).cases or 0
         self.weighting = "weighted by the design, " * bool(sample.weighted)
         self.allowing = ", allowing for the open disputes" * bool(self.disputes)
-        self.fault = self.poor = self.close = self.even = False
+        self.poor = self.close = self.even = False
         self.unbiased = True
         self.wanting = self.cases < FEW_CASES
         """More coding could settle something."""
@@ -106,7 +106,9 @@ class _Judge(ABC):
     def write_error(self, error: float) -> str:
         return write_value(error, "share")
 
-    def record(self, claim: str, cases: int, *, permuted: bool = False, coded: bool = True) -> bool:
+    def record(
+        self, claim: str, cases: int, *, fault: bool = False, permuted: bool = False, coded: bool = True
+    ) -> bool:
         """Files a claim whose bound is met, and says whether the sample can carry it.
 
         Resampling needs many cases, and a permutation test does not. `coded` if it rests on people's labels.
@@ -114,6 +116,7 @@ class _Judge(ABC):
         doubt = self.sample.doubt if coded else None
         if sound := (permuted or cases >= FEW_CASES) and not doubt:
             self.verdict.established.append(claim)
+            self.verdict.faults += [claim] * fault
         else:
             few = f"Seen, but on only {count_of(cases, 'case')}"
             limit = f"On the coded {self.subject}s only" if doubt else few
@@ -126,12 +129,12 @@ class _Judge(ABC):
     def weigh_agreement(self) -> None:
         low, high = self.bound_coefficient("worst")[0], self.bound_coefficient("best")[1]
         name, figures = self.coefficient, self.weighting + self.describe_agreement()
-        start = name[0].upper() + name[1:]
+        start, self.verdict.agreement = name[0].upper() + name[1:], f"{figures[0].upper()}{figures[1:]}."
         if low >= HIGH_AGREEMENT:
             self.close = self.record(f"{start} is at least {HIGH_AGREEMENT}: {figures}.", self.cases)
         elif high < HIGH_AGREEMENT:
             self.poor = not self.sample.doubt  # a targeted round is of the hard responses
-            self.fault |= self.record(f"{start} is below {HIGH_AGREEMENT}: {figures}.", self.cases)
+            self.record(f"{start} is below {HIGH_AGREEMENT}: {figures}.", self.cases, fault=True)
         else:
             self.wanting = True
             span = f" Allowing for the open disputes, it may be {low:z.2f} to {high:z.2f}." if self.disputes else ""
@@ -146,7 +149,7 @@ class _Judge(ABC):
             if low > 0 or high < 0:
                 claim = f"It {'over' if low > 0 else 'under'}states {mean.name}: {self._describe_effect(effect)}."
                 claim += f" That is within {_write_margin(mean)}." * slight
-                self.fault |= self.record(claim, effect.error.cases) and not slight
+                self.record(claim, effect.error.cases, fault=not slight)
             else:
                 (small if slight else unsure).append(effect)
             self.unbiased &= slight
@@ -176,7 +179,7 @@ class _Judge(ABC):
             pairs = list_some((f"{higher} above {lower}" for higher, lower in effect.reversed), 3)
             claim = f"It does not order {systems} as people do: {figures}."
             claim += f" Unlike them, it puts {pairs}." * bool(pairs)
-            self.fault |= self.record(claim, tau.cases)
+            self.record(claim, tau.cases, fault=True)
         elif (tau.low or 0) >= HIGH_AGREEMENT:
             self.record(f"It orders {systems} much as people do: {figures}.", tau.cases)
         else:
@@ -196,14 +199,14 @@ class _Judge(ABC):
         if gap.sure.low > 0:
             worse, better = (f"{self.write_error(gap.rates[name])} for {name}" for name in gap.surest)
             claim = f"Its {error} differs between systems: {worse} against {better}. The largest gap is {largest}."
-            self.fault |= self.record(claim, gap.largest.cases, permuted=permuted)
+            self.record(claim, gap.largest.cases, fault=True, permuted=permuted)
         elif permuted and gap.sure.high > self.margin:
             most, least = (f"{self.write_error(gap.rates[name])} for {name}" for name in (gap.highest, gap.lowest))
             claim = (
                 f"Its {error} differs between systems ({write_p(gap.p)}), from {least} to {most}. "
                 f"The size of that gap is uncertain: {largest}."
             )
-            self.fault |= self.record(claim, gap.largest.cases, permuted=True)
+            self.record(claim, gap.largest.cases, fault=True, permuted=True)
         elif gap.sure.high <= self.margin:
             claim = f"Its {errors} for any two checked systems are within {size(gap.sure.high)}."
             claim += " The errors may still lean different ways." * (self.sign > 0)
@@ -221,7 +224,7 @@ class _Judge(ABC):
             least, most = sorted(self.sign * end for end in (held.difference.low, held.difference.high))
             figures = self.weighting + self.describe_held_out(held)
             if most < 0 and _splits(held):
-                self.fault |= self.record(f"It does worse than a held-out coder: {figures}.", held.difference.cases)
+                self.record(f"It does worse than a held-out coder: {figures}.", held.difference.cases, fault=True)
             elif least >= -self.margin:
                 margin = f"{MARGIN * 100:g} points" if self.sign > 0 else f"{self.margin:g}"
                 self.record(f"It is at most {margin} behind a held-out coder: {figures}.", held.difference.cases)
@@ -261,7 +264,7 @@ class _Judge(ABC):
         if not self.compared:
             how = "How close it is" if sample.field.averages else "How often it is right"
             verdict.not_established.insert(0, f"{how}: no {self.subject} has its {noun} and a final {noun}.")
-        elif self.fault:
+        elif verdict.faults:
             verdict.level = "faulty"
         else:
             covered = unlabelled <= MARGIN * sample.scope.answered.sum()
@@ -274,7 +277,7 @@ class _Judge(ABC):
         verdict.headline = write_headline(sample, verdict.level, name_figures(sample))
         if verdict.level == "undecided" and self.poor:
             verdict.headline += f" On these {noun}s it does poorly."
-        verdict.next_steps = advise(sample, self.compared, unlabelled, fault=self.fault, wanting=self.wanting)
+        verdict.next_steps = advise(sample, self.compared, unlabelled, fault=bool(verdict.faults), wanting=self.wanting)
         return verdict
 
 
@@ -330,9 +333,8 @@ class _LabelJudge(_Judge):
                 if sample.by_grade
                 else f"{self.subject}s that people gave these labels"
             )
-            self.fault |= self.record(
-                f"It finds under {LOW_RECALL:.0%} of the {those}: {list_some(missed, 4)}.", self.cases
-            )
+            claim = f"It finds under {LOW_RECALL:.0%} of the {those}: {list_some(missed, 4)}."
+            self.record(claim, self.cases, fault=True)
 
     def _list_missed(self, sample: AuditSample, codes: Sequence[str]) -> list[str]:
         seen = measure_labels(sample, sample.lead, self.pooled)
@@ -363,7 +365,7 @@ class _PairJudge(_LabelJudge):
                 claim = f"It {'over' if sign > 0 else 'under'}states the win rate of {named}{adjusted}."
                 slight = all(_is_slight(shifts[name][0]) for name in found)
                 claim += f" That is within {_POINTS}." * slight
-                self.fault |= self.record(claim, max(own.error.cases for own in found.values())) and not slight
+                self.record(claim, max(own.error.cases for own in found.values()), fault=not slight)
                 moved |= set(found)
         if self.unbiased:
             cases = min(own.error.cases for own, _ in shifts.values())
@@ -386,9 +388,8 @@ class _PairJudge(_LabelJudge):
         figures = f"it gives the same verdict both ways on {write_estimate(found)} of pairs"
         if found.high is not None and found.high < HIGH_AGREEMENT:
             claim = f"It is inconsistent under a swap of the sides: {figures}. The others count as ties."
-            if self.record(claim, found.cases, coded=False):
+            if self.record(claim, found.cases, fault=True, coded=False):
                 self.verdict.flaws.append(INCONSISTENT)
-                self.fault = True
         elif (found.low or 0) >= HIGH_AGREEMENT:
             self.record(f"It is mostly consistent under a swap of the sides: {figures}.", found.cases, coded=False)
         else:
@@ -406,11 +407,10 @@ class _PairJudge(_LabelJudge):
         if found.low is None or found.high is None or found.low <= 0.5 <= found.high:
             return self.leave_open(f"Position bias is not shown: {figures}.")
         claim = f"It shows position bias, for the side shown {'first' if found.low > 0.5 else 'second'}: {figures}."
-        if self.record(
-            claim + " Judging both orders turns that into ties." * (not biases.one_order), found.cases, coded=False
-        ):
+        claim += " Judging both orders turns that into ties." * (not biases.one_order)
+        fault = bool(biases.one_order) and max(0.5 - found.low, found.high - 0.5) > MARGIN
+        if self.record(claim, found.cases, fault=fault, coded=False):
             self.verdict.flaws.append(POSITION_BIAS)
-            self.fault |= bool(biases.one_order) and max(0.5 - found.low, found.high - 0.5) > MARGIN
 
     def _weigh_length(self, shift: Shift, lean: Shift) -> None:
         if shift.error.value is None:
@@ -428,9 +428,9 @@ class _PairJudge(_LabelJudge):
                 f"With a tie as half, it is {_write_shift(lean.error)}."
             )
         claim = f"It shows length bias, preferring the longer text {'more' if sign > 0 else 'less'} often than people"
-        if self.record(f"{claim}: {figures}.{f' That is within {_POINTS}.' * _is_slight(shift)}", shift.error.cases):
+        claim += f": {figures}." + f" That is within {_POINTS}." * _is_slight(shift)
+        if self.record(claim, shift.error.cases, fault=not _is_slight(shift)):
             self.verdict.flaws.append(LENGTH_BIAS)
-            self.fault |= not _is_slight(shift)
 
     def conclude(self) -> Verdict:
         verdict = super().conclude()

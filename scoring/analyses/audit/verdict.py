@@ -33,6 +33,10 @@ class Verdict:
     established: list[str] = field(default_factory=list)
     not_established: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
+    agreement: str = ""
+    """How close the mapper is to people, as a sentence."""
+    faults: list[str] = field(default_factory=list)
+    """The established findings that make it faulty."""
     flaws: list[str] = field(default_factory=list)
     """Those that are established of a judge of pairs, which the headline names."""
 
