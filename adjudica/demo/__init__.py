@@ -4,16 +4,20 @@ from collections.abc import Callable, Iterable
 
 from django.db import transaction
 
-from adjudica.demo import queries, triage, verdicts
+from adjudica.demo import notices, queries, quiz, support, triage, verdicts
 from annotation.accounts.members import add_member, ensure_user
 from annotation.errors import Refusal
 from annotation.models import Role, Study, User
 
-LEAD = "demo"
+LEAD, HEADLINE = "demo", "demo-pass"
 STUDIES: dict[str, Callable[[str], Study]] = {
     "demo": triage.build_study,
     "demo-verdicts": verdicts.build_study,
     "demo-queries": queries.build_study,
+    HEADLINE: quiz.PASS.build_study,
+    "demo-ratings": notices.RATINGS.build_study,
+    "demo-rubric": support.RUBRIC.build_study,
+    "demo-pairs": notices.PAIRS.build_study,
 }
 
 

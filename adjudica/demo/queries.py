@@ -2,20 +2,16 @@
 
 import csv
 import re
-from pathlib import Path
 from random import Random
 
 from django.conf import settings
 
+from adjudica.demo.simulation import import_rows, leave_uncoded, start_study
 from annotation.codebook import Codebook
-from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
 from annotation.models import Study
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import RoundOptions, draw_round
-from annotation.storage.scratch import scratch_folder
-from annotation.studies import create_study, load_codebook
-from annotation.tables import write_table
 
 MAPPER, _CODERS = "simulated_mapper", ("sim_coder_1", "sim_coder_2", "sim_coder_3")
 _FLAGS = {
@@ -41,9 +37,7 @@ Row = dict[str, str]
 
 
 def build_study(name: str) -> Study:
-    study = create_study(name, load_codebook("rcq-map"))
-    study.synthetic, study.description = True, "Five made-up benchmarks, and a mapper that sees too much paperwork"
-    study.save()
+    study = start_study(name, "rcq-map", "The queries of five benchmarks: a mapper sees too much paperwork")
     with (settings.FIXTURES / "demo-queries" / "queries.csv").open(encoding="utf-8", newline="") as file:
         queries = list(csv.DictReader(file))
     codebook, rng = study.codebook, Random(1)
@@ -54,7 +48,7 @@ def build_study(name: str) -> Study:
         if labels["requests_text_generation"] == "1":
             labels["task_category"] = "Documentation & workflow"
         mapped.append({key: row[key] for key in ("item_id", "benchmark", "practice", "query")} | labels)
-    _import(study, mapped, ImportOptions(constants={"mapper": MAPPER}))
+    import_rows(study, mapped, ImportOptions(constants={"mapper": MAPPER}))
 
     audit = draw_round(study, "audit", Draw(size=40, by=["benchmark"], seed=1), RoundOptions(coders=3, rule="majority"))
     coded = []
@@ -63,7 +57,8 @@ def build_study(name: str) -> Study:
         for coder in _CODERS:
             labels = _add_errors(truth[key], codebook, rng, 0.15 * (coder == careless))
             coded.append({"item_id": key, "rater": coder} | labels)
-    _import(study, coded, ImportOptions(columns={"coder": "rater"}, round=audit.name))
+    import_rows(study, coded, ImportOptions(columns={"coder": "rater"}, round=audit.name))
+    leave_uncoded(study)
     return study
 
 
@@ -104,10 +99,3 @@ def _keep_rules(labels: Row) -> Row:
         "evidence_dependent": max(labels["evidence_dependent"], labels["ctx_evidence"]),
         "medicine_division": division if labels["clinical_domain"] == "Medicine" else "Not applicable",
     }
-
-
-def _import(study: Study, rows: list[Row], options: ImportOptions) -> None:
-    with scratch_folder() as folder:
-        path = Path(folder, "simulated.jsonl")
-        write_table(path, list(rows[0]), ([row[column] for column in rows[0]] for row in rows))
-        import_files(study, [path], options)

@@ -1,38 +1,28 @@
-"""The main demo, with the CARE-Bench codebook."""
+"""A demo of labels against gold, with the CARE-Bench codebook."""
 
 import json
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
-import numpy as np
 from django.conf import settings
 
+from adjudica.demo.simulation import Row, import_rows, leave_round, start_study
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
 from annotation.labels import Ledger
 from annotation.models import Round, Study
 from annotation.rounds.design import Draw
-from annotation.rounds.drawing import begin_drawing, write_picks, write_slots
 from annotation.rounds.sampling import RoundOptions, draw_round
-from annotation.storage.scratch import scratch_folder
-from annotation.studies import create_study, load_codebook
-from annotation.tables import write_table
 
 MAPPER = "simulated_mapper"
 _CODERS = ("sim_coder_1", "sim_coder_2", "sim_coder_3")
 _LEFT_TO_ADJUDICATE, _LEFT_TO_CODE = 5, 12
 _KEYWORDS = {"Escalate": r"emergency|today|right now", "Refer": r"appointment|book|see a", "Ask": r"\?"}
 
-Row = dict[str, Any]
-
 
 def build_study(name: str) -> Study:
     folder = settings.FIXTURES / "demo"
-    study = create_study(name, load_codebook("care-bench"))
-    study.synthetic, study.description = True, "Three made-up triage systems, and a mapper that flatters one of them"
-    study.save()
+    study = start_study(name, "care-bench", "A label against gold: a mapper flatters one of three triage systems")
     with (folder / "responses.jsonl").open(encoding="utf-8") as file:
         rows = [json.loads(line) for line in file]
     import_files(study, [folder / "items.jsonl"], ImportOptions())
@@ -66,11 +56,7 @@ def _leave_work(study: Study, rest: dict[int, Row]) -> None:
     split = {pk: pair for pk, row in rest.items() for pair in pairs if row[pair[0]] != row[pair[1]]}
     disputed = list(split)[:_LEFT_TO_ADJUDICATE]
     waiting = [pk for pk in rest if pk not in disputed][::2][:_LEFT_TO_CODE]
-    round = Round.objects.create(study=study, name="second-look", purpose=Round.Purpose.TARGETED, coders=2)
-    drawing = begin_drawing(study)
-    write_picks(drawing, round, ((pk, None, "") for pk in disputed + waiting))
-    write_slots(drawing, round, np.array(disputed + waiting))
-    drawing.delete()
+    round = leave_round(study, disputed + waiting, coders=2)
     given = {pk: split[pk] for pk in disputed} | dict.fromkeys(waiting, _CODERS[:1])
     rows = [rest[pk] | {coder: None for coder in _CODERS if coder not in coders} for pk, coders in given.items()]
     _code(study, round, rows, _CODERS)
@@ -81,9 +67,4 @@ def _code(study: Study, round: Round, rows: list[Row], coders: tuple[str, ...]) 
 
 
 def _import(study: Study, rows: list[Row], columns: Iterable[str], options: ImportOptions) -> None:
-    """Only these columns: the others hold labels that the study is not meant to know yet."""
-    columns = ["prefix_id", "system", *columns]
-    with scratch_folder() as folder:
-        path = Path(folder, "simulated.jsonl")
-        write_table(path, columns, ([row[column] for column in columns] for row in rows))
-        import_files(study, [path], options)
+    import_rows(study, rows, options, ["prefix_id", "system", *columns])

@@ -4,39 +4,33 @@ import json
 import random
 import tomllib
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 
+from adjudica.demo.simulation import CODERS, Row, import_rows, leave_uncoded, start_study
 from annotation.codebook import MET, NOT_MET, ChoiceField, as_choice
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions
 from annotation.importing.sources.job_folders import name_criterion
 from annotation.models import Study
 from annotation.storage.scratch import scratch_folder
-from annotation.studies import create_study, load_codebook
 from mapping.mappers.rules import map_rules
 from mapping.mappers.versions import MapperRequest
 
-_CODERS = ("sim_coder_1", "sim_coder_2")
 _HARNESS = "toy-harness"
 _EVERY_NTH = 4
-
-Row = dict[str, Any]
 
 
 def build_study(name: str) -> Study:
     plan = tomllib.loads((settings.FIXTURES / "demo-verdicts" / "plan.toml").read_text(encoding="utf-8"))
-    study = create_study(name, load_codebook("clinicare"))
-    study.synthetic, study.description = True, "Three made-up agents audit records; one of them cuts corners"
-    study.save()
+    study = start_study(name, "clinicare", "Verdicts and process: three agents audit records, and one cuts corners")
     with scratch_folder() as folder:
-        job, table = Path(folder, "simulated-job"), Path(folder, "simulated.jsonl")
+        job = Path(folder, "simulated-job")
         rows = _simulate_job(job, plan, as_choice(study.codebook.primary))
-        table.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
         import_files(study, [job])
-        import_files(study, [table], ImportOptions(coders={coder: coder for coder in _CODERS}))
+    import_rows(study, rows, ImportOptions(coders={coder: coder for coder in CODERS}))
     map_rules(MapperRequest(study, "rules"))
+    leave_uncoded(study)
     return study
 
 
@@ -53,7 +47,7 @@ def _simulate_job(job: Path, plan: Row, verdict: ChoiceField) -> list[Row]:
                 trial.write(job / f"{task}__{model}", model, gold, verdict.title_of(label))
                 row = {"item": task, "system": f"{_HARNESS}/{model}", "reference_tier": tier} | trial.list_evidence()
                 coded = trial.reported and patient % _EVERY_NTH == 1
-                rows.append(row | {coder: {verdict.key: label} | trial.code() if coded else None for coder in _CODERS})
+                rows.append(row | {coder: {verdict.key: label} | trial.code() if coded else None for coder in CODERS})
     return rows
 
 
