@@ -1,4 +1,4 @@
-"""A whole study in one versioned file, and its hash. docs/exporting.md describes the format.
+"""A whole study in one versioned file, and its hash. docs/publishing.md describes the format.
 
 Rows refer to each other by line number, so no database's own ids are in it.
 A change to one of the models in TABLES must keep earlier archives readable.

@@ -20,7 +20,6 @@ import tomllib
 import warnings
 from collections import defaultdict
 from pathlib import Path
-from unittest.mock import patch
 
 import django
 from django.core import management
@@ -91,10 +90,8 @@ def run(*arguments):
 
 
 def record_commands(surface):
-    with patch("sys.argv", ["adjudica", "--help"]), contextlib.redirect_stdout(io.StringIO()) as usage:
-        pkgutil.resolve_name("adjudica.cli:main")()
     djangos = management.BaseCommand().create_parser("", "")._option_string_actions.keys()
-    for name in re.findall(r"(?m)^  ([a-z-]+)  ", usage.getvalue()):
+    for name in pkgutil.resolve_name("adjudica.cli:COMMANDS"):
         parser = management.load_command_class(management.get_commands()[name], name).create_parser("adjudica", name)
         subject, positionals = f"adjudica {name}", [action for action in parser._actions if not action.option_strings]
         offers, requires = surface.offers[subject], surface.requires[subject]
