@@ -34,7 +34,7 @@ MIDDLEWARE = [
     "adjudica.logs.RequestLog",
     "csp.middleware.CSPMiddleware",  # before any that can answer, so that static files and redirects get it too
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "adjudica.static_files.StaticFiles",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
