@@ -3,9 +3,10 @@
 import csv
 from collections.abc import Iterator
 from functools import cached_property
-from io import TextIOWrapper
+from io import StringIO
 from itertools import chain, islice, tee
-from typing import BinaryIO, cast
+from types import NoneType
+from typing import Any, BinaryIO, cast
 
 from annotation.errors import Refusal
 from annotation.tables import limits
@@ -32,6 +33,8 @@ from annotation.tables.source import Source
 from annotation.text import join_words
 
 _PROSE_CHARACTERS = 40
+_BATCH, _LONG = 200, 100
+_GAP = "\ud800"  # no cell has one once its surrogates are repaired
 _SWALLOWED = (
     "a cell in quotes spans lines that each look like a row. If they are rows, its quotes were meant as text: "
     'put each cell that has one in quotes, and write the quote twice ("").'
@@ -172,33 +175,47 @@ class DelimitedFile(GridFile):
 
 
 def _write(stream: BinaryIO, table: OutgoingTable) -> None:
-    changes: set[str] = set()
+    delimiter, rows = "\t" if table.extension == ".tsv" else ",", enumerate(chain([table.columns], table.given), 1)
 
-    def spell(value: object) -> str:
-        value = simplify_value(value)
-        text = repair_surrogates(plain := spell_value(value))
-        cell = text if table.exact or is_number(value) else escape_formula(text)
+    def spell(value: object, number: int) -> str:
+        plain = value if type(value) is str else spell_value(value := simplify_value(value))
+        text = repair_surrogates(plain)
+        cell = text if text[:1] not in FORMULA_STARTS or table.exact or is_number(value) else escape_formula(text)
         if text != plain:
-            changes.add(UNENCODABLE)
+            changes.add((number, UNENCODABLE))
         if cell != text:
-            changes.add(_ESCAPED)
-        return cell
+            changes.add((number, _ESCAPED))
+        return cell if len(cell) < _LONG else _abridge(cell, delimiter, held)
 
-    with TextIOWrapper(stream, "utf-8", newline="") as text:
-        writer = csv.writer(text, delimiter="\t" if table.extension == ".tsv" else ",")
-        for number, row in enumerate(chain([table.columns], table.given), 1):
-            # Most cells are empty or plain words, and sparing them the call saves much of an export's time.
-            writer.writerow(
-                [
-                    cell
-                    if cell is None or (type(cell) is str and cell.isascii() and cell[:1] not in FORMULA_STARTS)
-                    else spell(cell)
-                    for _, cell in zip(table.columns, row, strict=True)
-                ]
-            )
-            for change in sorted(changes):
-                table.remarks.add(change, number)
-            changes.clear()
+    while batch := {number: list(row) for number, row in islice(rows, _BATCH)}:
+        changes, held, lines = set[tuple[int, str]](), list[str](), StringIO(newline="")
+        columns = zip(table.columns, zip(*batch.values(), strict=True), strict=True)
+        places = [place for place, (_, cells) in enumerate(columns) if not _are_plain(cells)]
+        for number, row in batch.items():
+            for place in places:
+                row[place] = spell(row[place], number)
+        csv.writer(lines, delimiter=delimiter).writerows(batch.values())
+        pieces = zip(lines.getvalue().split(_GAP), [*held, ""], strict=True)
+        stream.write("".join(chain.from_iterable(pieces)).encode())
+        for number, change in sorted(changes):
+            table.remarks.add(change, number)
+
+
+def _are_plain(cells: tuple[Any, ...]) -> bool:
+    """Most columns hold a few short words, and need no look at each cell."""
+    return set(map(type, cells)) <= {str, NoneType} and all(
+        len(cell) < _LONG and cell.isascii() and cell[0] not in FORMULA_STARTS for cell in set(cells) if cell
+    )
+
+
+def _abridge(text: str, delimiter: str, held: list[str]) -> str:
+    """What `csv` must see of a long text to quote it, with the rest in `held`. It reads a character at a time."""
+    parts = text.split(mark := '"')
+    if len(parts) == 1:
+        mark = delimiter if delimiter in text else "\n" if "\n" in text else "\r"
+        parts = text.split(mark, 1)
+    held += parts
+    return mark.join(_GAP * len(parts))
 
 
 FORMAT = Format((".csv", ".tsv"), _read, _write, opening="")

@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -24,6 +27,16 @@ def test_any_text_comes_back_from_an_export(tmp_path, extension, rows):
     write_table(tmp_path / f"x{extension}", WIDE, rows)
     back, _ = load(tmp_path / f"x{extension}", expected=EXPECTED)
     assert back == [WIDE, *([cell or None for cell in row] for row in rows)]
+
+
+@pytest.mark.parametrize(("extension", "delimiter"), [(".csv", ","), (".tsv", "\t")])
+@seeded
+@given(cells=st.lists(st.tuples(texts, st.sampled_from(["", "%s word " * 20]), texts).map("".join), min_size=1))
+def test_long_texts_are_quoted_as_the_csv_module_quotes_them(tmp_path, extension, delimiter, cells):
+    rows = [*([cell, None, other] for cell, other in zip(cells, cells[::-1], strict=True)), *[["a", "b", "c"]] * 200]
+    csv.writer(expected := io.StringIO(), delimiter=delimiter).writerows([WIDE[:3], *rows, *rows])
+    write_table(path := tmp_path / f"x{extension}", WIDE[:3], [*rows, *rows], exact=True)
+    assert path.read_bytes() == expected.getvalue().encode()
 
 
 def check_read_or_refused(path):
