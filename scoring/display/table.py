@@ -187,5 +187,5 @@ def write_content(content: Content) -> tuple[str, str]:
     interval = write_interval(content.low, content.high, content.unit)
     if interval and content.target == "these_items" and content.low == content.high:
         interval = "exact"
-    # Open disputes leave an interval that spans every way of deciding them.
-    return write_figure(content) or ("bounds only" if interval else "undefined"), interval
+    bounds = " to ".join(dict.fromkeys(write_value(end, content.unit) for end in content.bounds or ()))
+    return write_figure(content) or bounds or "undefined", interval

@@ -281,7 +281,8 @@ def read_spans(figures: Sequence[Sequence[Correction]]) -> list[dict[str, Any]]:
         columns |= {f"{prefix}low": low[last - lengths + 1], f"{prefix}high": high[last]}
     return [
         {name: None if math.isnan(number) else number for name, number in zip(columns, numbers, strict=True)}
-        for numbers in np.array(list(columns.values())).T.tolist()
+        | ({"bounds": tuple(sorted(float(end.value[0]) for end in ends))} if ends[1:] else {})
+        for ends, numbers in zip(figures, np.array(list(columns.values())).T.tolist(), strict=True)
     ]
 
 

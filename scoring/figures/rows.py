@@ -192,6 +192,8 @@ class Row:
     """Not if the saving is 1 or less, nor if a sample stratified by gold alone would have been as precise."""
     unchecked: bool = False
     """It has no value because no labels were there to compare. This is not a column."""
+    bounds: tuple[float, float] | None = None
+    """The lowest and highest value that open disputes allow a corrected figure. Nor is this a column."""
 
     @property
     def place(self) -> Place:
@@ -222,7 +224,7 @@ class Row:
         )
 
 
-CORRECTED_COLUMNS = [each.name for each in fields(Row)][1:-1]
+CORRECTED_COLUMNS = [each.name for each in fields(Row)][1:-2]
 COLUMNS = CORRECTED_COLUMNS[: CORRECTED_COLUMNS.index("new_cases_low")]
 
 

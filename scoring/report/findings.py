@@ -263,7 +263,8 @@ def _put_higher_first(row: Row) -> Row:
     if (row.low + row.high if row.value is None else row.value) >= 0:
         return row
     names = {"system": row.versus, "condition": None, "versus": name_line(row)}
-    return row.amend(value=row.value and -row.value, low=-row.high, high=-row.low, **names)
+    bounds = row.bounds and (-row.bounds[1], -row.bounds[0])
+    return row.amend(value=row.value and -row.value, low=-row.high, high=-row.low, bounds=bounds, **names)
 
 
 def _describe_correction(scored: Scored, statistic: Statistic) -> list[str]:

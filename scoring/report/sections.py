@@ -5,12 +5,14 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from scoring.display.table import Line, Table
+from scoring.figures.rows import Row
 from scoring.report.analyses import Analyses
 from scoring.report.findings import list_doubts
 from scoring.report.scored import Scored
 
 COLUMNS = 4  # the figures that fit across a page
 NEW_CASES = "with 95% intervals for new cases"
+BOUNDS = "A range in place of a value is the least and most that open disputes allow; its interval spans both. "
 
 
 class Sheet(Table):
@@ -81,6 +83,6 @@ class Layout:
         self, section: Section, name: str, caption: str, labels: str, columns: Sequence[str], lines: Sequence[Line]
     ) -> None:
         if lines:
-            section.tables.append(
-                Sheet(self.name(name), f"{caption.removesuffix('.')}. {self.note(labels)}", labels, columns, lines)
-            )
+            bounded = any(isinstance(cell, Row) and cell.bounds for line in lines for cell in line)
+            caption = f"{caption.removesuffix('.')}. {BOUNDS * bounded}{self.note(labels)}"
+            section.tables.append(Sheet(self.name(name), caption, labels, columns, lines))

@@ -15,6 +15,7 @@ from annotation.studies import find_study
 from scoring.display.table import write_content
 from scoring.figures.rows import METHODS
 from scoring.report import ReportOptions, build_report, render_report
+from scoring.report.sections import BOUNDS
 from tests.builders import code_next, make_member, make_response, make_responses, make_round, rate
 from tests.fake_llm import FakeLLM
 from tests.mapping.tuning import learn, make_pilot
@@ -141,7 +142,16 @@ def test_open_disputes_give_bounds(db):
     known.rate("bob", dict.fromkeys(known.picks(round)[:2], "NO_ANSWER"), round=round)
     read = Read(known.study)
     alpha = next(row for row in read.tables["accuracy-gpt"] if row[0][0] == "alpha")
-    assert alpha[1][0] == "38" and alpha[4][0] == "bounds only" and " to " in alpha[4][1]
+    rows = {
+        row["statistic"]: row
+        for row in read.report.figures["rows"]
+        if row["analysis"] == "corrected" and row["system"] == "alpha"
+    }
+    worst, best, both = rows["accuracy:worst"], rows["accuracy:best"], rows["accuracy"]
+    bounds = f"{worst['value']:.1%} to {best['value']:.1%}"
+    assert alpha[1][0] == "38" and alpha[4] == (bounds, f"{both['new_cases_low']:.1%} to {both['new_cases_high']:.1%}")
+    assert any(bounds in cell for line in read.tables["leaderboard"] for cell in line) and BOUNDS in read.text
+    assert re.fullmatch(r"[-+][\d.]+ to [-+][\d.]+", read.tables["pairs-gpt"][0][2][0])
     assert read.tables["pairs-gpt"][0][5][0] == "+30.0" and len(read.tables["audit-bounds-gpt"]) == 4
     assert re.search(r"open disputes are decided, accuracy is from [\d.]+% to [\d.]+% for alpha", read.results)
     assert "points (95% CI, however the open disputes are decided)" in read.results
