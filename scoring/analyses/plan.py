@@ -109,8 +109,15 @@ class Plan:
             )
         if not people.futile and people.work < (1 - SAVING) * double.work:
             return people, "Advised: people alone. By the pilot, this mapper saves no work on this metric."
-        why = "cannot reach this margin" if confirm.futile else "would save little or nothing"
-        return double, f"{usual} By the pilot, confirming {why}."
+        cheapest = min((each for each in (double, confirm, people) if not each.futile), key=lambda each: each.work)
+        if cheapest is double:
+            why = "cannot reach this margin" if confirm.futile else "would save nothing"
+            return double, f"{usual} By the pilot, confirming {why}."
+        return double, (
+            f"{usual} By the pilot, {'confirming' if cheapest is confirm else 'coding by people alone'} takes slightly "
+            f"fewer ratings and decisions ({cheapest.work:,} against {double.work:,}), but a forecast is too rough to "
+            f"count on a saving of under {SAVING:.0%}."
+        )
 
     @property
     def draw(self) -> Draw:
