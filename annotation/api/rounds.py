@@ -11,7 +11,7 @@ from annotation.labels import Ledger
 from annotation.models import Role, Round, Study
 from annotation.rounds import sampling
 from annotation.rounds.design import Draw
-from annotation.rounds.progress import RoundProgress, list_warnings, measure_rounds
+from annotation.rounds.progress import RoundProgress, list_strata, list_warnings, measure_rounds
 from annotation.rounds.shares import parse_share
 
 
@@ -73,7 +73,7 @@ def _describe_fully(study: Study, name: str) -> dict[str, Any]:
     round = ledger.round(name)
     progress = next(progress for progress in measure_rounds(ledger) if progress.round == round)
     return _describe(progress) | {
-        "strata": round.strata.defer("frame").order_by("id"),
+        "strata": list_strata(round),
         "warnings": list_warnings(round),
     }
 

@@ -4,6 +4,7 @@ A response's stratum depends on that response alone, so a top-up finds the same 
 A pair's depends on the sample too, so there a top-up is told the earlier strata.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ MOST_STRATA = 15
 """Without gold. At two from each, 30 labels a system are always enough."""
 BY_SIDE = "mapper says side "
 """In the names of pairs' strata that are not by match-up."""
+_BAND = re.compile(r"(.*?)mapper gives (under )?(-?[0-9]+(?:\.[0-9]+)?)(?:$| to | or more| · )")
 Numbered = tuple[NDArray[np.int64], list[str]]
 
 
@@ -104,6 +106,13 @@ def _find_bands(field: NumberField, values: NDArray[Any]) -> Numbered:
     for band, own in groupby(zip(bands.tolist(), labels, strict=True), lambda pair: pair[0]):
         names[band] = _name_run([code for _, code in own])
     return cuts.searchsorted(field.scores(values), "right"), names
+
+
+def place_band(name: str) -> tuple[str, float]:
+    """From a stratum's stored name: what comes before its band, and where that starts. With no band, the whole name."""
+    if not (band := _BAND.match(name)):
+        return name, 0
+    return band[1], -np.inf if band[2] else float(band[3])
 
 
 def _find_lone_labels(field: MultipleField, values: NDArray[Any]) -> Numbered:

@@ -1,6 +1,7 @@
 """How far each round and each coder has come, and how much was coded too fast for the text to have been read."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from annotation.codebook import Codebook, NumberField
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.labels.ratings import is_whole
-from annotation.models import Pick, Rater, Rating, Response, Round, Standing, Study
+from annotation.models import Pick, Rater, Rating, Response, Round, Standing, Stratum, Study
+from annotation.rounds.mapper_strata import place_band
 from annotation.rounds.practice import warn_of_overlap
 from annotation.text import count_of
 
@@ -163,3 +165,9 @@ def _other_ratings() -> QuerySet[Rating]:
 
 def _count_by_coder(ratings: QuerySet[Rating]) -> dict[int, int]:
     return dict(ratings.values_list("rater").annotate(Count("id")))
+
+
+def list_strata(round: Round) -> list[Stratum]:
+    """To show. They are stored in the order of their names, which puts the band "under 20" after "80 or more"."""
+    runs = groupby(round.strata.defer("frame").order_by("id"), lambda each: (each.draw, place_band(each.name)[0]))
+    return [stratum for _, run in runs for stratum in sorted(run, key=lambda each: place_band(each.name)[1])]
