@@ -4,11 +4,16 @@ import numpy as np
 
 from annotation.codebook import MultipleField
 from annotation.codebook.multiple import LabelGiven
+from annotation.labels.columns import group_rows
 from annotation.messages import Message
+from annotation.rounds.weights import read_sample
 from annotation.text import count_of
 from scoring.analyses.audit.effect import list_means
 from scoring.analyses.audit.sample import AuditSample
+from scoring.analyses.corrected import list_remedies
 from scoring.stats.bounds import FEW_CASES
+
+USUAL_SAMPLE = 100
 
 
 def name_figures(sample: AuditSample) -> str:
@@ -29,6 +34,25 @@ def _is_scored(sample: AuditSample) -> bool:
     return against_gold or field.averages or (sample.subject != "prompt" and bool(list_means(sample)))
 
 
+def _advise_draw(sample: AuditSample) -> list[str]:
+    """Enough for a sample of the usual size, or to double one that has it, as far as there is anything left."""
+    ledger, scope, subject = sample.ledger, sample.scope, sample.subject
+    design = read_sample(ledger, sample.units.coded, every_wave=True)
+    systems = [rows for _, rows in group_rows(*ledger.responses.blocks, within=scope.answered & ~design.certain)]
+    systems = [np.concatenate(systems)] if sample.sides and systems else systems
+    sizes = [(int(design.drawn[rows].sum()), len(rows)) for rows in systems if not design.drawn[rows].all()]
+    if not sizes:
+        return []
+    have, left = min(drawn for drawn, _ in sizes), max(size - drawn for drawn, size in sizes)
+    count = min(max(USUAL_SAMPLE - have, have), left)
+    if count == left:
+        what = f"the {count_of(sum(size - drawn for drawn, size in sizes), f'remaining {subject}')}"
+    else:
+        start = "a further" if have else "a fresh" if sample.tuned else "a"
+        what = f"{start} random sample of {count_of(count, subject)}" + " a system" * bool(systems[1:])
+    return [Message(f"Have people code {what}: ", list_remedies(scope, sample.mapper).draw(count), ".")]
+
+
 def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, wanting: bool) -> list[str]:
     """`fault` if one was shown, and `wanting` if more coding could settle something."""
     steps: list[str] = []
@@ -43,11 +67,7 @@ def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, 
     if sample.waiting:
         steps.append(f"Finish the sample: {count_of(sample.waiting, subject)} still to be coded.")
     elif sample.uncoded and (sample.doubt or (wanting and not (fault and compared))):
-        size = "a larger" if compared and not sample.doubt else "a fresh" if sample.tuned else "a"
-        words = ("ROUND", "--per-system" if subject == "response" else "--size", "100", "--mapper", mapper)
-        amount = {} if subject == "response" else {"amount": "size"}
-        draw = suggest("rounds", "the Rounds page", "sample", *words, mapper=mapper, number=100, **amount)
-        steps.append(Message(f"Have people code {size} random sample: ", draw, "."))
+        steps += _advise_draw(sample)
     if sample.sides and (sample.labels >= 0).any() and not (sample.orders >= 0).all(axis=1).any():
         steps.append("To test for position bias, have it judge each pair in both orders.")
     cases = len(np.unique(sample.ledger.responses.case.codes[sample.scope.answered]))

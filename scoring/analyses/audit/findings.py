@@ -118,9 +118,9 @@ class _Judge(ABC):
             self.verdict.established.append(claim)
             self.verdict.faults += [claim] * fault
         else:
-            few = f"Seen, but on only {count_of(cases, 'case')}"
+            few = f"On only {count_of(cases, 'case')} so far"
             limit = f"On the coded {self.subject}s only" if doubt else few
-            self.verdict.not_established.append(f"{limit}: {claim[0].lower()}{claim[1:]}")
+            self.verdict.not_established.append(f"{limit}, {claim[0].lower()}{claim[1:]}")
         return sound
 
     def leave_open(self, question: str) -> None:

@@ -81,8 +81,8 @@ def test_labels_of_unknown_origin_establish_nothing(study, audit):
     label(responses[:45], "ann")
     verdict = audit().verdict
     assert (verdict.level, verdict.established) == ("undecided", [])
-    assert "On the coded responses only: kappa is below" in said(verdict.not_established)
-    assert "random sample" in said(verdict.next_steps)
+    assert "On the coded responses only, kappa is below" in said(verdict.not_established)
+    assert "code the 45 remaining responses" in said(verdict.next_steps)
 
 
 def test_tuning_responses_are_left_out_unless_they_are_all_there_is(study, audit, run):
@@ -104,7 +104,7 @@ def test_without_final_labels_it_says_what_to_do(study, run):
     label(make_answers(study, 3), "gpt", kind="mapper")
     output = " ".join(run("audit", "trial", "gpt").split())
     assert output.startswith("gpt has not been checked against final labels. Established - Nothing.")
-    assert "adjudica sample trial ROUND" in output
+    assert "adjudica sample trial audit" in output
     figures = Figures(run, "audit", "trial", "gpt")
     assert {figures.value(name) for name in ("alpha", "alt_test_advantage", "held_out_coder", "system_gap")} == {None}
 
@@ -224,3 +224,33 @@ def test_the_verdict_quotes_the_figures_of_its_tables(study, audit):
     for row in (*rows, lead.under("against")["mapper"], lead.under("against")["other"]):
         assert row.low is not None and write_estimate(row, row.unit) in text
     assert text.count("weighted by the design") == 3
+
+
+def test_a_finding_on_few_cases_says_so_in_a_sentence_with_one_colon(study, audit):
+    responses = make_answers(study, 12)
+    label(responses, "gpt", wrong=responses[2:], kind="mapper")
+    label(responses, "ann")
+    findings = audit().verdict.not_established
+    assert any(text.startswith("On only 12 cases so far, kappa is below 0.8: it matches") for text in findings)
+    assert all(text.count(":") <= 1 for text in findings)
+
+
+@pytest.mark.parametrize(
+    ("items", "coded", "advice", "then"),
+    [
+        (150, 0, "a random sample of 100 responses a system: `adjudica sample trial audit --per-system 100 ", 200),
+        (20, 0, "the 40 remaining responses: `adjudica sample trial audit --per-system 20 ", 40),
+        (150, 12, "a further random sample of 88 responses a system: `adjudica sample trial main --top-up ", 200),
+        (150, 60, "a further random sample of 60 responses a system: ", 240),
+        (30, 12, "the 36 remaining responses: `adjudica sample trial main --top-up --per-system 18 ", 60),
+    ],
+)
+def test_the_advised_sample_follows_the_studys_size_and_what_is_coded(study, audit, run, items, coded, advice, then):
+    responses = make_answers(study, items)
+    label(responses, "gpt", wrong=responses[::8], kind="mapper")
+    if coded:
+        label(picked(make_round(study, coders=1, per_system=coded, seed=3)), "ann")
+    [step] = (text for text in audit().verdict.next_steps if text.startswith("Have people code"))
+    assert step.startswith(f"Have people code {advice}")
+    run(*step.split("`")[1].split()[1:])
+    assert len(picked(study.rounds.get())) == then

@@ -90,11 +90,9 @@ def test_only_a_lead_may_look(client, study, role):
 
 def test_a_remedy_leads_to_the_page_that_does_it_and_names_stay_text(study, lead):
     label(make_answers(study, 3), "<b>gpt", kind="mapper")
-    for page in (PAGE, "/studies/trial/results/corrected/"):
+    for page, number in ((PAGE, 3), ("/studies/trial/results/corrected/", 100)):
         text = lead.get(page).text
-        assert (
-            '<a href="/studies/trial/rounds/?mapper=%3Cb%3Egpt&amp;number=100" title="Or run: adjudica sample' in text
-        )
+        assert f'<a href="/studies/trial/rounds/?mapper=%3Cb%3Egpt&amp;number={number}" title="Or run: adjudica' in text
         assert "`" not in text
         assert "<b>gpt" not in text
 
