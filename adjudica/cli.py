@@ -32,6 +32,7 @@ COMMANDS = {
     "compare": "list what a new version of a mapper fixed and broke",
     "tune": "mark a round as used to tune a mapper",
     "endpoint": "list, add or remove the endpoints that leads may use",
+    "results": "say whether the mapper can be trusted, the ranking, and what to do next",
     "agreement": "measure agreement between raters",
     "audit": "say whether a mapper can be trusted",
     "score": "score the systems, against gold or by a judge",

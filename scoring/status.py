@@ -20,17 +20,17 @@ from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import Scope, find_fields, name_usual_among, shows_scores
+from scoring.analyses.scope import Scope, find_fields, name_usual_among
 from scoring.figures.rows import list_some
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
 _LABELS = {
-    "keeping": "Setup",
+    "keeping": "Unfreeze",
     "queue": "Adjudicate",
     "people": "Invite",
-    "mix": "Label mix",
     "pair": "Make pairs",
-    "corrected": "Corrected scores",
+    "desk": "Code",
+    "summary": "Results",
 }
 """Of the links to pages whose name is not their label."""
 
@@ -53,6 +53,10 @@ class Step:
     def command(self) -> str:
         """Empty where only a page can do it."""
         return self.action.line if self.action.command else ""
+
+    def __str__(self) -> str:
+        way = self.command or f"adjudica serve, then the {self.action.label} page"
+        return f"- {self.text}\n    {way}"
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,19 @@ def describe_status(status: Status) -> dict[str, Any]:
     return vars(status) | {"rounds": rounds, "mappers": list(map(asdict, status.mappers)), "steps": steps}
 
 
+def list_next_steps(scope: Scope, mapper: str | None, *, corrected: bool) -> list[Step]:
+    """For a reader of the results, who may report a corrected figure while more is being coded."""
+    ledger, status = scope.ledger, measure_status(scope.ledger)
+    steps = [step for step in status.steps if step.page != "summary"]
+    if not corrected:
+        return steps
+    steps = [step for step in steps if step.page not in ("report", "export")]
+    if mapper and not steps and status.final < status.subjects:
+        plan = scope.suggest_step("plan", "Plan", "plan", mapper, "--margin", "N", mapper=mapper)
+        return [*_list_outputs(ledger), Step("For narrower intervals, plan more coding.", "plan", plan)]
+    return [*steps, *_list_outputs(ledger)]
+
+
 def _step(ledger: Ledger, text: str, page: str, command: str = "", *arguments: str) -> Step:
     study = ledger.study.name
     url = cast(str, reverse_lazy(page, args=[study]))  # a terminal never reads it, and need not load every view
@@ -139,8 +156,7 @@ def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterato
     mapper = name_usual_among(ledger, usable) if usable else ""
     if ledger.study.frozen_at:
         if status.final or mapper:
-            yield from _list_outputs(ledger)
-        yield from _choose_results(ledger, status, mapper)
+            yield from (_see_results(ledger), *_list_outputs(ledger))
         yield _step(ledger, "To change anything, unfreeze the study.", "keeping", "freeze", "--undo")
         return
     if not status.responses:
@@ -161,11 +177,20 @@ def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterato
     if status.disputes:
         yield _step(ledger, f"Settle {count_of(status.disputes, 'open dispute')}.", "queue")
     yield from _follow_mappers(ledger, status)
-    if not find_random_round(ledger) and (not status.final or (rounds and status.final < status.subjects)):
+    finals = ledger.finals(ledger.codebook.primary)
+    uncoded = ((finals.labels < 0) & ~finals.disputed & ledger.responses.applies(ledger.codebook.primary)).any()
+    if not find_random_round(ledger) and (not status.final or ((rounds or mapper) and uncoded)):
         draw = [name_round(ledger.rounds, "audit"), "--per-system", "100", *(["--mapper", mapper] if mapper else [])]
-        yield _step(ledger, f"Draw a {'random ' * bool(rounds)}round for people to code.", "rounds", "sample", *draw)
+        yield _step(
+            ledger,
+            f"Draw a {'random ' * bool(rounds or status.final)}round for people to code.",
+            "rounds",
+            "sample",
+            *draw,
+        )
     yield from (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
-    yield from _choose_results(ledger, status, mapper)
+    if status.final or mapper:
+        yield _see_results(ledger)
     if status.final and not status.disputes and not any(progress.waiting for progress in rounds):
         yield from _list_outputs(ledger)
 
@@ -193,9 +218,19 @@ def _follow_practice(ledger: Ledger) -> Iterator[Step]:
 
 def _follow_round(ledger: Ledger, progress: RoundProgress) -> Step:
     waiting = f"{count_of(progress.waiting, ledger.codebook.subject)} of {progress.round.name}"
-    coders = sum(not member.retired_at and not member.unblinded_at for member in find_team(ledger.study))
-    if coders < progress.round.coders and progress.asked - progress.ratings > coders * progress.waiting:
-        return _step(ledger, f"Invite more coders for {waiting}.", "people", "invite", "NAME", "--role", "coder")
+    team = [member for member in find_team(ledger.study) if not member.retired_at and not member.unblinded_at]
+
+    def is_short(coders: int) -> bool:
+        return coders < progress.round.coders and progress.asked - progress.ratings > coders * progress.waiting
+
+    invite = ("invite", "NAME", "--role", "coder")
+    if is_short(len(team)):
+        idle = ledger.study.members.filter(retired_at=None, unblinded_at=None).count() > len(team)
+        if idle and not is_short(len(team) + 1):
+            return _step(ledger, f"Code {waiting} yourself, or invite a coder.", "desk", *invite)
+        return _step(ledger, f"Invite more coders for {waiting}.", "people", *invite)
+    if len(team) == 1 and team[0].leads:
+        return _step(ledger, f"Go on coding: {waiting} still to go.", "desk")
     return _step(ledger, f"Follow the coding: {waiting} still to go.", "rounds")
 
 
@@ -224,25 +259,14 @@ def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
             yield _step(ledger, text, "mappers", "sample", round, "--all", "--failures-of", name)
 
 
-def _choose_results(ledger: Ledger, status: Status, mapper: str) -> Iterator[Step]:
-    labels = [] if status.final else ["--labels", mapper]
-    if status.final and mapper:
-        yield _step(ledger, "See whether the mapper can be trusted.", "audit", "audit", mapper)
-    if mapper and status.final and _can_correct(ledger, status):
-        text = "See the scores corrected for the mapper’s errors."
-        yield _step(ledger, text, "corrected", "score", "--labels", mapper, "--corrected")
-    if (status.final or mapper) and not shows_scores(ledger.study):
-        yield _step(ledger, "See the mix of labels in each group.", "mix", "mix", *labels)
-    elif status.final or mapper:
-        yield _step(ledger, "See how the systems score, and how far raters agree.", "results", "score", *labels)
-
-
-def _can_correct(ledger: Ledger, status: Status) -> bool:
-    sampled = status.final < status.subjects and find_random_round(ledger) and shows_scores(ledger.study)
-    return bool(sampled and Scope(ledger).list_scored()[0].scorable)
+def _see_results(ledger: Ledger) -> Step:
+    trust = ", and whether the mapper can be trusted" * bool(ledger.mappers)
+    return _step(ledger, f"See the results{trust}.", "summary", "results")
 
 
 def _list_outputs(ledger: Ledger) -> Iterator[Step]:
     study = ledger.study.name
-    yield _step(ledger, "Write the report.", "report", "report", "--output", f"{study}-report.html")
+    yield _step(
+        ledger, "Write the report, with its methods paragraph.", "report", "report", "--output", f"{study}-report.html"
+    )
     yield _step(ledger, "Export the labels.", "export", "export", "--format", "wide", "--output", f"{study}-labels.csv")

@@ -13,6 +13,7 @@ from scoring.views import (
     responses,
     results,
     studies,
+    summary,
 )
 
 urlpatterns = [
@@ -33,7 +34,8 @@ urlpatterns = [
     path("studies/<str:study>/results/audit/responses/", audit_cell.show_audit_cell, name="audit-cell"),
     path("studies/<str:study>/", studies.show_overview, name="overview"),
     path("studies/<str:study>/export/", studies.export, name="export"),
-    path("studies/<str:study>/results/", results.show_results, name="results"),
+    path("studies/<str:study>/results/", summary.show_summary, name="summary"),
+    path("studies/<str:study>/results/scores/", results.show_results, name="results"),
     path("studies/<str:study>/results/system/", results.show_system, name="system"),
     path("studies/<str:study>/results/agreement/", agreement.show_agreement, name="agreement"),
 ]

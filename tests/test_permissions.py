@@ -45,7 +45,7 @@ WHO_MAY = {
         api-codebook api-rounds api-round
         api-top-up api-mappers api-runs api-run api-pause api-resume api-agreement api-score api-corrected api-audit
         mistakes changes api-mistakes api-changes plan api-plan
-        api-export api-report api-archive pair api-pairs
+        api-export api-report api-archive pair api-pairs summary
     """,
     "operator": "users new-study endpoints",
     "any lead": "api-endpoints",

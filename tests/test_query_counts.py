@@ -10,7 +10,7 @@ from annotation.importing.options import ImportOptions
 from annotation.tables import write_table
 from tests.builders import api_client, make_member, make_pair, make_pair_study, make_round, make_study, sign_in
 
-PAGES = ["", "code/", "adjudicate/", "rounds/", "responses/", "mappers/", "people/", "results/"]
+PAGES = ["", "code/", "adjudicate/", "rounds/", "responses/", "mappers/", "people/", "results/", "results/scores/"]
 PAGES += ["results/agreement/", "results/audit/", "results/corrected/", "results/mix/", "results/report/"]
 PAGES += ["results/plan/"]
 PAGES += ["export/", "setup/masking/"]

@@ -83,9 +83,9 @@ def choose_scored(scope: Scope, key: str | None) -> Scope:
     return scope.about(fields[key]) if key in fields and not scope.chosen else scope.list_scored()[0]
 
 
-def list_figures(ledger: Ledger) -> dict[str, str]:
+def list_figures(ledger: Ledger, without: type[Field] | tuple[()] = ()) -> dict[str, str]:
     """One list for all fields, so that no choice is of a metric that its field lacks."""
-    scopes = Scope(ledger).list_scored()
+    scopes = [own for own in Scope(ledger).list_scored() if not isinstance(own.field, without)]
     return {spell_figure(ledger, own.field, s.key): name_figure(own, s) for own in scopes for s in own.statistics}
 
 

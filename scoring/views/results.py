@@ -12,7 +12,7 @@ from annotation.errors import NotFound, suggest
 from annotation.labels import Ledger
 from annotation.labels.columns import natural_order
 from annotation.messages import Message
-from annotation.models import Member, Rater, Role
+from annotation.models import Member, Rater, Role, Study
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses import agreement, measures, scores
@@ -47,8 +47,11 @@ COLUMNS = 6
 
 @study_page(Role.LEAD)
 def show_results(request: HttpRequest, member: Member) -> HttpResponse:
-    scored = shows_scores(member.study)
-    return render_figures(request, member.study, "results/page.html", _measure_all, _offer, selecting=scored)
+    return render_scores(request, member.study)
+
+
+def render_scores(request: HttpRequest, study: Study) -> HttpResponse:
+    return render_figures(request, study, "results/page.html", _measure_all, _offer, selecting=shows_scores(study))
 
 
 def _offer(ledger: Ledger) -> Context:

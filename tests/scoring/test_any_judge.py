@@ -324,7 +324,7 @@ def test_ratings_that_never_vary_were_still_checked_and_are_not_called_labels(ru
     load([{"item": key, "a": 5, "b": 5} for key in drawn], "--coder", "a=a", "--coder", "b=b", "--round", "check")
     run("invite", "s", "lee", "--role", "lead")
     client.force_login(get_user_model().objects.get(username="lee"))
-    page = client.get("/studies/s/results/").text
+    page = client.get("/studies/s/results/scores/").text
     assert "Undefined" in page and "Not checked" not in page
     printed = run("score", "s", "--labels", "judge", "--corrected")
     assert "values' worth" in printed and "label" not in printed

@@ -30,7 +30,7 @@ def test_a_judge_of_criteria_is_never_taken_for_a_reader_of_verdicts(open_demo, 
     show = open_demo("demo-verdicts")
     for page in ("results/corrected/", "results/mix/", "results/audit/"):
         assert 'value="rules" selected' in show(page)
-    assert "judge" not in show("results/") + show("results/corrected/")
+    assert "judge" not in show("results/") + show("results/scores/") + show("results/corrected/")
     page = show("results/corrected/", mapper="judge")
     assert "Mapper rules" in page and "no labels of verdict from judge" in page
     for page in ("results/mix/", "results/audit/"):
@@ -50,7 +50,16 @@ def test_a_judge_of_criteria_is_never_taken_for_a_reader_of_verdicts(open_demo, 
 
 def test_a_study_of_prompts_has_no_systems_scores_or_responses(open_demo, run):
     show = open_demo("demo-queries")
-    for page in ("", "results/", "results/agreement/", "results/audit/", "results/mix/", "responses/", *FORMS):
+    for page in (
+        "",
+        "results/",
+        "results/scores/",
+        "results/agreement/",
+        "results/audit/",
+        "results/mix/",
+        "responses/",
+        *FORMS,
+    ):
         text = strip_tags(show(page))
         assert not re.findall(r".{,30}\b(?:[Rr]esponses?|default|[Ss]cores|All systems)\b.{,30}", text), page
     assert "Do not report label shares from simulated_mapper" in show("results/audit/")

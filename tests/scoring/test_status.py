@@ -42,7 +42,7 @@ def test_it_asks_for_a_random_round_and_then_follows_that_rounds_mapper(study, r
     make_round(study, "hard", coders=1, disagreement_of=["first", "second"])
     assert "Draw a random round" in run("status", "trial")
     make_round(study, coders=1, per_system=3, mapper="second")
-    assert "--labels second" in run("status", "trial")
+    assert "by second alone" in run("results", "trial")
 
 
 def list_steps(run):
@@ -52,8 +52,10 @@ def list_steps(run):
 def test_a_lead_who_has_not_coded_is_not_counted_on(study, run):
     make_responses(study, 2)
     make_round(study)
-    lead, _ = make_member(study, "lead", "lead"), make_member(study, "a")
+    lead = make_member(study, "lead", "lead")
     assert "Invite more coders for 2 responses of main." in list_steps(run)
+    make_member(study, "a")
+    assert "Code 2 responses of main yourself, or invite a coder." in list_steps(run)
     code_next(lead, "home")
     assert "Follow the coding: 2 responses of main still to go." in list_steps(run)
 
@@ -82,14 +84,14 @@ def test_it_ends_at_the_report_and_asks_nothing_of_a_frozen_study(study, run, tm
     agreed, disputed = make_responses(study, 2)
     for response, coder, code in ((agreed, "a", "home"), (disputed, "a", "home"), (disputed, "b", "now")):
         rate(response, coder, code)
-    assert "Write the report." not in list_steps(run)
+    assert "Write the report, with its methods paragraph." not in list_steps(run)
     run("freeze", "trial")
     steps = list_steps(run)
-    assert [text.split()[0] for text in steps] == ["Write", "Export", "See", "To"]
+    assert [text.split()[0] for text in steps] == ["See", "Write", "Export", "To"]
     for command in steps.values():
         run(*shlex.split(command)[1:])
     decide(disputed, "now")
-    assert list(list_steps(run))[-2:] == ["Write the report.", "Export the labels."]
+    assert list(list_steps(run))[-2:] == ["Write the report, with its methods paragraph.", "Export the labels."]
 
 
 def test_a_step_is_a_command_at_a_terminal_and_a_link_on_the_overview(study, run, client):
@@ -97,7 +99,7 @@ def test_a_step_is_a_command_at_a_terminal_and_a_link_on_the_overview(study, run
     rate(response, "a", "home")
     rate(response, "b", "now")
     printed = run("status", "trial")
-    assert "adjudica serve, then the Adjudicate tab" in printed and "adjudica map trial gpt --model MODEL" in printed
+    assert "adjudica serve, then the Adjudicate page" in printed and "adjudica map trial gpt --model MODEL" in printed
     page = sign_in(client, make_member(study, "lead", "lead")).get("/studies/trial/").text
     steps = page.partition("What to do next")[2]
     assert 'href="/studies/trial/adjudicate/">Adjudicate<' in steps and "--model" not in steps

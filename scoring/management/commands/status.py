@@ -46,4 +46,4 @@ class Command(command.Command):
             )
         self.say("\nNext:")
         for step in status.steps:
-            self.say(f"- {step.text}\n    {step.command or f'adjudica serve, then the {step.action.label} tab'}")
+            self.say(str(step))

@@ -70,7 +70,7 @@ def test_a_top_up_keeps_the_figures_and_adds_a_provisional_one(client):
     after = client.get(URL).text
     assert read_figures(after) == read_figures(before)
     assert "Provisional, from" in after and "do not publish it" in after
-    assert 'id="wave"' in after and 'id="wave"' in client.get("/studies/trial/results/").text
+    assert 'id="wave"' in after and 'id="wave"' in client.get("/studies/trial/results/scores/").text
     assert 'id="wave"' not in before
 
 

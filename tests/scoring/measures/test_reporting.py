@@ -38,9 +38,9 @@ def test_the_report_has_the_measures_and_no_scores_from_the_judge(trials):
 
 def test_the_scores_page_opens_on_the_verdicts_mapper_and_on_report_by(trials, client):
     client = sign_in(client, make_member(trials, "lee", "lead"))
-    shown = client.get("/studies/audit/results/").context
+    shown = client.get("/studies/audit/results/scores/").context
     assert (shown["source"], shown["by"], bool(shown["board"]["breakdown"])) == ("rules", "reference_tier", True)
-    assert not client.get("/studies/audit/results/", {"by": ""}).context["board"]["breakdown"]
+    assert not client.get("/studies/audit/results/scores/", {"by": ""}).context["board"]["breakdown"]
 
 
 def test_the_report_of_a_prompt_study_has_its_mix(run, tmp_path):

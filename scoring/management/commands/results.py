@@ -1,0 +1,43 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from annotation.names import pick_mapper
+from scoring.analyses.scope import list_readers, name_usual_among
+from scoring.analyses.summary import Summary, summarise
+from scoring.command import FiguresCommand
+from scoring.display.terminal import Block, Styled, list_warnings
+from scoring.status import list_next_steps
+
+
+class Command(FiguresCommand):
+    help = "Say whether the mapper can be trusted, the ranking, what the correction changed, and what to do next."
+    example = "adjudica results triage"
+    verifiable = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--mapper", metavar="NAME", help="default: the one that the newest sample was drawn by")
+        parser.add_argument("--field", metavar="KEY", help="one of the fields that have scores (default: the first)")
+        parser.add_argument("--metric", metavar="KEY", help="the score to rank by (default: the first)")
+        super().add_arguments(parser)
+
+    def handle(self, *, mapper: str | None, field: str | None, metric: str | None, **options: Any) -> None:
+        scope = self.open_scope(options, field=field)
+        scope.require_responses()
+        ledger, scope = scope.ledger, scope.list_scored()[0]
+        if not mapper and (titles := list(map(ledger.title, list_readers(ledger, scope.field)))):
+            mapper = name_usual_among(ledger, titles, scope.field)
+        summary = summarise(scope, pick_mapper(ledger.raters, mapper) if mapper else None, metric)
+        self.show(summary.results, options, _list_summary(summary, scope.describe()))
+        if not options["json"]:
+            steps = list_next_steps(scope, mapper, corrected=summary.board is not None)
+            self.say("\n".join(["", "What should be done next?", *map(str, steps)] if steps else []))
+
+
+def _list_summary(summary: Summary, scope: str) -> Iterator[Block]:
+    yield scope
+    for answer in summary.answers:
+        yield from ("", Styled(answer.question), answer.headline, *answer.details)
+    if summary.table:
+        yield from ("", Styled(f"{summary.title}, with 95% intervals for new cases"), summary.table)
+    yield from list_warnings(summary.cautions)

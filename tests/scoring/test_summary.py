@@ -1,0 +1,111 @@
+import json
+import re
+import shlex
+
+import pytest
+from django.utils.html import strip_tags
+
+from annotation.labels import Ledger
+from scoring.analyses.audit import audit_mapper
+from scoring.analyses.scope import Scope
+from tests.builders import make_member, make_responses, rate, sign_in
+from tests.scoring.corrected.studies import Known
+
+pytestmark = pytest.mark.django_db
+URL = "/studies/trial/results/"
+
+
+def flatten(text):
+    return " ".join(text.split())
+
+
+@pytest.fixture
+def read(client, run):
+    """The terminal's summary and the page's, as plain text."""
+
+    def read(study, *options, **query):
+        member = study.members.filter(role="lead").first() or make_member(study, "lea", "lead")
+        page = sign_in(client, member).get(f"/studies/{study.name}/results/", query).text
+        return flatten(run("results", study.name, *options)), flatten(strip_tags(page.replace("<", " <")))
+
+    return read
+
+
+def test_it_gives_the_audits_verdict_the_corrected_order_and_the_saving(read, run):
+    known = Known(300)
+    known.code(known.draw(per_system=150))
+    rows = json.loads(run("score", "trial", "--labels", "gpt", "--corrected", "--json"))["rows"]
+    alpha, beta = (row for row in rows if row["statistic"] == "accuracy")
+    verdict = audit_mapper(Scope(Ledger(known.study)), "gpt").verdict
+    assert verdict.level == "faulty"
+    for text in read(known.study):
+        assert verdict.headline in text and verdict.faults[0][:40] in text
+        assert f"beta is highest, at {beta['value']:.1%}. For new cases, beta is shown to be above alpha." in text
+        assert "alpha falls from 1st to 2nd." in text and "wrong in putting alpha above beta." in text
+        assert f"alpha moved most, from 100.0% to {alpha['value']:.1%}." in text
+        assert f"300 labels from people did the work of {alpha['worth'] + beta['worth']:,}." in text
+        assert f"{alpha['new_cases_low']:.1%} to {alpha['new_cases_high']:.1%}" in text
+        assert text.index("1. beta") < text.index("2. alpha") and "methods paragraph" in text
+
+
+def test_before_a_sample_it_says_that_the_ranking_is_the_mappers(read):
+    for text in read(Known(30).study):
+        assert "gpt has not been checked" in text and "There is no correction yet." in text
+        assert "alpha is highest, at 100.0%. That is by gpt alone" in text and "Draw a round" in text
+        assert text.count("No random sample") == 1 and "methods paragraph" not in text
+
+
+def test_a_dispute_in_the_sample_leaves_the_ranking_unsettled(read):
+    known = Known(60)
+    round = known.draw(per_system=30, coders=2)
+    disputed, *agreed = known.picks(round)
+    known.code(round)
+    known.rate("bob", {each: known.truth[each] for each in agreed} | {disputed: "NO_ANSWER"}, round=round)
+    for text in read(known.study):
+        assert "It is not settled yet. There is no single corrected figure for alpha. 1 open dispute" in text
+        assert "Settle 1 open dispute." in text and "is highest" not in text and "1. beta" not in text
+
+
+def test_a_small_lead_is_not_called_a_difference_and_ties_share_a_rank(read):
+    known = Known(30, systems=("beta", "gamma"))
+    known.code(known.draw(per_system=30))
+    for text in read(known.study):
+        assert "beta, gamma tie as the highest, at 70.0%." in text and "1. beta" in text and "1. gamma" in text
+        assert "The order is the same. No corrected figure differs" in text and "is shown to be above" not in text
+
+
+def test_without_a_mapper_it_ranks_by_people(read, study):
+    responses = make_responses(study, 4)
+    assert all("There is none yet." in text for text in read(study))
+    for response, code in zip(responses, ("home", "home", "home", "now"), strict=True):
+        rate(response, "ann", code)
+    for text in read(study):
+        assert "scores 75.0%" in text and "from people’s final labels" in text and "be trusted?" not in text
+
+
+def test_the_page_has_one_plot_one_table_and_links_that_work(client):
+    known = Known(40, systems=("alpha", "<b>beta</b>"))
+    known.code(known.draw(per_system=20))
+    page = sign_in(client, make_member(known.study, "lea", "lead")).get(URL, {"split": "test"}).text
+    assert (page.count("<table"), page.count("<svg")) == (1, 1) and "<b>beta" not in page
+    details = re.findall(r'class="more"><a href="([^"]+)"', page)
+    assert len(details) == 3 and all("split=test" in address for address in details)
+    assert {client.get(address.replace("&amp;", "&")).status_code for address in details} == {200}
+    assert {client.get(URL, query).status_code for query in ({"metric": "x"}, {"mapper": "ann"})} == {400}
+
+
+def test_an_address_with_the_choices_of_scores_still_gives_scores(client):
+    client = sign_in(client, make_member(Known(6).study, "lea", "lead"))
+    assert "Scores against gold" in client.get(URL, {"labels": "gpt"}).text
+
+
+def test_its_json_has_the_corrected_rows_and_its_steps_run(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known = Known(30)
+    known.code(known.draw(per_system=15))
+    rows = json.loads(run("score", "trial", "--labels", "gpt", "--corrected", "--json"))["rows"]
+    own = json.loads(run("results", "trial", "--metric", "macro_f1", "--json"))["rows"]
+    assert own == [row for row in rows if row["statistic"].startswith("macro_f1")] != []
+    commands = re.findall(r"^    adjudica (.+)", run("results", "trial"), re.M)
+    assert [command.split()[0] for command in commands] == ["report", "export", "plan"]
+    assert "Wrote" in run(*shlex.split(commands[1]))
