@@ -139,7 +139,7 @@ def list_next_steps(scope: Scope, mapper: str | None, *, corrected: bool) -> lis
         return steps
     steps = [step for step in steps if step.page not in ("report", "export")]
     if mapper and not steps and status.final < status.subjects:
-        plan = scope.suggest_step("plan", "Plan", "plan", mapper, "--margin", "N", mapper=mapper)
+        plan = scope.suggest_step("plan", "Planner", "plan", mapper, "--margin", "N", mapper=mapper)
         return [*_list_outputs(ledger), Step("For narrower intervals, plan more coding.", "plan", plan)]
     return [*steps, *_list_outputs(ledger)]
 

@@ -76,7 +76,7 @@ def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, lin
     """Ranks by the corrected figure; until there is one, by the mapper's; and without a mapper, by people's."""
     book = scope.ledger.codebook
     [statistic] = scope.find_scoring(metric or (STRENGTH if book.on_pairs else None)).statistics
-    summary = Summary(statistic, name_figure(scope, statistic), trust=mapper and _answer_trust(scope, mapper))
+    summary = Summary(statistic, name_figure(scope, statistic), _answer_trust(scope, mapper) if mapper else None)
     if not scope.scorable:
         summary.ranking = Answer(RANKING, "There is nothing to rank by.", [_explain_unscored(scope)])
     elif mapper:

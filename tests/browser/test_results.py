@@ -12,7 +12,7 @@ def test_after_back_no_control_disagrees_with_the_figures(visit, site, study):
     study.items.update(split="development")
     study.items.filter(key__in=["0", "1"]).update(split="validation")
     page = visit(make_member(study, "lee", "lead"))
-    for tab in ("", "audit/", "corrected/"):
+    for tab in ("", "scores/", "audit/", "corrected/"):
         page.goto(first := f"{site}/studies/trial/results/{tab}?split=development")
         page.get_by_label("Split").select_option("validation")
         page.get_by_role("button", name="Show", exact=True).click()

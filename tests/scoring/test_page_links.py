@@ -39,7 +39,7 @@ def follow(lead, page, text):
 def test_pages_open_on_the_mapper_that_was_audited(lead):
     for page in ("audit/", "corrected/", "mix/"):
         assert 'value="audited" selected' in lead.get(RESULTS + page).text
-    assert "audited agrees with final labels" in lead.get(RESULTS).text
+    assert "audited agrees with final labels" in lead.get(RESULTS + "scores/").text
 
 
 def test_tabs_and_remedies_keep_the_chosen_mapper(lead):
@@ -79,7 +79,10 @@ def test_what_only_looks_like_a_remedy_stays_text(lead):
 def test_every_tab_names_the_split_and_carries_it_on(lead, study):
     for number, split in enumerate(("dev", "a&b")):
         study.items.filter(key__in=[str(key) for key in range(number, 12, 2)]).update(split=split)
-    assert "<b>All 2 splits pooled</b> · Final labels, by people · Codebook version 1" in lead.get(RESULTS).text
+    assert (
+        "<b>All 2 splits pooled</b> · Final labels, by people · Codebook version 1"
+        in lead.get(RESULTS + "scores/").text
+    )
     page = lead.get(RESULTS, {"split": "a&b", "labels": "final,third", "by": "gold"}).text
     assert "<b>Split a&amp;b</b>, by gold · Final, then third (a mixture)" in page
     for link in ("Agreement", "Mapper audit", "Corrected scores", "Label mix", "Scores"):
@@ -109,7 +112,7 @@ def test_pages_name_their_own_controls_and_no_flags(lead, study):
     mute = lead.post("/studies/trial/export/", export | {"labels": "mute"}).text
     assert 'role="alert"' in mute and "No answer" in mute
     revise_codebook(study, CODEBOOK.replace('{ code = "now"', '{ code = "soon" }, { code = "now"'))
-    pages = [lead.get(RESULTS + tab).text for tab in ("", "corrected/", "agreement/", "audit/")]
+    pages = [lead.get(RESULTS + tab).text for tab in ("", "scores/", "corrected/", "agreement/", "audit/")]
     assert all("Setup can restore a version" in page for page in pages)
     for page in (lacking, mute, *pages):
         assert not re.findall(r"--[a-z-]+", strip_tags(page))

@@ -39,5 +39,6 @@ def _list_summary(summary: Summary, scope: str) -> Iterator[Block]:
     for answer in summary.answers:
         yield from ("", Styled(answer.question), answer.headline, *answer.details)
     if summary.table:
-        yield from ("", Styled(f"{summary.title}, with 95% intervals for new cases"), summary.table)
+        yield from ("", Styled(f"{summary.title}, with 95% intervals for new cases"))
+        yield summary.table
     yield from list_warnings(summary.cautions)

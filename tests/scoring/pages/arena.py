@@ -91,7 +91,7 @@ class Arena:
         unblind(lead := make_member(self.study, "lee", "lead"))
         sign_in(client, lead)
 
-        def read(page="", status=200, **query):
+        def read(page="scores/", status=200, **query):
             reply = client.get(f"/studies/{self.study.name}/results/{page}", query)
             assert reply.status_code == status, reply.text
             read.html = reply.text

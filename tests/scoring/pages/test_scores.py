@@ -51,7 +51,7 @@ def test_a_mean_is_plotted_on_its_scale_and_its_field_follows_the_reader(client)
     page = read("results/corrected/", metric="depth@mean")
     assert "Mean of Depth, corrected" in page and re.search(r">2\.5</text>", read.html)
     assert 'value="depth" selected' in follow("Scores")
-    assert "See the scores corrected" in read("")
+    assert "whether the mapper can be trusted" in read("")
 
 
 def test_a_rubric_is_scored_by_tag_and_corrected_on_one(client):
