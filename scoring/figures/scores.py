@@ -94,7 +94,8 @@ def _score(
     for each, found in zip(statistics, estimates, strict=True):
         row = make_estimate(place, Key(each.key), each.title, found, unit=each.unit)
         results.append_checked(row, check_score(each, observed, k) if verify else None)
-    absent = list_some(field.labels[label].title for label in np.setdiff1d(range(k), observed.cells))
+    present = set(observed.cells.ravel().tolist())
+    absent = list_some(label.title for number, label in enumerate(field.labels) if number not in present)
     if observed.n and absent and any(each.key == "macro_f1" for each in statistics):
         results.warnings.append(f"{place.name}: macro-F1 counts 0 for a label that is never gold or given: {absent}.")
     return results

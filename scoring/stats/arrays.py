@@ -34,15 +34,19 @@ def widen(labels: NDArray[Any]) -> NDArray[Any]:
 
 def divide(top: ArrayLike, bottom: ArrayLike, empty: float = np.nan) -> Floats:
     """top / bottom, and `empty` wherever bottom is not positive."""
-    quotient = np.full(np.broadcast(top, bottom).shape, empty, dtype=float)
-    np.divide(top, bottom, out=quotient, where=np.greater(bottom, 0))
-    return quotient
+    if isinstance(top, float | int) and isinstance(bottom, float | int):  # a page makes thousands of such calls
+        return np.array(top / bottom if bottom > 0 else empty, float)
+    quotient, positive = np.empty(np.broadcast(top, bottom).shape), np.greater(bottom, 0)
+    if np.count_nonzero(positive) == positive.size:
+        return np.divide(top, bottom, out=quotient)
+    quotient.fill(empty)
+    return np.divide(top, bottom, out=quotient, where=positive)
 
 
 def number_values(values: NDArray[Any]) -> Ints:
     """Each value's place among the sorted distinct values."""
     if values.size and values.dtype.kind == "i" and values.min() >= 0 and values.max() < 4 * values.size:
-        places: Ints = np.cumsum(np.bincount(values) > 0, dtype=np.int64) - 1  # spares a sort
+        places: Ints = (np.bincount(values) > 0).cumsum(dtype=np.int64) - 1  # spares a sort
         return np.asarray(places[values])
     return np.unique(values, return_inverse=True)[1].astype(np.int64, copy=False)
 

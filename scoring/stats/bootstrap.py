@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,7 @@ class Design:
         """A negative weight may mark an entry that `extend` added, which is no response."""
         return self.checked < 1
 
-    @property
+    @cached_property
     def weighted(self) -> bool:
         """Whether some responses count for more than others."""
         return self.weights is not None and len(self.weights) > 0 and bool(np.ptp(self.weights) > 0)
@@ -129,10 +129,17 @@ def resample(cells: Ints, terms: Terms, design: Design) -> Resampled:
     return Resampled(sums.add_up(copies.astype(float)), _draw_sums(sums, copies, design), sums, copies)
 
 
+def _draw_tags(count: int) -> NDArray[np.uint64]:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64)
+
+
+_FIRST_TAGS = _draw_tags(2048)  # seeding a generator for each figure would cost more than using it
+
+
 def _number_cases(kinds: Ints, cases: Ints) -> Ints:
     """Gives one number to the cases that hold the same kinds of response."""
     # A sum of random 64-bit tags identifies a multiset without building a cases x kinds table.
-    tags = np.random.default_rng(0).integers(2**64, size=kinds.max() + 1, dtype=np.uint64)
+    tags = _FIRST_TAGS if kinds.max() < len(_FIRST_TAGS) else _draw_tags(kinds.max() + 1)
     hashes = np.zeros(cases.max() + 1, dtype=np.uint64)
     np.add.at(hashes, cases, tags[kinds])
     return number_values(hashes)

@@ -16,7 +16,7 @@ ROUNDING = 1e-12
 TAIL = (1 - 0.95) / 2
 Z = NormalDist().inv_cdf(1 - TAIL)
 NODES, WEIGHTS = np.polynomial.laguerre.laggauss(40)
-LOG_GAMMA = np.vectorize(math.lgamma, otypes=[float])
+LOG_GAMMA = np.frompyfunc(math.lgamma, 1, 1)
 
 
 def bound_unseen(trials: ArrayLike) -> Floats:
@@ -46,7 +46,7 @@ def _invert_beta(a: Floats, b: Floats | float, tail: float) -> Floats:
     its logarithm converges.
     """
     a, whole = a[..., None], (a + b)[..., None]
-    b, scale = whole - a, LOG_GAMMA(whole) - LOG_GAMMA(a) - LOG_GAMMA(whole - a) - math.log(tail)
+    b, scale = whole - a, (LOG_GAMMA(whole) - LOG_GAMMA(a) - LOG_GAMMA(whole - a)).astype(float) - math.log(tail)
     logit = np.log(a / b) - Z * np.sqrt(1 / a + 1 / whole + 1 / (b + 1))
     with np.errstate(invalid="ignore"):  # NaN stands for undefined
         for _ in range(50):
@@ -80,14 +80,16 @@ def bound_share(share: ArrayLike, design_size: ArrayLike, units: Units, *, count
     trials = np.where(trials > 0, np.minimum(trials, 1e9), effective_cases)  # more is rounding, and would overflow
     if counts:
         trials = np.where(cases < FEW_CASES, effective_cases, np.minimum(trials, responses))
-    share, kept = np.clip(share, 0, 1), 1 - bound_unseen(effective_cases)
-    sides = np.array(np.broadcast_arrays(share, 1 - share, trials)[:2])
+    share, kept = np.minimum(np.maximum(share, np.zeros(trials.shape)), 1), 1 - bound_unseen(effective_cases)
+    sides = np.array([share, 1 - share])
     below, above = np.minimum(bound_below(sides, trials), sides * kept)
     return below, 1 - above
 
 
 def _widen(cases: ArrayLike, level: float = 0.95) -> Floats:
     """Student's t, times the root of what makes a sum of squares unbiased. NaN with fewer than two cases."""
+    if (cases := np.asarray(cases)).size == 1:
+        return np.array(_widen_one(cases.item(), level)).reshape(cases.shape)
     distinct, places = np.unique(cases, return_inverse=True)
     return np.array([_widen_one(count, level) for count in distinct.tolist()])[places].reshape(np.shape(cases))
 

@@ -102,8 +102,9 @@ class Observations:
             self.cells = np.column_stack([array[pick_examples(self.numbers)] for array in arrays])
         self.crossed, self._labels = 0, labels
         if cross and self.n:
-            pairs = np.stack(np.meshgrid(*[np.union1d(*map(_pick_telling, arrays[-2:]))] * 2), axis=-1).reshape(-1, 2)
-            pairs = np.pad(pairs, ((0, 0), (len(arrays) - 2, 0)), constant_values=-1)
+            telling = np.unique(np.concatenate([_pick_telling(array) for array in arrays[-2:]]))
+            pairs = np.full((len(telling) ** 2, len(arrays)), -1, self.cells.dtype)
+            pairs[:, -2], pairs[:, -1] = np.tile(telling, len(telling)), telling.repeat(len(telling))
             self.cells, self.crossed = np.vstack([self.cells, pairs]), len(pairs)
         self.weights = np.asarray(self.design.weights) if self.design.weighted else np.ones(self.n)
         self.cases, self._case_numbers = np.unique(np.asarray(self.design.cases), return_inverse=True)
@@ -180,7 +181,7 @@ def _pick_telling(labels: Ints) -> Ints:
     """The labels in use whose errors could move a figure most: the commonest, the rarest and the ends of a scale."""
     used, counts = np.unique(labels[labels >= 0], return_counts=True)
     ranked = used[np.argsort(counts, kind="stable")]
-    return np.unique(np.concatenate([ranked[:TELLING], ranked[-TELLING:], used[:1], used[-2:]]))
+    return np.concatenate([ranked[:TELLING], ranked[-TELLING:], used[:1], used[-2:]])
 
 
 def estimate(statistics: Sequence[Statistic], observations: Observations) -> list[Estimate]:
@@ -230,8 +231,8 @@ class _Sums:
         self.total, sizes, counted = resampled.total[self.span], resampled.cases.column(start), terms.column(0) > 0
         responses, weights, squares = observations.tallies @ counted
         self.blank = Estimate(None, n=round(responses), cases=int(self.copies[sizes > 0].sum()))
-        effective = count_effective([self.copies @ sizes, weights], [self.copies @ sizes**2, squares])
-        self.units = Units(self.blank.cases, *effective)
+        cases = count_effective(self.copies @ sizes, self.copies @ sizes**2)
+        self.units = Units(self.blank.cases, cases, count_effective(weights, squares))
 
     def estimate(self, statistic: Statistic) -> Estimate:
         point, design = self.blank, self.observations.design
@@ -241,26 +242,24 @@ class _Sums:
             return replace(point, reason=statistic.undefined if point.n else statistic.empty)
         point = replace(point, value=value)
         if design.signed:
-            point = replace(point, value=float(np.clip(value, *statistic.bounds)), second_looks=True)
+            point = replace(point, value=float(statistic.confine(value)), second_looks=True)
         if not design.resamples:
             return replace(
-                point,
-                value=float(np.clip(value, *statistic.bounds)) if statistic.share else point.value,
-                reason=UNASKED,
+                point, value=float(statistic.confine(value)) if statistic.share else point.value, reason=UNASKED
             )
         return self._bound_share(statistic, point) if statistic.share else self._bound_other(statistic, point)
 
     def _bound_share(self, statistic: Statistic, point: Estimate) -> Estimate:
         value = float(statistic.to_share(point.value or 0.0))
-        point = replace(point, value=float(np.clip(point.value or 0.0, *statistic.bounds)))
+        shown = float(statistic.confine(point.value or 0.0))
         if extreme := min(value, 1 - value) < ROUNDING:
-            value = float(value > 0.5)
-            point = replace(point, value=float(statistic.from_share(value)))
+            shown = float(statistic.from_share(value := float(value > 0.5)))
         elif point.cases == 1:
-            return replace(point, reason=ONE_CASE)
+            return replace(point, value=shown, reason=ONE_CASE)
         size = np.nan
         if not extreme and not (statistic.counts and point.cases < FEW_CASES):
-            left = np.nan_to_num(statistic.to_share(statistic.value(self._without_each_case)), nan=value)
+            left = statistic.to_share(statistic.value(self._without_each_case))
+            left = np.where(np.isnan(left), value, left)
             # The jackknife's variance, scaled so that independent trials give p(1 - p)/n.
             size = float(find_design_size(value, self.copies @ (left - value) ** 2 * (1 - 1 / point.cases) ** 2))
         low, high = bound_share(value, size, self.units, counts=statistic.counts)
@@ -268,15 +267,15 @@ class _Sums:
             unseen = bound_unseen(point.n * design.checked) * statistic.largest_change / np.ptp(statistic.scale)
             low, high = np.clip([min(low, value - unseen), max(high, value + unseen)], 0, 1)
         low, high = statistic.from_share([low, high])
-        return replace(point, low=float(low), high=float(high), method="binomial")
+        return replace(point, value=shown, low=float(low), high=float(high), method="binomial")
 
     def _bound_other(self, statistic: Statistic, point: Estimate) -> Estimate:
         found, value = add_interval(point, statistic.value(self.resampled.draws[:, self.span])), point.value or 0.0
         if not self.observations.crossed or found.reason not in (None, CONSTANT):
             return found
-        moves, reaches = np.nan_to_num(statistic.value(self._with_each_unseen) - value), []
+        moves, reaches = statistic.value(self._with_each_unseen) - value, []
         for sign, end in ((-1, found.low), (1, found.high)):
-            unseen, least = (sign * moves).max(axis=1, initial=0)
+            unseen, least = np.fmax.reduce(sign * moves, axis=1, initial=0).tolist()
             reach = widen_percentile(0 if end is None else sign * (end - value), point.cases, unseen)
             reaches.append(max(reach, least))
         down, up = reaches[0], reaches[1] + float(find_jump(statistic, self.total, self.observations.lacking))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -178,9 +178,14 @@ def under_triage(k: int = 999, off: Sequence[int] = ()) -> Statistic:
     return _miss_by_side("under_triage", "Under-triage", "lower", -1, _rank_labels(k, off))
 
 
+def _among(labels: Ints, wanted: Collection[int]) -> Bools:
+    """As np.isin, which is slow to start for the few cells of a table."""
+    return np.asarray((labels[..., None] == np.array(list(wanted))).any(axis=-1))
+
+
 def pass_rate(key: str, title: str, labels: Collection[int], meaning: str = "") -> Statistic:
     """Of all responses, the share with one of these labels."""
-    return share(key, title, lambda _, label: np.isin(label, list(labels)), meaning=meaning)
+    return share(key, title, lambda _, label: _among(label, labels), meaning=meaning)
 
 
 def label_given(key: str, title: str, bit: int, meaning: str = "") -> Statistic:
@@ -213,11 +218,10 @@ def rate(
     """Of the responses whose gold is in any pair, the share with a label that is paired with their gold."""
 
     def part(gold: Ints, label: Ints) -> Bools:
-        hits = [np.isin(gold, list(golds)) & np.isin(label, list(labels)) for golds, labels in pairs]
-        return np.asarray(np.any(hits, axis=0))
+        return reduce(np.logical_or, (_among(gold, golds) & _among(label, labels) for golds, labels in pairs))
 
     def whole(gold: Ints, _: Ints) -> Bools:
-        return np.isin(gold, [each for golds, _ in pairs for each in golds])
+        return _among(gold, [each for golds, _ in pairs for each in golds])
 
     empty = "No response has one of the gold labels that this rate is about."
     return share(key, title, part, whole, meaning=meaning, empty=empty)

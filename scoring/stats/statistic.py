@@ -6,6 +6,7 @@ A response's *cell* is all that a statistic reads of it: a short row of numbers,
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -33,20 +34,23 @@ class Terms:
     def gather(cls, rows: Ints, columns: Ints, values: ArrayLike, shape: tuple[int, int]) -> "Terms":
         """Entries at one place are added."""
         places = number_values(columns.astype(np.int64) * shape[0] + rows)
-        sums, first = np.bincount(places, np.broadcast_to(values, rows.shape)).astype(float), pick_examples(places)
-        return cls(rows[first][sums != 0], columns[first][sums != 0], sums[sums != 0], shape)
+        sums = np.bincount(places, np.full(len(rows), values, float)).astype(float, copy=False)
+        first = pick_examples(places)[kept := sums != 0]
+        return cls(rows[first], columns[first], sums[kept], shape)
 
     @classmethod
     def one_hot(cls, columns: Ints, width: int, values: ArrayLike = 1) -> "Terms":
         """Each row's value in its own column, or nowhere if that is not one of the `width`."""
-        rows = np.flatnonzero((columns >= 0) & (columns < width))
-        return cls.gather(rows, columns[rows], np.broadcast_to(values, columns.shape)[rows], (len(columns), width))
+        given = np.full(len(columns), values, float)
+        (rows,) = ((columns >= 0) & (columns < width) & (given != 0)).nonzero()
+        rows = rows[columns[rows].argsort(kind="stable")]
+        return cls(rows, columns[rows], given[rows], (len(columns), width))
 
     @classmethod
     def join(cls, blocks: Sequence["Terms | ArrayLike"], height: int) -> "Terms":
         """Side by side. An array or a number makes one column."""
         parts = [block if isinstance(block, Terms) else cls._make_column(block, height) for block in blocks]
-        starts = np.cumsum([0, *(part.shape[1] for part in parts)])
+        starts = [0, *accumulate(part.shape[1] for part in parts)]
         return cls(
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.columns + start for part, start in zip(parts, starts, strict=False)]),
@@ -56,9 +60,9 @@ class Terms:
 
     @classmethod
     def _make_column(cls, values: ArrayLike, height: int) -> "Terms":
-        column = np.broadcast_to(np.asarray(values, float), height)
-        rows = np.flatnonzero(column)
-        return cls(rows, np.zeros_like(rows), column[rows], (height, 1))
+        column = np.full(height, values, float)
+        (rows,) = column.nonzero()
+        return cls(rows, np.zeros(len(rows), np.int64), column[rows], (height, 1))
 
     @cached_property
     def transposed(self) -> "Terms":
@@ -75,7 +79,7 @@ class Terms:
         return dense
 
     def column(self, index: int) -> Floats:
-        span = slice(*np.searchsorted(self.columns, [index, index + 1]))
+        span = slice(self.columns.searchsorted(index), self.columns.searchsorted(index + 1))
         return np.bincount(self.rows[span], self.values[span], self.shape[0]).astype(float)
 
     def add_up(self, weights: Floats) -> Floats:
@@ -172,7 +176,11 @@ class Statistic:
         return np.asarray(np.subtract(values, self.scale[0]) / (self.scale[1] - self.scale[0]))
 
     def from_share(self, shares: ArrayLike) -> Floats:
-        return np.clip(self.scale[0] + np.multiply(shares, self.scale[1] - self.scale[0]), *self.bounds)
+        return self.confine(self.scale[0] + np.multiply(shares, self.scale[1] - self.scale[0]))
+
+    def confine(self, values: ArrayLike) -> Floats:
+        """Within the bounds. np.clip takes several times as long over one number."""
+        return np.asarray(np.minimum(np.maximum(values, self.bounds[0]), self.bounds[1]))
 
     def read(self, cells: Cells) -> Terms:
         return Terms.join(self.terms(*cells.T), len(cells))
