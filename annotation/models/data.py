@@ -1,9 +1,11 @@
 import json
 import secrets
+from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from annotation.matching import fold_name
@@ -56,9 +58,25 @@ class Chunk(models.Model):
     data = models.BinaryField()
 
 
-class Published(models.Manager[Row]):
+class Hiding(models.Manager[Row]):
+    """Leaves out a row whose column is among the ids that some SQL selects.
+
+    Nearly every query starts here, so the filter is built once, and from SQL that the ORM need not compile.
+    """
+
+    hidden: ClassVar[tuple[tuple[str, str], ...]]
+
     def get_queryset(self) -> models.QuerySet[Row]:
-        return super().get_queryset().exclude(source__in=Import.objects.filter(published_at=None))
+        return _select_shown(self.model, self.hidden).all()
+
+
+@cache
+def _select_shown(model: type[models.Model], hidden: tuple[tuple[str, str], ...]) -> models.QuerySet[Any]:
+    return models.QuerySet(model).filter(*(~Q((f"{column}__in", RawSQL(sql, []))) for column, sql in hidden))
+
+
+class Published(Hiding[Row]):
+    hidden = (("source", "SELECT id FROM annotation_import WHERE published_at IS NULL"),)
 
 
 class Importable(models.Model):

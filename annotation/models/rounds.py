@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from annotation.models.data import Importable, Published, Response, Row, new_handle
+from annotation.models.data import Hiding, Importable, Published, Response, Row, new_handle
 from annotation.models.labels import Rater
 from annotation.models.studies import CodebookVersion, Study
 
@@ -16,9 +16,8 @@ class Drawing(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="+")
 
 
-class Finished(models.Manager[Row]):
-    def get_queryset(self) -> models.QuerySet[Row]:
-        return super().get_queryset().exclude(drawing__in=Drawing.objects.values("id"))
+class Finished(Hiding[Row]):
+    hidden = (("drawing", "SELECT id FROM annotation_drawing"),)
 
 
 class Drawable(models.Model):
@@ -33,8 +32,8 @@ class Drawable(models.Model):
         abstract = True
 
 
-class WholeRounds(Published["Round"], Finished["Round"]):
-    pass
+class WholeRounds(Hiding["Round"]):
+    hidden = Published.hidden + Finished.hidden
 
 
 class Round(Importable, Drawable):
