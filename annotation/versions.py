@@ -276,6 +276,8 @@ def _select_undone(study: Study) -> QuerySet[Assignment]:
 
 def _refit_slots(study: Study, outgoing: int) -> None:
     """A slot is done exactly when its coder's rating answers the present codebook. `outgoing` numbers the last one."""
+    if not Round.everything.filter(study=study).exists():  # with many criteria, the queries below are slow to build
+        return
     claims = {"round__study": study, "shown": None}
     Assignment.objects.filter(expires_at__isnull=False, **claims).update(shown=outgoing)
     Release.objects.filter(**claims).update(shown=outgoing)
