@@ -1,6 +1,7 @@
 """The OpenAI SDK, set up so that text and keys go only where they were sent. It is slow to load: import it late."""
 
 import asyncio
+import ssl
 from functools import partial
 from typing import Any
 
@@ -78,7 +79,9 @@ def _settings(address: Address, key: str, timeout: float | None) -> dict[str, An
 
 def _route(address: Address) -> dict[str, Any]:
     """A redirect must not take the text elsewhere, and a proxy must not read a local server's."""
-    return {"follow_redirects": False, "trust_env": not address.is_local or address.is_encrypted}
+    if address.is_local and not address.is_encrypted:  # it needs no certificates, which are slow to load
+        return {"follow_redirects": False, "trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+    return {"follow_redirects": False}
 
 
 def _limit_headers(address: Address, key: str, request: httpx2.Request) -> None:
