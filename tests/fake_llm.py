@@ -89,8 +89,8 @@ class FakeLLM:
     Requests inside a batch go through both too. `batches` scripts the files and batches routes.
     """
 
-    def __init__(self, reply=None, choose=None):
-        self.reply, self.choose, self.requests = reply, choose, []
+    def __init__(self, reply=None, choose=None, port=0):
+        self.reply, self.choose, self.port, self.requests = reply, choose, port, []
         self.batches = FakeBatches(self)
 
     def complete(self, request):
@@ -105,7 +105,7 @@ class FakeLLM:
         return completion(content, usage=(len(request.raw) // 4, 10))
 
     def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", self.port), _Handler)
         self._server.fake = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True)
