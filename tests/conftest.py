@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
-from django.db import connection
+from django.db import connection, transaction
+from django.test import TransactionTestCase
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from waitress import create_server
@@ -22,6 +23,38 @@ settings.load_profile("seeded")
 # Hypothesis also draws the literals of whichever modules are loaded, so the tests that ran before would change a
 # seeded test's examples. It has no setting for this.
 providers.is_local_module_file = lambda path: False
+
+
+def empty_tables(case):
+    """Django's own way takes longer than most tests: it truncates, and refills permissions, which we do not use."""
+    tables = connection.introspection.django_table_names(only_existing=True)
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table in tables:
+            cursor.execute(f"DELETE FROM {table}")
+
+
+TransactionTestCase._fixture_teardown = empty_tables
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if could_differ_on_postgres(item):
+            item.add_marker("database")
+
+
+def could_differ_on_postgres(item):
+    """Any test with a database, but for those of one page in Chromium: others make the same requests."""
+    if "browser" in item.fixturenames:
+        return "whole_job" in item.path.name
+    return (
+        "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db") or "Product" in vars(item.module)
+    )
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # the modules and the tests stay to the end, so later collections need not walk them
 
 
 @pytest.fixture(scope="session")
