@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.peers import study
-from benchmarks.peers.adjudica import PAGES, RESULTS, STUDY, Adjudica, AdjudicaCoder
+from benchmarks.peers.adjudica import BREAKDOWNS, PAGES, RESULTS, STUDY, Adjudica, AdjudicaCoder
 from benchmarks.peers.client import Client
 from benchmarks.peers.measurements import find_percentile
 from benchmarks.peers.processes import Figure
-from benchmarks.scale import BREAKDOWNS
 from tests.product import ROOT, Product
 
 DRAWN, RELOADS, MOST_RATIO, CAP = 200_000, 16, 3, 600

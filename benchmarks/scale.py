@@ -4,6 +4,7 @@ python -m benchmarks.scale
 python -m benchmarks.scale --shapes [NAME ...]
 
 The second grows a study in other ways: by its coders, criteria, labels or systems.
+The first uses SQLite, or databases of its own on the PostgreSQL that ADJUDICA_TEST_DATABASE_URL names.
 """
 
 import argparse
@@ -21,15 +22,15 @@ from typing import NamedTuple
 
 from benchmarks.growth import Cost, Size, Step, measure_steps
 from benchmarks.peers import study
-from benchmarks.peers.adjudica import MAPPER, PAGES, RESULTS, STUDY, Adjudica, AdjudicaCoder
+from benchmarks.peers.adjudica import BREAKDOWNS, MAPPER, PAGES, RESULTS, STUDY, Adjudica, AdjudicaCoder
 from benchmarks.peers.client import PASSWORD, Client
 from benchmarks.peers.measurements import find_percentile, measure_alone
 from benchmarks.peers.processes import Figure, Finished
 from benchmarks.peers.results import Results
 from benchmarks.peers.table import format_figure, format_table, judge_limit
+from tests.product import POSTGRES, create_database
 
 CAP, PAGE_CAP, SAVES, TURNS = 300, 15, 1000, 20
-BREAKDOWNS = ("results/?by=gold", f"results/agreement/?raters={MAPPER}&raters=final&by=system")
 STEPS = {
     "import": "Import responses",
     "labels": "Import a mapper's labels",
@@ -101,6 +102,19 @@ SHAPES = {
         [Step("import", "import FOLDER/responses.csv")],
     ),
 }
+
+
+class OnPostgres(Adjudica):
+    title, venv, extras = "Adjudica on PostgreSQL", "postgres", "[postgres]"
+
+    def __init__(self, folder: Path, venvs: Path, size: int) -> None:
+        super().__init__(folder, venvs, size)
+        self._database = create_database()
+        self.prepare("migrate")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return super().environment | {"ADJUDICA_DATABASE_URL": self._database}
 
 
 def measure_size(tool: Adjudica, smallest: bool) -> Iterator[dict[str, Figure]]:
@@ -239,6 +253,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.shapes or ()) - set(names):
         parser.error(f"There is no shape {min(unknown)}. Choose from: {', '.join(names)}.")
+    if options.keep and POSTGRES:
+        parser.error("--keep needs SQLite, since a PostgreSQL database is dropped at the end.")
     if options.keep and any((options.keep / str(size)).exists() for size in options.sizes):
         parser.error(f"{options.keep} holds an earlier run. Remove it, or name another folder.")
     return options
@@ -250,11 +266,11 @@ def main() -> None:
     if options.shapes is not None:
         print_shapes(options.shapes or list(SHAPES), options.limit)
         return
-    results, sizes = Results(options.results), sorted(options.sizes)
+    results, sizes, kind = Results(options.results), sorted(options.sizes), OnPostgres if POSTGRES else Adjudica
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
         ready = []
         for size in sizes:
-            tool = Adjudica(Path(options.keep or scratch, str(size)).resolve(), options.venvs.resolve(), size)
+            tool = kind(Path(options.keep or scratch, str(size)).resolve(), options.venvs.resolve(), size)
             running.callback(tool.stop)
             results.begin(tool.title, size)
             try:
@@ -266,7 +282,7 @@ def main() -> None:
         time_saves(ready, results)
         for tool in ready[1:] if options.keep else ():
             tool.sign_in({"lead": "lead"})
-    runs = {size: results.read(Adjudica.title, size) for size in sizes}
+    runs = {size: results.read(kind.title, size) for size in sizes}
     head = ("Measure", *(f"{size:,}" for size in sizes), "Growth", "Target", "Verdict")
     print(format_table(head, list(list_growth(runs))))
     print("\nGrowth is from the smallest size for save and next, and from the second largest for the rest.\n")

@@ -1,6 +1,6 @@
 """Measure Adjudica, Label Studio and Potato side by side, on Linux and on loopback.
 
-python -m benchmarks.peers
+python -m benchmarks.peers [--beside EARLIER_CHECKOUT]
 
 It needs the `test` extra and Chromium, and installs this checkout, and each peer from PyPI, into its own environment.
 """
@@ -12,13 +12,13 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.peers.adjudica import Adjudica
+from benchmarks.peers.adjudica import Adjudica, Earlier
 from benchmarks.peers.label_studio import LabelStudio
 from benchmarks.peers.measurements import measure_tool
 from benchmarks.peers.potato import Potato
 from benchmarks.peers.results import Results
 from benchmarks.peers.study import write_responses
-from benchmarks.peers.table import format_comparison
+from benchmarks.peers.table import format_comparison, format_releases
 from benchmarks.peers.tool import Tool
 
 TOOLS: dict[str, type[Tool]] = {"adjudica": Adjudica, "label-studio": LabelStudio, "potato": Potato}
@@ -29,6 +29,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--sizes", type=int, nargs="+", default=[5_918, 59_180], metavar="N", help="responses; at least 200")
     add("--only", choices=TOOLS, action="append", help="measure this tool, and take the others from the results file")
+    add("--beside", type=Path, metavar="CHECKOUT", help="an earlier release, which takes its turns too")
     add("--venvs", type=Path, default=Path(".venv-peers"), metavar="FOLDER", help="default %(default)s")
     add("--results", type=Path, default=Path("build/peers.json"), metavar="FILE", help="default %(default)s")
     return parser.parse_args()
@@ -53,15 +54,19 @@ def take_turns(tools: list[Tool], responses: Path, results: Results, exports: bo
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
-    results, sizes = Results(options.results), sorted(options.sizes)
+    results, sizes, venvs = Results(options.results), sorted(options.sizes), options.venvs.resolve()
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
             responses = write_responses(Path(scratch, "responses.csv"), size)
-            tools = [TOOLS[name](Path(scratch, name), options.venvs.resolve(), size) for name in options.only or TOOLS]
+            tools = [TOOLS[name](Path(scratch, name), venvs, size) for name in options.only or TOOLS]
+            if options.beside:
+                tools.insert(1, Earlier(Path(scratch, "earlier"), venvs, size, options.beside.resolve()))
             for tool in tools:
                 running.callback(tool.stop)
             take_turns(tools, responses, results, exports=size == sizes[-1])
     print(format_comparison(results, sizes))
+    if options.beside:
+        print(f"\n{format_releases(results, sizes)}")
     sys.exit(results.failed)
 
 

@@ -14,7 +14,8 @@ from benchmarks.peers.tool import Coder, Tool
 
 STUDY, MAPPER = "speed", "simulated"
 PAGES = f"/studies/{STUDY}/"
-RESULTS = ("", "results/", "results/agreement/", "results/audit/", "results/corrected/")
+RESULTS = ("", "results/", "results/scores/", "results/agreement/", "results/audit/", "results/corrected/")
+BREAKDOWNS = ("results/scores/?by=gold", f"results/agreement/?raters={MAPPER}&raters=final&by=system")
 # The desk also counts what is left at every fiftieth save. Short runs must meet their share of those.
 _HEAD_STARTS = itertools.count(20, 3)
 
@@ -46,10 +47,12 @@ class Adjudica(Tool):
     coding_page = f"{PAGES}code/"
     response_selector = "#response"
     keys = ("1",)
+    checkout, venv, extras = Path(__file__).resolve().parents[2], "adjudica", ""
+    results: tuple[str, ...] = RESULTS
 
     @property
     def program(self) -> str:
-        return str(install_checkout(self.venvs / "adjudica") / "adjudica")
+        return str(install_checkout(self.venvs / self.venv, self.checkout, self.extras) / "adjudica")
 
     @property
     def environment(self) -> dict[str, str]:
@@ -138,8 +141,19 @@ class Adjudica(Tool):
 
     def open_results(self) -> None:
         self.lead.connection.close()  # it has been idle
-        for page in RESULTS:
+        for page in self.results:
             self.lead.read(PAGES + page)
 
     def export(self, cap: float) -> Figure:
         return self.export_table(cap).seconds
+
+
+class Earlier(Adjudica):
+    """Another checkout, such as release 1's, whose Results opened on Scores."""
+
+    title, venv = "Earlier release", "earlier"
+    results = tuple(page for page in RESULTS if page != "results/scores/")
+
+    def __init__(self, folder: Path, venvs: Path, size: int, checkout: Path) -> None:
+        super().__init__(folder, venvs, size)
+        self.checkout = checkout

@@ -35,10 +35,9 @@ def install(venv: Path, package: str, version: str) -> None:
 
 
 @cache
-def install_checkout(venv: Path) -> Path:
+def install_checkout(venv: Path, checkout: Path, extras: str = "") -> Path:
     """Afresh for each run, and without the test extra, whose packages the server would load. Gives its programs."""
-    checkout = Path(__file__).resolve().parents[2]
-    _install(venv, str(checkout), "--constraint", str(checkout / "requirements.txt"))
+    _install(venv, f"{checkout}{extras}", "--constraint", str(checkout / "requirements.txt"))
     return venv / "bin"
 
 

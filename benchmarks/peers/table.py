@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchmarks.peers.adjudica import Earlier
 from benchmarks.peers.processes import Figure
 from benchmarks.peers.results import Results
 
 TOOLS = ("Adjudica", "Label Studio", "Potato")
-LARGER = 59_180
+LARGER, MOST_LOST = 59_180, 0.15
+MEASURES = {
+    "alone": ("Save and next, one coder, median", "ms"),
+    "crowd": ("The same, 16 coders, 95th percentile", "ms"),
+    "press": ("Key press to next response, median", "ms"),
+    "weight": ("First page's weight, as sent", "kB"),
+    "import": ("Import", "s"),
+    "export": ("CSV export", "s"),
+    "memory": ("Server memory after the results pages", "MB"),
+}
 NOTES = """Not like for like:
 
 - Import: Adjudica's is a whole process, and drawing a round is a further step. Label Studio's is one upload to a
@@ -27,6 +37,20 @@ def format_comparison(results: Results, sizes: list[int]) -> str:
     rows = [row for size in sizes for row in _compare(results, size, largest=size == max(sizes))]
     head = ("Measure", "Responses", *TOOLS, "Against the better peer", "Target", "Verdict")
     return f"{format_table(head, rows)}\n\n{NOTES}"
+
+
+def format_releases(results: Results, sizes: list[int]) -> str:
+    """Both releases met the same peers, whose figures cancel out of the change in a ratio."""
+    rows = []
+    for size in sizes:
+        now, then = (results.read(title, size) for title in (TOOLS[0], Earlier.title))
+        for name in (name for name in MEASURES if name in now and name in then):
+            (title, unit), change = MEASURES[name], then[name].value / now[name].value - 1
+            capped = now[name].capped or then[name].capped
+            verdict = "unknown" if capped else "met" if change >= -MOST_LOST else "**missed**"
+            figures = (format_figure(each[name], unit) for each in (now, then))
+            rows.append([title, f"{size:,}", *figures, f"{change:+.0%}", f"{-MOST_LOST:+.0%}", verdict])
+    return format_table(("Measure", "Responses", TOOLS[0], Earlier.title, "Change in ratio", "Target", "Verdict"), rows)
 
 
 def format_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -53,22 +77,22 @@ def _compare(results: Results, size: int, largest: bool) -> Iterator[list[str]]:
     def show(title: str, name: str, unit: str = "") -> list[str]:
         return [title, f"{size:,}", *(format_figure(figure, unit) for figure in read(name))]
 
-    def compare(title: str, name: str, unit: str, target: int, peers: int = 2) -> list[str]:
-        own, *others = read(name)
+    def compare(name: str, target: int, peers: int = 2) -> list[str]:
+        (title, unit), (own, *others) = MEASURES[name], read(name)
         ratio, verdict = _judge_ratio(own, others[:peers], target)
         return [*show(title, name, unit), ratio, f"{target} times", verdict]
 
-    yield compare("Save and next, one coder, median", "alone", "ms", 15 if size >= LARGER else 5)
-    yield compare("The same, 16 coders, 95th percentile", "crowd", "ms", 5)
+    yield compare("alone", 15 if size >= LARGER else 5)
+    yield compare("crowd", 5)
     yield [*show("Saves timed among those coders", "crowd_saves"), "", "", ""]
     yield [*show("Failed tries among them", "failures"), "", "", ""]
-    yield compare("Key press to next response, median", "press", "ms", 5)
-    yield compare("First page's weight, as sent", "weight", "kB", 10)
+    yield compare("press", 5)
+    yield compare("weight", 10)
     yield [*show("Requests for each further response", "requests"), "", "1", judge_limit(read("requests")[0], 1)]
     if largest:
-        yield compare("Import", "import", "s", 3)
-        yield compare("CSV export", "export", "s", 20, peers=1)
-    yield compare("Server memory after the results pages", "memory", "MB", 2)
+        yield compare("import", 3)
+        yield compare("export", 20, peers=1)
+    yield compare("memory", 2)
 
 
 def _judge_ratio(own: Figure | None, peers: list[Figure | None], target: int) -> tuple[str, str]:
