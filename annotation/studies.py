@@ -1,6 +1,7 @@
 """Creating, finding and changing studies, and the log of who did what."""
 
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from annotation.codebook import parse_codebook, read_codebook_text
 from annotation.errors import Frozen, NotFound, Refusal, suggest
 from annotation.models import CodebookVersion, Event, MaskList, Study, User
-from annotation.storage.bulk import has_row
+from annotation.models.studies import DRAFT_MARK
+from annotation.storage.bulk import delete_with_dependants, has_row
 from annotation.storage.locks import lock_until_commit, try_lock
 from annotation.system_names import WELL_KNOWN
 from annotation.text import join_words
@@ -51,13 +54,52 @@ def load_codebook(name_or_file: str) -> str:
 
 @transaction.atomic
 def create_study(name: str, source: str, *, by: User | None = None) -> Study:
-    check_new_study(name)
+    study = _store_study(check_new_study(name), source)
+    log_event(study, by, "created")
+    return study
+
+
+@transaction.atomic
+def create_draft(source: str) -> Study:
+    """Files can be tried on it, as on any study, until `confirm_draft` or `discard_draft`."""
+    return _store_study(DRAFT_MARK + secrets.token_hex(8), source)
+
+
+def _store_study(name: str, source: str) -> Study:
     parse_codebook(source)
     study = Study.objects.create(name=name)
     CodebookVersion.objects.create(study=study, number=1, source=source)
     MaskList.objects.create(study=study, number=1, names=WELL_KNOWN)
-    log_event(study, by, "created")
     return study
+
+
+def select_drafts() -> QuerySet[Study]:
+    return Study.everything.filter(name__startswith=DRAFT_MARK)
+
+
+def redraft_codebook(draft: Study, source: str) -> None:
+    CodebookVersion.objects.filter(study__in=select_drafts().filter(pk=draft.pk)).update(source=source)
+    draft.version.source = source
+
+
+@transaction.atomic
+def confirm_draft(draft: Study, name: str, *, by: User | None = None) -> None:
+    if not select_drafts().filter(pk=draft.pk).update(name=check_new_study(name), created_at=timezone.now()):
+        raise NotFound("This proposal was confirmed or discarded meanwhile.")
+    draft.name = name
+    log_event(draft, by, "created")
+
+
+@transaction.atomic
+def discard_draft(draft: Study) -> None:
+    """Does nothing to a study that has been confirmed."""
+    delete_with_dependants(select_drafts().filter(pk=draft.pk))
+
+
+@transaction.atomic
+def discard_study(study: Study) -> None:
+    """One that was made a moment ago, for files that were then refused."""
+    delete_with_dependants(Study.objects.filter(pk=study.pk))
 
 
 def find_study(name: str) -> Study:

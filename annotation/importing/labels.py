@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from annotation.codebook import NONE, Codebook, Field, MultipleField
 from annotation.codebook.multiple import SEPARATOR
-from annotation.codebook.pairs import AS_GIVEN, SWAPPED
+from annotation.codebook.pairs import AS_GIVEN, SWAPPED, A, B
 from annotation.errors import Refusal, suggest
 from annotation.importing.doubts import WORDS_FOR_NOTHING, offer_missing
 from annotation.importing.draft import DECISION, DraftAnswer, DraftRater, RoundDemand, encode_json
@@ -114,6 +114,16 @@ def spell_label(cell: Cell, field: Field | None = None) -> str:
     return "" if text == NONE and not isinstance(field, MultipleField) else text
 
 
+def name_side(layout: Layout, cells: list[Cell], text: str) -> str:
+    """A verdict that names one of the row's two systems, and is no label itself, means that system's side."""
+    if text and layout.on_pairs and layout.codebook and not layout.codebook.primary.match(text):
+        for role, code in (("system_a", A), ("system_b", B)):
+            names = [spell_label(column.read(cells)) for column in layout.roles.get(role, ())]
+            if text in (*names, layout.constants.get(role)):
+                return code
+    return text
+
+
 @lru_cache(maxsize=256)
 def _put_in_order(answer: DraftAnswer, order: str) -> DraftAnswer:
     return answer._replace(order=order)
@@ -216,6 +226,8 @@ class LabelReader:
             return labels.kind, name, DraftAnswer(((self._codebook.fields[0].key, None),), text)
         if self._codebook.rubric and isinstance(listed := parse_nested(whole), list) and self._lists_grades(listed):
             return labels.kind, name, self._read_grades(labels, listed, cells)
+        if self._layout.on_pairs and isinstance(whole, str) and not self._spellings.is_label(whole):
+            whole = name_side(self._layout, cells, whole.strip())
         key = (labels.kind, whole) if isinstance(whole, str) and not (labels.fields or labels.note) else None
         if not (answer := self._answers.get(key)):
             texts = self._read_fields(labels, cells) + self._split_fields(whole, labels)

@@ -55,6 +55,9 @@ PANEL_PREFIX = "panel."
 """Before a panel's attribute, where a role or an export's column has that name already."""
 ATTRIBUTE, FINAL, TAGS = "attribute", "final", "tags"
 CODER_LABELS, MAPPER_LABELS, SWAPPED_LABELS = "coder_labels", "mapper_labels", "swapped_labels"
+LABEL_ROLES = (CODER_LABELS, MAPPER_LABELS, SWAPPED_LABELS, FINAL)
+PANEL, REFERENCE = "panel", f"{PANEL_PREFIX}reference"
+"""While a codebook is proposed: a column that becomes a panel under its own name, and one that is the reference."""
 ROLE_TITLES = {
     "item": "Item id",
     "case": "Case",

@@ -1,4 +1,5 @@
 from functools import lru_cache
+from typing import ClassVar
 
 from django.db import models
 from django.utils import timezone
@@ -9,14 +10,30 @@ from annotation.codebook.pooling import Pooling
 from annotation.models.accounts import User
 
 _parse_once = lru_cache(maxsize=64)(parse_codebook)
+DRAFT_MARK = "~"
+"""Begins the name of a study that is only proposed, which no one can choose as a name."""
+
+
+class Confirmed(models.Manager["Study"]):
+    def get_queryset(self) -> models.QuerySet["Study"]:
+        return super().get_queryset().exclude(name__startswith=DRAFT_MARK)
 
 
 class Study(models.Model):
+    """`objects` leaves out drafts. One holds the upload that a study is proposed from, and has no member or data."""
+
     name = models.CharField(max_length=64, unique=True)
     description = models.TextField(blank=True)
     synthetic = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     frozen_at = models.DateTimeField(null=True)
+
+    objects: ClassVar[Confirmed] = Confirmed()
+    everything: ClassVar[models.Manager["Study"]] = models.Manager()
+
+    @property
+    def is_draft(self) -> bool:
+        return self.name.startswith(DRAFT_MARK)
 
     @cached_property
     def version(self) -> "CodebookVersion":

@@ -1,6 +1,7 @@
 """What a lead says about an upload, column by column, and the import options that follow from it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
@@ -11,7 +12,10 @@ from annotation.importing.options import (
     ATTRIBUTE,
     CODER_LABELS,
     FINAL,
+    LABEL_ROLES,
     MAPPER_LABELS,
+    PANEL,
+    PANEL_PREFIX,
     ROLE_TITLES,
     SWAPPED_LABELS,
     ImportOptions,
@@ -34,6 +38,10 @@ class ColumnChoice(_Strict):
     path: str = ""
     """Where the value is, in a column of nested values."""
 
+    @property
+    def source(self) -> str:
+        return ".".join(filter(None, [self.column, self.path]))
+
 
 class FileChoices(_Strict):
     columns: list[ColumnChoice] = []
@@ -43,6 +51,21 @@ class FileChoices(_Strict):
     records: str = ""
     across: dict[str, str] = {}
     """A wide file's columns, by what their names are."""
+
+
+class StudyChoices(_Strict):
+    """For a study that starts from the files. What is left empty is guessed from them."""
+
+    name: str
+    kind: str
+    question: str = ""
+    instructions: str = ""
+    labels: list[str] = []
+    ordered: bool | None = None
+    lowest: str = ""
+    highest: str = ""
+    meanings: dict[str, str] = {}
+    """By a word in the files, the pass, fail or side that it means; empty if it is no verdict."""
 
 
 class Choices(_Strict):
@@ -58,6 +81,7 @@ class Choices(_Strict):
     verbatim: bool = False
     random_sample: bool = False
     strata: list[str] = []
+    study: StudyChoices | None = None
 
 
 def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
@@ -89,7 +113,7 @@ def list_settings(choices: Choices, names: list[str]) -> dict[str, str]:
 def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
     return ImportOptions(
         per_file=[make_file_options(file, codebook) for file in choices.files],
-        spellings=_read_spellings(choices.spellings),
+        spellings=read_spellings(choices.spellings),
         round=choices.round or None,
         blinding=choices.blinding,
         empty_is_no_answer=choices.empty_is_no_answer,
@@ -104,9 +128,9 @@ def make_options(choices: Choices, codebook: Codebook) -> ImportOptions:
 
 def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
     roles: dict[str, list[str]] = defaultdict(list)
-    labels: dict[str, dict[str, str]] = {CODER_LABELS: {}, MAPPER_LABELS: {}, SWAPPED_LABELS: {}, FINAL: {}}
+    labels: dict[str, dict[str, str]] = {role: {} for role in LABEL_ROLES}
     for choice in sorted(file.columns, key=lambda choice: choice.role == SWAPPED_LABELS):
-        source = ".".join(filter(None, [choice.column, choice.path]))
+        source = choice.source
         if choice.in_key and choice.role != "item":
             roles["item"].append(source)
         if choice.role in labels:
@@ -116,6 +140,8 @@ def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
                 [name] = labels[MAPPER_LABELS]
             if (other := labels[choice.role].setdefault(name, source)) != source:
                 raise Refusal(f"Both {other!r} and {source!r} are given as the labels of {name!r}. Change one.")
+        elif choice.role == PANEL:
+            roles[PANEL_PREFIX + source].append(source)
         elif choice.role not in ("", ATTRIBUTE):
             roles[choice.role].append(source)
     return replace(
@@ -130,19 +156,20 @@ def make_file_options(file: FileChoices, codebook: Codebook) -> ImportOptions:
     )
 
 
-def make_table_options(file: FileChoices) -> ImportOptions:
+def make_table_options(file: FileChoices, missing: Sequence[str] = ()) -> ImportOptions:
     """Those that decide which columns there are."""
     sheet, encoding, records = (typed or None for typed in (file.sheet, file.encoding, file.records))
-    return ImportOptions(sheet=sheet, encoding=encoding, records=records, across=file.across)
+    return ImportOptions(sheet=sheet, encoding=encoding, records=records, across=file.across, missing=missing)
 
 
 def _drop_field(source: str, codebook: Codebook) -> str:
-    """`first.urgency` stands for all of the columns `first.FIELD`."""
-    stem, _, last = source.rpartition(".")
-    return stem if stem and any(fold_name(field.key) == fold_name(last) for field in codebook.fields) else source
+    """`first.urgency` stands for all of the columns `first.FIELD`. With several fields, so does `first_urgency`."""
+    keys, marks = {fold_name(field.key) for field in codebook.fields}, "._ -" if codebook.non_criteria[1:] else "."
+    splits = (source.rpartition(mark) for mark in marks)
+    return next((stem for stem, _, last in splits if stem and fold_name(last) in keys), source)
 
 
-def _read_spellings(text: str) -> dict[str, str]:
+def read_spellings(text: str) -> dict[str, str]:
     spellings: dict[str, str] = {}
     for line in filter(str.strip, text.splitlines()):
         spelling, _, code = map(str.strip, line.rpartition("="))

@@ -3,7 +3,7 @@
 An upload's `outcome` holds `files` (each with its name, rows and columns), and then `notices` and either `problems` and
 `more_problems`, or `counts` and `changes`. Problems and notices are for `Message.load`. A finished one
 has `import`, the number of its record. One from the API has `summary` and `import`, or `refusal` and
-whether it is a `NotFound`.
+whether it is a `NotFound`. A draft's has `proposal` too.
 """
 
 import logging
@@ -21,7 +21,8 @@ from annotation.importing.findings import ImportSummary, Problems
 from annotation.importing.importer import import_files
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.uploads.choices import make_options
-from annotation.importing.uploads.proposals import PROPOSED, propose_choices
+from annotation.importing.uploads.proposals.codebooks import propose_codebook
+from annotation.importing.uploads.proposals.columns import PROPOSED, propose_columns, propose_verdicts
 from annotation.importing.uploads.steps import (
     KEPT_FOR,
     REQUEST,
@@ -35,6 +36,7 @@ from annotation.importing.uploads.steps import (
 )
 from annotation.importing.uploads.survey import survey_file
 from annotation.models import Chunk, Upload
+from annotation.studies import redraft_codebook
 from annotation.text import storable
 
 BUSY = (State.PREVIEWING, State.IMPORTING)
@@ -58,7 +60,8 @@ def carry_out(pk: int) -> None:
     found = Upload.objects.filter(pk=pk).select_related("study", "user")
     while (upload := found.first()) and upload.state in BUSY:
         with suppress(_Superseded):
-            (_RequestJob if REQUEST in upload.options else _PageJob)(upload).run()
+            job = _RequestJob if REQUEST in upload.options else _ProposalJob if upload.study.is_draft else _PageJob
+            job(upload).run()
     if upload and upload.updated_at < timezone.now() - KEPT_FOR:
         delete_upload(upload)
     elif upload and found.filter(_ENDED).exists():
@@ -126,14 +129,19 @@ class _PageJob(_Job):
     def __init__(self, upload: Upload) -> None:
         super().__init__(upload)
         self._choices, self._files = read_choices(upload), upload.outcome.get("files", [])
+        self._notes: list[str] = []
 
     def _propose(self, files: list[NamedFile]) -> None:
         """Only before the lead has chosen anything."""
         upload, codebook = self._upload, self._upload.study.codebook
         if codebook.on_pairs and read_revision(upload) == 1:
-            self._choices.files = [propose_choices(file, codebook) for file in files]
-            upload.options = upload.options | {"choices": self._choices.model_dump()}
-            self._save(options=upload.options)
+            self._choices.files = [propose_verdicts(file, codebook) for file in files]
+            self._notes += [PROPOSED] * any(file.columns for file in self._choices.files)
+            self._keep_choices()
+
+    def _keep_choices(self, **more: Any) -> None:
+        self._upload.options = self._upload.options | {"choices": self._choices.model_dump(), **more}
+        self._save(options=self._upload.options)
 
     def _survey(self, files: list[NamedFile]) -> None:
         codebook = self._upload.study.codebook
@@ -148,8 +156,7 @@ class _PageJob(_Job):
             self._propose(files)
             self._survey(files)
         summary = self._import(files, make_options(self._choices, upload.study.codebook), self._agrees)
-        if self._previewing and read_revision(upload) == 1 and any(file.columns for file in self._choices.files):
-            summary.notices.insert(0, PROPOSED)
+        summary.notices[:0] = self._notes
         outcome = {
             "files": [file | {"rows": read.rows} for file, read in zip(self._files, summary.files, strict=True)],
             "counts": _count(summary),
@@ -176,6 +183,35 @@ class _PageJob(_Job):
             "more_problems": found.total - len(found.problems),
             "notices": [each.dump() for each in found.hints],
         }
+
+
+class _ProposalJob(_PageJob):
+    """Each preview makes the draft's codebook afresh. Columns are guessed only while none has been given a role."""
+
+    _proposal: dict[str, Any] | None = None
+
+    def _propose(self, files: list[NamedFile]) -> None:
+        asked, fault = self._choices.study, None
+        assert asked
+        if not any(file.columns for file in self._choices.files):
+            try:
+                guessed = propose_columns(files, self._choices, asked.kind)
+            except Refusal as refusal:
+                fault = refusal.message
+            else:
+                self._choices, self._notes, fault = guessed.choices, guessed.notes, guessed.fault
+                self._keep_choices(guessed=read_revision(self._upload))
+        proposed = propose_codebook(files, self._choices)
+        redraft_codebook(self._upload.study, proposed.source)
+        self._proposal, self._notes = proposed.dump(), self._notes + proposed.notes
+        if fault := fault or proposed.fault:
+            self._survey(files)
+            raise Refusal(fault)
+
+    def _save(self, **changes: Any) -> None:
+        if "outcome" in changes:
+            changes["outcome"] |= {"proposal": self._proposal}
+        super()._save(**changes)
 
 
 def _count(summary: ImportSummary) -> dict[str, dict[str, int]]:

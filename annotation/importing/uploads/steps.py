@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -20,7 +21,7 @@ from annotation.jobs.batches import BatchWriter
 from annotation.models import Chunk, Study, Upload, User
 from annotation.storage.bulk import in_batches
 from annotation.storage.scratch import scratch_folder
-from annotation.studies import changing, locking
+from annotation.studies import changing, discard_draft, locking, select_drafts
 from annotation.text import count_of, join_words, storable
 
 State = Upload.State
@@ -35,9 +36,11 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-def start_upload(study: Study, files: Sequence[tuple[str, Readable]], by: User) -> Upload:
+def start_upload(
+    study: Study, files: Sequence[tuple[str, Readable]], by: User, choices: Choices | None = None
+) -> Upload:
     """Stores the named files and asks for their first preview."""
-    choices = Choices(files=[FileChoices() for _ in files])
+    choices = choices or Choices(files=[FileChoices() for _ in files])
     return _store_upload(study, files, by, State.PREVIEWING, {"choices": choices.model_dump()})
 
 
@@ -183,7 +186,10 @@ def discard_upload(upload: Upload) -> None:
 
 def delete_upload(upload: Upload) -> None:
     delete_chunks(upload)
-    Upload.objects.filter(pk=upload.pk).delete()
+    with transaction.atomic():
+        for draft in select_drafts().filter(uploads=upload.pk):
+            discard_draft(draft)
+        Upload.objects.filter(pk=upload.pk).delete()
 
 
 def delete_chunks(upload: Upload) -> None:

@@ -23,7 +23,7 @@ from annotation.text import hash_json
 
 _ROWS = 1000
 # With fewer rows, the samples would line up into a row.
-_FEWEST_ROWS = 5
+FEWEST_ROWS = 5
 _SAMPLES = 4
 _LONGEST = 40
 _PATHS = 12
@@ -67,7 +67,10 @@ def survey_file(file: NamedFile, choices: FileChoices, codebook: Codebook) -> li
         survey["left_out"] = name in table.counters
         # A row for each likely path, since one column may hold several roles.
         is_open = survey["holds"] == "nested" and ROLE_TITLES["rubric"] not in uses[name]
-        for found in advisor.list_likely(index)[:_PATHS] if is_open else ():
+        paths = advisor.list_likely(index)[:_PATHS] if is_open else []
+        chosen = {choice.column for choice in choices.columns} - {name, *(each.name for each in paths)}
+        paths += [each for each in advisor.candidates if each.index == index and each.name in chosen] if chosen else []
+        for found in paths:
             texts: list[Cell] = ["a chat message"] if found.last_speaker else list(found.texts)
             surveys.append(_survey_column(found.name, uses[found.name], texts, codebook))
     return surveys
@@ -112,13 +115,15 @@ def _survey_column(name: str, uses: list[str], cells: list[Cell], codebook: Code
     survey = ColumnSurvey(name=name, read_as=uses, holds="short", samples=[], more=False, left_out=False)
     texts = sorted({cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()})
     is_text = any(use.startswith((ROLE_TITLES["response"], ROLE_TITLES["prompt"])) for use in uses)
-    if any(isinstance(parse_nested(cell), dict | list) for cell in cells[:50]):
+    filled = [cell for cell in cells if cell][:50]
+    # A few answers in a column of text may be JSON.
+    if 2 * sum(isinstance(parse_nested(cell), dict | list) for cell in filled) >= max(len(filled), 1):
         survey["holds"] = "nested"
     elif not texts:
         survey["holds"] = "nothing"
     elif is_text or not all(_is_short(text, codebook) for text in texts):
         survey["holds"] = "text"
-    elif len(cells) >= _FEWEST_ROWS:
+    elif len(cells) >= FEWEST_ROWS:
         survey["samples"], survey["more"] = texts[:_SAMPLES], len(texts) > _SAMPLES
     return survey
 

@@ -1,0 +1,96 @@
+"""Which columns hold what coders will read: the prompt, the responses, and any reference answer or source."""
+
+import re
+
+from annotation.importing.options import ATTRIBUTE, PANEL, REFERENCE, SIDES
+from annotation.importing.uploads.proposals.kinds import LABEL, PAIR, RUBRIC
+from annotation.importing.uploads.proposals.profile import Profile, count_keys, decides, naming
+from annotation.importing.uploads.proposals.raters import JUDGING, MODEL
+from annotation.matching import fold_name
+from annotation.text import join_words
+
+_REFERENCE = re.compile(
+    r"(?:reference|ground_truth|gold(?:en)?|expected|target|ideal|gt)(?:_(?:answer|output|response|summary|text))?s?"
+    r"|(?:correct|true|best|ref)_answers?|answers?|solution"
+)
+_SOURCE = re.compile(r"(?:source_)?(?:source|context|document|article|passage|evidence|text)s?")
+_ANSWER = re.compile(
+    r"(?:(?:model|llm|system|generated|predicted|candidate)_)?(?:answer|output|prediction|pred|summary|translation)"
+)
+_ASKED = re.compile(r"^(?:(?:user|patient|customer)_message|problem|article|document|source_text)$")
+_ANSWER_END = re.compile(r"(?:answer|output|response|completion)$")
+_OF_A_SIDE = {"response": "response|answer|output|completion|summary|text", "system": "system|model|generator"}
+_EXPLAINING = naming(r"reason\w* rationale explanation comments? notes? feedback critique")
+_FEW_VALUES, _SHORTEST_SOURCE = 12, 80
+
+
+def find_sides(names: list[str]) -> dict[str, str]:
+    """By role, columns such as `output_1` and `output_2`."""
+    folded = {fold_name(name): name for name in names}
+    found: dict[str, str] = {}
+    for role, stems in _OF_A_SIDE.items():
+        for first in folded:
+            named = re.fullmatch(rf"((?:{stems})_?)(a|1)", first)
+            if named and (second := folded.get(named[1] + {"a": "b", "1": "2"}[named[2]])):
+                found |= {f"{role}_a": folded[first], f"{role}_b": second}
+    return found
+
+
+def propose_texts(profile: Profile, kind: str) -> None:
+    """From the first rows, before the files are read through."""
+    layout = profile.layout
+    names = layout.table.columns
+    words, chosen = list(map(fold_name, names)), {fold_name(choice.column) for choice in profile.chosen}
+    barred = layout.used | {
+        index
+        for index, name in enumerate(words)
+        if name in chosen or JUDGING.search(name) or _EXPLAINING.search(name) or _REFERENCE.fullmatch(name)
+    }
+    sides = find_sides(names) if kind == PAIR else {}
+    for role, name in sides.items():
+        if not profile.has(role):
+            profile.choose(name, role)
+    if sides or layout.has_sides:
+        for role in (f"system{side}" for side in SIDES):
+            for choices in profile.choices if not (profile.has(role) or role in sides) else ():
+                choices.constants[role] = f"side{role[-2:]}"
+    elif not profile.has("response"):
+        found = layout.advisor.find_text("response", barred)
+        # An answer may be a bare number. A column `answer` is the reference only where another has the responses.
+        plain = [names[i] for i, name in enumerate(words) if _ANSWER.fullmatch(name) and name not in chosen]
+        if name := found.name if found else min(plain, key=lambda name: fold_name(name) == "answer", default=""):
+            profile.choose(name, "response")
+            barred |= {found.index if found else names.index(name)}
+    if not profile.has("prompt"):
+        found = layout.advisor.find_text("prompt", barred)
+        plain = [name for index, name in enumerate(names) if _ASKED.search(words[index]) and index not in barred]
+        prose = [each.name for each in layout.advisor.candidates if each.name in plain and " " in "".join(each.texts)]
+        for name in [found.name] if found else prose[:1]:
+            profile.choose(name, "prompt")
+
+
+def propose_panels(profile: Profile, kind: str) -> None:
+    """Never where it could give gold away, or differs by system."""
+    free = [column for column in profile.free if not column.source.path]
+    items = profile.roles.get("item", [])
+    references = [column for column in free if _REFERENCE.fullmatch(column.words) and kind not in (LABEL, RUBRIC)]
+    # A few values that keep coming back are labels, which coders must not see.
+    references = [each for each in references if not count_keys([each]) <= min(_FEW_VALUES, count_keys(items) / 2)]
+    sources = [each for each in free if _SOURCE.fullmatch(each.words) and each.longest >= _SHORTEST_SOURCE]
+    references = [] if profile.layout.inherited else sorted(references, key=lambda each: each.words == "answer")[:1]
+    for column in (*references, *sources) if items else ():
+        if decides(items, [column]):
+            profile.choose(column.name, REFERENCE if column in references else PANEL)
+        else:
+            profile.notes.append(f"{column.name!r} differs between one item's responses, so coders will not see it.")
+    for column in profile.free:
+        if column.source.index in {each.index for each in profile.layout.roles.get("gold", ())}:
+            profile.choose(column.name, ATTRIBUTE)
+
+
+def doubt_texts(profile: Profile) -> None:
+    """A wide file has a column of responses for each system, and one of verdicts for each."""
+    texts = [*profile.list_roles("response"), *profile.free]
+    wide = [c.name for c in texts if MODEL.search(c.words) and _ANSWER_END.search(c.words) and not c.source.path]
+    if len(wide) > 1 and not profile.has("system"):
+        profile.notes.append(f"{join_words(wide)} may each be one system's responses. If so, save one response a row.")

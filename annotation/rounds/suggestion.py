@@ -1,0 +1,71 @@
+"""A first round that suits the study: an afternoon's coding, stratified by its mapper, for the people that it has."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from annotation.errors import Refusal
+from annotation.labels import Ledger
+from annotation.labels.columns import group_rows
+from annotation.models import Role
+from annotation.names import name_round
+from annotation.rounds.design import Draw, find_eligible, plan_strata
+
+_IN_ALL, _FEWEST_EACH, _MOST_EACH = 300, 30, 100
+_COVERED = 0.8  # a round also takes every response that its mapper has no label for
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    name: str
+    draw: Draw
+    coders: int
+
+    @property
+    def arguments(self) -> list[str]:
+        """What follows `adjudica sample STUDY`."""
+        draw = self.draw
+        size = ["--per-system", str(draw.per_system)] if draw.per_system else ["--size", str(draw.size)]
+        mapper = ["--mapper", draw.mapper] if draw.mapper else []
+        return [
+            self.name,
+            *(size if draw.per_system or draw.size else ["--all"]),
+            *mapper,
+            "--coders",
+            str(self.coders),
+        ]
+
+
+def suggest_round(ledger: Ledger, mapper: str = "") -> Suggestion:
+    """`mapper` is by default the one that has labelled most."""
+    coders = ledger.study.members.filter(role=Role.CODER, retired_at=None).count()
+    draws = _list_draws(ledger, mapper or _choose_mapper(ledger))
+    draw = next((each for each in draws[:-1] if _can_draw(ledger, each)), draws[-1])
+    return Suggestion(name_round(ledger.rounds, "audit"), draw, 2 if coders > 1 else 1)
+
+
+def _choose_mapper(ledger: Ledger) -> str:
+    answered, primary = ~ledger.responses.failed, ledger.codebook.primary
+    counts = {ledger.title(each): int((ledger.labels(each, primary)[answered] >= 0).sum()) for each in ledger.mappers}
+    best = max(counts, key=counts.__getitem__, default="")
+    return best if best and counts[best] >= max(_COVERED * answered.sum(), 1) else ""
+
+
+def _list_draws(ledger: Ledger, mapper: str) -> list[Draw]:
+    """The best first. A mapper's strata may need a larger one."""
+    answered = ~ledger.responses.failed
+    if ledger.codebook.subject != "response":
+        sizes = [size for size in (_IN_ALL * 2 // 3, _IN_ALL * 2) if size < answered.sum()]
+        draws = [Draw(size=size, mapper=mapper) for size in sizes]
+        return [*draws, Draw(size=sizes[0]) if len(sizes) > 1 else Draw()]
+    systems = [len(rows) for _, rows in group_rows(*ledger.responses.blocks, within=answered)] or [0]
+    each = min(max(_IN_ALL // len(systems) // 10 * 10, _FEWEST_EACH), _MOST_EACH)
+    sizes = [size for size in (each, 2 * each) if size < max(systems)]
+    draws = [Draw(per_system=size, mapper=mapper) for size in sizes]
+    return [*draws, Draw(per_system=each) if len(sizes) > 1 else Draw()]
+
+
+def _can_draw(ledger: Ledger, draw: Draw) -> bool:
+    with suppress(Refusal):
+        eligible = find_eligible(ledger, draw)
+        return bool(plan_strata(ledger, draw, eligible, eligible & False))
+    return False
