@@ -1,10 +1,11 @@
+import re
 import socket
 from urllib.request import urlopen
 
 import pytest
 from django.core.management import get_commands
 
-from adjudica.cli import COMMANDS
+from adjudica.cli import COMMANDS, usage
 from tests.product import Product
 
 
@@ -16,6 +17,9 @@ def product(tmp_path_factory):
 def test_help_lists_every_command():
     ours = {name for name, app in get_commands().items() if app in ("adjudica", "annotation", "mapping", "scoring")}
     assert ours | {"migrate"} == set(COMMANDS)
+    lines = usage().splitlines()
+    assert set(re.findall(r"[a-z-]+", " ".join(line for line in lines if line.startswith(" ")))) >= set(COMMANDS)
+    assert len(lines) <= 30 and max(map(len, lines)) < 80
 
 
 @pytest.mark.parametrize(
