@@ -7,9 +7,7 @@ from django.template.context import Context
 
 from annotation.codebook.rubric import Untrapped
 from annotation.names import FINAL
-from scoring.analyses.mix import list_mixed
-from scoring.analyses.scope import has_gold, shows_scores
-from scoring.analyses.turns import has_long_cases
+from scoring.analyses.scope import shows_scores
 from scoring.display.html import render_for_page, render_for_report
 from scoring.display.table import mark_basis, write_estimate
 
@@ -18,15 +16,12 @@ register.filter("table", render_for_page)
 register.filter("report_table", render_for_report)
 register.filter(mark_basis)
 register.filter("estimate", write_estimate)
-register.filter(has_long_cases)
-register.filter(has_gold)
-register.filter(list_mixed)
 register.filter(shows_scores)
 
 
 @register.simple_tag(takes_context=True)
-def keep_scope(context: Context) -> str:
-    """The query that takes the reader's choices along to another page of results. Each page reads those it has."""
+def keep_scope(context: Context, *only: str) -> str:
+    """The query that takes the reader's choices, or `only` some, along to another page of results."""
     asked = context["request"].GET
     kept = {name: asked.get(name) for name in ("split", "labels", "mapper", "field", "by", "contrast")}
     where: list[str] = []
@@ -40,5 +35,6 @@ def keep_scope(context: Context) -> str:
             usual = scope.field is scope.ledger.codebook.primary or isinstance(scope.field, Untrapped)
             kept["field"] = kept["field"] if usual else scope.field.key
         where = list(filter(None, asked.getlist("where")))
-    query = urlencode({name: value for name, value in kept.items() if value} | {"where": where}, doseq=True)
+    chosen = (kept | {"where": where}).items()
+    query = urlencode({name: value for name, value in chosen if value and (name in only or not only)}, doseq=True)
     return query and f"?{query}"

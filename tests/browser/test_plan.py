@@ -1,13 +1,13 @@
 from annotation.models import Round
+from tests.browser.navigating import go
 from tests.builders import make_member
 from tests.scoring.corrected.test_planner import make_pilot
 
 
-def test_a_lead_names_a_margin_chooses_the_advised_design_and_draws_it(visit, site):
+def test_a_lead_names_a_margin_chooses_the_advised_design_and_draws_it(visit):
     known, _ = make_pilot(0.03)
     page = visit(make_member(known.study, "lee", "lead"))
-    page.goto(f"{site}/studies/trial/results/")
-    page.get_by_role("link", name="Plan", exact=True).click()
+    go(page, "Plan")
     page.get_by_label("Margin").fill("4")
     page.get_by_role("button", name="Plan").click()
     page.get_by_role("row").filter(has_text="Advised").get_by_role("link").click()
