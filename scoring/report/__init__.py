@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.conf import settings
@@ -33,6 +33,7 @@ from scoring.report.counts import count_study
 from scoring.report.label_tables import add_reliability
 from scoring.report.limitations import list_limitations
 from scoring.report.methods import SYNTHETIC, write_methods
+from scoring.report.paragraph import write_paragraph
 from scoring.report.reliability import describe_reliability
 from scoring.report.score_tables import add_findings
 from scoring.report.scored import Brief, has_figure
@@ -62,6 +63,8 @@ class Report:
     file_name: str
     """For a download, without an extension."""
     sections: list[Section]
+    paragraph: str
+    """The methods in brief."""
     methods: list[str]
     extra: Section
     """Tables and charts that are only written as files."""
@@ -70,9 +73,24 @@ class Report:
     """What is still to do, which is for the author and so no part of the files."""
 
 
+class Preview(NamedTuple):
+    """What a report would say first, without the work of its tables."""
+
+    about: str
+    paragraph: str
+    remaining: list[str]
+
+
+def preview_report(study: Study, options: ReportOptions) -> Preview:
+    with read_snapshot():
+        analyses = _prepare(study, options, quick=True)
+        paragraph = write_paragraph(analyses, count_study(analyses.scope, analyses.mappers))
+        return Preview(", ".join([*analyses.mappers, analyses.scope.coverage]), paragraph, list_remaining(analyses))
+
+
 def build_report(study: Study, options: ReportOptions) -> Report:
     with read_snapshot():
-        analyses = prepare_report(study, options)
+        analyses = _prepare(study, options)
         scope, layout, words = analyses.scope, Layout(analyses), analyses.words
         add_findings(layout)
         add_reliability(layout, examples=options.examples)
@@ -121,6 +139,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
             scope.coverage,
             _name_file(analyses),
             sections,
+            write_paragraph(analyses, counts),
             methods,
             layout.extra,
             figures,
@@ -128,7 +147,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         )
 
 
-def prepare_report(study: Study, options: ReportOptions, *, quick: bool = False) -> Analyses:
+def _prepare(study: Study, options: ReportOptions, *, quick: bool = False) -> Analyses:
     ledger = Ledger(study)
     if not len(ledger.responses):
         add = Scope(ledger).suggest_step("import", "the Import page", "import", "FILE")
@@ -196,7 +215,11 @@ def list_remaining(analyses: Analyses) -> list[str]:
 
 def render_report(report: Report) -> str:
     style = (settings.TEMPLATES_FOLDER / "report" / "report.css").read_text(encoding="utf-8")
-    sections = [*report.sections, Section("Methods", paragraphs=report.methods)]
+    sections = [
+        Section("Methods paragraph", paragraphs=[report.paragraph]),
+        *report.sections,
+        Section("Methods in full", paragraphs=report.methods),
+    ]
     numbered = list(zip(sections, accumulate((len(each.tables) for each in sections), initial=0), strict=False))
     return render_to_string(
         "report/report.html", {"report": report, "sections": numbered, "style": style, "synthetic": SYNTHETIC}
@@ -211,14 +234,15 @@ def write_assets(report: Report, folder: Path, ending: str = "") -> list[Path]:
     sections = [*report.sections, report.extra]
     tables = [table for section in sections for table in section.tables]
     charts = [chart for section in sections for chart in section.charts]
-    stems = ["results", "methods", "figures", *(table.name for table in tables), *(chart.name for chart in charts)]
+    results = [text for section in report.sections for text in filter(None, [section.caution, *section.paragraphs])]
+    prose = {"results": results, "methods": report.methods, "methods-paragraph": [report.paragraph]}
+    stems = [*prose, "figures", *(table.name for table in tables), *(chart.name for chart in charts)]
     safe = safe_file_names([stem + ending for stem in stems])
     names = {stem: safe[stem + ending] for stem in stems}
-    results = [text for section in report.sections for text in filter(None, [section.caution, *section.paragraphs])]
+    about = f"{report.study.name}, {report.coverage}"
     texts = {
-        f"{names[stem]}.txt": "\n\n".join([f"{stem.capitalize()}: {report.study.name}, {report.coverage}", *paragraphs])
-        + "\n"
-        for stem, paragraphs in (("results", results), ("methods", report.methods))
+        f"{names[stem]}.txt": "\n\n".join([f"{stem.capitalize().replace('-', ' ')}: {about}", *paragraphs]) + "\n"
+        for stem, paragraphs in prose.items()
     }
     texts[f"{names['figures']}.json"] = write_json(report.figures) + "\n"
     texts |= {f"{names[table.name]}.tex": write_latex(table) for table in tables}

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from annotation.codebook import Field, MultipleField, NumberField, RubricScore
+from annotation.codebook import Codebook, Field, MultipleField, NumberField, RubricScore
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Import, Rater, Round, Standing
@@ -23,7 +23,7 @@ from scoring.archive import hash_study
 from scoring.figures.rows import Place, Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.codebook import describe_codebook, describe_settling
-from scoring.report.counts import HERE, Counts, count_mapper, count_settled, describe_size, list_coded
+from scoring.report.counts import HERE, Counts, MapperCounts, count_mapper, count_settled, describe_size, list_coded
 from scoring.report.estimators import describe_statistics
 from scoring.report.pairs import describe_mapper_orders, describe_pair_data
 from scoring.report.scored import name_mapper
@@ -46,7 +46,7 @@ _LEFT_OUT = {
     Standing.SURPLUS.value: "beyond the number asked for",
     Standing.PRACTICE.value: "given in practice",
 }
-_SETTLED = {
+SETTLED = {
     State.MEAN.words: "as the mean of coders who differed",
     State.UNANIMOUS.words: "by unanimity",
     State.MAJORITY.words: "by majority",
@@ -207,9 +207,9 @@ def _describe_draw(analyses: Analyses, round: Round, wave: int) -> str:
     return ", ".join(filter(None, [words, *parts, f"seed {draw.get('seed')}" * sampled]))
 
 
-def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
-    sentences = [] if counts.ratings else ["No coder’s rating is in use."]
-    paired = analyses.ledger.codebook.on_pairs
+def describe_ratings(analyses: Analyses, counts: Counts) -> list[str]:
+    """Who gave them, and how blind they were."""
+    sentences, paired = [], analyses.ledger.codebook.on_pairs
     for origin, work in counts.ratings.items():
         rated, coders = count_of(work.count, "rating"), count_of(work.people, "coder")
         if origin != HERE:
@@ -224,7 +224,12 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
             f"any other rater’s {analyses.words.given[:-1]}."
         )
         sentences += ["A pair’s sides were shuffled for each of them, and their verdicts turned back."] * paired
-    if paired and set(counts.ratings) - {HERE}:
+    return sentences
+
+
+def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
+    sentences = describe_ratings(analyses, counts) or ["No coder’s rating is in use."]
+    if analyses.ledger.codebook.on_pairs and set(counts.ratings) - {HERE}:
         sentences.append("For imported labels, which side a coder was shown first is not on record.")
     if left_out := [
         f"{count_of(n, 'rating')} {_LEFT_OUT[why].format(_name_hidden(analyses))}"
@@ -250,7 +255,7 @@ def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str
     counts = count_settled(analyses.scope, list_coded(analyses.ledger, field))
     noun, word, name, sentences = analyses.noun, Words.of(field).one, name_field(field), []
     unit, of = GRADE if isinstance(field, AllCriteria) else noun, f" of {name}" * apart
-    if settled := [f"{count:,} {_SETTLED[way]}" for way, count in counts.final_labels.items()]:
+    if settled := [f"{count:,} {SETTLED[way]}" for way, count in counts.final_labels.items()]:
         total = count_of(sum(counts.final_labels.values()), unit)
         start = (
             f"Final {word}s of {name} cover {total}" if unit == noun else f"Over all criteria, people settled {total}"
@@ -282,19 +287,27 @@ def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str
     return sentences
 
 
-def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
-    within = np.ones(len(ledger.responses), bool) if within is None else within
-    counts = count_mapper(ledger, rater, within)
-    name, noun = name_mapper(ledger, ledger.title(rater), quoted=True), ledger.codebook.subject
-    codebook, own = ledger.codebook, [ledger.codebook.find_field(key) for key in counts.fields]
+def _name_given(codebook: Codebook, counts: MapperCounts) -> str:
+    return Words.of(codebook.find_field(counts.fields[0]) or codebook.rubric_scores[0]).given
+
+
+def describe_mapped(codebook: Codebook, counts: MapperCounts) -> str:
+    """What a mapper did, to follow its name."""
+    own = [codebook.find_field(key) for key in counts.fields]
     keys = [each.key if each else "every criterion" for each in own]
     fields = join_words(keys) if len(keys) <= 6 else f"{len(keys):,} fields"
     on = f" on {fields}" * (len(codebook.fields) > 1) + ", each where it applies" * any(x and x.only for x in own)
-    given = Words.of(own[0] or codebook.rubric_scores[0]).given
-    verb = {"labels": "labelled", "ratings": "rated", "grades": "graded"}[given]
+    verb = {"labels": "labelled", "ratings": "rated", "grades": "graded"}[_name_given(codebook, counts)]
     failed = f", and failed on {counts.failed:,}" * bool(counts.failed)
-    covered = f"It {verb} {counts.labelled:,} of {count_of(counts.asked, noun)}{on}{failed}."
-    covered = " ".join([covered, *(describe_mapper_orders(ledger, rater, within) if codebook.on_pairs else ())])
+    return f"{verb} {counts.labelled:,} of {count_of(counts.asked, codebook.subject)}{on}{failed}"
+
+
+def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) -> list[str]:
+    within = np.ones(len(ledger.responses), bool) if within is None else within
+    counts, codebook = count_mapper(ledger, rater, within), ledger.codebook
+    name, given = name_mapper(ledger, ledger.title(rater), quoted=True), _name_given(codebook, counts)
+    orders = describe_mapper_orders(ledger, rater, within) if codebook.on_pairs else []
+    covered = " ".join([f"It {describe_mapped(codebook, counts)}.", *orders])
     if not (mapper := Mapper.objects.filter(rater=rater).first()):
         return [
             f"The {given} of the mapper {name} were imported; its model, prompt and blinding are not on record.",
@@ -319,7 +332,8 @@ def describe_mapper(ledger: Ledger, rater: Rater, within: Mask | None = None) ->
         rounds = join_words(sorted({f"“{example.round.name}”" for example in examples}))
         sentences.append(
             f"It was shown {count_of(len(examples), 'worked example')} (few-shot) from the tuning in {rounds}, "
-            f"blinded like any other {noun} and with the final label; its agreement with people leaves those out."
+            f"blinded like any other {codebook.subject} and with the final label; its agreement with people leaves "
+            "those out."
         )
     return [
         *sentences,

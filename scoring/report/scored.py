@@ -1,7 +1,7 @@
 """The analyses of one scored field, each run once, and the choice of the figures to publish."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -99,7 +99,7 @@ class Brief:
     contrast: Contrast | None = None
     all_pairs: bool = False
     quick: bool = False
-    """Only a field's first statistic is corrected."""
+    """Only a field's first statistic is corrected, and scores are not broken down."""
 
 
 class Scored:
@@ -173,11 +173,11 @@ class Scored:
 
     @cached_property
     def scores(self) -> dict[str, Results]:
-        by, contrast, every = find_breakdown(self.ledger), self.brief.contrast, self.brief.all_pairs
+        brief = self.brief
+        score = partial(score_systems, self.scope, check=[], contrast=brief.contrast, every_pair=brief.all_pairs)
+        by = None if brief.quick else find_breakdown(self.ledger)
         return {
-            source: score_systems(
-                self.scope, self.list_names(source), by=by, by_label=True, check=[], contrast=contrast, every_pair=every
-            )
+            source: score(self.list_names(source), by=by, by_label=not brief.quick)
             for source in self.sources * self.scope.scorable
         }
 
@@ -205,7 +205,8 @@ class Scored:
                 if has_figure(three.corrected):
                     rows = {key: for_new_cases(board.systems[index].corrected) for key, board in boards.items()}
                     entries[three.corrected.place] = Entry(three.corrected.place, "corrected", rows, [*three.bounds])
-        for source in filter(self.scores.__contains__, (FINAL, self.mapper)):
+        lacking = len(entries) < len(self.scope.group_systems())
+        for source in filter(self.scores.__contains__, (FINAL, self.mapper)) if lacking else ():
             for place, figures in self.scores[str(source)].by_place().items():
                 row = figures.find(self.lead.key)
                 if not row or row.value is None or place.group or place in entries:

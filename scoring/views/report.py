@@ -14,7 +14,6 @@ from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.models import Member, Rater, Role
 from annotation.names import list_raters, title_rater
-from annotation.storage.locks import read_snapshot
 from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
 from annotation.studies import log_event
@@ -22,15 +21,7 @@ from annotation.views.forms import posted, refusals_on
 from scoring.analyses.contrasts import Contrast
 from scoring.analyses.scope import TAG, Scope, shows_scores
 from scoring.exports import zip_files
-from scoring.report import (
-    Report,
-    ReportOptions,
-    build_report,
-    list_remaining,
-    prepare_report,
-    render_report,
-    write_assets,
-)
+from scoring.report import Report, ReportOptions, build_report, preview_report, render_report, write_assets
 from scoring.views import selection
 
 
@@ -72,7 +63,7 @@ class ReportForm(forms.Form):
 @study_page(Role.LEAD)
 def report(request: HttpRequest, member: Member) -> HttpResponseBase:
     form = ReportForm(request, member)
-    if form.is_valid():
+    if form.is_valid() and "preview" not in request.POST:
         with refusals_on(form):
             flags = {name: form.cleaned_data[name] for name in ("names", "examples", "all_pairs")}
             built = build_report(member.study, _read_options(member, form, **flags))
@@ -95,10 +86,7 @@ def _read_options(member: Member, form: ReportForm, **flags: Any) -> ReportOptio
 
 def _preview(member: Member, form: ReportForm) -> dict[str, Any]:
     try:
-        with read_snapshot():
-            analyses = prepare_report(member.study, _read_options(member, form, names=True), quick=True)
-            about = ", ".join([*analyses.mappers, analyses.scope.coverage])
-            return {"about": about, "remaining": list_remaining(analyses)}
+        return {"preview": preview_report(member.study, _read_options(member, form, names=True))}
     except Refusal as refusal:
         return {"refusal": refusal}
 

@@ -1,4 +1,4 @@
-"""The rules that turn an audit's intervals into statements. docs/audit.md states each of them."""
+"""The rules that turn an audit's intervals into statements. docs/methods.md states those that find a fault."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

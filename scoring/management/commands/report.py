@@ -10,19 +10,20 @@ from annotation.protection import protecting
 from annotation.storage.outputs import write_text
 from annotation.studies import find_study, log_event
 from scoring.command import read_seed
-from scoring.report import ReportOptions, build_report, render_report, write_assets
+from scoring.report import ReportOptions, build_report, preview_report, render_report, write_assets
 
 
 class Command(command.Command):
     help = (
-        "Write a draft results section, with its methods, as one HTML file. It holds no patient text or coder's name."
+        "Print the methods paragraph, or write a draft results section with full methods as one HTML file. "
+        "Neither holds a response or a coder's name."
     )
-    example = "adjudica report triage --output report.html --assets paper"
+    example = "adjudica report triage\nadjudica report triage --output report.html --assets paper"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         command.add_study(parser)
         add = parser.add_argument
-        add("--output", required=True, type=Path, metavar="FILE.html")
+        add("--output", type=Path, metavar="FILE.html", help="write the whole report")
         add(
             "--assets",
             type=Path,
@@ -43,12 +44,23 @@ class Command(command.Command):
         add("--all-pairs", action="store_true", help="above 30 systems, compare every pair, not just neighbours")
         add("--seed", type=read_seed, default=0, metavar="N", help="of the intervals (default: 0)")
 
-    def handle(self, *, study: str, output: Path, assets: Path | None, **options: Any) -> None:
+    def handle(self, *, study: str, output: Path | None, assets: Path | None, **options: Any) -> None:
+        chosen = ReportOptions(**{f.name: options[f.name] for f in fields(ReportOptions)})
+        if output:
+            return self._write(study, chosen, output, assets)
+        if assets:
+            raise Refusal("The tables and charts come with the whole report. Add --output report.html.")
+        preview = preview_report(find_study(study), chosen)
+        self.say(preview.paragraph)
+        self.warn("\nFor the tables, the findings and the methods in full, add --output report.html.")
+        for step in preview.remaining:
+            self.warn(f"Still to do: {step}")
+
+    def _write(self, study: str, chosen: ReportOptions, output: Path, assets: Path | None) -> None:
         if output.suffix.lower() not in (".html", ".htm"):
             raise Refusal(
                 f"A report is HTML, so name it {output.stem or 'report'}.html. For a PDF, print it from a browser."
             )
-        chosen = ReportOptions(**{f.name: options[f.name] for f in fields(ReportOptions)})
         found = find_study(study)
         with protecting(found) as outputs:
             outputs.check(output)

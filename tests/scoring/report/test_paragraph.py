@@ -1,0 +1,68 @@
+"""The methods paragraph says what was done to get the leaderboard, and is the same wherever it is offered."""
+
+import pytest
+from django.core.management import CommandError
+from django.utils.html import escape
+
+from annotation.rounds.design import Draw
+from annotation.rounds.sampling import top_up_round
+from scoring.report import ReportOptions, preview_report
+from tests.builders import make_member, make_responses, rate, sign_in
+from tests.scoring.corrected.studies import Known
+from tests.scoring.pages.arena import Arena
+
+pytestmark = pytest.mark.django_db
+PAGE = "/studies/trial/results/report/"
+
+
+def read(study):
+    return preview_report(study, ReportOptions()).paragraph
+
+
+def test_it_claims_a_correction_only_once_there_is_one():
+    known = Known(60)
+    assert "“gpt”, without correction." in (text := read(known.study)) and "sample of" not in text
+    round = known.draw(per_system=20)
+    assert "without correction" in read(known.study)
+    known.code(round)
+    assert "A stratified random sample of 40 responses was drawn" in (text := read(known.study))
+    assert "corrected with a stratified difference estimator" in text and "without correction" not in text
+    assert "Final labels were obtained from a single coder." in text
+    top_up_round(known.study, round.name, Draw(per_system=10, mapper="gpt"))
+    assert "sample of 40 responses" in (text := read(known.study)) and "leave out a later wave of 20" in text
+
+
+def test_it_names_a_system_that_is_not_corrected():
+    known = Known(60)
+    known.code(known.draw(per_system=20, where={"system": "alpha"}))
+    assert "The scores of beta are instead from gpt, uncorrected." in read(known.study)
+
+
+def test_it_does_not_call_labels_of_unknown_origin_a_sample(study):
+    first, *others = make_responses(study, 4)
+    rate(first, "ann", "home")
+    assert "People coded 1 response chosen in a targeted or unknown way." in (text := read(study))
+    assert "from people’s final labels, which are not a finished random sample." in text
+    for response in others:
+        rate(response, "ann", "home")
+    assert "People coded every response." in (text := read(study)) and "from people’s final labels. " in text
+
+
+def test_of_pairs_it_gives_the_orders_and_the_model():
+    text = read(Arena(items=10).judge().code(size=30).study)
+    assert "in both orders of the sides" in text and "Bradley–Terry strengths, from the labels of" in text
+
+
+def test_the_terminal_the_page_and_the_files_have_the_same_one(run, client, tmp_path):
+    known = Known(40, systems=["alpha"])
+    known.code(known.draw(per_system=20))
+    text = read(known.study)
+    assert run("report", "trial") == text + "\n"
+    client = sign_in(client, make_member(known.study, "lead", "lead"))
+    assert f"readonly>{escape(text)}</textarea>" in client.get(PAGE).text
+    assert "(split dev)" in client.post(PAGE, {"split": "dev", "preview": "yes"}).text
+    run("report", "trial", "--output", tmp_path / "r.html", "--assets", tmp_path)
+    assert escape(text) in (tmp_path / "r.html").read_text().partition("<h2>Results")[0]
+    assert (tmp_path / "methods-paragraph.txt").read_text().endswith(f"\n\n{text}\n")
+    with pytest.raises(CommandError, match="Add --output"):
+        run("report", "trial", "--assets", tmp_path)
