@@ -5,9 +5,15 @@ from collections.abc import Callable, Iterable
 from django.db import transaction
 
 from adjudica.demo import notices, queries, quiz, support, triage, verdicts
+from adjudica.demo.simulation import JUDGE
 from annotation.accounts.members import add_member, ensure_user
 from annotation.errors import Refusal
+from annotation.labels import Ledger
 from annotation.models import Role, Study, User
+from scoring.analyses.corrected import correct_systems
+from scoring.analyses.scope import Scope
+from scoring.display.table import write_figure
+from scoring.figures.rows import Row
 
 LEAD, HEADLINE = "demo", "demo-pass"
 STUDIES: dict[str, Callable[[str], Study]] = {
@@ -33,3 +39,27 @@ def load_demo(names: Iterable[str] = ("demo",)) -> User:
             raise Refusal(f"You have a study of your own named {name}. Set ADJUDICA_HOME to another folder.")
         add_member(study, lead, Role.LEAD)
     return lead
+
+
+def describe_point(study: Study) -> str:
+    """The judge's ranking, the corrected one and the saving. Empty once a visitor has taken away what they need."""
+
+    def rank(rows: Iterable[Row]) -> str:
+        return ", ".join(f"{row.system} {write_figure(row)}" for row in sorted(rows, key=lambda row: -(row.value or 0)))
+
+    try:
+        boards = correct_systems(Scope(Ledger(study)), [JUDGE]).boards.values()
+    except Refusal:
+        return ""
+    scores = next((board.systems for board in boards), [])
+    if not scores or any(each.corrected.worth is None for each in scores):
+        return ""
+    used, alone, total = (
+        sum(getattr(each.corrected, count) for each in scores) for count in ("coded", "worth", "total")
+    )
+    return (
+        f"\nIn {study.name}, a judge marked {total:,} answers, and coders checked {used:,} of them.\n"
+        f"  The judge's ranking:  {rank(each.mapper for each in scores)}\n"
+        f"  Corrected:            {rank(each.corrected for each in scores)}\n"
+        f"  With the judge, those {used:,} labels did the work of {alone:,}.\n"
+    )

@@ -1,5 +1,7 @@
 """Signing in, invitation links, and a person's own account."""
 
+import secrets
+
 from axes.helpers import get_client_username
 from axes.utils import reset as clear_lockout
 from django import forms
@@ -20,6 +22,9 @@ from annotation.errors import NotFound
 from annotation.models import User
 from annotation.text import join_words
 from annotation.views.forms import posted, redirect_with_secret, render_with_secret
+
+DEMO_LINKS: dict[str, str] = {}
+"""The page that a link leads to, by its secret. Only `adjudica demo` fills it, with the link that it prints."""
 
 
 class SignInForm(AuthenticationForm):
@@ -44,6 +49,21 @@ class NewPasswordForm(forms.Form):
     )
 
 
+class DemoPasswordForm(forms.Form):
+    password = forms.CharField(
+        label="Choose a password (optional)",
+        help_text="It replaces any earlier one. If you leave it empty, run the demo again when you need a new link.",
+        required=False,
+        strip=False,
+        validators=[validate_password],
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+
+    def clean_password(self) -> str:
+        """A random one shuts out whoever held the old one, and keeps pending studies closed, as any other does."""
+        return self.cleaned_data["password"] or secrets.token_urlsafe(32)
+
+
 sign_in = LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
 
 
@@ -60,7 +80,8 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         invitation = find_link(secret)
     except NotFound as reason:
         return render(request, "accounts/spent.html", {"reason": reason.message}, status=404)
-    user, form = invitation.link.user, NewPasswordForm(**posted(request))
+    user, demo = invitation.link.user, DEMO_LINKS.get(secret)
+    form = (DemoPasswordForm if demo else NewPasswordForm)(**posted(request))
     if not invitation.sets_password:
         waiting = [member.study.name for member in list_pending_memberships(invitation.link.made_by, user)]
         if request.method == "POST" and request.user == user:
@@ -69,11 +90,11 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect("home")
         return render(request, "accounts/accept.html", {"invited": user, "studies": join_words(waiting)})
     if not form.is_valid():
-        return render(request, "accounts/join.html", {"form": form, "invited": user})
+        return render(request, "accounts/demo.html" if demo else "accounts/join.html", {"form": form, "invited": user})
     user = use_link(secret, form.cleaned_data["password"])
     clear_lockout(username=user.username)
     login(request, user, backend="annotation.accounts.sessions.PasswordBackend")
-    return redirect("start")
+    return redirect(demo or "start")
 
 
 @never_cache
