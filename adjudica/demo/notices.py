@@ -78,7 +78,7 @@ def simulate_pairs(rng: Random) -> list[Row]:
 
 
 RATINGS = Simulation(
-    "A rating: a judge marks short messages up for padding", _FOLDER / "ratings.toml", simulate_ratings, audited=50
+    "A rating: a judge gives higher marks to padded messages", _FOLDER / "ratings.toml", simulate_ratings, audited=50
 )
 PAIRS = Simulation(
     "A pair: a judge prefers the longer message, and the first", _FOLDER / "pairs.toml", simulate_pairs, audited=100

@@ -52,7 +52,7 @@ class NewPasswordForm(forms.Form):
 class DemoPasswordForm(forms.Form):
     password = forms.CharField(
         label="Choose a password (optional)",
-        help_text="It replaces any earlier one. If you leave it empty, run the demo again when you need a new link.",
+        help_text="Without one, you come back by running the demo again. Any earlier password stops working.",
         required=False,
         strip=False,
         validators=[validate_password],
