@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.contrib.humanize.templatetags.humanize import ordinal
 
+from annotation.codebook import RubricScore
 from annotation.messages import Message
 from annotation.models import Rater
 from annotation.names import FINAL
@@ -75,7 +76,7 @@ class Summary:
 def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, link: Link = lambda system: "") -> Summary:
     """Ranks by the corrected figure; until there is one, by the mapper's; and without a mapper, by people's."""
     book = scope.ledger.codebook
-    [statistic] = scope.find_scoring(metric or (STRENGTH if book.on_pairs else None)).statistics
+    statistic = choose_statistic(scope, metric)
     summary = Summary(statistic, name_figure(scope, statistic), _answer_trust(scope, mapper) if mapper else None)
     if not scope.scorable:
         summary.ranking = Answer(RANKING, "There is nothing to rank by.", [_explain_unscored(scope)])
@@ -89,10 +90,17 @@ def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, lin
     return summary
 
 
+def choose_statistic(scope: Scope, metric: str | None) -> Statistic:
+    """Pairs rank by strength, since a win rate depends on the opponents met."""
+    return scope.find_scoring(metric or (STRENGTH if scope.ledger.codebook.on_pairs else None)).statistics[0]
+
+
 def _answer_trust(scope: Scope, mapper: Rater) -> Answer:
     verdict = judge_field(scope, mapper, scope.field)[1]
-    details = verdict.faults[:2] or [verdict.agreement or verdict.not_established[0]]
-    if verdict.level == "undecided":
+    details = verdict.faults[:1] or [verdict.agreement or verdict.not_established[0]]
+    if others := len(verdict.faults[1:]):
+        details.append(f"The audit finds {count_of(others, 'more fault')}.")
+    elif verdict.level == "undecided":
         details.append(f"The audit leaves {count_of(len(verdict.not_established), 'question')} open.")
     about = f" on {scope.field.key}" * (len(scope.ledger.codebook.fields) > 1 and not scope.field.derived)
     return Answer(f"Can the mapper be trusted{about}?", verdict.headline, details, verdict.level)
@@ -143,9 +151,10 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         summary.change = Answer(CHANGE, "It is not finished yet.", [*_describe_changes(ranked)])
         return
     rows = [for_new_cases(three.corrected) for three in ranked]
-    summary.ranking = Answer(RANKING, _name_leaders(scope, rows), [*_describe_lead(scope, rows, boards[key].pairs)])
-    details = [*_describe_reversals(scope, ranked, boards[key].pairs), *_describe_changes(ranked)]
-    summary.change = Answer(CHANGE, _compare_orders(scope, ranked), [*details, *_describe_saving(scope, ranked)])
+    details = [*_describe_lead(scope, rows, boards[key].pairs), *_describe_saving(scope, ranked)]
+    summary.ranking = Answer(RANKING, _name_leaders(scope, rows), details)
+    details = [*_describe_changes(ranked), *_describe_reversals(scope, ranked, boards[key].pairs)]
+    summary.change = Answer(CHANGE, _compare_orders(scope, ranked), details)
 
 
 def _descend(row: Row) -> tuple[bool, float]:
@@ -235,8 +244,8 @@ def _describe_reversals(scope: Scope, systems: Sequence[ThreeScores], pairs: Seq
     before, after = _rank_both(scope, systems)
     if turned := [_find_sides(pair) for pair in pairs if pair.verdict == "reversed"]:
         higher, lower = min(turned, key=lambda sides: before.get(sides[0], 0))
-        more = f", and about {count_of(len(turned) - 1, 'other comparison')}" * bool(turned[1:])
-        yield f"On these items, the mapper is shown to be wrong in putting {higher.name} above {lower.name}{more}."
+        more = f", and {count_of(len(turned) - 1, 'more reversal')}" * bool(turned[1:])
+        yield f"For these items, the intervals confirm that {lower.name} is above {higher.name}{more}."
     elif before != after and not any(pair.verdict == "separated" for pair in pairs):
         yield "The intervals do not show that the mapper’s order is wrong."
 
@@ -265,16 +274,16 @@ def _describe_saving(scope: Scope, systems: Sequence[ThreeScores]) -> Iterator[s
     if not (rows := [three.corrected for three in systems if three.corrected.worth is not None]):
         return
     costs, worths, units = zip(*(row.count_work() for row in rows), strict=True)
-    unit = "graded response" if scope.field.derived and units[0] == "value" else units[0]
+    unit = "graded response" if isinstance(scope.field, RubricScore) and units[0] != "rating" else units[0]
     if not any(row.mapper_helped for row in rows) or sum(worths) <= sum(costs):
         yield "The mapper saved people no coding" + ", beyond what stratifying by gold does" * scope.against_gold + "."
     elif scope.ledger.codebook.on_pairs:  # systems share their labels, so those cannot be added up
         savings = sorted(worth / cost for cost, worth in zip(costs, worths, strict=True))
         span = dict.fromkeys(f"{saving:.1f}" for saving in (savings[0], savings[-1]))
-        yield f"Each of people’s {unit}s did the work of {' to '.join(span)}{', by system' * (len(span) > 1)}."
+        yield f"With the mapper, each of people’s {unit}s did the work of {' to '.join(span)}."
     else:
-        some = f"For {len(rows):,} of the systems, " if len(rows) < len(systems) else ""
-        yield f"{some}{count_of(sum(costs), unit)} from people did the work of {sum(worths):,}."
+        some = f", for {len(rows):,} of the systems" * (len(rows) < len(systems))
+        yield f"With the mapper, people’s {count_of(sum(costs), unit)} did the work of {sum(worths):,}{some}."
 
 
 def _name_line(row: Row, ranks: dict[Place, int], link: Link) -> Cell:

@@ -1,6 +1,5 @@
 """The page of corrected scores."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from django.http import HttpRequest, HttpResponse
@@ -15,6 +14,7 @@ from annotation.names import pick_mapper
 from annotation.text import split_names
 from scoring.analyses import corrected, pairs
 from scoring.analyses.scope import Scope, find_mappers, list_readers, name_figure, name_usual_among
+from scoring.analyses.summary import choose_statistic
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected, Leaderboard
 from scoring.figures.differences import ABRIDGED
@@ -42,9 +42,7 @@ def _offer(ledger: Ledger) -> Context:
     mappers = _list_sources(ledger, ledger.codebook.primary)
     if not len(ledger.responses):
         return {}
-    if ledger.codebook.on_pairs:  # both metrics are shown, so only the field is chosen
-        return {"mappers": mappers, "scored_fields": ledger.codebook.fields}
-    return {"mappers": mappers, "figures": list_figures(ledger), "contrasting": True}
+    return {"mappers": mappers, "figures": list_figures(ledger), "contrasting": not ledger.codebook.on_pairs}
 
 
 def _list_sources(ledger: Ledger, field: Field) -> list[str]:
@@ -61,7 +59,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     ledger, asked = scope.ledger, request.GET
     key, metric = read_figure(request, ledger)
     scope, contrast = choose_scored(scope, key), read_contrast(request)
-    sources, [statistic] = _list_sources(ledger, scope.field), scope.find_scoring(metric).statistics
+    sources, statistic = _list_sources(ledger, scope.field), choose_statistic(scope, metric)
     context: Context = {"scope": scope, "mappers": sources, "figure": spell_figure(ledger, scope.field, statistic.key)}
     if not scope.scorable or not sources:
         return context
@@ -80,36 +78,15 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
             f"Contrast: {results.contrast}", results.contrasts[statistic.key]
         )
         context["contrast"].style = "stacked"
-    if not paired:
-        return context | _show_boards(results, [results.boards[statistic.key]])
-    meetings = any(three.corrected.low is not None for three in results.matchups)
-    return context | {
-        **_show_boards(results, [*pairs.rank_boards(results).values()], paired=True),
-        "heading": "Win rates and strengths" + f" on {scope.field.key}" * (len(ledger.codebook.fields) > 1),
-        "matchups": show_matchups(pairs.cross_corrected(results), link_systems(request, scope, mapper)),
-        "meetings": meetings and pairs.tabulate_corrected_meetings(results),
-    }
+    context |= _show_board(results, pairs.rank_boards(results)[statistic.key], paired=paired)
+    if paired:
+        meetings = any(three.corrected.low is not None for three in results.matchups)
+        context["matchups"] = show_matchups(pairs.cross_corrected(results), link_systems(request, scope, mapper))
+        context["meetings"] = meetings and pairs.tabulate_corrected_meetings(results)
+    return context
 
 
-def _show_boards(results: Corrected, boards: Sequence[Leaderboard], *, paired: bool = False) -> Context:
-    first, systems = boards[0], [three for board in boards for three in board.systems]
-    parts = [_show_board(board, paired=paired) for board in boards]
-    return {
-        "board": first,
-        "parts": parts,
-        "plots": [part["plot"] for part in parts if part["plot"]],
-        "orders": [part for part in parts if part["order"]],
-        "average": first.average and first.average.low is not None and corrected.write_difference(first.average),
-        "few_labels": results.few_labels,
-        "worth": any(three.corrected.worth is not None for three in systems),
-        "provisional": any(three.provisional for three in systems),
-        "abridged": results.abridged and ABRIDGED,
-        "unfolded": any(three.corrected.value is None for three in systems),  # the cautions say why
-        "warnings": results.warnings,
-    }
-
-
-def _show_board(board: Leaderboard, *, paired: bool) -> Context:
+def _show_board(results: Corrected, board: Leaderboard, *, paired: bool) -> Context:
     table, order = corrected.tabulate_board(board), corrected.tabulate_order(board)
     table.style = order.style = "stacked"
     reasons = {three.corrected.reason for three in board.systems}
@@ -119,11 +96,18 @@ def _show_board(board: Leaderboard, *, paired: bool) -> Context:
             if paired and row.value is None and row.low is None and reasons != {row.reason}:
                 line[index] = replace(line[index], notes=[row.reason])
     return {
-        "title": board.statistic.title * paired,
+        "board": board,
         "table": table,
         "plot": any(three.corrected.low is not None for three in board.systems)
         # It escapes every name.
         and mark_safe(draw_leaderboard(board, even=pairs.EVEN[board.statistic.key] if paired else None)),
         "order": any(pair.low is not None for pair in board.pairs) and order,
         "verdicts": corrected.count_verdicts(board.pairs, "pair" if paired else "response"),
+        "average": board.average and board.average.low is not None and corrected.write_difference(board.average),
+        "few_labels": results.few_labels,
+        "worth": any(three.corrected.worth is not None for three in board.systems),
+        "provisional": any(three.provisional for three in board.systems),
+        "abridged": results.abridged and ABRIDGED,
+        "unfolded": any(three.corrected.value is None for three in board.systems),  # the cautions say why
+        "warnings": results.warnings,
     }

@@ -42,8 +42,15 @@ def test_the_pages_rank_by_strength_and_show_who_beats_whom(db, client):
     assert "Differences from the other systems" in text and "Gold against" not in text
 
     text = read("corrected/")
-    assert read.html.count("leaderboard-plot") == 2 and "Who beats whom, corrected" in text and "6 match-ups" in text
-    assert "Strength, 3 comparisons" in text and f"No figure It {NEVER}" in text and "n = 40" in text
+    assert read.html.count("leaderboard-plot") == 1 and "Who beats whom, corrected" in text and "6 match-ups" in text
+    assert (
+        "Strength, corrected" in text
+        and "3 comparisons" in text
+        and f"No figure It {NEVER}" in text
+        and "n = 40" in text
+    )
+    assert "6 comparisons" in read("corrected/", metric="win_rate")
+    assert "Strength, corrected" in (text := read("")) and "of those with a figure" in text and "1. alder" in text
     assert "has no contrasts" in read(status=400, contrast="topic=x,y")
 
 
