@@ -312,7 +312,8 @@ class Scope:
     def warn_of_versions(self, fields: Sequence[Field]) -> list[str]:
         warnings: list[str] = []
         remedy = Option(
-            "Use --codebook-version to read the study under another version.", "Setup can restore a version."
+            "Use --codebook-version to read the study under another version.",
+            "The Codebook page can restore a version.",
         )
         for field in fields:
             if aside := self.ledger.count_set_aside(field):

@@ -123,7 +123,7 @@ def _rank_by_people(summary: Summary, scope: Scope, link: Link) -> None:
     limit = f" Some are marked: {', '.join(bases).lower()}." * bool(bases)
     summary.title += f", from people’s {scope.field.noun}s"
     basis = f"These figures are from people’s final {scope.field.noun}s.{limit}"
-    summary.ranking = Answer(RANKING, _name_leaders(scope, rows), [basis])
+    summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), [basis])
     summary.table = _tabulate_plain(scope, rows, "By people", link)
 
 
@@ -139,7 +139,7 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         summary.rows = rows = [for_new_cases(three.mapper) for three in ranked]
         summary.title += f", by {mapper} alone"
         caveat = f"That is by {mapper} alone, and does not allow for its errors."
-        summary.ranking = Answer(RANKING, _name_leaders(scope, rows), [caveat])
+        summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), [caveat])
         summary.change = Answer(CHANGE, "There is no correction yet.", reasons[:1])
         summary.table = _tabulate_plain(scope, rows, "Mapper only", link)
         return
@@ -152,7 +152,7 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         return
     rows = [for_new_cases(three.corrected) for three in ranked]
     details = [*_describe_lead(scope, rows, boards[key].pairs), *_describe_saving(scope, ranked)]
-    summary.ranking = Answer(RANKING, _name_leaders(scope, rows), details)
+    summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), details)
     details = [*_describe_changes(ranked), *_describe_reversals(scope, ranked, boards[key].pairs)]
     summary.change = Answer(CHANGE, _compare_orders(scope, ranked), details)
 
@@ -178,7 +178,7 @@ def _find_ranks(scope: Scope, rows: Sequence[Row]) -> dict[Place, int]:
     }
 
 
-def _name_leaders(scope: Scope, rows: Sequence[Row]) -> str:
+def _name_leaders(scope: Scope, statistic: Statistic, rows: Sequence[Row]) -> str:
     ranks, sentences = _find_ranks(scope, rows), []
     for own in _split_scales(scope, rows)[:LISTED]:
         if not (first := [row for row in own if ranks.get(row.place) == 1]):
@@ -189,7 +189,7 @@ def _name_leaders(scope: Scope, rows: Sequence[Row]) -> str:
             sentences.append(f"{names} scores {write_estimate(first[0], first[0].unit)}.")
         else:
             sentences.append(f"{names} {'tie as the' if first[1:] else 'is'} highest{among}, at {figure}.")
-    return " ".join(sentences) or "No system has a figure."
+    return f"{name_figure(scope, statistic)}: {' '.join(sentences) or 'no system has a figure.'}"
 
 
 def _describe_lead(scope: Scope, rows: Sequence[Row], pairs: Sequence[Row]) -> Iterator[str]:

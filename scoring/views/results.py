@@ -226,7 +226,7 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
 @study_page(Role.LEAD)
 def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
     if not member.study.codebook.measures:
-        raise NotFound("This study's codebook has no measures. Add [[measures]] to it under Setup.")
+        raise NotFound("This study's codebook has no measures. Add [[measures]] to it on the Codebook page.")
     return render_figures(request, member.study, "results/process.html", _measure_process, hide_tags, selecting=True)
 
 

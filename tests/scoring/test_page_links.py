@@ -113,6 +113,6 @@ def test_pages_name_their_own_controls_and_no_flags(lead, study):
     assert 'role="alert"' in mute and "No answer" in mute
     revise_codebook(study, CODEBOOK.replace('{ code = "now"', '{ code = "soon" }, { code = "now"'))
     pages = [lead.get(RESULTS + tab).text for tab in ("", "scores/", "corrected/", "agreement/", "audit/")]
-    assert all("Setup can restore a version" in page for page in pages)
+    assert all("The Codebook page can restore a version" in page for page in pages)
     for page in (lacking, mute, *pages):
         assert not re.findall(r"--[a-z-]+", strip_tags(page))
