@@ -16,11 +16,12 @@ from annotation.models import Rater, Round
 from annotation.names import name_round
 from annotation.rounds.practice import Practice, mark_coders
 from annotation.rounds.progress import RoundProgress, measure_rounds
+from annotation.rounds.suggestion import suggest_round
 from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import Scope, find_fields, name_usual_among
+from scoring.analyses.scope import Scope, find_fields
 from scoring.figures.rows import list_some
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")
@@ -152,10 +153,9 @@ def _step(ledger: Ledger, text: str, page: str, command: str = "", *arguments: s
 
 
 def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterator[Step]:
-    usable = [mapper.name for mapper in status.mappers if mapper.labelled]
-    mapper = name_usual_among(ledger, usable) if usable else ""
+    mapped = any(mapper.labelled for mapper in status.mappers)
     if ledger.study.frozen_at:
-        if status.final or mapper:
+        if status.final or mapped:
             yield from (_see_results(ledger), *_list_outputs(ledger))
         yield _step(ledger, "To change anything, unfreeze the study.", "keeping", "freeze", "--undo")
         return
@@ -179,17 +179,11 @@ def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterato
     yield from _follow_mappers(ledger, status)
     finals = ledger.finals(ledger.codebook.primary)
     uncoded = ((finals.labels < 0) & ~finals.disputed & ledger.responses.applies(ledger.codebook.primary)).any()
-    if not find_random_round(ledger) and (not status.final or ((rounds or mapper) and uncoded)):
-        draw = [name_round(ledger.rounds, "audit"), "--per-system", "100", *(["--mapper", mapper] if mapper else [])]
-        yield _step(
-            ledger,
-            f"Draw a {'random ' * bool(rounds or status.final)}round for people to code.",
-            "rounds",
-            "sample",
-            *draw,
-        )
+    if not find_random_round(ledger) and (not status.final or ((rounds or mapped) and uncoded)):
+        text = f"Draw a {'random ' * bool(rounds or status.final)}round for people to code."
+        yield _step(ledger, text, "rounds", "sample", *suggest_round(ledger).arguments)
     yield from (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
-    if status.final or mapper:
+    if status.final or mapped:
         yield _see_results(ledger)
     if status.final and not status.disputes and not any(progress.waiting for progress in rounds):
         yield from _list_outputs(ledger)

@@ -56,6 +56,8 @@ class Summary:
     ranking: Answer | None = None
     change: Answer | None = None
     results: Results = field(default_factory=Results)
+    cautions: Sequence[str] = ()
+    """The results' warnings, less any that an answer gives."""
     table: Table | None = None
     rows: Sequence[Row] = ()
     """The ranking, where it is from one source of labels."""
@@ -65,12 +67,6 @@ class Summary:
     @property
     def answers(self) -> list[Answer]:
         return [answer for answer in (self.trust, self.ranking, self.change) if answer]
-
-    @property
-    def cautions(self) -> list[str]:
-        """Those that no answer has given."""
-        said = [detail for answer in self.answers for detail in answer.details]
-        return [warning for warning in self.results.warnings if not any(detail in warning for detail in said)]
 
 
 def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, link: Link = lambda system: "") -> Summary:
@@ -117,6 +113,7 @@ def _explain_unscored(scope: Scope) -> str:
 
 def _rank_by_people(summary: Summary, scope: Scope, link: Link) -> None:
     summary.results = score_systems(scope, [FINAL], check=[], every_pair=False)
+    summary.cautions = summary.results.warnings
     rows = [figures[summary.statistic.key] for figures in rank_systems(summary.results)]
     summary.rows = rows = rows if summary.statistic.key == STRENGTH else sorted(rows, key=_descend)
     bases = dict.fromkeys(badge.text for row in rows if (badge := mark_basis(row)))
@@ -134,20 +131,23 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
     ranked, rates = boards[key].ranked, boards[WIN_RATE if paired else key].ranked
     # A system may have no strength however much is coded, so it is win rates that tell whether work is due.
     due = [three.corrected for three in rates if three.corrected.value is None and three.mapper.value is not None]
-    reasons = [reason for reason in dict.fromkeys(row.reason for row in due) if reason]
+    reasons = [row.reason for row in due if row.reason][:1]
+    summary.cautions = [each for each in results.warnings if not any(reason in each for reason in reasons)]
     if not any(three.corrected.low is not None for three in rates):
         summary.rows = rows = [for_new_cases(three.mapper) for three in ranked]
         summary.title += f", by {mapper} alone"
         caveat = f"That is by {mapper} alone, and does not allow for its errors."
         summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), [caveat])
-        summary.change = Answer(CHANGE, "There is no correction yet.", reasons[:1])
+        if not scope.ledger.rounds and not scope.has_final_labels():  # the next step says how to draw one
+            reasons = [f"It takes a random sample of the {scope.ledger.codebook.subject}s, coded by people."]
+        summary.change = Answer(CHANGE, "There is no correction yet.", reasons)
         summary.table = _tabulate_plain(scope, rows, "Mapper only", link)
         return
     summary.board, summary.title = boards[key], f"{summary.title}, corrected"
     summary.table = _tabulate_corrected(scope, ranked, rates if paired and key == STRENGTH else [], link)
     if due:
         whom = f"There is no single corrected figure for {list_some((row.place.name for row in due), LISTED)}."
-        summary.ranking = Answer(RANKING, "It is not settled yet.", [whom, *reasons[:1]])
+        summary.ranking = Answer(RANKING, "It is not settled yet.", [whom, *reasons])
         summary.change = Answer(CHANGE, "It is not finished yet.", [*_describe_changes(ranked)])
         return
     rows = [for_new_cases(three.corrected) for three in ranked]

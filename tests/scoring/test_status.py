@@ -29,7 +29,7 @@ def test_the_suggested_commands_run_when_only_a_mapper_has_labelled(study, run):
         rate(response, "my gpt", "home", "mapper")
     make_round(study, "audit", size=1, tuning=True)
     commands = [step["command"] for step in json.loads(run("status", "trial", "--json"))["steps"]]
-    assert commands[0] == "adjudica sample trial audit-2 --per-system 100 --mapper 'my gpt'"
+    assert commands[0] == "adjudica sample trial audit-2 --all --coders 1"
     assert "Drew" in run(*shlex.split(commands[0])[1:])
     assert "100.0%" in run(*shlex.split(commands[-1])[1:])
     assert "Round audit (random, used for tuning)" in run("status", "trial")

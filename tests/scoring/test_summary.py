@@ -52,7 +52,7 @@ def test_before_a_sample_it_says_that_the_ranking_is_the_mappers(read):
     for text in read(Known(30).study):
         assert "gpt has not been checked" in text and "There is no correction yet." in text
         assert "alpha is highest, at 100.0%. That is by gpt alone" in text and "Draw a round" in text
-        assert text.count("No random sample") == 1 and "methods paragraph" not in text
+        assert "It takes a random sample" in text and "methods paragraph" not in text
 
 
 def test_a_dispute_in_the_sample_leaves_the_ranking_unsettled(read):

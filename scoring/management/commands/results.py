@@ -37,8 +37,9 @@ class Command(FiguresCommand):
 def _list_summary(summary: Summary, scope: str) -> Iterator[Block]:
     yield scope
     for answer in summary.answers:
-        yield from ("", Styled(answer.question), answer.headline, *answer.details)
+        yield from ("", Styled(answer.question))
+        yield from (answer.headline, *answer.details)
     if summary.table:
-        yield from ("", Styled(f"{summary.title}, with 95% intervals for new cases"))
-        yield summary.table
+        blocks: list[Block] = ["", Styled(f"{summary.title}, with 95% intervals for new cases"), summary.table]
+        yield from blocks
     yield from list_warnings(summary.cautions)
