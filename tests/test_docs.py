@@ -3,10 +3,9 @@
 Models are the fake server on loopback, whatever address a page names. Between commands, simulated coders do their part.
 """
 
-import json
-import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,24 +17,17 @@ from adjudica.demo.triage import build_study
 from annotation.models import Import, Round
 from docs.reference import PAGE, write_reference
 from tests.builders import rate
-from tests.fake_llm import FakeLLM, completion
+from tests.fake_llm import FakeLLM
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:Save this as `([^`]+)`[^\n]*\n\s*)?^```(\w*)\n(.*?)^```", re.M | re.S)
+RELEASE_1_WORDS = 26_657
 # What a page that starts in the middle of a study takes for granted, on top of the demo's data as `triage`.
-GIVEN = {
-    **{page: ["map triage gpt --model MODEL"] for page in ("audit.md", "coding.md", "correction.md", "results.md")},
-    "planning.md": ["map triage gpt --model MODEL"],
-    "offline.md": ["invite triage coder1 --role coder"],
-    "other-mappers.md": [
-        "map triage gpt --model MODEL",
-        "map triage claude --model CONTRARY",
-        "sample triage pilot --size 9",
-    ],
-}
-# Their `map` commands are alternatives, not steps.
-ALTERNATIVES = {"endpoints.md", "mappers.md"}
+MAP = "map triage gpt --model MODEL"
+GIVEN = {"coding.md": [MAP, "invite triage coder1 --role coder"], "results.md": [MAP], "scripts.md": [MAP]}
+# Invented files in the layouts of published benchmarks, which their readers have already: a folder for each page.
+FILES = ROOT / "tests" / "manual"
 # These run until stopped, or replace the database. Tests with real processes cover them, and here they are only parsed.
 ONLY_PARSED = {"serve", "demo", "worker", "restore", "migrate", "check"}
 
@@ -46,22 +38,13 @@ def parse(arguments):
     )
 
 
-def answer(request):
-    if request.body.get("model") == "CONTRARY":  # so that a panel has ties
-        return completion('{"action": "Escalate"}')
-    asks_in_words = "Reply with one JSON object" in json.dumps(request.body) and not request.schema
-    return completion('{"action": "Ask"}') if asks_in_words else None
-
-
 class Reader:
-    def __init__(self, run, llm, monkeypatch, page):
-        self.run, self.llm, self.monkeypatch, self.page, self.count = run, llm, monkeypatch, page, 0
+    def __init__(self, run, llm):
+        self.run, self.llm, self.count = run, llm, 0
 
     def type(self, line):
         words = shlex.split(line, comments=True)
-        if words[:1] == ["export"] and not words[1].startswith("ADJUDICA_"):
-            self.monkeypatch.setenv(words[1].partition("=")[0], "a-test-key")
-        elif words[:1] == ["adjudica"]:
+        if words[:1] == ["adjudica"]:
             self.count += 1
             self.command(words[1:])
 
@@ -70,23 +53,23 @@ class Reader:
             return parse(words)
         if words[0] == "undo-import" and words[-1].isdecimal():  # numbers go on from earlier tests
             words[-1] = str(Import.objects.latest("id").pk)
+        if "--from" in words and "--yes" not in words:  # a reader is asked, and agrees
+            words.append("--yes")
         if "--base-url" in words:
             words[words.index("--base-url") + 1] = self.llm.url
         elif "--model" in words:
             words += ["--base-url", self.llm.url]
-        if words[0] == "map" and self.page.name in ALTERNATIVES and "--round" not in words:
-            words[2] += str(self.count)
-        target = words[words.index(">") + 1] if ">" in words else os.devnull
-        Path(target).write_text(self.run(*words[: words.index(">") if ">" in words else None]))
+        self.run(*words)
         if words[0] == "sample":
             self.code(Round.objects.latest("id"))
 
     def code(self, round):
+        """They give gold where there is any, and otherwise what the file's judge gave."""
         for pick in round.picks.all():
-            fields = round.study.codebook.fields
-            values = {field.key: field.codes[0] for field in fields} | dict(
-                zip([fields[0].key], pick.response.item.gold, strict=False)
-            )
+            if gold := pick.response.item.gold:
+                values = {round.study.codebook.fields[0].key: gold[0]}
+            else:
+                values = pick.response.ratings.earliest("id").values
             for number in range(round.coders):
                 rate(pick.response, f"simulated{number}", values, round=round)
 
@@ -98,17 +81,14 @@ class Reader:
 @pytest.mark.thorough
 def test_the_examples_run(page, transactional_db, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if (FILES / page.stem).is_dir():
+        shutil.copytree(FILES / page.stem, tmp_path, dirs_exist_ok=True)
     text = page.read_text()
-    if page.name == "README.md":
-        text = (
-            "".join(block[0] + "\n" for block in BLOCK.finditer((ROOT / "docs/first-study.md").read_text()) if block[1])
-            + text
-        )
-    elif not re.search("^adjudica create triage", text, re.M) and "triage" in text:
+    if "create triage" not in text and re.search(r"^adjudica \S+ triage|open_study", text, re.M):
         build_study("triage").items.update(split="validation")
     names, ran = {}, 0
-    with FakeLLM(reply=answer) as llm:
-        reader = Reader(run, llm, monkeypatch, page)
+    with FakeLLM() as llm:
+        reader = Reader(run, llm)
         for line in GIVEN.get(page.name, []):
             reader.type(f"adjudica {line}")
         for name, language, body in BLOCK.findall(text):
@@ -136,8 +116,19 @@ def test_each_command_has_an_example_that_parses(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not exists(page.parent / link[0] if link[0] else page, link[1])] == []
+
+
+def exists(path, anchor):
+    if not anchor or not path.exists():
+        return path.exists()
+    headings = re.findall(r"^#+ (.+)", BLOCK.sub("", path.read_text()), re.M)
+    return anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_manual_is_shorter_than_release_1s():
+    assert sum(len(page.read_text().split()) for page in PAGES[1:]) < RELEASE_1_WORDS
 
 
 def test_no_command_hides_in_a_block_that_is_not_run():

@@ -1,6 +1,6 @@
 """What any statistic would be had people coded every response: a stratified difference estimator.
 
-docs/correction.md gives the method. Arrays are studies x responses, so that a simulation passes thousands of studies
+docs/methods.md gives the method. Arrays are studies x responses, so that a simulation passes thousands of studies
 through the very code that scores one.
 """
 

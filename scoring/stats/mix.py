@@ -1,4 +1,4 @@
-"""Label shares, their overlap with a reference mix, and quantiles across groups. docs/caba.md gives the methods."""
+"""Label shares, their overlap with a reference mix, and quantiles across groups. docs/benchmarks.md defines them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The `curl` lines of docs/api.md, as they are printed, against a real server."""
+"""The `curl` lines of docs/scripts.md, as they are printed, against a real server."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from annotation.accounts.credentials import make_token
 from tests.builders import make_member, make_responses, make_study, rate
 
-MANUAL = Path(__file__).parents[2] / "docs" / "api.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "scripts.md"
 
 
 def test_the_curl_examples_work(site, tmp_path):

@@ -1,4 +1,4 @@
-"""A real model maps real responses. Opt-in: docs/endpoints.md says how to start its server."""
+"""A real model maps real responses. Opt-in: docs/mappers.md says how to name its server."""
 
 import csv
 import os
