@@ -1,7 +1,8 @@
 # Each target builds the virtual environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
+# Most of what is installed is never imported, and Python compiles the rest on first use.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint requirements.txt
 
 # The tests start many processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
