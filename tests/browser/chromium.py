@@ -7,8 +7,8 @@ PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobil
 PASSWORD = "a long test password"
 
 
-def find_chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+def find_chromium(*preferred):
+    names = (*preferred, "chromium", "chromium-browser", "google-chrome")
     return os.environ.get("ADJUDICA_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 

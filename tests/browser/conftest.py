@@ -9,7 +9,7 @@ from tests.browser.chromium import FLAGS, LAPTOP, accept_link, find_chromium
 
 @pytest.fixture(scope="module")
 def browser(django_db_setup):
-    if not (path := find_chromium()):
+    if not (path := find_chromium("chromium-headless-shell")):  # it opens a page in a third of the time
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "Browser tests need Chromium on PATH, or ADJUDICA_CHROMIUM"
         )
