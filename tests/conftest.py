@@ -2,7 +2,9 @@ import gc
 import io
 import os
 import threading
+from collections import defaultdict
 from pathlib import Path
+from random import Random
 
 import pytest
 from django.core.management import call_command
@@ -38,9 +40,16 @@ TransactionTestCase._fixture_teardown = empty_tables
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
+    sampled = defaultdict(list)
     for item in items:
         if could_differ_on_postgres(item):
             item.add_marker("database")
+        if (marker := item.get_closest_marker("sampled")) and not item.get_closest_marker("thorough"):
+            sampled[item.function, marker.args[0]].append(item)
+    for (_, count), (_, *later) in sampled.items():
+        Random(0).shuffle(later)  # the first case always runs, and the others come from all over the grid
+        for item in later[count - 1 :]:
+            item.add_marker("thorough")
 
 
 def could_differ_on_postgres(item):
