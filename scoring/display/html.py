@@ -33,7 +33,8 @@ def render_for_report(table: Table, number: int) -> SafeString:
     head = "".join(f"<th>{escape(str(column.title))}</th>" for column in table.columns)
     body = "".join(f"<tr>{''.join(map(write, line))}</tr>" for line in table.lines)
     return SafeString(
-        f'<div class="scroll"><table{_class("short" * (len(table.lines) < 16))}>'
+        f'<div class="scroll" tabindex="0" role="region" aria-label="Table {number}">'
+        f"<table{_class('short' * (len(table.lines) < 16))}>"
         f"<caption><strong>Table {number}.</strong> {escape(table.caption)}</caption>"
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )

@@ -39,9 +39,9 @@ class ExportForm(forms.Form):
         widget=forms.RadioSelect,
         initial="wide",
         choices=[
-            ("wide", "Wide table: a column for each rater, and for every final label"),
-            ("long", "Long table: one label a row. Of the final labels, it has only those that an adjudicator decided"),
-            ("finals", "Long table with every final label, and its origin, such as unanimous or decision"),
+            ("wide", "Wide table: a column for each rater, and for every final {noun}"),
+            ("long", "Long table: one {noun} a row. Of the final ones, it has only those that an adjudicator decided"),
+            ("finals", "Long table with every final {noun}, and its origin, such as unanimous or decision"),
             ("submission", "Submission: a zip with one CSV for each system, for a benchmark’s own scorer"),
         ],
     )
@@ -75,9 +75,11 @@ class ExportForm(forms.Form):
         self.fields["round"].label = f"{study.codebook.subject.capitalize()}s"
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
+        formats: Any = self.fields["format"]
+        formats.choices = [(key, title.format(noun=study.codebook.primary.noun)) for key, title in formats.choices]
         unfit = ["attributes"] * (not choices["attributes"]) + ["split"] * (not splits)
         if study.codebook.on_pairs or not shows_scores(study):  # a submission is for a scorer of responses
-            self.fields["format"].choices = self.fields["format"].choices[:-1]  # type: ignore[attr-defined]
+            formats.choices = formats.choices[:-1]
             if not study.codebook.on_pairs:
                 self.fields["no_text"].label = "Leave out prompts and notes"
             unfit += ["labels", "no_answer_as"]

@@ -158,7 +158,7 @@ if (method !== "POST") {
   write(SENT, null);
 }
 
-// A form with autocomplete off keeps its own state.
+// A form with autocomplete off keeps its own state, or gives a download, which never says that it went well.
 const forms = user ? [...document.querySelectorAll("form[method=post]:not([autocomplete=off])")] : [];
 const keepers = new Map(forms.map((form) => [form, keepDraft(form, sent[0])]));
 document.addEventListener("submit", (event) => {

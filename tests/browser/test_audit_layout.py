@@ -12,7 +12,12 @@ def test_the_audit_of_many_fields_fits_a_laptop(visit, site, run, tmp_path):
     for rater in ("mapper=gpt", "coder=ana", "coder=bo"):
         run("import", "caba", tmp_path / "labels.csv", "--set", rater)
     page = visit(make_member(find_study("caba"), "lee", "lead"))
-    for address, section in (("audit/", "#fields"), ("audit/", "#confusion"), ("mix/", "#shares"), ("", "#mappers")):
+    for address, section in (
+        ("audit/", "#fields"),
+        ("audit/", "#confusion"),
+        ("mix/", "#shares"),
+        ("scores/", "#mappers"),
+    ):
         page.goto(f"{site}/studies/caba/results/{address}")
         boxes = page.locator(f"{section} .scroll")
         assert set(boxes.evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")) == {0}, section

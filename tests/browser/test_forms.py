@@ -10,7 +10,7 @@ from annotation.models import Study
 from mapping.endpoints import add_endpoint
 from mapping.models import Endpoint, Run
 from tests.browser.chromium import PASSWORD
-from tests.builders import make_member, make_responses, make_study
+from tests.builders import make_member, make_responses, make_round, make_study
 
 URL = "http://127.0.0.1:8080/v1"
 
@@ -151,3 +151,15 @@ def test_a_double_click_sends_once_and_a_download_can_be_repeated(site, visit, l
     page.get_by_role("button", name="Unfreeze").dispatch_event("click", {"detail": 2})
     page.wait_for_timeout(100)
     assert len(posts) == 3 and Study.objects.get().frozen_at
+
+
+def test_a_workbook_that_was_downloaded_leaves_no_draft(site, visit, lead):
+    make_round(lead.study)
+    page = visit(lead)
+    page.goto(f"{site}/studies/trial/people/workbooks/")
+    page.get_by_label("For", exact=True).select_option("lee")
+    with page.expect_download():
+        page.get_by_role("button", name="Download").click()
+    page.get_by_role("link", name="Refresh this list").click()
+    expect(page.get_by_role("button", name="Give back")).to_be_visible()
+    assert read_storage(page) == "{}" and "is restored" not in page.content()
