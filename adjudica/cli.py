@@ -77,6 +77,7 @@ def _run(arguments: list[str]) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "adjudica.settings"
     gc.set_threshold(50_000)  # by default it looks for cycles every 700 objects, which slows imports and long reads
     atexit.register(gc.freeze)  # or Python would search all its objects for cycles on the way out
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its threads spin on a busy machine
     import django
     from django.core.management import execute_from_command_line, get_commands
     from django.db import DatabaseError
