@@ -52,7 +52,6 @@ def _show_decision(viewer: Viewer, field: Field, decision: Decision, order: str 
 class Listing:
     """One line of the queue."""
 
-    response_id: int
     handle: str
     view: BlindedView
     split: str
@@ -103,7 +102,7 @@ class Queue:
         for finals, place, row in self._find_among(list(handles), lambda finals: finals.disputed):
             disputes[row].append((finals, place))
         return [
-            Listing(pk, handle, views[pk], self._describe_split(row, disputes[row]), rulings[row])
+            Listing(handle, views[pk], self._describe_split(row, disputes[row]), rulings[row])
             for pk, (row, handle) in zip(ids, handles.items(), strict=True)
         ]
 

@@ -45,7 +45,7 @@ class Pairing:
 
 
 @dataclass
-class Paired:
+class PairingSummary:
     new: int
     existing: int
     """The pairs that the study had already."""
@@ -83,7 +83,7 @@ def pair_responses(
     dry_run: bool = False,
     discreet: bool = False,
     progress: Progress = ignore_progress,
-) -> Paired:
+) -> PairingSummary:
     """Adds the pairs that are missing: all of them, or none. With `discreet`, its notices name no item."""
     require_pairs(study)
     _check_pairing(pairing)
@@ -104,7 +104,7 @@ def pair_responses(
         turned = random.random(len(pairs)) < 0.5  # so that being side A says nothing of the system
         pairs[turned] = pairs[turned, ::-1]
         pool.check(pairs)
-        paired = Paired(len(pairs), len(pool.existing), seed, pool.notices)
+        paired = PairingSummary(len(pairs), len(pool.existing), seed, pool.notices)
         if paired.new and not dry_run:
             paired.import_id = _store(study, pool, pairs, paired, f"{title} (seed {seed})", by, progress).pk
     return paired
@@ -309,7 +309,7 @@ def _check_count(count: int) -> None:
 
 
 def _store(
-    study: Study, pool: _Pool, pairs: Positions, paired: Paired, title: str, by: User | None, progress: Progress
+    study: Study, pool: _Pool, pairs: Positions, paired: PairingSummary, title: str, by: User | None, progress: Progress
 ) -> Import:
     record = Import(
         study=study,

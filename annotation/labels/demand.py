@@ -29,8 +29,6 @@ class Request:
     """In its random share."""
     chance: NDArray[np.float64]
     """Of being marked."""
-    unmapped: Mask
-    """It confirms a mapper that had no label for the response."""
     differing: Positions
     """The ids of the coders' current ratings that differ from that mapper."""
 
@@ -87,7 +85,7 @@ def load_requests(
                 contested[row] = True
                 differing.append(pk)
         asked = np.where(marked | unmapped | contested if round.share else picked, round.coders, picked)
-        requests[round.pk] = Request(round, picked, asked, marked, chance, unmapped, np.array(differing, np.int64))
+        requests[round.pk] = Request(round, picked, asked, marked, chance, np.array(differing, np.int64))
     return requests
 
 

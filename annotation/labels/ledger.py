@@ -201,7 +201,7 @@ class Ledger:
         fields_of, rows, sources_of, values = _stack([self._mix(sources, field) for field in fields], 3)
         return SparseMixture(rows, fields_of, sources_of, values)
 
-    def count_set_aside(self, field: Field, raters: Sequence[Rater] | None = None) -> LabelCounts:
+    def count_set_aside(self, field: Field) -> LabelCounts:
         """Ratings left out because they were made with other label codes."""
         field = self._find_coded(field)
         # A further field takes nothing from the ratings that came before it.
@@ -210,9 +210,8 @@ class Ledger:
         versions = self.pooling.versions(field) + before
         if len(versions) == len(self._versions):
             return LabelCounts(0, 0)
-        raters = self.raters if raters is None else raters
         kinds = (Rater.Kind.CODER, Rater.Kind.MAPPER)
-        people, mappers = (_list_ids([r for r in raters if r.kind == kind]) for kind in kinds)
+        people, mappers = (_list_ids([r for r in self.raters if r.kind == kind]) for kind in kinds)
         return LabelCounts(
             self._ratings.count_outside(people, versions), self._ratings.count_outside(mappers, versions)
         )

@@ -223,7 +223,6 @@ def tabulate_coefficients(
     lines: Sequence[tuple[Cell | str, Figures]],
     wanted: Iterable[str] = COEFFICIENTS,
     *,
-    name: str = "",
     explained: bool = False,
     weighted: bool = False,
 ) -> Table:
@@ -255,7 +254,7 @@ def tabulate_coefficients(
         total = f"of {raw.total:,}" if raw.n < (raw.total or 0) else ""
         body.append([title, Cell(raw.n, notes=[total, *note_disputes(raw)]), *cells])
     columns = [TableColumn(COEFFICIENTS[each].title, meaning=COEFFICIENTS[each].meaning * explained) for each in names]
-    return Table(caption, [kind, Message(Option("Responses", "Compared")), *columns], body, name=name, style="dense")
+    return Table(caption, [kind, Message(Option("Responses", "Compared")), *columns], body, style="dense")
 
 
 def show_bounded(figures: Figures, row: Row | None) -> Cell:

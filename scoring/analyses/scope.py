@@ -166,10 +166,6 @@ class Scope:
         narrowed.within, narrowed.answered = self.within & applies, self.answered & applies
         return narrowed
 
-    def choose_field(self, key: str | None) -> Field:
-        """Coded or derived; by default the scored one."""
-        return self.ledger.codebook.field_or_grouping(key) if key else self.field
-
     def read_sample(self, field: Field) -> Sample:
         if field.key not in self._samples:
             whole = field.by_tag("") if isinstance(field, RubricScore) else field

@@ -191,17 +191,13 @@ def rank_systems(results: Results) -> list[Figures]:
     return sorted(systems, key=lambda figures: 1 if (value := figures.lead.value) is None else -value)
 
 
-def _leaves_out_zero(row: Row) -> bool:
-    return row.low is not None and row.high is not None and (row.low > 0 or row.high < 0)
-
-
 def is_clear(difference: Row) -> bool:
-    return _leaves_out_zero(difference) and (difference.cases or 0) >= FEW_CASES
+    return bool(difference.side) and (difference.cases or 0) >= FEW_CASES
 
 
 def note_unmarked(difference: Row) -> str | None:
     """A rate may rest on far fewer cases than the systems share."""
-    few = _leaves_out_zero(difference) and not is_clear(difference)
+    few = difference.side and not is_clear(difference)
     return f"not clear: only {count_of(difference.cases or 0, 'case')}" if few else None
 
 
@@ -260,9 +256,7 @@ def _show_reliability(figures: Figures) -> Cell:
     return Cell(raw, text, f"of {raw.n:,}", [*notes, error and f"mean absolute error {error}", *disputes])
 
 
-def tabulate_scores(
-    places: Sequence[Figures], statistics: Sequence[Statistic], by: str | None = None, name: str = ""
-) -> Table:
+def tabulate_scores(places: Sequence[Figures], statistics: Sequence[Statistic], by: str | None = None) -> Table:
     """With `by`, a place's group has a column of that name."""
     lines = []
     for figures in places:
@@ -281,7 +275,7 @@ def tabulate_scores(
         Message(Option("Responses", "Scored")),
         *(each.title for each in statistics),
     ]
-    return Table("Scores, with 95% intervals for new cases", columns, lines, name=name, style="dense")
+    return Table("Scores, with 95% intervals for new cases", columns, lines, style="dense")
 
 
 def tabulate_rates(systems: Sequence[Figures], statistics: Sequence[Statistic]) -> Table:

@@ -170,12 +170,12 @@ def write_interval(low: float | None, high: float | None, unit: str) -> str:
     return "" if low is None or high is None else f"{write_value(low, unit)} to {write_value(high, unit)}"
 
 
-def write_estimate(figure: Estimate | Row, unit: str = "share", before_interval: str = "") -> str:
+def write_estimate(figure: Estimate | Row, unit: str = "share") -> str:
     """The value, with any interval in brackets."""
     if figure.value is None:
         return "undefined"
     interval = write_interval(figure.low, figure.high, unit)
-    return write_value(figure.value, unit) + (f" ({before_interval}{interval})" if interval else "")
+    return write_value(figure.value, unit) + (f" ({interval})" if interval else "")
 
 
 def write_content(content: Content) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 from annotation.codebook import Field
 from annotation.messages import Message
 from annotation.text import count_of
-from scoring.figures.coefficients import Request, Scale, find_scale, make_coefficient
+from scoring.figures.coefficients import CoefficientRequest, Scale, find_scale, make_coefficient
 from scoring.figures.facing import face_field, turn_design, turn_labels
 from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, make_bound, make_row
 from scoring.figures.weighting import Sampling
@@ -76,7 +76,7 @@ class RatedField:
                     turn_design(design, turned),
                 )
             entries = own.extend(self.disputes.rater, design) if self.disputes else (own, design)
-            found, waiting = scale.measure(*entries, Request(group.place, only, by_label, self.verify)), None
+            found, waiting = scale.measure(*entries, CoefficientRequest(group.place, only, by_label, self.verify)), None
             if self.disputes:
                 disputes = Disputes(self.disputes.rater, self.disputes.open[group.rows])
                 waiting = int(disputes.open.sum())

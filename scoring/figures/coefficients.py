@@ -31,7 +31,7 @@ ON_SETS = ("agreement", "cohen_kappa", "fleiss_kappa", "alpha")
 
 
 @dataclass(frozen=True)
-class Request:
+class CoefficientRequest:
     place: Place
     only: Only = None
     by_label: bool = False
@@ -66,11 +66,13 @@ class Scale(ABC):
     def decide(self, others: Ratings) -> dict[str, Values]:
         """For each case, the final values that are furthest from these ratings, or nearest."""
 
-    def measure(self, ratings: Ratings, design: Design, request: Request) -> Results:
+    def measure(self, ratings: Ratings, design: Design, request: CoefficientRequest) -> Results:
         """The coefficients; and unless only some are wanted, any figures for each label."""
         return self._list_rows(self.estimate(ratings, design, request.only), ratings, design, request)
 
-    def _list_rows(self, found: dict[str, Estimate], ratings: Ratings, design: Design, request: Request) -> Results:
+    def _list_rows(
+        self, found: dict[str, Estimate], ratings: Ratings, design: Design, request: CoefficientRequest
+    ) -> Results:
         results = Results()
         for name, value in found.items():
             check = self.check(name, ratings, design) if request.verify else None
@@ -95,7 +97,7 @@ class _Labels(Scale):
         k, only = len(self.field.codes), COEFFICIENTS if only is None else only
         return measure_agreement(ratings, k, design, distances=find_distances(self.field), only=only).coefficients
 
-    def measure(self, ratings: Ratings, design: Design, request: Request) -> Results:
+    def measure(self, ratings: Ratings, design: Design, request: CoefficientRequest) -> Results:
         field, place = self.field, request.place
         found = measure_agreement(ratings, len(field.codes), design, distances=find_distances(field), only=request.only)
         results = self._list_rows(found.coefficients, ratings, design, request)
@@ -138,7 +140,7 @@ class _Sets(Scale):
         wanted = [name for name in ON_SETS if only is None or name in only]
         return measure_agreement(*self._number(ratings), design, only=wanted).coefficients
 
-    def measure(self, ratings: Ratings, design: Design, request: Request) -> Results:
+    def measure(self, ratings: Ratings, design: Design, request: CoefficientRequest) -> Results:
         results = super().measure(ratings, design, request)
         results.rows = [row.amend(title=f"{row.title}, whole set") for row in results.rows]
         for index, code in enumerate(self.field.codes if request.only is None else ()):

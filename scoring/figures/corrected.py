@@ -13,7 +13,7 @@ from annotation.text import count_of
 from scoring.figures.definitions import Scoring
 from scoring.figures.differences import choose_pairs
 from scoring.figures.evidence import Evidence, Remedies
-from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, list_some, make_row, name_cases
+from scoring.figures.rows import POOLED, Group, Key, Place, Results, Row, find_side, list_some, make_row, name_cases
 from scoring.figures.scores import explain_unscored, measure_scores
 from scoring.figures.weighting import Labelling
 from scoring.stats.arrays import Bools
@@ -332,7 +332,7 @@ def make_gap(statistic: Statistic, place: Place, versus: Place, n: int, level: f
 
 def judge_order(pair: Row, gap: float) -> Row:
     """`gap` is the mapper's."""
-    these, new = _find_side(pair.low, pair.high), _find_side(pair.new_cases_low, pair.new_cases_high)
+    these, new = pair.side, find_side(pair.new_cases_low, pair.new_cases_high)
     tied, reason = gap <= ROUNDING, pair.reason
     verdict = "undecided" if not these else "separated" if tied else "confirmed" if these > 0 else "reversed"
     if not reason and pair.value is None:
@@ -342,11 +342,6 @@ def judge_order(pair: Row, gap: float) -> Row:
         reason = f"The mapper ties them; by people's labels {higher} is higher on these items." if these else TIED
     sides = {1: "higher", -1: "lower", 0: "undecided"}
     return pair.amend(mapper_difference=gap, verdict=verdict, new_cases_verdict=sides[new], reason=reason)
-
-
-def _find_side(low: float | None, high: float | None) -> int:
-    """Of 0, on which an interval lies."""
-    return 0 if low is None or high is None else (low > ROUNDING) - (high < -ROUNDING)
 
 
 def _average(statistic: Statistic, entries: Sequence[tuple[CorrectedSystem, float]]) -> Row:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from scoring.figures.weighting import Basis
 from scoring.stats.arrays import Ints
-from scoring.stats.bounds import FEW_CASES, FEW_EVENTS
+from scoring.stats.bounds import FEW_CASES, FEW_EVENTS, ROUNDING
 from scoring.stats.crosscheck import Check
 from scoring.stats.estimation import Estimate
 from scoring.stats.statistic import Statistic, Unit
@@ -127,6 +127,11 @@ Verdict = Literal["confirmed", "reversed", "separated", "undecided"]
 """On the mapper's order of a pair, for these items. A pair that it ties can only be separated, or undecided."""
 
 
+def find_side(low: float | None, high: float | None) -> int:
+    """The side of 0 that a whole interval is on, or 0."""
+    return 0 if low is None or high is None else (low > ROUNDING) - (high < -ROUNDING)
+
+
 @dataclass(kw_only=True)
 class Row:
     """One figure. Its fields are the columns of `--json`, with `statistic` for `key`."""
@@ -198,6 +203,10 @@ class Row:
     @property
     def place(self) -> Place:
         return Place(self.system, self.condition, self.group)
+
+    @property
+    def side(self) -> int:
+        return find_side(self.low, self.high)
 
     def count_work(self) -> tuple[int, int, str]:
         """What people did, what they would have had to do alone, and the unit."""
@@ -285,8 +294,8 @@ class Figures:
         """Of a system's scores, the one that ranks it."""
         return next(iter(self.rows.values()))
 
-    def find(self, name: str, *about: str, suffix: str = "", bound: str = "") -> Row | None:
-        return self.rows.get(Key(name, about, self.prefix, suffix, bound))
+    def find(self, name: str, *about: str) -> Row | None:
+        return self.rows.get(Key(name, about, self.prefix))
 
     def under(self, *prefix: str) -> "Figures":
         return Figures(self.place, self.rows, (*self.prefix, *prefix))

@@ -22,14 +22,14 @@ from annotation.tables import safe_file_names
 from annotation.text import count_of
 from scoring.analyses.contrasts import Contrast
 from scoring.analyses.scope import Scope, find_fields
-from scoring.display.files import write_csv
+from scoring.display.csv import write_csv
 from scoring.display.latex import write_latex
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.rows import Row, list_some, write_json
 from scoring.report import findings
 from scoring.report.analyses import Analyses, choose_mappers
 from scoring.report.contrasts import describe_contrast, read_pairing
-from scoring.report.counts import count_study
+from scoring.report.counts import Counts, count_study
 from scoring.report.label_tables import add_reliability
 from scoring.report.limitations import list_limitations
 from scoring.report.methods import SYNTHETIC, write_methods
@@ -37,7 +37,7 @@ from scoring.report.paragraph import write_paragraph
 from scoring.report.reliability import describe_reliability
 from scoring.report.score_tables import add_findings
 from scoring.report.scored import Brief, has_figure
-from scoring.report.sections import Layout, Section
+from scoring.report.sections import Outline, Section
 from scoring.report.words import name_field
 
 
@@ -85,23 +85,23 @@ def preview_report(study: Study, options: ReportOptions) -> Preview:
     with read_snapshot():
         analyses = _prepare(study, options, quick=True)
         paragraph = write_paragraph(analyses, count_study(analyses.scope, analyses.mappers))
-        return Preview(", ".join([*analyses.mappers, analyses.scope.coverage]), paragraph, list_remaining(analyses))
+        return Preview(", ".join([*analyses.mappers, analyses.scope.coverage]), paragraph, _list_remaining(analyses))
 
 
 def build_report(study: Study, options: ReportOptions) -> Report:
     with read_snapshot():
         analyses = _prepare(study, options)
-        scope, layout, words = analyses.scope, Layout(analyses), analyses.words
-        add_findings(layout)
-        add_reliability(layout, examples=options.examples)
-        counts, results = count_study(scope, analyses.mappers), layout.results
-        tables = [table for section in (results, *layout.supporting) for table in section.tables]
+        scope, outline, words = analyses.scope, Outline(analyses), analyses.words
+        add_findings(outline)
+        add_reliability(outline, examples=options.examples)
+        counts, results = count_study(scope, analyses.mappers), outline.results
+        tables = [table for section in (results, *outline.supporting) for table in section.tables]
         shown = [
             cell.content for table in tables for line in table.lines for cell in line if isinstance(cell.content, Row)
         ]
         paragraphs = []
         for each in analyses.scored:
-            paragraphs += findings.describe_scores(analyses, each, counts, layout.numbers[each.field.key])
+            paragraphs += findings.describe_scores(analyses, each, counts, outline.numbers[each.field.key])
             paragraphs.append(describe_contrast(each))
         paragraphs += findings.describe_mix(analyses, counts) if analyses.mixes else []
         paragraphs = paragraphs or [
@@ -111,28 +111,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
         reliability = Section(f"Reliability of the {words.given}", paragraphs=_join(describe_reliability(analyses)))
         limitations = Section("Limitations", paragraphs=_join([list_limitations(analyses, counts, shown)]))
         methods = write_methods(analyses, counts, shown)
-        figures = {
-            "rows": [{"analysis": name} | row.as_dict() for name, row in analyses.list_rows()],
-            "study": study.name,
-            "scope": scope.coverage,
-            "split": scope.split,
-            "where": scope.where,
-            "contrast": options.contrast,
-            "mappers": list(analyses.mappers),
-            "leaderboard": {entry.place.name: entry.kind for entry in analyses.board},
-            "leaderboard_source": analyses.source if analyses.board else None,
-            "leaderboards": {
-                each.field.key: {"source": each.source, "lines": {x.place.name: x.kind for x in each.board}}
-                for each in analyses.scored
-            },
-            "counts": asdict(counts),
-            "rounds": [
-                model_to_dict(round, ["name", "purpose", "coders", "rule", "draws", "tuning", "overlap", "confirm"])
-                for round in scope.ledger.rounds
-                if round.name in counts.rounds
-            ],
-        }
-        sections = list(filter(None, [results, reliability, limitations, *layout.supporting]))
+        sections = list(filter(None, [results, reliability, limitations, *outline.supporting]))
         return Report(
             study,
             scope.split,
@@ -141,9 +120,9 @@ def build_report(study: Study, options: ReportOptions) -> Report:
             sections,
             write_paragraph(analyses, counts),
             methods,
-            layout.extra,
-            figures,
-            list_remaining(analyses),
+            outline.extra,
+            _gather_figures(analyses, counts, options),
+            _list_remaining(analyses),
         )
 
 
@@ -171,6 +150,31 @@ def _prepare(study: Study, options: ReportOptions, *, quick: bool = False) -> An
     return analyses
 
 
+def _gather_figures(analyses: Analyses, counts: Counts, options: ReportOptions) -> dict[str, Any]:
+    scope = analyses.scope
+    return {
+        "rows": [{"analysis": name} | row.as_dict() for name, row in analyses.list_rows()],
+        "study": scope.ledger.study.name,
+        "scope": scope.coverage,
+        "split": scope.split,
+        "where": scope.where,
+        "contrast": options.contrast,
+        "mappers": list(analyses.mappers),
+        "leaderboard": {entry.place.name: entry.kind for entry in analyses.board},
+        "leaderboard_source": analyses.source if analyses.board else None,
+        "leaderboards": {
+            each.field.key: {"source": each.source, "lines": {x.place.name: x.kind for x in each.board}}
+            for each in analyses.scored
+        },
+        "counts": asdict(counts),
+        "rounds": [
+            model_to_dict(round, ["name", "purpose", "coders", "rule", "draws", "tuning", "overlap", "confirm"])
+            for round in scope.ledger.rounds
+            if round.name in counts.rounds
+        ],
+    }
+
+
 def _join(paragraphs: list[list[str]]) -> list[str]:
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
@@ -183,7 +187,7 @@ def _name_file(analyses: Analyses) -> str:
     return safe_file_names([name])[name]
 
 
-def list_remaining(analyses: Analyses) -> list[str]:
+def _list_remaining(analyses: Analyses) -> list[str]:
     """The steps that would make the report's figures firmer."""
     scope, steps = analyses.scope, list[str]()
     if not any(each.sources for each in analyses.fields):

@@ -7,9 +7,9 @@ from scoring.analyses.contrasts import name_owner, pair_responses
 from scoring.display.table import Line, for_new_cases
 from scoring.figures.contrasts import Pairing
 from scoring.figures.rows import POOLED, Row
-from scoring.report.findings import LISTED, doubt_board, doubt_few, find_sign, go_through, in_points, spell
+from scoring.report.findings import LISTED, doubt_board, doubt_few, go_through, in_points, spell
 from scoring.report.scored import Scored, has_figure, read_check
-from scoring.report.sections import COLUMNS, NEW_CASES, Layout
+from scoring.report.sections import COLUMNS, NEW_CASES, Outline
 from scoring.report.words import head_statistic, name_field
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.statistic import Statistic
@@ -40,13 +40,13 @@ def describe_contrast(scored: Scored) -> list[str]:
             )
             if tested := [row for row in systems if row.low is not None]:
                 sentences.append(
-                    f"The interval excluded 0 for {sum(map(abs, map(find_sign, tested))) or 'none'} of the "
+                    f"The interval excluded 0 for {sum(abs(row.side) for row in tested) or 'none'} of the "
                     f"{len(tested):,}, with no adjustment for their number."
                 )
             told += tested
-    if few := [row.cases for row in told if find_sign(row) and row.cases and row.cases < FEW_CASES]:
+    if few := [row.cases for row in told if row.side and row.cases and row.cases < FEW_CASES]:
         sentences.append(doubt_few(min(few)))
-    if any(row.low is not None and not find_sign(row) for row in told):
+    if any(row.low is not None and not row.side for row in told):
         sentences.append("An interval that includes 0 shows neither an effect nor that there is none.")
     return sentences or [f"The {scored.words.given} do not suffice for a contrast{scored.on}."]
 
@@ -63,21 +63,21 @@ def _quote_reliability(scored: Scored) -> Iterator[str]:
             yield f"The mapper’s {what} on {name_field(field)} is {spell(own[key])}{weighted}."
 
 
-def add_contrast(layout: Layout) -> None:
-    scored, contrast = layout.scored, layout.scored.brief.contrast
+def add_contrast(outline: Outline) -> None:
+    scored, contrast = outline.scored, outline.scored.brief.contrast
     if not (contrast and scored.kind and (pairing := read_pairing(scored))):
         return
     what, labels = f"{contrast.key} “{pairing.first}” less “{pairing.second}”", scored.name_kind(scored.kind)
     caption = f"Contrast{scored.on}: {what}, {NEW_CASES} that are not adjusted for their number."
     caption = " ".join(filter(None, [caption, *_quote_reliability(scored), doubt_board(scored)]))
-    section = layout.begin(f"Contrast{scored.on}: {what}")
+    section = outline.begin(f"Contrast{scored.on}: {what}")
     others = [each for each in scored.statistics if each not in scored.headlines]
     parts = [own[n:][:COLUMNS] for own in (scored.headlines, others) for n in range(0, len(own), COLUMNS)]
     for number, part in enumerate(parts, 1):
         rows = zip(*map(scored.list_contrasts, part), strict=True)
         lines: list[Line] = [[name_owner(own[0].place), own[0].cases, *map(in_points, own)] for own in rows]
         columns, home = ["System", "Cases", *(_head(scored, each) for each in part)], part[0] in scored.headlines
-        layout.add(layout.results if home else section, f"contrast-{number}", caption, labels, columns, lines)
+        outline.add(outline.results if home else section, f"contrast-{number}", caption, labels, columns, lines)
     for title in filter(scored.count_corrected, scored.scorers):
         lines = [
             [
@@ -90,7 +90,7 @@ def add_contrast(layout: Layout) -> None:
         ]
         columns, labels = ["Metric", "System", "Mapper only", "People only", "Corrected"], scored.name(title)
         caption = f"The contrast before and after correction, {NEW_CASES}"
-        layout.add(
+        outline.add(
             section, f"contrast-correction-{title}", caption, f"{labels} and {scored.words.final}", columns, lines
         )
 

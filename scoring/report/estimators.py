@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from django.utils.text import capfirst
 
 from annotation.codebook import ChoiceField, MultipleField, NumberField, RubricScore
 from annotation.codebook.number import spell_number
@@ -19,7 +20,7 @@ from scoring.report.contrasts import describe_pairing
 from scoring.report.counts import Counts
 from scoring.report.pairs import describe_pair_scores
 from scoring.report.scored import FEWEST_TAGGED, Scored, is_adjusted, read_check
-from scoring.report.words import capitalise, name_span
+from scoring.report.words import name_span
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.panel import FALSE_DISCOVERIES, MIN_RESPONSES
 from scoring.stats.system_gap import PERMUTATIONS
@@ -92,7 +93,7 @@ def _describe_scores(scored: Scored, counts: Counts) -> list[str]:
         failed = ", and a failed generation scores 0" * bool(counts.failed_generations)
         sentences = [
             f"A {noun}’s score is the points of its met criteria, negative ones included, over its rubric’s positive "
-            f"points, so it can be below 0. {capitalise(scored.phrase())} of a system is the mean of those, kept "
+            f"points, so it can be below 0. {capfirst(scored.phrase())} of a system is the mean of those, kept "
             f"between 0 and 100%. A grade of “no answer” counts as not met{failed}."
         ]
         sentences += [
@@ -103,7 +104,7 @@ def _describe_scores(scored: Scored, counts: Counts) -> list[str]:
     elif isinstance(field, NumberField):
         whose = "all prompts" if noun == "prompt" else "a system’s responses"
         sentences = [
-            f"{capitalise(scored.phrase())} is the mean over {whose}, on the scale from {name_span(field)}; "
+            f"{capfirst(scored.phrase())} is the mean over {whose}, on the scale from {name_span(field)}; "
             f"no answer counts as {spell_number(field.bounds[0])}."
         ]
     elif isinstance(field, MultipleField):
@@ -152,29 +153,7 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
             sentences.append(f"Strata with fewer than two sampled were collapsed with the nearest{own}.")
         if (sample.targeted & analyses.coded & analyses.scope.within).any():
             sentences.append(f"A {noun} that was coded outside the random sample is a certainty unit, of weight 1.")
-    if corrected:
-        sums = " or ".join(sorted({"totals" if each.field.averages else "counts" for each in fields}))
-        sentences.append(
-            f"Corrected figures use a stratified difference estimator: to the mapper’s {sums} over all {noun}s it adds "
-            f"the design-weighted differences between {words.final} and the mapper’s in the sample, taking "
-            f"final {words.one}s as right."
-        )
-        if noun == "pair":
-            sentences.append(
-                "All systems share one sample of pairs. A corrected strength is fitted to the corrected table of wins, "
-                "and its interval is by linearisation."
-            )
-        if any(isinstance(each.field, RubricScore) for each in fields):
-            sentences.append(f"Whole {noun}s were sampled, and a rubric’s differences are in each one’s score.")
-        if analyses.board and analyses.scope.against_gold:
-            sentences.append("Macro-F1 is linearised around those counts, and a figure is kept within its range.")
-        elif analyses.scored:
-            sentences.append(f"A {'win rate' if noun == 'pair' else 'figure'} is kept within its range.")
-        if any(mix.corrected for mix in analyses.mixes.values()):
-            sentences.append(
-                "For shares, a negative count is set to 0 and the rest are rescaled to add up to 100%. That is done "
-                "for each group and for the whole apart, so the groups need not average to the whole."
-            )
+    sentences += _describe_correction(analyses, fields) if corrected else []
     if any(row.worth is not None for row in shown):
         sentences.append(
             "The worth of a sample is the size of a simple random sample, coded by people alone, that would give as "
@@ -183,6 +162,33 @@ def _describe_estimators(analyses: Analyses, shown: Sequence[Row]) -> list[str]:
     if any(row.ratings for row in shown):
         sentences.append(
             f"Where ratings are counted, people alone are taken to give every {words.work} all of its coders."
+        )
+    return sentences
+
+
+def _describe_correction(analyses: Analyses, fields: Sequence[Scored]) -> list[str]:
+    noun, words, sentences = analyses.noun, analyses.words, []
+    sums = " or ".join(sorted({"totals" if each.field.averages else "counts" for each in fields}))
+    sentences.append(
+        f"Corrected figures use a stratified difference estimator: to the mapper’s {sums} over all {noun}s it adds "
+        f"the design-weighted differences between {words.final} and the mapper’s in the sample, taking "
+        f"final {words.one}s as right."
+    )
+    if noun == "pair":
+        sentences.append(
+            "All systems share one sample of pairs. A corrected strength is fitted to the corrected table of wins, "
+            "and its interval is by linearisation."
+        )
+    if any(isinstance(each.field, RubricScore) for each in fields):
+        sentences.append(f"Whole {noun}s were sampled, and a rubric’s differences are in each one’s score.")
+    if analyses.board and analyses.scope.against_gold:
+        sentences.append("Macro-F1 is linearised around those counts, and a figure is kept within its range.")
+    elif analyses.scored:
+        sentences.append(f"A {'win rate' if noun == 'pair' else 'figure'} is kept within its range.")
+    if any(mix.corrected for mix in analyses.mixes.values()):
+        sentences.append(
+            "For shares, a negative count is set to 0 and the rest are rescaled to add up to 100%. That is done "
+            "for each group and for the whole apart, so the groups need not average to the whole."
         )
     return sentences
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.utils.text import capfirst
+
 from annotation.names import FINAL
 from annotation.text import count_of, join_words
 from scoring.analyses.mix import Mix
@@ -12,7 +14,6 @@ from scoring.report.analyses import Analyses
 from scoring.report.counts import Counts, describe_size
 from scoring.report.pairs import describe_unfitted, has_other_fits
 from scoring.report.scored import Scored, is_adjusted, represents
-from scoring.report.words import capitalise
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.pairs import STRENGTH
 from scoring.stats.statistic import Statistic
@@ -29,11 +30,6 @@ _DOUBTS = {
 def in_points(row: Row) -> Row:
     """So that a difference between shares is not read as a relative one."""
     return row.amend(unit="points") if row.unit == "share" else row
-
-
-def find_sign(row: Row) -> int:
-    """The side of 0 that its whole interval is on, or 0."""
-    return 0 if row.low is None or row.high is None else (row.low > NOISE) - (row.high < -NOISE)
 
 
 def spell(row: Row, *, change: bool = False) -> str:
@@ -108,7 +104,7 @@ def describe_scores(analyses: Analyses, scored: Scored, counts: Counts, numbers:
 
     def tell(statistic: Statistic, most: int) -> list[str]:
         titled = scored.ranks and statistic is not scored.lead
-        title = statistic.title if titled else capitalise(scored.phrase(statistic))
+        title = statistic.title if titled else capfirst(scored.phrase(statistic))
         return go_through(title, ((entry.place.name, entry.rows[statistic.key]) for entry in ranked), most=most)
 
     def add_up(statistic: Statistic) -> float:
@@ -208,7 +204,7 @@ def _describe_pairs(scored: Scored, counts: Counts, statistic: Statistic) -> lis
     )
     if not (pairs := sorted((_put_higher_first(r) for r in rows if r.low is not None), key=lambda r: -(r.value or 0))):
         return []
-    clear, unclear = [row for row in pairs if find_sign(row)], [row for row in pairs if not find_sign(row)]
+    clear, unclear = [row for row in pairs if row.side], [row for row in pairs if not row.side]
     adjusted = "Bonferroni-adjusted " * any(map(is_adjusted, pairs))
     by = f"By the mapper’s {scored.words.given}, on" if scored.kind == "mapper" else "On"
     subject = f"{by} new cases, the {adjusted}interval for the difference in {scored.phrase(statistic)}"
@@ -245,7 +241,7 @@ def _describe_other_pairs(scored: Scored) -> list[str]:
     else:
         return []
     tested = [row for row in map(for_new_cases, rows) if row.low is not None]
-    clear = [_put_higher_first(row) for row in tested if find_sign(row)]
+    clear = [_put_higher_first(row) for row in tested if row.side]
     clear.sort(key=lambda row: 0 if scored.ranks else -(row.value or 0))
     titles = {each.key: each.title if scored.ranks else scored.phrase(each) for each in scored.statistics}
     parts = [f"{titles[row.key.name]}, {name_line(row)} minus {row.versus}, {spell(in_points(row))}" for row in clear]
@@ -295,7 +291,7 @@ def _describe_correction(scored: Scored, statistic: Statistic) -> list[str]:
     if moved:
         which = "differed from people’s" if scored.coded_in_full else "lay outside the corrected interval"
         more = f"; and for {len(moved) - LISTED:,} more" * (len(moved) > LISTED)
-        sentences.append(f"{capitalise(what)} by the mapper alone {which}: {'; '.join(moved[:LISTED])}{more}.")
+        sentences.append(f"{capfirst(what)} by the mapper alone {which}: {'; '.join(moved[:LISTED])}{more}.")
     overturned = [in_points(row) for row in board.pairs if row.verdict in ("reversed", "separated")]
     sentences += (_describe_overturned(row, words.people) for row in overturned[:3])
     if overturned[3:]:
@@ -311,13 +307,13 @@ def _name_unit(unit: str) -> str:
 
 def _describe_overturned(row: Row, people: str) -> str:
     first, new, gap = name_line(row), for_new_cases(row), write_change(row.mapper_difference or 0, row.unit)
-    tied, higher = row.verdict == "separated", first if find_sign(row) > 0 else row.versus
+    tied, higher = row.verdict == "separated", first if row.side > 0 else row.versus
     start = f"tied {first} and {row.versus}" if tied else f"put {first} ahead of {row.versus}"
     if row.mapper_difference is None and tied:
         start = f"did not order {first} and {row.versus}"
     elif row.mapper_difference is not None and not tied:
         start += f" ({gap}{_name_unit(row.unit)})"
-    limit = ", which does not establish a difference on new cases" * (not find_sign(new))
+    limit = ", which does not establish a difference on new cases" * (not new.side)
     return (
         f"The mapper {start}; with {people} that difference was {spell(new)}{limit}. "
         f"Its interval for these items ({write_content(row)[1]}) shows that {higher} is the higher on them."

@@ -17,7 +17,7 @@ from scoring.figures.rows import POOLED, Figures, Row
 from scoring.report.findings import in_points
 from scoring.report.reliability import lead_with_weights, show
 from scoring.report.scored import count_compared, read_check
-from scoring.report.sections import NEW_CASES, Chart, Example, Layout, Section
+from scoring.report.sections import NEW_CASES, Chart, Outline, Quotation, Section
 from scoring.report.words import Words, name_field
 from scoring.stats.agreement import COEFFICIENTS
 
@@ -26,29 +26,29 @@ ON_GRADES = ("agreement", "cohen_kappa", "ac1", "macro_f1")
 CODERS = "coders’ independent ratings"
 
 
-def add_reliability(layout: Layout, *, examples: bool) -> None:
-    analyses = layout.analyses
-    _add_coders(layout)
+def add_reliability(outline: Outline, *, examples: bool) -> None:
+    analyses = outline.analyses
+    _add_coders(outline)
     for title in analyses.titles:
         name = analyses.name(title)
-        section = layout.begin(f"Audit of {name}")
+        section = outline.begin(f"Audit of {name}")
         if fields := analyses.checked_fields.get(title):
             labels = f"{name} against people’s final labels"
-            _add_coefficients(layout, section, f"audit-by-field-{title}", "Agreement", labels, "Field", fields)
+            _add_coefficients(outline, section, f"audit-by-field-{title}", "Agreement", labels, "Field", fields)
         for index, audit in enumerate(analyses.audits[title]):
             stem = title + f"-{audit.sample.field.key}" * bool(index)
             if POOLED in read_check(audit):
-                section.examples += _pick_examples(layout, audit) if examples else []
-                _add_audit(layout, section if analyses.is_told(audit) else layout.extra, audit, stem)
+                section.examples += _pick_examples(outline, audit) if examples else []
+                _add_audit(outline, section if analyses.is_told(audit) else outline.extra, audit, stem)
             if audit.biases:
                 table, labels = tabulate_biases(audit), f"{name}, and any final labels"
                 caption = f"Position and length in the verdicts on {audit.about}, {NEW_CASES}"
-                layout.add(
+                outline.add(
                     section, f"audit-bias-{stem}", caption, labels, [x.title for x in table.columns], table.lines
                 )
-    section = layout.begin("Coverage")
+    section = outline.begin("Coverage")
     for each in analyses.fields:
-        _add_coverage(layout.about(each), section)
+        _add_coverage(outline.about(each), section)
 
 
 def _name_compared(field: Field) -> str:
@@ -60,13 +60,13 @@ def _name_unit(row: Row) -> str:
 
 
 def _add_variants(
-    layout: Layout, section: Section, name: str, caption: str, labels: str, field: Field, pooled: Figures
+    outline: Outline, section: Section, name: str, caption: str, labels: str, field: Field, pooled: Figures
 ) -> None:
     """A line for each coefficient: design-weighted, as coded, and on targeted responses."""
     kinds = {
         "Design-weighted": pooled.under("weighted"),
         "As coded" + " (targeted included)" * bool(count_compared(pooled.under("untargeted"))): pooled,
-        f"Targeted {layout.counted.lower()}": pooled.under("targeted"),
+        f"Targeted {outline.counted.lower()}": pooled.under("targeted"),
     }
     kinds = {title: own for title, own in kinds.items() if count_compared(own)}
     lines: list[Line] = []
@@ -75,11 +75,11 @@ def _add_variants(
         lines += [[title + _name_unit(first), *rows] for first in [*filter(None, rows)][:1]]
     unit = " grades" * isinstance(field, AllCriteria)
     counts = "; ".join(f"{title.lower()}, n = {count_compared(own):,}{unit}" for title, own in kinds.items())
-    layout.add(section, name, f"{caption}, {NEW_CASES}. Compared: {counts}", labels, ["Coefficient", *kinds], lines)
+    outline.add(section, name, f"{caption}, {NEW_CASES}. Compared: {counts}", labels, ["Coefficient", *kinds], lines)
 
 
 def _add_coefficients(
-    layout: Layout,
+    outline: Outline,
     section: Section,
     name: str,
     caption: str,
@@ -106,12 +106,12 @@ def _add_coefficients(
         for (title, own), *figures in zip(named.items(), *columns.values(), strict=True)
     ]
     caption = f"{caption} by {kind.lower()}{', design-weighted' * (not partly)}, {NEW_CASES}"
-    counted = "Grades" if isinstance(field, AllCriteria) else layout.counted
-    layout.add(section, name, caption, labels, [kind, counted, *columns], lines)
+    counted = "Grades" if isinstance(field, AllCriteria) else outline.counted
+    outline.add(section, name, caption, labels, [kind, counted, *columns], lines)
 
 
 def _add_labels(
-    layout: Layout, section: Section, name: str, labels: str, field: Field, figures: Figures, titles: dict[str, str]
+    outline: Outline, section: Section, name: str, labels: str, field: Field, figures: Figures, titles: dict[str, str]
 ) -> None:
     """A line for each label of a multiple field. `titles` are the figures', by their names."""
     rows = {
@@ -124,66 +124,66 @@ def _add_labels(
     lines = [[label.title, *own] for label, *own in zip(field.labels, *columns.values(), strict=True)]
     weighted = ", design-weighted" * ("weighted" in figures.prefix)
     caption = f"Agreement on whether each label of {field.key} applies, over all systems{weighted}, {NEW_CASES}"
-    layout.add(section, name, caption, labels, ["Label", *columns], lines if columns else [])
+    outline.add(section, name, caption, labels, ["Label", *columns], lines if columns else [])
 
 
 def _name_by_label(audit: Audit) -> str:
     return f"audit-by-label-{audit.sample.title}-{audit.sample.field.key}"
 
 
-def add_each_label(layout: Layout, section: Section, audit: Audit) -> None:
+def add_each_label(outline: Outline, section: Section, audit: Audit) -> None:
     """How reliable the mapper is on each label of a multiple field."""
     if figures := read_check(audit).get(POOLED):
         title, field = audit.sample.title, audit.sample.field
         titles = {key: COEFFICIENTS[key].title for key in BRIEF[:2]} | {"recall": "Recall", "precision": "Precision"}
-        labels = f"{layout.analyses.name(title)} against people’s final labels"
-        _add_labels(layout, section, _name_by_label(audit), labels, field, figures, titles)
+        labels = f"{outline.analyses.name(title)} against people’s final labels"
+        _add_labels(outline, section, _name_by_label(audit), labels, field, figures, titles)
 
 
-def _add_coders(layout: Layout) -> None:
-    analyses, ledger, fields = layout.analyses, layout.scope.ledger, layout.analyses.between_coders
-    section, first = layout.begin("Agreement between coders", bool(fields)), analyses.rated[0]
+def _add_coders(outline: Outline) -> None:
+    analyses, ledger, fields = outline.analyses, outline.scope.ledger, outline.analyses.between_coders
+    section, first = outline.begin("Agreement between coders", bool(fields)), analyses.rated[0]
     for key, field in ((key, field) for key, field in analyses.behind.items() if key in fields):
         name, caption = "coder-agreement" + f"-{key}" * (key != first.key), "Agreement between coders on"
-        _add_variants(layout, section, name, f"{caption} {_name_compared(field)}", CODERS, field, fields[key])
+        _add_variants(outline, section, name, f"{caption} {_name_compared(field)}", CODERS, field, fields[key])
         if isinstance(field, MultipleField):
             titles = {key: COEFFICIENTS[key].title for key in BRIEF}
-            _add_labels(layout, section, f"{name}-by-label", CODERS, field, lead_with_weights(fields[key]), titles)
+            _add_labels(outline, section, f"{name}-by-label", CODERS, field, lead_with_weights(fields[key]), titles)
     named = analyses.keep_labelled({key: lead_with_weights(own) for key, own in fields.items()})
     if set(named) - set(analyses.behind):
         caption = "Agreement between coders"
-        _add_coefficients(layout, section, "coder-agreement-by-field", caption, CODERS, "Field", named)
-    given = ledger.sparse_labels([layout.scope.field], ledger.coders)
+        _add_coefficients(outline, section, "coder-agreement-by-field", caption, CODERS, "Field", named)
+    given = ledger.sparse_labels([outline.scope.field], ledger.coders)
     counts = np.bincount(
-        given.raters[(given.values >= 0) & layout.scope.answered[given.rows]], minlength=len(ledger.coders)
+        given.raters[(given.values >= 0) & outline.scope.answered[given.rows]], minlength=len(ledger.coders)
     )
     volumes: list[Line] = [
         [ledger.title(coder), n] for coder, n in zip(ledger.coders, counts.tolist(), strict=True) if n
     ]
-    layout.add(
-        section, "coders", f"Coders of {name_field(first)}", CODERS, ["Coder", f"{layout.counted} rated"], volumes
+    outline.add(
+        section, "coders", f"Coders of {name_field(first)}", CODERS, ["Coder", f"{outline.counted} rated"], volumes
     )
 
 
-def _add_audit(layout: Layout, section: Section, audit: Audit, stem: str) -> None:
-    field, name, places = audit.sample.field, layout.analyses.name(audit.sample.title), read_check(audit)
+def _add_audit(outline: Outline, section: Section, audit: Audit, stem: str) -> None:
+    field, name, places = audit.sample.field, outline.analyses.name(audit.sample.title), read_check(audit)
     labels, about = f"{name} against {Words.of(field).final}", f"Agreement on {_name_compared(field)}"
     lead, pooled = places.pop(POOLED), audit.results.by_place()[POOLED]
-    _add_variants(layout, section, f"audit-{stem}", about, labels, field, pooled)
+    _add_variants(outline, section, f"audit-{stem}", about, labels, field, pooled)
     ends = [
         show(field, r) for key in (find_scale(field).bounded, "cohen_kappa") for r in lead.find_bounds(lead.find(key))
     ]
     caption, bounds = f"{about}, if every open dispute went one way", list[Line]([r.title, r] for r in ends)
-    layout.add(section, f"audit-bounds-{stem}", caption, labels, ["Measure", "Value"], bounds)
+    outline.add(section, f"audit-bounds-{stem}", caption, labels, ["Measure", "Value"], bounds)
     about += "," * isinstance(field, MultipleField)
     if len(audit.results.by_place()) > 2:
         named = {place.name: own for place, own in places.items()}
-        _add_coefficients(layout, section, f"audit-by-system-{stem}", about, labels, "System", named, field)
+        _add_coefficients(outline, section, f"audit-by-system-{stem}", about, labels, "System", named, field)
     if tags := {
-        str(tag.group): own.under(*lead.prefix) for tag, own in layout.analyses.read_tags(audit).by_place().items()
+        str(tag.group): own.under(*lead.prefix) for tag, own in outline.analyses.read_tags(audit).by_place().items()
     }:
-        _add_coefficients(layout, section, f"audit-by-tag-{stem}", about, labels, "Tag", tags, field)
-    _add_effects(layout, section, audit, stem, labels)
+        _add_coefficients(outline, section, f"audit-by-tag-{stem}", about, labels, "Tag", tags, field)
+    _add_effects(outline, section, audit, stem, labels)
     rows = [lead.find(f"held_out_{name}") for name in ("coder", "mapper", "difference")]
     rows += [pooled.find(key) for key in ("alt_test_winning_rate", "alt_test_advantage")]
     rows += [in_points(pooled["system_gap"]), *(pooled.find("system_tau", *each.mean.about) for each in audit.effects)]
@@ -193,17 +193,17 @@ def _add_audit(layout: Layout, section: Section, audit: Audit, stem: str) -> Non
     ]
     caption = f"Further tests of the mapper on {_name_compared(field)}, {NEW_CASES}"
     sources = f"{name}, coders’ ratings and final {Words.of(field).one}s"
-    layout.add(section, f"audit-tests-{stem}", caption, sources, ["Measure", "Value"], tests)
+    outline.add(section, f"audit-tests-{stem}", caption, sources, ["Measure", "Value"], tests)
     if isinstance(field, ChoiceField):
         names, counts = [field.title_of(code) for code in field.outcomes], audit.confusion().astype(int).tolist()
         sides, title = (f"Final {Words.of(field).one}", "Mapper"), field.title if audit.sample.by_grade else field.key
-        svg = draw_matrix(f"{title}, as coded", sides, names, names, counts, note=layout.note(labels))
+        svg = draw_matrix(f"{title}, as coded", sides, names, names, counts, note=outline.note(labels))
         section.charts.append(Chart(f"audit-{stem}", svg))
-    elif isinstance(field, MultipleField) and all(x.name != _name_by_label(audit) for x in layout.results.tables):
-        add_each_label(layout, section, audit)
+    elif isinstance(field, MultipleField) and all(x.name != _name_by_label(audit) for x in outline.results.tables):
+        add_each_label(outline, section, audit)
 
 
-def _add_effects(layout: Layout, section: Section, audit: Audit, stem: str, labels: str) -> None:
+def _add_effects(outline: Outline, section: Section, audit: Audit, stem: str, labels: str) -> None:
     """What the mapper does to the scores that need no gold. Of several labels' shares, only pooled."""
     field, places, lines, unit = audit.sample.field, read_check(audit), list[Line](), ""
     by_system = len(places) > 2 and not isinstance(field, MultipleField)
@@ -213,40 +213,40 @@ def _add_effects(layout: Layout, section: Section, audit: Audit, stem: str, labe
             if (rows := [show(field, row) for row in found if row]) and (by_system or place == POOLED):
                 lines.append([effect.mean.title, place.system or "All systems", rows[0].n, *rows])
                 unit = _name_unit(rows[2])
-    columns = ["Score", "System", layout.counted, "Mapper", "People", f"Mapper less people{unit}"]
+    columns = ["Score", "System", outline.counted, "Mapper", "People", f"Mapper less people{unit}"]
     weighted = ", design-weighted" * bool(audit.sample.weighted)
-    caption = f"Scores on the {layout.counted.lower()} that both the mapper and people rated{weighted}, {NEW_CASES}"
-    layout.add(section, f"audit-means-{stem}", caption, labels, columns, lines)
+    caption = f"Scores on the {outline.counted.lower()} that both the mapper and people rated{weighted}, {NEW_CASES}"
+    outline.add(section, f"audit-means-{stem}", caption, labels, columns, lines)
 
 
-def _pick_examples(layout: Layout, audit: Audit) -> list[Example]:
+def _pick_examples(outline: Outline, audit: Audit) -> list[Quotation]:
     """A rubric's are of its criteria, and not of their sum."""
-    scope, sample, responses, field = layout.scope, audit.sample, layout.scope.ledger.responses, audit.sample.field
+    scope, sample, responses, field = outline.scope, audit.sample, outline.scope.ledger.responses, audit.sample.field
     wrong = np.flatnonzero(sample.answered & sample.compared & (sample.labels != sample.finals))
     units = np.random.default_rng(scope.design.seed).permutation(wrong)[: 0 if field.derived else EXAMPLES]
     views, examples = blind(scope.ledger.study, responses.ids[sample.owners[units]].tolist()), []
     for unit, row in zip(units.tolist(), sample.owners[units].tolist(), strict=True):
         final, own = (field.title_of(field.decode(side[unit])) for side in (sample.finals, sample.labels))
-        who = "People" if layout.analyses.noun == "prompt" else f"{responses.system[row]}: people"
+        who = "People" if outline.analyses.noun == "prompt" else f"{responses.system[row]}: people"
         found = (
             f"’s final value is {float(final):.4g}, the mapper’s {own}"
             if field.averages and sample.finals[unit] < field.no_answer
             else f" chose {final}, the mapper {own}"
         )
         about = f"“{scope.ledger.criteria.name(unit)}”" if sample.by_grade else field.key
-        view, on = views[responses.ids[row]], f", on {about}" * (sample.by_grade or len(layout.analyses.behind) > 1)
+        view, on = views[responses.ids[row]], f", on {about}" * (sample.by_grade or len(outline.analyses.behind) > 1)
         prompt = "\n\n".join([view.prompt, *(f"{panel.name}: {panel.text}" for panel in view.panels if panel.text)])
         sides = "\n\n".join(f"Response {side}:\n{text}" for side, text in zip("AB", view.sides, strict=False))
-        examples.append(Example(who + found + on, prompt, sides or view.response))
+        examples.append(Quotation(who + found + on, prompt, sides or view.response))
     return examples
 
 
-def _add_coverage(layout: Layout, section: Section) -> None:
-    analyses, scored, ledger, field = layout.analyses, layout.scored, layout.scope.ledger, layout.scope.field
-    responses, finals, words, scope = ledger.responses, ledger.finals(field), scored.words, layout.scope.narrow(field)
+def _add_coverage(outline: Outline, section: Section) -> None:
+    analyses, scored, ledger, field = outline.analyses, outline.scored, outline.scope.ledger, outline.scope.field
+    responses, finals, words, scope = ledger.responses, ledger.finals(field), scored.words, outline.scope.narrow(field)
     prompts, answered = analyses.noun == "prompt", ~responses.failed
     with_gold = analyses.takes_gold and scope.against_gold and (scope.scorable or not prompts)
-    columns = {layout.counted: np.ones(len(responses), bool)}
+    columns = {outline.counted: np.ones(len(responses), bool)}
     columns |= (
         {} if prompts else {"With a failed generation" if scored.on_pairs else "Failed generations": responses.failed}
     )
@@ -261,10 +261,10 @@ def _add_coverage(layout: Layout, section: Section) -> None:
     lines: list[Line] = [[name, *(int(mask[rows].sum()) for mask in columns.values())] for name, rows in named.items()]
     kind, of = "Group" if prompts else "System", f"for {scored.phrase()}" if is_composite(field) else f"of {field.key}"
     twice = ". A pair counts for both its systems" * scored.on_pairs
-    layout.add(
+    outline.add(
         section,
         "coverage",
-        f"{layout.counted}, and their {words.one}s {of}{twice}",
+        f"{outline.counted}, and their {words.one}s {of}{twice}",
         words.final,
         [kind, *columns],
         lines,
@@ -284,6 +284,6 @@ def _add_coverage(layout: Layout, section: Section) -> None:
         ["Mapper", kind, *["Gold"] * with_gold, "Failed", "Not mapped"],
         map(scored.name, scored.scorers),
     )
-    layout.add(
-        section, "mapper-failures", f"{layout.counted} without {lack}{twice}", ", ".join(labels_of), header, failures
+    outline.add(
+        section, "mapper-failures", f"{outline.counted} without {lack}{twice}", ", ".join(labels_of), header, failures
     )

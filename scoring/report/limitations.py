@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from django.utils.text import capfirst
 
 from annotation.codebook.rubric import is_composite
 from annotation.models import Import
@@ -14,7 +15,7 @@ from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts
 from scoring.report.pairs import limit_orders, limit_pairs
 from scoring.report.scored import Scored, read_check
-from scoring.report.words import capitalise, name_field
+from scoring.report.words import name_field
 from scoring.stats.bounds import FEW_CASES
 
 WIDER = 1.1  # the two are made in different ways, so less than this says nothing
@@ -113,7 +114,7 @@ def _limit_others(analyses: Analyses) -> Iterator[str]:
 def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     noun, words, settled = analyses.noun, analyses.words, any(FINAL in each.sources for each in analyses.fields)
     if settled:
-        yield f"{capitalise(words.final)} are taken as right, so no interval allows for their errors."
+        yield f"{capfirst(words.final)} are taken as right, so no interval allows for their errors."
     doubts = {(x.sample.title, x.sample.doubt): x.sample for x in analyses.every_audit[::-1] if read_check(x)}
     doubted = [sample for sample in reversed(doubts.values()) if sample.doubt]
     if tuned := [analyses.name(sample.title) for sample in doubted if sample.tuned]:
@@ -131,7 +132,7 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
     if settled and not analyses.between_coders:
         yield f"Agreement between coders could not be measured, so the reliability of {words.people} is unknown."
     origins = {*counts.ratings, *counts.decisions}
-    which = capitalise(words.people) if len(origins) == 1 else f"Some of {words.people}"
+    which = capfirst(words.people) if len(origins) == 1 else f"Some of {words.people}"
     if Import.Blinding.UNKNOWN in origins:
         saw = ", or of what their raters were shown" * bool(analyses.ledger.codebook.panels)
         yield f"{which} were imported, with no record of whether they were given blind{saw}."

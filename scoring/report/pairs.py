@@ -1,13 +1,15 @@
 """What a report says only of pairs: the order of their sides, how they are scored, and what that cannot show."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import comb
 
-from annotation.labels import Ledger
+import numpy as np
+
+from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import Mask
 from annotation.messages import Message
-from annotation.models import Rater, Rating
+from annotation.models import Rater
 from annotation.text import count_of
 from scoring.figures.corrected import FEW_LABELS, Leaderboard
 from scoring.figures.corrected_pairs import UNSETTLED
@@ -21,16 +23,16 @@ UNKNOWN, ONE, BOTH = range(3)
 """How many orders of its sides a rating is on record for."""
 
 
-def count_orders(ledger: Ledger, raters: Sequence[Rater], within: Mask) -> Counter[int]:
-    """The ratings in use, by how many orders they were given in."""
-    given = ledger.sparse_labels(ledger.codebook.fields, raters)
-    used = set(given.rating_ids[(given.values >= 0) & (within & ~ledger.responses.failed)[given.rows]].tolist())
-    ratings = Rating.objects.filter(rater__in=raters).values_list("id", "orders").iterator()
-    return Counter(len(orders or ()) for pk, orders in ratings if pk in used)
+def count_orders(ledger: Ledger, mapper: Rater, within: Mask) -> Counter[int]:
+    """Its ratings in use, by how many orders they were given in."""
+    fields = ledger.codebook.fields
+    rated = np.any([ledger.labels(mapper, field) >= 0 for field in fields], axis=0)
+    known = np.any([ledger.orders(mapper, field) != MISSING for field in fields], axis=0)
+    return Counter(known[rated & within & ~ledger.responses.failed].sum(axis=1).tolist())
 
 
 def describe_mapper_orders(ledger: Ledger, mapper: Rater, within: Mask) -> list[str]:
-    counts = count_orders(ledger, [mapper], within)
+    counts = count_orders(ledger, mapper, within)
 
     def name(kind: int) -> str:
         return "each of those" if len(counts) == 1 else count_of(counts[kind], "pair")
@@ -117,7 +119,7 @@ def limit_pairs(scored: Scored, counts: Counts) -> Iterator[str]:
 
 def limit_orders(analyses: Analyses) -> Iterator[str]:
     for title, mapper in analyses.mappers.items():
-        counts = count_orders(analyses.ledger, [mapper], analyses.scope.within)
+        counts = count_orders(analyses.ledger, mapper, analyses.scope.within)
         if once := counts[ONE] + counts[UNKNOWN]:
             which = count_of(once, "pair") if counts[BOTH] else "each pair"
             yield (

@@ -11,7 +11,7 @@ from scoring.display.table import write_change, write_figure, write_p
 from scoring.figures.coefficients import about_label, find_lead
 from scoring.figures.rows import POOLED, Figures, Row
 from scoring.report.analyses import Analyses
-from scoring.report.findings import LISTED, find_sign, go_through, in_points, spell
+from scoring.report.findings import LISTED, go_through, in_points, spell
 from scoring.report.scored import read_check
 from scoring.report.words import Words, name_field
 
@@ -163,7 +163,7 @@ def _describe_effects(audit: Audit, lead: Figures, pooled: Figures) -> list[str]
 
     effects = [effect for effect in audit.effects if effect.error.value is not None]
     if isinstance(field, MultipleField):
-        moved = [(each.mean.name, row) for each in effects if find_sign(row := find(each, "mean_error"))]
+        moved = [(each.mean.name, row) for each in effects if (row := find(each, "mean_error")).side]
         parts = [f"{name} by {spell(row)}" for name, row in sorted(moved, key=lambda x: -abs(x[1].value or 0))]
         count = f"{len(parts) or 'none'} of the {len(effects)} labels"
         found = f"{over}, the interval for the mapper’s share less people’s excluded 0 for {count}"

@@ -1,6 +1,6 @@
 """The tables and charts of what was found: scores, differences, measures and mixes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import ceil
 
@@ -18,12 +18,12 @@ from scoring.figures.corrected import Leaderboard
 from scoring.figures.rows import Figures, Place, Results, Row
 from scoring.report.analyses import Analyses
 from scoring.report.contrasts import add_contrast
-from scoring.report.findings import doubt_board, doubt_mix, find_sign, in_points
+from scoring.report.findings import doubt_board, doubt_mix, in_points
 from scoring.report.label_tables import add_each_label
 from scoring.report.pair_tables import add_matchups, add_ranking
 from scoring.report.pairs import describe_unfitted, has_other_fits
 from scoring.report.scored import FEWEST_TAGGED, Scored, has_figure, is_adjusted, read_check, represents
-from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Layout, Section
+from scoring.report.sections import COLUMNS, NEW_CASES, Chart, Outline, Section
 from scoring.report.words import head_statistic, name_field, name_span
 from scoring.stats.agreement import COEFFICIENTS
 from scoring.stats.pairs import STRENGTH
@@ -32,9 +32,9 @@ from scoring.stats.statistic import Statistic
 _LABEL_FREE = ("overlap", "ratio", "mean")
 
 
-def add_findings(layout: Layout) -> None:
-    analyses = layout.analyses
-    parts = [layout.about(each) for each in analyses.fields]
+def add_findings(outline: Outline) -> None:
+    analyses = outline.analyses
+    parts = [outline.about(each) for each in analyses.fields]
     for part in (part for part in parts if part.scored.board):
         _add_leaderboard(part)
         add_contrast(part)
@@ -49,20 +49,20 @@ def add_findings(layout: Layout) -> None:
         for source in () if scored.is_measure else scored.scores:
             _add_scores(part, source)
     for index, names in enumerate(analyses.measures):
-        _add_measures(layout, names, leading=not index)
+        _add_measures(outline, names, leading=not index)
     for index, source in enumerate(analyses.mixes):
-        _add_mix(layout, source, leading=not index)
+        _add_mix(outline, source, leading=not index)
 
 
-def _add_leaderboard(layout: Layout) -> None:
-    scored, board, caution, results = layout.scored, layout.scored.board, doubt_board(layout.scored), layout.results
+def _add_leaderboard(outline: Outline) -> None:
+    scored, board, caution, results = outline.scored, outline.scored.board, doubt_board(outline.scored), outline.results
     mixed, labels = len(scored.ranked) < len(board), scored.name_kind(board[0].kind)
     labels += ", except where a line says otherwise" * mixed
     columns: dict[str, list[Content]] = {"System": [entry.place for entry in board]}
     if mixed:
         columns["From"] = [scored.name_kind(entry.kind) for entry in board]
     names = dict(columns)
-    columns[layout.counted] = [entry.lead.total for entry in board]
+    columns[outline.counted] = [entry.lead.total for entry in board]
     if scored.kind != "mapper" and not scored.coded_in_full:
         columns["Coded by people"] = [None if e.kind == "mapper" else e.lead.n for e in board]
     width = COLUMNS if scored.ranks else ceil(len(scored.statistics) / ceil(len(scored.statistics) / COLUMNS))
@@ -74,19 +74,19 @@ def _add_leaderboard(layout: Layout) -> None:
     checks, gloss = _tabulate_checks(scored) if scored.ranks else ([], "")
     titles, cells = zip(*columns.items(), *figures, *checks, strict=True)
     caption = f"{title}, {NEW_CASES}.{_explain_scale(scored)}{gloss} {caution}".strip()
-    layout.add(results, "leaderboard", caption, labels, titles, [*zip(*cells, strict=True)])
+    outline.add(results, "leaderboard", caption, labels, titles, [*zip(*cells, strict=True)])
     rates = [each for each in scored.statistics if each not in shown]
     for number, start in enumerate(range(0, len(rates), width), 1):
         part = rates[start:][:width]
         lines = [[*own, *(e.rows[each.key] for each in part)] for e, *own in zip(board, *names.values(), strict=True)]
         more = f"The leaderboard’s rates{scored.on}{_continue(number)}" if scored.ranks else f"{title} (continued)"
         titles = (*names, *(head_statistic(scored.field, each) for each in part))
-        layout.add(
+        outline.add(
             results, f"leaderboard-rates-{number}", f"{more}, {NEW_CASES}. {caution}".strip(), labels, titles, lines
         )
-    layout.numbers[scored.field.key] = range(first, (first if scored.ranks else len(results.tables)) + 1)
+    outline.numbers[scored.field.key] = range(first, (first if scored.ranks else len(results.tables)) + 1)
     for audit in () if scored.ranks else scored.list_checks():
-        add_each_label(layout.about(layout.analyses), results, audit)
+        add_each_label(outline.about(outline.analyses), results, audit)
 
 
 def _explain_scale(scored: Scored) -> str:
@@ -119,26 +119,16 @@ def _tabulate_checks(scored: Scored) -> tuple[list[tuple[str, list[Content]]], s
     return columns, gloss
 
 
-def _add_correction(layout: Layout, title: str) -> None:
-    scored, name, results = layout.scored, layout.scored.name(title), layout.scored.corrections[title]
+def _add_correction(outline: Outline, title: str) -> None:
+    scored, name, results = outline.scored, outline.scored.name(title), outline.scored.corrections[title]
     corrected, labels = bool(scored.count_corrected(title)), f"{name} and {scored.words.final}"
-    section = layout.begin(f"Scores{scored.on} from {name}, before and after correction", corrected)
+    section = outline.begin(f"Scores{scored.on} from {name}, before and after correction", corrected)
     boards = {
         key: replace(board, statistic=replace(board.statistic, title=head_statistic(scored.field, board.statistic)))
         for key, board in (rank_boards(results) if scored.on_pairs else results.boards).items()
     }
-    for each in scored.paired:
-        stem = f"leaderboard-{title}" + f"-{each.key}" * (len(scored.paired) > 1)
-        even, systems = EVEN[each.key] if scored.on_pairs else None, boards[each.key].systems
-        if scored.on_pairs and not any(has_figure(row) for three in systems for row in (three.mapper, three.corrected)):
-            continue
-        chart = Chart(
-            layout.name(stem),
-            draw_leaderboard(
-                boards[each.key], layout.note(labels) + _warn_of_fits(scored, boards[each.key], people=False), even
-            ),
-        )
-        (layout.results if corrected and title == scored.mapper and scored.ranks else section).charts.append(chart)
+    home = outline.results if corrected and title == scored.mapper and scored.ranks else section
+    home.charts += _draw_boards(outline, title, [boards[each.key] for each in scored.paired], labels)
     columns = ["System", "Coded", "Mapper only", "People only", "Corrected"]
     worth = any(row.worth is not None for board in boards.values() for three in board.systems for row in three.rows)
     columns += ["Worth"] * worth
@@ -148,7 +138,7 @@ def _add_correction(layout: Layout, title: str) -> None:
         caption, lines = f"{boards[each.key].statistic.title}, {NEW_CASES}{gloss}", _list_sides(boards[each.key], worth)
         if worth and scored.on_pairs and each.key == STRENGTH:
             caption += ". A strength rests on every system’s pairs, so Coded counts them all"
-        layout.add(
+        outline.add(
             section,
             f"{each.key}-{title}",
             f"{caption}.{_warn_of_fits(scored, boards[each.key], people=True)}",
@@ -162,7 +152,7 @@ def _add_correction(layout: Layout, title: str) -> None:
         if each not in scored.headlines
         for line in _list_sides(boards[each.key], worth, rate=True)
     ]
-    layout.add(section, f"rates-{title}", f"Rates, {NEW_CASES}{gloss}", labels, ["Rate", *columns], rates)
+    outline.add(section, f"rates-{title}", f"Rates, {NEW_CASES}{gloss}", labels, ["Rate", *columns], rates)
     averages: list[Line] = [
         [board.statistic.title + ", points" * (board.average.unit == "share"), in_points(board.average)]
         for board in boards.values()
@@ -171,9 +161,19 @@ def _add_correction(layout: Layout, title: str) -> None:
     caption = "Average correction over the systems that have one, with 95% intervals for these items"
     if corrected:
         columns = ["Metric", "Corrected less mapper only"]
-        layout.add(section, f"average-correction-{title}", caption, labels, columns, averages)
+        outline.add(section, f"average-correction-{title}", caption, labels, columns, averages)
         for each in scored.paired:
-            _add_pairs(layout, section, title, each)
+            _add_pairs(outline, section, title, each)
+
+
+def _draw_boards(outline: Outline, title: str, boards: Sequence[Leaderboard], labels: str) -> Iterator[Chart]:
+    scored = outline.scored
+    for board in boards:
+        rows, key = (row for three in board.systems for row in (three.mapper, three.corrected)), board.statistic.key
+        if not scored.on_pairs or any(map(has_figure, rows)):
+            note = outline.note(labels) + _warn_of_fits(scored, board, people=False)
+            svg = draw_leaderboard(board, note, EVEN[key] if scored.on_pairs else None)
+            yield Chart(outline.name(f"leaderboard-{title}" + f"-{key}" * (len(boards) > 1)), svg)
 
 
 def _warn_of_fits(scored: Scored, board: Leaderboard, *, people: bool) -> str:
@@ -181,17 +181,17 @@ def _warn_of_fits(scored: Scored, board: Leaderboard, *, people: bool) -> str:
     return " The fits are not all to the same systems, so compare only differences between strengths." * differ
 
 
-def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statistic) -> None:
-    scored, corrected, lines = layout.scored, bool(layout.scored.count_corrected(source)), list[Line]()
+def _add_pairs(outline: Outline, section: Section, source: str, statistic: Statistic) -> None:
+    scored, corrected, lines = outline.scored, bool(outline.scored.count_corrected(source)), list[Line]()
     rows = [in_points(row) for row in scored.compare(source).rows if row.key.name == statistic.key]
     for row in rows:
         first, new = Place(row.system, row.condition).name, for_new_cases(row)
         higher = ["no difference shown", f"{first} is higher", f"{row.versus} is higher"]
-        lines.append([first, row.versus, new, higher[find_sign(new)] if new.low is not None else "no interval"])
+        lines.append([first, row.versus, new, higher[new.side] if new.low is not None else "no interval"])
         if corrected:
             gap, order = row.mapper_difference, str(row.verdict)
             if gap is not None and abs(gap) < NOISE:
-                order = f"tied by the mapper; {higher[find_sign(row)]}"
+                order = f"tied by the mapper; {higher[row.side]}"
             lines[-1] = [*lines[-1], row, "none" if gap is None else row.amend(value=gap, low=None, high=None), order]
     unit = ", points" * (statistic.difference_unit == "points")
     columns = ["System", "Minus", f"Difference for new cases{unit}", "On new cases"]
@@ -204,15 +204,15 @@ def _add_pairs(layout: Layout, section: Section, source: str, statistic: Statist
     adjusted = f", adjusted for the number of {couples} (Bonferroni)" * any(map(is_adjusted, rows))
     caption = f"{start} in {scored.phrase(statistic)}, with 95% intervals{adjusted}"
     name = f"{'differences' if scored.on_pairs else 'pairs'}-{source}" + f"-{statistic.key}" * (len(scored.paired) > 1)
-    layout.add(section, name, caption, scored.name_labels(source, corrected=corrected), columns, lines)
+    outline.add(section, name, caption, scored.name_labels(source, corrected=corrected), columns, lines)
 
 
-def _add_tags(layout: Layout) -> None:
-    scored = layout.scored
+def _add_tags(outline: Outline) -> None:
+    scored = outline.scored
     if not (scored.kind and (rows := sorted(scored.by_tag.rows, key=lambda row: str(row.group)))):
         return
     sampled = scored.kind != "mapper" and not scored.coded_in_full
-    columns = ["Tag", "System", layout.counted, *["Coded by people"] * sampled, scored.lead.title]
+    columns = ["Tag", "System", outline.counted, *["Coded by people"] * sampled, scored.lead.title]
     lines: list[Line] = [
         [row.group, row.place._replace(group=None), row.total, *[row.n] * sampled, for_new_cases(row)] for row in rows
     ]
@@ -225,30 +225,30 @@ def _add_tags(layout: Layout) -> None:
         ways = ", design-weighted" * bool(audit.sample.weighted)
         caption += f" Agreement is on that tag’s criteria, over all systems{ways}." * bool(checks)
     labels = scored.name_kind(scored.kind) + _qualify(rows) * (scored.kind == "people")
-    section = layout.begin(f"{scored.lead.title} by tag")
-    layout.add(section, "by-tag", f"{caption} {doubt_board(scored)}".strip(), labels, columns, lines)
+    section = outline.begin(f"{scored.lead.title} by tag")
+    outline.add(section, "by-tag", f"{caption} {doubt_board(scored)}".strip(), labels, columns, lines)
 
 
-def _add_scores(layout: Layout, source: str) -> None:
+def _add_scores(outline: Outline, source: str) -> None:
     """Uncorrected scores from one source; and against gold, each system's gold-by-label matrix."""
-    scored, lead = layout.scored, layout.scored.lead.key
+    scored, lead = outline.scored, outline.scored.lead.key
     places = [own for own in scored.scores[source].by_place().values() if own.find(lead)]
     leads = [own[lead] for own in places]
     published = bool(scored.board) and source == scored.source and scored.kind != "corrected"
     labels = scored.name_labels(source) + _qualify(leads)
-    section = layout.begin(
+    section = outline.begin(
         f"Scores{scored.on} from {labels}", source != FINAL or published or any(map(represents, leads))
     )
     for each in scored.paired if source in scored.compared and not scored.count_corrected(source) else ():
-        _add_pairs(layout, section, source, each)
+        _add_pairs(outline, section, source, each)
     repeats = published or scored.count_corrected(scored.mapper if source == FINAL else source)
-    home = layout.extra if repeats and not any(own.place.group for own in places) else section
+    home = outline.extra if repeats and not any(own.place.group for own in places) else section
     for number, start in enumerate(range(0, len(scored.statistics), COLUMNS), 1):
         part = scored.statistics[start:][:COLUMNS]
         lines: list[Line] = [[own.place, own[lead].n, *(own[each.key] for each in part)] for own in places]
-        columns = ["System", layout.counted, *(head_statistic(scored.field, each) for each in part)]
+        columns = ["System", outline.counted, *(head_statistic(scored.field, each) for each in part)]
         caption = f"Scores{scored.on}{_name_breakdown(scored, places)}{_continue(number)}, {NEW_CASES}"
-        layout.add(home, f"scores-{source}-{number}", caption, labels, columns, lines)
+        outline.add(home, f"scores-{source}-{number}", caption, labels, columns, lines)
     for own in (own for own in places if scored.scope.against_gold and not own.place.group):
         if not (cells := read_confusions(field := as_choice(scored.field), own)):
             continue
@@ -256,7 +256,7 @@ def _add_scores(layout: Layout, source: str) -> None:
         amounts = [[(c.value or 0) * c.n if weighted else c.numerator or 0 for c in row] for row in cells]
         sides, note = (
             ("Gold", "Label" + ", % of the row" * weighted),
-            layout.note(scored.name_labels(source) + _qualify([own[lead]])),
+            outline.note(scored.name_labels(source) + _qualify([own[lead]])),
         )
         svg = draw_matrix(name, sides, names[:-1], names, amounts, shares=weighted, note=note)
         section.charts.append(Chart(f"confusion-{source}-{name}", svg))
@@ -269,11 +269,11 @@ def _list_feeding(analyses: Analyses, names: Sequence[str], kind: str) -> Sequen
     return names[-1:] if kind in ("rubric_score", "rubric_pass") else names
 
 
-def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> None:
-    analyses, results, stem = layout.analyses, layout.analyses.measures[names], "-".join(names)
+def _add_measures(outline: Outline, names: tuple[str, ...], *, leading: bool) -> None:
+    analyses, results, stem = outline.analyses, outline.analyses.measures[names], "-".join(names)
     places = [own for place, own in results.by_place().items() if place.system]
     shown = leading or names != (FINAL,) or any(map(represents, results.rows))
-    section = layout.begin(f"Measures from {analyses.name_labels(*names)}", shown)
+    section = outline.begin(f"Measures from {analyses.name_labels(*names)}", shown)
     for measure in analyses.ledger.codebook.measures:
         rows, free = [own[measure.key] for own in places], measure.kind in _LABEL_FREE
         if all(row.value is None for row in rows):
@@ -286,41 +286,43 @@ def _add_measures(layout: Layout, names: tuple[str, ...], *, leading: bool) -> N
         ]
         columns = [
             "System",
-            f"{layout.counted} measured",
-            f"{layout.counted} eligible",
+            f"{outline.counted} measured",
+            f"{outline.counted} eligible",
             measure.title + ", points" * (rows[0].unit == "points"),
             *parts.values(),
         ]
         labels = analyses.name_labels(*_list_feeding(analyses, names, measure.kind)) + _qualify(rows)
         labels = "none, as it is computed from imported attributes" if free else labels
         caption = f"{measure.title}{_name_breakdown(analyses, places)}, {NEW_CASES}. {measure.definition}".strip()
-        layout.add(
-            layout.extra if free and not leading else section,
+        outline.add(
+            outline.extra if free and not leading else section,
             f"measure-{measure.key}-{stem}",
             caption,
             labels,
             columns,
             lines,
         )
-    _add_criteria(layout, section if leading else layout.extra, results, stem)
+    _add_criteria(outline, section if leading else outline.extra, results, stem)
 
 
-def _add_criteria(layout: Layout, section: Section, results: Results, stem: str) -> None:
+def _add_criteria(outline: Outline, section: Section, results: Results, stem: str) -> None:
     lines: list[Line] = []
     for row in (row for row in results.rows if row.key.under[:1] == (CRITERIA,) and row.n):
-        if not (mapper := row.key.under[2:]) or mapper[0] in layout.analyses.mappers:
-            who = f"{layout.analyses.name(mapper[0])} against final labels" if mapper else "Coder against coder"
+        if not (mapper := row.key.under[2:]) or mapper[0] in outline.analyses.mappers:
+            who = f"{outline.analyses.name(mapper[0])} against final labels" if mapper else "Coder against coder"
             lines.append([f"{who}: {COEFFICIENTS[row.key.name].title}", row.n, row])
     caption = f"Agreement over all criteria, without design weights, {NEW_CASES}"
-    layout.add(section, f"criteria-{stem}", caption, "as each line says", ["Raters", "Grades compared", "Value"], lines)
+    outline.add(
+        section, f"criteria-{stem}", caption, "as each line says", ["Raters", "Grades compared", "Value"], lines
+    )
 
 
-def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
-    analyses, mix = layout.analyses, layout.analyses.mixes[source]
+def _add_mix(outline: Outline, source: str, *, leading: bool) -> None:
+    analyses, mix = outline.analyses, outline.analyses.mixes[source]
     first, by = mix.find(mix.labels[0], None), f", by {analyses.mix_by}" * bool(mix.groups)
     labels = analyses.name_labels(source, corrected=mix.corrected) + _qualify([first]) * (source == FINAL)
     title, everything = f"Shares of {mix.field.key}", f"All {analyses.noun}s"
-    section = layout.begin(f"{title} from {labels}", leading or source != FINAL or represents(first))
+    section = outline.begin(f"{title} from {labels}", leading or source != FINAL or represents(first))
     groups = [None, *mix.groups]
     for number, start in enumerate(range(0, len(groups), COLUMNS) if leading else (), 1):
         part = groups[start:][:COLUMNS]
@@ -329,8 +331,8 @@ def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
         caption = f"{title}{by}{_continue(number)}, {NEW_CASES}. "
         caption += f"Headings give the number of {analyses.noun}s. "
         caption += doubt_board(analyses) if analyses.board else doubt_mix(analyses)
-        layout.add(
-            layout.results if number <= 2 else section,
+        outline.add(
+            outline.results if number <= 2 else section,
             f"shares-{number}",
             caption.strip(),
             labels,
@@ -344,10 +346,10 @@ def _add_mix(layout: Layout, source: str, *, leading: bool) -> None:
     ]
     columns = ["Group", "Label", *(each or "Share" for each in mix.variants.values())]
     both = labels + f"; and {analyses.name_labels(source)}" * mix.corrected
-    home = layout.extra if leading and not mix.corrected else section
-    layout.add(home, f"mix-{source}", f"{title}{by}, {NEW_CASES}", both, columns, lines)
-    chart = Chart(f"mix-{source}", plot_mix(replace(mix, heading=[f"{title}{by}. {layout.note(labels)}"])))
-    (layout.results if leading else section).charts.append(chart)
+    home = outline.extra if leading and not mix.corrected else section
+    outline.add(home, f"mix-{source}", f"{title}{by}, {NEW_CASES}", both, columns, lines)
+    chart = Chart(f"mix-{source}", plot_mix(replace(mix, heading=[f"{title}{by}. {outline.note(labels)}"])))
+    (outline.results if leading else section).charts.append(chart)
 
 
 def _list_sides(board: Leaderboard, worth: bool, rate: bool = False) -> list[Line]:

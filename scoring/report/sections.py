@@ -30,7 +30,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Example:
+class Quotation:
     caption: str
     prompt: str
     response: str
@@ -45,13 +45,13 @@ class Section:
     paragraphs: list[str] = field(default_factory=list)
     tables: list[Sheet] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
-    examples: list[Example] = field(default_factory=list)
+    examples: list[Quotation] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.paragraphs or self.tables or self.charts)
 
 
-class Layout:
+class Outline:
     """`extra` takes what would only repeat the report, or does not stand for the whole. It is written as files."""
 
     def __init__(self, analyses: Analyses) -> None:
@@ -62,7 +62,7 @@ class Layout:
         self.numbers: dict[str, range] = {}
         """Of the tables that each field's leaderboard takes."""
 
-    def about(self, scored: Scored) -> "Layout":
+    def about(self, scored: Scored) -> "Outline":
         """For another field's parts of the same report."""
         other = copy(self)
         other.scored, other.scope = scored, scored.scope

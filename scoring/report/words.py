@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.utils.text import capfirst
+
 from annotation.codebook import NONE, Field, MultipleField, NumberField, RubricScore
 from annotation.codebook.number import spell_number
 from annotation.codebook.rubric import Untrapped
@@ -31,10 +33,6 @@ class Words(NamedTuple):
     @property
     def people(self) -> str:
         return f"people’s {self.given}"
-
-
-def capitalise(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def name_field(field: Field) -> str:
@@ -70,7 +68,7 @@ def name_statistic(field: Field, statistic: Statistic) -> str:
 def head_statistic(field: Field, statistic: Statistic) -> str:
     """Over a column, or to begin a caption. A mean's and a share's own titles do not say what they are of."""
     plain = field.derived or not isinstance(field, NumberField | MultipleField)
-    return statistic.title if plain else capitalise(name_statistic(field, statistic).removeprefix("the "))
+    return statistic.title if plain else capfirst(name_statistic(field, statistic).removeprefix("the "))
 
 
 def _lower(title: str) -> str:

@@ -216,8 +216,7 @@ def summarise_fields(scope: Scope, mapper: str) -> dict[str, Figures]:
 
 def _list_cautions(sample: AuditSample) -> list[str]:
     cautions = [*filter(None, [sample.doubt]), *sample.notices]
-    if disputes := int((sample.disputed & sample.eligible).sum()):
-        omitted = count_of(disputes, "disputed grade" if sample.by_grade else "open dispute")
+    if omitted := sample.name_disputes():
         cautions.append(
             f"Final {sample.noun}s of {name_field(sample.field)} omit {omitted}. "
             f"Those are the harder {sample.unit}s, so the mapper may look better than it is: "

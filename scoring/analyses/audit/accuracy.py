@@ -34,8 +34,7 @@ def measure_accuracy(
         row = make_coefficient(group.place, name, value)
         found.append_checked(row.amend(title=row.title + ", whole set" * isinstance(field, MultipleField)), check)
     if not (compared := sample.compared[group.rows].any()):
-        reason = f"Not checked: none of these {sample.subject}s has both a final {sample.noun} and the mapper's."
-        found.rows = [row.amend(reason=reason, unchecked=True) for row in found.rows]
+        found.rows = [row.amend(reason=sample.unchecked, unchecked=True) for row in found.rows]
     elif isinstance(field, ChoiceField):
         found.rows += _list_f1_rows(sample, reading, group) if sample.by_grade else []
         found.rows += _list_label_rows(sample, reading, group) if by_label else []

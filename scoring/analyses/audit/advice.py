@@ -59,8 +59,8 @@ def advise(sample: AuditSample, compared: int, unlabelled: int, *, fault: bool, 
     subject = sample.ledger.codebook.subject
     suggest, mapper = sample.scope.suggest_step, sample.title
     field = (sample.field.of if isinstance(sample.field, LabelGiven) else sample.field).key
-    if disputes := int((sample.disputed & sample.eligible).sum()):
-        steps.append(f"Adjudicate the {count_of(disputes, 'disputed grade' if sample.by_grade else 'open dispute')}.")
+    if disputes := sample.name_disputes():
+        steps.append(f"Adjudicate the {disputes}.")
     if unlabelled and sample.uncoded:
         gaps = count_of(unlabelled, f"unlabelled {subject}")
         steps.append(f"Map the {gaps} again, import labels for the gaps, or have people code them.")

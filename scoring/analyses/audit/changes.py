@@ -72,11 +72,6 @@ class Changes:
         return self.within & (self.old >= 0) & (self.new >= 0)
 
     @property
-    def kinds(self) -> dict[str, Mask]:
-        """By response."""
-        return {kind: self.spread(entries) for kind, entries in self.entries.items()}
-
-    @property
     def entries(self) -> dict[str, Mask]:
         """A failure is no label, so it is listed apart: a prompt that fails more must not look better."""
         was, now = self.right

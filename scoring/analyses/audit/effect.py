@@ -172,12 +172,6 @@ def _read(sample: AuditSample, reading: Reading, group: Group, finals: Labels) -
     return sample.labels[rows], finals, design
 
 
-def _explain_empty(sample: AuditSample, mean: Mean) -> str:
-    return mean.empty or (
-        f"Not checked: none of these {sample.subject}s has both a final {sample.noun} and the mapper's."
-    )
-
-
 def _subtract(
     sample: AuditSample, mean: Mean, reading: Reading, group: Group, finals: Labels, level: float = 0.95
 ) -> Estimate:
@@ -185,7 +179,7 @@ def _subtract(
     if mean.subtract and len(labels):
         return mean.subtract(mean.read(labels), mean.read(finals), design)
     gaps, width = (mean.read(labels) - mean.read(finals)).round(9), mean.bounds[1] - mean.bounds[0]
-    return estimate_mean(gaps, design, (-width, width), mean.span, _explain_empty(sample, mean), level)
+    return estimate_mean(gaps, design, (-width, width), mean.span, mean.empty or sample.unchecked, level)
 
 
 def _subtract_ends(
@@ -199,7 +193,7 @@ def list_effect_rows(sample: AuditSample, mean: Mean, reading: Reading, group: G
     *sides, design = _read(sample, reading, group, sample.finals)
     # Each side by itself is a score, and takes a score's interval.
     score = mean.statistic or share("", "", lambda _, labels: mean.read(labels))
-    score = replace(score, empty=_explain_empty(sample, mean))
+    score = replace(score, empty=mean.empty or sample.unchecked)
     found = [estimate([score], Observations(np.zeros(len(own), np.int64), own, design=design))[0] for own in sides]
     found.append(_subtract(sample, mean, reading, group, sample.finals))
     disputes = int(sample.disputed[group.rows].sum())

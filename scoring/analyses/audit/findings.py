@@ -6,6 +6,7 @@ from itertools import product
 from typing import ClassVar
 
 import numpy as np
+from django.utils.text import capfirst
 
 from annotation.codebook import NumberField, RubricScore, as_choice
 from annotation.text import count_of, join_words
@@ -19,7 +20,7 @@ from scoring.analyses.audit.sample import AuditSample
 from scoring.analyses.audit.verdict import INCONSISTENT, LENGTH_BIAS, POSITION_BIAS, Verdict, write_headline
 from scoring.display.table import write_change, write_estimate, write_p, write_value
 from scoring.figures.coefficients import find_lead
-from scoring.figures.rows import Figures, list_some
+from scoring.figures.rows import Figures, find_side, list_some
 from scoring.stats.arrays import number_values
 from scoring.stats.bounds import FEW_CASES
 from scoring.stats.estimation import Estimate
@@ -129,7 +130,7 @@ class _Judge(ABC):
     def weigh_agreement(self) -> None:
         low, high = self.bound_coefficient("worst")[0], self.bound_coefficient("best")[1]
         name, figures = self.coefficient, self.weighting + self.describe_agreement()
-        start, self.verdict.agreement = name[0].upper() + name[1:], f"{figures[0].upper()}{figures[1:]}."
+        start, self.verdict.agreement = capfirst(name), f"{capfirst(figures)}."
         if low >= HIGH_AGREEMENT:
             self.close = self.record(f"{start} is at least {HIGH_AGREEMENT}: {figures}.", self.cases)
         elif high < HIGH_AGREEMENT:
@@ -469,7 +470,7 @@ class _NumberJudge(_Judge):
 
 def _find_sign(shift: Shift) -> int:
     """0 unless it is shown."""
-    return (shift.sure[0] > 0) - (shift.sure[1] < 0) if shift.sure else 0
+    return find_side(*shift.sure) if shift.sure else 0
 
 
 def _is_slight(shift: Shift) -> bool:

@@ -154,6 +154,16 @@ class AuditSample:
         return rows[places], finals, design
 
     @property
+    def unchecked(self) -> str:
+        """Why a group has no figure."""
+        return f"Not checked: none of these {self.subject}s has both a final {self.noun} and the mapper's."
+
+    def name_disputes(self) -> str:
+        """How many are open. Empty if none is."""
+        count = int((self.disputed & self.eligible).sum())
+        return count_of(count, "disputed grade" if self.by_grade else "open dispute") * bool(count)
+
+    @property
     def open(self) -> float:
         """A final label that matches no other."""
         return self.field.no_answer + 1

@@ -1,6 +1,5 @@
 """An audit as tables."""
 
-import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from annotation.codebook import Field, as_choice
-from annotation.text import count_of, printable
+from annotation.text import count_of
 from scoring.analyses.agreement import show_bounded, tabulate_coefficients
 from scoring.analyses.audit import Audit, FieldAudit
 from scoring.analyses.audit.bias import LONGER, ORDERS
@@ -31,15 +30,12 @@ from scoring.display.table import (
     write_interval,
     write_p,
 )
-from scoring.display.terminal import Block, Styled, list_places, list_results
-from scoring.figures.coefficients import about_label, find_lead, list_coefficients
+from scoring.figures.coefficients import about_label, list_coefficients
 from scoring.figures.rows import POOLED, Figures, Place, Row
 
 SHADES = 4
 FEWEST_FOR_TAG = 3  # fewer cases give no usable figure, and would single out an item
 BY_FIELD = ("agreement", "cohen_kappa", "alpha", "alpha_ordinal", "ac1", "ac2")  # what fits across a laptop
-BRIEF = {False: {"agreement": "Agreement", "cohen_kappa": "Cohen's kappa"}, True: {"icc": "ICC", "mae": "MAE"}}
-"""For labels, and for numbers."""
 BY_ORDER = ("swap_consistency", "first_position")
 BIASES = {
     "swap_consistency": "Of pairs judged both ways. The others count as ties.",
@@ -274,8 +270,8 @@ def list_held_out(audit: Audit, *names: str) -> list[Row]:
     return [pooled[f"held_out_{name}"] for name in names]
 
 
-def tabulate_rows(caption: str, rows: list[Row], name: str = "") -> Table:
-    return Table(caption, ["Measure", "Value"], [[row.title, row] for row in rows], name=name, style="headless")
+def tabulate_rows(caption: str, rows: list[Row]) -> Table:
+    return Table(caption, ["Measure", "Value"], [[row.title, row] for row in rows], style="headless")
 
 
 def tabulate_alt_test(audit: Audit) -> Table:
@@ -347,7 +343,7 @@ def tabulate_rival(audit: Audit, link: Link) -> Table:
     return Table("Two mappers", [_name_column(audit), "Compared", *columns], lines)
 
 
-def _group_fields(audit: Audit) -> list[list[FieldAudit]]:
+def group_fields(audit: Audit) -> list[list[FieldAudit]]:
     """Numbers have other coefficients than labels, and so a table of their own."""
     kinds: dict[bool, list[FieldAudit]] = {}
     for each in audit.fields.values():
@@ -360,7 +356,7 @@ def title_field(field: Field) -> str:
 
 
 def tabulate_fields(audit: Audit, link: Link) -> Iterator[Table]:
-    for fields in _group_fields(audit):
+    for fields in group_fields(audit):
         lines = [
             (
                 Cell(
@@ -380,61 +376,3 @@ def tabulate_fields(audit: Audit, link: Link) -> Iterator[Table]:
 def _mark(level: str) -> Badge | None:
     """The table itself says where nothing was checked."""
     return None if level == "unchecked" else Badge(OUTCOMES[level], TONES[level])
-
-
-def list_audit(audit: Audit, *, every_field: bool) -> Iterator[Block]:
-    """For a terminal: the verdict, then the figures that it rests on."""
-    yield from (audit.scope.describe(), "") if audit.sample.ledger.responses.split_names else ()
-    if every_field and len(audit.fields) > 1:
-        overall = audit.overall
-        yield from _wrap(overall.headline)
-        yield from (line for each in overall.established + overall.not_established for line in _wrap(each, "- "))
-        for fields in _group_fields(audit):
-            names = BRIEF[fields[0].field.averages]
-            lines: list[Line] = [
-                [Cell(field.key, notes=[OUTCOMES[level]]), raw.n, raw.open_disputes, *map(own.find, names)]
-                for own, level, field in fields
-                if (raw := find_lead(own))
-            ]
-            yield from ("", Table("", ("Field and verdict", "n", "Disputes", *names.values()), lines, style="stacked"))
-        yield from ("", f"The rest is about {audit.about}: see --field.", "")
-    yield from (*_wrap(audit.verdict.headline), "")
-    for title, findings in audit.verdict.sections.items():
-        yield from (title, *(line for finding in findings or ["Nothing."] for line in _wrap(finding, "- ")), "")
-    alone, unchecked = len(audit.results.by_place()) == 2, audit.verdict.level == "unchecked"
-    rows = [row for row in audit.results.rows if row.verified is False or _is_shown(row, alone, bool(audit.biases))]
-    shown = replace(audit.results, rows=[row for row in rows if row.value is not None or not unchecked])
-    yield from list_results(shown, list_places(shown, shown.rows, {audit.sample.field.key: audit.sample.unit}))
-    if len(audit.by_tag.rows):
-        tags = (own.under(*audit.sample.lead.prefix) for own in audit.by_tag.by_place().values())
-        lines = [[own.place.group, own["agreement"].n, *map(own.find, ("agreement", "macro_f1"))] for own in tags]
-        yield from ("", Table("", ["Tag", "Grades", "Agreement", "Mean F1"], lines, style="stacked"))
-    if criteria := audit.by_criterion.rows and tabulate_criteria(audit):
-        yield from ("", Styled(criteria.caption), criteria)
-    yield from ("", f"--json gives every figure{' for each system' * (not alone)}.")
-
-
-def _is_shown(row: Row, alone: bool, pairs: bool) -> bool:
-    key = row.key
-    if pairs and key.name in ("system_gap", "mapper_mean", "people_mean"):
-        return key.name != "system_gap"
-    brief = key.name in (*BRIEF[False], *BRIEF[True], "mean_error", "system_gap") and not (row.system and key.about)
-    brief |= (key.name, key.under[-1:]) == ("difference", ("against",))
-    if alone and (row.system or key.name in ("system_gap", "system_tau")):
-        return False
-    if key.about and key.name in ("agreement", "mapper_mean", "people_mean"):
-        return False
-    if key.name in ("failures", "unmapped"):
-        return bool(row.numerator)
-    if key.bound or row.system:
-        return brief
-    return (
-        bool(row.n)
-        if key.name in ("recall", "precision")
-        else not (key.about and key.name in ("alt_test_p", "alt_test_advantage"))
-    )
-
-
-def _wrap(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(printable(text), 80, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from scoring.analyses.audit import audit_fields, audit_mapper
-from scoring.analyses.audit.tables import list_audit
+from scoring.analyses.audit.terminal import list_audit
 from scoring.command import FiguresCommand
 from scoring.stats.panel import EPSILON
 
