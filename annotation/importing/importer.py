@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError
 
 from annotation.errors import Refusal
 from annotation.importing.draft import ImportDraft, Spool
@@ -19,7 +18,7 @@ from annotation.importing.joining import notice_unmatched
 from annotation.importing.labels import Roster
 from annotation.importing.options import ImportOptions, NamedFile
 from annotation.importing.plan import ImportPlan, compare_rows
-from annotation.importing.publishing import lock_imports, publish_import, sweep_unfinished
+from annotation.importing.publishing import lock_imports, publish_import, staging
 from annotation.importing.revising import Reviser
 from annotation.importing.rounds import find_round, plan_rounds, plan_sample
 from annotation.importing.rows import read_files
@@ -133,17 +132,10 @@ def _store(
         blinding=jobs.options.blinding,
         actor=by.username if by else "",
     )
-    with changing(study):
-        record.save()
-    try:
+    with staging(record):
         with writing_in_bulk():
             ImportWriter(record, plan, progress).write()
         with changing(study):
             jobs.publish_criteria(record, by)
             publish_import(record, plan, by, "; ".join(describe_counts(summary.counts)))
-    except BaseException:
-        # What cannot be removed now stays hidden, and the next import sweeps it away.
-        with suppress(DatabaseError):
-            sweep_unfinished(study)
-        raise
     return record

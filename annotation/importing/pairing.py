@@ -3,20 +3,19 @@
 import json
 import secrets
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from django.db import DatabaseError
 from django.utils import timezone
 
 from annotation.codebook.pairs import name_pair
 from annotation.errors import Refusal
 from annotation.importing.draft import encode_json
-from annotation.importing.publishing import lock_imports, sweep_unfinished
+from annotation.importing.publishing import lock_imports, staging
 from annotation.jobs.batches import MOST_ROWS, BatchWriter
 from annotation.jobs.progress import Progress, ignore_progress, track
 from annotation.labels.columns import Column, Mask, Positions, load_columns
@@ -317,9 +316,7 @@ def _store(
         summary={"counts": {"pairs": {"new": paired.new}}, "notices": paired.notices, "seed": paired.seed},
         actor=by.username if by else "",
     )
-    with changing(study):
-        record.save()
-    try:
+    with staging(record):
         with writing_in_bulk():
             rows = track(_list_rows(record, pool, pairs), "Storing", len(pairs), progress)
             BatchWriter(study).write(rows, partial(insert_rows, Response, _COLUMNS.split()))
@@ -327,10 +324,6 @@ def _store(
             record.published_at = timezone.now()
             record.save(update_fields=["published_at"])
             log_event(study, by, "paired", f"{title}: {paired.new:,} new")
-    except BaseException:
-        with suppress(DatabaseError):  # what stays is hidden, and the next import sweeps it away
-            sweep_unfinished(study)
-        raise
     return record
 
 

@@ -1,9 +1,9 @@
 """Makes an import appear all at once, or sweeps away one that never did."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from django.db import IntegrityError, connection, models, transaction
+from django.db import DatabaseError, IntegrityError, connection, models, transaction
 from django.utils import timezone
 
 from annotation.importing.plan import ImportPlan
@@ -12,7 +12,7 @@ from annotation.jobs.batches import BatchWriter
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Stratum, Study, User
 from annotation.rounds.sampling import record_external_sample
 from annotation.rounds.slots import lock_stages, stage_slots
-from annotation.studies import excluding_imports, log_event
+from annotation.studies import changing, excluding_imports, log_event
 
 _SWEPT_AT_ONCE = 2000
 
@@ -23,6 +23,19 @@ def lock_imports(study: Study) -> Iterator[None]:
     with excluding_imports(study, f"Another import into {study.name} is running."):
         sweep_unfinished(study)
         yield
+
+
+@contextmanager
+def staging(record: Import) -> Iterator[None]:
+    """Saves the record, for rows that stay hidden until it is published. If that fails, they are swept away."""
+    with changing(record.study):
+        record.save()
+    try:
+        yield
+    except BaseException:
+        with suppress(DatabaseError):  # what cannot be removed now stays hidden, and the next import sweeps it away
+            sweep_unfinished(record.study)
+        raise
 
 
 @transaction.atomic
