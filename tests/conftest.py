@@ -2,9 +2,7 @@ import gc
 import io
 import os
 import threading
-from collections import defaultdict
 from pathlib import Path
-from random import Random
 
 import pytest
 from django.core.management import call_command
@@ -18,6 +16,7 @@ from waitress.wasyncore import close_all
 
 from tests import builders
 from tests.product import POSTGRES, name_database
+from tests.selection import could_differ_on_postgres, list_thorough
 
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -40,25 +39,10 @@ TransactionTestCase._fixture_teardown = empty_tables
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    sampled = defaultdict(list)
-    for item in items:
-        if could_differ_on_postgres(item):
-            item.add_marker("database")
-        if (marker := item.get_closest_marker("sampled")) and not item.get_closest_marker("thorough"):
-            sampled[item.function, marker.args[0]].append(item)
-    for (_, count), (_, *later) in sampled.items():
-        Random(0).shuffle(later)  # the first case always runs, and the others come from all over the grid
-        for item in later[count - 1 :]:
-            item.add_marker("thorough")
-
-
-def could_differ_on_postgres(item):
-    """Any test with a database, but for those of one page in Chromium: others make the same requests."""
-    if "browser" in item.fixturenames:
-        return "whole_job" in item.path.name
-    return (
-        "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db") or "Product" in vars(item.module)
-    )
+    for item in list_thorough(items):
+        item.add_marker("thorough")
+    for item in filter(could_differ_on_postgres, items):
+        item.add_marker("database")
 
 
 def pytest_collection_finish():

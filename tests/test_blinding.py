@@ -44,6 +44,8 @@ BODIES = (
     {},
     {"values": {"urgency": "home"}, "next": True, "progress": True, "reason": "x", "unblind": "yes", "format": "wide"},
 )
+CODING = "next|assignments|decision"
+writing_anywhere = pytest.mark.parametrize("writing", [CODING, pytest.param("", marks=pytest.mark.thorough, id="all")])
 
 
 def find_markers(text):
@@ -83,7 +85,7 @@ def planted(study, tmp_path, run):
     return Study.objects.get(pk=study.pk)
 
 
-def walk(study, member, writing=""):
+def walk(study, member, writing):
     """Every route with every response, and then every link found on the way. Where `writing` matches, every method."""
     client, key = Client(), claim_next(member).key
     known = {"study": study.name, "key": key, "name": "zqzroundzqz", "round": "zqzroundzqz"}
@@ -105,10 +107,11 @@ def walk(study, member, writing=""):
                     addresses += [link] * (link not in addresses)
 
 
+@writing_anywhere
 @pytest.mark.parametrize("role", ALLOWED)
-def test_no_route_gives_a_role_more_than_its_allow_list(planted, role):
+def test_no_route_gives_a_role_more_than_its_allow_list(planted, role, writing):
     found = set()
-    for address, text in walk(planted, make_member(planted, "walker", role)):
+    for address, text in walk(planted, make_member(planted, "walker", role), writing):
         assert find_markers(text) <= ALLOWED[role], address
         if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):  # which lists every code
             assert '"now"' not in text, address
@@ -139,10 +142,11 @@ def graded(db):
     return Study.objects.get(pk=study.pk)
 
 
+@writing_anywhere
 @pytest.mark.parametrize("role", ALLOWED)
-def test_no_route_gives_more_of_an_item_than_its_panels_and_the_text_of_its_criteria(graded, role):
+def test_no_route_gives_more_of_an_item_than_its_panels_and_the_text_of_its_criteria(graded, role, writing):
     allowed, found = (ALLOWED[role] - {"skip"}) | {"panel", "criterion"}, set()
-    for address, text in walk(graded, make_member(graded, "walker", role)):
+    for address, text in walk(graded, make_member(graded, "walker", role), writing):
         assert find_markers(text) <= allowed and "7351.25" not in text, address
         if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):
             assert '"NO_ANSWER"' not in text, address
@@ -175,7 +179,7 @@ def paired(db):
 def test_no_route_gives_more_of_a_pair_than_its_texts(paired):
     """An adjudicator also has all of a coder's routes."""
     allowed, found = SHOWN | {"note"}, set()
-    for address, text in walk(paired, make_member(paired, "walker", "adjudicator"), "next|assignments|decision"):
+    for address, text in walk(paired, make_member(paired, "walker", "adjudicator"), CODING):
         assert find_markers(text) <= (allowed if re.search("/(adjudicate|disputes)/", address) else SHOWN), address
         if address.startswith("/api/") and not address.endswith(("schema/", "codebook/")):
             assert not re.search('"(tie|AB|BA|orders|side_a)"', text), address

@@ -1,10 +1,13 @@
 import os
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from annotation.accounts.credentials import make_link
 from tests.browser.chromium import FLAGS, LAPTOP, accept_link, find_chromium
+
+PATIENCE = 20_000  # ms, for a busy machine
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +30,7 @@ def open_page(browser):
     def open_page(link=None, **options):
         contexts.append(browser.new_context(**{"viewport": LAPTOP, **options}))
         page = contexts[-1].new_page()
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         if link:

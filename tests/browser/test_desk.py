@@ -42,6 +42,7 @@ def coder(site, study):
     return make_member(study, "coder")
 
 
+@pytest.mark.smoke
 def test_label_undo_flag_note_and_skip(visit, coder):
     page = visit(coder)
     expect(page.locator("#count")).to_contain_text("0 done · up to 4 left")
@@ -86,6 +87,7 @@ def test_one_press_makes_one_label_on_any_keyboard(visit, coder):
     assert labels() == [["visit"], ["now"]]
 
 
+@pytest.mark.smoke
 def test_an_answer_survives_the_network_and_the_login(visit, coder):
     page = visit(coder)
     wait_out_pause(page)
@@ -109,6 +111,7 @@ def test_an_answer_survives_the_network_and_the_login(visit, coder):
 
 
 @pytest.mark.parametrize("size", [(1366, 768), (375, 667)])
+@pytest.mark.smoke
 def test_choices_stay_in_view_and_text_stays_text(visit, study, size):
     make_response(study, text=LONG)
     make_round(study)

@@ -25,6 +25,7 @@ def list_decisions():
     return list(Decision.objects.order_by("id").values_list("field", "code", "reason"))
 
 
+@pytest.mark.smoke
 def test_deciding_field_by_field_and_reopening(visit):
     study = make_study(codebook=CODEBOOK + SECOND_FIELD)
     both, one, agreed = make_responses(study)
