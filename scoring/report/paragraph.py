@@ -10,7 +10,7 @@ from annotation.names import FINAL
 from annotation.rounds.waves import list_random_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Mapper
-from scoring.figures.rows import list_some
+from scoring.figures.rows import Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts, count_settled, describe_size, list_coded
 from scoring.report.methods import SETTLED, SYNTHETIC, describe_mapped, describe_ratings
@@ -92,15 +92,15 @@ def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
     sentences, sampled = [], False
     for each in analyses.scored:
         assert each.kind
-        whole = all(represents(entry.lead) for entry in each.ranked)
-        ways.setdefault(_describe_way(each, each.kind, each.source, whole), []).append(_name_figures(each))
+        rows = [entry.lead for entry in each.ranked]
+        ways.setdefault(_describe_way(each, each.kind, each.source, rows), []).append(_name_figures(each))
         sampled |= each.kind == "corrected" and not each.coded_in_full
         if apart := [entry.place.name for entry in each.board[len(each.ranked) :]]:
             origins = dict.fromkeys(each.name_kind(entry.kind) for entry in each.board[len(each.ranked) :])
             sentences.append(f"The scores{each.on} of {list_some(apart)} are instead from {' or '.join(origins)}.")
     for source, mix in list(analyses.mixes.items())[:1]:
         kind: Kind = "people" if source == FINAL else "corrected" if mix.corrected else "mapper"
-        way = _describe_way(analyses, kind, source, represents(mix.find(mix.labels[0], None)))
+        way = _describe_way(analyses, kind, source, [mix.find(mix.labels[0], None)])
         ways.setdefault(way, []).append(f"the shares of {mix.field.key}")
         sampled |= kind == "corrected" and not analyses.coded_in_full
     if not ways:
@@ -121,13 +121,14 @@ def _name_figures(scored: Scored) -> str:
     return scored.phrase() if scored.ranks else f"the share with each label of {scored.field.key}"
 
 
-def _describe_way(scored: Scored, kind: Kind, source: str, whole: bool) -> str:
-    """`whole` if people's labels stand for all the responses."""
+def _describe_way(scored: Scored, kind: Kind, source: str, rows: list[Row]) -> str:
     words = scored.words
     if kind != "mapper" and scored.coded_in_full:
         return f"from {words.final}"
+    if kind == "people" and not all(map(represents, rows)):
+        return f"from {words.final}, which are not a finished random sample"
     if kind == "people":
-        return f"from {words.final}, " + ("design-weighted" if whole else "which are not a finished random sample")
+        return f"from {words.final}" + ", design-weighted" * any(row.basis == "sample" for row in rows)
     start = f"from the {words.given} of {scored.cite(source)}"
     if kind == "mapper":
         return f"{start}, without correction"

@@ -66,3 +66,9 @@ def test_the_terminal_the_page_and_the_files_have_the_same_one(run, client, tmp_
     assert (tmp_path / "methods-paragraph.txt").read_text().endswith(f"\n\n{text}\n")
     with pytest.raises(CommandError, match="Add --output"):
         run("report", "trial", "--assets", tmp_path)
+
+
+def test_a_system_that_people_coded_in_full_is_not_called_weighted(study):
+    for response in make_responses(study, 4, ["alpha", "beta"])[:4]:
+        rate(response, "ann", "home")
+    assert "from people’s final labels. " in read(study)
