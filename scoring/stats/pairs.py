@@ -1,5 +1,6 @@
 """Win rates and strengths, as statistics over (kind of pair, verdict) cells. A tie or no answer is half a win."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -97,7 +98,8 @@ class PairOptions(Options):
     def __init__(self, tournament: Tournament) -> None:
         kinds = len(tournament.systems)
         super().__init__(np.arange(kinds)[:, None], np.arange(4), choices=np.tile(np.arange(3), (kinds, 1)))
-        self._tournament, self._anchored = tournament, (np.zeros(0), np.zeros(0))
+        self._tournament = tournament
+        self._anchored: deque[tuple[Floats, Floats]] = deque(maxlen=3)  # corrected, people's and provisional, in turns
 
     def anchor(self, statistic: Statistic, tables: Floats) -> Floats:
         """A strength needs only that every group of systems both wins and loses, whatever single cells hold.
@@ -107,7 +109,7 @@ class PairOptions(Options):
         """
         if statistic.terms != self._tournament.count_wins:
             return tables
-        if self._anchored[0] is not tables:
+        if (anchors := next((found for own, found in self._anchored if own is tables), None)) is None:
             kept = self.project(tables)
             anchors, left = kept.copy(), np.flatnonzero((tables < 0).any(axis=1))
             fitted = self._find_finite(kept)
@@ -117,8 +119,8 @@ class PairOptions(Options):
                     holds = (self._find_finite(kept[left] + change * 4 / 3) == fitted[left]).all(axis=1)
                     anchors[left[holds]] += change[holds]
                     left = left[~holds]
-            self._anchored = tables, anchors
-        return self._anchored[1]
+            self._anchored.append((tables, anchors))
+        return anchors
 
     def _find_finite(self, tables: Floats) -> Bools:
         return np.isfinite(self._tournament.fit_tables(tables).strengths)
