@@ -213,33 +213,28 @@ def correct_scores(
     if clash := next((key + end for key in keys for end in TITLES if end and key + end in keys), None):
         raise Refusal(f"The rate {clash!r} has the name of a corrected score's companion. Give it another key.")
     raw = measure_scores(scoring, read_mapper(evidence, seed), [group.keep(within) for group in groups])
-    systems, people, early, too_early = [], [], {}, []
+    systems, too_early, places = [], [], raw.by_place()
+    scored: dict[str, list[ThreeScores]] = {statistic.key: [] for statistic in statistics}
     for group in groups:
         place = group.place
         system, alone = correct_both_ways(
             statistics, evidence.take(group.rows), place, within[group.rows], remedies, seed
         )
-        systems.append(system)
-        people.append(alone)
         # Here the mapper's failures are a stratum like any other, since only some of them are coded yet.
-        start = so_far and so_far.take(group.rows)
+        start, early = so_far and so_far.take(group.rows), None
         if start and (system.obstacle or start.labels > system.evidence.labels) and start.labels:
             if start.find_shortfall():
                 too_early.append(place.name)
             else:
-                early[place] = CorrectedSystem(statistics, start, place, None, PROVISIONAL, seed)
+                early = CorrectedSystem(statistics, start, place, None, PROVISIONAL, seed)
+        for each in statistics:
+            rows = rename_raw(places[place][each.key]), *alone.make_rows(each), *system.make_rows(each)
+            scored[each.key].append(ThreeScores(*rows, early.make_rows(each)[0] if early else None))
+        system.evidence = replace(system.evidence)  # without the arrays that it cached, which differences do not need
+        systems.append(system)
 
-    results, places = Corrected(statistics=statistics), raw.by_place()
-    for statistic in statistics:
-        scores = [
-            ThreeScores(
-                rename_raw(places[system.place][statistic.key]),
-                *alone.make_rows(statistic),
-                *system.make_rows(statistic),
-                early[system.place].make_rows(statistic)[0] if system.place in early else None,
-            )
-            for system, alone in zip(systems, people, strict=True)
-        ]
+    results = Corrected(statistics=statistics)
+    for statistic, scores in zip(statistics, scored.values(), strict=True):
         entries = [
             (s, three.mapper.value) for s, three in zip(systems, scores, strict=True) if three.mapper.value is not None
         ]

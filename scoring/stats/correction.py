@@ -12,6 +12,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annotation.rounds.allocation import MINIMUM
 from scoring.stats.arrays import Bools, Floats, Ints, add_up, divide, number_rows, number_values, pick_examples
@@ -285,8 +286,8 @@ class CaseSpread:
     influence: Floats
     """Estimates x studies x cases. It sums to 0."""
     noise: Floats
-    sizes: Floats
-    """Studies x cases: how much of each counts towards the statistic."""
+    counted: NDArray[np.int8]
+    """Studies x cases: 1 where it counts towards the statistic."""
     jump: Floats
     """Upwards, from gold labels that these cases lack."""
 
@@ -298,7 +299,7 @@ class CaseSpread:
         """Of the difference. As in `compare`, a case that counts for neither side is none."""
         gaps = subtract_cases(self.influence, other.influence, *(places := pair_cases(self.cases, other.cases)))
         squares = (np.einsum("esc,esc->es", gaps, gaps) - self.noise - other.noise).max(axis=0)
-        cases = np.count_nonzero(subtract_cases(self.sizes, -other.sizes, *places), axis=1)
+        cases = np.count_nonzero(subtract_cases(self.counted, -other.counted, *places), axis=1)
         return reach_cases(
             squares, cases * (min(len(self.cases), len(other.cases)) > 1), size_event(gaps[-1], event), level
         )
@@ -386,7 +387,7 @@ def correct(statistic: Statistic, sample: CodedSample, *, people_only: bool = Fa
         options.add_terms(statistic, table),
     )
     jump = find_jump(statistic, sums, options.golds)
-    spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), sizes, jump)
+    spread = CaseSpread(sample.cases, np.array(influences), np.array(noises), (sizes > 0).astype(np.int8), jump)
     event = divide(statistic.counts, sums[:, 0], 0)
     if len(sample.cases) < 2:
         case_reach = np.full((2, len(value)), np.nan)

@@ -338,10 +338,12 @@ def pair_cases(first: Ints, second: Ints) -> tuple[Ints | slice, Ints | slice]:
     return np.intersect1d(first, second, assume_unique=True, return_indices=True)[1:]
 
 
-def subtract_cases(first: Floats, second: Floats, in_first: Ints | slice, in_second: Ints | slice) -> Floats:
+def subtract_cases(
+    first: NDArray[Any], second: NDArray[Any], in_first: Ints | slice, in_second: Ints | slice
+) -> NDArray[Any]:
     """Along the last axis, for the cases that either has: the first's, and then those of the second alone."""
     if isinstance(in_first, slice):
-        return first - second
+        return np.asarray(first - second)
     gaps = first.copy()
     gaps[..., in_first] -= second[..., in_second]
     return np.concatenate([gaps, -np.delete(second, in_second, axis=-1)], axis=-1)
