@@ -12,7 +12,7 @@ from annotation.importing.plan import ImportPlan
 from annotation.jobs.batches import BatchWriter
 from annotation.jobs.progress import Progress
 from annotation.models import Decision, Fill, Import, Item, Pick, Rater, Rating, Response, Round, Standing
-from annotation.storage.bulk import insert_rows, raw_batches
+from annotation.storage.bulk import insert_rows, note_growth, raw_batches
 
 Row = Sequence[Any]
 _ROWS, _CHARACTERS = 4000, 4_000_000
@@ -74,11 +74,13 @@ class ImportWriter:
         self._insert(Fill, "source_id item_id response_id column value", fills)
 
     def _insert(self, model: type[models.Model], columns: str, rows: Iterable[Row]) -> None:
+        before = self._done
         for batch in _split_rows(rows):
             with self._pacer.transaction():
                 insert_rows(model, columns.split(), batch)
             self._done += len(batch)
             self._progress("Storing", min(self._done, self._total), self._total)
+        note_growth(model, self._done - before)
 
     def _learn_ids(
         self, model: type[Item | Response | Rater], rows: Sequence[DraftItem | DraftResponse | DraftRater]

@@ -34,14 +34,16 @@ class BatchWriter:
         ended = time.monotonic()
         self._free_until = ended + _GAP * (ended - started)
 
-    def write(self, rows: Iterable[T], store: Callable[[list[T]], object]) -> None:
-        """A save waits out the batch that holds SQLite's one write lock, so batches shrink while people code."""
-        rows, brief = iter(rows), _FEWEST_ROWS
+    def write(self, rows: Iterable[T], store: Callable[[list[T]], object]) -> int:
+        """Gives the count. A save waits out the batch that holds SQLite's lock, so batches shrink while people code."""
+        rows, brief, count = iter(rows), _FEWEST_ROWS, 0
         while batch := list(islice(rows, min(brief, MOST_ROWS) if _holds_up_coders() else MOST_ROWS)):
             with self.transaction():
                 started = time.perf_counter()
                 store(batch)
             brief = max(_FEWEST_ROWS, int(len(batch) * _BRIEF_SECONDS / (time.perf_counter() - started)))
+            count += len(batch)
+        return count
 
 
 def _holds_up_coders() -> bool:

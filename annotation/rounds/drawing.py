@@ -1,7 +1,7 @@
 """Writes a round's rows in short transactions, hidden until the last one, and sweeps away those never shown."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from django.db.models import Max, Q
 
 from annotation.errors import Refusal
 from annotation.jobs.batches import BatchWriter
+from annotation.jobs.priority import coders_come_first
 from annotation.labels.columns import Mask, Positions, load_columns
 from annotation.models import Assignment, Drawing, Pick, Round, Study
-from annotation.storage.bulk import delete_with_dependants, insert_rows
+from annotation.storage.bulk import delete_with_dependants, insert_rows, note_growth, writing_in_bulk
 from annotation.storage.locks import try_lock
 from annotation.studies import changing
 
@@ -71,10 +72,11 @@ def write_slots(drawing: Drawing, round: Round, ids: Positions, without: Round |
     lacking, reserve = count_lacking(drawing.study, round, ids, np.isin(ids, marked), without)
     start = 1 + (round.assignments.aggregate(last=Max("slot"))["last"] or 0)
     first = Assignment.Stage.FIRST.value if round.confirm else None
+    order, later = np.random.default_rng().permutation(len(ids)), Assignment.Stage.RESERVE.value
     rows = (
-        (int(ids[row]), start + number, first if number < lacking[row] else Assignment.Stage.RESERVE.value)
-        for row in np.random.default_rng().permutation(len(ids))
-        for number in range(lacking[row] + reserve[row])
+        (pk, start + number, first if number < now else later)
+        for pk, now, total in zip(*(map(int, each[order]) for each in (ids, lacking, lacking + reserve)), strict=True)
+        for number in range(total)
     )
     _write(drawing, round, Assignment, ("response_id", "slot", "stage"), rows)
 
@@ -87,7 +89,9 @@ def _write(
     rows: Iterable[tuple[Any, ...]],
 ) -> None:
     tagged = ((drawing.pk, round.pk, *row) for row in rows)
-    BatchWriter(drawing.study).write(tagged, lambda batch: insert_rows(model, ("drawing", "round_id", *columns), batch))
+    with nullcontext() if coders_come_first() else writing_in_bulk():  # which would leave the checkpoints to saves
+        count = BatchWriter(drawing.study).write(tagged, partial(insert_rows, model, ("drawing", "round_id", *columns)))
+    note_growth(model, count)
 
 
 def _sweep(study: Study) -> None:

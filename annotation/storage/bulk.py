@@ -10,6 +10,7 @@ from django.db.models.deletion import get_candidate_relations_to_delete
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
+_MANY_ROWS = 1000
 _BULK = {"cache_size": -64_000, "wal_autocheckpoint": 16_000}  # 64 MB each
 
 
@@ -48,6 +49,13 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterabl
         with connection.wrap_database_errors, cursor.cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+
+def note_growth(model: type[models.Model], added: int) -> None:
+    """PostgreSQL plans by a table's last statistics, in which a new study or round seems to have no rows."""
+    if connection.vendor == "postgresql" and added >= _MANY_ROWS:
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {model._meta.db_table}")
 
 
 def raw_batches(query: "models.QuerySet[Any, Any]", size: int = 20_000) -> Iterator[list[Any]]:
