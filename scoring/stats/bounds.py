@@ -46,7 +46,7 @@ def _invert_beta(a: Floats, b: Floats | float, tail: float) -> Floats:
     its logarithm converges.
     """
     a, whole = a[..., None], (a + b)[..., None]
-    b, scale = whole - a, (LOG_GAMMA(whole) - LOG_GAMMA(a) - LOG_GAMMA(whole - a)).astype(float) - math.log(tail)
+    b, scale = whole - a, np.asarray(LOG_GAMMA(whole) - LOG_GAMMA(a) - LOG_GAMMA(whole - a), float) - math.log(tail)
     logit = np.log(a / b) - Z * np.sqrt(1 / a + 1 / whole + 1 / (b + 1))
     with np.errstate(invalid="ignore"):  # NaN stands for undefined
         for _ in range(50):
