@@ -1,7 +1,19 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from annotation.views import accounts, adjudication, desk, imports, pairing, people, rounds, setup, studies, workbooks
+from annotation.views import (
+    accounts,
+    adjudication,
+    desk,
+    imports,
+    pairing,
+    people,
+    proposal,
+    rounds,
+    setup,
+    studies,
+    workbooks,
+)
 
 urlpatterns = [
     path("", studies.home, name="home"),
@@ -13,6 +25,7 @@ urlpatterns = [
     path("account/", accounts.account, name="account"),
     path("users/", people.users, name="users"),
     path("new-study/", studies.new_study, name="new-study"),
+    path("new-study/<int:upload>/", proposal.proposal, name="proposal"),
     path("studies/<str:study>/people/", people.people, name="people"),
     path("studies/<str:study>/people/workbooks/", workbooks.workbooks, name="workbooks"),
     path("studies/<str:study>/rounds/", rounds.rounds, name="rounds"),

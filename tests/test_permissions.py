@@ -47,7 +47,7 @@ WHO_MAY = {
         mistakes changes api-mistakes api-changes plan api-plan
         api-export api-report api-archive pair api-pairs summary
     """,
-    "operator": "users new-study endpoints",
+    "operator": "users new-study proposal endpoints",
     "any lead": "api-endpoints",
 }
 ALLOWED["any lead"] = ("other lead", *ALLOWED["lead"])

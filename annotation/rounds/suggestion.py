@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from annotation.errors import Refusal
 from annotation.labels import Ledger
 from annotation.labels.columns import group_rows
-from annotation.models import Role
+from annotation.models import Role, Round
 from annotation.names import name_round
 from annotation.rounds.design import Draw, find_eligible, plan_strata
+from annotation.text import count_of
 
 _IN_ALL, _FEWEST_EACH, _MOST_EACH = 300, 30, 100
 _COVERED = 0.8  # a round also takes every response that its mapper has no label for
@@ -58,8 +59,8 @@ def _list_draws(ledger: Ledger, mapper: str) -> list[Draw]:
         draws = [Draw(size=size, mapper=mapper) for size in sizes]
         return [*draws, Draw(size=sizes[0]) if len(sizes) > 1 else Draw()]
     systems = [len(rows) for _, rows in group_rows(*ledger.responses.blocks, within=answered)] or [0]
-    each = min(max(_IN_ALL // len(systems) // 10 * 10, _FEWEST_EACH), _MOST_EACH)
-    sizes = [size for size in (each, 2 * each) if size < max(systems)]
+    each = max(min(_IN_ALL // len(systems), _MOST_EACH, max(systems) // 2) // 10 * 10, _FEWEST_EACH)
+    sizes = [size for size in (each, 2 * each) if size * 1.5 < max(systems)]  # nearly all would save little
     draws = [Draw(per_system=size, mapper=mapper) for size in sizes]
     return [*draws, Draw(per_system=each) if len(sizes) > 1 else Draw()]
 
@@ -69,3 +70,12 @@ def _can_draw(ledger: Ledger, draw: Draw) -> bool:
         eligible = find_eligible(ledger, draw)
         return bool(plan_strata(ledger, draw, eligible, eligible & False))
     return False
+
+
+def warn_of_team(round: Round) -> list[str]:
+    """Where it asks for more coders than the study has people."""
+    people = round.study.members.filter(retired_at=None).count()
+    if round.purpose == Round.Purpose.PRACTICE or round.source_id or people >= round.coders:
+        return []
+    redraw = "" if round.ratings.exists() else ", or remove this round and draw one for fewer"
+    return [f"It asks for {round.coders} coders, and the study has {count_of(people, 'member')}. Invite more{redraw}."]

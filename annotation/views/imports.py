@@ -14,12 +14,13 @@ from annotation.importing.history import describe_changes, list_imports, name_fi
 from annotation.importing.options import ACROSS, ROLE_TITLES, title_roles
 from annotation.importing.undoing import undo_import
 from annotation.importing.uploads import steps
-from annotation.importing.uploads.choices import Choices, ColumnChoice, FileChoices
+from annotation.importing.uploads.choices import Choices, ColumnChoice, FileChoices, list_settings, make_table_options
 from annotation.importing.uploads.jobs import BUSY
 from annotation.importing.uploads.survey import list_headers, name_shape
 from annotation.jobs.background import announce_work
+from annotation.labels import Ledger
 from annotation.messages import Message
-from annotation.models import Member, Role, Round, Upload
+from annotation.models import Member, Rater, Role, Round, Study, Upload, User
 from annotation.text import split_names, storable
 from annotation.views.forms import for_page
 
@@ -51,50 +52,79 @@ def imports(request: HttpRequest, member: Member) -> HttpResponse:
 @study_page(Role.LEAD)
 def preview(request: HttpRequest, member: Member, upload: int) -> HttpResponse:
     study = member.study
-    found = steps.find_upload(study, upload)
-    refused, draft = None, None
-    if request.method == "POST":
-        try:
-            if request.POST.get("action") == "discard":
-                steps.discard_upload(found)
-                return redirect("import", study.name)
-            draft = _read_form(request.POST, found)
-            _apply_form(request, member, found, draft.choices)
-        except NotFound:
-            raise
-        except Refusal as refusal:
-            refused = refusal
-        else:
-            # The page's script needs the stamp of its own save. After a redirect it might get another lead's.
-            if "X-Requested-With" not in request.headers:
-                return redirect("upload", study.name, upload)
-            draft = None
-    if found.state in BUSY:
-        announce_work()  # the first call is missed if the upload's last job was only just ending
-    counts, revision = found.outcome.get("counts", {}), steps.read_revision(found)
-    context = {
-        "upload": found,
-        "refused": refused and refused.message,
-        **{key: list(map(Message.load, found.outcome.get(key, []))) for key in ("problems", "notices")},
-        "conflict": isinstance(refused, Conflict),
-        "stamp": refused.stamp if isinstance(refused, Conflict) else _read_stamp(request) if draft else revision,
-        "editable": draft or found.state not in (Upload.State.IMPORTING, Upload.State.DONE),
-        "undone": steps.was_undone(found),
-        "busy": found.state in BUSY,
-        "revision": revision,
-        "counts": [(kind, [counts[kind].get(outcome, 0) for outcome in OUTCOMES]) for kind in KINDS if kind in counts],
-        "rounds": study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id"),
-        **_describe_form(found, draft),
-    }
+    page = UploadPage(request, steps.find_upload(study, upload), member.user)
+    if request.method == "POST" and page.save():
+        return redirect("import", study.name) if page.discarded else redirect("upload", study.name, upload)
+    context = page.describe() | {"needs_round": page.upload.state == Upload.State.DONE and _needs_round(study)}
     return render(request, "imports/preview.html", context)
 
 
-def _apply_form(request: HttpRequest, member: Member, upload: Upload, choices: Choices) -> None:
-    """Choices that have not been previewed are previewed, whichever button sent them."""
-    if request.POST.get("action") == "import" and choices == steps.read_choices(upload):
-        steps.start_import(upload, _read_number(request, "revision"), member.user)
-    else:
-        steps.change_choices(upload, choices, by=member.user, stamp=_read_stamp(request))
+def _needs_round(study: Study) -> bool:
+    """It has a mapper to check, and people have labelled little."""
+    if study.rounds.exists() or not study.raters.filter(kind=Rater.Kind.MAPPER).exists():
+        return False
+    finals = Ledger(study).finals(study.codebook.primary).labels
+    return bool(2 * (finals >= 0).sum() < len(finals))
+
+
+class UploadPage:
+    """An upload's form, which is sent again with each change."""
+
+    def __init__(self, request: HttpRequest, upload: Upload, user: User) -> None:
+        self.request, self.upload, self.user = request, upload, user
+        self.discarded = False
+        self._refused: Refusal | None = None
+        self._draft: FormDraft | None = None
+
+    def save(self) -> bool:
+        """Whether to redirect. Choices that have not been previewed are previewed, whichever button sent them."""
+        request, upload, action = self.request, self.upload, self.request.POST.get("action")
+        try:
+            if action == "discard":
+                steps.discard_upload(upload)
+                self.discarded = True
+                return True
+            draft = _read_form(request.POST, upload)
+            self._draft = FormDraft(choices := self.read_choices(request.POST, draft.choices), draft.files)
+            if action == "import" and choices == steps.read_choices(upload):
+                self.start(_read_number(request, "revision"))
+            else:
+                steps.change_choices(upload, choices, by=self.user, stamp=_read_stamp(request))
+        except NotFound:
+            raise
+        except Refusal as refusal:
+            self._refused = refusal
+            return False
+        self._draft = None
+        # The page's script needs the stamp of its own save. After a redirect it might get another lead's.
+        return "X-Requested-With" not in request.headers
+
+    def read_choices(self, data: QueryDict, choices: Choices) -> Choices:
+        return choices
+
+    def start(self, revision: int) -> None:
+        steps.start_import(self.upload, revision, self.user)
+
+    def describe(self) -> dict[str, Any]:
+        upload, refused, draft = self.upload, self._refused, self._draft
+        if upload.state in BUSY:
+            announce_work()  # the first call is missed if the upload's last job was only just ending
+        counts, revision = upload.outcome.get("counts", {}), steps.read_revision(upload)
+        stamp = _read_stamp(self.request) if draft else revision
+        return {
+            "upload": upload,
+            "refused": refused and refused.message,
+            **{key: list(map(Message.load, upload.outcome.get(key, []))) for key in ("problems", "notices")},
+            "conflict": isinstance(refused, Conflict),
+            "stamp": refused.stamp if isinstance(refused, Conflict) else stamp,
+            "editable": draft or upload.state not in (Upload.State.IMPORTING, Upload.State.DONE),
+            "undone": steps.was_undone(upload),
+            "busy": upload.state in BUSY,
+            "revision": revision,
+            "counts": [(kind, [counts[kind].get(each, 0) for each in OUTCOMES]) for kind in KINDS if kind in counts],
+            "rounds": upload.study.rounds.exclude(purpose=Round.Purpose.PRACTICE).order_by("id"),
+            **_describe_form(upload, draft),
+        }
 
 
 def _read_stamp(request: HttpRequest) -> int | None:
@@ -137,12 +167,17 @@ def _describe_form(upload: Upload, draft: FormDraft | None) -> dict[str, Any]:
             }
             for position in positions
         ]
-        groups.append({"columns": columns, "files": members})
+        is_placed = any(
+            make_table_options(choices.files[each]) != make_table_options(FileChoices()) for each in positions
+        )
+        groups.append({"columns": columns, "files": members, "is_placed": is_placed})
     return {
         "groups": groups,
         "choices": choices,
         "roles": title_roles(upload.study.codebook),
         "shape": name_shape(files),
+        "codebook": upload.study.codebook,
+        "has_settings": bool(list_settings(choices.model_copy(update={"files": []}), [])),
     }
 
 

@@ -26,7 +26,7 @@ from annotation.rounds.practice import (
     waive_practice,
     warn_of_reason,
 )
-from annotation.rounds.progress import describe_coding, describe_differing, list_warnings, measure_rounds
+from annotation.rounds.progress import describe_coding, describe_differing, list_strata, list_warnings, measure_rounds
 from annotation.rounds.sampling import (
     MAX_CODERS,
     RoundOptions,
@@ -38,6 +38,7 @@ from annotation.rounds.sampling import (
     top_up_round,
 )
 from annotation.rounds.shares import parse_share
+from annotation.rounds.suggestion import suggest_round, warn_of_team
 from annotation.text import count_of
 from annotation.views.forms import EditForm, name_subject, posted, refusals_on
 
@@ -132,7 +133,13 @@ class RoundForm(DrawForm):
             "practice": "Practice: shows the right answer after each try",
         },
     )
-    coders = forms.IntegerField(label="Coders for each {subject}", min_value=1, max_value=MAX_CODERS, initial=2)
+    coders = forms.IntegerField(
+        label="Coders for each {subject}",
+        help_text="Working alone, take 1. With 2, you also learn how far people agree.",
+        min_value=1,
+        max_value=MAX_CODERS,
+        initial=2,
+    )
     second = forms.ChoiceField(
         label="Which {subject}s get that many?",
         choices={
@@ -151,7 +158,8 @@ class RoundForm(DrawForm):
     pass_mark = forms.IntegerField(
         label="Pass mark for practice, in percent", min_value=1, max_value=100, required=False
     )
-    field_order = ["name", "use", "amount", "number", "coders", "rule", "second", "share"]
+    usual = ("amount", "number", "mapper", "coders", "name")
+    field_order = [*usual, "use", "rule", "second", "share"]
 
     def __init__(self, ledger: Ledger, **arguments: Any) -> None:
         super().__init__(ledger, **arguments)
@@ -163,6 +171,20 @@ class RoundForm(DrawForm):
             rule.help_text = "Numbers are averaged. They agree unless further apart than the field’s tolerance."
         elif codebook.primary.derived:
             rule.label = "A criterion’s grade is final when"
+
+    @property
+    def parts(self) -> list[dict[str, Any]]:
+        """The usual fields and the rest, each as `form.html` takes a form. The rest unfold once any is in use."""
+        usual, rest = (
+            [each for each in self.visible_fields() if (each.name in self.usual) == u] for u in (True, False)
+        )
+        in_use = any(each.errors or each.value() not in (None, "", "coding", Round.Rule.UNANIMITY) for each in rest)
+        first = {
+            "visible_fields": usual,
+            "hidden_fields": self.hidden_fields(),
+            "non_field_errors": self.non_field_errors(),
+        }
+        return [first, {"visible_fields": rest, "in_use": in_use}]
 
     def read_options(self) -> RoundOptions:
         data = self.cleaned_data
@@ -221,7 +243,8 @@ def _ask_solution(field: Field) -> forms.Field:
 @study_page(Role.LEAD)
 def rounds(request: HttpRequest, member: Member) -> HttpResponse:
     ledger = Ledger(member.study)
-    form, preview = RoundForm(ledger, **posted(request), initial=request.GET.dict()), None
+    initial = request.GET.dict() or ({} if request.method == "POST" else _suggest(ledger))
+    form, preview = RoundForm(ledger, **posted(request), initial=initial), None
     if form.is_valid():
         with refusals_on(form):
             asked = member.study, form.cleaned_data["name"], form.read_draw(), form.read_options()
@@ -230,7 +253,17 @@ def rounds(request: HttpRequest, member: Member) -> HttpResponse:
                 messages.success(request, f"The round is drawn. {describe_last_draw(round)}".strip())
                 return redirect("round", member.study.name, round.name)
             preview = preview_round(*asked)
-    return render(request, "rounds/list.html", {"form": form, "rounds": measure_rounds(ledger), "preview": preview})
+    context = {"form": form, "rounds": measure_rounds(ledger), "preview": preview, "empty": not len(ledger.responses)}
+    return render(request, "rounds/list.html", context)
+
+
+def _suggest(ledger: Ledger) -> dict[str, Any]:
+    if not len(ledger.responses):
+        return {}
+    draw = (suggestion := suggest_round(ledger)).draw
+    amount = "per_system" if draw.per_system else "size" if draw.size else "all"
+    size = {"amount": amount, "number": draw.per_system or draw.size}
+    return size | {"name": suggestion.name, "mapper": draw.mapper, "coders": suggestion.coders}
 
 
 @study_page(Role.LEAD)
@@ -259,10 +292,10 @@ def round_page(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         "round": round,
         "progress": next(progress for progress in measure_rounds(ledger) if progress.round == round),
         "coding": describe_coding(round),
-        "strata": round.strata.defer("frame").order_by("id"),
+        "strata": list_strata(round),
         "coders": _describe_learners(round) if practice else _describe_coders(round),
         "coded": round.ratings.exists(),
-        "warnings": list_warnings(round),
+        "warnings": list_warnings(round) + warn_of_team(round),
         "unexplained": practice and round.picks.exclude(answer={}).filter(reason="").count(),
         "form": form,
     }

@@ -1,5 +1,10 @@
 """The list of a person's studies, and making a new one."""
 
+import re
+import unicodedata
+from itertools import count
+from pathlib import PurePath
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -15,6 +20,9 @@ from annotation.accounts.members import add_member
 from annotation.codebook.json_schema import read_notes
 from annotation.codebook.parsing import decode_codebook
 from annotation.errors import Refusal
+from annotation.importing.uploads.choices import StudyChoices
+from annotation.importing.uploads.proposals.kinds import KINDS
+from annotation.importing.uploads.starting import list_proposals, start_proposal
 from annotation.models import Member, Role, Study, User
 from annotation.studies import built_in_codebooks, create_study, load_codebook
 from annotation.views.forms import posted, refusals_on
@@ -90,12 +98,52 @@ class StudyForm(forms.Form):
         return load_codebook(choice)
 
 
+class _SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesForm(forms.Form):
+    prefix = "from"
+
+    files = forms.Field(
+        label="Your file of judged answers",
+        help_text="Excel, CSV, JSON, JSON Lines or Parquet; several files if you like. A row has a prompt, a response "
+        "and your judge’s verdict, and perhaps people’s labels. The columns can have any names.",
+        widget=_SeveralFiles,
+    )
+    kind = forms.ChoiceField(
+        label="What is being judged?",
+        choices={name: f"{kind.title}: {kind.example}" for name, kind in KINDS.items()},
+        widget=forms.RadioSelect,
+    )
+    name = forms.CharField(label="Name of the study", help_text="By default, the file’s name.", required=False)
+
+
+def _name_after(file: str) -> str:
+    """A name that no study has."""
+    plain = unicodedata.normalize("NFKD", PurePath(file).stem[:200]).encode("ascii", "ignore").decode()
+    stem = re.sub(r"[^A-Za-z0-9_.]+", "-", plain).strip("-_.")[:56] or "study"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if not Study.objects.filter(name__iexact=name).exists())
+
+
+def require_creator(request: HttpRequest) -> User:
+    if not (user := signed_in_user(request)).creates_studies:
+        raise PermissionDenied("Ask the server's operator to let you create studies.")
+    return user
+
+
 @login_required
 def new_study(request: HttpRequest) -> HttpResponse:
-    user = signed_in_user(request)
-    if not user.creates_studies:
-        raise PermissionDenied("Ask the server's operator to let you create studies.")
-    form = StudyForm(**posted(request), initial={"codebook": next(iter(_STARTERS))})
+    user = require_creator(request)
+    first = FilesForm(**posted(request, "propose"))
+    if first.is_valid():
+        with refusals_on(first):
+            files = [(file.name or "file", file) for file in first.cleaned_data["files"]]
+            name = first.cleaned_data["name"] or _name_after(files[0][0])
+            upload = start_proposal(StudyChoices(name=name, kind=first.cleaned_data["kind"]), files, user)
+            return redirect("proposal", upload.pk)
+    form = StudyForm(**({} if first.is_bound else posted(request)), initial={"codebook": next(iter(_STARTERS))})
     if form.is_valid():
         with refusals_on(form), transaction.atomic():
             study = create_study(form.cleaned_data["name"], form.read_codebook(), by=user)
@@ -106,4 +154,4 @@ def new_study(request: HttpRequest) -> HttpResponse:
                 return redirect("overview", study.name)
             messages.success(request, "The study starts with this example. Change it, or keep it and go on to Import.")
             return redirect("edit-codebook", study.name)
-    return render(request, "studies/new.html", {"form": form})
+    return render(request, "studies/new.html", {"first": first, "form": form, "waiting": list_proposals(user)})

@@ -11,13 +11,24 @@ let offered;
 
 function show(page) {
   const focused = document.activeElement;
+  const unfolded = [...form.querySelectorAll("details[open]")].map((fold) => fold.id);
   const choices = page.getElementById("choices");
   const refused = byId("refusal").childElementCount > 0; // the fields hold a draft, which must stay
   if (!refused && choices.dataset.shape !== byId("choices").dataset.shape) byId("choices").replaceWith(choices);
   for (const part of page.querySelectorAll(refused ? "#outcome" : "[data-live]")) {
     if (!byId(part.id).isEqualNode(part)) byId(part.id).replaceWith(part);
   }
-  if (!focused.isConnected) (byId(focused.id) ?? byId("outcome")).focus({ preventScroll: true });
+  // A problem's remedy may be any of the choices.
+  for (const fold of form.querySelectorAll("details.more")) {
+    fold.open ||= byId("outcome").dataset.state === "refused" || (fold.id && unfolded.includes(fold.id));
+  }
+  if (focused.isConnected) return;
+  const next = byId(focused.id) ?? byId("outcome");
+  next.focus({ preventScroll: true });
+  if (typeof focused.selectionStart === "number" && next.setSelectionRange) {
+    next.value = focused.value;
+    next.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  }
 }
 
 function noteSave(page) {
@@ -37,6 +48,8 @@ async function load(turn, options) {
   try {
     const reply = await fetch(location.pathname, options);
     page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    // A proposal that is confirmed goes on as its study's import.
+    if (reply.redirected && page.getElementById("outcome")) return (latest++, location.replace(reply.url));
   } catch {
     page = null;
   }

@@ -51,6 +51,7 @@ def test_a_new_study_gets_a_rating_a_panel_and_a_rubric_without_toml(visit, stud
     User.objects.update(is_operator=True)
     page = visit(lead, viewport=viewport)
     page.goto(site + reverse("new-study"))
+    page.get_by_text("Start from a codebook instead").click()
     page.get_by_label("Name", exact=True).fill("mine")
     page.get_by_label("My own: a rating").check()
     page.get_by_role("button", name="Create the study").click()

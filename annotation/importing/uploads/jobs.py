@@ -139,8 +139,8 @@ class _PageJob(_Job):
             self._notes += [PROPOSED] * any(file.columns for file in self._choices.files)
             self._keep_choices()
 
-    def _keep_choices(self, **more: Any) -> None:
-        self._upload.options = self._upload.options | {"choices": self._choices.model_dump(), **more}
+    def _keep_choices(self) -> None:
+        self._upload.options = self._upload.options | {"choices": self._choices.model_dump()}
         self._save(options=self._upload.options)
 
     def _survey(self, files: list[NamedFile]) -> None:
@@ -193,6 +193,7 @@ class _ProposalJob(_PageJob):
     def _propose(self, files: list[NamedFile]) -> None:
         asked, fault = self._choices.study, None
         assert asked
+        guessed_at = (self._upload.outcome.get("proposal") or {}).get("guessed")
         if not any(file.columns for file in self._choices.files):
             try:
                 guessed = propose_columns(files, self._choices, asked.kind)
@@ -200,10 +201,11 @@ class _ProposalJob(_PageJob):
                 fault = refusal.message
             else:
                 self._choices, self._notes, fault = guessed.choices, guessed.notes, guessed.fault
-                self._keep_choices(guessed=read_revision(self._upload))
+                guessed_at = read_revision(self._upload)
+                self._keep_choices()
         proposed = propose_codebook(files, self._choices)
         redraft_codebook(self._upload.study, proposed.source)
-        self._proposal, self._notes = proposed.dump(), self._notes + proposed.notes
+        self._proposal, self._notes = proposed.dump() | {"guessed": guessed_at}, self._notes + proposed.notes
         if fault := fault or proposed.fault:
             self._survey(files)
             raise Refusal(fault)

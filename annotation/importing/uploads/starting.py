@@ -56,7 +56,7 @@ def list_proposals(user: User) -> QuerySet[Upload]:
 
 def find_proposal(user: User, number: int) -> Upload:
     """Or the upload that it has become."""
-    own = Upload.objects.filter(pk=number, user=user, options__choices__has_key="study").exclude(names=[])
+    own = Upload.objects.filter(pk=number, user=user, options__choices__study__has_key="kind").exclude(names=[])
     if upload := own.select_related("study").first():
         return upload
     raise NotFound(f"This proposal was discarded, or left for over {steps.KEPT_FOR.days} days. Choose the files again.")
@@ -65,9 +65,10 @@ def find_proposal(user: User, number: int) -> Upload:
 @transaction.atomic
 def confirm_proposal(upload: Upload, revision: int, by: User) -> None:
     """Creates the study and begins its import, or does neither. `revision` is that of the preview which was seen."""
-    steps.start_import(upload, revision, by)
     asked = steps.read_choices(upload).study
     assert asked
+    check_new_study(asked.name)
+    steps.start_import(upload, revision, by)
     confirm_draft(upload.study, asked.name, by=by)
     add_member(upload.study, by, Role.LEAD, by=by)
 

@@ -5,7 +5,7 @@ from annotation import command
 from annotation.errors import Refusal
 from annotation.models import Role, Round
 from annotation.rounds.design import Draw
-from annotation.rounds.progress import describe_coding, list_warnings
+from annotation.rounds.progress import describe_coding, list_strata, list_warnings
 from annotation.rounds.sampling import RoundOptions, describe_last_draw, draw_round, top_up_round
 from annotation.rounds.shares import parse_share
 from annotation.studies import find_study
@@ -73,7 +73,7 @@ class Command(command.Command):
         self._report(round, draw)
 
     def _report(self, round: Round, draw: Draw) -> None:
-        strata = list(round.strata.filter(draw=len(round.draws)).defer("frame").order_by("id"))
+        strata = [each for each in list_strata(round) if each.draw == len(round.draws)]
         codebook = round.study.codebook
         drawn = count_of(sum(stratum.drawn for stratum in strata), codebook.subject)
         total = f" It now has {round.picks.count():,}." if len(round.draws) > 1 else ""
@@ -96,3 +96,7 @@ class Command(command.Command):
             self.warn(warning)
         if round.study.members.filter(role=Role.CODER, retired_at=None).count() < round.coders:
             self.say(f"Next: adjudica invite {round.study.name} NAME --role coder")
+            alone = (
+                "To code it yourself, take --role lead" if round.coders == 1 else "To work alone, draw with --coders 1"
+            )
+            self.say(f"{alone}. `adjudica serve` then opens the pages that the link leads to.")

@@ -83,7 +83,7 @@ def test_a_flag_of_a_fault_fails_and_a_flag_can_turn_that(create):
 
 def test_words_that_tell_nothing_must_be_explained(create):
     file, named = judged("verdict", "up|down|up|up"), ["--mapper", "j=verdict"]
-    with pytest.raises(CommandError, match="which of 'up' and 'down' is a pass: give --label VALUE=pass"):
+    with pytest.raises(CommandError, match="count 'up' and 'down' as a pass or a fail: give --label VALUE=pass"):
         create("pass", file, flags=named)
     create("pass", file, flags=[*named, "--label", "up=pass", "--label", "down=fail"])
     assert labels("j") == ["pass", "fail", "pass", "pass"]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +48,16 @@ _FAULTS = re.compile(r"hallucinat|toxic|unsafe|harmful|wrong|incorrect|fail|viol
 _TOPS = (1, 3, 5, 7, 10, 100)
 _MOST_LABELS, _MOST_VALUES, _MOST_POINTS, _MOST_RATES, _LONGEST = 50, 12, 11, 6, 200
 _RARE = 0.02
+_USES = {
+    **{role: role for role in ("item", "gold")},
+    **dict.fromkeys(("system", "system_a", "system_b"), "system"),
+    **dict.fromkeys(("prompt", "response", "response_a", "response_b", "rubric"), "shown"),
+}
+_IF_RANDOM = Message(
+    "People labelled some of the rows. If those were drawn at random, ",
+    Option("give --random-sample", "tick “A random sample” under “Spellings, blanks, samples and reasoning”"),
+    ", and their labels will correct the judge's scores.",
+)
 _TYPE_LABELS = Option("Name their column with --mapper NAME=COL, or give --codebook.", "Type them under “Labels”.")
 
 
@@ -60,6 +71,8 @@ class Tally:
     by_column: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     columns: set[str] = field(default_factory=set)
     has_gold: bool = False
+    coded: int = 0
+    """Rows with a person's label."""
     rows: int = 0
 
     @property
@@ -78,13 +91,15 @@ class ProposedCodebook:
     unread: int = 0
     """Verdicts that are no label."""
     rows: int = 0
+    uses: dict[str, list[str]] = field(default_factory=dict)
+    """The columns of each kind that a lead must check."""
     notes: list[str] = field(default_factory=list)
     fault: Message | None = None
 
     def dump(self) -> dict[str, Any]:
         """For the page. In a few rows, the counts would give each one's labels away."""
         counts = [(label, count if self.rows >= FEWEST_ROWS else None) for label, count in self.counts]
-        found = {"built_in": self.built_in, "counts": counts, "unread": self.unread}
+        found = {"built_in": self.built_in, "counts": counts, "unread": self.unread, "uses": self.uses}
         return found | {"automatic": self.automatic.model_dump()}
 
 
@@ -139,6 +154,9 @@ class _Proposer:
             table = open_table(file, make_table_options(own, self._choices.missing))
             layout = LabelLayout(table, make_file_options(own, codebook), codebook, lambda text: False)
             tally.columns.update(map(fold_name, table.columns))
+            for use, name in _list_uses(layout):
+                if name not in self._proposed.uses.setdefault(use, []):
+                    self._proposed.uses[use].append(name)
             if self._kind != RUBRIC:
                 _count_file(layout, tally, respelled)
         return tally
@@ -165,6 +183,10 @@ class _Proposer:
 
     def _count_labels(self, tally: Tally, codebook: Codebook) -> None:
         proposed, scored = self._proposed, codebook.primary
+        if kept := next((text for text, code in self._asked.meanings.items() if not code and scored.match(text)), None):
+            raise Refusal(f"{kept!r} is one of the codebook's labels, so it is always a verdict.")
+        if 0 < tally.coded < tally.rows * 0.9 and not self._choices.random_sample:
+            proposed.notes.append(_IF_RANDOM)
         counts = Counter(dict.fromkeys((label.code for label in scored.labels), 0))
         for text, count in tally.values.items():
             if code := scored.match(text):
@@ -205,7 +227,7 @@ class _Proposer:
             keys = [re.sub(r"[^a-z0-9]+", "_", code.lower()).strip("_")[:40] for code in codes]
             keys = keys if all(keys) and len(set(keys)) == len(keys) else [str(n + 1) for n in range(len(keys))]
             rates = zip(keys, codes, strict=True)
-            tables["rates"] = [{"key": f"{'share_' + key}", "name": f"Share {c}", "label": [c]} for key, c in rates]
+            tables["rates"] = [{"key": f"share_{key}", "name": f"Share {c}", "label": [c]} for key, c in rates]
         return tables
 
     def _settle_meanings(self, tally: Tally, guesses: dict[str, str]) -> dict[str, str]:
@@ -225,12 +247,12 @@ class _Proposer:
             guesses |= {word: PASSED if guesses[word] == FAILED else FAILED for word in flags if word in guesses}
         meanings = self._settle_meanings(tally, guesses)
         unknown = [title for title, _ in self._proposed.counts if title not in meanings]
-        if tally.values and not meanings:
-            flags_ = Option("give --label VALUE=pass and --label VALUE=fail", "choose it under “Verdicts”")
-            words = join_words([repr(title) for title in unknown]) or "the verdicts"
-            raise Refusal(f"Nothing says which of {words} is a pass: ", flags_, ".")
+        if len({*meanings.values()}) < 2 and not all(map(kinds.may_be_failure, unknown)):
+            remedy = Option("give --label VALUE=pass and --label VALUE=fail", "choose it under “Verdicts”")
+            words = join_words([repr(title) for title in unknown])
+            raise Refusal(f"Nothing says whether to count {words} as a pass or a fail: ", remedy, ".")
         usual = parse_toml(load_codebook(KINDS[PASS].built_in))["fields"][0]["labels"]
-        is_usual = all(kinds.read_pass(text) in (code, None) for text, code in meanings.items())
+        is_usual = all(kinds.read_pass(text) in (meanings.get(text), None) for text in tally.values)
         has_reference = any(choice.role == REFERENCE for choice in self._chosen)
         tables = self._take_built_in() if is_usual and has_reference else parse_toml(kinds.read_starter(PASS))
         labels = tables["fields"][0]["labels"]
@@ -285,6 +307,17 @@ class _Proposer:
         }
 
 
+def _list_uses(layout: LabelLayout) -> Iterator[tuple[str, str]]:
+    for labels in layout.labels:
+        yield from ((labels.kind, column.name) for column in labels.columns if column is not labels.note)
+    if layout.long:
+        yield from ((kind, column.name) for kind in ("mapper", "coder") for column in layout.roles.get("label", ()))
+    for role, columns in sorted(layout.roles.items(), key=lambda each: each[1][0].index):
+        if use := "shown" if role.startswith(PANEL_PREFIX) else _USES.get(role):
+            yield from ((use, column.name) for column in columns)
+    yield from (("system", name) for role, name in layout.constants.items() if _USES.get(role) == "system")
+
+
 def _count_file(layout: LabelLayout, tally: Tally, respelled: LabelIndex) -> None:
     columns = [(c, each.kind == "mapper") for each in layout.labels for c in each.columns if c is not each.note]
     golds = layout.roles.get("gold", [])
@@ -292,6 +325,7 @@ def _count_file(layout: LabelLayout, tally: Tally, respelled: LabelIndex) -> Non
     long: Counter[tuple[str, bool]] = Counter()
     for _, cells in layout.table.rows():
         tally.rows += 1
+        tally.coded += any(column.read(cells) for column, is_judged in columns if not is_judged)
         for column, _, own in counts:
             own[name_side(layout, cells, spell_label(column.read(cells)))[:_LONGEST]] += 1
         for column in layout.roles.get("label", ()) if layout.long else ():
@@ -338,7 +372,7 @@ def _find_labels(tally: Tally) -> list[str]:
     return list(kept.values())
 
 
-def _spell_labels(codes: list[str], tally: Tally, fold: Any) -> list[Any]:
+def _spell_labels(codes: list[str], tally: Tally, fold: Callable[[str], str]) -> list[Any]:
     """With the spellings that the importer would not match by itself as aliases."""
     aliases: dict[str, dict[str, str]] = {fold_label(code): {} for code in codes}
     for text in tally.values:
@@ -363,7 +397,7 @@ def _spell_point(text: str, highest: float) -> str:
     return fold_label(number) if not top or read_number(top) == highest else ""
 
 
-def _read_ratings(texts: Any) -> list[float]:
+def _read_ratings(texts: Iterable[str]) -> list[float]:
     return [number for number in map(kinds.read_rating, texts) if number is not None]
 
 

@@ -150,8 +150,9 @@ def propose_row_rater(profile: Profile, verdicts: list[Column]) -> None:
     unsigned = [each for each in verdicts if not guess_whose(each.words)]
     columns = [each for each in profile.free if RATER.search(each.words) or _ROW_RATER.fullmatch(each.words)]
     key = profile.list_roles("item", "system", "condition", "repeat", "system_a", "system_b")
-    # Raters may be numbered, as labels are. They are the ones that tell a response's rows apart.
-    columns = [c for c in columns if c.is_short and (c not in verdicts or (key and not decides(key, [c])))]
+    # People may be numbered, as labels are. Then they are what tells a response's rows apart.
+    numbered = [c for c in columns if profile.has("item") and RATER.search(c.words) and not decides(key, [c])]
+    columns = [each for each in columns if each.is_short and (each not in verdicts or each in numbered)]
     if len(unsigned) != 1 or not columns or profile.layout.long or profile.has("coder") or profile.has("mapper"):
         return
     whose = {guess_whose(fold_name(name)) for name in columns[0].counts}
