@@ -1,7 +1,7 @@
 """A first round that suits the study: an afternoon's coding, stratified by its mapper, for the people that it has."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from annotation.errors import Refusal
 from annotation.labels import Ledger
@@ -11,7 +11,7 @@ from annotation.names import name_round
 from annotation.rounds.design import Draw, find_eligible, plan_strata
 from annotation.text import count_of
 
-_IN_ALL, _FEWEST_EACH, _MOST_EACH = 300, 30, 100
+_IN_ALL, _FEWEST_EACH, _MOST_EACH, _PAIRS = 300, 30, 100, 150
 _COVERED = 0.8  # a round also takes every response that its mapper has no label for
 
 
@@ -20,6 +20,8 @@ class Suggestion:
     name: str
     draw: Draw
     coders: int
+    most: int
+    """The number that draws them all: for each system, or of pairs and prompts in all."""
 
     @property
     def arguments(self) -> list[str]:
@@ -39,9 +41,17 @@ class Suggestion:
 def suggest_round(ledger: Ledger, mapper: str = "") -> Suggestion:
     """`mapper` is by default the one that has labelled most."""
     coders = ledger.study.members.filter(role=Role.CODER, retired_at=None).count()
-    draws = _list_draws(ledger, mapper or _choose_mapper(ledger))
-    draw = next((each for each in draws[:-1] if _can_draw(ledger, each)), draws[-1])
-    return Suggestion(name_round(ledger.rounds, "audit"), draw, 2 if coders > 1 else 1)
+    answered, by_system = ~ledger.responses.failed, ledger.codebook.subject == "response"
+    groups = [len(rows) for _, rows in group_rows(*ledger.responses.blocks, within=answered)] if by_system else []
+    most = max(groups, default=int(answered.sum()))
+    size = max(min(_IN_ALL // len(groups), _MOST_EACH, most // 2) // 10 * 10, _FEWEST_EACH) if groups else _PAIRS
+    # A mapper's strata may need a larger draw. One of nearly all would save little.
+    sizes = [each for each in (size, 2 * size) if each * 1.5 < most]
+    plain = [Draw(per_system=each) if by_system else Draw(size=each) for each in sizes]
+    mapper = mapper or _choose_mapper(ledger)
+    draws = (replace(each, mapper=mapper) for each in plain)
+    draw = next((each for each in draws if _can_draw(ledger, each)), plain[0] if plain else Draw())
+    return Suggestion(name_round(ledger.rounds, "audit"), draw, 2 if coders > 1 else 1, most)
 
 
 def _choose_mapper(ledger: Ledger) -> str:
@@ -49,20 +59,6 @@ def _choose_mapper(ledger: Ledger) -> str:
     counts = {ledger.title(each): int((ledger.labels(each, primary)[answered] >= 0).sum()) for each in ledger.mappers}
     best = max(counts, key=counts.__getitem__, default="")
     return best if best and counts[best] >= max(_COVERED * answered.sum(), 1) else ""
-
-
-def _list_draws(ledger: Ledger, mapper: str) -> list[Draw]:
-    """The best first. A mapper's strata may need a larger one."""
-    answered = ~ledger.responses.failed
-    if ledger.codebook.subject != "response":
-        sizes = [size for size in (_IN_ALL * 2 // 3, _IN_ALL * 2) if size < answered.sum()]
-        draws = [Draw(size=size, mapper=mapper) for size in sizes]
-        return [*draws, Draw(size=sizes[0]) if len(sizes) > 1 else Draw()]
-    systems = [len(rows) for _, rows in group_rows(*ledger.responses.blocks, within=answered)] or [0]
-    each = max(min(_IN_ALL // len(systems), _MOST_EACH, max(systems) // 2) // 10 * 10, _FEWEST_EACH)
-    sizes = [size for size in (each, 2 * each) if size * 1.5 < max(systems)]  # nearly all would save little
-    draws = [Draw(per_system=size, mapper=mapper) for size in sizes]
-    return [*draws, Draw(per_system=each) if len(sizes) > 1 else Draw()]
 
 
 def _can_draw(ledger: Ledger, draw: Draw) -> bool:

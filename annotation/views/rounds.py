@@ -261,8 +261,10 @@ def _suggest(ledger: Ledger) -> dict[str, Any]:
     if not len(ledger.responses):
         return {}
     draw = (suggestion := suggest_round(ledger)).draw
-    amount = "per_system" if draw.per_system else "size" if draw.size else "all"
-    size = {"amount": amount, "number": draw.per_system or draw.size}
+    # Never "all", under which a number that someone types would be ignored.
+    by_system = ledger.codebook.subject == "response"
+    number = draw.per_system or draw.size or suggestion.most
+    size = {"amount": "per_system" if by_system else "size", "number": number}
     return size | {"name": suggestion.name, "mapper": draw.mapper, "coders": suggestion.coders}
 
 

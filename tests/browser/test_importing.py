@@ -145,6 +145,7 @@ def test_a_lead_picks_the_records_of_a_wide_file_and_says_how_to_read_them(uploa
     (path := tmp_path / "run.json").write_text(json.dumps({"run": {"settings": [{"seed": 1}], "rows": rows}}))
     page = upload(make_study(), path)
     page.get_by_text("type run.rows under “List of records”").wait_for()
+    page.get_by_text("Not ready to import").wait_for()
     page.get_by_label("List of records").fill("run.rows")
     page.get_by_label("A column of responses for each system").fill("north, south")
     page.get_by_text("type NA under “Words for nothing”").wait_for()

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from annotation.models import Study
+from tests.browser.navigating import go
 from tests.builders import CODEBOOK, code_next, make_member, make_response
 
 
@@ -11,13 +12,10 @@ def test_codebook_round_people_masks_and_history(visit, study):
         make_response(study, f"i{number}", text=f"Try CarePath {number}.", attributes={"ward": "ab"[number % 2]})
     page = visit(make_member(study, "lead", "lead"))
 
-    def open_tab(name):
-        page.get_by_role("navigation", name="Study").get_by_role("link", name=name).click()
-
     def click(name):
         page.get_by_role("button", name=name, exact=True).click()
 
-    open_tab("Setup")
+    go(page, "Codebook")
     page.get_by_role("link", name="Edit the codebook").click()
     page.get_by_label("Code of label 4").first.fill("home")
     click("Review changes")
@@ -29,24 +27,25 @@ def test_codebook_round_people_masks_and_history(visit, study):
     codebook = Study.objects.get().codebook
     assert (codebook.primary.codes, codebook.rates) == (("home", "visit", "now", "call"), study.codebook.rates)
 
-    page.get_by_role("link", name="Masking").click()
+    go(page, "Masking")
     page.get_by_label("Your own terms").fill("carepath")
     click("Save terms")
     expect(page.get_by_text("8 names masked, in 8 responses")).to_be_visible()
 
-    open_tab("Rounds")
+    go(page, "Rounds")
     page.get_by_label("Name", exact=True).fill("pilot")
     page.get_by_label("Number", exact=True).fill("4")
+    page.get_by_text("More options").click()
     page.get_by_label("Stratify by an attribute").select_option("ward")
     click("Draw the round")
     expect(page.get_by_role("row", name="alpha · ward b 2 4")).to_be_visible()
     coded = code_next(make_member(Study.objects.get(), "coder"), "call", note="Phone first.").response
 
-    open_tab("People")
+    go(page, "People")
     page.once("dialog", lambda question: question.accept())
     click("Retire")
     expect(page.get_by_text("retired", exact=True)).to_be_visible()
-    open_tab("Responses")
+    go(page, "Responses")
     click("Show it")
     page.get_by_role("searchbox").fill(coded.text.upper())
     click("Search")

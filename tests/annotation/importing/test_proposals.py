@@ -187,6 +187,17 @@ def test_numbered_sides(create):
     assert labels("judge") == ["A", "B", "tie"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--swapped", "judge=swapped"]])
+def test_both_orders_are_one_judges(create, flags):
+    create("pair", "id,model_a,model_b,judge,swapped\n1,elm,oak,A,A\n2,elm,oak,A,B\n", flags=flags)
+    assert (labels("judge"), Rating.objects.count()) == (["A", "tie"], 2)
+
+
+def test_gold_may_have_only_one_of_the_labels(create):
+    study = create("label", judged("gold,human", "refuse|refuse|refuse|refuse", "comply|refuse|comply|hedge"))
+    assert (study.codebook.primary.domain, raters(study)) == (("comply", "hedge", "refuse"), {"human": "coder"})
+
+
 def test_grades_in_a_list(create):
     rubric = [{"criterion": "Is kind.", "points": 2}, {"criterion": "Is brief.", "points": 1}]
     create("rubric", [{"id": 1, "prompt": "Hi", "response": "Hello", "rubric": rubric, "grades": [True, False]}])

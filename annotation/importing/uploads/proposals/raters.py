@@ -116,6 +116,8 @@ def _find_labels(profiles: Sequence[Profile], codebook: Codebook | None) -> Call
     named = [each for p in profiles for each in p.free if is_named(each.words) and is_categorical(each)]
     given = [column for profile in profiles for column in (*profile.labelled, *profile.list_roles(GOLD))]
     known = list_values(given or sorted(named, key=rank, reverse=True)[:1])
+    # Gold may have only some of the labels, as where every prompt should be refused.
+    known |= list_values([each for each in named if each.share(lambda text: fold_verdict(text) in known) > 1 / 20])
     known |= {part for text in known for part in text.split("/")}
     return lambda text: all(part in known for part in fold_verdict(text).split("/"))
 
@@ -194,9 +196,12 @@ def _place_gold(profile: Profile, kind: str, column: Column) -> str:
 
 def _propose_orders(profile: Profile, verdicts: list[Column]) -> None:
     as_given = {_AS_GIVEN.sub("", each.words): each for each in verdicts if not _SWAPPED.search(each.words)}
+    judges = [each for each in as_given.values() if guess_whose(each.words) == MAPPER_LABELS]
+    if len(judges) == 1:  # a bare `swapped` is then that judge's
+        as_given.setdefault("", judges[0])
     for column in (each for each in verdicts if _SWAPPED.search(each.words)):
-        if first := as_given.get(stem := _SWAPPED.sub("", column.words)):
-            mapper = _name_rater(profile, first.name if first.words == stem else stem)
+        if (first := as_given.get(stem := _SWAPPED.sub("", column.words))) and first in profile.free:
+            mapper = _name_rater(profile, stem if _AS_GIVEN.search(first.words) else first.name)
             profile.choose(first.name, MAPPER_LABELS, mapper)
             profile.choose(column.name, SWAPPED_LABELS, mapper)
 
@@ -210,7 +215,7 @@ def split_field(name: str) -> tuple[str, str]:
 
 def _name_rater(profile: Profile, stem: str, *, is_shared: bool = False) -> str:
     """`gpt4_label` is gpt4's, and a bare `score` is the judge's."""
-    taken = set() if is_shared else {choice.rater for choice in profile.chosen}
+    taken = set() if is_shared else {each.rater for each in profile.chosen if each.role != SWAPPED_LABELS}
     short = _ENDING.sub("", stem) if fold_name(stem) not in _QUALITIES.split() else ""
     for name in (short or JUDGE, stem, f"{stem.replace(',', '').replace('@', ' ')[:100]} labels"):
         try:
