@@ -14,7 +14,7 @@ from annotation.importing.grades import read_grades
 from annotation.importing.layout import LabelColumns, Layout
 from annotation.importing.options import ORDER
 from annotation.matching import LabelIndex, fold_value, may_be_thousands, read_number
-from annotation.messages import Option
+from annotation.messages import Message, Option
 from annotation.models import Rater, Round, Study
 from annotation.names import FINAL, check_rater_name, list_raters
 from annotation.tables import Cell, fold_name
@@ -26,6 +26,10 @@ _KINDS = ("coder", "mapper", DECISION)
 _DERIVED = (
     f"Rows of the kind `{FINAL}` were left out, because final labels follow from the coders' rows and the decisions. "
     f"To store one as it stands, change its kind to `{DECISION}`."
+)
+_IF_A_LABEL = Message(
+    "If such a reply is a label, ",
+    Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
 )
 _NO_GRADE = "A criterion has no grade."
 _MOST_CODERS = 1000
@@ -206,6 +210,7 @@ class LabelReader:
                 if answer.failure and labels:  # a long table names its failures as such
                     remark = f"Replies of the mapper {name!r} that are not labels, recorded as failures"
                     self._findings.add_notice(remark, repr(answer.failure[:40]))
+                    self._findings.add_notice(_IF_A_LABEL)
                 yield rater, answer
 
     def _read_order(self, labels: LabelColumns | None, cells: list[Cell]) -> str:

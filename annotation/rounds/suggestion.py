@@ -20,6 +20,8 @@ class Suggestion:
     name: str
     draw: Draw
     coders: int
+    mapper: str
+    """Also where all are drawn and it makes no difference, in case someone asks for fewer."""
     most: int
     """The number that draws them all: for each system, or of pairs and prompts in all."""
 
@@ -51,7 +53,9 @@ def suggest_round(ledger: Ledger, mapper: str = "") -> Suggestion:
     mapper = mapper or _choose_mapper(ledger)
     draws = (replace(each, mapper=mapper) for each in plain)
     draw = next((each for each in draws if _can_draw(ledger, each)), plain[0] if plain else Draw())
-    return Suggestion(name_round(ledger.rounds, "audit"), draw, 2 if coders > 1 else 1, most)
+    return Suggestion(
+        name_round(ledger.rounds, "audit"), draw, 2 if coders > 1 else 1, draw.mapper if plain else mapper, most
+    )
 
 
 def _choose_mapper(ledger: Ledger) -> str:

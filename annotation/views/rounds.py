@@ -265,7 +265,7 @@ def _suggest(ledger: Ledger) -> dict[str, Any]:
     by_system = ledger.codebook.subject == "response"
     number = draw.per_system or draw.size or suggestion.most
     size = {"amount": "per_system" if by_system else "size", "number": number}
-    return size | {"name": suggestion.name, "mapper": draw.mapper, "coders": suggestion.coders}
+    return size | {"name": suggestion.name, "mapper": suggestion.mapper, "coders": suggestion.coders}
 
 
 @study_page(Role.LEAD)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chromium import accept_link, wait_out_pause
+from tests.browser.navigating import go
 from tests.fake_llm import FakeLLM
 from tests.product import Product, find_link
 
@@ -46,7 +47,8 @@ def test_a_decision_reaches_the_score_and_the_export(tmp_path, open_page):
         expect(lead.get_by_role("heading", name="Sign in")).to_be_visible()
         accept_link(lead, server.link)
         lead.get_by_role("link", name="New study").click()
-        lead.get_by_label("Name").fill("job")
+        lead.get_by_text("Start from a codebook instead").click()
+        lead.get_by_label("Name", exact=True).fill("job")
         lead.get_by_label("Built in: care-bench").check()
         lead.get_by_role("button", name="Create the study").click()
         expect(lead.get_by_text("Import the systems’ responses.")).to_be_visible()
@@ -55,7 +57,7 @@ def test_a_decision_reaches_the_score_and_the_export(tmp_path, open_page):
         product.run("sample", "job", "all", "--all")
         product.run("map", "job", "gpt", "--model", "fake", "--base-url", llm.url)
         first = open_page(find_link(product.run("invite", "job", "first", "--role", "coder")))
-        lead.get_by_role("link", name="People").click()
+        go(lead, "People")
         lead.get_by_label("Name to sign in with").fill("second")
         lead.get_by_role("button", name="Invite").click()
         second = open_page(lead.locator("#link").input_value())
@@ -63,7 +65,7 @@ def test_a_decision_reaches_the_score_and_the_export(tmp_path, open_page):
         code_all(second, {"Rest": "2", "soon": "3"})
         assert accuracy(product, "final") == (1, 1)
 
-        lead.get_by_role("link", name="Adjudicate").first.click()
+        go(lead, "Adjudicate")
         lead.get_by_role("link", name="Start with the worst").click()
         expect(lead.locator("#reading")).to_be_focused()
         expect(lead.locator(".choice", has_text="1 coder")).to_have_count(2)
@@ -71,10 +73,10 @@ def test_a_decision_reaches_the_score_and_the_export(tmp_path, open_page):
         lead.keyboard.type("4nSoon means today here.\n")
         expect(lead.get_by_text("No open disputes.")).to_be_visible()
         assert (accuracy(product, "final"), accuracy(product, "gpt")) == ((2, 2), (1, 2))
-        lead.get_by_role("link", name="Results").click()
+        go(lead, "Scores")
         expect(lead.get_by_role("row", name="hidden-system").first).to_contain_text("100.0")
 
-        lead.get_by_role("link", name="Export").click()
+        go(lead, "Export")
         lead.get_by_role("button", name="Show it").click()
         with lead.expect_download() as download:
             lead.get_by_role("button", name="Download").click()
