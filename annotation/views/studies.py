@@ -105,7 +105,7 @@ class _SeveralFiles(forms.FileInput):
 class FilesForm(forms.Form):
     prefix = "from"
 
-    files = forms.Field(
+    answers = forms.Field(
         label="Your file of judged answers",
         help_text="Excel, CSV, JSON, JSON Lines or Parquet; several files if you like. A row has a prompt, a response "
         "and your judge’s verdict, and perhaps people’s labels. The columns can have any names.",
@@ -139,7 +139,7 @@ def new_study(request: HttpRequest) -> HttpResponse:
     first = FilesForm(**posted(request, "propose"))
     if first.is_valid():
         with refusals_on(first):
-            files = [(file.name or "file", file) for file in first.cleaned_data["files"]]
+            files = [(file.name or "file", file) for file in first.cleaned_data["answers"]]
             name = first.cleaned_data["name"] or _name_after(files[0][0])
             upload = start_proposal(StudyChoices(name=name, kind=first.cleaned_data["kind"]), files, user)
             return redirect("proposal", upload.pk)

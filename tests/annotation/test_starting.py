@@ -32,7 +32,7 @@ def propose(db, client):
     def propose(text=HEAD + ROWS, name="Résumé run (2).csv", **fields):
         file = io.BytesIO(text.encode())
         file.name = name
-        reply = client.post("/new-study/", {"action": "propose", "from-files": file, "from-kind": "pass", **fields})
+        reply = client.post("/new-study/", {"action": "propose", "from-answers": file, "from-kind": "pass", **fields})
         settle()
         return client.get(reply.url) if reply.status_code == 302 else reply
 
