@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from adjudica._notebook.study import Study, open_study
     from adjudica._notebook.tables import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AdjudicaWarning", "Refusal", "Study", "agreement", "corrected_score", "open_study", "read_table", "score"]
 
 _MODULES = {
