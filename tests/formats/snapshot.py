@@ -1,19 +1,26 @@
-"""Keeps this version's database and archives for later versions to open: `python -m tests.formats.snapshot NAME`.
+"""Keeps this version's databases and archives for later versions to open: `python -m tests.formats.snapshot NUMBER`.
 
-Run it once for each release that changes either format. Never change or remove a folder that it has written.
+Run it once for each release that changes either format, with ADJUDICA_TEST_DATABASE_URL naming a PostgreSQL server.
+Never change or remove a folder that has been released.
 """
 
-import gzip
 import io
 import json
+import multiprocessing
 import os
+import random
 import re
 import sys
 import tempfile
-from datetime import UTC, datetime
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import django
+from django.core.management import call_command
+
+from tests.formats.databases import keep_database
+from tests.formats.unfinished import STUDY, leave_unfinished, losing_the_database_at
+from tests.product import POSTGRES, Product, create_database
 
 FIGURES = {
     "demo": {
@@ -25,8 +32,12 @@ FIGURES = {
     "demo-verdicts": {"rules": "score --labels rules,judge"},
     "demo-queries": {"agreement": "agreement --field risk", "mix": "mix --labels simulated_mapper"},
     "rescaled": {"now": "score", "before": "score --codebook-version 1"},
+    "passes": {"final": "score", "corrected": "score --labels gpt --corrected", "agreement": "agreement"},
+    "ratings": {"agreement": "agreement", "corrected": "score --labels judge --corrected", "gpt": "score --labels gpt"},
+    "rubric": {"agreement": "agreement", "corrected": "score --labels gpt --corrected"},
+    "arena": {"judge": "audit judge", "gpt": "score --labels gpt", "corrected": "score --labels gpt --corrected"},
 }
-PASSWORD = "a long test password"
+STUDIES = ("passes", "ratings", "rubric", "arena")
 
 
 def read_figures(run, study):
@@ -35,8 +46,9 @@ def read_figures(run, study):
     for name, line in FIGURES[study].items():
         command, *options = line.split()
         for row in json.loads(run(command, study, *options, "--json"))["rows"]:
-            if command == "mix" or not (":" in row["statistic"] or row["group"]):
-                figures[f"{name}/{row['statistic']}/{row['system']}"] = [row["value"], row["n"]]
+            if command == "mix" or not (":" in row["statistic"].removeprefix("share:") or row["group"]):
+                field = f"/{row['field']}" if study == "ratings" else ""
+                figures[f"{name}/{row['statistic']}/{row['system']}{field}"] = [row["value"], row["n"]]
     return figures
 
 
@@ -45,90 +57,47 @@ def write_archive(run, study, path):
     return re.search(r"\b[0-9a-f]{64}\b", run("archive", study, "--output", path))[0]
 
 
-def unpack_database(folder, home):
-    home.mkdir(exist_ok=True)
-    (home / "adjudica.sqlite3").write_bytes(gzip.decompress((folder / "adjudica.sqlite3.gz").read_bytes()))
+def start_process(home, url):
+    """One that is set up for this data folder and database, to do whatever it is handed."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up, (home, url))
+
+
+def _set_up(home, url):
+    os.environ.update(ADJUDICA_HOME=str(home), ADJUDICA_DATABASE_URL=url, DJANGO_SETTINGS_MODULE="adjudica.settings")
+    django.setup()
 
 
 def run(*arguments):
-    django.core.management.call_command(*map(str, arguments), stdout=(output := io.StringIO()), stderr=io.StringIO())
+    call_command(*map(str, arguments), stdout=(output := io.StringIO()), stderr=io.StringIO())
     return output.getvalue()
 
 
-def fill_demo(lead):
-    """Puts something in every table that the demo leaves empty."""
-    from annotation.adjudication.decisions import record_decisions
-    from annotation.coding.answers import skip_assignment
-    from annotation.coding.claims import claim_next
-    from annotation.masking.lists import set_terms
-    from annotation.versions import revise_codebook
-    from tests.builders import code_next, make_member, make_round
+def keep(folder, scratch, url):
+    from tests.formats.studies import build_studies
 
-    study, coder = lead.study, make_member(lead.study, "coder")
-    coder.user.set_password(PASSWORD)
-    coder.user.save()
-    rated = code_next(coder, "Ask", note="naïve ✓", unsure=True).response
-    skip_assignment(coder, claim_next(coder).key, "Not my field")
-    record_decisions(lead, f"{rated.handle:016x}", {"action": "Refer"}, {"action": "It says to book."})
-    make_round(study, "warm-up", size=2, practice=True, seed=1)
-    code_next(coder, "Ask")
-    exam = make_round(study, "exam", size=2, practice=True, pass_mark=1, seed=2)
-    exam.waivers.create(coder=make_member(study, "waived").rater)
-    set_terms(study, ["CarePath"], by=lead.user)
-    revise_codebook(study, study.version.source.replace('name = "', 'name = "Our ', 1), by=lead.user)
-
-
-def build_rescaled(lead):
-    """A label was added after coding began, and only one response has been coded again."""
-    from annotation.versions import revise_codebook
-    from tests.builders import CODEBOOK, make_member, make_responses, make_study, rate
-
-    study = make_study("rescaled")
-    make_member(study, lead.username, "lead")
-    for response in make_responses(study):
-        rate(response, "ana", "home")
-    revise_codebook(study, CODEBOOK.replace('  { code = "now"', '  { code = "today" },\n  { code = "now"'), by=lead)
-    rate(type(study).objects.get(pk=study.pk).responses.earliest("id"), "ana", "today")
-
-
-def build_studies():
-    """Gives the secrets that must go on working."""
-    from adjudica.demo import STUDIES, load_demo
-    from annotation.accounts.credentials import make_link
-    from tests.builders import make_member
-    from tests.fake_llm import FakeLLM
-
-    lead = load_demo(STUDIES)
-    fill_demo(member := lead.memberships.get(study__name="demo"))
-    build_rescaled(lead)
-    with FakeLLM() as llm:
-        run("generate", "demo", "elm", "--model", "fake", "--base-url", llm.url)
-        for study in ("demo", "demo-verdicts"):
-            run("map", study, "gpt", "--model", "fake", "--base-url", llm.url)
-    run("freeze", "demo-queries")
-    invited = make_member(member.study, "invited").user
-    link = make_link(invited, by=lead)
-    invited.links.update(expires_at=datetime(2200, 1, 1, tzinfo=UTC))
-    return {"token": run("token", "coder").strip(), "lead_token": run("token", lead.username).strip(), "link": link}
-
-
-def main(folder, home):
-    os.environ.update(ADJUDICA_HOME=home, DJANGO_SETTINGS_MODULE="adjudica.settings")
-    os.environ.pop("ADJUDICA_DATABASE_URL", None)
-    django.setup()
-    run("status")
-    secrets = build_studies()
-    folder.mkdir()
-    run("backup", Path(home, "backup"))
-    (folder / "adjudica.sqlite3.gz").write_bytes(gzip.compress(Path(home, "backup").read_bytes(), mtime=0))
-    studies = {
+    run("migrate")
+    expected, product = build_studies(run, scratch), Product(scratch, ADJUDICA_DATABASE_URL=url)
+    # Below the ports that systems hand out, so that it is free when a test needs it.
+    expected["unfinished"] = leave_unfinished(folder, product, run, "preference", random.randrange(20_000, 30_000))
+    with losing_the_database_at('DELETE FROM "annotation_drawing"'):
+        run("sample", STUDY, "killed", "--size", 2, "--coders", 3)
+    keep_database(folder, run, url)
+    expected["studies"] = {
         study: {"hash": write_archive(run, study, folder / f"{study}.adjudica"), "figures": read_figures(run, study)}
-        for study in FIGURES
+        for study in STUDIES
     }
-    text = json.dumps(secrets | {"studies": studies}, indent=1)
-    (folder / "expected.json").write_text(re.sub(r"\[\s+(\S+)\s+(\S+)\s+]", r"[\1 \2]", text) + "\n")
+    text = re.sub(r"\[\s+(\S+)\s+(\S+)\s+]", r"[\1 \2]", json.dumps(expected, indent=1))
+    (folder / "expected.json").write_text(text + "\n")
+
+
+def main(folder):
+    if not POSTGRES:
+        sys.exit("Set ADJUDICA_TEST_DATABASE_URL, since a format is kept on both databases.")
+    for place, url in {folder: "", folder / "postgresql": create_database()}.items():
+        place.mkdir()
+        with tempfile.TemporaryDirectory() as scratch, start_process(Path(scratch, "home"), url) as process:
+            process.submit(keep, place, Path(scratch), url).result()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(__file__).with_name(sys.argv[1]), scratch)
+    main(Path(__file__).with_name(sys.argv[1]))

@@ -4,15 +4,15 @@ import itertools
 import json
 import zipfile
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import pytest
 
-from tests.formats.snapshot import read_figures, unpack_database, write_archive
-from tests.product import Product
+from tests.formats.snapshot import read_figures, write_archive
 
-FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+KEPT = Path(__file__).parent
+FOLDERS = sorted(path.parent for path in KEPT.rglob("expected.json"))
 ARCHIVES = [path for folder in FOLDERS for path in sorted(folder.glob("*.adjudica"))]
+QUICK = ("1-more/rescaled", "2/passes")
 MOVED = {"member.jsonl": {"practice_waived"}}
 # Under `--codebook-version 1`, release 1 lost a rating once its response was coded again. The study has three.
 CORRECTED_COUNTS = {f"before/{name}/alpha": 3 for name in ("accuracy", "macro_f1", "over_triage", "under_triage")}
@@ -23,6 +23,10 @@ CORRECTED_FIGURES = {
     "rules/process_score/toy-harness/willow": [15.3 / 31, 31],
     "rules/calibration_error/toy-harness/rowan": [5.45 / 31, 31],
 }
+
+
+def name_kept(path):
+    return path.relative_to(KEPT).with_suffix("").as_posix()
 
 
 def read_archive(path):
@@ -74,27 +78,15 @@ def check_mappers_are_finished(study, tables, run):
         assert "nothing left to label" in plan
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "archive",
+    [path if name_kept(path) in QUICK else pytest.param(path, marks=pytest.mark.thorough) for path in ARCHIVES],
+    ids=name_kept,
+)
 def test_its_archive(archive, run, tmp_path):
     run("unarchive", archive)
     check_whole(archive, run, tmp_path)
 
 
 def test_a_fixture_holds_waivers_to_carry_over():
-    assert len(list_waivers(read_archive(Path(__file__).parent / "1-more" / "demo.adjudica")[1])) == 2
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_its_database(folder, tmp_path):
-    product, expected = Product(tmp_path, ADJUDICA_DATABASE_URL=""), read_expected(folder)
-    unpack_database(folder, tmp_path / "home")
-    for study in expected["studies"]:
-        check_whole(folder / f"{study}.adjudica", product.run, tmp_path)
-    with product.serve() as server:
-        headers = {"Authorization": f"Bearer {expected['token']}"}
-        with urlopen(Request(f"{server.url}/api/v1/studies/demo/next/", b"", headers)) as reply:
-            assert json.load(reply)["practice"]
-        if "link" in expected:
-            with urlopen(f"{server.url}/join/{expected['link']}/") as reply:
-                assert b'type="password"' in reply.read()
+    assert len(list_waivers(read_archive(KEPT / "1-more" / "demo.adjudica")[1])) == 2
