@@ -1,7 +1,7 @@
 """Records what users' programs can rely on: `python -m tests.release.surface tests/release/NUMBER.json`.
 
-Run it once for each release, and never edit a file that it has written. To record another commit, run it by its path
-from a checkout of that commit, with `PYTHONPATH=.`. It names no internal module, so that any of them may move.
+Run it once for each release, and never edit a file that has been released. It names no internal module, so that any of
+them may move.
 """
 
 import argparse
@@ -24,7 +24,10 @@ from pathlib import Path
 import django
 from django.core import management
 
-KEPT = Path(__file__).parent.parent / "formats" / "1-more"
+FORMATS = Path(__file__).parent.parent / "formats"
+KEPT = FORMATS / "1-more"
+KINDS = ("passes", "ratings", "rubric", "arena")
+"""Studies of format 2, whose archives are opened beside those of KEPT."""
 PACKAGES = ("adjudica", "annotation", "mapping", "scoring")
 PATHS = (
     "adjudica.cli:main",
@@ -50,6 +53,20 @@ JSON_COMMANDS = (
     "cases demo --labels simulated_mapper",
     "compare demo keywords simulated_mapper",
     "plan demo simulated_mapper --margin 5",
+    "results demo",
+    "score demo --labels simulated_mapper --where specialty=cardiology --contrast round_id=1,2",
+    *(f"{command} {study}" for command in ("status", "results", "agreement") for study in KINDS),
+    *(f"{command} {study} gpt" for command in ("audit", "mistakes") for study in ("passes", "rubric", "arena")),
+    *(f"score {study} --labels gpt --corrected" for study in ("passes", "rubric", "arena")),
+    "compare passes gpt@1 gpt@2",
+    "plan passes gpt --margin 10",
+    "audit ratings judge",
+    "score ratings --labels gpt",
+    "score ratings --labels judge --corrected",
+    "score rubric --labels gpt --by tag",
+    "audit arena judge",
+    "score arena --labels judge --differences",
+    "plan arena gpt --margin 10 --metric win_rate",
 )
 REFERENCE = {"task_category": {"Documentation & workflow": 1}}
 
@@ -85,7 +102,7 @@ def find_breaks(released, now):
 
 
 def run(*arguments):
-    management.call_command(*arguments, stdout=(output := io.StringIO()), stderr=io.StringIO())
+    management.call_command(*map(str, arguments), stdout=(output := io.StringIO()), stderr=io.StringIO())
     return output.getvalue()
 
 
@@ -124,12 +141,14 @@ def list_keys(value, path=""):
 
 def record_outputs(surface):
     Path("reference.json").write_text(json.dumps(REFERENCE))
+    for study in KINDS:
+        run("unarchive", FORMATS / "2" / f"{study}.adjudica")
     for line in JSON_COMMANDS:
         printed = json.loads(run(*line.split(), "--json"))
         surface.offers[f"keys of {line} --json"].update(list_keys(printed))
         if names := {row["statistic"] for row in printed.get("rows", ()) if "statistic" in row}:
             surface.offers[f"statistics of {line} --json"] = names
-    for study in ("demo", "demo-queries"):
+    for study in ("demo", "demo-queries", *KINDS):
         for layout in ("wide", "long"):
             run("export", study, "--format", layout, "--output", "table.csv")
             surface.offers[f"columns of export {study} --format {layout}"] = read_header("table.csv")
@@ -238,6 +257,9 @@ def record_python(surface, root):
     study = adjudica.open_study("demo")
     for name in ("wide", "long", "items", "responses", "ratings", "decisions", "agreement", "score"):
         surface.offers[f"columns of Study.{name}()"] = set(getattr(study, name)().columns)
+    for name in ("pairs", "ratings", "decisions"):
+        surface.offers[f"columns of Study.{name}() of pairs"] = set(getattr(adjudica.open_study("arena"), name)())
+    surface.offers["columns of Study.audit()"] = set(study.audit("simulated_mapper"))
     scripts = tomllib.loads((root / "pyproject.toml").read_text())["project"]["scripts"]
     surface.offers["scripts"] = {f"{name} = {path}" for name, path in scripts.items()}
     for app in (app for app in apps.get_app_configs() if app.name.partition(".")[0] in PACKAGES):
