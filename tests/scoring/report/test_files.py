@@ -57,6 +57,7 @@ def test_names_and_text_only_when_asked_and_always_as_text(study, client):
 
 
 def test_the_page_links_to_the_other_results(study, client):
+    rate(make_response(study, gold="home"), "gpt", "home", "mapper")
     page = sign_in(client, make_member(study, "lead", "lead")).get("/studies/trial/results/report/").text
     assert all(f'href="/studies/trial/results/{name}/"' in page for name in ("audit", "corrected", "report"))
 
