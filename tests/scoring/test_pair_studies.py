@@ -156,7 +156,7 @@ def test_the_next_steps_lead_from_importing_to_pairing_and_on(db, run):
     assert "Items 3, systems 3, responses 7, pairs 3." in run("status", "arena")
     for pair in study.responses.exclude(side_a=None):
         rate(pair, "ana", "A")
-    assert [command.split()[1] for command in follow()] == ["pair", "score", "report", "export"]
+    assert [command.split()[1] for command in follow()] == ["pair", "results", "report", "export"]
 
 
 def test_pairs_are_found_by_either_side_and_verdicts_name_the_winner(arena, lead, client):
