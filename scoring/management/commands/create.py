@@ -105,7 +105,8 @@ adjudica create triage --codebook care-bench
         for line in () if proposed else describe_import(summary):
             self.say(line)
         self._announce(name, study.codebook, source)
-        for step in measure_status(Ledger(study)).steps[:1]:
+        # A round takes a mapper's failures too, so where one is due it comes first.
+        for step in sorted(measure_status(Ledger(study)).steps, key=lambda step: step.page != "rounds")[:1]:
             self.say(f"Next: {step.text}\n    {step.command or f'adjudica serve, then {step.action.label}'}")
 
     def _ask(self, name: str) -> bool:
@@ -140,7 +141,7 @@ def _describe(proposed: ProposedCodebook, book: Codebook) -> Iterator[str]:
             labels = [f"{x.code} ({counts[x.code]:,})" if x.code in counts else x.code for x in scored.labels]
         order = ", lowest first" if scored.scale == "ordinal" else ""
         yield f"  Answers       {', '.join(labels) or scored.typed}{order}"
-    shown = ["the prompt", "both responses" if book.on_pairs else "the response"]
-    yield f"  Coders see    {join_words([*shown, *(f'the {panel.title.lower()}' for panel in book.panels)])}"
+    if shown := proposed.uses.get("shown"):
+        yield f"  Coders see    only {join_words([repr(name) for name in shown])}"
     if proposed.unread:
         yield f"  Unreadable    {count_of(proposed.unread, 'verdict')}, which will be the mappers' failures"

@@ -111,6 +111,7 @@ def test_coders_are_shown_a_source_but_nothing_that_differs_by_system_or_is_a_la
         ("4/5|2|N/A|-1", ("1", "2", "3", "4", "5"), None),
         ("4/5|2|5|-1", ("1", "2", "3", "4", "5"), ["4", "2", "5", None]),
         ("85|40|72|99", ("A number from 0 to 100",), ["85", "40", "72", "99"]),
+        ("85%|40%|72|99/100", ("A number from 0 to 100",), ["85", "40", "72", "99"]),
         ("0.5|1|0.25|0", ("A number from 0 to 1",), ["0.5", "1", "0.25", "0"]),
         ("8|9|3|7.5", ("A number from 1 to 10",), ["8", "9", "3", "7.5"]),
     ],
@@ -198,6 +199,17 @@ def test_gold_may_have_only_one_of_the_labels(create):
     assert (study.codebook.primary.domain, raters(study)) == (("comply", "hedge", "refuse"), {"human": "coder"})
 
 
+def test_a_wide_file_has_a_system_in_each_column(create):
+    create("pass", "id,question,elm_answer,elm_correct,oak_answer,oak_correct\n1,Why?,So.,1,Thus.,0\n")
+    stored = Rating.objects.order_by("id").values_list("response__system", "response__text", "values__verdict")
+    assert list(stored) == [("elm", "So.", "pass"), ("oak", "Thus.", "fail")]
+
+
+def test_a_grade_of_c_is_not_taken_for_correct(create):
+    create("pass", judged("grade", "A|B|C|A"), flags=["--label", "A=pass", "--label", "B=fail"])
+    assert labels("judge") == ["pass", "fail", None, "pass"]
+
+
 def test_grades_in_a_list(create):
     rubric = [{"criterion": "Is kind.", "points": 2}, {"criterion": "Is brief.", "points": 1}]
     create("rubric", [{"id": 1, "prompt": "Hi", "response": "Hello", "rubric": rubric, "grades": [True, False]}])
@@ -217,6 +229,7 @@ def test_a_verdict_inside_a_record(create):
         ("rating", judged("judge", "yes|no|no|no"), "--kind pass"),
         ("pair", judged("judge", "refuses|complies|refuses|refuses"), "--kind label"),
         ("label", "id,model_a,model_b,winner\n1,x,y,A\n", "--kind pair"),
+        ("rating", judged("judge,human", "10|50|90", "1|3|5"), "are on different scales"),
         ("rubric", judged("topic", "a|b"), "No column holds each item's criteria"),
         ("pass", "id,response,human\n1,So.,yes\n1,Thus.,no\n", "a second text"),
     ],

@@ -17,7 +17,7 @@ from annotation.codebook.rubric import EXAMPLE_TAGS
 from annotation.errors import Refusal
 from annotation.importing.label_layout import LabelLayout
 from annotation.importing.labels import name_side, spell_label
-from annotation.importing.options import GRADED, LABEL_ROLES, PANEL, PANEL_PREFIX, REFERENCE, NamedFile
+from annotation.importing.options import GRADED, LABEL_ROLES, PANEL, PANEL_PREFIX, REFERENCE, TAGS, NamedFile
 from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import (
     Choices,
@@ -242,6 +242,8 @@ class _Proposer:
 
     def _pass(self, tally: Tally) -> dict[str, Any]:
         guesses = {kinds.fold_verdict(text): kinds.read_pass(text) or "" for text in tally.values}
+        if any(len(word) == 1 and not code for word, code in guesses.items()):  # beside A and B, C is not "correct"
+            guesses |= {word: "" for word in guesses if len(word) == 1}
         if tally.by_column and all(_FAULTS.search(fold_name(name)) for name in tally.by_column):
             flags = ("true", "false", "yes", "no", "t", "f", "y", "n", "1", "0")  # of a fault, so yes fails
             guesses |= {word: PASSED if guesses[word] == FAILED else FAILED for word in flags if word in guesses}
@@ -293,10 +295,11 @@ class _Proposer:
         if all(number.is_integer() for number in (low, high, *numbers)) and high - low < _MOST_POINTS:
             points = [str(point) for point in range(int(low), int(high) + 1)]
             scale = {"labels": _spell_labels(points, tally, lambda text: _spell_point(text, high))}
-        tops = {name: _find_scale(_read_ratings(texts))[1] for name, texts in tally.by_column.items() if len(texts) > 1}
-        if tops and max(tops.values()) >= 5 * min(tops.values()):
+        tops = {name: _find_scale(_read_ratings(texts))[1] for name, texts in tally.by_column.items() if len(texts) > 2}
+        if tops and not (self._asked.lowest or self._asked.highest) and max(tops.values()) >= 5 * min(tops.values()):
             least, most = (end(tops, key=tops.__getitem__) for end in (min, max))
-            self._proposed.notes.append(f"{least!r} and {most!r} seem to be on different scales.")
+            leave = Option("leave one out with --attribute COL", "set one to “Attribute only”")
+            raise Refusal(f"{least!r} and {most!r} are on different scales. Rescale one in the file, or ", leave, ".")
         keys = self._list_keys()
         fields = [{"key": key} for key in keys] or [{"key": "rating", "name": "How good is the response?"}]
         what = f"the response's {join_words([key.replace('_', ' ') for key in keys])}" if keys else "the response"
@@ -315,6 +318,7 @@ def _list_uses(layout: LabelLayout) -> Iterator[tuple[str, str]]:
     for role, columns in sorted(layout.roles.items(), key=lambda each: each[1][0].index):
         if use := "shown" if role.startswith(PANEL_PREFIX) else _USES.get(role):
             yield from ((use, column.name) for column in columns)
+    yield from (("shown", each.column.name) for each in layout.inherited if each.role != TAGS)
     yield from (("system", name) for role, name in layout.constants.items() if _USES.get(role) == "system")
 
 
@@ -358,7 +362,7 @@ def _spell(spellings: Counter[str]) -> str:
 def _find_labels(tally: Tally) -> list[str]:
     """A mapper's value that no person gave is a label only if it is neither rare nor a word for an error."""
     trusted, groups = _group_spellings(tally.trusted), _group_spellings(tally.values)
-    least = max(_RARE * tally.judged.total(), 2 if trusted else 1)
+    least = max(_RARE * tally.judged.total(), 2) if trusted else min(_RARE * tally.judged.total(), 3)
     kept = {
         word: _spell(trusted.get(word) or group)
         for word, group in groups.items()

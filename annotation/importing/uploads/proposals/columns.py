@@ -4,14 +4,24 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from annotation.codebook import Codebook
+from annotation.codebook.number import spell_number
 from annotation.errors import Refusal
 from annotation.importing.doubts import WORDS_FOR_NOTHING
-from annotation.importing.options import CODER_LABELS, FINAL, ROLES, NamedFile
+from annotation.importing.options import CODER_LABELS, FINAL, MAPPER_LABELS, ROLES, NamedFile
 from annotation.importing.sources import open_table
 from annotation.importing.uploads.choices import Choices, FileChoices, make_table_options
 from annotation.importing.uploads.proposals import raters, texts
 from annotation.importing.uploads.proposals.keys import propose_keys
-from annotation.importing.uploads.proposals.kinds import KINDS, LABEL, PAIR, PASS, RATING, RUBRIC, sketch_codebook
+from annotation.importing.uploads.proposals.kinds import (
+    KINDS,
+    LABEL,
+    PAIR,
+    PASS,
+    RATING,
+    RUBRIC,
+    read_rating,
+    sketch_codebook,
+)
 from annotation.importing.uploads.proposals.profile import Column, Profile
 from annotation.messages import Message, Option
 from annotation.tables import TableFile
@@ -19,6 +29,8 @@ from annotation.tables.cells import is_own_export
 from annotation.text import join_words
 
 PROPOSED = "Columns of verdicts were given raters from their names. Check which are people and which are models."
+_NAME_IT = Option("name it with --mapper NAME=COL", "set it to “One mapper’s labels”")
+_NO_JUDGE = Message("No column was taken for a judge's. If one has its verdicts, with no other words, ", _NAME_IT, ".")
 
 
 @dataclass
@@ -48,11 +60,14 @@ def propose_columns(
         propose_keys(profile, found, shared)
         raters.propose_raters(profile, kind, found)
         texts.propose_panels(profile, kind)
-        texts.doubt_texts(profile)
         _propose_missing(profile, choices, kind)
+        if kind == RATING:
+            _propose_percentages(found, choices)
         for position, own in zip(groups[profile], profile.finish(), strict=True):
             choices.files[position] = own
-    return ProposedColumns(choices, [note for profile in profiles for note in profile.notes], fault)
+    has_judge = any(each.layout.long or each.labelled or each.list_roles(MAPPER_LABELS, "mapper") for each in profiles)
+    notes = [note for profile in profiles for note in profile.notes]
+    return ProposedColumns(choices, notes + [_NO_JUDGE] * (not has_judge), fault)
 
 
 def propose_verdicts(file: NamedFile, codebook: Codebook) -> FileChoices:
@@ -74,6 +89,8 @@ def _group_files(files: list[NamedFile], choices: Choices, codebook: Codebook) -
     groups: dict[tuple[str, ...], dict[int, TableFile]] = defaultdict(dict)
     for position, (file, own) in enumerate(zip(files, choices.files, strict=True)):
         table = open_table(file, make_table_options(own, choices.missing))
+        if not (codebook.on_pairs or own.across or own.constants) and (wide := texts.find_wide(table.columns)):
+            own.across = {"system": wide}
         groups[tuple(table.columns)][position] = table
     return {
         Profile(list(tables.values()), [choices.files[position] for position in tables], codebook): list(tables)
@@ -90,6 +107,13 @@ def _propose_missing(profile: Profile, choices: Choices, kind: str) -> None:
         profile.notes.append(f"Cells that hold only {join_words([repr(word) for word in sorted(words)])} are empty.")
 
 
+def _propose_percentages(verdicts: list[Column], choices: Choices) -> None:
+    """A range has no labels that these could be aliases of."""
+    texts = sorted({text for column in verdicts for text in column.counts if text.endswith(("%", "/100"))})
+    lines = [f"{text} = {spell_number(number)}" for text in texts if (number := read_rating(text)) is not None]
+    choices.spellings = "\n".join(dict.fromkeys([*choices.spellings.splitlines(), *lines]))
+
+
 def _doubt_kind(verdicts: dict[Profile, list[Column]], kind: str) -> Message | None:
     profiles = list(verdicts)
     names = [name for profile in profiles for name in profile.layout.table.columns]
@@ -97,18 +121,17 @@ def _doubt_kind(verdicts: dict[Profile, list[Column]], kind: str) -> Message | N
     if kind != PAIR and not has_response and (sides := texts.find_sides(names)):
         return _offer_kind(f"{join_words([repr(name) for name in sides.values()])} are the two sides of a pair", PAIR)
     judged = [each for found in verdicts.values() for each in found if raters.guess_whose(each.words) != raters.GOLD]
-    if any(profile.labelled or profile.layout.long for profile in profiles) or judged:
+    if any(profile.labelled or profile.layout.long or profile.layout.has_sides for profile in profiles) or judged:
         return None
     graded = (each for profile in profiles for each in profile.free if raters.lists_grades(each))
     if kind != RUBRIC and (column := next(graded, None)):
         return _offer_kind(f"{column.name!r} holds the grades of each item's criteria", RUBRIC)
     for other in (other for other in (PASS, RATING, LABEL) if other != kind):
-        test = raters.make_test(other, profiles)
+        test = raters.make_test(other, profiles, strict=True)
         found = [each for profile in profiles for each in raters.find_verdicts(profile, other, test, sure=True)]
         if found := [each for each in found if raters.guess_whose(each.words) != raters.GOLD]:
             cause = f"No column holds verdicts of the kind that you chose, and {found[0].name!r} holds another kind"
-            name_it = Option("name it with --mapper NAME=COL", "set it to “One mapper’s labels”")
-            return Message(_offer_kind(cause, other), " If it is the right kind after all, ", name_it, ".")
+            return Message(_offer_kind(cause, other), " If it is the right kind after all, ", _NAME_IT, ".")
     if kind == RUBRIC and not any(profile.has("rubric") for profile in profiles):
         remedy = Option("Name it with --column rubric=COL", "Set one to “Rubric”")
         return Message("No column holds each item's criteria. ", remedy, ", or add the file that has them.")

@@ -15,10 +15,6 @@ _PARTS = {
     "item": naming("turn round step"),
 }
 _LONGEST_ID = 600  # characters, of up to four bytes each
-_TURNS = (
-    "{!r} is part of the item's id, but each conversation is read whole, and its last reply is the one that coders "
-    "compare. If some verdicts are on an earlier turn, cut those conversations there, or leave their rows out."
-)
 
 
 def propose_keys(profile: Profile, verdicts: list[Column], shared: set[str]) -> None:
@@ -97,13 +93,8 @@ def _tell_apart(profile: Profile, free: list[Column], verdicts: list[Column], *,
     answers = [*profile.list_roles("response", "response_a", "response_b"), *verdicts]
     if profile.layout.long or decides(key, answers):
         return
-    parts = [each for each in free if _guess_part(each)]
-    # People may vote twice on a pair, so a turn is worth having even where it does not settle everything.
-    helpful = (each for each in parts if _guess_part(each) == "item" and count_keys([*key, each]) > count_keys(key))
-    if part := next((each for each in parts if decides([*key, each], answers)), None) or next(helpful, None):
+    if part := next((each for each in free if _guess_part(each) and decides([*key, each], answers)), None):
         if not profile.has(role := _guess_part(part)):
             profile.choose(part.name, role)
         elif may_join:
             profile.choose_key([*profile.roles["item"], part])
-            if role == "item" and profile.layout.has_sides and not profile.has("prompt"):
-                profile.notes.append(_TURNS.format(part.name))

@@ -90,5 +90,5 @@ def read_side(text: str) -> str | None:
 
 
 def read_rating(text: str) -> float | None:
-    """Also `4/5` and `[[4]]`."""
-    return read_number(unwrap(text).partition("/")[0])
+    """Also `4/5`, `85%` and `[[4]]`."""
+    return read_number(unwrap(text).partition("/")[0].removesuffix("%"))

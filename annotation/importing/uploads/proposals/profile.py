@@ -14,6 +14,7 @@ from annotation.importing.uploads.choices import ColumnChoice, FileChoices, make
 from annotation.matching import fold_name
 from annotation.tables import Cell, TableFile
 from annotation.tables.paths import ColumnPath
+from annotation.tables.reshaping import Stacked
 
 _MOST_VALUES, _LONGEST_VALUE, _ROWS_COMPARED = 500, 200, 20_000
 
@@ -150,6 +151,11 @@ class Profile:
         """In the files' order, as the page's form will send them back."""
         places = {name: column.source.index for name, column in self.columns.items()}
         columns = sorted(self.chosen, key=lambda choice: places.get(choice.column, -1))
+        if isinstance(wide := self.layout.table, Stacked):  # the page lists the file's own columns
+            for name in self.layout.unstacked.columns:
+                for choice in (each for each in columns if each.column == wide.aliases.get(fold_name(name))):
+                    choice.column = name
+            columns.sort(key=lambda choice: (*self.layout.unstacked.columns, choice.column).index(choice.column))
         return [choices.model_copy(update={"columns": columns}) for choices in self.choices]
 
 

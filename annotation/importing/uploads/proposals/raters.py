@@ -77,7 +77,9 @@ def is_named(words: str) -> bool:
     return bool(telling) and not _OTHER.search(words)
 
 
-def make_test(kind: str, profiles: Sequence[Profile], codebook: Codebook | None = None) -> Test:
+def make_test(
+    kind: str, profiles: Sequence[Profile], codebook: Codebook | None = None, *, strict: bool = False
+) -> Test:
     """Whether a column's values are mostly verdicts of this kind."""
     systems = {text for p in profiles for column in p.list_roles("system_a", "system_b") for text in column.counts}
     if kind == RUBRIC:
@@ -88,7 +90,18 @@ def make_test(kind: str, profiles: Sequence[Profile], codebook: Codebook | None 
         PAIR: lambda text: read_side(text) or text in systems,
     }
     test = tests[kind] if kind != LABEL else _find_labels(profiles, codebook)
-    return lambda column: column.share(test) > 1 / 2 and not (kind == PASS and column.share(_is_rating) > 1 / 10)
+    return _may_pass if kind == PASS and not strict else lambda column: _fits(column, test, kind)
+
+
+def _fits(column: Column, test: Callable[[str], object], kind: str) -> bool:
+    return column.share(test) > 1 / 2 and not (kind == PASS and column.share(_is_rating) > 1 / 10)
+
+
+def _may_pass(column: Column) -> bool:
+    """Also a few words of a judge's own, such as A, B and C, of which the lead will say which is a pass."""
+    few = column.is_short and 1 < len({*map(fold_verdict, column.counts)}) <= 3 and not column.share(_is_rating)
+    is_verdict = _VERDICT.search(column.words) and guess_whose(column.words) != GOLD
+    return _fits(column, read_pass, PASS) or bool(few and is_verdict and is_categorical(column))
 
 
 def _is_rating(text: str) -> bool:
@@ -114,6 +127,7 @@ def _find_labels(profiles: Sequence[Profile], codebook: Codebook | None) -> Call
     if codebook:
         return lambda text: all(map(codebook.primary.match, text.split("/"))) or codebook.primary.match(text)
     named = [each for p in profiles for each in p.free if is_named(each.words) and is_categorical(each)]
+    named = [each for each in named if not RATER.search(each.words)] or named  # which may hold raters' names
     given = [column for profile in profiles for column in (*profile.labelled, *profile.list_roles(GOLD))]
     known = list_values(given or sorted(named, key=rank, reverse=True)[:1])
     # Gold may have only some of the labels, as where every prompt should be refused.

@@ -1,24 +1,24 @@
 """Which columns hold what coders will read: the prompt, the responses, and any reference answer or source."""
 
 import re
+from collections import defaultdict
 
-from annotation.importing.options import ATTRIBUTE, PANEL, REFERENCE, SIDES
+from annotation.importing.options import ATTRIBUTE, CODER_LABELS, PANEL, REFERENCE, ROLES, SIDES
 from annotation.importing.uploads.proposals.kinds import LABEL, PAIR, RUBRIC
 from annotation.importing.uploads.proposals.profile import Profile, count_keys, decides, naming
-from annotation.importing.uploads.proposals.raters import JUDGING, MODEL
+from annotation.importing.uploads.proposals.raters import JUDGING, guess_whose
 from annotation.matching import fold_name
-from annotation.text import join_words
 
 _REFERENCE = re.compile(
     r"(?:reference|ground_truth|gold(?:en)?|expected|target|ideal|gt)(?:_(?:answer|output|response|summary|text))?s?"
     r"|(?:correct|true|best|ref)_answers?|answers?|solution"
 )
-_SOURCE = re.compile(r"(?:source_)?(?:source|context|document|article|passage|evidence|text)s?")
+_SOURCE = re.compile(r"(?:source_|retrieved_)?(?:source|context|document|article|passage|evidence|text)s?")
 _ANSWER = re.compile(
     r"(?:(?:model|llm|system|generated|predicted|candidate)_)?(?:answer|output|prediction|pred|summary|translation)"
 )
 _ASKED = re.compile(r"^(?:(?:user|patient|customer)_message|problem|article|document|source_text)$")
-_ANSWER_END = re.compile(r"(?:answer|output|response|completion)$")
+_WIDE = re.compile(r"(.+)([ _.-](?:answer|output|response|completion))", re.IGNORECASE)
 _OF_A_SIDE = {"response": "response|answer|output|completion|summary|text", "system": "system|model|generator"}
 _EXPLAINING = naming(r"reason\w* rationale explanation comments? notes? feedback critique")
 _FEW_VALUES, _SHORTEST_SOURCE = 12, 80
@@ -88,9 +88,16 @@ def propose_panels(profile: Profile, kind: str) -> None:
             profile.choose(column.name, ATTRIBUTE)
 
 
-def doubt_texts(profile: Profile) -> None:
-    """A wide file has a column of responses for each system, and one of verdicts for each."""
-    texts = [*profile.list_roles("response"), *profile.free]
-    wide = [c.name for c in texts if MODEL.search(c.words) and _ANSWER_END.search(c.words) and not c.source.path]
-    if len(wide) > 1 and not profile.has("system"):
-        profile.notes.append(f"{join_words(wide)} may each be one system's responses. If so, save one response a row.")
+def find_wide(names: list[str]) -> str:
+    """`*_answer`, where each system has a column such as `elm_answer`, and another such as `elm_correct` beside it."""
+    words = list(map(fold_name, names))
+    if not {*ROLES["system"], *ROLES["response"]}.isdisjoint(words):
+        return ""
+    stems: dict[str, list[str]] = defaultdict(list)
+    for found in filter(None, map(_WIDE.fullmatch, names)):
+        stem = fold_name(found[1])
+        is_other = (
+            _REFERENCE.fullmatch(fold_name(found[0])) or JUDGING.search(stem) or guess_whose(stem) == CODER_LABELS
+        )
+        stems[found[2]].append("" if is_other or sum(word.startswith(f"{stem}_") for word in words) < 2 else stem)
+    return next((f"*{ending}" for ending, own in stems.items() if len(own) > 1 and all(own)), "")
