@@ -8,12 +8,12 @@ import pytest
 from django.urls import reverse
 
 from adjudica.demo import HEADLINE, describe_point, load_demo, notices, quiz, support
-from adjudica.demo.simulation import JUDGE, TRUTH
+from adjudica.demo.simulation import CODERS, JUDGE, TRUTH
 from adjudica.demo.triage import MAPPER
 from annotation.accounts.credentials import make_link
 from annotation.coding.desk import measure_progress
 from annotation.labels import Ledger, State
-from annotation.models import Rating
+from annotation.models import Decision, Rating
 from annotation.studies import find_study
 from annotation.views.accounts import DEMO_LINKS
 
@@ -58,6 +58,13 @@ def test_the_judge_picks_the_wrong_winner_and_the_correction_finds_the_truth(run
     assert all(abs(row["value"] - truth[system]) < row["high"] - row["low"] for system, row in corrected.items())
     assert measure_progress(member)["left"] == 10
     assert Ledger(member.study).any_field(State.DISPUTED).sum() == 2
+
+    round = member.study.rounds.get(name="second-look")
+    for rating in Rating.objects.filter(round=round, rater__name=CODERS[0]):
+        for field, code in rating.values.items():
+            Decision.objects.create(response=rating.response, version=rating.version, field=field, code=code)
+    for system, row in read_corrected(run, name, statistic).items():
+        assert row["n"] > corrected[system]["n"] and corrected[system]["low"] < row["value"] < corrected[system]["high"]
 
 
 @pytest.mark.thorough
