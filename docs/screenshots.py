@@ -1,4 +1,4 @@
-"""Takes the README's screenshots from the demo: `python -m docs.screenshots`."""
+"""Takes the manual's screenshots from the demo: `python -m docs.screenshots`."""
 
 import tempfile
 from pathlib import Path
@@ -12,6 +12,8 @@ IMAGES = Path(__file__).parent / "images"
 
 
 def take_all(page: Page, study: str) -> None:
+    """Starts on the page that the demo's link leads to."""
+    page.screenshot(path=IMAGES / "summary.png")
     page.goto(f"{study}/code/")
     wait_out_pause(page)
     page.screenshot(path=IMAGES / "desk.png")
@@ -19,8 +21,6 @@ def take_all(page: Page, study: str) -> None:
     page.get_by_role("link", name="Start with the worst").click()
     wait_out_pause(page)
     page.screenshot(path=IMAGES / "room.png")
-    page.goto(f"{study}/results/corrected/?mapper=simulated_mapper")
-    page.screenshot(path=IMAGES / "corrected.png")
 
 
 def main() -> None:
