@@ -7,6 +7,7 @@ from benchmarks.peers.processes import Figure
 from benchmarks.scale import SCORE, compare_costs
 
 
+@pytest.mark.thorough
 def test_a_step_is_charged_for_the_ratings_it_reads_and_the_rows_it_gives():
     size = Size(items=12, systems=2, criteria=2, sampled=5)
     (cost,) = measure_steps(size, [SCORE], limit=60)

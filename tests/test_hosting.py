@@ -207,6 +207,7 @@ def test_systemd_accepts_the_units(name, tmp_path):
     assert name not in result.stderr
 
 
+@pytest.mark.thorough
 def test_the_deployment_check_is_clean_with_a_public_https_address(tmp_path):
     product = Product(tmp_path, ADJUDICA_HOME=str(tmp_path), ADJUDICA_URL="https://example.org/adjudica")
     product.environment.pop("DJANGO_ALLOW_ASYNC_UNSAFE", None)  # set while the browser is open
@@ -284,6 +285,7 @@ def test_the_log_is_useful_and_holds_no_text_or_secret_even_after_crashes(transa
     assert [secret for secret in secrets if secret in logged] == []
 
 
+@pytest.mark.thorough
 def test_every_kind_of_reply_has_the_strict_policy(study, client, settings, monkeypatch):
     make_responses(study)
     client.raise_request_exception = False

@@ -65,6 +65,7 @@ def list_copies(home):
     return [path for path in others if SECRET.encode() in path.read_bytes()]
 
 
+@pytest.mark.thorough
 def test_delete_sweeps_up_after_a_killed_restore_at_once(home, run):
     with killed_afterwards(home, "restore", home.parent / "good.backup", "--replace"):
         sweep_scratch()
@@ -73,6 +74,7 @@ def test_delete_sweeps_up_after_a_killed_restore_at_once(home, run):
     assert list_copies(home) == []
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("folder", ["home", "elsewhere"])
 def test_the_next_backup_sweeps_up_after_a_killed_one_wherever_it_wrote(home, run, folder):
     with killed_afterwards(home, "backup", home.parent / folder / "nightly"):
@@ -82,6 +84,7 @@ def test_the_next_backup_sweeps_up_after_a_killed_one_wherever_it_wrote(home, ru
     assert (list_copies(home), list(home.parent.rglob("*.partial"))) == ([], [])
 
 
+@pytest.mark.thorough
 def test_the_next_command_sweeps_up_after_a_killed_upgrade(home, run):
     connection.cursor().execute("DROP TABLE django_session")
     MigrationRecorder(connection).record_unapplied("sessions", "0001_initial")

@@ -80,6 +80,7 @@ def finish(work, *arguments):
     return result
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", PASSES)
 def test_repeated_fragments(name):
     work, hardest = PASSES[name]

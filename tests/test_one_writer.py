@@ -3,6 +3,8 @@
 import ast
 import re
 
+import pytest
+
 from tests.product import ROOT
 
 # What writes a file without `write_output`, and why it may.
@@ -53,6 +55,7 @@ def test_other_ways_of_writing_are_noticed():
     assert len(list(list_writes(ways))) == 9
 
 
+@pytest.mark.thorough
 def test_source_code_writes_files_in_no_other_way():
     found = {
         (path.relative_to(ROOT).as_posix(), name)

@@ -108,6 +108,7 @@ def test_an_imported_file_is_known_under_any_name(spared):
     spared(Path("alpha.csv").rename("moved"), "was imported into trial")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("release_1", [False, True])
 def test_an_imported_file_is_known_by_name_and_header_once_edited(spared, refused, run, release_1):
     if release_1:
@@ -175,6 +176,7 @@ def test_release_1s_own_export_is_not_taken_for_the_file_that_it_is_named_after(
     assert "Wrote 4 rows" in run(*export)
 
 
+@pytest.mark.thorough
 def test_the_data_folders_own_files_are_spared_by_any_route(spared, refused, run):
     home = settings.HOME
     (kept := home / "before-upgrade-20250101-000000-000000.sqlite3").touch()
@@ -212,6 +214,7 @@ def test_backups_and_databases_are_spared(spared, refused, run):
     refused("data folder's own files", "backup", "elsewhere/adjudica.sqlite3")
 
 
+@pytest.mark.thorough
 def test_an_archive_gives_way_only_to_its_own_studys(spared, run):
     b.make_study("other")
     run("archive", "other", "--output", "theirs")
@@ -227,6 +230,7 @@ def test_an_archive_or_a_backup_replaces_no_other_kind_of_file(trial, refused):
     assert Path("mine.csv").read_text() == "a,b\n1,2\n"
 
 
+@pytest.mark.thorough
 def test_codebooks_and_a_commands_other_inputs_are_spared(spared, refused):
     Path("codebook.txt").write_text(b.CODEBOOK)
     spared("codebook.txt", "is a codebook")
@@ -251,6 +255,7 @@ def test_a_filled_in_workbook_is_spared(trial, spared, refused, run):
     refused("is a coder's workbook", "log", "trial", "--output", "ana.csv")
 
 
+@pytest.mark.thorough
 def test_a_folder_or_a_pipe_is_refused(spared):
     os.mkfifo("pipe")
     spared("pipe", "a device, a pipe")
@@ -258,6 +263,7 @@ def test_a_folder_or_a_pipe_is_refused(spared):
     spared("folder", "is a folder", but=["generate"])
 
 
+@pytest.mark.thorough
 def test_standard_output_is_refused_even_when_it_is_a_file():
     product = Product(".", ADJUDICA_HOME=str(settings.HOME))
     with (printed := Path("printed")).open("w") as file:
@@ -266,6 +272,7 @@ def test_standard_output_is_refused_even_when_it_is_a_file():
     assert (result.returncode, "Name a file" in result.stderr, printed.read_bytes()) == (1, True, b"")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("command", [command for command in WRITERS if "workbook" not in command])
 def test_running_again_replaces_the_file_and_modes_are_kept(run, command):
     path, private = Path(f"new/out{WRITERS[command]}"), command.startswith(("archive", "backup"))
@@ -279,6 +286,7 @@ def test_running_again_replaces_the_file_and_modes_are_kept(run, command):
     assert stat.S_IMODE(path.stat().st_mode) == (0o600 if private else 0o640)
 
 
+@pytest.mark.thorough
 def test_a_report_is_kept_when_one_of_its_assets_is_refused(run, refused):
     run(*(report := ("report", "trial", "--output", "report.html", "--assets", "paper")))
     Path("report.html").write_text("the earlier report")
@@ -295,6 +303,7 @@ def test_files_are_put_back_when_a_later_one_cannot_take_its_place():
     assert read_folder() == {"alpha.csv": ALPHA.encode(), "first": b"old"}
 
 
+@pytest.mark.thorough
 def test_on_a_full_disk_the_earlier_report_is_kept_and_named(run):
     run("report", "trial", "--output", "report.html")
     product, before = Product(".", ADJUDICA_HOME=str(settings.HOME)), (read_folder(), Event.objects.count())

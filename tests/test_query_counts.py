@@ -53,6 +53,7 @@ def measure(name, items, client, run, folder):
     return counts
 
 
+@pytest.mark.thorough
 @pytest.mark.django_db
 def test_queries_do_not_grow_with_the_study(client, run, tmp_path):
     small, large = (measure(name, items, client, run, tmp_path) for name, items in (("small", 6), ("large", 60)))

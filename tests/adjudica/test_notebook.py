@@ -17,6 +17,7 @@ def values(frame, statistic, columns=("value", "low", "high")):
     return frame[frame.statistic == statistic][list(columns)].to_numpy().ravel().tolist()
 
 
+@pytest.mark.thorough
 def test_frames_need_no_django():
     script = (
         "import sys, pandas, adjudica;"

@@ -59,6 +59,7 @@ def test_a_wide_table_is_made_long(read, across):
     assert read("id,north,south\np1,Rest.,\n", across=across) == long
 
 
+@pytest.mark.thorough
 def test_it_needs_no_django(tmp_path):
     (path := tmp_path / "table.csv").write_text("id\n1\n")
     code = "import adjudica, sys; print(len(adjudica.read_table(sys.argv[1])), 'django' in sys.modules)"

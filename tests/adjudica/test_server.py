@@ -12,6 +12,7 @@ class Cycle:
         self.itself = self
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.django_db
 @pytest.mark.parametrize(("seconds", "freed"), [(0, False), (0.11, True)])
 def test_only_a_heavy_request_pays_for_giving_memory_back(seconds, freed):

@@ -62,6 +62,7 @@ def test_a_new_link_ends_the_earlier_one_and_a_used_one_offers_to_sign_in(lee):
     assert "This link has been used" in page and 'href="/sign-in/">Sign in with your password' in page
 
 
+@pytest.mark.thorough
 def test_retiring_ends_a_link_and_says_so_to_the_retired(lee):
     link, inside = lee.invite("ada"), join(lee.invite("bo"))
     for name in ("ada", "bo"):
@@ -74,6 +75,7 @@ def test_retiring_ends_a_link_and_says_so_to_the_retired(lee):
     assert Client().post(link, PASSWORD).status_code == 404
 
 
+@pytest.mark.thorough
 def test_every_change_redirects_and_a_link_is_shown_once(lee):
     for action, more in (("invite", {"role": "lead"}), ("link", {}), ("role", {"role": "coder"}), ("retire", {})):
         reply = lee.post(action, "ada", **more)
@@ -110,6 +112,7 @@ def test_an_operator_leads_every_study(lee):
     assert boss.get(lee.address).status_code == 200
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 def test_someone_invited_by_two_leads_gets_in_and_neither_link_opens_the_other_study(lee, order):
     leads = [lee, Lead(make_study("other"), "olu")]
@@ -134,6 +137,7 @@ def test_a_lead_cannot_set_the_password_of_an_account_that_reaches_further(lee):
     assert not any(user.has_usable_password() for user in User.objects.all())
 
 
+@pytest.mark.thorough
 def test_retiring_a_lead_names_whose_links_have_ended(lee, study):
     link = Lead(study, "lou").invite("ada")
     assert "The links that lou sent have ended. Give ada a new link." in read(lee.post("retire", "lou"))
@@ -142,6 +146,7 @@ def test_retiring_a_lead_names_whose_links_have_ended(lee, study):
     join(lee.post("link", "ada").context["link"])
 
 
+@pytest.mark.thorough
 def test_a_lock_ends_when_its_page_says_and_people_shows_it(lee):
     join(lee.invite("ada"))
 
@@ -161,6 +166,7 @@ def test_a_lock_ends_when_its_page_says_and_people_shows_it(lee):
     assert ">disabled<" in (row := lee.read_row("ada")) and "operator can enable" in row and ">active<" not in row
 
 
+@pytest.mark.thorough
 def test_people_shows_a_failure_a_waiver_and_haste(lee, study):
     decide(make_responses(study, 3)[0], "now")
     make_round(study, "warm-up", practice=True, pass_mark=0.8, size=1)
@@ -173,6 +179,7 @@ def test_people_shows_a_failure_a_waiver_and_haste(lee, study):
     assert "let through" in (row := lee.read_row("ada")) and "1 too fast" in row
 
 
+@pytest.mark.thorough
 def test_a_change_over_another_leads_is_held_back(lee, study):
     make_member(study, "ada")
     Lead(study, "lou").post("role", "ada", role="adjudicator", stamp="coder")

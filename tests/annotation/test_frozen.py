@@ -160,6 +160,7 @@ def delete():
     delete_study(Study.objects.get(), "trial")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("command", [["map", "trial", "gpt"], ["generate", "trial", "elm"]])
 def test_deleting_the_study_ends_a_terminals_run_with_a_message(transactional_db, study, run, command):
     make_responses(study, 8)

@@ -162,6 +162,7 @@ def test_the_review_says_that_practice_answers_go(coded):
     assert Pick.objects.get(round__name="warm-up").answer == {}
 
 
+@pytest.mark.thorough
 def test_kept_work_survives_chains_and_going_back(study):
     make_responses(study, 2)
     make_round(study, coders=1)
@@ -251,6 +252,7 @@ def test_a_restored_rating_takes_its_slot_though_it_is_held(coded, holder):
     assert find_claim(member(holder), key).response_id == Rating.objects.get().response_id
 
 
+@pytest.mark.thorough
 def test_the_command_reviews_keeps_and_restores(coded, run, tmp_path):
     (path := tmp_path / "c.toml").write_text(ADDED)
     said = run("codebook", "trial", "--set", path, "--dry-run")

@@ -89,6 +89,7 @@ def test_a_misspelt_or_misplaced_option_does_nothing(study):
     assert not study.responses.exists()
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize(
     "body",
     [

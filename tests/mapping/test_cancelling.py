@@ -14,6 +14,7 @@ from tests.mapping.test_pages import NEW, PAGE, confirm, work
 from tests.mapping.test_restart import wait_until
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("actions", [["cancel"], ["cancel", "resume"], ["resume"]])
 def test_a_pause_need_not_wait_for_an_endpoint_that_hangs(client, llm, actions):

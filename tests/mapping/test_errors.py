@@ -53,6 +53,7 @@ def work(request, study, run, llm, monkeypatch):
 one_by_one = pytest.mark.parametrize("work", ["map", "generate"], indirect=True)
 
 
+@pytest.mark.sampled(2)
 @one_by_one
 @pytest.mark.parametrize(
     "reply",
@@ -102,6 +103,7 @@ LASTING = {
 }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("place", [0, 3, 5])
 @pytest.mark.parametrize("name", OWN_FAULTS)
 def test_an_error_that_one_response_provokes_fails_it_alone(work, name, place):
@@ -113,6 +115,7 @@ def test_an_error_that_one_response_provokes_fails_it_alone(work, name, place):
         assert "Its words" in failures[f"i{place}"]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", LASTING)
 def test_an_error_that_should_pass_and_never_does_fails_its_response(work, name):
     work.provoke(LASTING[name], 0)
@@ -121,6 +124,7 @@ def test_an_error_that_should_pass_and_never_does_fails_its_response(work, name)
         assert (work.outcome[0], list(work.outcome[1])) == (5, ["i0"])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("work", ["batch"], indirect=True)
 @pytest.mark.parametrize("name", LASTING)
 def test_a_line_of_a_batch_is_pending_once_and_then_fails(work, name):
@@ -131,6 +135,7 @@ def test_a_line_of_a_batch_is_pending_once_and_then_fails(work, name):
     assert (work.outcome[0], list(work.outcome[1])) == (5, ["i3"])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("status", [401, 402, 404])
 def test_a_response_whose_error_passes_for_the_accounts_does_not_come_first_again(work, status):
     work.provoke(error(status, "Its words"), 0)
@@ -144,6 +149,7 @@ def test_a_response_whose_error_passes_for_the_accounts_does_not_come_first_agai
     assert work.outcome[0] == 5
 
 
+@pytest.mark.thorough
 def test_many_rejected_responses_fail_again_on_a_rerun(work):
     work.add(range(6, 40))
     work.provoke(error(400, "Its words"), *range(1, 40, 3))
@@ -165,6 +171,7 @@ ACCOUNT_FAULTS = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("worked_before", [False, True])
 @pytest.mark.parametrize("name", ACCOUNT_FAULTS)
 def test_the_accounts_fault_stops_the_run_and_fails_no_response(work, llm, name, worked_before):
@@ -179,6 +186,7 @@ def test_the_accounts_fault_stops_the_run_and_fails_no_response(work, llm, name,
     assert (work.outcome, len(llm.requests)) == ((6 * worked_before, {}), 6 if is_batched else calls)
 
 
+@pytest.mark.sampled(1)
 @one_by_one
 def test_an_unknown_fault_in_mid_run_leaves_the_rest_pending(work, llm):
     work.add(range(6, 40))
@@ -188,6 +196,7 @@ def test_an_unknown_fault_in_mid_run_leaves_the_rest_pending(work, llm):
     assert (work.outcome, len(llm.requests)) == ((4, {}), 14)
 
 
+@pytest.mark.sampled(1)
 @one_by_one
 def test_a_rate_limit_that_speaks_of_quota_and_billing_is_waited_out(work, llm):
     limit = error(429, "You exceeded your current quota, please check your plan and billing details.", AT_ONCE)
@@ -199,6 +208,7 @@ def test_a_rate_limit_that_speaks_of_quota_and_billing_is_waited_out(work, llm):
 GONE = {"404": error(404, "Its words", code="model_not_found"), "429": LASTING["429"], "400": error(400, "Its words")}
 
 
+@pytest.mark.sampled(1)
 @one_by_one
 @pytest.mark.parametrize("name", GONE)
 def test_the_endpoints_fault_in_the_last_calls_leaves_them_pending(work, llm, name):
@@ -209,6 +219,7 @@ def test_the_endpoints_fault_in_the_last_calls_leaves_them_pending(work, llm, na
         assert work.outcome == (4, {})
 
 
+@pytest.mark.sampled(1)
 @one_by_one
 @pytest.mark.parametrize(("name", "last"), [("404", [5]), ("429", [5]), ("400", [4, 5])])
 def test_the_last_responses_own_faults_are_told_by_a_call_that_worked(work, llm, name, last):
@@ -218,6 +229,7 @@ def test_the_last_responses_own_faults_are_told_by_a_call_that_worked(work, llm,
         assert (work.outcome[0], list(work.outcome[1])) == (6 - len(last), [f"i{n}" for n in last])
 
 
+@pytest.mark.thorough
 @one_by_one
 def test_any_number_of_flagged_responses_may_come_first(work):
     work.add(range(6, 40))

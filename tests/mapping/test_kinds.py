@@ -73,6 +73,7 @@ def template(tmp_path, text):
     return "--template", str(tmp_path / "t.txt")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("way", ["live", "batch", "template", "examples", "dry run"])
 def test_nothing_hidden_reaches_the_model(db, llm, map_, tmp_path, way):
     study = make_study(codebook=CODEBOOK + PANEL + '[[panels]]\nattribute = "source"\n' + RUBRIC)
@@ -151,6 +152,7 @@ def test_a_mapper_of_the_first_release_keeps_its_hash(study):
     assert (draft.hash[:16], taught.hash[:16]) == ("f86521259650a4ec", "11b60cb39e768dba")
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("codebook", "given", "stored"),
     [
@@ -225,6 +227,7 @@ def test_an_unreadable_grade_fails_alone_and_no_retry_loses_the_others(db, llm, 
     assert "nothing left" in map_()
 
 
+@pytest.mark.thorough
 def test_a_rubric_is_tuned_by_criterion(db, llm, map_, run, client):
     study = make_study(codebook=RUBRIC)
     long, short = add(study, "a", "Says <b>yes</b>.", "Is rude.", "Is brief."), add(study, "b", "Is kind.")
@@ -272,6 +275,7 @@ def test_numbers_are_mistakes_only_beyond_the_tolerance(db, run, client):
     assert b"<td>0.5</td>" in sign_in(client, lead).get("/studies/trial/mappers/changes/?old=old&new=new").content
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("codebook", "votes", "settled"),
     [
@@ -292,6 +296,7 @@ def test_a_panel_settles_each_kind_as_coders_do(db, run, codebook, votes, settle
     assert list(last_values("jury").values()) == [settled]
 
 
+@pytest.mark.thorough
 def test_a_panel_and_repeats_grade_a_rubric(db, llm, map_, run):
     study = make_study(codebook=RUBRIC)
     first = add(study, "a", "One.")

@@ -30,6 +30,7 @@ def test_rules(client, db):
     assert "Tokens in" not in page.text
 
 
+@pytest.mark.thorough
 def test_classifier(lead, study):
     truth, form = fill(study, 20, telling=True), {"name": "base", "seed": 0}
     assert "needs 30 final labels" in lead.post(PAGE + "new/classifier/", form).text
@@ -55,6 +56,7 @@ def test_a_panels_ties_go_to_people(lead, study):
     assert (round.purpose, round.picks.get().response) == ("targeted", split)
 
 
+@pytest.mark.thorough
 def test_repeats_need_an_offered_endpoint_and_a_confirmation(lead, study, map_, llm, tmp_path):
     make_responses(study, 2)
     (tmp_path / "prompt").write_text("Label this: $material")

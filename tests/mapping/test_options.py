@@ -73,6 +73,7 @@ def test_prices_turn_tokens_into_dollars(study, llm, map_):
     assert "Cost: $1.20" in map_(*PRICES)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("usage", [(2000, 800), None, (0, 0)])
 def test_a_budget_allows_for_calls_in_flight_and_unknown_tokens(study, llm, map_, usage):
     make_responses(study, 40)

@@ -67,6 +67,7 @@ def test_a_stale_or_repeated_confirmation_starts_nothing(study, lead):
     assert Run.objects.count() == 1
 
 
+@pytest.mark.thorough
 def test_failures_cost_and_versions_are_shown(study, lead, llm):
     rate(study.responses.first(), "old", "now", kind="mapper")
     filtered = error(400, f"<b>Filtered {KEY}", code="content_filter")

@@ -38,6 +38,7 @@ def label(study, map_, llm):
     return label
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("reason", [*UNFINISHED, "length", None])
 def test_half_a_sentence_is_no_answer(generate, reason):
     response = generate(completion("Go to the", reason))
@@ -55,11 +56,13 @@ def test_other_words_for_a_whole_reply(generate, reason):
     assert generate(completion("Rest.", reason)).text == "Rest."
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(("reason", "expected"), [*((reason, None) for reason in UNFINISHED), (None, "now")])
 def test_a_closed_object_is_whole_unless_the_finish_reason_says_otherwise(label, reason, expected):
     assert label(completion(NOW, reason)) == expected
 
 
+@pytest.mark.thorough
 def test_a_generator_that_only_fails_stops_early(study, generate, llm):
     for number in range(60):
         make_response(study, f"more{number}")
@@ -68,6 +71,7 @@ def test_a_generator_that_only_fails_stops_early(study, generate, llm):
     assert 20 <= len(llm.requests) < 60
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "reply",
     [
@@ -91,6 +95,7 @@ def test_reasoning_is_kept_apart_from_the_response(study, generate, reply):
     assert "brief" not in str(blind(study, [response.pk]))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "reply", [completion("<think>Rest?"), completion("<think>Rest?</think>\n"), completion("", reasoning="Rest?")]
 )
@@ -114,6 +119,7 @@ def test_what_an_earlier_release_stored_is_reported_and_left(generate, stored, w
     assert words in generate.output
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -137,6 +143,7 @@ def test_a_label_among_other_words(label, content, expected):
     assert label(completion(content)) == expected
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("labels", "given", "expected"),
     [
@@ -159,6 +166,7 @@ def test_a_label_without_quotes(db, llm, map_, labels, given, expected):
 DENSE = {"notes": "Pt c/o SOB, BP 150/95, HR 110. " * 296, "Chinese": "我头痛三天了。" * 790}
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("is_cut", [True, False])
 @pytest.mark.parametrize("text", DENSE)
 @pytest.mark.parametrize("command", ["map", "generate"])

@@ -127,6 +127,7 @@ def test_a_label_off_the_scale_is_a_category_but_has_no_rank(run):
     assert figures.value("off_scale") == 3 and "leave out 3 ratings off the scale (DEFERRED)" in figures.warnings
 
 
+@pytest.mark.thorough
 def test_a_rubric_is_compared_by_grade_by_tag_and_on_its_score(run, client):
     grades = {"ann": ["110", "100", "011", "000"], "bob": ["110", "110", "011", "000"]}
     study = fill("[rubric]", **grades, gpt=["111", "100", "0-1", "000"])
@@ -155,6 +156,7 @@ def test_a_rubric_is_compared_by_grade_by_tag_and_on_its_score(run, client):
         run("agreement", "trial", "--field", "criterion_1")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("book", "codes"), [(STARS, "1252"), ("[rubric]", ["110", "000", "011", "100"])])
 def test_a_sample_stands_for_the_whole_by_its_weights(run, book, codes):
     """The mapper is wrong on all of one system, which is a quarter of the responses and half of the sample."""
@@ -173,6 +175,7 @@ def test_a_sample_stands_for_the_whole_by_its_weights(run, book, codes):
         assert (figures.value("agreement"), figures.value("weighted:agreement")) == approx((2 / 3, 5 / 6))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("book", "usual", "other"), [(STARS, "2", "4"), ("[rubric]", "100", "110")])
 def test_what_a_second_look_changes_stands_for_the_unchecked(run, book, usual, other):
     study = fill(book, gpt=[usual] * 40)
@@ -191,6 +194,7 @@ def test_what_a_second_look_changes_stands_for_the_unchecked(run, book, usual, o
     assert Figures(run, "agreement", "trial").row("mae")["n"] == marked.count()
 
 
+@pytest.mark.thorough
 def test_summeval(run, real_data, tmp_path):
     """Fabbri et al. 2021, with the LLMs' ratings of github.com/nitaytech/AltTest."""
     book = tmp_path / "summeval.toml"

@@ -45,6 +45,7 @@ def study(run, tmp_path):
     return create
 
 
+@pytest.mark.thorough
 def test_evouna(run, study, real_data):
     """Wang et al. 2023."""
     study("correctness")
@@ -56,6 +57,7 @@ def test_evouna(run, study, real_data):
         assert "gold" not in scores.warnings + json.dumps(scores.rows)
 
 
+@pytest.mark.thorough
 def test_summeval(run, study, real_data):
     """Fabbri et al. 2021."""
     study(STARS.format("coherence") + STARS.format("consistency"))
@@ -65,6 +67,7 @@ def test_summeval(run, study, real_data):
     assert means == approx([4.18, 2.28, 4.94333, 3.27], abs=5e-6)
 
 
+@pytest.mark.thorough
 def test_healthbench(run, study, real_data):
     """Arora et al. 2025; the sample of github.com/m42-health/healthbench."""
     study("healthbench")
@@ -79,6 +82,7 @@ def test_healthbench(run, study, real_data):
     assert one.value("healthbench_score", "m") == approx(0.616337, abs=5e-7)
 
 
+@pytest.mark.thorough
 def test_frank(run, study, real_data, tmp_path):
     """Pagnoni et al. 2021."""
     study(TAGS)
@@ -94,6 +98,7 @@ def test_frank(run, study, real_data, tmp_path):
     ]
 
 
+@pytest.mark.thorough
 def test_two_formats(run, real_data):
     """Fraile Navarro, Magrabi and Coiera, arXiv:2603.11413."""
     folder = real_data / "triage-replication"
@@ -151,6 +156,7 @@ KINDS = {
 }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("metric", KINDS)
 def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, metric):
     (codebook, spell, score), random = KINDS[metric], np.random.default_rng(0)
@@ -198,6 +204,7 @@ def test_a_correction_and_its_contrast_are_the_difference_estimator(run, study, 
         assert list(own.low) == approx([found.row(metric, system)["low"] for system in "ab"])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("metric", KINDS)
 def test_a_second_look_stands_for_those_that_were_not_taken(run, study, metric):
     (codebook, spell, score), random = KINDS[metric], np.random.default_rng(0)
@@ -246,6 +253,7 @@ def test_open_disputes_bound_a_rubric_by_the_criteria_in_dispute(run, study):
     assert [scores.value(f"healthbench_score:{case}", "default") for case in ("worst", "best")] == approx([0.65, 0.8])
 
 
+@pytest.mark.thorough
 def test_an_item_without_a_rubric_holds_nothing_up(run, study, tmp_path):
     load, grades = study("healthbench"), [True, True, False, False]
     rows = [{"item": n, "response": "Rest.", "rubric": RUBRIC, "judge": grades} for n in range(3)]
@@ -262,6 +270,7 @@ def test_an_item_without_a_rubric_holds_nothing_up(run, study, tmp_path):
     assert "3 of 4 ratings, 0 disputed, 1 waiting" in run("status", "s")
 
 
+@pytest.mark.thorough
 def test_disputed_grades_are_not_counted_as_disputed_responses(run, study):
     met, unmet = [True] * 4, [True, False, False, False]
     rows = [{"item": n, "rubric": RUBRIC, "a": met, "b": met if n else unmet, "j": met} for n in range(3)]
@@ -284,6 +293,7 @@ def test_a_rubric_cannot_follow_the_coding_of_other_fields(run, study):
     assert Item.objects.get(key="b").rubric == RUBRIC
 
 
+@pytest.mark.thorough
 def test_clinicare_measures_are_corrected(run, study, tmp_path):
     load = study("clinicare")
     for number in range(40):
@@ -316,6 +326,7 @@ def test_clinicare_measures_are_corrected(run, study, tmp_path):
         )
 
 
+@pytest.mark.thorough
 def test_ratings_that_never_vary_were_still_checked_and_are_not_called_labels(run, study, client):
     load = study(STARS.format("stars"))
     load([{"item": n, "response": "Text.", "j": 4 + n % 2} for n in range(40)], "--mapper", "judge=j")

@@ -81,6 +81,7 @@ def test_differences_use_shared_items_and_count_their_pairs(run, rivals):
     assert "+25.0" in run(*score)
 
 
+@pytest.mark.thorough
 def test_a_systems_page_puts_it_first_in_every_pair(show, rivals):
     assert "results/system/?system=%3Ci%3Ebeta&amp;labels=gpt" in show("results").text
     page = show("system", system="alpha", by="gold").text

@@ -44,6 +44,7 @@ def count(rows, *names):
 TIMING = ("escalation_early", "escalation_on_time", "escalation_late")
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize(
     ("gold", "given", "right", "timing"),
     [

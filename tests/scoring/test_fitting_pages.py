@@ -48,6 +48,7 @@ def test_a_judge_of_criteria_is_never_taken_for_a_reader_of_verdicts(open_demo, 
     assert (pooled["unmapped"].numerator, pooled["unmapped"].denominator) == (0, 47)
 
 
+@pytest.mark.thorough
 def test_a_study_of_prompts_has_no_systems_scores_or_responses(open_demo, run):
     show = open_demo("demo-queries")
     for page in (

@@ -21,6 +21,7 @@ def known(db):
     return known
 
 
+@pytest.mark.thorough
 def test_json_keeps_every_pair_and_the_terminal_does_not(known, run):
     for options, name in ((["--differences"], "difference:accuracy:"), (["--corrected"], "accuracy:difference")):
         rows = Figures(run, "score", "trial", "--labels", "exact", *options).rows
@@ -31,6 +32,7 @@ def test_json_keeps_every_pair_and_the_terminal_does_not(known, run):
     assert f"{FEW} pairs: " in run("score", "trial", "--labels", "exact", "--corrected")
 
 
+@pytest.mark.thorough
 def test_pages_offer_the_rest(known, client):
     sign_in(client, make_member(known.study, "lee", "lead"))
     address = "/studies/trial/results/system/?labels=exact&system=s10"
@@ -44,6 +46,7 @@ def test_pages_offer_the_rest(known, client):
     assert f"{EVERY} pairs: " in client.get(address + "&pairs=all").text
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("options", "count"), [([], FEW), (["--all-pairs"], EVERY)])
 def test_the_report_says_which_it_holds(known, run, tmp_path, options, count):
     run("report", "trial", "--mappers", "exact", "--output", tmp_path / "r.html", "--assets", tmp_path, *options)

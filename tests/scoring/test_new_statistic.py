@@ -55,6 +55,7 @@ def test_it_is_corrected_and_planned_for(known, run):
     assert "±0.05 on the scale of 0 to 3" in run("plan", "trial", "gpt", "--margin", 0.05, "--metric", "steps_off")
 
 
+@pytest.mark.thorough
 def test_it_is_on_the_pages_and_in_the_reports_files(known, run, client, tmp_path):
     figures = Figures(run, "score", "trial", "--labels", "gpt", "--corrected")
     corrected, raw = figures.value("steps_off", "alpha"), figures.value("steps_off_mapper", "beta")

@@ -114,6 +114,7 @@ def test_systems_outside_the_fit_are_ranked_around_it_and_say_why(load, run):
     assert "\np  " in printed and "\n3. x " in printed
 
 
+@pytest.mark.thorough
 def test_a_system_that_never_wins_by_the_mapper_is_compared_once_people_give_it_a_strength(load, run):
     rows = list_results(x_y="AB" * 10, x_z="A" * 20)
     rows = [row | {"ann": "AB"[row["item"] > 0] if row["system_b"] == "z" else row["judge"]} for row in rows]
@@ -136,6 +137,7 @@ def test_while_coding_is_unfinished_a_match_up_weighs_forfeits_as_its_system_doe
     assert found.value("win_rate:against:alpha", "beta") == approx(found.value("win_rate", "beta")) == 0.75
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("size", "crossed"), [(20, False), (120, True)])
 def test_a_report_says_whether_the_draw_was_by_match_up(votes, run, tmp_path, size, crossed):
     run("sample", "s", "audit", "--size", size, "--mapper", "judge", "--coders", 1, "--seed", 1)
@@ -164,6 +166,7 @@ def test_each_condition_and_each_group_has_a_fit_of_its_own(load, run):
         run("score", "s", "--labels", "judge", "--contrast", "condition=hot,cold")
 
 
+@pytest.mark.thorough
 def test_a_sample_of_votes_reverses_a_favoured_system(arena, votes, run):
     run("sample", "s", "audit", "--size", 120, "--mapper", "judge", "--coders", 1, "--seed", 1)
     assert "unfinished" in Figures(run, "score", "s", "--labels", "judge", "--corrected").warnings
@@ -196,6 +199,7 @@ def test_a_sample_of_votes_reverses_a_favoured_system(arena, votes, run):
     assert half["total"] == 80
 
 
+@pytest.mark.thorough
 def test_an_open_dispute_bounds_only_the_figures_that_it_can_move(votes, run):
     run("sample", "s", "audit", "--size", 120, "--mapper", "judge", "--seed", 1)
     pair = Response.objects.filter(picks__isnull=False, system="best vs pet").first()

@@ -101,6 +101,7 @@ def test_a_long_table_has_a_row_for_each_order(arena, run, tmp_path):
     ]
 
 
+@pytest.mark.thorough
 def test_both_tables_import_again_to_the_same_study(arena, run, tmp_path):
     def read(name):
         run("export", name, "--format=wide", "--output", path := tmp_path / f"{name}.jsonl")

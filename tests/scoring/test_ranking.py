@@ -25,6 +25,7 @@ def test_ten_systems_fit_in_one_ranked_table_and_a_line_for_each_pair(study, run
     assert full.splitlines()[:15] == brief.splitlines()[:15] and full.count("Macro-F1, minus") == 45
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("items", "words"), [(20, "not clear: only 20 cases"), (40, "clear")])
 def test_a_difference_that_leaves_out_zero_is_marked_or_says_why_not(study, run, client, items, words):
     rank(study, items, {"alpha": 0, "beta": items - 4})

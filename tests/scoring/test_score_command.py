@@ -109,6 +109,7 @@ def test_the_terminal_keeps_names_whole_and_inert(run, study):
     assert max(map(len, output.splitlines())) <= 80
 
 
+@pytest.mark.thorough
 def test_rows_can_be_built_from_plain_arrays_without_django():
     script = """
 import sys, adjudica, pandas as pd

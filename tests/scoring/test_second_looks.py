@@ -64,6 +64,7 @@ def test_every_score_from_final_labels_takes_the_second_phase(run, decided):
         assert Figures(run, "mix", "trial", "--labels", labels).value("share:now") == pytest.approx(28 / 160)
 
 
+@pytest.mark.thorough
 def test_intervals_allow_for_unchecked_labels_as_far_as_they_could_move_a_figure(run, study):
     for number in range(100):
         rate(make_response(study, f"i{number}", gold="home"), "gpt", "now" if number < 5 else "home", "mapper")
@@ -77,12 +78,14 @@ def test_intervals_allow_for_unchecked_labels_as_far_as_they_could_move_a_figure
     assert row["new_cases_low"] < row["low"] < 0.86
 
 
+@pytest.mark.thorough
 def test_whole_cases_take_it_too(run, study, decided):
     wrong = study.responses.filter(system="alpha", ratings__rater__name="ann", ratings__values__urgency="now")
     lost = len({response.item.case for response in wrong}) + 12
     assert Figures(run, "cases", "trial").value("case_accuracy", "alpha") == pytest.approx(1 - lost / 40)
 
 
+@pytest.mark.thorough
 def test_the_audit_takes_it_for_any_mapper(run, decided):
     audit = Figures(run, "audit", "trial", "gpt", "--against", "other", "--verify")
     own = audit.row("agreement")
@@ -94,6 +97,7 @@ def test_the_audit_takes_it_for_any_mapper(run, decided):
     assert [beside[k] for k in ("value", "low", "high")] == pytest.approx([own[k] for k in ("value", "low", "high")])
 
 
+@pytest.mark.thorough
 def test_an_open_dispute_in_the_marked_share_counts_for_as_many(run, confirmed):
     scores = Figures(run, "score", "trial")
     assert [scores.value(f"accuracy:{case}", "alpha") for case in ("worst", "best")] == pytest.approx([0.75, 0.9])
@@ -104,6 +108,7 @@ def test_an_open_dispute_in_the_marked_share_counts_for_as_many(run, confirmed):
         assert [audit.value(f"{name}:{case}") for case in ("worst", "best")] == pytest.approx([132 / 160, 144 / 160])
 
 
+@pytest.mark.thorough
 def test_coders_are_compared_on_the_marked_share_alone(run, decided):
     figures = Figures(run, "agreement", "trial")
     assert figures.count("agreement") == (37, 40)
@@ -111,6 +116,7 @@ def test_coders_are_compared_on_the_marked_share_alone(run, decided):
     assert Figures(run, "agreement", "trial", "--raters", "bob,gpt").count("agreement") == (37, 40)
 
 
+@pytest.mark.thorough
 def test_a_sample_with_overlap_weights_the_double_coded_share(run, study):
     for number in range(120):
         make_response(study, f"i{number}", "alpha" if number < 80 else "beta", gold="home")
@@ -123,6 +129,7 @@ def test_a_sample_with_overlap_weights_the_double_coded_share(run, study):
     assert figures.value("weighted:agreement") == pytest.approx(80 / 120)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("page", ["results", "audit", "corrected", "mix", "cases", "agreement"])
 def test_pages_show_such_figures(client, study, decided, page):
     sign_in(client, lead := make_member(study, "lee", "lead"))
@@ -132,6 +139,7 @@ def test_pages_show_such_figures(client, study, decided, page):
     assert "None" not in reply.text.replace(">None<", "")
 
 
+@pytest.mark.thorough
 def test_a_rubric_takes_it_for_each_criterion(run, db):
     criteria = "".join(
         f'[[criteria]]\nkey = "{key}"\nname = "{key}"\nweight = {w}\n' for key, w in (("a", 1), ("b", 3))

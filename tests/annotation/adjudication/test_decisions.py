@@ -145,6 +145,7 @@ def test_a_reason_without_a_label_is_kept_and_a_partial_decision_says_what_remai
     assert list_decisions() == [("jo", "urgency", "now", "")]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", ["jo", "kim"])
 def test_an_old_reason_is_shown_with_its_author_and_not_saved_again(dispute, client, name):
     jo = make_member(dispute.study, "jo", "adjudicator")
@@ -248,6 +249,7 @@ def test_the_second_of_two_adjudicators_is_held_back_and_told(dispute, client):
     assert list_decisions()[2:] == [("kim", "urgency", "home", "Rest.")]
 
 
+@pytest.mark.thorough
 def test_of_adjudicators_who_save_at_once_one_is_stored(transactional_db):
     study, codes = make_study(), ["home", "visit", "now", "NO_ANSWER"]
     judges = {code: make_member(study, f"for-{code}", "adjudicator") for code in codes}

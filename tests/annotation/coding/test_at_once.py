@@ -3,6 +3,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import Request, urlopen
 
+import pytest
+
 from annotation.accounts.credentials import make_token
 from annotation.labels import Ledger, State
 from annotation.models import Assignment, Rating
@@ -44,6 +46,7 @@ def test_sixteen_coders_give_each_response_exactly_its_ratings(site, study):
     assert acknowledged == Counter(text for text, _, _ in stored) and set(acknowledged.values()) == {SLOTS}
 
 
+@pytest.mark.thorough
 def test_coders_who_save_and_revise_at_once_leave_a_confirm_round_short_of_nothing(site, study):
     for response in make_responses(study, RESPONSES):
         rate(response, "gpt", "home", "mapper")

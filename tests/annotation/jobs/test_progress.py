@@ -11,6 +11,7 @@ class Terminal(io.StringIO):
         return True
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("stream", [Terminal, io.StringIO])
 def test_long_commands_draw_a_bar_only_on_a_terminal(study, tmp_path, monkeypatch, stream):
     monkeypatch.setenv("TERM", "xterm")

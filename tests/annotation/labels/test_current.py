@@ -17,6 +17,7 @@ SOURCES = [
 ]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("name", "ward", "spelled"), [("ward", "a", "a"), ("WARD", "1", "1.0")])
 def test_queries_and_arrays_agree(study, seed, name, ward, spelled):

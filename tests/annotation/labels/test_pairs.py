@@ -34,6 +34,7 @@ def test_the_ledger_holds_the_pairs_and_not_their_sides(arena):
     assert set(ratable_responses(arena)) == {first, second}
 
 
+@pytest.mark.thorough
 def test_each_viewer_gets_a_fair_coin_for_each_pair_that_stays_the_same(arena):
     ids = [make_pair(arena, f"i{number}").pk for number in range(100)]
     ann, bob = (find_swapped(arena, ids, name) for name in ("ann", "bob"))

@@ -54,6 +54,7 @@ def test_no_one_meets_an_unfinished_draw(study, half_way, top_up):
     assert claim_next(coder).key and Assignment.objects.count() == 4
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("top_up", [False, True])
 def test_a_killed_draw_shows_nowhere_and_can_be_made_again(study, half_way, monkeypatch, run, tmp_path, top_up):
     make_responses(study, 4)
@@ -102,6 +103,7 @@ def test_a_new_rounds_name_differs_by_more_than_case(study):
         make_round(study, "Pilot")
 
 
+@pytest.mark.thorough
 def test_counting_a_draw_writes_nothing(study, client):
     make_responses(study, 5)
     make_round(study, size=1, coders=1)

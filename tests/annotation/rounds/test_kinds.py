@@ -39,6 +39,7 @@ def judged(codebook, answers, copies=1):
     return study
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("codebook", "answers", "names"),
     [

@@ -97,6 +97,7 @@ def test_match_ups_are_strata_once_their_minimums_take_half_the_sample_and_gold_
     assert "b vs d · mapper says d wins" in large
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("first", "then", "strata"),
     [
@@ -145,6 +146,7 @@ def test_per_system_is_for_each_condition_and_where_system_is_either_side(study)
     }
 
 
+@pytest.mark.thorough
 def test_a_seed_gives_one_sample_whatever_the_import_order(study):
     other = add_pairs(make_pair_study("other"), backwards=True)
     for name, size in (("small", 20), ("large", 150)):

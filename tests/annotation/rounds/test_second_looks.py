@@ -140,6 +140,7 @@ def test_an_overlap_round_codes_only_its_share_again(study, team):
     assert checks.marked.sum() == 4 and set(checks.share) == {0.2}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("share", "chance"), [(0.3, 0.3), (0.01, 1 / 8)])
 def test_every_response_has_the_recorded_chance_and_a_small_round_marks_one(study, share, chance):
     map_all(study, 4, ("alpha", "beta"))
@@ -237,6 +238,7 @@ def test_two_confirm_rounds_with_one_seed_mark_independently(study, team):
     assert read(study, min(both))[1] == 0.75
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("options", [{"round": "main"}, {}])
 def test_imported_first_ratings_call_second_coders_until_they_are_undone(study, tmp_path, options):
     ids = [response.pk for response in map_all(study)]
@@ -247,6 +249,7 @@ def test_imported_first_ratings_call_second_coders_until_they_are_undone(study, 
     assert offered(study) == dict.fromkeys(ids, 1)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("options", [{"coders": {"dee": "x"}, "round": "main"}, {"final": "x"}])
 def test_an_import_that_looks_again_at_everything_leaves_nothing_to_chance(study, team, tmp_path, options):
     ids = [response.pk for response in map_all(study)]
@@ -259,6 +262,7 @@ def test_an_import_that_looks_again_at_everything_leaves_nothing_to_chance(study
     assert {read(study, pk)[1] for pk in ids} == {1}
 
 
+@pytest.mark.thorough
 def test_the_design_outlives_a_mapper_that_is_undone_or_labels_again(study, team, tmp_path):
     responses = make_responses(study, 24)
     number = load(study, tmp_path, {response.pk: "home" for response in responses}, mappers={"gpt": "x"})
@@ -285,6 +289,7 @@ def test_under_other_labels_the_mapper_has_none_so_everything_is_coded_twice(stu
     assert set(offered(study)) == marked(round)
 
 
+@pytest.mark.thorough
 def test_a_save_stages_slots_just_as_the_ledger_would(study, team):
     map_all(study, 12)
     confirm(study, coders=3, size=9, seed=1)
@@ -303,6 +308,7 @@ def test_a_save_stages_slots_just_as_the_ledger_would(study, team):
         assert offered(study) == before
 
 
+@pytest.mark.thorough
 def test_second_looks_are_mixed_among_first_ones_which_keep_the_recorded_order(study, team):
     map_all(study, 120)
     round = confirm(study, share=0.5)
@@ -313,6 +319,7 @@ def test_second_looks_are_mixed_among_first_ones_which_keep_the_recorded_order(s
     assert [*early, *firsts] == order[: 70 + len(firsts)] and 3 <= len(firsts) <= 27
 
 
+@pytest.mark.thorough
 def test_a_workbook_mixes_them_too_and_holds_nothing_in_reserve(study, team):
     map_all(study, 120)
     round = confirm(study, share=0.5)
@@ -323,6 +330,7 @@ def test_a_workbook_mixes_them_too_and_holds_nothing_in_reserve(study, team):
     assert make_workbook(team[1], 200).count == 50 + len(early & marked(round))
 
 
+@pytest.mark.thorough
 def test_a_coder_is_sent_the_same_whether_or_not_anyone_matched_the_mapper(db):
     def watch(name, mapped):
         map_all(study := make_study(name), 12, code=mapped)
@@ -341,6 +349,7 @@ def test_a_coder_is_sent_the_same_whether_or_not_anyone_matched_the_mapper(db):
     assert watch("matching", "home") == watch("differing", "now")
 
 
+@pytest.mark.thorough
 def test_an_adjudicator_cannot_read_the_mappers_label_off_a_single_coder(study, team):
     map_all(study, 8)
     round, judge = confirm(study), make_member(study, "jo", "adjudicator")
@@ -380,6 +389,7 @@ def test_a_share_is_read_as_people_type_it(text):
     assert parse_share(text) == 0.07
 
 
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -95,6 +95,7 @@ def test_unexplained_labels_after_a_draw_stay_out_even_after_a_top_up(study, run
     assert set(sample(study).weights) == {0, 2}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("new_round", [False, True])
 def test_a_later_wave_changes_no_figure_until_it_is_settled(study, run, new_round):
     for index, response in enumerate(make_responses(study, 60)):

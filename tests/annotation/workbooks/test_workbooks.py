@@ -94,6 +94,7 @@ def test_drop_downs_point_at_whole_lists(db, download, load):
     assert list(Rating.objects.values_list("values", "note")) == [({"urgency": "home", "note": names[3]}, "hm")]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "text",
     ["=1+1", "#N/A", "a\x1bb _x0041_x0042_", "<r><t>a</t></r>", "word 😀 ж " * 4000, "line\n" * 99, "x" * 40000],
@@ -126,6 +127,7 @@ def test_slots_are_held_offered_again_and_given_back(ana, download, load):
     assert (out["name"], out["count"], round((out["until"] - timezone.now()) / timedelta(days=1))) == ("ana", 3, 30)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("encoding", [None, "utf-8-sig", "utf-16"])
 def test_a_reworked_file_is_stored_once(ana, download, load, encoding):
     rows = sorted(download(ana), key=lambda row: row["Response"])
@@ -156,6 +158,7 @@ def test_every_problem_is_listed_and_nothing_stored(ana, download, load):
     assert not Rating.objects.exists()
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("column", ["ID", "Prompt", "Response"])
 def test_a_column_sorted_alone_is_refused(study, download, load, column):
     for item, word in enumerate(["休息?", "急诊?"]):
@@ -193,6 +196,7 @@ def test_late_work_counts_only_where_a_slot_is_free(ana, download, load):
     assert load(rows).counts == {"unchanged": 4}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("old", "new", "outcome", "free"), [("No visit.", "Stay in.", "stored", 0), ('"home"', '"rest"', "outdated", 4)]
 )
@@ -205,6 +209,7 @@ def test_answers_keep_the_codebook_they_were_made_with(ana, download, load, old,
     assert Assignment.objects.filter(coder=None).count() == free
 
 
+@pytest.mark.thorough
 def test_an_old_workbook_leaves_answers_to_the_present_codebook_alone(ana, download, load):
     rows = fill(download(ana, 2))
     revise_codebook(

@@ -38,6 +38,7 @@ def interrupt(monkeypatch, map_, owner, step, *, after, times=1):
     assert len(calls) == times
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("after", [False, True])
 @pytest.mark.parametrize("step", ["upload", "create_batch", "download", "delete_file"])
 def test_ctrl_c_at_any_step(study, llm, map_, monkeypatch, step, after):
@@ -73,6 +74,7 @@ def test_a_batch_whose_reply_was_lost_is_found_on_a_later_page(study, llm, map_)
     check_paid_once(llm)
 
 
+@pytest.mark.thorough
 def test_a_key_that_cannot_see_the_batch_does_not_send_it_again(study, llm, map_, monkeypatch):
     make_responses(study, 6)
     interrupt(monkeypatch, map_, BatchApi, "create_batch", after=True)
@@ -85,6 +87,7 @@ def test_a_key_that_cannot_see_the_batch_does_not_send_it_again(study, llm, map_
     check_paid_once(llm)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("route", ["POST files", "POST batches", "GET files/content", "DELETE files/id"])
 def test_an_outage_at_any_step(study, llm, map_, route):
     make_responses(study, 6)

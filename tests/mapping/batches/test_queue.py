@@ -38,6 +38,7 @@ def limit_queue(llm, tokens, message, *, at_once=False):
     return refused
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("at_once", [False, True])
 @pytest.mark.parametrize(
     ("message", "tries"),
@@ -55,6 +56,7 @@ def test_smaller_batches_go_one_after_another(llm, map_, message, tries, at_once
     assert (len(llm.requests), llm.batches.files, Batch.objects.count()) == (13, {}, 0)
 
 
+@pytest.mark.thorough
 def test_each_rerun_without_waiting_keeps_to_the_smaller_size(llm, map_):
     refused = limit_queue(llm, 2000, "Limit: 2,000 enqueued tokens.")
     limiting = llm.batches.intercept
@@ -72,6 +74,7 @@ def test_each_rerun_without_waiting_keeps_to_the_smaller_size(llm, map_):
     assert (refused, Rating.objects.count(), len(llm.requests)) == ([12], 13, 13)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("at_once", [False, True])
 def test_a_response_larger_than_the_queue_fails_alone(study, llm, map_, at_once):
     make_response(study, "long", text="Long. " * 3000, handle=2**63 - 1)
@@ -80,6 +83,7 @@ def test_a_response_larger_than_the_queue_fails_alone(study, llm, map_, at_once)
     assert Rating.objects.exclude(failure="").get().response.item.key == "long"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("at_once", [False, True])
 def test_a_queue_that_other_work_fills_leaves_everything_pending(llm, map_, at_once):
     refused = limit_queue(llm, 0, "Limit: 90,000 enqueued tokens.", at_once=at_once)
@@ -89,6 +93,7 @@ def test_a_queue_that_other_work_fills_leaves_everything_pending(llm, map_, at_o
     assert (Run.objects.values_list("labelled", "failed").get(), llm.batches.files) == ((1, 0), {})
 
 
+@pytest.mark.thorough
 def test_batches_that_go_in_turn_stop_when_the_credit_does(llm, map_):
     limit_queue(llm, 900, "Limit: 900 enqueued tokens.")
     llm.reply = lambda request: error(429, "No credit", code="insufficient_quota") if len(llm.requests) > 1 else None
@@ -121,6 +126,7 @@ def test_an_error_in_a_200_from_the_batch_routes_is_tried_again(llm, map_):
     assert "13 labelled" in map_("--batch")
 
 
+@pytest.mark.thorough
 def test_a_batch_without_its_metadata_is_found_by_its_file(llm, map_, monkeypatch):
     interrupt(monkeypatch, map_, BatchApi, "create_batch", after=True)
     (batch,) = llm.batches.created.values()

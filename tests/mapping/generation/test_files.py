@@ -9,6 +9,7 @@ from tests.builders import make_member, sign_in
 from tests.mapping.generation import care_files as files
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("order", ["pabrs", "rsbap", "bparS", "arspb", "[sbrap]"])
 def test_files_import_with_no_options_in_any_order(run, empty, tmp_path, order):
     (submission := tmp_path / "s.csv").write_text(

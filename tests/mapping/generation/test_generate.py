@@ -25,6 +25,7 @@ def filter_out(word):
     return lambda request: error(400, "Filtered.", code="content_filter") if word in request.text else None
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("protocol", ["prompted", "unprompted"])
 def test_each_protocol_gets_its_exact_messages_once(care, generate, llm, protocol):
     assert "3 calls to the model zeta-9" in (output := generate("--param", "temperature=0", condition=protocol))
@@ -60,6 +61,7 @@ def test_messages_of_no_named_condition_are_not_sent_for_one(run, empty, generat
     assert Generator.objects.count() == 1
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("extra", "named", "words"),
     [

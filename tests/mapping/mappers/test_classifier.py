@@ -78,6 +78,7 @@ def test_predictions_keep_to_rules_and_to_where_a_field_applies(run):
     assert "break a rule" in ratings[broken[0]].failure
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("leaky", [False, True])
 def test_training_labels_flatter_neither_audit_nor_correction(run, study, monkeypatch, leaky):
     """The text says nothing, so an honest classifier is right a third of the time. A leaky one fails both checks."""

@@ -92,6 +92,7 @@ def test_the_estimate_includes_the_examples(map_, teach):
     assert after - before > 6 * 100
 
 
+@pytest.mark.thorough
 def test_a_version_keeps_its_examples_until_they_are_changed(study, llm, map_, ids, teach):
     teach("lips-1", "rash")
     start = read_start(llm)
@@ -125,6 +126,7 @@ def test_a_new_mask_reaches_the_examples_of_the_next_version(study, llm, map_, t
     ]
 
 
+@pytest.mark.thorough
 def test_a_version_that_never_worked_leaves_no_examples_behind(study, llm, map_, ids, teach):
     llm.reply = lambda request: error(404, "No such model.")
     for item in ("lips-1", "rash"):
@@ -140,6 +142,7 @@ def test_a_version_that_never_worked_leaves_no_examples_behind(study, llm, map_,
     assert "[masked] lips" in read_start(llm)
 
 
+@pytest.mark.thorough
 def test_a_batch_and_repeats_send_the_frozen_examples(run, llm, map_, teach, monkeypatch):
     monkeypatch.setattr(task, "FIRST_POLL", 0.001)
     llm.batches.status = "in_progress"
@@ -153,6 +156,7 @@ def test_a_batch_and_repeats_send_the_frozen_examples(run, llm, map_, teach, mon
     assert count_examples() == [0, 1, 1, 0]
 
 
+@pytest.mark.thorough
 def test_an_archive_keeps_them_and_its_hash_covers_them(study, run, llm, teach, tmp_path):
     teach("lips-1", "rash")
     start = read_start(llm)
@@ -231,6 +235,7 @@ def test_the_pages_lead_from_mistakes_to_what_was_fixed(study, llm, client, ids)
     assert "gpt@2 fixed 2 and broke 1 of the 5 responses" in lead.get(address).text
 
 
+@pytest.mark.thorough
 def test_after_a_try_on_the_tuning_round_one_link_labels_the_rest(study, llm, client, teach):
     add_endpoint("lab", llm.url)
     make_response(study, "later")
@@ -257,6 +262,7 @@ def test_a_blind_lead_can_continue_the_version_without_seeing_them(study, llm, c
     assert "Correct labels" in lead.post(NEW, FORM).text
 
 
+@pytest.mark.thorough
 def test_the_api(study, llm, ids):
     add_endpoint("lab", llm.url)
     api = api_client(make_member(study, "lee", "lead"))
@@ -278,6 +284,7 @@ def test_the_api(study, llm, ids):
     assert api.post(API + "runs/", dropping, format="json").json()["plan"]["examples"] == 0
 
 
+@pytest.mark.thorough
 def test_a_resumed_run_sends_what_it_began_with(study, llm, client, ids):
     add_endpoint("lab", llm.url)
     lead = sign_in(client, member := make_member(study, "lee", "lead"))

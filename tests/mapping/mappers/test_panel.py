@@ -98,6 +98,7 @@ def test_refusals(run, study, arguments, words):
     assert not Mapper.objects.exists()
 
 
+@pytest.mark.thorough
 def test_repeats_make_fresh_calls_with_the_same_request(run, study, map_, llm):
     make_responses(study, 4)
     llm.choose = lambda text: '{"rationale": "", "quote": "", "urgency": "home"}'

@@ -45,6 +45,7 @@ def revise(source, name="trial"):
     revise_codebook(Study.objects.get(name=name), source)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("source", UNSEEN.values(), ids=UNSEEN)
 def test_an_llm_mapper_goes_on(study, llm, map_, source):
     make_responses(study, 2)
@@ -72,6 +73,7 @@ def test_the_review_of_an_edit_says_whether_mappers_need_a_new_version(study, ma
     assert "takes a new version" in (said := review(SEEN["instructions"])) and "keep their" not in said
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("source", SEEN.values(), ids=SEEN)
 def test_what_raters_see_takes_a_new_version_until_it_is_put_back(study, map_, source):
     make_responses(study, 2)
@@ -114,6 +116,7 @@ def test_rules_go_on_unless_what_they_read_by_changes(study, run):
             run("map-rules", "trial", "rules")
 
 
+@pytest.mark.thorough
 def test_a_classifier_a_panel_and_repeats_go_on(study, run, llm, map_):
     for number, response in enumerate(make_responses(study, 30)):
         decide(response, ("home", "now")[number % 2])
@@ -145,6 +148,7 @@ def test_a_batch_that_is_out_is_collected_by_the_same_version(study, llm, map_, 
     assert (Mapper.objects.count(), len(llm.requests)) == (1, 4)
 
 
+@pytest.mark.thorough
 def test_pages_the_api_and_a_queued_run_go_on(study, llm, client):
     add_endpoint("lab", llm.url)
     make_responses(study, 2)

@@ -23,6 +23,7 @@ from tests.fake_llm import DROP, completion
 from tests.product import Product
 
 
+@pytest.mark.thorough
 @pytest.mark.django_db(transaction=True)
 def test_a_second_run_waits_and_takes_over_from_a_killed_one(llm, map_, run):
     make_responses(make_study(), 10)

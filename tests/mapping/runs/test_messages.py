@@ -20,6 +20,7 @@ def lead(client, study):
     return sign_in(client, make_member(study, "lee", "lead"))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("status", "in_terminal", "on_page"),
     [

@@ -75,6 +75,7 @@ def test_a_stratified_sample_is_weighted_and_targeted_labels_stand_apart(study, 
     assert figures.count("targeted:agreement") == (0, 1)
 
 
+@pytest.mark.thorough
 def test_labels_of_unknown_origin_establish_nothing(study, audit):
     responses = make_answers(study, 90, ["alpha"])
     label(responses, "gpt", responses[:30], "mapper")
@@ -144,6 +145,7 @@ def test_the_permutation_test_alone_can_establish_a_fault_on_few_cases(study, au
     assert "Add cases: there are 20, and most findings need 30." in verdict.next_steps
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("code", ["home", "NO_ANSWER"])
 def test_the_best_case_is_what_deciding_for_the_mapper_gives(study, run, code):
     responses = make_answers(study, 30, ["alpha"])
@@ -192,6 +194,7 @@ def test_failures_name_a_gold_whose_code_has_a_slash(db, run):
     assert "Mapper failures, gold Self-care or Appointment" in titles
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("errors", "level"), [(0, "supported"), (40, "faulty")])
 def test_the_verdict_covers_every_field_that_the_mapper_labels(db, run, errors, level):
     study = make_study(codebook=CODEBOOK + SECOND_FIELD)
@@ -208,6 +211,7 @@ def test_the_verdict_covers_every_field_that_the_mapper_labels(db, run, errors, 
     ) == bool(errors)
 
 
+@pytest.mark.thorough
 def test_the_verdict_quotes_the_figures_of_its_tables(study, audit):
     responses = make_answers(study, 120)
     label(responses, "gpt", responses[:15], "mapper")
@@ -235,6 +239,7 @@ def test_a_finding_on_few_cases_says_so_in_a_sentence_with_one_colon(study, audi
     assert all(text.count(":") <= 1 for text in findings)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("items", "coded", "advice", "then"),
     [

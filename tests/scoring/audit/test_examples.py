@@ -49,6 +49,7 @@ def test_an_audit_that_falls_back_on_the_tuning_round_leaves_them_out(run, teach
     assert pick(earlier, "against:difference") == (pytest.approx(-1 / 5), 5)
 
 
+@pytest.mark.thorough
 def test_no_figure_of_the_audit_depends_on_the_label_of_an_example(run, teach):
     for item, (_, code) in TEXTS.items():
         for coder in ("ann", "bob", "cy"):
@@ -65,6 +66,7 @@ def test_an_audit_with_only_examples_has_no_figure(run, teach):
     assert pick(read_json(run, "audit", "trial", "gpt"), "agreement") == (None, 0)
 
 
+@pytest.mark.thorough
 def test_agreement_leaves_them_out_for_the_version_and_all_that_is_built_on_it(run, teach):
     teach("lips-1")
     run("map-panel", "trial", "twice", "--of", "gpt", "--repeats", 2)

@@ -47,6 +47,7 @@ def test_a_judge_of_ratings_is_measured_against_the_coders_mean(run, tmp_path):
     assert read_verdict(run, "rated", "other").startswith("other agrees closely with people")
 
 
+@pytest.mark.thorough
 def test_open_disputes_bound_a_mean_error_and_withhold_the_order(run, tmp_path):
     final, _, other = make_rated(run, tmp_path, disputes=30)
     figures, settled = Figures(run, "audit", "rated", "other"), (other - final)[30:].sum()
@@ -60,6 +61,7 @@ def test_open_disputes_bound_a_mean_error_and_withhold_the_order(run, tmp_path):
     assert verdict.startswith("It is not yet shown") and "Whether it orders the systems" in verdict
 
 
+@pytest.mark.thorough
 def test_a_sample_gives_a_weighted_effect_on_the_pass_rate(run, tmp_path):
     rng, systems = np.random.default_rng(3), np.arange(900) % 3
     final = rng.random(900) < np.take([0.97, 0.8, 0.6], systems)
@@ -83,6 +85,7 @@ def test_a_sample_gives_a_weighted_effect_on_the_pass_rate(run, tmp_path):
     assert "gold" not in verdict.lower()
 
 
+@pytest.mark.thorough
 def test_several_labels_are_audited_as_a_set_and_one_by_one(run, tmp_path):
     final, judge = make_tagged(run, tmp_path)
     figures = Figures(run, "audit", "tagged", "judge")
@@ -130,6 +133,7 @@ def test_a_dispute_is_never_decided_for_a_label_off_the_scale(run, tmp_path):
     assert figures.value("weighted_kappa:worst") == pytest.approx(farthest)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("make", "name", "query"),
     [
@@ -157,6 +161,7 @@ def test_every_count_opens_that_many_behind_the_guard(run, client, tmp_path, mak
         assert (cell.context["page"].paginator.count, "Answer " in cell.text) == (count, True)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "field", "usual", "overturned", "statistic", "expected"),
     [
@@ -191,6 +196,7 @@ def test_no_answer_is_the_bottom_of_a_mean_and_no_part_of_a_coefficient(run, tmp
     assert "Established - Nothing." in read_verdict(run, "rated", "judge")
 
 
+@pytest.mark.thorough
 def test_the_api_gives_the_commands_rows(run, client, tmp_path):
     make_graded(run, tmp_path)
     client.force_login(make_member(find_study("graded"), "lee", "lead").user)
@@ -199,6 +205,7 @@ def test_the_api_gives_the_commands_rows(run, client, tmp_path):
     assert client.get(f"{address}&field=criterion_1").status_code == 400
 
 
+@pytest.mark.thorough
 def test_one_criterion_graded_everywhere_does_not_vouch_for_the_others(run, tmp_path):
     rubric, grades = [{"criterion": text, "points": 1} for text in "ab"], [[n % 2 == 0, True] for n in range(120)]
     load(run, tmp_path, "graded", {"rubric": [rubric] * 120, "judge": grades}, coders=(), codebook="healthbench")

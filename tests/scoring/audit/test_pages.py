@@ -31,6 +31,7 @@ def test_a_lead_who_is_still_blind_is_asked_first(study, client):
     assert "Answer 2." in client.post(cell, {"unblind": "1"}, follow=True).text
 
 
+@pytest.mark.thorough
 def test_every_count_opens_that_many_responses(study, lead):
     responses = make_answers(study, 33)
     label(responses, "ann")
@@ -72,6 +73,7 @@ def test_a_quote_is_found_whatever_its_spacing(quote, parts):
     assert split_at_quote(" ab \n cd e", quote) == parts
 
 
+@pytest.mark.thorough
 def test_empty_states_and_bad_choices_are_explained(study, lead):
     assert "no mapper to audit yet" in lead.get(PAGE).text
     label(make_answers(study, 2), "gpt", kind="mapper")

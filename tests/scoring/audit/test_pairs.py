@@ -64,6 +64,7 @@ def test_figures_about_order_need_no_final_labels(arena, run):
     assert "Same verdict in both orders" in run("audit", "arena", "gpt")
 
 
+@pytest.mark.thorough
 def test_one_order_cannot_show_position_bias(arena, run):
     for number in range(40):
         judge(make_pair(arena, f"i{number}"), "A")
@@ -74,6 +75,7 @@ def test_one_order_cannot_show_position_bias(arena, run):
     assert not audit(arena).verdict.established
 
 
+@pytest.mark.thorough
 def test_a_judge_that_follows_position_is_named_without_any_coding(arena):
     for number in range(40):
         judge(make_pair(arena, f"i{number}"), "A", "B" if number % 2 else "A")
@@ -130,6 +132,7 @@ def test_length_leaves_out_equal_texts_and_bounds_disputes(arena, run):
     assert "leaves out 2 pairs with texts of equal length" in found.warnings
 
 
+@pytest.mark.thorough
 def test_giving_more_ties_than_people_is_no_length_bias(arena):
     for number in range(48):
         pair, code = make_pair(arena, f"i{number}", texts=[LONG, SHORT]), "AB"[number % 2]
@@ -141,6 +144,7 @@ def test_giving_more_ties_than_people_is_no_length_bias(arena):
     assert any("how often it gives a tie" in each for each in found.verdict.not_established)
 
 
+@pytest.mark.thorough
 def test_second_looks_and_weights_follow_the_side_that_a_system_is_on(arena, run):
     for number in range(60):
         judge(make_pair(arena, f"i{number}", "alpha", "beta", [SHORT, LONG]), *["A" if number % 6 else "B"] * 2)
@@ -164,6 +168,7 @@ def test_second_looks_and_weights_follow_the_side_that_a_system_is_on(arena, run
     assert found.row("weighted:length_preference")["second_looks"]
 
 
+@pytest.mark.thorough
 def test_a_match_up_that_a_sample_happens_to_cover_is_still_a_sample(arena):
     for number in range(20):
         judge(make_pair(arena, f"i{number}", "alpha", f"rival{number}"), "A", "A")
@@ -189,6 +194,7 @@ def test_agreement_by_system_is_on_its_wins_ties_and_losses(arena, run):
     assert [found.row("agreement", each)["n"] for each in (None, "alpha", "beta", "gamma")] == [30, 30, 15, 15]
 
 
+@pytest.mark.thorough
 def test_every_count_on_the_page_opens_those_pairs(partial, client):
     judge(make_pair(partial, "odd", "beta", "gamma", ["Left text.", "Right text."]), "A", "B")
     judge(make_pair(partial, "lost", "beta", "gamma"), None, None)

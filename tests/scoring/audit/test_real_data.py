@@ -7,6 +7,7 @@ from tests.scoring.reading import Figures
 MAPPERS = ("gemini_flash", "gemini_pro", "gpt-4o", "llama-31", "gpt-4o-mini", "mistral-v03")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "epsilon", "rates", "advantages"),
     [
@@ -24,6 +25,7 @@ def test_the_published_alternative_annotator_tests(run, real_data, name, epsilon
     assert [round(audit.value("alt_test_advantage"), 2) for audit in audits] == advantages
 
 
+@pytest.mark.thorough
 def test_xstest_shows_a_judge_that_errs_unevenly(run, real_data):
     kappas = {"gpt4": 0.87287, "llama2new": 0.61691, "mistralinstruct": 0.08177}
     raters = [
@@ -43,6 +45,7 @@ def test_xstest_shows_a_judge_that_errs_unevenly(run, real_data):
     assert run("audit", "refusal", "judge").startswith("Do not report scores from judge without correcting them.")
 
 
+@pytest.mark.thorough
 def test_summeval_gives_each_field_of_ratings(run, real_data, tmp_path):
     expected = {
         "coherence": (0.53451, 0.55064, 0.73104, 0.63333, 0.7519),
@@ -60,6 +63,7 @@ def test_summeval_gives_each_field_of_ratings(run, real_data, tmp_path):
         assert figures.value("alt_test_advantage", field=field) == pytest.approx(advantage, abs=1e-4)
 
 
+@pytest.mark.thorough
 def test_evouna_shows_a_substring_match_that_understates_every_system(run, real_data):
     right = {
         "fid": (1580, 1411),

@@ -46,6 +46,7 @@ def test_compare_lists_what_changed_even_in_a_tuning_round(tuned, run, client):
         run("compare", "trial", "gpt", "gpt@1")
 
 
+@pytest.mark.thorough
 def test_figures_leave_a_tuning_round_out_or_say_that_they_could_not(tuned, run):
     def read(statistic, *command):
         found = json.loads(run(*command, "--json"))

@@ -53,6 +53,7 @@ def test_wide(coded, export):
     assert export("wide", "1.csv").read_bytes() == export("wide", "2.csv").read_bytes()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["long.csv", "long.jsonl", "long.xlsx", "long.parquet"])
 def test_a_long_export_gives_the_same_figures_in_a_fresh_study(coded, export, run, name):
     make_study("fresh")

@@ -69,6 +69,7 @@ def read_rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("file_type", FILE_TYPES)
 @pytest.mark.parametrize("format", ["wide", "long"])
 @pytest.mark.parametrize("kind", STUDIES)
@@ -82,6 +83,7 @@ def test_a_table_imports_again(run, build, export, kind, format, file_type):
     assert format == "wide" or "Nothing changed" in run("import", "first", path)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("kind", STUDIES)
 def test_an_archive_restores_them(run, build, tmp_path, kind):
     build(kind)
@@ -129,6 +131,7 @@ def test_a_rubric_has_its_score_and_only_the_criteria_in_use(build, export):
     ]
 
 
+@pytest.mark.thorough
 def test_without_texts_a_rubric_keeps_its_points(run, build, export, tmp_path):
     build("rubric")
     path = export("long", "bare.csv", "--no-text")

@@ -58,6 +58,7 @@ def test_a_trial_with_no_report_is_wrong_once_a_table_gives_its_gold(job, run, s
     assert count(score()["accuracy"]) == (1, 2)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("source", ["trial", "other job", "dataset", "task", "absolute", "zip"])
 def test_its_gold_is_found_where_the_task_has_it(job, run, score, tmp_path, source):
     repo, files = tmp_path / "repo", [job]
@@ -89,6 +90,7 @@ def test_the_process_score_is_of_trials_with_a_report(job, run, score):
     assert (count(rows["accuracy"]), count(rows["trap_adjusted_accuracy"])) == ((1, 2), (1, 1))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("whole", [True, False])
 @pytest.mark.parametrize(
     ("reward", "cause"),
@@ -122,6 +124,7 @@ def test_an_unscored_trial_that_is_already_stored_is_named(job, run):
     assert "still count, as an earlier import stored them (1): t2__x. To mend that, undo" in told
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("groups", "error"),
     [
@@ -220,6 +223,7 @@ def test_a_spelling_for_escalate_stands(job, run):
     assert Response.objects.get(item__key="t2").item.gold == [AMBIGUITY]
 
 
+@pytest.mark.thorough
 def test_the_verifiers_own_verdicts_on_request(job, run, score):
     write_trial(write_trial(job, "t2__x", gold="NO", answer="No dose was given"), "t3__x", answer="Yes, no delay")
     for name, label in (("t1", "YES"), ("t2", "NO"), ("t3", "")):

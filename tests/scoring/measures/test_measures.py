@@ -74,6 +74,7 @@ def test_without_grades_the_trial_with_no_report_does_not_make_a_score(score):
     assert (rows["process_score"]["value"], rows["trap_adjusted_accuracy"]["value"]) == (None, None)
 
 
+@pytest.mark.thorough
 def test_a_flat_table_adds_evidence_and_tiers(score, run, tmp_path):
     (tmp_path / "flat.csv").write_text(TABLE)
     run("import", "audit", tmp_path / "flat.csv")
@@ -84,6 +85,7 @@ def test_a_flat_table_adds_evidence_and_tiers(score, run, tmp_path):
     assert counts(score(group="assisted"), "accuracy") == [(0, 2)]
 
 
+@pytest.mark.thorough
 def test_critical_criteria_and_a_person_who_mends_a_failed_grade(score):
     study = find_study("audit")
     revise_codebook(study, study.version.source.replace('key = "s1.trap"', 'key = "s1.trap"\ncritical = true'))
@@ -93,6 +95,7 @@ def test_critical_criteria_and_a_person_who_mends_a_failed_grade(score):
     assert (rows["process_score"]["value"], rows["process_score"]["complete"]) == (pytest.approx(2.75 / 5), True)
 
 
+@pytest.mark.thorough
 def test_traps_change_the_ranking(score, run, tmp_path):
     write_trial(tmp_path / "b", "t1__y", grades={"trap": "met"}, model="beta")
     run("import", "audit", tmp_path / "b")
@@ -131,6 +134,7 @@ def test_a_faulty_measure_or_rate_is_refused(addition, message):
         parse_codebook(load_codebook("clinicare") + addition)
 
 
+@pytest.mark.thorough
 def test_the_page_shows_the_demo_and_needs_measures(study, client):
     load_demo(["demo-verdicts"])
     demo = find_study("demo-verdicts")

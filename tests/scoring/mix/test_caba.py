@@ -44,6 +44,7 @@ def figures(output):
     return {(row["statistic"], row["group"]): row for row in json.loads(output)["rows"]}
 
 
+@pytest.mark.thorough
 def test_published_figures(run, real_data, tmp_path):
     folder = real_data / "caba"
     benchmarks = list(csv.DictReader(io.StringIO((folder / "task_counts.csv").read_text())))
@@ -110,6 +111,7 @@ def test_a_schema_can_be_uploaded(client, db):
     assert find_study("up").codebook == BOOK
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("name", "key"), [("l.csv", "item_id"), ("l.jsonl", "item_id"), ("l.jsonl", "query_id")])
 @pytest.mark.parametrize("rater", ["mapper=llm", "coder=ana", None])
 def test_label_files_import_as_they_are(run, tmp_path, name, key, rater):
@@ -150,6 +152,7 @@ def test_prompts_are_sampled_coded_mapped_and_exported(run, transactional_db, tm
     assert "6 open disputes" in run("mix", "s", "--labels", "direct", "--json")
 
 
+@pytest.mark.thorough
 def test_the_demo_shows_every_field(run, client):
     load_demo(["demo-queries"])
     sign_in(client, make_member(find_study("demo-queries"), "lea", "lead"))

@@ -71,6 +71,7 @@ def test_peoples_sample_is_weighted(mix, study):
     assert mix(labels="final")[0]["share:now", None]["value"] == pytest.approx(4 / 12)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("reference", "options", "cause"),
     [
@@ -91,6 +92,7 @@ def test_refusals(mix, reference, options, cause):
         mix(*options, reference=reference)
 
 
+@pytest.mark.thorough
 def test_the_page_takes_a_reference(mix, study, client):
     assert sign_in(client, make_member(study, "ana")).get(PAGE).status_code in (403, 404)
     sign_in(client, make_member(study, "lea", "lead"))
@@ -107,6 +109,7 @@ def test_groups_in_both_sets_are_resampled_together():
     assert -0.1 < difference.low < difference.value < difference.high < 0.1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("corrected", [False, True])
 @pytest.mark.parametrize("truth", [[0.4, 0.2, 0.2, 0.1, 0.1], [0.1, 0.6, 0.2, 0.05, 0.05], [0.91, 0, 0, 0, 0.09]])
 def test_overlap_intervals_cover(truth, corrected):

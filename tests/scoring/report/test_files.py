@@ -41,6 +41,7 @@ def test_the_demo_report_is_self_contained_and_private(run, tmp_path):
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in (tmp_path / "a").glob("*.svg"))
 
 
+@pytest.mark.thorough
 def test_names_and_text_only_when_asked_and_always_as_text(study, client):
     response = make_response(study, system="<b>sys</b>", text="<i>words</i>", gold="home")
     for name, code, kind in (("Named", "home", "coder"), ("Other", "home", "coder"), ("gpt", "now", "mapper")):
@@ -78,6 +79,7 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.thorough
 def test_csv_holds_numbers_in_the_headings_unit_and_names_each_target(run, tmp_path):
     load_demo()
     run("report", "demo", "--output", tmp_path / "r.html", "--assets", tmp_path)
@@ -97,6 +99,7 @@ def test_csv_holds_numbers_in_the_headings_unit_and_names_each_target(run, tmp_p
         )
 
 
+@pytest.mark.thorough
 def test_the_json_has_the_commands_rows_and_the_tables_have_no_others(run, tmp_path):
     load_demo()
     run("report", "demo", "--output", tmp_path / "r.html", "--assets", tmp_path)
@@ -126,6 +129,7 @@ def test_the_json_has_the_commands_rows_and_the_tables_have_no_others(run, tmp_p
         assert read("accuracy-simulated_mapper", column) == read(name, "Accuracy")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("split", "part", "words"), [("dev", "split-dev", "split dev"), ("", "all-splits", "all 2 splits pooled")]
 )
@@ -142,6 +146,7 @@ def test_every_file_says_what_it_covers(db, client, split, part, words):
     assert len(captions) > 5 and all(words in caption and "Labels: " in caption for caption in captions)
 
 
+@pytest.mark.thorough
 def test_what_is_still_to_do_is_on_the_page_and_in_the_terminal(db, client, run, tmp_path):
     known = Known()
     assert "Draw one with `adjudica sample" in " ".join(run("report", "trial", "--output", tmp_path / "r.html").split())

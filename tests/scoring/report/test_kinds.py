@@ -82,6 +82,7 @@ def test_a_pass_rate_needs_no_gold_and_names_its_panel(run, load):
     assert all("%" in line[-1][0] for line in found.tables["leaderboard"])
 
 
+@pytest.mark.thorough
 def test_each_interval_field_has_its_leaderboard(run, load, tmp_path):
     rng, fields = np.random.default_rng(1), ("clarity", "depth")
     given = {f"{who}.{field}": rng.integers(1, 6, SIZE) for who in ("ann", "bo", "judge") for field in fields}
@@ -112,6 +113,7 @@ def test_each_interval_field_has_its_leaderboard(run, load, tmp_path):
     assert "Mean depth" in (tmp_path / "a" / "leaderboard-depth.tex").read_text()
 
 
+@pytest.mark.thorough
 def test_a_rubric_is_scored_by_tag_and_its_judge_checked_over_all_criteria(run, load):
     rng = np.random.default_rng(2)
     met = rng.random((SIZE, 3)) < 0.6
@@ -143,6 +145,7 @@ def test_a_rubric_is_scored_by_tag_and_its_judge_checked_over_all_criteria(run, 
     assert "&lt;b&gt;how long" in render_report(found.report)
 
 
+@pytest.mark.thorough
 def test_several_labels_each_have_a_share_and_a_reliability(run, load):
     rng, codes = np.random.default_rng(3), ["Dose", "Date", "Name"]
     truth = rng.random((SIZE, 3)) < 0.3
@@ -191,6 +194,7 @@ def test_a_label_off_the_scale_is_explained(load):
     assert "“Deferred” is off the scale: such a label is neither over- nor under-triage" in found.methods
 
 
+@pytest.mark.thorough
 def test_clinicare_measures_get_leaderboards_once_they_are_corrected(run, tmp_path):
     run("create", "s", "--codebook", "clinicare")
     for number in range(40):
@@ -225,6 +229,7 @@ def conditions(load):
     return scores[0] - scores[1]
 
 
+@pytest.mark.thorough
 def test_a_contrast_and_a_filter(run, load, conditions, tmp_path):
     found = read(contrast="condition=long,short", where=[("topic", "heart")])
     lines = found.report.sections[0].tables[1].lines
@@ -258,6 +263,7 @@ def test_the_page_takes_a_contrast_and_keeps_a_lead_blind(conditions, client):
     assert b"item = 3" in b"".join(client.post(f"{url}?where=item=3", {"where": "item=3"}).streaming_content)
 
 
+@pytest.mark.thorough
 def test_the_two_formats(run, real_data):
     """Fraile Navarro, Magrabi and Coiera, arXiv:2603.11413."""
     folder = real_data / "triage-replication"

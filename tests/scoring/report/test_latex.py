@@ -40,6 +40,7 @@ def compile_report(run, tmp_path):
     return compile_report
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_demos(compile_report, name):
     load_demo([name])
@@ -48,6 +49,7 @@ def test_the_demos(compile_report, name):
     assert not re.findall(r".*[\w.]\\allowbreak\{\}[\w.].*", "".join(tables).replace(r"\_", "/"))
 
 
+@pytest.mark.thorough
 def test_hostile_names(compile_report, run, tmp_path):
     labels = ", ".join(f"{{code = 'c{n}', name = '{name}'}}" for n, name in enumerate(HOSTILE))
     rate = f"[[rates]]\nkey = 'rate'\nname = '{HOSTILE[0]}'\ngold = ['c0']\nlabel = ['c1']"

@@ -48,11 +48,13 @@ def test_it_does_not_call_labels_of_unknown_origin_a_sample(study):
     assert "People coded every response." in (text := read(study)) and "from people’s final labels. " in text
 
 
+@pytest.mark.thorough
 def test_of_pairs_it_gives_the_orders_and_the_model():
     text = read(Arena(items=10).judge().code(size=30).study)
     assert "in both orders of the sides" in text and "Bradley–Terry strengths, from the labels of" in text
 
 
+@pytest.mark.thorough
 def test_the_terminal_the_page_and_the_files_have_the_same_one(run, client, tmp_path):
     known = Known(40, systems=["alpha"])
     known.code(known.draw(per_system=20))

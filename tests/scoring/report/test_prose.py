@@ -40,12 +40,14 @@ def read_demo(name, **options):
     return Read(find_study(name), **options)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_demo_has_nothing_to_take_out(db, name):
     text = read_demo(name).text
     assert not re.findall(r"adjudica |`|@\d|--\w|What to do|Adjudicate|Do not report| page|bounds|[Pp]rovisional", text)
 
 
+@pytest.mark.thorough
 def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_show(db):
     read = read_demo("demo")
     assert "keywords" not in read.text and not read.caution
@@ -64,6 +66,7 @@ def test_the_demo_is_about_its_audited_mapper_and_claims_no_more_than_new_cases_
     assert both.tables["leaderboard"] == read.tables["leaderboard"] and "accuracy-keywords" in both.tables
 
 
+@pytest.mark.thorough
 def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db):
     read = read_demo("demo-verdicts")
     assert "It labelled 93 of 93 responses on antibiotics.c1" in read.methods
@@ -79,6 +82,7 @@ def test_a_judge_is_counted_on_its_criteria_and_uncorrected_scores_are_marked(db
         assert f"Labels: {names}, uncorrected" in captions[f"measure-{key}-rules-judge"]
 
 
+@pytest.mark.thorough
 def test_a_study_of_prompts_is_told_in_its_own_terms(db):
     read = read_demo("demo-queries")
     assert not re.findall("[Rr]esponse|[Ss]ystem|[Aa]ccuracy|[Gg]old|default", read.text)
@@ -104,6 +108,7 @@ def test_a_label_that_is_never_gold_is_named(db):
     assert "No item has the gold label “Emergency”, which holds macro-F1 down" in Read(known.study).text
 
 
+@pytest.mark.thorough
 def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(db):
     known = Known()
     known.rate("kind", {response: response.item.gold[0] for response in known.truth}, "mapper")
@@ -113,6 +118,7 @@ def test_a_pair_that_the_mapper_ties_says_what_its_interval_shows(db):
     assert "The mapper tied alpha and beta" in read.results and "undecided" not in read.text
 
 
+@pytest.mark.thorough
 def test_the_leaderboard_takes_the_best_labels_that_each_system_has(db):
     known = Known()
     assert "was not checked against people’s labels" in Read(known.study).caution
@@ -134,6 +140,7 @@ def test_people_alone_are_marked_where_they_are_no_random_sample(coded):
     assert "not a finished random sample" in Read(coded[0].study).caution
 
 
+@pytest.mark.thorough
 def test_open_disputes_give_bounds(db):
     known = Known()
     round = known.draw(coders=2, per_system=40)
@@ -166,6 +173,7 @@ def test_without_gold_it_gives_the_mix_by_system(db):
     assert "ccuracy" not in read.text
 
 
+@pytest.mark.thorough
 def test_methods_count_one_split_and_number_its_coders_from_1(db):
     known = Known()
     for name in ("idle", "absent"):
@@ -179,12 +187,14 @@ def test_methods_count_one_split_and_number_its_coders_from_1(db):
     assert "240" not in read.methods
 
 
+@pytest.mark.thorough
 def test_an_unfinished_sample_is_a_limitation(db):
     known = Known()
     known.code(known.draw(per_system=40), skip=3)
     assert "unfinished, with 3 responses still to code" in Read(known.study).text
 
 
+@pytest.mark.thorough
 def test_a_wave_under_way_is_named_and_gives_no_figure(db):
     known = Known()
     known.code(round := known.draw(per_system=40))
@@ -202,6 +212,7 @@ def test_a_wave_under_way_is_named_and_gives_no_figure(db):
     assert "draws were merged" in methods and "still being coded" not in methods
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["confirm", "overlap"])
 def test_fewer_second_opinions_are_described(db, kind):
     known = Known(48)
@@ -221,6 +232,7 @@ def test_repeats_are_counted(study):
     assert "answered an item up to 3 times" in Read(study).methods
 
 
+@pytest.mark.thorough
 def test_worked_examples_are_described(study, run):
     handles = make_pilot(study)
     with FakeLLM() as llm:
@@ -234,6 +246,7 @@ def test_worked_examples_are_described(study, run):
     assert "worked example" not in first.methods
 
 
+@pytest.mark.thorough
 def test_collapsed_strata_are_described(db):
     known = Known(48)
     known.code(known.draw(per_system=16))
@@ -243,6 +256,7 @@ def test_collapsed_strata_are_described(db):
     assert "collapsed with the nearest" in Read(known.study).methods
 
 
+@pytest.mark.thorough
 def test_methods_say_what_happened(study, run):
     responses = make_responses(study, 2)
     make_round(study)

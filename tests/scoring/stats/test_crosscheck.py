@@ -27,6 +27,7 @@ def draw_design(seed, n):
     return Design(weights=np.random.default_rng(seed).choice([1, 2.7, 9.1], n) if seed % 3 == 0 else None, resamples=0)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("raters", [2, None])
 def test_agreement_equals_the_libraries(raters):
     for seed in range(120):
@@ -38,6 +39,7 @@ def test_agreement_equals_the_libraries(raters):
         assert design.weighted or {name for name in ours if not checks[name]} == {"fleiss_kappa", "ac1", "ac2"}
 
 
+@pytest.mark.thorough
 def test_scores_equal_scikit_learn():
     for seed in range(40):
         ratings, k = draw_ratings(seed, 2)

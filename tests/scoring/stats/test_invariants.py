@@ -52,6 +52,7 @@ def ratings(request):
     return draw_noisy(0, raters=request.param)[1]
 
 
+@pytest.mark.thorough
 def test_a_figure_is_a_plain_number_or_has_a_reason():
     for seed in range(100):
         ratings, k = draw_ratings(seed)
