@@ -107,7 +107,6 @@ def walk(study, member, writing):
                     addresses += [link] * (link not in addresses)
 
 
-@pytest.mark.sampled(1)
 @writing_anywhere
 @pytest.mark.parametrize("role", ALLOWED)
 def test_no_route_gives_a_role_more_than_its_allow_list(planted, role, writing):
@@ -143,7 +142,6 @@ def graded(db):
     return Study.objects.get(pk=study.pk)
 
 
-@pytest.mark.sampled(1)
 @writing_anywhere
 @pytest.mark.parametrize("role", ALLOWED)
 def test_no_route_gives_more_of_an_item_than_its_panels_and_the_text_of_its_criteria(graded, role, writing):
