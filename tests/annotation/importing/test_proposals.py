@@ -112,6 +112,7 @@ def test_coders_are_shown_a_source_but_nothing_that_differs_by_system_or_is_a_la
         ("4/5|2|5|-1", ("1", "2", "3", "4", "5"), ["4", "2", "5", None]),
         ("85|40|72|99", ("A number from 0 to 100",), ["85", "40", "72", "99"]),
         ("85%|40%|72|99/100", ("A number from 0 to 100",), ["85", "40", "72", "99"]),
+        ("4|2|5|55", ("1", "2", "3", "4", "5"), ["4", "2", "5", None]),
         ("0.5|1|0.25|0", ("A number from 0 to 1",), ["0.5", "1", "0.25", "0"]),
         ("8|9|3|7.5", ("A number from 1 to 10",), ["8", "9", "3", "7.5"]),
     ],
@@ -208,6 +209,14 @@ def test_a_wide_file_has_a_system_in_each_column(create):
 def test_a_grade_of_c_is_not_taken_for_correct(create):
     create("pass", judged("grade", "A|B|C|A"), flags=["--label", "A=pass", "--label", "B=fail"])
     assert labels("judge") == ["pass", "fail", None, "pass"]
+
+
+def test_gold_is_peoples_labels_only_where_it_differs_by_response(create):
+    create("label", judged("gold,judge", "up|UP.|down|Down", "up|up|up|down"))
+    assert ([item.gold for item in Item.objects.order_by("id")], Decision.objects.count()) == ([["up"], ["down"]], 0)
+    Study.objects.all().delete()
+    create("label", judged("gold,judge", "up|down|down|up", "up|up|up|down"))
+    assert Decision.objects.count() == 4
 
 
 def test_grades_in_a_list(create):

@@ -408,7 +408,11 @@ def _read_ratings(texts: Iterable[str]) -> list[float]:
 def _find_ratings(tally: Tally) -> list[float]:
     """Without a mapper's few that are far off the scale, or the -1 that stands for its failure."""
     judged = sorted(_read_ratings(tally.judged.elements()))
-    trusted, rare = _read_ratings(tally.trusted), int(_RARE * len(judged))
+    trusted = _read_ratings(tally.trusted)
+    for column in (sorted({*_read_ratings(texts)}) for texts in tally.by_column.values()):
+        if len(column) > 2 and column[-1] > max(2 * column[-2], 10) and [*judged, *trusted].count(column[-1]) == 1:
+            judged, trusted = ([n for n in own if n != column[-1]] for own in (judged, trusted))  # a total, or a slip
+    rare = int(_RARE * len(judged))
     if judged and judged[-1] > 1 and {number for number in judged if number < 0} == {-1}:
         judged = [number for number in judged if number >= 0]
     low, high = _find_scale([*judged[rare : len(judged) - rare], *trusted])

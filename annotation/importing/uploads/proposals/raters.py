@@ -1,6 +1,7 @@
 """Which columns hold verdicts, and whose. In doubt they are a mapper's, since people's labels become the truth."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from annotation.codebook import Codebook
@@ -202,10 +203,15 @@ def propose_raters(profile: Profile, kind: str, verdicts: list[Column], *, sure:
 
 def _place_gold(profile: Profile, kind: str, column: Column) -> str:
     """Gold is the item's. A column of that name which differs by response has people's verdicts on each."""
-    items = profile.roles.get("item", [])
-    if kind == PAIR or not items or decides(items, [column]):
-        return GOLD if kind in (LABEL, PAIR) else ""
-    return FINAL
+    folded = {hash(text): fold_verdict(text) for text in column.counts}
+    given: dict[tuple[int, ...], set[str]] = defaultdict(set)
+    for mark, *item in zip(column.marks, *(each.marks for each in profile.roles.get("item", [])), strict=True):
+        given[tuple(item)].update([folded[mark]] if mark and mark in folded else [])
+    # A few items that differ are slips, which the importer will name.
+    differing = sum(len(values) > 1 for item, values in given.items() if item)
+    if kind != PAIR and differing > max(len(given) / 10, 1):
+        return FINAL
+    return GOLD if kind in (LABEL, PAIR) else ""
 
 
 def _propose_orders(profile: Profile, verdicts: list[Column]) -> None:
