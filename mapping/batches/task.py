@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from annotation.errors import Refusal
 from annotation.models import Study
+from annotation.names import split_version
 from annotation.storage.locks import try_lock
 from annotation.studies import log_event
 from annotation.text import count_of
@@ -115,7 +116,7 @@ class BatchTask(LlmTask):
 
 def collect_superseded(study: Study, name: str, draft: Mapper) -> Iterator[str]:
     """Results are paid for even if the codebook has since changed, so they go to the version that asked."""
-    for mapper in _list_with_batches(study, name.partition("@")[0]):
+    for mapper in _list_with_batches(study, split_version(name)[0]):
         with try_lock(mapper.lock_name) as held:
             if held and not is_same(mapper, draft) and (run := mapper.runs.filter(batches__isnull=False).last()):
                 try:
@@ -125,9 +126,9 @@ def collect_superseded(study: Study, name: str, draft: Mapper) -> Iterator[str]:
 
 
 def forget_batches(study: Study, name: str) -> None:
-    base, _, version = name.partition("@")
+    base, version = split_version(name)
     for mapper in _list_with_batches(study, base):
-        if version in ("", str(mapper.rater.version)):
+        if version in (None, mapper.rater.version):
             with try_lock(mapper.lock_name) as held:
                 if not held:
                     raise Refusal(f"{mapper.title} is running. Stop that run before forgetting its batches.")

@@ -187,6 +187,14 @@ def test_a_lost_batch_is_sent_again_only_when_asked(llm, map_):
     assert "5 labelled" in map_("--forget-batches")
 
 
+def test_a_name_with_an_at_sign_has_its_own_batches(llm, map_):
+    llm.batches.status = "in_progress"
+    for name in ("gpt", "gpt@lab"):
+        map_("--batch", "--no-wait", name=name)
+    assert "5 labelled" in map_("--forget-batches", name="gpt@lab")
+    assert Batch.objects.get().run.mapper.title == "gpt"
+
+
 def test_no_wait_needs_a_batch(map_):
     with pytest.raises(CommandError, match="Add --batch"):
         map_("--no-wait")
