@@ -313,7 +313,7 @@ def make_key(response_id: int, order: str) -> int:
 
 
 class CallQuerySet(models.QuerySet["Call"]):
-    def standing(self) -> Self:
+    def settled(self) -> Self:
         """Those that are not made again: a success, or either outcome while it waits for its pair's other order."""
         return self.filter(models.Q(succeeded=True) | models.Q(rating=None))
 

@@ -143,7 +143,7 @@ class BatchApi:
             attempts += 1
             wait, in_doubt = retries.choose_wait(fault, attempts), fault.kind in _IN_DOUBT
             spent = attempts >= retries.ATTEMPTS or wait > retries.LONGEST_WAIT
-            if spent or not fault.kind.may_pass or (once and in_doubt):
+            if spent or not fault.kind.is_retryable or (once and in_doubt):
                 raise self._explain(fault)
             time.sleep(wait)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mapping.batches.api import ROOM_KEY, Remote
-from mapping.client.doubts import WITNESSES
 from mapping.client.faults import Fault
+from mapping.client.held_faults import REJECTIONS_IN_A_ROW
 from mapping.mappers.llm import MappingJob
 from mapping.runs.budget import TOKENS_A_BYTE, Budget, measure_body
 
@@ -34,7 +34,7 @@ class Backlog:
         self._is_fresh, self._shortfalls, self._ran = True, 0, 0
 
     def is_due(self, *, any_out: bool) -> bool:
-        if not self.waiting or self._shortfalls >= WITNESSES:
+        if not self.waiting or self._shortfalls >= REJECTIONS_IN_A_ROW:
             return False
         return not any_out if self.room else self._is_fresh
 

@@ -16,8 +16,8 @@ from annotation.studies import changing
 from annotation.text import count_of
 from mapping.batches.api import BatchApi, BatchDeclined, BatchMissing, Remote, is_queue_full
 from mapping.batches.backlog import Backlog, read_room
-from mapping.client.doubts import WITNESSES, repeats
 from mapping.client.faults import Fault, FaultKind, read_fault
+from mapping.client.held_faults import REJECTIONS_IN_A_ROW, has_failed_alike
 from mapping.client.pool import Job
 from mapping.client.replies import Completion, read_completion, refuse_repeated_keys, scrub, shorten
 from mapping.mappers.llm import Requester
@@ -119,7 +119,7 @@ class Collector:
     def _blame_lines(self, batch: Batch, errors: list[Remote], faults: list[Fault]) -> dict[str, Completion]:
         """By `custom_id`, read from the vendor's file, as undoing an import may have removed some of our rows."""
         self._rejections += 1
-        few = max(len(errors), self._rejections) < WITNESSES and self._mapper.has_labelled
+        few = max(len(errors), self._rejections) < REJECTIONS_IN_A_ROW and self._mapper.has_labelled
         named = {
             error["line"]: Completion(json.dumps(error)).failed_by(fault, billed=False)
             for error, fault in zip(errors, faults, strict=True)
@@ -158,7 +158,7 @@ class Collector:
         counts, kinds = remote.get("request_counts") or {}, {FaultKind.TEXT}
         if (counts.get("completed") or remote.get("output_file_id")) and self._mapper.has_labelled:
             kinds |= {FaultKind.REJECTED, FaultKind.SETTINGS}
-        is_small = 0 < (counts.get("total") or 0) < WITNESSES
+        is_small = 0 < (counts.get("total") or 0) < REJECTIONS_IN_A_ROW
         if is_small and remote["status"] == "completed" and self._mapper.has_labelled:
             kinds |= set(FaultKind) - {FaultKind.FATAL}  # or what a rerun is left with would stay pending for good
         return kinds
@@ -176,8 +176,8 @@ class Collector:
             pk, completion, key = request.response_id, completions[request.custom_id], self._api.key
             call_key = make_key(pk, request.order)
             self._budget.hold(call_key, request.size)
-            fault = completion.fault
-            if not fault or fault.kind in failing or repeats(completion, self._last_failures.get(call_key, ""), key):
+            fault, last_failure = completion.fault, self._last_failures.get(call_key, "")
+            if not fault or fault.kind in failing or has_failed_alike(completion, last_failure, key):
                 view = replace(views[pk], fields=fields.get(pk)).swap(call_key < 0)
                 results.append(self._requester.read(Job((call_key, view), json.loads(request.body)), completion, key))
                 stored.append(request.pk)

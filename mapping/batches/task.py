@@ -15,7 +15,7 @@ from mapping.batches.api import BatchApi, BatchMissing, QueueFull
 from mapping.batches.backlog import Backlog
 from mapping.batches.collecting import LAST_RESORT, Collector
 from mapping.batches.submitting import recover_batch, submit_jobs
-from mapping.client.doubts import WITNESSES
+from mapping.client.held_faults import REJECTIONS_IN_A_ROW
 from mapping.mappers.llm import LlmTask, Requester
 from mapping.mappers.results import MapperResult, count_subjects, read_sizes, select_batched
 from mapping.mappers.versions import is_same
@@ -107,7 +107,7 @@ class BatchTask(LlmTask):
         mapper = self.run.mapper
         if not self.pending or mapper.has_labelled or mapper.address.is_azure or select_batched(mapper).exists():
             return
-        self.call_model(self.pending[:WITNESSES], store, should_halt, trial=True)
+        self.call_model(self.pending[:REJECTIONS_IN_A_ROW], store, should_halt, trial=True)
         tried = self.run.calls.list_keys()
         self.pending = [key for key in self.pending if key not in tried]
         if self.pending and not mapper.has_labelled and not should_halt():

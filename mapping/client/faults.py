@@ -53,7 +53,7 @@ _STATUS_BY_NAME = {
 
 
 class FaultKind(Enum):
-    """One that is "in doubt" fails its response if later calls work, and otherwise stops the run: see `Doubts`."""
+    """One that is "in doubt" fails its response if later calls work, and otherwise stops the run: see `HeldFaults`."""
 
     RATE_LIMIT = auto()  # pause every call and try again; then in doubt
     TRANSIENT = auto()  # try again; then in doubt
@@ -65,7 +65,7 @@ class FaultKind(Enum):
     FATAL = auto()  # stop the run
 
     @property
-    def may_pass(self) -> bool:
+    def is_retryable(self) -> bool:
         return self in (FaultKind.RATE_LIMIT, FaultKind.TRANSIENT, FaultKind.UNEXPLAINED, FaultKind.UNREACHABLE)
 
 
@@ -100,12 +100,12 @@ def read_fault(status: int, headers: Mapping[str, str], raw: str) -> Fault:
     status = _find_status(error) or (status if status >= 300 else 0)
     implied = next((number for number, names in _STATUS_BY_NAME.items() if names.search(codes)), 0)
     acts_as = 429 if implied == 429 and status in (400, 403) else status or implied
-    kind, remedy = _judge(acts_as, codes, _fold(words), error.get("param"))
+    kind, remedy = _classify(acts_as, codes, _fold(words), error.get("param"))
     message = f"HTTP {status}: {words}".rstrip(": ") if status else words
     return Fault(kind, message, remedy, read_wait(headers), status, str(error.get("code") or ""))
 
 
-def _judge(status: int, codes: str, words: str, parameter: object) -> tuple[FaultKind, str]:
+def _classify(status: int, codes: str, words: str, parameter: object) -> tuple[FaultKind, str]:
     said, passing = f"{codes} {words}", status in (408, 409, 429) or status >= 500
     if 300 <= status < 400:
         return FaultKind.SETTINGS, "Redirects are not followed, as they could take the text elsewhere. " + CHECK_ADDRESS

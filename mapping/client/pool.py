@@ -12,8 +12,8 @@ from threading import Thread
 from typing import Generic, TypeVar
 
 from annotation.errors import Refusal
-from mapping.client.doubts import Doubts, repeats
 from mapping.client.faults import Fault
+from mapping.client.held_faults import HeldFaults, has_failed_alike
 from mapping.client.replies import Completion, explain_stop
 from mapping.client.requests import Address, Body
 from mapping.client.retries import Attempts, Retrier
@@ -65,10 +65,10 @@ def call_all(
     from mapping.client.sdk import ChatClient
 
     client = ChatClient(connection.address, connection.key, connection.timeout)
-    doubts: Doubts[Job[T]] = Doubts(
-        lambda job, reply: repeats(reply, recall(job), connection.key), proven=connection.proven
+    faults: HeldFaults[Job[T]] = HeldFaults(
+        lambda job, reply: has_failed_alike(reply, recall(job), connection.key), proven=connection.proven
     )
-    pool = _Pool(client.send, connection, doubts, admit, write_off, should_halt)
+    pool = _Pool(client.send, connection, faults, admit, write_off, should_halt)
     try:
         with _event_loop() as loop:
             try:
@@ -88,7 +88,7 @@ class _Call(Generic[T]):
     attempts: Attempts = field(default_factory=Attempts)
     number: int = 0
     """Its latest attempt's place in the order of sending."""
-    is_witness: bool = False
+    is_probe: bool = False
     """A call that worked, sent again only to see whether the endpoint still does."""
 
 
@@ -97,12 +97,12 @@ class _Pool(Generic[T]):
         self,
         send: Callable[[Body], Awaitable[Completion]],
         connection: Connection,
-        doubts: Doubts[Job[T]],
+        faults: HeldFaults[Job[T]],
         admit: Callable[[Job[T]], bool],
         write_off: Callable[[Job[T], Completion], None],
         should_halt: Callable[[], bool],
     ) -> None:
-        self._send, self._doubts = send, doubts
+        self._send, self._faults = send, faults
         self._admit, self._write_off, self._should_halt = admit, write_off, should_halt
         self._retrier, self._concurrency = Retrier(proven=connection.proven), connection.concurrency
         self._slots, self._numbers = asyncio.Semaphore(self._concurrency), itertools.count()
@@ -111,7 +111,7 @@ class _Pool(Generic[T]):
         self._ended: SimpleQueue[tuple[_Call[T], Completion | Exception | None]] = SimpleQueue()
         self._group: Replies[T] = []
         self._open = 0
-        self._witness: _Call[T] | None = None
+        self._probe: _Call[T] | None = None
 
     def work(
         self, loop: asyncio.AbstractEventLoop, jobs: Iterator[Job[T]], store: Callable[[Replies[T]], None], window: int
@@ -121,18 +121,19 @@ class _Pool(Generic[T]):
             if halted := self._is_halted(loop):
                 if not self._open:
                     return self._retrier.stopped_by
-            elif not self._open and (fault := self._doubts.blame_endpoint()):
+            elif not self._open and (fault := self._faults.blame_endpoint()):
                 return fault
-            while not halted and self._open < (1 if self._doubts.wary else window) and (call := self._admit_next(jobs)):
+            most = 1 if self._faults.one_at_a_time else window
+            while not halted and self._open < most and (call := self._admit_next(jobs)):
                 self._open += 1
                 loop.call_soon_threadsafe(self._start, call)
-            if not self._open and self._witness and self._doubts.needs_witness:
-                self._due.appendleft(self._witness)
-                self._witness = None
+            if not self._open and self._probe and self._faults.needs_probe:
+                self._due.appendleft(self._probe)
+                self._probe = None
                 continue
             if not self._open:
-                if not (fault := self._doubts.blame_endpoint(at_end=True)):
-                    self._group += self._doubts.release()
+                if not (fault := self._faults.blame_endpoint(at_end=True)):
+                    self._group += self._faults.release()
                 return fault
             self._gather(loop)
             self._flush(store)
@@ -166,12 +167,12 @@ class _Pool(Generic[T]):
             if result and call.attempts.unfinished:
                 self._write_off(call.job, result)
                 self._due.appendleft(call)
-            elif result and call.is_witness:
+            elif result and call.is_probe:
                 self._write_off(call.job, result)
-                self._group += [] if result.fault else self._doubts.clear(call.number)
+                self._group += [] if result.fault else self._faults.clear(call.number)
             elif result:
-                self._witness = self._witness if result.fault else _Call(call.job, is_witness=True)
-                self._group += self._doubts.sift(call.number, call.job, result)
+                self._probe = self._probe if result.fault else _Call(call.job, is_probe=True)
+                self._group += self._faults.sift(call.number, call.job, result)
             return True
         return False
 
@@ -187,7 +188,7 @@ class _Pool(Generic[T]):
         try:
             self._flush(store)
         finally:
-            for job, reply in self._doubts.release():
+            for job, reply in self._faults.release():
                 if reply.billed:
                     self._write_off(job, reply)
 

@@ -64,7 +64,7 @@ class Retrier:
     def _allowed_attempts(self, fault: Fault) -> int:
         if fault.kind is FaultKind.UNREACHABLE and not self._replies:
             return 2  # a mistyped address should not keep anyone waiting
-        return ATTEMPTS if fault.kind.may_pass else 1
+        return ATTEMPTS if fault.kind.is_retryable else 1
 
     def _wait_out(self, fault: Fault, attempts: Attempts) -> bool:
         """While other calls get through, a limit is only slowing the run.

@@ -86,14 +86,14 @@ def _gather_training(ledger: Ledger, fields: list[ChoiceField], seed: int) -> Tr
     for field, own in zip(fields, finals, strict=True):
         known = (own.labels >= 0) & used[own.rows]
         cases = responses.case.codes[own.rows[known]]
-        if not (lack := _find_lack(field.key, own.labels[known], cases, folds[own.rows[known]])):
+        if not (shortfall := _find_shortfall(field.key, own.labels[known], cases, folds[own.rows[known]])):
             labels[field.key] = ledger.finals(field).labels[rows]
         elif field is fields[0]:
-            raise Refusal(lack)
+            raise Refusal(shortfall)
     return Training(folds, rows, labels)
 
 
-def _find_lack(key: str, labels: Labels, cases: Positions, folds: Positions) -> str | None:
+def _find_shortfall(key: str, labels: Labels, cases: Positions, folds: Positions) -> str | None:
     if len(labels) < MIN_LABELS or len(np.unique(cases)) < MIN_CASES:
         return (
             f"A classifier needs {MIN_LABELS} final labels of {key} in {MIN_CASES} cases, on responses with text, and "

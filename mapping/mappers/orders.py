@@ -11,7 +11,7 @@ from mapping.models import ORDERS, Call, Mapper
 def join_calls(mapper: Mapper, calls: list[Call]) -> Iterator[tuple[list[Call], Rating]]:
     """Each pair that these unsaved calls complete: its two calls, and its unsaved rating but for who gave it."""
     by_pair: dict[int, dict[str, Call]] = defaultdict(dict)
-    earlier = mapper.calls.standing().filter(response__in={call.response_id for call in calls})
+    earlier = mapper.calls.settled().filter(response__in={call.response_id for call in calls})
     for call in [*earlier.defer("request", "reply"), *calls]:
         by_pair[call.response_id][call.order] = call
     for given in by_pair.values():

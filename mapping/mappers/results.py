@@ -64,7 +64,7 @@ def list_pending(study: Study, mapper: Mapper, round_name: str = "", *, resuming
 
     Those that failed before go last, so that they cannot hold up the others. A resumed run skips its own failures.
     """
-    calls = Call.objects.filter(mapper_id=mapper.pk or 0, response=OuterRef("pk")).standing()
+    calls = Call.objects.filter(mapper_id=mapper.pk or 0, response=OuterRef("pk")).settled()
     pending, batched = select_responses(study, round_name), select_batched(mapper)
     if resuming and resuming.failed:
         pending = pending.exclude(pk__in=resuming.calls.filter(rating__failure__gt="").values("response"))

@@ -54,12 +54,12 @@ def map_rules(request: MapperRequest) -> Run:
         raise Refusal(f"Rules read one label out of a list, and {other!r} is not one. Remove its `stated`.")
     check_has_text(study, request.round_name)
 
-    def find_work(mapper: Mapper) -> PendingResults:
+    def find_pending(mapper: Mapper) -> PendingResults:
         pending = list_pending(study, mapper, request.round_name)
         return len(pending), _read_labels(study, list(stated), pending)
 
     parameters = {"edition": _choose_edition(request, list(stated)), "stated": stated}
-    return run_local(request, draft_local(study, Mapper.Kind.RULES, parameters), find_work)
+    return run_local(request, draft_local(study, Mapper.Kind.RULES, parameters), find_pending)
 
 
 def _choose_edition(request: MapperRequest, keys: list[str]) -> int:

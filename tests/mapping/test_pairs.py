@@ -181,7 +181,7 @@ def test_a_resumed_run_skips_its_own_failures_and_counts_each_pair_once(study, p
 def test_finding_what_is_left_does_not_read_every_call_for_each_pair(db):
     if connection.vendor != "sqlite":
         pytest.skip("PostgreSQL plans by its statistics.")
-    assert "(mapper_id=? AND response_id=?)" in Call.objects.filter(mapper=1, response=1).standing().explain()
+    assert "(mapper_id=? AND response_id=?)" in Call.objects.filter(mapper=1, response=1).settled().explain()
 
 
 def test_no_system_gold_or_attribute_reaches_a_prompt(study, llm, map_, tmp_path):
