@@ -82,7 +82,7 @@ class ArchivedTable:
         return self.model._default_manager.filter(**own).order_by("pk")
 
 
-# Each comes after those that it refers to.
+# Each comes after those that it refers to. Secrets, the server's own rows and work under way stay behind.
 TABLES = (
     ArchivedTable("annotation.Study", "pk"),
     ArchivedTable("annotation.CodebookVersion", "study", hashed=True),
@@ -111,11 +111,6 @@ TABLES = (
     ArchivedTable("mapping.GenerationRun", "generator__study"),
     ArchivedTable("mapping.Generation", "run__generator__study"),
 )
-# Secrets, what belongs to the server, and work under way that only this server can finish.
-LEFT_OUT = {
-    *("annotation.User", "annotation.SignInLink", "annotation.ApiToken", "annotation.Worker", "mapping.Endpoint"),
-    *("annotation.Upload", "annotation.Chunk", "annotation.Drawing", "mapping.Batch", "mapping.BatchRequest"),
-}
 
 
 class _RowReader:

@@ -9,9 +9,14 @@ from adjudica.demo import load_demo
 from annotation.accounts.credentials import make_token
 from annotation.coding.claims import claim_next
 from annotation.models import ApiToken, Study
-from scoring.archive import LEFT_OUT, TABLES, hash_study
+from scoring.archive import TABLES, hash_study
 from tests.builders import code_next, make_member, make_responses, make_round, make_study
 from tests.fake_llm import FakeLLM
+
+LEFT_OUT = {
+    *("annotation.User", "annotation.SignInLink", "annotation.ApiToken", "annotation.Worker", "mapping.Endpoint"),
+    *("annotation.Upload", "annotation.Chunk", "annotation.Drawing", "mapping.Batch", "mapping.BatchRequest"),
+}
 
 
 @pytest.fixture
