@@ -244,8 +244,8 @@ def _describe_reversals(scope: Scope, systems: Sequence[ThreeScores], pairs: Seq
     before, after = _rank_both(scope, systems)
     if turned := [_find_sides(pair) for pair in pairs if pair.verdict == "reversed"]:
         higher, lower = min(turned, key=lambda sides: before.get(sides[0], 0))
-        more = f", and {count_of(len(turned) - 1, 'more reversal')}" * bool(turned[1:])
-        yield f"For these items, the intervals confirm that {lower.name} is above {higher.name}{more}."
+        which = f"in {len(turned):,} comparisons, such as that " * bool(turned[1:])
+        yield f"On these items, the intervals overturn the mapper’s order {which}of {higher.name} and {lower.name}."
     elif before != after and not any(pair.verdict == "separated" for pair in pairs):
         yield "The intervals do not show that the mapper’s order is wrong."
 

@@ -41,7 +41,7 @@ def test_it_gives_the_audits_verdict_the_corrected_order_and_the_saving(read, ru
     for text in read(known.study):
         assert verdict.headline in text and verdict.faults[0][:40] in text
         assert f"beta is highest, at {beta['value']:.1%}. For new cases, beta is shown to be above alpha." in text
-        assert "alpha falls from 1st to 2nd." in text and "confirm that beta is above alpha." in text
+        assert "alpha falls from 1st to 2nd." in text and "overturn the mapper’s order of alpha and beta." in text
         assert f"alpha moved most, from 100.0% to {alpha['value']:.1%}." in text
         assert f"people’s 300 labels did the work of {alpha['worth'] + beta['worth']:,}." in text
         assert f"{alpha['new_cases_low']:.1%} to {alpha['new_cases_high']:.1%}" in text
