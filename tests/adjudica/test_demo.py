@@ -118,6 +118,7 @@ def test_only_the_demos_own_link_needs_no_password(client, db, monkeypatch):
     assert client.post(link, {"password": ""}).status_code == 404
 
 
+@pytest.mark.thorough
 def test_the_demo_leaves_work_and_its_mapper_flatters_one_system(run):
     member = load_demo().memberships.get()
     assert measure_progress(member)["left"] == 12
