@@ -153,7 +153,7 @@ class NextView(CoderView):
         slot = claim_next(member)
         if isinstance(slot, Idle):
             mark = {"Adjudica-Mark": json.dumps(describe_failure(member))} if slot == Idle.PRACTICE_FAILED else {}
-            return Response(status=204, headers={"Adjudica-Idle": slot, **mark})
+            return Response(status=204, headers={"Adjudica-Idle": slot.value, **mark})
         return Response(describe_slot(member, slot))
 
 
