@@ -19,7 +19,7 @@ def render_for_page(table: Table, caption: str = "") -> SafeString:
     )
     head = _wrap("thead", f"<tr>{head}</tr>", "unseen" * (table.style == "headless"))
     return SafeString(
-        f'<div class="scroll" tabindex="0" role="region" aria-label="{escape(table.caption)}">'
+        f'<div class="scroll" tabindex="0" role="group" aria-label="{escape(table.caption)}">'
         f"<table{_class(table.style)}>{_wrap('caption', escape(caption))}{head}<tbody>{body}</tbody></table></div>"
         + _wrap("dl", meanings, "meanings")
     )
@@ -33,7 +33,7 @@ def render_for_report(table: Table, number: int) -> SafeString:
     head = "".join(f"<th>{escape(str(column.title))}</th>" for column in table.columns)
     body = "".join(f"<tr>{''.join(map(write, line))}</tr>" for line in table.lines)
     return SafeString(
-        f'<div class="scroll" tabindex="0" role="region" aria-label="Table {number}">'
+        f'<div class="scroll" tabindex="0" role="group" aria-label="Table {number}">'
         f"<table{_class('short' * (len(table.lines) < 16))}>"
         f"<caption><strong>Table {number}.</strong> {escape(table.caption)}</caption>"
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"

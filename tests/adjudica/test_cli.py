@@ -22,6 +22,7 @@ def test_help_lists_every_command():
     assert len(lines) <= 30 and max(map(len, lines)) < 80
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
@@ -37,12 +38,14 @@ def test_exit_status_and_message(product, arguments, status, words):
     assert words in result.stderr and "Traceback" not in result.stderr
 
 
+@pytest.mark.thorough
 def test_a_busy_port_is_named(product):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = product.attempt("serve", "--port", taken.getsockname()[1])
     assert result.returncode == 1 and "Choose another --port" in result.stderr
 
 
+@pytest.mark.thorough
 def test_the_demo_serves_and_prints_a_link(product):
     with product.serve("demo", "--no-browser") as server, urlopen(server.link) as page:
         assert b"Choose a password" in page.read()

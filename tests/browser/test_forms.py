@@ -117,13 +117,13 @@ def test_a_draft_is_its_authors_and_can_be_discarded(site, visit, lead):
     page.fill("#id_name", "pilot")
     set_frozen(lead.study, True)
     press(page, "Draw the round")
-    for name, text in (("lou", ""), ("lee", "pilot")):
+    for name, text in (("lou", "audit"), ("lee", "pilot")):
         press(page, "Sign out")
         sign_in(page, name)
         page.goto(address)
         expect(page.locator("#id_name")).to_have_value(text)
     page.get_by_role("button", name="Discard it").click()
-    expect(page.locator("#id_name")).to_have_value("")
+    expect(page.locator("#id_name")).to_have_value("audit")
     assert "pilot" not in read_storage(page) and PASSWORD not in read_storage(page)
 
 

@@ -30,6 +30,7 @@ def lead(client, study):
     return sign_in(client, member)
 
 
+@pytest.mark.thorough
 def test_every_page_marks_its_part_and_itself(client, study):
     rate(response := make_response(study), "gpt", "home", "mapper")
     lead(client, study)
