@@ -103,14 +103,15 @@ async function show(assignment, idle, mark) {
   $("note").value = current.note;
   $("note").hidden = !current.note;
   document.querySelector("[data-do=skip]").disabled = current.practice;
-  $("reading").focus(); // a box that kept the focus would keep its number
-  fields.open(current.fields, { ...assignment.values, ...(sameLabels && values) }, sameLabels ? given : []);
-  shownAt = performance.now() - seconds * 1000;
   showHint("");
   showResponse();
-  showAnswer();
   showProgress();
+  // These two make the browser lay the page out, so they come after the text has changed.
+  $("reading").focus(); // a box that kept the focus would keep its number
   $("reading").scrollTop = 0;
+  fields.open(current.fields, { ...assignment.values, ...(sameLabels && values) }, sameLabels ? given : []);
+  shownAt = performance.now() - seconds * 1000;
+  showAnswer();
   pause.start();
 }
 

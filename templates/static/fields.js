@@ -198,7 +198,7 @@ export class Fields {
       const first = this.#sections.findIndex((section) => marked.has(keyOf(section)));
       if (first >= 0 && first < this.#active) this.#sections[first].scrollIntoView({ block: "nearest" });
     }
-    showMore();
+    requestAnimationFrame(showMore); // measuring now would hold up the save
   }
 
   /** So that the last answer and the next criterion both show. On a phone, one criterion fills the list. */
