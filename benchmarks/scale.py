@@ -31,6 +31,7 @@ from benchmarks.peers.table import format_figure, format_table, judge_limit
 from tests.product import POSTGRES, create_database
 
 CAP, PAGE_CAP, SAVES, TURNS = 300, 15, 1000, 20
+UNLINKED = ("setup/masking/found/", "mappers/new/repeats/")  # in this study
 STEPS = {
     "import": "Import responses",
     "labels": "Import a mapper's labels",
@@ -157,7 +158,7 @@ def _record(step: str, finished: Finished, needed: bool = False) -> Iterator[dic
 def time_pages(lead: Client) -> Iterator[dict[str, Figure]]:
     """Follows the study's links, and opens one page of each kind twice."""
     lead.limit_wait(PAGE_CAP)
-    waiting, seen = [PAGES + page for page in (*RESULTS, *BREAKDOWNS)], set()
+    waiting, seen = [PAGES + page for page in (*RESULTS, *BREAKDOWNS, *UNLINKED)], set()
     for link in waiting:
         path = link if link.endswith(BREAKDOWNS) else link.partition("?")[0]
         kind = re.sub(r"^(responses|adjudicate|rounds)/[^/]+/", r"\1/ONE/", path.removeprefix(PAGES)) or "overview"

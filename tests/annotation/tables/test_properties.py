@@ -19,6 +19,7 @@ texts = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.list
 PIECES = [*(bytes([byte]) for byte in b'a1,;\t"\r\n{}[]:\0\xff\xc3 '), b'{"a":', b"\xff\xfe", b"sep=", b"\x1f\x8b"]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("extension", list_extensions())
 @seeded
 @given(rows=st.lists(st.lists(texts, min_size=3, max_size=3), min_size=1, max_size=4))
@@ -29,6 +30,7 @@ def test_any_text_comes_back_from_an_export(tmp_path, extension, rows):
     assert back == [WIDE, *([cell or None for cell in row] for row in rows)]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("extension", "delimiter"), [(".csv", ","), (".tsv", "\t")])
 @seeded
 @given(cells=st.lists(st.tuples(texts, st.sampled_from(["", "%s word " * 20]), texts).map("".join), min_size=1))
@@ -49,12 +51,14 @@ def check_read_or_refused(path):
         assert all(b"\0" not in cell.encode() for row in rows for cell in row if isinstance(cell, str))
 
 
+@pytest.mark.thorough
 @settings(seeded, max_examples=300)
 @given(content=st.binary() | st.lists(st.sampled_from(PIECES), max_size=30).map(b"".join))
 def test_any_bytes_are_read_or_refused(tmp_path, content):
     check_read_or_refused(save(tmp_path, content))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("extension", list_extensions())
 @seeded
 @given(place=st.floats(0, 1), damage=st.binary(max_size=4), cut=st.booleans())
