@@ -12,7 +12,6 @@ from tests.formats.snapshot import read_figures, write_archive
 KEPT = Path(__file__).parent
 FOLDERS = sorted(path.parent for path in KEPT.rglob("expected.json"))
 ARCHIVES = [path for folder in FOLDERS for path in sorted(folder.glob("*.adjudica"))]
-QUICK = ("1-more/rescaled", "2/passes")
 MOVED = {"member.jsonl": {"practice_waived"}}
 # Under `--codebook-version 1`, release 1 lost a rating once its response was coded again. The study has three.
 CORRECTED_COUNTS = {f"before/{name}/alpha": 3 for name in ("accuracy", "macro_f1", "over_triage", "under_triage")}
@@ -78,11 +77,8 @@ def check_mappers_are_finished(study, tables, run):
         assert "nothing left to label" in plan
 
 
-@pytest.mark.parametrize(
-    "archive",
-    [path if name_kept(path) in QUICK else pytest.param(path, marks=pytest.mark.thorough) for path in ARCHIVES],
-    ids=name_kept,
-)
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("archive", ARCHIVES, ids=name_kept)
 def test_its_archive(archive, run, tmp_path):
     run("unarchive", archive)
     check_whole(archive, run, tmp_path)

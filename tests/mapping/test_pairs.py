@@ -70,6 +70,7 @@ def orders(as_given, swapped):
     return {"AB": {"preference": as_given}, "BA": {"preference": swapped}}
 
 
+@pytest.mark.sampled(1)
 @WAYS
 def test_a_judge_of_content_is_right_in_both_orders(pairs, llm, map_, way):
     output = map_(*way, *PRICES)
@@ -100,6 +101,7 @@ def test_a_judge_that_picks_the_first_side_gives_only_ties(pairs, llm, map_, way
     assert re.search("Adjudica's default.* both orders.* count as a tie", methods)
 
 
+@pytest.mark.sampled(1)
 @WAYS
 def test_only_the_order_that_failed_is_paid_for_again(study, pairs, llm, map_, run, way):
     broken = {TEXTS["i1"][::-1], TEXTS["i2"], TEXTS["i2"][::-1]}
@@ -210,6 +212,7 @@ def test_a_template_must_show_both_sides(pairs, map_, tmp_path, text, cause):
         map_("--template", str(template))
 
 
+@pytest.mark.thorough
 def test_examples_are_shown_both_ways_and_a_new_version_is_compared(study, pairs, llm, map_, run, client):
     make_round(study, "pilot", tuning=True)
     for item, pair in pairs.items():

@@ -27,6 +27,7 @@ def surface(tmp_path_factory):
     return json.loads(path.read_text())
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("release", RELEASES)
 def test_all_that_was_released_is_still_there(release, surface):
     assert find_breaks(RELEASES[release], surface) == []

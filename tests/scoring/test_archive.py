@@ -50,6 +50,7 @@ def test_every_model_is_archived_or_left_out_on_purpose():
     assert ours == {table.label for table in TABLES} | LEFT_OUT
 
 
+@pytest.mark.thorough
 def test_a_restored_study_gives_identical_figures_and_the_hash_that_its_report_cites(run, tmp_path):
     load_demo()
     run("archive", "demo", "--output", tmp_path / "a")
@@ -83,6 +84,7 @@ def test_a_namesake_gets_no_access_and_the_original_keeps_its_claims(archive, st
     assert make_member(copy, "ada").rater.ratings.count() == 1
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("name", "old", "new", "words"),
     [

@@ -44,6 +44,7 @@ def test_results_are_joined_by_id_and_the_files_deleted(study, llm, map_):
     assert (llm.batches.files, Batch.objects.count(), Run.objects.get().state) == ({}, 0, "done")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("limit", ["MOST_REQUESTS", "MOST_BYTES"])
 def test_files_keep_to_the_limits(llm, map_, monkeypatch, limit):
     map_("--batch", name="measure")
@@ -68,6 +69,7 @@ def test_only_faults_of_the_text_are_failures(llm, map_):
     assert "4 labelled" in map_("--batch")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("status", "ran", "words"),
     [("expired", 2, "expired.*not executed"), ("cancelled", 2, "cancelled"), ("failed", 0, "failed.*queued tokens")],
@@ -94,6 +96,7 @@ def test_waiting_outlasts_every_unfinished_status(llm, map_):
     assert not statuses
 
 
+@pytest.mark.thorough
 def test_nothing_that_is_out_is_sent_again(study, llm, map_):
     llm.batches.status = "in_progress"
     assert all("5 calls out in a batch" in map_("--batch", "--no-wait") for _ in range(2))
@@ -106,6 +109,7 @@ def test_nothing_that_is_out_is_sent_again(study, llm, map_):
     assert (len(llm.batches.created), len(llm.requests), Rating.objects.count()) == (1, 7, 7)
 
 
+@pytest.mark.thorough
 def test_a_batch_costs_half_at_the_prices_it_was_sent_with(llm, map_):
     full, half = (float(re.search(r"About \$([\d.]+)", map_("--dry-run", *PRICES, *b))[1]) for b in ([], ["--batch"]))
     assert half == pytest.approx(full / 2, abs=0.01)
@@ -124,6 +128,7 @@ def test_a_budget_counts_what_is_already_out(llm, map_):
     assert [upload.count(b"\n") for upload in llm.batches.uploads] == [3]
 
 
+@pytest.mark.thorough
 def test_a_version_with_a_batch_out_is_frozen_and_gets_its_results(llm, map_):
     llm.batches.status = "in_progress"
     map_("--batch", "--no-wait")
@@ -135,6 +140,7 @@ def test_a_version_with_a_batch_out_is_frozen_and_gets_its_results(llm, map_):
     assert [Rating.objects.filter(rater__version=version).count() for version in (1, 2)] == [5, 6]
 
 
+@pytest.mark.thorough
 def test_a_batch_is_read_by_the_codebook_that_it_was_sent_with(run, llm, map_, tmp_path):
     def revise(extra):
         (path := tmp_path / "codebook.toml").write_text(CODEBOOK + SECOND_FIELD + extra)
