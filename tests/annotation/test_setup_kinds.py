@@ -55,6 +55,7 @@ def edit(db, client):
     return edit
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "source",
     [
@@ -153,6 +154,7 @@ def read_finals():
     return [field.decode(value) if value >= 0 else None for value in ledger.finals(field).labels]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("old", "code", "new", "words"),
     [

@@ -64,6 +64,7 @@ def bob(study):
     return sign_in(Client(), make_member(study, "bob", "lead"))
 
 
+@pytest.mark.thorough
 def test_every_page_agrees_after_each_change(study, ann, client):
     responses = make_responses(study, 5)
     for response in responses:

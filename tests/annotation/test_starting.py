@@ -106,6 +106,7 @@ def test_what_is_discarded_or_abandoned_leaves_nothing(propose, client):
     assert (Study.everything.get().name, Upload.objects.count(), Chunk.objects.count()) == ("trial", 0, 0)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("systems", "items", "unjudged", "coders", "arguments"),
     [

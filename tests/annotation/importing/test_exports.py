@@ -5,6 +5,7 @@ from tests import builders
 from tests.annotation.importing.reading import labels_of
 
 
+@pytest.mark.thorough
 def test_both_exports_together_restore_the_labels(run, tmp_path):
     codebook = builders.CODEBOOK + builders.SECOND_FIELD
     source = builders.make_study("source", codebook)

@@ -36,6 +36,7 @@ def test_a_bare_na_is_no_response_once_it_is_named(load, run):
     assert figure(run, "score", "accuracy", "--labels", "judge") == (0.5, 2)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("word", ["NA", "NaN", "NULL", "None", "#N/A", "\\N", "."])
 def test_items_do_not_share_a_case_called_nothing(load, study, word):
     table = "id,case_id,response\n" + "".join(f"p{n},{word if n > 150 else 'c1'},Rest.\n" for n in range(154))

@@ -64,6 +64,7 @@ def test_each_way_adds_only_what_is_missing_and_can_be_undone(arena, run):
         run("undo-import", "arena", first.pk)
 
 
+@pytest.mark.thorough
 def test_a_few_an_item_are_balanced_and_follow_the_seed_alone(db):
     keys = [(f"i{item}", f"s{system}") for item in range(21) for system in range(7)]
     made = []

@@ -185,6 +185,7 @@ def test_other_studies_keep_the_columns_as_attributes(load):
             load(f"{HEAD},w\n1,x,y,A\n", into=other, **options)
 
 
+@pytest.mark.thorough
 def test_undoing_takes_pairs_away_but_never_from_under_later_work(load, study):
     texts = load("item,system,response\n1,x,So.\n1,y,Thus.\n").import_id
     made = load(f"{HEAD},v\n1,x,y,A\n2,x,y,B\n", **GPT).import_id
@@ -207,6 +208,7 @@ def test_undoing_takes_pairs_away_but_never_from_under_later_work(load, study):
     assert sorted(Response.everything.values_list("system", flat=True)) == ["x", "y"]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("layouts", [["long"], ["wide"], ["wide", "long"]])
 def test_an_export_imports_again(load, study, run, tmp_path, layouts):
     load(BOTH_ORDERS, **GPT, **SWAPPED)

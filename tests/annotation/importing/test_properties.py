@@ -48,6 +48,7 @@ def describe(study):
     return {row[0]: (*row[1:], label) for row, label in zip(stored, labels_of(study, "ana"), strict=True)}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("extension", list_extensions())
 @settings(seeded, max_examples=4 * EFFORT)
 @given(rows=st.lists(rows, min_size=1, max_size=4, unique_by=lambda row: row["item"]))
@@ -81,6 +82,7 @@ def check(run, write):
     return check
 
 
+@pytest.mark.thorough
 @settings(seeded, max_examples=30 * EFFORT)
 @given(
     start=st.sampled_from([b"", b"item,response\n"]), rest=st.lists(st.sampled_from(PIECES) | st.binary(), max_size=9)
@@ -89,6 +91,7 @@ def test_any_bytes_are_imported_or_refused(check, start, rest):
     check(start + b"".join(rest))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("kind", [*list_extensions(), "gzip", "inspect.eval", "label-studio-snapshot.json"])
 @seeded
 @given(random=st.randoms(use_true_random=True), damage=st.binary(max_size=4), removed=st.sampled_from([1, 4, 10**6]))
@@ -113,6 +116,7 @@ def shorten_log():
     return {"status": log["status"], "eval": log["eval"], "samples": samples}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("document", [read_tasks(), shorten_log()], ids=["Label Studio", "Inspect"])
 @settings(seeded, max_examples=30 * EFFORT)
 @given(random=st.randoms(use_true_random=True), values=st.lists(junk, min_size=1, max_size=3))

@@ -43,6 +43,7 @@ def raters(study):
     return dict(study.raters.values_list("name", "kind"))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "verdicts",
     [
@@ -89,6 +90,7 @@ def test_words_that_tell_nothing_must_be_explained(create):
     assert labels("j") == ["pass", "fail", "pass", "pass"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", ["reference", "gold", "ground_truth", "Expected Answer"])
 def test_a_reference_answer_brings_the_built_in_codebook(create, name):
     study = create("pass", judged(f"{name},correct", "Oslo|Oslo|Rome|Rome|Bern|Bern", "1|0|1|1|0|0"))
@@ -104,6 +106,7 @@ def test_coders_are_shown_a_source_but_nothing_that_differs_by_system_or_is_a_la
     assert "'evidence' differs between one item's responses" in create.output
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("given", "scale", "stored"),
     [
@@ -249,6 +252,7 @@ def test_a_refusal_names_the_remedy_and_leaves_nothing(create, kind, file, remed
     assert not Study.everything.exists()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("typed", "made"), [("y\n", 1), ("\n", 0), ("", 0), (None, 0)])
 def test_only_a_yes_creates_the_study(run, write, monkeypatch, typed, made):
     stdin = io.StringIO("y\n" if typed is None else typed)

@@ -61,6 +61,7 @@ def test_care_bench(build):
     assert "input_messages" in item.attributes
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("system", "agreed", "failures", "refused"),
     [("gpt4", 443, 0, 21), ("llama2new", 431, 0, 74), ("mistralinstruct", 439, 11, 4)],
@@ -98,6 +99,7 @@ def test_alt_test(build, real_data, name):
         assert sum(sum(labels(rater.name) != MISSING) for rater in raters) == rows
 
 
+@pytest.mark.thorough
 def test_healthbench(build, real_data):
     ledger, labels = build("healthbench", "healthbench", "model_allresults.json --set system=m", "examples.jsonl")
     results = json.loads((real_data / "healthbench" / "model_allresults.json").read_text())

@@ -61,6 +61,7 @@ def ratings():
     )
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("content", "stored"),
     [

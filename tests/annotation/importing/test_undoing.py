@@ -39,6 +39,7 @@ def test_readers_see_nothing_of_it_even_if_the_deleting_breaks_off(study, load, 
     assert load(ANSWERS).counts["responses"]["new"] == 2
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("later", "named"),
     [
@@ -67,6 +68,7 @@ def test_a_frame_that_counts_its_responses_keeps_it(study, load):
             undo_import(study, number)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("later", "named"),
     [

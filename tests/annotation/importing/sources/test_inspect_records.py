@@ -56,6 +56,7 @@ def end_with(reason):
     return [call("x/m", call={"response": {"choices": [{"finish_reason": reason}]}})]
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("save", [json.dumps, pack])
 @pytest.mark.parametrize(
     ("sample", "cause"),
@@ -134,6 +135,7 @@ def member(model):
     return {"type": "scorer", "name": "model_graded_qa", "params": {"model": model}}
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("save", [json.dumps, pack])
 @pytest.mark.parametrize(
     ("scorer", "options", "score", "events", "grader"),

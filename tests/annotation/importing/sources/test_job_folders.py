@@ -66,6 +66,7 @@ def test_criteria_arrive_with_the_import_or_not_at_all(study, tmp_path, monkeypa
     assert (study.versions.count(), Response.everything.count(), len(study.codebook.fields)) == (1, 0, 1)
 
 
+@pytest.mark.thorough
 def test_a_new_criterion_reopens_only_its_own_scenario(study, tmp_path, monkeypatch):
     import_files(study, [write_trial(write_trial(tmp_path / "one", "t1__x"), "t2__x", "s2")])
     round, coder = make_round(study, coders=1), make_member(study, "ana")

@@ -46,6 +46,7 @@ def test_an_encoding_can_be_named(member):
     assert Response.objects.get().text == "Насморк"
 
 
+@pytest.mark.thorough
 def test_every_option_does_what_it_does_in_the_foreground(member, tmp_path):
     book = Workbook()
     book.active.append(["item", "response"])

@@ -67,6 +67,7 @@ def test_a_mere_preview_or_the_same_choice_is_no_conflict(lee, kim):
     assert "changed how" not in second.save(blinding="open") + first.save(blinding="open")
 
 
+@pytest.mark.thorough
 def test_a_draft_outlasts_another_leads_change_of_sheet(lee, kim):
     book = Workbook()
     for sheet, name in ((book.active, "first"), (book.create_sheet("Other"), "second")):
@@ -141,6 +142,7 @@ def test_deleting_the_study_while_files_are_received_is_a_plain_refusal(transact
     assert (Upload.objects.count(), Chunk.objects.count()) == (0, 0)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("importing", [False, True])
 @pytest.mark.parametrize("step", ["unpack_files", "make_options", "import_files"])
 def test_deleting_the_study_under_a_job_logs_no_error(transactional_db, monkeypatch, caplog, step, importing):

@@ -119,6 +119,7 @@ def test_a_bad_file_is_explained(lead, client, text):
     assert all("0.csv" in problem and "--" not in problem for problem in show(upload, "problems"))
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize(
     ("text", "choices", "words"),
     [
