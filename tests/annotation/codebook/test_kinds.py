@@ -57,7 +57,7 @@ def test_disputes_are_ranked_by_its_distance_and_decided(study):
             b.rate(response, name, code)
     judge = b.make_member(study, "judge", "adjudicator")
     listed = Queue(Ledger(study), judge).show_page(Shelf.OPEN, 0, 9)
-    assert [listing.response_id for listing in listed] == [far.pk, near.pk]
+    assert [int(listing.handle, 16) for listing in listed] == [far.handle, near.handle]
     assert open_dispute(judge, listed[0].handle).fields[0].votes == ["-9", "9"]
     record_decisions(judge, listed[0].handle, {"score": "8.5"}, {})
     finals = Ledger(study).finals(study.codebook.primary)
