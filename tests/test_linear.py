@@ -90,6 +90,7 @@ def test_repeated_fragments(name):
         finish(work, repeat(fragment, SIZE, prefix))
 
 
+@pytest.mark.thorough
 def test_many_distinct_names():
     names = [f"n{number}" for number in range(60_000)]
     assert finish(parse_template, "".join(f"${name} " for name in names), BOOK) is None

@@ -104,6 +104,7 @@ def test_a_submission_spares_the_imported_file_and_writes_none_of_its_others(ref
     assert list_names() == ["alpha.csv"]
 
 
+@pytest.mark.thorough
 def test_an_imported_file_is_known_under_any_name(spared):
     spared(Path("alpha.csv").rename("moved"), "was imported into trial")
 

@@ -127,6 +127,7 @@ def test_someone_invited_by_two_leads_gets_in_and_neither_link_opens_the_other_s
     assert all("only the server's operator can give a link" in read(lead.post("link", "ada")) for lead in leads)
 
 
+@pytest.mark.thorough
 def test_a_lead_cannot_set_the_password_of_an_account_that_reaches_further(lee):
     make_member(other := make_study("other"), "theirs", "lead")
     early = lee.invite("new")

@@ -137,6 +137,7 @@ def test_calls_in_flight_do_not_land_after_a_freeze(transactional_db, study, run
     assert hash_study(study) == reply.done
 
 
+@pytest.mark.thorough
 def test_a_run_that_freezing_stopped_is_charged_and_says_so_in_the_past(transactional_db, study, run, client):
     make_responses(study, 8)
     with FakeLLM(once_at_the_second_call(freeze)) as llm:

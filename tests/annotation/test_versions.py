@@ -182,6 +182,7 @@ def test_kept_work_survives_chains_and_going_back(study):
         assert Assignment.objects.exclude(coder=None).count() == sum(map(bool, expected))
 
 
+@pytest.mark.thorough
 def test_the_later_choice_about_an_addition_stands(coded):
     for keep, expected in ((False, None), (True, "visit"), (False, None)):
         revise_codebook(coded, ADDED, keep_labels=keep)

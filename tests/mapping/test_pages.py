@@ -88,6 +88,7 @@ def test_failures_cost_and_versions_are_shown(study, lead, llm):
     assert (list_statuses(study)[0].failed, len(llm.requests)) == (0, 5)
 
 
+@pytest.mark.thorough
 def test_a_resumed_run_keeps_its_spending_and_skips_its_failures(lead, llm):
     replies = [completion("?"), error(401, "Bad key.")]
     llm.reply = lambda request: replies.pop(0) if replies else completion({"urgency": "now"})

@@ -139,6 +139,7 @@ def test_a_stop_between_the_orders_leaves_no_verdict_and_loses_no_call(study, pa
     assert (len(llm.requests), read_verdicts()) == (3, TRUTH)
 
 
+@pytest.mark.thorough
 def test_runs_that_stop_at_their_budget_finish_pairs(study, llm, map_):
     for number in range(12):
         make_pair(study, f"i{number}")
@@ -243,6 +244,7 @@ def test_examples_are_shown_both_ways_and_a_new_version_is_compared(study, pairs
     assert '<b>Response B</b><p class="raw">Right two.</p>' in page
 
 
+@pytest.mark.thorough
 def test_repeats_and_panels(study, pairs, llm, map_, run):
     map_()
     assert "6 calls" in run("map-panel", "trial", "twice", "--of", "gpt", "--repeats", "2")

@@ -76,6 +76,7 @@ def test_everything_comes_back_but_secrets(archive, study, run, tmp_path):
     assert changed == {"event.jsonl", "manifest.json"}
 
 
+@pytest.mark.thorough
 def test_a_namesake_gets_no_access_and_the_original_keeps_its_claims(archive, study, run):
     run("unarchive", archive, "--as", "copy")
     copy = Study.objects.get(name="copy")

@@ -98,6 +98,7 @@ def test_win_rates_against_an_opponent_mirror_each_other_whichever_is_side_a(loa
     assert "different opponents" in found.warnings
 
 
+@pytest.mark.thorough
 def test_systems_outside_the_fit_are_ranked_around_it_and_say_why(load, run):
     load(list_results(x_y="AAB", y_z="AtA", a_b="AA", b_x="AA", z_w="AA", p_q="AAAB"), "--mapper", "judge=judge")
     found = Figures(run, "score", "s", "--labels", "judge", "--differences")

@@ -128,6 +128,7 @@ def test_a_mapper_gets_the_rules_and_fails_by_breaking_one(db, run):
     assert "break a rule" in response.ratings.get().failure
 
 
+@pytest.mark.thorough
 def test_mappers_and_workbooks_ask_only_what_applies(db, run, tmp_path):
     study = make_study(codebook=RUBRIC)
     drug, other = (

@@ -91,6 +91,7 @@ def test_numbers_are_disputed_beyond_the_tolerance_and_decided_anywhere_in_the_r
     assert (Decision.objects.get().code, Ledger(study).finals(study.codebook.primary).code(1)) == ("2.5", "2.5")
 
 
+@pytest.mark.thorough
 def test_the_queue_and_its_api_name_criteria_by_their_text(db, client):
     study, (split, agreed) = make_rubric_study(3, 1)
     for response, name, marks in ((split, "a", "+++"), (split, "b", "+--"), (agreed, "a", "+"), (agreed, "b", "+")):

@@ -182,6 +182,7 @@ def test_refusals_speak_of_pairs(db, run):
         run("sample", "arena", "main", "--size", 5, "--mapper", "judge")
 
 
+@pytest.mark.thorough
 def test_the_page_and_the_api_draw_pairs(study, client):
     lead = make_member(study, "lee", "lead")
     assert (

@@ -409,6 +409,7 @@ def test_bad_terms_are_refused(study, run, arguments, words):
     assert not study.rounds.exists()
 
 
+@pytest.mark.thorough
 def test_the_command_the_form_and_the_api_draw_one(study, run, client):
     map_all(study)
     said = run("sample", "trial", "a", "--all", "--confirm", "25%", "--mapper", "gpt")
@@ -424,6 +425,7 @@ def test_the_command_the_form_and_the_api_draw_one(study, run, client):
     assert [reply[key] for key in ("confirm", "overlap", "mapper", "marked", "asked")] == [0.5, None, "gpt@1", 10, 30]
 
 
+@pytest.mark.thorough
 def test_an_archive_keeps_the_design_and_its_hash_covers_the_marks(study, team, tmp_path):
     map_all(study)
     round = confirm(study)

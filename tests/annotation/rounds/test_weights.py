@@ -188,6 +188,7 @@ def test_a_round_of_everything_is_provisional_like_any_other(study):
     assert sample(study, provisional=True).drawn.sum() == 3
 
 
+@pytest.mark.thorough
 def test_a_stratum_that_tuning_left_thin_is_collapsed_within_its_system(study, run):
     for index, response in enumerate(make_responses(study, 40, ("alpha", "beta"))):
         rate(response, "gpt", "home" if index % 8 else "visit", "mapper")

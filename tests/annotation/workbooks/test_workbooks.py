@@ -186,6 +186,7 @@ def test_a_desk_answer_is_replaced_only_on_request(ana, download, load):
     assert list(labels().values()) == ["home"]
 
 
+@pytest.mark.thorough
 def test_late_work_counts_only_where_a_slot_is_free(ana, download, load):
     rows = fill(download(ana))
     Assignment.objects.update(expires_at=timezone.now() - timedelta(days=1))

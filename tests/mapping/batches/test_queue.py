@@ -114,6 +114,7 @@ def test_a_line_that_fails_the_whole_batch_fails_alone(study, llm, map_):
     assert (failed.response.item.key, failed.failure) == ("odd", "Its words")
 
 
+@pytest.mark.thorough
 def test_a_vendor_that_always_blames_the_first_line_stops_the_run(llm, map_):
     llm.batches.validate = lambda lines: [{"code": "invalid_line", "message": "Its words", "line": 1}]
     with pytest.raises(CommandError, match=r"leaving 10 responses pending\. Its words"):

@@ -112,6 +112,7 @@ def test_a_version_keeps_its_examples_until_they_are_changed(study, llm, map_, i
     assert "xample" not in read_start(llm) and count_examples() == [0, 2, 2, 0]
 
 
+@pytest.mark.thorough
 def test_a_new_mask_reaches_the_examples_of_the_next_version(study, llm, map_, teach):
     teach("lips-1")
     set_terms(study, ["Blue"])
@@ -190,6 +191,7 @@ def test_nor_undone_with_the_import_that_brought_it(study, run, map_, tmp_path):
         undo_import(study, study.imports.get().pk)
 
 
+@pytest.mark.thorough
 def test_only_a_settled_response_of_a_tuning_round_is_taken(study, run, llm, map_, ids):
     uncoded = make_response(study, "uncoded")
     make_round(study, "second", tuning=True)

@@ -46,6 +46,7 @@ def test_a_favoured_system_is_named(study, audit):
     assert found.confusion("alpha")[0].tolist() == [27, 7, 0, 0]
 
 
+@pytest.mark.thorough
 def test_open_disputes_hold_back_a_verdict_and_bound_each_figure(study, audit, run):
     responses = make_answers(study, 60)
     label(responses, "gpt", kind="mapper")
@@ -110,6 +111,7 @@ def test_without_final_labels_it_says_what_to_do(study, run):
     assert {figures.value(name) for name in ("alpha", "alt_test_advantage", "held_out_coder", "system_gap")} == {None}
 
 
+@pytest.mark.thorough
 def test_two_mappers_are_compared_on_the_responses_that_both_labelled(study, audit, run):
     responses = make_answers(study, 60, ["alpha"])
     label(responses, "ann")

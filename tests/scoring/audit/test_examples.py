@@ -38,6 +38,7 @@ def test_compare_says_when_no_mistake_was_left_to_fix(run, teach):
     assert "nothing could be fixed" in run.errors
 
 
+@pytest.mark.thorough
 def test_an_audit_that_falls_back_on_the_tuning_round_leaves_them_out(run, teach):
     teach("lips-1")
     found = read_json(run, "audit", "trial", "gpt", "--against", "gpt@1")

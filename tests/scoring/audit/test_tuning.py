@@ -74,6 +74,7 @@ def test_figures_leave_a_tuning_round_out_or_say_that_they_could_not(tuned, run)
     assert "The audit of new leaves out the 40 responses" in methods()
 
 
+@pytest.mark.thorough
 def test_a_mapper_that_has_labelled_only_the_tuning_round_is_told_so(tuned, run):
     run("tune", "trial", "pilot")
     tuned.rate("draft", {r: tuned.truth[r] for r in tuned.pilot}, "mapper")

@@ -111,6 +111,7 @@ def test_means_are_numbers_and_none_is_not_blank(build, export):
     assert "news" not in export("wide", "bare.csv", "--no-text").read_text()
 
 
+@pytest.mark.thorough
 def test_a_rubric_has_its_score_and_only_the_criteria_in_use(build, export):
     build("rubric")
     rows = read_rows(export("wide", "wide.jsonl"))

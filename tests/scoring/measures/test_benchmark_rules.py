@@ -167,6 +167,7 @@ def test_a_job_stored_under_its_model_alone_is_not_doubled(job, run, tmp_path):
     assert sorted(Response.objects.values_list("item__key", "system")) == [("t0", "alpha"), ("t1", "alpha")]
 
 
+@pytest.mark.thorough
 def test_case_id_names_the_scenario(job, run, score):
     put(job / "t1__x/verifier/rubrics.json", {"case_id": "s1", "ground_truth_label": "YES"})
     run("import", "audit", job)

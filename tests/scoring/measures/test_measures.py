@@ -69,6 +69,7 @@ def test_the_figures_of_a_job(score):
     assert "mixture" not in score.warnings
 
 
+@pytest.mark.thorough
 def test_without_grades_the_trial_with_no_report_does_not_make_a_score(score):
     rows = score("rules")
     assert (rows["process_score"]["value"], rows["trap_adjusted_accuracy"]["value"]) == (None, None)
@@ -103,6 +104,7 @@ def test_traps_change_the_ranking(score, run, tmp_path):
     assert [[score(system=s)[key]["value"] for key in ranks] for s in ("rig/alpha", "rig/beta")] == [[2, 1], [1, 2]]
 
 
+@pytest.mark.thorough
 def test_agreement_is_pooled_over_criteria(score):
     first, third = (Response.objects.get(item__key=key) for key in ("t1", "t3"))
     for coder, grade in (("ana", "met"), ("bo", "not met")):

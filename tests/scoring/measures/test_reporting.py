@@ -36,6 +36,7 @@ def test_the_report_has_the_measures_and_no_scores_from_the_judge(trials):
     assert not {"scores-judge-1", "accuracy-judge", "mapper-failures"} & set(tables)
 
 
+@pytest.mark.thorough
 def test_the_scores_page_opens_on_the_verdicts_mapper_and_on_report_by(trials, client):
     client = sign_in(client, make_member(trials, "lee", "lead"))
     shown = client.get("/studies/audit/results/scores/").context

@@ -63,6 +63,7 @@ def test_the_page_links_to_the_other_results(study, client):
     assert all(f'href="/studies/trial/results/{name}/"' in page for name in ("audit", "corrected", "report"))
 
 
+@pytest.mark.thorough
 def test_a_weighted_matrix_gives_shares_and_hides_no_error(study):
     responses = make_answers(study, 150, systems=["alpha"])
     label(responses, "gpt", wrong=responses[:6], kind="mapper")

@@ -167,6 +167,7 @@ def test_several_labels_each_have_a_share_and_a_reliability(run, load):
     assert "(none, each one alone, or several)" in found.methods
 
 
+@pytest.mark.thorough
 def test_a_field_without_scores_keeps_its_mix_beside_the_others_leaderboards(load):
     rng = np.random.default_rng(4)
     stars, tones = rng.integers(1, 6, SIZE).astype(object), rng.choice(["warm", "cold", "rude"], SIZE)

@@ -165,6 +165,7 @@ def test_open_disputes_give_bounds(db):
     assert "That leaves out 2 open disputes" in read.text and "plus any that gpt had not labelled" in read.methods
 
 
+@pytest.mark.thorough
 def test_without_gold_it_gives_the_mix_by_system(db):
     known = Known(30, gold=lambda number: [])
     known.code(known.draw(per_system=12))
