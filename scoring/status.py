@@ -176,10 +176,11 @@ def _choose_steps(ledger: Ledger, status: Status, systems: list[str]) -> Iterato
     yield from _follow_practice(ledger)
     if status.disputes:
         yield _step(ledger, f"Settle {count_of(status.disputes, 'open dispute')}.", "queue")
-    yield from _follow_mappers(ledger, status)
     finals = ledger.finals(ledger.codebook.primary)
     uncoded = ((finals.labels < 0) & ~finals.disputed & ledger.responses.applies(ledger.codebook.primary)).any()
-    if not find_random_round(ledger) and (not status.final or ((rounds or mapped) and uncoded)):
+    unsampled = not find_random_round(ledger) and (not status.final or bool((rounds or mapped) and uncoded))
+    yield from _follow_mappers(ledger, status, unsampled)
+    if unsampled:
         text = f"Draw a {'random ' * bool(rounds or status.final)}round for people to code."
         yield _step(ledger, text, "rounds", "sample", *suggest_round(ledger).arguments)
     yield from (_follow_round(ledger, progress) for progress in rounds if progress.waiting)
@@ -228,8 +229,8 @@ def _follow_round(ledger: Ledger, progress: RoundProgress) -> Step:
     return _step(ledger, f"Follow the coding: {waiting} still to go.", "rounds")
 
 
-def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
-    """For the newest version of each."""
+def _follow_mappers(ledger: Ledger, status: Status, unsampled: bool) -> Iterator[Step]:
+    """For the newest version of each. A first round takes an imported mapper's failures with it."""
     subject, primary = ledger.codebook.subject, ledger.codebook.primary
     if not status.mappers and status.final < status.subjects:
         yield _step(ledger, f"Have a mapper label every {subject}.", "mappers", "map", "gpt", "--model", "MODEL")
@@ -246,7 +247,7 @@ def _follow_mappers(ledger: Ledger, status: Status) -> Iterator[Step]:
             left = f", with {count_of(run.total - run.finished, subject)} to go" if run.total else ""
             verb = "Resume" if state in _HALTED else "Collect" if state == Run.State.BATCHED else "Follow"
             yield _step(ledger, f"{verb} {name}: it is {state}{left}.", "mappers")
-        elif failed := int(((labels == FAILED) & unclaimed).sum()):
+        elif (failed := int(((labels == FAILED) & unclaimed).sum())) and (run or not unsampled):
             again = "Run it again, or send" if run else "Send"
             text = f"{name} failed on {count_of(failed, subject)}. {again} the failures to people."
             round = name_round(ledger.rounds, "failures")

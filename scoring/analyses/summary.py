@@ -83,12 +83,20 @@ def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, lin
     else:
         lack = f"No {book.subject} has a {scope.field.noun} from a mapper, or a final one from people."
         summary.ranking = Answer(RANKING, "There is none yet.", [lack])
+    rows = [three.corrected for three in summary.board.systems] if summary.board else summary.rows
+    if not metric and lack_strengths(rows):
+        return summarise(scope, mapper, WIN_RATE, link)
     return summary
 
 
 def choose_statistic(scope: Scope, metric: str | None) -> Statistic:
     """Pairs rank by strength, since a win rate depends on the opponents met."""
     return scope.find_scoring(metric or (STRENGTH if scope.ledger.codebook.on_pairs else None)).statistics[0]
+
+
+def lack_strengths(rows: Sequence[Row]) -> bool:
+    """As when one of two systems never loses. Win rates must then do."""
+    return bool(rows) and all(row.key.name == STRENGTH and row.value is None and not row.bounds for row in rows)
 
 
 def _answer_trust(scope: Scope, mapper: Rater) -> Answer:
@@ -131,8 +139,9 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
     ranked, rates = boards[key].ranked, boards[WIN_RATE if paired else key].ranked
     # A system may have no strength however much is coded, so it is win rates that tell whether work is due.
     due = [three.corrected for three in rates if three.corrected.value is None and three.mapper.value is not None]
-    reasons = [row.reason for row in due if row.reason][:1]
-    summary.cautions = [each for each in results.warnings if not any(reason in each for reason in reasons)]
+    reasons = _explain_due(due, shared=paired)
+    told = bool(due) and len({row.reason for row in due}) == 1
+    summary.cautions = [each for each in results.warnings if not (told and str(due[0].reason) in each)]
     if not any(three.corrected.low is not None for three in rates):
         summary.rows = rows = [for_new_cases(three.mapper) for three in ranked]
         summary.title += f", by {mapper} alone"
@@ -140,7 +149,7 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), [caveat])
         if not scope.ledger.rounds and not scope.has_final_labels():  # the next step says how to draw one
             reasons = [f"It takes a random sample of the {scope.ledger.codebook.subject}s, coded by people."]
-        summary.change = Answer(CHANGE, "There is no correction yet.", reasons)
+        summary.change = Answer(CHANGE, "No system has a corrected figure yet.", reasons)
         summary.table = _tabulate_plain(scope, rows, "Mapper only", link)
         return
     summary.board, summary.title = boards[key], f"{summary.title}, corrected"
@@ -155,6 +164,15 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
     summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), details)
     details = [*_describe_changes(ranked), *_describe_reversals(scope, ranked, boards[key].pairs)]
     summary.change = Answer(CHANGE, _compare_orders(scope, ranked), details)
+
+
+def _explain_due(rows: Sequence[Row], *, shared: bool) -> list[str]:
+    """The first one's reason. Its counts are that system's alone, unless all share one sample."""
+    if not rows or not (reason := rows[0].reason):
+        return []
+    alike = all(row.reason == reason for row in rows)
+    whose = "" if shared and not rows[0].bounds else "each of them" if alike and rows[1:] else rows[0].place.name
+    return [Message(f"For {whose}: " * bool(whose), reason)]
 
 
 def _descend(row: Row) -> tuple[bool, float]:

@@ -14,10 +14,11 @@ from annotation.names import pick_mapper
 from annotation.text import split_names
 from scoring.analyses import corrected, pairs
 from scoring.analyses.scope import Scope, find_mappers, list_readers, name_figure, name_usual_among
-from scoring.analyses.summary import choose_statistic
+from scoring.analyses.summary import choose_statistic, lack_strengths
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected, Leaderboard
 from scoring.figures.differences import ABRIDGED
+from scoring.stats.pairs import WIN_RATE
 from scoring.views.frame import (
     Context,
     awaits_wave,
@@ -71,6 +72,10 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
     details: Context = {"every_pair": asked.get("pairs") == "all", "contrast": contrast}
     paired = ledger.codebook.on_pairs
     results = corrected.correct_systems(scope, mapper.split(","), None if paired else statistic.key, **details)
+    boards = pairs.rank_boards(results)
+    corrections = any(three.corrected.low is not None for board in boards.values() for three in board.systems)
+    if not metric and corrections and lack_strengths([three.corrected for three in boards[statistic.key].systems]):
+        statistic, context["figure"] = boards[WIN_RATE].statistic, spell_figure(ledger, scope.field, WIN_RATE)
     context |= {"mapper": mapper, "heading": name_figure(scope, statistic), "awaits_wave": awaits_wave(scope)}
     context["planned"] = mapper.split(",")[0]
     if contrast:
@@ -78,7 +83,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
             f"Contrast: {results.contrast}", results.contrasts[statistic.key]
         )
         context["contrast"].style = "stacked"
-    context |= _show_board(results, pairs.rank_boards(results)[statistic.key], paired=paired)
+    context |= _show_board(results, boards[statistic.key], paired=paired)
     if paired:
         meetings = any(three.corrected.low is not None for three in results.matchups)
         context["matchups"] = show_matchups(pairs.cross_corrected(results), link_systems(request, scope, mapper))

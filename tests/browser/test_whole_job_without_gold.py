@@ -78,7 +78,7 @@ def test_people_overturn_a_judge_of_pairs(site, open_page, tmp_path):
     (path := tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, rows)))
     page = start(site, open_page, "A pair", path)
     code_twelve(page, "12", lambda: "31"["Oslo" in page.inner_text(".sides .prose >> nth=0")])
-    page.goto(f"{page.url}?metric=win_rate")  # a system that never loses has no finite strength
+    # A system that never loses has no finite strength, so these are win rates.
     expect(page.locator("#board tbody th")).to_contain_text(["modest", "flattered"])
     expect(page.locator("#board td.lead")).to_contain_text(["100.0%", "0.0%"])
     assert list_serious(page) == []

@@ -50,11 +50,12 @@ def test_it_gives_the_audits_verdict_the_corrected_order_and_the_saving(read, ru
 
 def test_before_a_sample_it_says_that_the_ranking_is_the_mappers(read):
     for text in read(Known(30).study):
-        assert "gpt has not been checked" in text and "There is no correction yet." in text
+        assert "gpt has not been checked" in text and "No system has a corrected figure yet." in text
         assert "alpha is highest, at 100.0%. That is by gpt alone" in text and "Draw a round" in text
         assert "It takes a random sample" in text and "methods paragraph" not in text
 
 
+@pytest.mark.thorough
 def test_a_dispute_in_the_sample_leaves_the_ranking_unsettled(read):
     known = Known(60)
     round = known.draw(per_system=30, coders=2)
@@ -62,10 +63,19 @@ def test_a_dispute_in_the_sample_leaves_the_ranking_unsettled(read):
     known.code(round)
     known.rate("bob", {each: known.truth[each] for each in agreed} | {disputed: "NO_ANSWER"}, round=round)
     for text in read(known.study):
-        assert "It is not settled yet. There is no single corrected figure for alpha. 1 open dispute" in text
+        assert "It is not settled yet. There is no single corrected figure for alpha. For alpha: 1 open dispute" in text
         assert "Settle 1 open dispute." in text and "is highest" not in text and "1. beta" not in text
 
 
+def test_a_count_of_work_due_says_whose_it_is(read):
+    known = Known(30)
+    round = known.draw(per_system=15)
+    known.rate("ann", {each: known.truth[each] for each in known.picks(round)[:3]}, round=round)
+    for text in read(known.study):
+        assert "For alpha: The round is unfinished: coding is still due on 12 responses" in text
+
+
+@pytest.mark.thorough
 def test_a_small_lead_is_not_called_a_difference_and_ties_share_a_rank(read):
     known = Known(30, systems=("beta", "gamma"))
     known.code(known.draw(per_system=30))
@@ -99,6 +109,7 @@ def test_an_address_with_the_choices_of_scores_still_gives_scores(client):
     assert "Scores against gold" in client.get(URL, {"labels": "gpt"}).text
 
 
+@pytest.mark.thorough
 def test_its_json_has_the_corrected_rows_and_its_steps_run(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     known = Known(30)
