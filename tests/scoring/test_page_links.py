@@ -42,6 +42,7 @@ def test_pages_open_on_the_mapper_that_was_audited(lead):
     assert "audited agrees with final labels" in lead.get(RESULTS + "scores/").text
 
 
+@pytest.mark.thorough
 def test_tabs_and_remedies_keep_the_chosen_mapper(lead):
     page = lead.get(RESULTS, {"labels": "third"}).text
     for link in ("Mapper audit", "the Corrected scores page", "Label mix", "Corrected scores", "Scores"):
@@ -76,6 +77,7 @@ def test_what_only_looks_like_a_remedy_stays_text(lead):
     assert "no labels from &#x27;`adjudica import trial` --labels NAME&#x27;" in page
 
 
+@pytest.mark.thorough
 def test_every_tab_names_the_split_and_carries_it_on(lead, study):
     for number, split in enumerate(("dev", "a&b")):
         study.items.filter(key__in=[str(key) for key in range(number, 12, 2)]).update(split=split)
@@ -95,6 +97,7 @@ def test_every_tab_names_the_split_and_carries_it_on(lead, study):
     assert "<b>Split dev</b>" in follow(lead, refused, "Agreement")
 
 
+@pytest.mark.thorough
 def test_a_terminal_heading_names_the_scope(lead, study, run):
     study.items.update(split="dev")
     study.items.filter(key="1").update(split="test")
@@ -102,6 +105,7 @@ def test_a_terminal_heading_names_the_scope(lead, study, run):
     assert run("audit", "trial", "third", "--split", "dev").startswith("Study trial, split dev, codebook version 1.")
 
 
+@pytest.mark.thorough
 def test_pages_name_their_own_controls_and_no_flags(lead, study):
     unblind(Member.objects.get(study=study, user__username="lee"))
     export = {"format": "submission", "file_type": "csv"}

@@ -1,6 +1,8 @@
 import json
 import shlex
 
+import pytest
+
 from annotation.versions import revise_codebook
 from mapping.models import Run
 from tests.builders import CODEBOOK, code_next, decide, make_member, make_responses, make_round, rate, sign_in
@@ -79,6 +81,7 @@ def test_it_asks_for_new_labels_where_a_codebook_set_a_mappers_aside(study, run)
     assert next(iter(steps)).startswith("Label afresh with gpt") and "gpt" not in " ".join(steps.values())
 
 
+@pytest.mark.thorough
 def test_it_ends_at_the_report_and_asks_nothing_of_a_frozen_study(study, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     agreed, disputed = make_responses(study, 2)

@@ -110,6 +110,7 @@ def test_a_panel_cannot_show_what_is_hidden(study, load, options, use):
     assert not any(count_rows())
 
 
+@pytest.mark.thorough
 def test_another_column_can_fill_a_panel(run, load):
     run("create", "qa", "--codebook", "correctness")
     study, rows = (

@@ -87,15 +87,18 @@ def test_the_second_phase_is_unbiased_over_every_way_of_marking():
     assert np.mean((low <= 1 / 3) & (high >= 1 / 3)) >= 0.95
 
 
+@pytest.mark.thorough
 def test_simulated_intervals_cover_the_truth():
     cells = [cell for world in list_worlds(None)[1:5] for cell in measure_world(world, 100, 300)]
     assert not find_misses(cells)
 
 
+@pytest.mark.thorough
 def test_xstest_intervals_cover_the_truth(real_data):
     assert not find_misses([cell for w in load_xstest(real_data / "xstest") for cell in measure_world(w, 100, 300)])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "name",
     [

@@ -19,6 +19,7 @@ def read(run, suffix):
             )
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("stratified_by", ["gpt", ""])
 def test_people_only_is_the_score_from_final_labels(run, stratified_by):
     known = Known(failures={("beta", number) for number in range(0, 120, 7)})

@@ -53,6 +53,7 @@ def test_why_a_system_has_no_figure_is_not_folded_away(client):
     assert page.count("No corrected figure for") == 3 and '<details class="cautions" open>' in page
 
 
+@pytest.mark.thorough
 def test_a_top_up_keeps_the_figures_and_adds_a_provisional_one(client):
     known = Known(120)
     known.code(round := known.draw(per_system=30))

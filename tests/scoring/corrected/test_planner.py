@@ -94,6 +94,7 @@ def make_pilot(slips, size=100):
     return known, len(slipped)
 
 
+@pytest.mark.thorough
 def test_without_a_pilot_it_costs_each_design_and_does_not_advise_confirming(run):
     Known(600)
     found = read(run)
@@ -106,6 +107,7 @@ def test_without_a_pilot_it_costs_each_design_and_does_not_advise_confirming(run
     assert not Round.objects.exists()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("slips", "advised"), [(0.03, "confirm"), (0.3, "double")])
 def test_confirming_is_advised_only_where_the_pilot_shows_that_it_saves(run, slips, advised):
     _, disputes = make_pilot(slips)
@@ -117,6 +119,7 @@ def test_confirming_is_advised_only_where_the_pilot_shows_that_it_saves(run, sli
     assert double["hours"] == pytest.approx(double["ratings"] / 100)
 
 
+@pytest.mark.thorough
 def test_a_design_that_cannot_reach_the_margin_says_so(run):
     make_pilot(0.03)
     designs = read(run, margin=0.5)["designs"]
@@ -127,6 +130,7 @@ def test_a_design_that_cannot_reach_the_margin_says_so(run):
     assert Round.objects.count() == 1
 
 
+@pytest.mark.thorough
 def test_the_forecast_floor_of_a_confirm_round_is_what_results_and_its_remedy_lifts_it(run):
     known = Known(300, systems=["beta"])
     round = known.draw(coders=2, confirm=0.25, per_system=300)
@@ -142,6 +146,7 @@ def test_the_forecast_floor_of_a_confirm_round_is_what_results_and_its_remedy_li
     assert read(run, margin=1)["rows"][0]["margin_then"] == 0
 
 
+@pytest.mark.thorough
 def test_a_rate_is_drawn_only_where_it_counts_once_a_pilot_covers_the_rest(run):
     known = Known(900, systems=["alpha"])
     assert "Only responses" not in plan(run, "--margin", 8, "--metric", "missed")[1]
@@ -155,6 +160,7 @@ def test_a_rate_is_drawn_only_where_it_counts_once_a_pilot_covers_the_rest(run):
     assert read_margins(run)["alpha"] < before
 
 
+@pytest.mark.thorough
 def test_it_suggests_a_pilot_whose_labels_count_towards_the_plan(run):
     Known(600)
     first = read(run, margin=4)
@@ -177,6 +183,7 @@ def test_a_margin_given_as_a_proportion_is_questioned(run):
     assert "For ±5%, give 5." in plan(run, "--margin", 0.05)[1]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("design", ["people", "double", "single", "overlap", "confirm"])
 def test_a_draw_is_what_was_planned_and_is_made_once(run, design):
     known = Known(300, failures=[("beta", 0)])
@@ -191,6 +198,7 @@ def test_a_draw_is_what_was_planned_and_is_made_once(run, design):
     assert sum(len(each.draws) for each in Round.objects.all()) == 2
 
 
+@pytest.mark.thorough
 def test_people_alone_reach_the_margin(run):
     known = Known(600)
     run("plan", "trial", "gpt", "--margin", 7, "--design", "people", "--draw", "--seed", 1)
@@ -198,6 +206,7 @@ def test_people_alone_reach_the_margin(run):
     assert read_margins(run, statistic="accuracy_people")["beta"] == pytest.approx(0.07, abs=0.006)
 
 
+@pytest.mark.thorough
 def test_a_plan_for_a_split_draws_only_there_and_reaches_its_margin(run):
     known = Known(600, systems=["alpha"])
     known.code(known.draw(per_system=60))
@@ -207,6 +216,7 @@ def test_a_plan_for_a_split_draws_only_there_and_reaches_its_margin(run):
     assert read_margins(run, "--split", "test")["alpha"] == pytest.approx(0.06, abs=0.006)
 
 
+@pytest.mark.thorough
 def test_a_system_added_later_needs_only_its_own_sample(run):
     known = Known(300, systems=["alpha"])
     known.code(known.draw(per_system=150))
@@ -228,6 +238,7 @@ def test_a_system_added_later_needs_only_its_own_sample(run):
     assert read_margins(run)["gamma"] == pytest.approx(0.07, abs=0.005) and figures() == before
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -251,6 +262,7 @@ def test_a_refused_draw_leaves_nothing(run, options, message):
 PAGE, API = "/studies/trial/results/plan/", "/api/v1/studies/trial/plan/"
 
 
+@pytest.mark.thorough
 def test_the_page_draws_once_and_never_from_a_stale_plan_or_when_frozen(client):
     known = Known()
     sign_in(client, make_member(known.study, "lee", "lead"))
@@ -271,6 +283,7 @@ def test_the_page_draws_once_and_never_from_a_stale_plan_or_when_frozen(client):
     assert len(Round.objects.get().draws) == 1
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("query", ["margin=0", "design=cheap", "metric=speed", "mapper=nobody", "split=nowhere"])
 def test_the_page_refuses_in_place(client, query):
     sign_in(client, make_member(Known(12).study, "lee", "lead"))
@@ -278,6 +291,7 @@ def test_the_page_refuses_in_place(client, query):
     assert page.status_code == 400 and 'role="alert"' in page.text and 'id="margin"' in page.text
 
 
+@pytest.mark.thorough
 def test_the_api_plans_and_draws_as_the_command_does(run):
     lead, asked = api_client(make_member(Known().study, "lee", "lead")), {"mapper": "gpt", "margin": 8}
     found = lead.get(API, asked).json()

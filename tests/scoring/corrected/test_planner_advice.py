@@ -8,6 +8,7 @@ from scoring.analyses.scope import Scope
 from tests.scoring.corrected.studies import Known
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("confirm", "people", "words"),
     [

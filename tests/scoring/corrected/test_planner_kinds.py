@@ -66,6 +66,7 @@ def build(codebook, answer, size):
     return study, code
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("codebook", "answer", "options", "statistic", "margin"),
     [

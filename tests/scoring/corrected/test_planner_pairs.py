@@ -34,6 +34,7 @@ def code_the_rest(arena):
         arena.rate(name, {pair: code for pair, code in arena.truth.items() if pair.pk in left}, round=round)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("metric", "given", "margin"), [(WIN_RATE, 5, 0.05), (STRENGTH, 0.2, 0.2)])
 def test_a_draw_gives_about_the_margins_that_were_forecast(db, run, metric, given, margin):
     arena = Arena(items=120).judge().code(size=60, mapper="judge")
@@ -53,6 +54,7 @@ def test_a_draw_gives_about_the_margins_that_were_forecast(db, run, metric, give
     assert "no more coding is needed" in run("plan", "arena", "judge", "--margin", 1.3 * given, "--metric", metric)
 
 
+@pytest.mark.thorough
 def test_a_system_outside_the_fit_has_a_win_rate_to_plan_for_and_no_strength(db, run):
     Arena(losers=SYSTEMS[-1:]).judge()
     found = plan(run, "--margin", 0.4, "--metric", STRENGTH)
@@ -65,6 +67,7 @@ def test_a_system_outside_the_fit_has_a_win_rate_to_plan_for_and_no_strength(db,
         plan(run, "--margin", 5, "--metric", STRENGTH)
 
 
+@pytest.mark.thorough
 def test_each_condition_gets_a_sample_and_the_mapper_s_failures_all_go_to_people(db, run):
     arena = Arena(conditions=("long", "short"), items=20).judge()
     arena.rate("judge", dict.fromkeys(list(arena.truth)[:3]), "mapper")
@@ -74,6 +77,7 @@ def test_each_condition_gets_a_sample_and_the_mapper_s_failures_all_go_to_people
     assert [place for *place, _ in round.draws[0]["quotas"]] == [["", "long"], ["", "short"]]
 
 
+@pytest.mark.thorough
 def test_advice_is_of_pairs_and_can_be_followed(db, run, client):
     arena = Arena(items=12).judge()
     assert "`adjudica sample arena audit --size 72 --mapper judge`" in run(

@@ -15,6 +15,7 @@ def import_errors(run, folder, known, skip=()):
     run("import", "trial", file, "--coder", "ann=ann")
 
 
+@pytest.mark.thorough
 def test_errors_hunted_down_after_the_draw_do_not_count_twice(run, tmp_path):
     known = Known()
     known.code(round := known.draw(per_system=40))

@@ -24,6 +24,7 @@ def test_worth_inverts_wilsons_interval(share, n, population):
     assert count_alone(share, width, population) == pytest.approx(n)
 
 
+@pytest.mark.thorough
 def test_a_good_mapper_is_worth_labels_and_one_that_calls_all_right_is_worth_none(run):
     known = Known()
     known.code(known.draw(per_system=40))
@@ -35,6 +36,7 @@ def test_a_good_mapper_is_worth_labels_and_one_that_calls_all_right_is_worth_non
     assert f"These 40 labels did the work of {exact['worth']}." in text and "The mapper saved nothing" in text
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("name", "labels"), saving.TARGETS)
 def test_the_savings_on_xstest(real_data, name, labels):
     [(world, key)] = [(world, key) for own, world, key in saving.list_populations(real_data) if own == name]
@@ -42,6 +44,7 @@ def test_the_savings_on_xstest(real_data, name, labels):
     assert np.prod([each.saving for each in found]) >= saving.TARGETS[name, labels] ** 3
 
 
+@pytest.mark.thorough
 def test_a_round_under_way_is_provisional_and_a_top_up_takes_nothing_away(run):
     known = Known(systems=("alpha",))
     truth, coder = {r.pk: code for r, code in known.truth.items()}, make_member(known.study, "ann")
@@ -69,6 +72,7 @@ def test_a_round_under_way_is_provisional_and_a_top_up_takes_nothing_away(run):
     assert audit.row("agreement")["n"] == 60 and "targeted" not in audit.warnings
 
 
+@pytest.mark.thorough
 def test_matches_that_finish_first_in_a_confirm_round_flatter_no_figure(run):
     known = Known(systems=("alpha",))
     truth, coders = {r.pk: code for r, code in known.truth.items()}, [make_member(known.study, n) for n in "ab"]
@@ -82,6 +86,7 @@ def test_matches_that_finish_first_in_a_confirm_round_flatter_no_figure(run):
     assert "may flatter the mapper" in Figures(run, "audit", "trial", "gpt").warnings
 
 
+@pytest.mark.thorough
 def test_a_confirm_round_is_counted_in_ratings(run):
     known = Known(systems=("beta",))
     truth = {r.pk: code for r, code in known.truth.items()}
@@ -93,6 +98,7 @@ def test_a_confirm_round_is_counted_in_ratings(run):
     assert f"These 75 ratings did the work of {row['ratings_worth']}." in " ".join(run(*CORRECTED).split())
 
 
+@pytest.mark.thorough
 def test_a_confirm_round_that_is_half_coded_has_a_provisional_value(run):
     known = Known(systems=("beta",))
     truth = {r.pk: code for r, code in known.truth.items()}

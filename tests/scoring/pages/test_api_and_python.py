@@ -27,6 +27,7 @@ def read(rows, statistic, columns=("value", "low", "high")):
     return {(row["system"], row["condition"], name): row[name] for _, row in rows.iterrows() for name in columns}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_way_in_gives_the_same_scores_and_contrasts(kind, transactional_db, run):
     codebook, statistic, truth, gap = KINDS[kind]

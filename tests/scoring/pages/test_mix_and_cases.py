@@ -26,6 +26,7 @@ def test_the_mix_of_several_labels_has_a_corrected_share_for_each(run, client):
     assert "need not add up to 100%" in page and "All responses: fact" in page and "Reference mix" not in page
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("kind", ["rating", "rubric"])
 def test_numbers_have_no_mix_and_no_cases(kind, run, client):
     read = Judged(kind).code().open(client)

@@ -54,6 +54,7 @@ def test_the_pages_rank_by_strength_and_show_who_beats_whom(db, client):
     assert "has no contrasts" in read(status=400, contrast="topic=x,y")
 
 
+@pytest.mark.thorough
 def test_many_systems_have_a_compact_table_of_the_highest(db, client):
     systems = [f"s{number:02}" for number in range(33)]
     read = Arena(systems, 2, list(pairwise(systems))).judge().open(client)
@@ -61,6 +62,7 @@ def test_many_systems_have_a_compact_table_of_the_highest(db, client):
     assert re.search(r'title="s\d+ against s\d+: [\d.]+% \([\d.]+% to [\d.]+%\), n = 2"', read.html)
 
 
+@pytest.mark.thorough
 def test_a_study_that_lacks_pairs_labels_or_links_says_so(db, client):
     arena = Arena(("a", "b", "c", "d", "e"), 12, [("a", "b"), ("b", "c"), ("d", "e")])
     read = arena.open(client)
@@ -78,6 +80,7 @@ def test_a_study_that_lacks_pairs_labels_or_links_says_so(db, client):
     assert all("There are no pairs yet" in read(page) for page in ("", "corrected/", "system/"))
 
 
+@pytest.mark.thorough
 def test_the_report_counts_each_pair_once_and_publishes_the_corrected_figures(db, tmp_path):
     arena = Arena(losers=SYSTEMS[-1:]).judge()
     make_pair(arena.study, "extra", "alder", "birch")
@@ -110,6 +113,7 @@ def test_strengths_from_some_systems_pairs_alone_are_not_to_be_relied_on(db):
     assert "people coded only some of the pairs" in read.caution and "leaves out c, d, for want of a label" in read.text
 
 
+@pytest.mark.thorough
 def test_a_frame_of_pairs_gives_the_stored_studys_figures(transactional_db):
     arena = Arena(items=20, gold=True).judge().code(size=60)
     study = adjudica.open_study("arena")
@@ -151,6 +155,7 @@ def test_a_frames_orders_and_forfeits():
             adjudica.score(changed, "first", codebook="preference", **options)
 
 
+@pytest.mark.thorough
 def test_the_published_win_rates_need_no_django(real_data):
     script = (
         "import sys, adjudica;"

@@ -36,6 +36,7 @@ def test_none_of_several_labels_differs_from_not_coded(client):
     assert "None of these single coder" in listed and "dose; fact single coder" in listed and "uncoded" in listed
 
 
+@pytest.mark.thorough
 def test_each_criterion_has_its_text_its_points_and_every_grade(client):
     judged = Judged("rubric")
     response = next(iter(judged.good))

@@ -15,6 +15,7 @@ CONDITIONS = ("full", "terse")
 PAGES = ("results/scores/", "results/system/", "results/corrected/")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "kind, heading, alpha, beta, flattered",
     [
@@ -38,6 +39,7 @@ def test_each_kind_has_its_own_figure_and_is_never_asked_for_gold(client, kind, 
     assert not re.findall(r".{,30}(?:[Gg]old|[Aa]ccuracy|F1|triage|criterion_).{,30}", everything)
 
 
+@pytest.mark.thorough
 def test_a_mean_is_plotted_on_its_scale_and_its_field_follows_the_reader(client):
     read = Judged("rating").code(per_system=24).open(client)
 
@@ -54,6 +56,7 @@ def test_a_mean_is_plotted_on_its_scale_and_its_field_follows_the_reader(client)
     assert "whether the mapper can be trusted" in read("")
 
 
+@pytest.mark.thorough
 def test_a_rubric_is_scored_by_tag_and_corrected_on_one(client):
     read = Judged("rubric").code().open(client, blind=True)
     assert re.search(
@@ -76,6 +79,7 @@ def test_a_rare_tag_is_withheld_from_a_blind_lead_and_the_rest_are_shown(client,
     assert ("would unblind you" in read("results/scores/", 400 if blind else 200, where="tag=axis:lone")) == blind
 
 
+@pytest.mark.thorough
 def test_a_filter_and_a_contrast_are_offered_and_kept(client):
     read = Judged("pass", CONDITIONS).code().open(client, blind=True)
     for path in PAGES:
@@ -94,6 +98,7 @@ def test_a_filter_and_a_contrast_are_offered_and_kept(client):
         assert all(words in read(path, 400, **query) for path in PAGES)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "query",
     [
@@ -121,6 +126,7 @@ def test_nothing_singles_out_an_item_for_a_lead_who_still_codes(client, query):
         assert "would unblind you" in page and "%" not in page and "Fact <" not in page
 
 
+@pytest.mark.thorough
 def test_clinicares_measures_over_criteria_can_be_corrected(client, run):
     client.force_login(load_demo(["demo-verdicts"]))
     process = client.get("/studies/demo-verdicts/results/process/").text

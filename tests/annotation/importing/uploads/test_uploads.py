@@ -188,6 +188,7 @@ def list_loose_strings(node):
             yield from list_loose_strings(child)
 
 
+@pytest.mark.thorough
 def test_every_message_that_names_an_option_has_words_for_the_page():
     paths = [path for package in (importing, tables) for path in Path(package.__file__).parent.rglob("*.py")]
     texts = [text for path in paths for text in list_loose_strings(ast.parse(path.read_text()))]
