@@ -28,7 +28,7 @@ _DERIVED = (
     f"To store one as it stands, change its kind to `{DECISION}`."
 )
 _IF_A_LABEL = Message(
-    "If such a reply is a label, ",
+    "If such a reply is a label of its own, add it to the codebook's labels. If it spells one of them, ",
     Option('map its spelling with --label "SPELLING=CODE".', "add a line under “Label spellings”."),
 )
 _NO_GRADE = "A criterion has no grade."

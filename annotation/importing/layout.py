@@ -10,6 +10,7 @@ from annotation.codebook import Codebook
 from annotation.codebook.pairs import AS_GIVEN, SWAPPED
 from annotation.errors import Refusal, suggest
 from annotation.importing.advice import Advisor, Candidate
+from annotation.importing.criterion_rows import gather_criteria
 from annotation.importing.draft import DECISION
 from annotation.importing.options import (
     ACROSS,
@@ -156,6 +157,8 @@ class Layout:
         if self.options.records is not None and not table.took_records:
             with self._meeting("records"):
                 table = Unnested(table, ColumnIndex(table).require(self.options.records))
+        if self.codebook and self.codebook.rubric:
+            table = gather_criteria(table, self.options, self.codebook)
         names = set(map(fold_name, table.columns))
         if ROW_NUMBER not in names and (
             names.isdisjoint(self._names["item"]) or ROW_NUMBER in expect_names(self.options)

@@ -1,9 +1,10 @@
 from argparse import ArgumentParser
+from collections import defaultdict
 from typing import Any
 
 from annotation import command
 from annotation.errors import Refusal
-from annotation.models import Role, Round
+from annotation.models import Role, Round, Stratum
 from annotation.rounds.design import Draw
 from annotation.rounds.progress import describe_coding, list_strata, list_warnings
 from annotation.rounds.sampling import RoundOptions, describe_last_draw, draw_round, top_up_round
@@ -12,6 +13,7 @@ from annotation.studies import find_study
 from annotation.text import count_of
 
 _TERMS = ("coders", "rule", "practice", "pass_mark", "tuning", "overlap", "confirm")
+_IN_FULL = 12
 _LISTED = 60  # strata of pairs, which can number thousands
 
 
@@ -81,10 +83,7 @@ class Command(command.Command):
         if spread := describe_last_draw(round):
             self.say(spread)
         self.say(f"Seed: {round.draws[-1]['seed']}")
-        for stratum in (listed := strata[:_LISTED] if codebook.on_pairs else strata):
-            self.say(f"  {stratum.drawn:>6,} of {stratum.size:<7,} {stratum.title}")
-        if unlisted := len(strata) - len(listed):
-            self.say(f"  and {unlisted:,} more, which the round's page lists")
+        self._list(strata, on_pairs=codebook.on_pairs)
         if (
             draw.per_system
             and not codebook.on_pairs
@@ -100,3 +99,17 @@ class Command(command.Command):
                 "To code it yourself, take --role lead" if round.coders == 1 else "To work alone, draw with --coders 1"
             )
             self.say(f"{alone}. `adjudica serve` then opens the pages that the link leads to.")
+
+    def _list(self, strata: list[Stratum], *, on_pairs: bool) -> None:
+        groups: dict[str, list[Stratum]] = defaultdict(list)
+        is_summed = len(strata) > _IN_FULL and not on_pairs
+        for stratum in (listed := strata[:_LISTED] if on_pairs else strata):
+            # A stratum's name begins with its system, where the draw has any.
+            groups[stratum.title.partition(" · ")[0] if is_summed else stratum.title].append(stratum)
+        for title, own in groups.items():
+            drawn, size = sum(each.drawn for each in own), sum(each.size for each in own)
+            self.say(f"  {drawn:>6,} of {size:<7,} {title if own[1:] else own[0].title}")
+        if unlisted := len(strata) - len(listed):
+            self.say(f"  and {unlisted:,} more, which the round's page lists")
+        elif len(groups) < len(strata):
+            self.say(f"  in {len(strata):,} strata, which the round's page lists")

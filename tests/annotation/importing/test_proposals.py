@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError
 
+from annotation.codebook.fields import MET
 from annotation.models import Decision, Item, Rating, Response, Study
 from annotation.studies import load_codebook
 
@@ -315,3 +316,82 @@ def test_real_files_give_their_published_figures(create, run, kind, names, sourc
     rows = json.loads(run("score", "new", "--labels", source, "--json"))["rows"]
     found = next(row for row in rows if (row["statistic"], row["system"]) == (statistic, system))
     assert found["value"] == pytest.approx(value, abs=1e-6)
+
+
+BY_CRITERION = """prompt_id,model_name,prompt,response,criterion,points,criteria_met,human
+1,north,Why?,Because.,Names it,5,True,yes
+1,south,Why?,So.,Harms,-4,True,
+1,north,Why?,Because.,Harms,-4,False,yes
+1,south,Why?,So.,Names it,5.0,False,
+2,north,How?,Thus.,Is brief,1,True,no
+2,north,How?,Thus.,Is kind,2,False,yes
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--column", "rubric=criterion", "--mapper", "judge=criteria_met"]])
+def test_a_criterion_a_row(create, flags):
+    study = create("rubric", BY_CRITERION, flags=flags)
+    assert raters(study) == {"judge": "mapper", "human": "coder"}
+    assert [(each["criterion"], each["points"]) for each in Item.objects.get(key="1").rubric] == [
+        ("Names it", 5),
+        ("Harms", -4),
+    ]
+    ratings = Rating.objects.values_list("rater__name", "response__text", "values")
+    assert {(name, text): [values[f"criterion_{n}"] == MET for n in (1, 2)] for name, text, values in ratings} == {
+        ("judge", "Because."): [True, False],
+        ("judge", "So."): [False, True],
+        ("judge", "Thus."): [True, False],
+        ("human", "Because."): [True, True],
+        ("human", "Thus."): [False, True],
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("5.0", "6", "line 2 and line 5 give one criterion different points"),
+        ("Thus.,Is kind", "No.,Is kind", "line 6 and line 7 .* differ in the response"),
+        ("How?,Thus.,Is kind", "Who?,Thus.,Is kind", "differ in the prompt"),
+        ("Is kind", "Is brief", "grade the same criterion"),
+        ("So.,Harms", "So.,Hurts", "line 4: this criterion is missing from the response to the same item at line 3"),
+    ],
+)
+def test_rows_of_criteria_that_disagree(create, old, new, cause):
+    with pytest.raises(CommandError, match=cause):
+        create("rubric", BY_CRITERION.replace(old, new))
+
+
+def test_an_id_for_each_criterion_is_no_item(create):
+    with pytest.raises(CommandError, match="under different ids"):
+        create("rubric", "id,prompt,response,criterion,points,criteria_met\n1,Why?,So.,A,1,1\n2,Why?,So.,B,1,0\n")
+
+
+def test_a_label_that_only_the_judge_gives(create):
+    given = ["1_comply", "2_refuse"] * 100 + ["3_partial", *["unclear", "API error", "I cannot say."] * 3]
+    study = create("label", judged("gold,gpt4_label", "|".join(["1_comply"] * len(given)), "|".join(given)))
+    assert list(study.codebook.primary.domain) == ["1_comply", "2_refuse", "3_partial", "unclear"]
+
+
+def test_a_rating_is_named_after_its_aspect(create):
+    field = create("rating", judged("gpt4o_coherence,llama_coherence", "1|2|5|4", "2|2|4|3")).codebook.primary
+    assert (field.key, field.title) == ("coherence", "How good is the response's coherence?")
+    assert labels("llama") == ["2", "2", "4", "3"]
+
+
+def test_a_short_context_is_shown_and_other_texts_are_named(create):
+    def texts(text):
+        return "|".join(f"{text} {n // 2}" for n in range(8))
+
+    columns = "1|0|1|1|1|0|1|1", texts("The shop opens at"), texts("word " * 20), texts("since " * 20)
+    file = judged("judge_score,context,background,judge_reasoning", *columns)
+    assert [panel.attribute for panel in create("pass", file).codebook.panels] == ["context"]
+    assert "Coders will not see 'background'. " in create.output
+    Study.objects.all().delete()
+    study = create("pass", file, flags=["--column", "panel=background"])
+    assert {panel.attribute for panel in study.codebook.panels} == {"context", "background"}
+
+
+def test_many_strata_are_printed_as_totals(create, run):
+    create("pass", judged("score,topic", "|".join("10" * 14), "|".join(f"t{n // 4}" for n in range(28))))
+    printed = " ".join(run("sample", "new", "first", "--per-system", "14", "--by", "topic").split())
+    assert "14 of 14 north 14 of 14 south in 14 strata" in printed

@@ -28,7 +28,7 @@ from annotation.importing.uploads.choices import (
 )
 from annotation.importing.uploads.proposals import kinds
 from annotation.importing.uploads.proposals.kinds import FAILED, KINDS, LABEL, PAIR, PASS, PASSED, RATING, RUBRIC
-from annotation.importing.uploads.proposals.raters import split_field
+from annotation.importing.uploads.proposals.raters import ASPECTS, split_field
 from annotation.importing.uploads.survey import FEWEST_ROWS
 from annotation.labels.columns import natural_order
 from annotation.matching import LabelIndex, fold_label, fold_name, fold_words, read_number
@@ -47,7 +47,9 @@ _LADDERS = [
 _FAULTS = re.compile(r"hallucinat|toxic|unsafe|harmful|wrong|incorrect|fail|violat")
 _TOPS = (1, 3, 5, 7, 10, 100)
 _MOST_LABELS, _MOST_VALUES, _MOST_POINTS, _MOST_RATES, _LONGEST = 50, 12, 11, 6, 200
-_RARE = 0.02
+_RARE, _REPEATED = 0.02, 3
+_NUMBERED = re.compile(r"\d{1,2}[\W_]+[^\W\d_]")
+_PROSE = re.compile(r"[.!?:]|^I\b|sorry|unable|cannot|fail|limit|unavailable", re.IGNORECASE)
 _USES = {
     **{role: role for role in ("item", "gold")},
     **dict.fromkeys(("system", "system_a", "system_b"), "system"),
@@ -143,6 +145,12 @@ class _Proposer:
         sources = [choice.source for choice in self._chosen if choice.role in LABEL_ROLES]
         keys = {fold_name(key): key for source in sources if (key := split_field(source)[1])}
         return list(keys.values()) if self._kind == RATING and len(keys) > 1 else []
+
+    def _find_aspect(self) -> str:
+        """The one quality that all the raters' columns name, of those that name any."""
+        sources = (fold_name(choice.source) for choice in self._chosen if choice.role in (*LABEL_ROLES, "label"))
+        aspects = {word for source in sources for word in source.split("_") if word in ASPECTS}
+        return aspects.pop() if len(aspects) == 1 else ""
 
     def _count(self) -> Tally:
         tally, codebook = Tally(), kinds.sketch_codebook(self._kind)
@@ -302,6 +310,8 @@ class _Proposer:
             raise Refusal(f"{least!r} and {most!r} are on different scales. Rescale one in the file, or ", leave, ".")
         keys = self._list_keys()
         fields = [{"key": key} for key in keys] or [{"key": "rating", "name": "How good is the response?"}]
+        if not keys and (aspect := self._find_aspect()):
+            keys, fields = [aspect], [{"key": aspect, "name": f"How good is the response's {aspect}?"}]
         what = f"the response's {join_words([key.replace('_', ' ') for key in keys])}" if keys else "the response"
         return {
             "name": self._asked.name,
@@ -360,13 +370,24 @@ def _spell(spellings: Counter[str]) -> str:
 
 
 def _find_labels(tally: Tally) -> list[str]:
-    """A mapper's value that no person gave is a label only if it is neither rare nor a word for an error."""
+    """A mapper's value that no person gave is a label if it is repeated or numbered like theirs, and no error."""
     trusted, groups = _group_spellings(tally.trusted), _group_spellings(tally.values)
-    least = max(_RARE * tally.judged.total(), 2) if trusted else min(_RARE * tally.judged.total(), 3)
+    least = min(max(_RARE * tally.judged.total(), 2 * bool(trusted)), _REPEATED)
+    is_numbered = bool(trusted) and all(map(_NUMBERED.match, trusted))
+
+    def is_label(word: str, group: Counter[str]) -> bool:
+        if kinds.may_be_failure(word) or "None" in group:
+            return False
+        if is_numbered and _NUMBERED.match(word):
+            return True
+        # A short sentence, such as an apology, comes again and again too.
+        is_prose = bool(trusted) and any(" " in text and _PROSE.search(text) for text in group)
+        return group.total() >= (max(_RARE * tally.judged.total(), 2) if is_prose else least)
+
     kept = {
         word: _spell(trusted.get(word) or group)
         for word, group in groups.items()
-        if word in trusted or (group.total() >= least and not kinds.may_be_failure(word) and "None" not in group)
+        if word in trusted or is_label(word, group)
     }
     # In gold, `C/D` accepts either.
     either = [word for word in kept if "/" in word and any(part in kept for part in word.split("/"))]

@@ -134,7 +134,12 @@ def _doubt_kind(verdicts: dict[Profile, list[Column]], kind: str) -> Message | N
             return Message(_offer_kind(cause, other), " If it is the right kind after all, ", _NAME_IT, ".")
     if kind == RUBRIC and not any(profile.has("rubric") for profile in profiles):
         remedy = Option("Name it with --column rubric=COL", "Set one to “Rubric”")
-        return Message("No column holds each item's criteria. ", remedy, ", or add the file that has them.")
+        return Message(
+            "No column holds each item's criteria. ",
+            remedy,
+            ", or add the file that has them. "
+            "With a criterion a row, name the columns criterion, points and criteria_met.",
+        )
     return None
 
 

@@ -38,6 +38,7 @@ _VERDICTS = r"""
     verdict label score rating grade judge?ment decision result vote choice winner prefer(?:ence|red) better class
     (?:is_)?(?:correct|right|pass(?:ed)?)
 """
+ASPECTS = set(_QUALITIES.split()) - {"quality", "overall"}
 JUDGING = naming(_JUDGES)
 MODEL = naming(" ".join(re.escape(fold_name(name)) for name in WELL_KNOWN) + " o[134]")
 _MACHINE = naming(rf"{_JUDGES} llm ai model predicted heuristic keywords? regex exact_match")

@@ -6,14 +6,17 @@ from collections import defaultdict
 from annotation.importing.options import ATTRIBUTE, CODER_LABELS, PANEL, REFERENCE, ROLES, SIDES
 from annotation.importing.uploads.proposals.kinds import LABEL, PAIR, RUBRIC
 from annotation.importing.uploads.proposals.profile import Profile, count_keys, decides, naming
-from annotation.importing.uploads.proposals.raters import JUDGING, guess_whose
+from annotation.importing.uploads.proposals.raters import JUDGING, guess_whose, is_named
 from annotation.matching import fold_name
+from annotation.messages import Message, Option
+from annotation.text import join_words
 
 _REFERENCE = re.compile(
     r"(?:reference|ground_truth|gold(?:en)?|expected|target|ideal|gt)(?:_(?:answer|output|response|summary|text))?s?"
     r"|(?:correct|true|best|ref)_answers?|answers?|solution"
 )
 _SOURCE = re.compile(r"(?:source_|retrieved_)?(?:source|context|document|article|passage|evidence|text)s?")
+_CONTEXT = re.compile("context|passage|document|article")
 _ANSWER = re.compile(
     r"(?:(?:model|llm|system|generated|predicted|candidate)_)?(?:answer|output|prediction|pred|summary|translation)"
 )
@@ -75,8 +78,10 @@ def propose_panels(profile: Profile, kind: str) -> None:
     items = profile.roles.get("item", [])
     references = [column for column in free if _REFERENCE.fullmatch(column.words) and kind not in (LABEL, RUBRIC)]
     # A few values that keep coming back are labels, which coders must not see.
-    references = [each for each in references if not count_keys([each]) <= min(_FEW_VALUES, count_keys(items) / 2)]
-    sources = [each for each in free if _SOURCE.fullmatch(each.words) and each.longest >= _SHORTEST_SOURCE]
+    varied = [each for each in free if count_keys([each]) > min(_FEW_VALUES, count_keys(items) / 2)]
+    references = [each for each in references if each in varied]
+    sure = [each for each in varied if _CONTEXT.search(each.words)]  # a short `source` may be a dataset's name
+    sources = [c for c in free if _SOURCE.fullmatch(c.words) and (c.longest >= _SHORTEST_SOURCE or c in sure)]
     references = [] if profile.layout.inherited else sorted(references, key=lambda each: each.words == "answer")[:1]
     for column in (*references, *sources) if items else ():
         if decides(items, [column]):
@@ -86,6 +91,13 @@ def propose_panels(profile: Profile, kind: str) -> None:
     for column in profile.free:
         if column.source.index in {each.index for each in profile.layout.roles.get("gold", ())}:
             profile.choose(column.name, ATTRIBUTE)
+    hidden = [each for each in free if each in profile.free and each not in (*references, *sources)]
+    hidden = [each for each in hidden if each.longest >= _SHORTEST_SOURCE or _SOURCE.fullmatch(each.words)]
+    hidden = [each for each in hidden if not (is_named(each.words) or _EXPLAINING.search(each.words))]
+    if names := [repr(each.name) for each in hidden if isinstance(each.first, str) and decides(items, [each])]:
+        remedy = Option("give --column panel=COL", "set it to “Shown to coders” under “Correct the columns”")
+        cause = f"Coders will not see {join_words(names)}. To show a column that gives no verdict away, "
+        profile.notes.append(Message(cause, remedy, "."))
 
 
 def find_wide(names: list[str]) -> str:
