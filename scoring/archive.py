@@ -29,6 +29,7 @@ from annotation.jobs.progress import Progress, ignore_progress, track
 from annotation.labels.columns import Positions, load_columns
 from annotation.models import Assignment, Rater, Release, Response, Round, Study, User, Waiver
 from annotation.rounds.frames import pack_frame, unpack_frame
+from annotation.storage.bulk import note_growth
 from annotation.storage.locks import read_snapshot
 from annotation.storage.scratch import scratch_file
 from annotation.studies import check_new_study, log_event
@@ -258,6 +259,7 @@ class _Restorer:
                 progress(f"Restoring {table.file}", len(self._ids[model]), int(total))
                 self._detach(rows)
                 self._ids[model].extend(row.pk for row in model._base_manager.bulk_create(rows))
+        note_growth(model, len(self._ids[model]))
         return len(self._ids[model])
 
     def _split(self, rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

@@ -22,7 +22,7 @@ from annotation.labels.columns import Column, Mask, Positions, load_columns
 from annotation.messages import Option
 from annotation.models import Import, Response, Study, User
 from annotation.models.data import new_handle, select_subjects
-from annotation.storage.bulk import among, insert_rows, raw_batches, writing_in_bulk
+from annotation.storage.bulk import among, insert_rows, note_growth, raw_batches, writing_in_bulk
 from annotation.storage.locks import read_snapshot
 from annotation.studies import changing, log_event, require_open
 from annotation.text import count_of
@@ -319,7 +319,7 @@ def _store(
     with staging(record):
         with writing_in_bulk():
             rows = track(_list_rows(record, pool, pairs), "Storing", len(pairs), progress)
-            BatchWriter(study).write(rows, partial(insert_rows, Response, _COLUMNS.split()))
+            note_growth(Response, BatchWriter(study).write(rows, partial(insert_rows, Response, _COLUMNS.split())))
         with changing(study):
             record.published_at = timezone.now()
             record.save(update_fields=["published_at"])
