@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -15,10 +16,11 @@ from django.views.decorators.cache import never_cache
 
 from annotation.accounts.members import add_member
 from annotation.errors import NotFound
-from annotation.models import Member, Role, Study, User
+from annotation.models import Assignment, Member, Rater, Rating, Release, Role, Standing, Study, User
 from annotation.studies import log_event
 
 View = Callable[..., HttpResponseBase]
+FEWEST_CODED = 10
 
 
 class ShutOut(NotFound):
@@ -74,6 +76,30 @@ def unblind(member: Member) -> None:
         member.unblinded_at = timezone.now()
         member.save(update_fields=["unblinded_at"])
         log_event(member.study, member.user, "unblinded")
+
+
+def figures_page(view: View) -> View:
+    """In place of `study_page`, for figures from people's labels. The first few would give their responses away."""
+
+    @study_page(Role.LEAD)
+    @wraps(view)
+    def hold_back(request: HttpRequest, member: Member) -> HttpResponseBase:
+        if not member.unblinded_at and _has_only_begun(member):
+            return render(request, "studies/too_early.html", {"fewest": FEWEST_CODED})
+        return view(request, member)
+
+    return hold_back
+
+
+def _has_only_begun(member: Member) -> bool:
+    own = member.rater.ratings.filter(source=None, standing=Standing.INDEPENDENT).values("response")
+    if not own.exists():
+        return False
+    coded = Rating.objects.filter(rater__study=member.study, rater__kind=Rater.Kind.CODER).values("response")
+    slots = Assignment.objects.filter(Q(coder=None) | Q(coder=member.rater), round__study=member.study)
+    left = slots.exclude(stage=Assignment.Stage.RESERVE).exclude(response__in=own)
+    skipped = Release.objects.filter(coder=member.rater, cause=Release.Cause.SKIPPED).values("response")
+    return len(coded.distinct()[:FEWEST_CODED]) < FEWEST_CODED and left.exclude(response__in=skipped).exists()
 
 
 def revealing_page(view: View) -> View:

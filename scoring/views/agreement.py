@@ -2,9 +2,9 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook import Field, MultipleField, NumberField, RubricScore
-from annotation.models import Member, Role
+from annotation.models import Member
 from annotation.names import FINAL
 from scoring.analyses import agreement
 from scoring.analyses.agreement import compare_raters, list_variants, tabulate_coefficients
@@ -17,7 +17,7 @@ from scoring.figures.rows import POOLED, Results, list_some
 from scoring.views.frame import Context, limit_groups, render_figures
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_agreement(request: HttpRequest, member: Member) -> HttpResponse:
     return render_figures(request, member.study, "results/agreement.html", _measure_agreement)
 

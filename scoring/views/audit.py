@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.html import format_html
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook import ChoiceField, Field
 from annotation.codebook.multiple import LabelGiven
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
-from annotation.models import Member, Role
+from annotation.models import Member
 from annotation.names import pick_mapper
 from annotation.text import count_of
 from scoring.analyses.audit import Audit, audit_mapper, list_audited, pick_field, tables
@@ -30,7 +30,7 @@ READINGS = {
 }
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_audit(request: HttpRequest, member: Member) -> HttpResponse:
     ledger = Ledger(member.study)
     context: dict[str, Any] = {

@@ -7,12 +7,12 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from annotation.access import revealing_page, study_page
+from annotation.access import figures_page, revealing_page
 from annotation.codebook import ChoiceField, as_choice
 from annotation.errors import NotFound
 from annotation.labels import FAILED, Ledger
 from annotation.labels.columns import Column, natural_order
-from annotation.models import Item, Member, Response, Role
+from annotation.models import Item, Member, Response
 from annotation.text import count_of
 from scoring.analyses import cases
 from scoring.analyses.scope import Scope
@@ -23,7 +23,7 @@ from scoring.stats.courses import Script
 from scoring.views.frame import Context, choose_source, render_figures
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_cases(request: HttpRequest, member: Member) -> HttpResponse:
     cases.refuse_pairs(member.study.codebook)
     return render_figures(request, member.study, "cases/page.html", _measure)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import mark_safe
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook import Field
 from annotation.codebook.rubric import Untrapped
 from annotation.labels import Ledger
-from annotation.models import Member, Role
+from annotation.models import Member
 from annotation.names import pick_mapper
 from annotation.text import split_names
 from scoring.analyses import corrected, pairs
@@ -34,7 +34,7 @@ from scoring.views.pairs import show_matchups
 from scoring.views.selection import read_contrast
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_corrected_scores(request: HttpRequest, member: Member) -> HttpResponse:
     return render_figures(request, member.study, "results/corrected.html", _measure, _offer, selecting=True)
 

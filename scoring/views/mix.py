@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook import ChoiceField, Field
 from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import Ledger
-from annotation.models import Member, Role, Study
+from annotation.models import Member, Study
 from annotation.text import split_names
 from annotation.views.forms import for_page
 from scoring.analyses.mix import choose_mixed, list_mixed, measure_mix
@@ -25,7 +25,7 @@ from scoring.views.selection import hide_tags, refuse_tags
 _COLUMNS = 6
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_mix(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method != "POST":
         return render_figures(request, member.study, "results/mix.html", _measure, _offer, selecting=True)

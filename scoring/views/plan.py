@@ -5,11 +5,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook.rubric import Untrapped
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.models import Member, Rater, Role
+from annotation.models import Member, Rater
 from annotation.names import pick_mapper
 from annotation.views.forms import posted
 from scoring.analyses.margins import Ruler
@@ -24,7 +24,7 @@ class DrawForm(forms.Form):
     seed = forms.IntegerField(required=False, min_value=0, help_text="Blank for a random one, which is recorded.")
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_plan(request: HttpRequest, member: Member) -> HttpResponse:
     study, form, trouble = member.study, DrawForm(**posted(request)), None
     if form.is_valid():

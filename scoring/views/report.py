@@ -9,10 +9,10 @@ from django.http import FileResponse, HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.errors import Refusal
 from annotation.labels import Ledger
-from annotation.models import Member, Rater, Role
+from annotation.models import Member, Rater
 from annotation.names import list_raters, title_rater
 from annotation.storage.outputs import write_text
 from annotation.storage.scratch import scratch_folder
@@ -60,7 +60,7 @@ class ReportForm(forms.Form):
             self.fields["examples"].help_text = f"This would unblind you. Open the {page} page first if you want it."
 
 
-@study_page(Role.LEAD)
+@figures_page
 def report(request: HttpRequest, member: Member) -> HttpResponseBase:
     form = ReportForm(request, member)
     if form.is_valid() and "preview" not in request.POST:

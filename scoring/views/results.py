@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from django.http import HttpRequest, HttpResponse
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook import Field, MultipleField, RubricScore, as_choice
 from annotation.codebook.rubric import Untrapped
 from annotation.errors import NotFound, suggest
 from annotation.labels import Ledger
 from annotation.labels.columns import natural_order
 from annotation.messages import Message
-from annotation.models import Member, Rater, Role, Study
+from annotation.models import Member, Rater, Study
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses import agreement, measures, scores
@@ -45,7 +45,7 @@ MAPPERS_BESIDE_FINAL = 2
 COLUMNS = 6
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_results(request: HttpRequest, member: Member) -> HttpResponse:
     return render_scores(request, member.study)
 
@@ -186,7 +186,7 @@ def _check_mappers(scope: Scope, field: Field, readers: Sequence[Rater]) -> Cont
     return {"table": table, "checked": any(row.n for row in results.rows), "warnings": results.warnings}
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_system(request: HttpRequest, member: Member) -> HttpResponse:
     return render_figures(request, member.study, "results/one_system.html", _measure_system, _offer, selecting=True)
 
@@ -223,7 +223,7 @@ def _measure_system(request: HttpRequest, scope: Scope) -> Context:
     }
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_measures(request: HttpRequest, member: Member) -> HttpResponse:
     if not member.study.codebook.measures:
         raise NotFound("This study's codebook has no measures. Add [[measures]] to it on the Codebook page.")

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import mark_safe
 
-from annotation.access import study_page
+from annotation.access import figures_page
 from annotation.codebook.rubric import Untrapped
 from annotation.labels import Ledger
-from annotation.models import Member, Role
+from annotation.models import Member
 from annotation.names import FINAL, pick_mapper
 from scoring.analyses.pairs import EVEN
 from scoring.analyses.scope import Scope, list_readers, name_usual_among, shows_scores
@@ -32,7 +32,7 @@ CHOICES_OF_SCORES = {"labels", "by", "field", "where", "contrast"}
 MOST_PLOTTED = 12
 
 
-@study_page(Role.LEAD)
+@figures_page
 def show_summary(request: HttpRequest, member: Member) -> HttpResponse:
     if CHOICES_OF_SCORES & set(request.GET):  # this address was released as that of Scores
         assert request.resolver_match

@@ -3,12 +3,13 @@ import re
 import shlex
 
 import pytest
+from django.test import Client
 from django.utils.html import strip_tags
 
 from annotation.labels import Ledger
 from scoring.analyses.audit import audit_mapper
 from scoring.analyses.scope import Scope
-from tests.builders import make_member, make_responses, rate, sign_in
+from tests.builders import code_next, make_member, make_responses, make_round, rate, sign_in
 from tests.scoring.corrected.studies import Known
 
 pytestmark = pytest.mark.django_db
@@ -120,3 +121,19 @@ def test_its_json_has_the_corrected_rows_and_its_steps_run(run, tmp_path, monkey
     commands = re.findall(r"^    adjudica (.+)", run("results", "trial"), re.M)
     assert [command.split()[0] for command in commands] == ["report", "export", "plan"]
     assert "Wrote" in run(*shlex.split(commands[1]))
+
+
+@pytest.mark.parametrize(("size", "opens_at"), [(12, 10), (3, 3)])
+def test_a_blind_leads_first_labels_are_not_given_away(client, study, size, opens_at):
+    for response in make_responses(study, size):
+        rate(response, "gpt", "now", "mapper")
+    make_round(study, coders=1)
+    client = sign_in(client, lead := make_member(study, "lea", "lead"))
+    pages = ("", "scores/", "system/", "audit/", "corrected/", "agreement/", "mix/", "cases/", "plan/", "report/")
+    assert "has not been checked" in client.get(URL).text
+    for _ in range(opens_at - 1):
+        code_next(lead, "home")
+    assert [page for page in pages if "Code a few more first" not in client.get(URL + page).text] == []
+    assert "matches 0.0%" in sign_in(Client(), make_member(study, "other", "lead")).get(URL).text
+    code_next(lead, "home")
+    assert "matches 0.0%" in client.get(URL).text
