@@ -1,7 +1,7 @@
 """A study's answer in brief: whether its mapper can be trusted, the ranking, and what the correction changed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from django.contrib.humanize.templatetags.humanize import ordinal
 
@@ -11,7 +11,7 @@ from annotation.models import Rater
 from annotation.names import FINAL
 from annotation.text import count_of, join_words
 from scoring.analyses.audit import judge_field
-from scoring.analyses.corrected import correct_systems
+from scoring.analyses.corrected import correct_systems, find_random_round
 from scoring.analyses.pairs import rank_boards
 from scoring.analyses.scope import Scope, name_figure, shows_scores
 from scoring.analyses.scores import rank_systems, score_systems
@@ -24,15 +24,19 @@ from scoring.display.table import (
     for_new_cases,
     mark_basis,
     write_change,
+    write_content,
     write_estimate,
     write_figure,
 )
 from scoring.figures.corrected import Leaderboard, ThreeScores
+from scoring.figures.evidence import DECLARE_RANDOM
 from scoring.figures.rows import Place, Results, Row, list_some
 from scoring.stats.pairs import STRENGTH, WIN_RATE
 from scoring.stats.statistic import Statistic
 
 RANKING, CHANGE = "What is the ranking?", "What did the correction change?"
+NOT_RANDOM = "People’s labels so far were targeted, or are of unknown origin. If they were a random sample, "
+OTHER_SCALES = "The mapper’s strengths are fitted to other systems, so they are on another scale."
 LISTED = 3
 
 Link = Callable[[str], str]
@@ -60,9 +64,12 @@ class Summary:
     """The results' warnings, less any that an answer gives."""
     table: Table | None = None
     rows: Sequence[Row] = ()
-    """The ranking, where it is from one source of labels."""
+    """The ranking."""
+    corrected: bool = False
+    settled: bool = False
+    """Some system has a corrected figure; and none is waiting for one."""
     board: Leaderboard | None = None
-    """The ranking, where some system has a corrected figure."""
+    """The figures before and after the correction, where they are on one scale."""
 
     @property
     def answers(self) -> list[Answer]:
@@ -83,8 +90,7 @@ def summarise(scope: Scope, mapper: Rater | None, metric: str | None = None, lin
     else:
         lack = f"No {book.subject} has a {scope.field.noun} from a mapper, or a final one from people."
         summary.ranking = Answer(RANKING, "There is none yet.", [lack])
-    rows = [three.corrected for three in summary.board.systems] if summary.board else summary.rows
-    if not metric and lack_strengths(rows):
+    if not metric and lack_strengths(summary.rows):
         return summarise(scope, mapper, WIN_RATE, link)
     return summary
 
@@ -105,7 +111,7 @@ def _answer_trust(scope: Scope, mapper: Rater) -> Answer:
     if others := len(verdict.faults[1:]):
         details.append(f"The audit finds {count_of(others, 'more fault')}.")
     elif verdict.level == "undecided":
-        details.append(f"The audit leaves {count_of(len(verdict.not_established), 'question')} open.")
+        details.append(f"The audit lists {count_of(len(verdict.not_established), 'point')} as not established.")
     about = f" on {scope.field.key}" * (len(scope.ledger.codebook.fields) > 1 and not scope.field.derived)
     return Answer(f"Can the mapper be trusted{about}?", verdict.headline, details, verdict.level)
 
@@ -147,19 +153,21 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         summary.title += f", by {mapper} alone"
         caveat = f"That is by {mapper} alone, and does not allow for its errors."
         summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), [caveat])
-        if not scope.ledger.rounds and not scope.has_final_labels():  # the next step says how to draw one
+        if not find_random_round(scope.ledger):  # the next step says how to draw one
             reasons = [f"It takes a random sample of the {scope.ledger.codebook.subject}s, coded by people."]
+            reasons += [Message(NOT_RANDOM, DECLARE_RANDOM, ".")] * scope.has_final_labels()
         summary.change = Answer(CHANGE, "No system has a corrected figure yet.", reasons)
         summary.table = _tabulate_plain(scope, rows, "Mapper only", link)
         return
-    summary.board, summary.title = boards[key], f"{summary.title}, corrected"
+    summary.corrected, summary.settled, summary.title = True, not due, f"{summary.title}, corrected"
+    summary.rows = rows = [for_new_cases(three.corrected) for three in ranked]
+    summary.board = boards[key] if _share_scale(ranked) else None
     summary.table = _tabulate_corrected(scope, ranked, rates if paired and key == STRENGTH else [], link)
     if due:
         whom = f"There is no single corrected figure for {list_some((row.place.name for row in due), LISTED)}."
         summary.ranking = Answer(RANKING, "It is not settled yet.", [whom, *reasons])
         summary.change = Answer(CHANGE, "It is not finished yet.", [*_describe_changes(ranked)])
         return
-    rows = [for_new_cases(three.corrected) for three in ranked]
     details = [*_describe_lead(scope, rows, boards[key].pairs), *_describe_saving(scope, ranked)]
     summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), details)
     details = [*_describe_changes(ranked), *_describe_reversals(scope, ranked, boards[key].pairs)]
@@ -230,8 +238,8 @@ def _describe_lead(scope: Scope, rows: Sequence[Row], pairs: Sequence[Row]) -> I
 
 
 def _list_names(names: Sequence[str], either: bool = False) -> str:
-    if names[LISTED:]:
-        return list_some(names, LISTED - 1)
+    if names[2 * LISTED :]:
+        return list_some(names, 2 * LISTED - 1)
     return f"{', '.join(names[:-1])} or {names[-1]}" if either and names[1:] else join_words(names)
 
 
@@ -249,12 +257,14 @@ def _compare_orders(scope: Scope, systems: Sequence[ThreeScores]) -> str:
     before, after = _rank_both(scope, systems)
     if not systems[1:]:
         return "There is one system, so no order to change."
-    if before.keys() != after.keys():
-        return "It changed which systems have a figure."
+    before, after = _rank_both(scope, [t for t in systems if t.corrected.place in before.keys() & after.keys()])
+    among = " among the systems that both rank" * (len(after) < len(systems))
+    if len(after) < 2:
+        return "There are no two orders to compare."
     if fallen := [place for place in after if before[place] == 1 < after[place]]:
-        return f"{fallen[0].name} falls from 1st to {ordinal(after[fallen[0]])}."
+        return f"{fallen[0].name} falls from 1st to {ordinal(after[fallen[0]])}{among}."
     moved = sum(before[place] != rank for place, rank in after.items())
-    return f"{count_of(moved, 'system')} changed place." if moved else "The order is the same."
+    return f"{count_of(moved, 'system')} changed place{among}." if moved else f"The order is the same{among}."
 
 
 def _describe_reversals(scope: Scope, systems: Sequence[ThreeScores], pairs: Sequence[Row]) -> Iterator[str]:
@@ -263,21 +273,27 @@ def _describe_reversals(scope: Scope, systems: Sequence[ThreeScores], pairs: Seq
     if turned := [_find_sides(pair) for pair in pairs if pair.verdict == "reversed"]:
         higher, lower = min(turned, key=lambda sides: before.get(sides[0], 0))
         which = f"in {len(turned):,} comparisons, such as that " * bool(turned[1:])
-        yield f"On these items, the intervals overturn the mapper’s order {which}of {higher.name} and {lower.name}."
-    elif before != after and not any(pair.verdict == "separated" for pair in pairs):
+        which += f"of {higher.name} and {lower.name}"
+        yield f"On these items, intervals for differences overturn the mapper’s order {which}."
+    elif before.keys() == after.keys() and before != after and not any(pair.verdict == "separated" for pair in pairs):
         yield "The intervals do not show that the mapper’s order is wrong."
 
 
 def _find_changes(systems: Sequence[ThreeScores]) -> dict[Place, float]:
-    """Strengths from fits to different systems have different zeros, so their changes mean nothing."""
     ends = {three.corrected.place: (three.mapper.value, three.corrected.value) for three in systems}
     changes = {place: new - old for place, (old, new) in ends.items() if old is not None and new is not None}
-    unlike = any((old is None) != (new is None) for old, new in ends.values())
-    return {} if unlike and systems[0].corrected.key.name == STRENGTH else changes
+    return changes if _share_scale(systems) else {}
+
+
+def _share_scale(systems: Sequence[ThreeScores]) -> bool:
+    """Strengths from fits to different systems have different zeros."""
+    unlike = any((three.mapper.value is None) != (three.corrected.low is None) for three in systems)
+    return not unlike or systems[0].corrected.key.name != STRENGTH
 
 
 def _describe_changes(systems: Sequence[ThreeScores]) -> Iterator[str]:
     if not (changes := _find_changes(systems)):
+        yield from [OTHER_SCALES] * (not _share_scale(systems))
         return
     most = max((t for t in systems if t.corrected.place in changes), key=lambda t: abs(changes[t.corrected.place]))
     if abs(changes[most.corrected.place]) <= NOISE:
@@ -310,9 +326,12 @@ def _name_line(row: Row, ranks: dict[Place, int], link: Link) -> Cell:
 
 
 def _show_figure(row: Row, style: str = "") -> Cell:
-    """Open disputes leave an interval with no value."""
+    """Open disputes leave bounds in place of a value."""
+    if row.bounds:
+        bounds, interval = write_content(row)
+        return Cell(bounds, notes=["until adjudicated", interval and f"({interval})"])
     if row.value is None:
-        return Cell("Disputed" if row.low is not None else "No figure", style="muted")
+        return Cell("No figure", style="muted")
     return Cell(row, style=style)
 
 
@@ -336,20 +355,24 @@ def _tabulate_corrected(
     after = {} if any(three.bounds or (three.mapper.place in before.keys() - after) for three in systems) else after
     for index, three in enumerate(systems):
         row, place = three.corrected, three.corrected.place
-        corrected = _show_figure(for_new_cases(row), "lead")
-        if three.bounds:
-            corrected = replace(corrected, notes=[" to ".join(map(write_figure, three.bounds))])
         was = ordinal(before[place]) if place in before and before[place] != after.get(place) else None
         lines.append(
             [
                 _name_line(row, after, link),
-                corrected,
+                _show_figure(for_new_cases(row), "lead"),
                 Cell(write_figure(three.mapper) or "No figure", notes=[was]),
-                write_change(changes[place], row.unit) if place in changes else "",
+                *[write_change(changes[place], row.unit) if place in changes else ""] * bool(changes),
                 *([_show_figure(for_new_cases(rates[index].corrected))] if rates else []),
                 _count_covered(row),
             ]
         )
     change = TableColumn("Change" + " (points)" * (systems[0].corrected.unit == "share"))
-    columns = ["System", "Corrected", "Mapper only", change, *["Win rate"] * bool(rates), "Coded by people"]
+    columns = [
+        "System",
+        "Corrected",
+        "Mapper only",
+        *[change] * bool(changes),
+        *["Win rate"] * bool(rates),
+        "Coded by people",
+    ]
     return Table("Corrected ranking", columns, lines, style="stacked")  # type: ignore[arg-type]

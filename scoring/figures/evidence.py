@@ -20,6 +20,7 @@ from scoring.stats.scores import AnswerKey, ScoringKey
 from scoring.stats.statistic import Cells, Statistic
 
 BY_WAY_OF = Option("with ", "on ")
+DECLARE_RANDOM = Option("import them with --random-sample", "import them again with “A random sample” ticked")
 
 
 @dataclass(frozen=True)
@@ -236,8 +237,7 @@ class Remedies:
             draw = self.advise("Draw one ", count(100), place if self.exists else None)
             if (own.coded & own.scored & ~own.no_response).any():
                 draw += f" Labels that were targeted, or are of unknown origin, stand only for their own {unit}s."
-                again = Option("import them with --random-sample", "import them again with “A random sample” ticked")
-                draw += Message(" If they were a random sample drawn elsewhere, ", again, ".")
+                draw += Message(" If they were a random sample drawn elsewhere, ", DECLARE_RANDOM, ".")
             return f"No random sample of these {unit}s has been coded. " + draw
         parts = []
         if lack.waiting:

@@ -63,7 +63,7 @@ def _measure(request: HttpRequest, scope: Scope) -> Context:
         **{"scope": scope, "mappers": titles, "mapper": name, "summary": summary},
         "figure": spell_figure(ledger, scope.field, summary.statistic.key),
         "plot": mark_safe(_plot(summary, ledger.codebook.on_pairs)),  # it escapes every name
-        "steps": list_next_steps(scope, name, corrected=summary.board is not None),
+        "steps": list_next_steps(scope, name, corrected=summary.settled),
         "answers": _link_answers(scope, summary, name),
     }
 
@@ -80,15 +80,18 @@ def _link_answers(scope: Scope, summary: Summary, mapper: str | None) -> list[tu
     corrected = link("corrected", mapper=mapper, metric=figure)
     details = [
         (summary.trust, "The whole audit", link("audit", mapper=mapper, field=key)),
-        (summary.ranking, *(("Every comparison", f"{corrected}#pairs") if summary.board else ("All scores", scores))),
-        (summary.change, "Corrected scores in full", corrected if summary.board else ""),
+        (
+            summary.ranking,
+            *(("Every comparison", f"{corrected}#pairs") if summary.corrected else ("All scores", scores)),
+        ),
+        (summary.change, "Corrected scores in full", corrected if summary.corrected else ""),
     ]
     return [(answer, label, address) for answer, label, address in details if answer]
 
 
 def _plot(summary: Summary, paired: bool) -> str:
     even, board = EVEN[summary.statistic.key] if paired else None, summary.board
-    count = len(board.systems if board else summary.rows)
+    count = len(summary.rows)
     note = f"The first {MOST_PLOTTED} of {count:,}." * (count > MOST_PLOTTED)
     if board:
         return draw_leaderboard(replace(board, systems=board.ranked[:MOST_PLOTTED]), note, even)

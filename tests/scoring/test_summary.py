@@ -68,6 +68,17 @@ def test_a_dispute_in_the_sample_leaves_the_ranking_unsettled(read):
         assert "Settle 1 open dispute." in text and "is highest" not in text and "1. beta" not in text
 
 
+def test_agreement_comes_with_what_limits_it_and_other_mappers_are_named(read):
+    known = Known(9, systems=("beta",))
+    known.rate("claude", known.truth, "mapper")
+    disputed, *agreed = known.truth
+    known.rate("ann", known.truth)
+    known.rate("bob", {each: known.truth[each] for each in agreed} | {disputed: "NO_ANSWER"})
+    terminal, page = read(known.study)
+    assert all("Allowing for the open disputes, kappa may be" in text for text in (terminal, page))
+    assert "--mapper chooses another: claude." in terminal and "methods paragraph" not in terminal
+
+
 def test_a_count_of_work_due_says_whose_it_is(read):
     known = Known(30)
     round = known.draw(per_system=15)

@@ -130,7 +130,9 @@ class _Judge(ABC):
     def weigh_agreement(self) -> None:
         low, high = self.bound_coefficient("worst")[0], self.bound_coefficient("best")[1]
         name, figures = self.coefficient, self.weighting + self.describe_agreement()
-        start, self.verdict.agreement = capfirst(name), f"{capfirst(figures)}."
+        start, span = capfirst(name), f" Allowing for the open disputes, {name} may be {low:z.2f} to {high:z.2f}."
+        span *= bool(self.disputes)
+        self.verdict.agreement = f"{capfirst(figures)}.{span}" + f" {self.sample.doubt}" * bool(self.sample.doubt)
         if low >= HIGH_AGREEMENT:
             self.close = self.record(f"{start} is at least {HIGH_AGREEMENT}: {figures}.", self.cases)
         elif high < HIGH_AGREEMENT:
@@ -138,7 +140,6 @@ class _Judge(ABC):
             self.record(f"{start} is below {HIGH_AGREEMENT}: {figures}.", self.cases, fault=True)
         else:
             self.wanting = True
-            span = f" Allowing for the open disputes, it may be {low:z.2f} to {high:z.2f}." if self.disputes else ""
             self.leave_open(f"Whether {name} reaches {HIGH_AGREEMENT}: {figures}.{span}")
 
     def weigh_effects(self, effects: Sequence[Effect]) -> None:

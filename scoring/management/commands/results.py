@@ -7,6 +7,7 @@ from scoring.analyses.scope import list_readers, name_usual_among
 from scoring.analyses.summary import Summary, summarise
 from scoring.command import FiguresCommand
 from scoring.display.terminal import Block, Styled, list_warnings
+from scoring.figures.rows import list_some
 from scoring.status import list_next_steps
 
 
@@ -25,17 +26,26 @@ class Command(FiguresCommand):
         scope = self.open_scope(options, field=field)
         scope.require_responses()
         ledger, scope = scope.ledger, scope.list_scored()[0]
+        heading = [scope.describe()]
         if not mapper and (titles := list(map(ledger.title, list_readers(ledger, scope.field)))):
             mapper = name_usual_among(ledger, titles, scope.field)
+            if others := list_some(title for title in titles if title != mapper):
+                heading.append(f"This is about the mapper {mapper}. --mapper chooses another: {others}.")
         summary = summarise(scope, pick_mapper(ledger.raters, mapper) if mapper else None, metric)
-        self.show(summary.results, options, _list_summary(summary, scope.describe()))
+        self.show(summary.results, options, _list_summary(summary, heading), width=_fit_width(summary))
         if not options["json"]:
-            steps = list_next_steps(scope, mapper, corrected=summary.board is not None)
+            steps = list_next_steps(scope, mapper, corrected=summary.settled)
             self.say("\n".join(["", "What should be done next?", *map(str, steps)] if steps else []))
 
 
-def _list_summary(summary: Summary, scope: str) -> Iterator[Block]:
-    yield scope
+def _fit_width(summary: Summary) -> int:
+    """So that a system's name stays on one line."""
+    columns = len(summary.table.columns) if summary.table else 0
+    return min(max(80, 15 * columns + max((len(row.place.name) for row in summary.rows), default=0)), 140)
+
+
+def _list_summary(summary: Summary, heading: list[str]) -> Iterator[Block]:
+    yield from heading
     for answer in summary.answers:
         yield from ("", Styled(answer.question))
         yield from (answer.headline, *answer.details)
