@@ -71,6 +71,8 @@ class Report:
     figures: dict[str, Any]
     remaining: list[str]
     """What is still to do, which is for the author and so no part of the files."""
+    others: list[str]
+    """The mappers that it leaves out."""
 
 
 class Preview(NamedTuple):
@@ -79,13 +81,15 @@ class Preview(NamedTuple):
     about: str
     paragraph: str
     remaining: list[str]
+    others: list[str]
 
 
 def preview_report(study: Study, options: ReportOptions) -> Preview:
     with read_snapshot():
         analyses = _prepare(study, options, quick=True)
         paragraph = write_paragraph(analyses, count_study(analyses.scope, analyses.mappers))
-        return Preview(", ".join([*analyses.mappers, analyses.scope.coverage]), paragraph, _list_remaining(analyses))
+        about = ", ".join([*analyses.mappers, analyses.scope.coverage])
+        return Preview(about, paragraph, _list_remaining(analyses), analyses.others)
 
 
 def build_report(study: Study, options: ReportOptions) -> Report:
@@ -123,6 +127,7 @@ def build_report(study: Study, options: ReportOptions) -> Report:
             outline.extra,
             _gather_figures(analyses, counts, options),
             _list_remaining(analyses),
+            analyses.others,
         )
 
 

@@ -61,6 +61,11 @@ class Analyses(Scored):
         """Of the mappers, with the one to publish first."""
         return sorted(self.mappers, key=lambda title: title != self.mapper)
 
+    @property
+    def others(self) -> list[str]:
+        """The names of the study's mappers that are not reported."""
+        return sorted({each.name for each in self.ledger.mappers} - {each.name for each in self.mappers.values()})
+
     @cached_property
     def behind(self) -> dict[str, Field]:
         """The fields whose reliability the results rest on."""

@@ -1,6 +1,6 @@
 """The methods paragraphs. Each sentence is built from the study's records, and left out if it did not happen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -31,7 +31,7 @@ from scoring.report.words import Words, name_field
 
 SYNTHETIC = "This study is synthetic: its text is model-written, and its imported labels, people’s too, are simulated."
 _IMPORTED = {
-    Import.Blinding.UNKNOWN.value: "their blinding is unknown",
+    Import.Blinding.UNKNOWN.value: "whether they were made blind is not on record",
     Import.Blinding.BLIND.value: "they were declared blind, which the software could not check",
     Import.Blinding.OPEN.value: "they were declared not to be blind",
 }
@@ -46,8 +46,8 @@ _LEFT_OUT = {
     Standing.SURPLUS.value: "beyond the number asked for",
     Standing.PRACTICE.value: "given in practice",
 }
-SETTLED = {
-    State.MEAN.words: "as the mean of coders who differed",
+_SETTLED = {
+    State.MEAN.words: "by averaging ratings that differed",
     State.UNANIMOUS.words: "by unanimity",
     State.MAJORITY.words: "by majority",
     State.SINGLE_CODER.words: "from a single coder",
@@ -129,22 +129,32 @@ def _name_rule(analyses: Analyses, round: Round) -> str:
     return f"{voted}{' (numbers by their mean)' * (True in averaged)} or else by adjudication"
 
 
-def _name_strata(analyses: Analyses, title: str) -> str:
+def _name_strata(analyses: Analyses, title: str, name: str) -> str:
     """What a draw for this mapper divided each system by."""
-    ledger, name = analyses.ledger, analyses.name(title)
+    ledger = analyses.ledger
     if ledger.codebook.on_pairs:
         return f"the verdict of {name}"
     mapper = next((each for each in ledger.mappers if title in (each.name, f"{each.name}@{each.version}")), None)
     field = find_stratified(ledger, mapper) if mapper else ledger.codebook.primary
     if isinstance(field, NumberField):
-        what = name_field(field) if field.derived else f"the rating of {field.key}"
+        what = name_field(field) if field.derived else "the rating" + f" of {field.key}" * (field.key != "rating")
         return f"{what} that {name} gave (in up to {BANDS} bands of equal width)"
     if isinstance(field, MultipleField):
         return f"the labels of {field.key} that {name} gave (none, each one alone, or several)"
     if field is not ledger.codebook.primary:
         return f"the label of {field.key} that {name} gave"
     gold = any(ledger.responses.gold.present())
-    return f"gold label × whether {name} matched it" if gold else f"the label that {name} gave"
+    return f"gold label crossed with whether {name} matched it" if gold else f"the label that {name} gave"
+
+
+def list_strata(analyses: Analyses, round: Round, wave: int, name: Callable[[str], str]) -> list[str]:
+    """What a draw divided each system and condition by."""
+    draw, paired = round.draws[wave], analyses.ledger.codebook.on_pairs
+    by = ["match-up" if paired and key == "system" else key for key in draw.get("by", [])]
+    if not (mapper := draw.get("mapper")):
+        return by
+    fine = paired and not round.strata.filter(draw=wave + 1, name__contains=BY_SIDE).exists()
+    return [*dict.fromkeys([_name_strata(analyses, mapper, name(mapper)), *["match-up"] * fine, *by])]
 
 
 def _describe_demand(analyses: Analyses, round: Round) -> str:
@@ -165,10 +175,7 @@ def _describe_demand(analyses: Analyses, round: Round) -> str:
 def _describe_draw(analyses: Analyses, round: Round, wave: int) -> str:
     name, responses, draw = analyses.name, analyses.ledger.responses, round.draws[wave]
     mapper = name(draw.get("mapper", ""))
-    strata = [_name_strata(analyses, draw["mapper"])] if mapper else []
-    if mapper and responses.sides and not round.strata.filter(draw=wave + 1, name__contains=BY_SIDE).exists():
-        strata += ["match-up"] * ("system" not in draw.get("by", []))
-    strata += ["match-up" if responses.sides and key == "system" else key for key in draw.get("by", [])]
+    strata = list_strata(analyses, round, wave, name)
     sampled = bool({"size", "per_system", "quotas"} & {*draw})
     targets = [f"failures of {name(each)}" for each in draw.get("failures_of", [])]
     targets += [
@@ -212,10 +219,9 @@ def describe_ratings(analyses: Analyses, counts: Counts) -> list[str]:
     sentences, paired = [], analyses.ledger.codebook.on_pairs
     for origin, work in counts.ratings.items():
         rated, coders = count_of(work.count, "rating"), count_of(work.people, "coder")
+        coders = "one coder" if work.people == 1 else coders
         if origin != HERE:
-            sentences.append(
-                f"{analyses.words.given.capitalize()} were imported for {coders} ({rated}); {_IMPORTED[origin]}."
-            )
+            sentences.append(f"We imported {rated} by {coders}; {_IMPORTED[origin]}.")
             continue
         gold = ", gold label" * analyses.takes_gold
         hidden = f"the system{'s' * paired}, condition{gold} or " * (analyses.noun != "prompt")
@@ -223,7 +229,7 @@ def describe_ratings(analyses: Analyses, counts: Counts) -> list[str]:
             f"Within Adjudica, {coders} gave {rated}, in shuffled order and without being shown {hidden}"
             f"any other rater’s {analyses.words.given[:-1]}."
         )
-        sentences += ["A pair’s sides were shuffled for each of them, and their verdicts turned back."] * paired
+        sentences += ["A pair’s sides were shuffled for each coder."] * paired
     return sentences
 
 
@@ -255,7 +261,7 @@ def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str
     counts = count_settled(analyses.scope, list_coded(analyses.ledger, field))
     noun, word, name, sentences = analyses.noun, Words.of(field).one, name_field(field), []
     unit, of = GRADE if isinstance(field, AllCriteria) else noun, f" of {name}" * apart
-    if settled := [f"{count:,} {SETTLED[way]}" for way, count in counts.final_labels.items()]:
+    if settled := [f"{count:,} {_SETTLED[way]}" for way, count in counts.final_labels.items()]:
         total = count_of(sum(counts.final_labels.values()), unit)
         start = (
             f"Final {word}s of {name} cover {total}" if unit == noun else f"Over all criteria, people settled {total}"

@@ -4,33 +4,68 @@ from importlib.metadata import version
 
 import numpy as np
 
-from annotation.codebook import RubricScore
+from annotation.codebook import MultipleField, NumberField, RubricScore
 from annotation.labels import State
+from annotation.models import Round
 from annotation.names import FINAL
 from annotation.rounds.waves import list_random_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Mapper
-from scoring.figures.rows import Row, list_some
+from scoring.analyses.agreement import compare_raters
+from scoring.analyses.audit.accuracy import measure_accuracy
+from scoring.analyses.audit.sample import AuditSample
+from scoring.figures.agreement import TARGETED
+from scoring.figures.coefficients import find_lead
+from scoring.figures.rows import POOLED, Figures, Group, Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts, count_settled, describe_size, list_coded
-from scoring.report.methods import SETTLED, SYNTHETIC, describe_mapped, describe_ratings
+from scoring.report.methods import SYNTHETIC, describe_mapped, describe_ratings, list_strata
 from scoring.report.pairs import describe_mapper_orders
-from scoring.report.scored import Kind, Scored, represents
+from scoring.report.reliability import describe_agreement, lead_with_weights
+from scoring.report.scored import Kind, Scored, count_compared, has_figure, represents
+from scoring.report.words import name_span
+
+_NAMED = 5
+"""The most labels that it lists."""
+_COEFFICIENTS = ("agreement", "cohen_kappa", "alpha", "icc", "mae")
+_FINALS = {
+    State.MEAN.words: "the coders’ mean",
+    State.UNANIMOUS.words: "unanimous",
+    State.MAJORITY.words: "the majority’s",
+    State.SINGLE_CODER.words: "a single coder’s",
+}
 
 
 def write_paragraph(analyses: Analyses, counts: Counts) -> str:
     part = f" ({analyses.scope.coverage})" * analyses.scope.limited
+    coded = next((each for each in analyses.fields if each.coded[each.scope.answered].any()), analyses)
     sentences = [
         *[SYNTHETIC] * analyses.ledger.study.synthetic,
         f"We evaluated {describe_size(analyses.noun, counts)}{part}.",
+        _describe_question(analyses, coded),
         *_describe_mappers(analyses, counts),
-        *_describe_sample(analyses, counts),
+        *_describe_sample(analyses, coded, counts),
         *describe_ratings(analyses, counts),
         *_describe_finals(analyses),
+        *_describe_agreement(analyses, coded),
         *_describe_figures(analyses, counts),
         f"The analysis used Adjudica {version('adjudica')}.",
     ]
     return " ".join(sentences)
+
+
+def _describe_question(analyses: Analyses, own: Scored) -> str:
+    if isinstance(own.field, RubricScore):
+        return "Each criterion of an item’s rubric was to be graded as met or not met."
+    field = own.rated[0]
+    labels = [f"“{label.title}”" for label in field.labels]
+    if isinstance(field, NumberField):
+        answers = f"on a scale from {name_span(field)}"
+    else:
+        listed = f"{len(labels)} labels" if labels[_NAMED:] else f"the labels {join_words(labels)}"
+        answers = f"with {'any number of ' * isinstance(field, MultipleField)}{listed}"
+    noun = "question" if field.title.endswith("?") else "field"
+    return f"The codebook’s {'main ' * analyses.several}{noun} was “{field.title}”, {answers}."
 
 
 def _describe_mappers(analyses: Analyses, counts: Counts) -> list[str]:
@@ -44,19 +79,21 @@ def _describe_mappers(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences
 
 
-def _describe_sample(analyses: Analyses, counts: Counts) -> list[str]:
-    """Of the first field that people coded."""
-    own = next((each for each in analyses.fields if each.coded[each.scope.answered].any()), analyses)
+def _describe_sample(analyses: Analyses, own: Scored, counts: Counts) -> list[str]:
     noun, sample, answered = analyses.noun, own.scope.read_sample(own.field), own.scope.answered
     rounds = [round for round in list_random_rounds(analyses.ledger) if round.name in counts.rounds]
     drawn, sentences = sample.drawn & answered, []
     if own.coded_in_full:
         sentences.append(f"People coded every {noun}{own.on}.")
     elif drawn.any():
-        kind = "stratified random" if len(np.unique(sample.strata.codes[drawn])) > 1 else "random"
-        sentences.append(f"A {kind} sample of {count_of(int(drawn.sum()), noun)} was drawn for people to code.")
+        size, done = int(drawn.sum()), int((drawn & own.coded).sum())
+        strata = join_words(_list_strata(analyses, rounds, counts))
+        by = f", stratified by {strata}," * bool(strata)
+        start = f"A random sample of {count_of(size, noun)}{by} was drawn for people to code"
+        start = f"People were asked to code every {noun}" if drawn[answered].all() else start
+        sentences.append(f"{start}{f'; they had finished {done:,}' * (done < size)}.")
         if any(draw.get("declared") for round in rounds for draw in round.draws):
-            sentences.append("That an imported sample was random was declared, and could not be checked.")
+            sentences.append("For imported labels, random sampling was declared but could not be checked.")
         if pending := int((sample.pending & answered).sum()):
             sentences.append(f"The figures leave out a later wave of {pending:,}, which was still being coded.")
     if not own.coded_in_full and (others := int((sample.targeted & own.coded & answered).sum())):
@@ -70,20 +107,56 @@ def _describe_sample(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences
 
 
+def _list_strata(analyses: Analyses, rounds: list[Round], counts: Counts) -> list[str]:
+    systems = counts.systems > 1 and not analyses.on_pairs
+    blocks, strata = ["system"] * systems + ["condition"] * (counts.conditions > 1), []
+    for round in rounds:
+        for wave, draw in enumerate(round.draws):
+            if {"size", "per_system", "quotas", "declared"} & {*draw}:
+                strata += blocks * ("size" not in draw or "mapper" in draw)
+                strata += list_strata(analyses, round, wave, analyses.cite)
+    return [*dict.fromkeys(strata)]
+
+
 def _describe_finals(analyses: Analyses) -> list[str]:
-    fields = (field for field in analyses.behind.values() if not isinstance(field, RubricScore))
+    fields = [field for field in analyses.behind.values() if not isinstance(field, RubricScore)]
+    averaged = all(field.averages for field in fields)
     counts = [count_settled(analyses.scope, list_coded(analyses.ledger, field)) for field in fields]
-    imported = {origin != HERE for each in counts for origin in each.decisions}
-    decided = " or ".join("by an imported decision" if each else "by adjudication" for each in sorted(imported))
-    ways = [
-        decided if way == State.DECISION.words else words
-        for way, words in SETTLED.items()
-        if any(way in each.final_labels for each in counts)
-    ]
-    sentences = [f"Final {analyses.words.one}s were obtained {' or '.join(ways)}."] * bool(ways)
+    names = _FINALS | {State.UNANIMOUS.words: _FINALS[State.MEAN.words]} if averaged else _FINALS
+    ways = [words for way, words in names.items() if any(way in each.final_labels for each in counts)]
+    ways += [f"an {'adjudicator’s' if x == HERE else 'imported'} decision" for each in counts for x in each.decisions]
+    sentences = [f"Each final {analyses.words.one} was {' or '.join(dict.fromkeys(ways))}."] * bool(ways)
     if disputes := sum(each.open_disputes for each in counts):
         sentences.append(f"Adjudication was still due for {count_of(disputes, 'dispute')}.")
     return sentences
+
+
+def _describe_agreement(analyses: Analyses, own: Scored) -> list[str]:
+    """The pooled figures of the full report, without the rest of an audit."""
+    field, sentences, doubt = own.rated[0], [], ""
+
+    def tell(who: str, figures: Figures) -> list[str]:
+        defined = (lead := find_lead(figures)) and lead.value is not None
+        return describe_agreement(analyses, f"between {who}", field, figures, _COEFFICIENTS) if defined else []
+
+    if len(analyses.ledger.coders) > 1:
+        found = compare_raters(analyses.scope, field=field.key, weighted=_COEFFICIENTS)
+        sentences += tell("coders", lead_with_weights(found.by_place()[POOLED]))
+        if sentences and TARGETED in found.warnings:
+            doubt = f"The {analyses.noun}s on which coders were compared are not a finished random sample."
+    if own.mapper:
+        title = own.list_names(own.mapper)[0]
+        name = analyses.cite(title) if len(analyses.mappers) > 1 else "the mapper"
+        sample = AuditSample(analyses.scope, analyses.mappers[title], field)
+        everyone = Group(np.flatnonzero(sample.lead.within))
+        found = measure_accuracy(sample, sample.lead, everyone, by_label=False, only=_COEFFICIENTS)
+        figures = found.by_place()[POOLED].under(*sample.lead.prefix)
+        if told := tell(f"{name} and {own.words.final}", figures):
+            sentences += told
+            doubt = sample.doubt or "Agreement is from an unfinished sample." * bool(sample.waiting) or doubt
+        elif not count_compared(figures):
+            sentences.append(f"There was no check of {name} against {own.words.final}.")
+    return sentences + [doubt] * bool(doubt)
 
 
 def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
@@ -93,15 +166,24 @@ def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
     for each in analyses.scored:
         assert each.kind
         rows = [entry.lead for entry in each.ranked]
-        ways.setdefault(_describe_way(each, each.kind, each.source, rows), []).append(_name_figures(each))
+        bounded = [entry.place.name for entry in each.ranked if entry.lead.value is None]
+        name = "bounds on " * (len(bounded) == len(rows)) + _name_figures(each)
+        ways.setdefault(_describe_way(each, each.kind, each.source, rows), []).append(name)
+        if len(bounded) == len(rows):
+            sentences.append("The bounds hold however the open disputes are decided.")
+        elif bounded:
+            sentences.append(f"For {list_some(bounded)}, open disputes allow only bounds{each.on}.")
+        elif each.kind == "people" and any(entry.bounds for entry in each.ranked):
+            sentences.append(f"The scores{each.on} leave out the open disputes.")
         sampled |= each.kind == "corrected" and not each.coded_in_full
         if apart := [entry.place.name for entry in each.board[len(each.ranked) :]]:
             origins = dict.fromkeys(each.name_kind(entry.kind) for entry in each.board[len(each.ranked) :])
             sentences.append(f"The scores{each.on} of {list_some(apart)} are instead from {' or '.join(origins)}.")
     for source, mix in list(analyses.mixes.items())[:1]:
         kind: Kind = "people" if source == FINAL else "corrected" if mix.corrected else "mapper"
-        way = _describe_way(analyses, kind, source, [mix.find(mix.labels[0], None)])
-        ways.setdefault(way, []).append(f"the shares of {mix.field.key}")
+        way = _describe_way(analyses, kind, source, [row := mix.find(mix.labels[0], None)])
+        bounds = "bounds on " * (row.value is None and has_figure(row))
+        ways.setdefault(way, []).append(f"{bounds}the shares of {mix.field.key}")
         sampled |= kind == "corrected" and not analyses.coded_in_full
     if not ways:
         return []
@@ -112,13 +194,15 @@ def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
     )
     if counts.systems > 2 and any(each.ranked[2:] for each in analyses.scored):
         sentences.append("Those for differences between systems are Bonferroni-adjusted.")
-    return [*(f"We report {join_words(figures)}, {way}." for way, figures in ways.items()), *sentences]
+    return [*(f"We report {join_words(figures)}, {way}." for way, figures in ways.items()), *dict.fromkeys(sentences)]
 
 
 def _name_figures(scored: Scored) -> str:
     if scored.on_pairs:
         return f"win rates (a tie is half a win) and Bradley–Terry strengths{scored.on}"
-    return scored.phrase() if scored.ranks else f"the share with each label of {scored.field.key}"
+    if not scored.ranks:
+        return f"the share with each label of {scored.field.key}"
+    return "the " * scored.phrase().startswith("mean ") + scored.phrase()
 
 
 def _describe_way(scored: Scored, kind: Kind, source: str, rows: list[Row]) -> str:
@@ -129,10 +213,8 @@ def _describe_way(scored: Scored, kind: Kind, source: str, rows: list[Row]) -> s
         return f"from {words.final}, which are not a finished random sample"
     if kind == "people":
         return f"from {words.final}" + ", design-weighted" * any(row.basis == "sample" for row in rows)
-    start = f"from the {words.given} of {scored.cite(source)}"
+    several = len(scored.brief.mappers) > 1
+    start = f"from the {words.given} of {scored.cite(source)}" if several else f"from the mapper’s {words.given}"
     if kind == "mapper":
         return f"{start}, without correction"
-    return (
-        f"{start}, corrected with a stratified difference estimator, which adds to the mapper’s totals the "
-        f"design-weighted differences between {words.final} and the mapper’s in the sample"
-    )
+    return f"{start}, corrected with {words.final} by a stratified difference estimator"

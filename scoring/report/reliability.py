@@ -1,5 +1,7 @@
 """How well coders agreed with each other, and each mapper with them, in the sentences of a paper."""
 
+from collections.abc import Collection
+
 from annotation.codebook import Field, MultipleField, RubricScore
 from annotation.text import count_of, join_words
 from scoring.analyses.audit import Audit
@@ -56,7 +58,9 @@ def _name_subject(analyses: Analyses, field: Field) -> str:
     return f" on {name_field(field)}" * (analyses.several or field.derived or isinstance(field, AllCriteria))
 
 
-def _describe_agreement(analyses: Analyses, who: str, field: Field, figures: Figures) -> list[str]:
+def describe_agreement(
+    analyses: Analyses, who: str, field: Field, figures: Figures, companions: Collection[str] = _COMPANIONS
+) -> list[str]:
     if not (lead := find_lead(figures)):
         return []
     weighted, noun = "weighted" in figures.prefix, GRADE if isinstance(field, AllCriteria) else analyses.noun
@@ -68,7 +72,7 @@ def _describe_agreement(analyses: Analyses, who: str, field: Field, figures: Fig
     others = [
         f"{title} {spell(show(field, row))}"
         for name, title in _COMPANIONS.items()
-        if (row := figures.find(name)) and row.value is not None
+        if name in companions and (row := figures.find(name)) and row.value is not None
         if name != "alpha" or not figures.find("cohen_kappa")
     ]
     size = count_of(lead.n, noun) + f" in {count_of(lead.cases or 0, 'case')}" * (0 < (lead.cases or 0) < lead.n)
@@ -81,7 +85,7 @@ def _describe_agreement(analyses: Analyses, who: str, field: Field, figures: Fig
             f"That leaves out {count_of(bounds[0].n - lead.n, 'open dispute')}; depending on the decisions, "
             f"{what} is from {ends}."
         )
-    if isinstance(field, MultipleField):
+    if isinstance(field, MultipleField) and companions is _COMPANIONS:
         name = "cohen_kappa" if figures.find("cohen_kappa") else "alpha"
         labels = ((f"“{label.title}”", figures.find(name, *about_label(label.code))) for label in field.labels)
         sentences += go_through(f"Label by label, {_COMPANIONS[name]}", ((label, row) for label, row in labels if row))
@@ -107,7 +111,7 @@ def _describe_coders(analyses: Analyses) -> list[str]:
         sentence
         for key, field in analyses.behind.items()
         if key in fields
-        for sentence in _describe_agreement(analyses, "between coders", field, fields[key])
+        for sentence in describe_agreement(analyses, "between coders", field, fields[key])
     ]
     labelled = analyses.keep_labelled(fields)
     return sentences + _describe_fields(analyses, labelled if len(labelled) > 1 else {})
@@ -129,7 +133,7 @@ def _describe_mapper(analyses: Analyses, title: str) -> list[list[str]]:
 def _describe_audit(analyses: Analyses, audit: Audit) -> list[str]:
     field, places, pooled = audit.sample.field, read_check(audit), audit.results.by_place()[POOLED]
     who = f"between {analyses.cite(audit.sample.title)} and {Words.of(field).final}"
-    sentences = _describe_agreement(analyses, who, field, places[POOLED])
+    sentences = describe_agreement(analyses, who, field, places[POOLED])
     if audit.sample.sides and len(places) > 3:
         named = ((place.name, own["agreement"]) for place, own in places.items() if place.system)
         sentences += go_through("On each system’s pairs, it", named)

@@ -9,6 +9,7 @@ from annotation.jobs.progress import show_progress
 from annotation.protection import protecting
 from annotation.storage.outputs import write_text
 from annotation.studies import find_study, log_event
+from annotation.text import join_words
 from scoring.command import read_seed
 from scoring.report import ReportOptions, build_report, preview_report, render_report, write_assets
 
@@ -53,8 +54,13 @@ class Command(command.Command):
         preview = preview_report(find_study(study), chosen)
         self.say(preview.paragraph)
         self.warn("\nFor the tables, the findings and the methods in full, add --output report.html.")
+        self._name_others(chosen, preview.others)
         for step in preview.remaining:
             self.warn(f"Still to do: {step}")
+
+    def _name_others(self, chosen: ReportOptions, others: list[str]) -> None:
+        if others and not chosen.mappers:
+            self.warn(f"This leaves out {join_words(others)}. Choose the mappers with --mappers A,B.")
 
     def _write(self, study: str, chosen: ReportOptions, output: Path, assets: Path | None) -> None:
         if output.suffix.lower() not in (".html", ".htm"):
@@ -72,5 +78,6 @@ class Command(command.Command):
         self.say(f"Wrote {output}.")
         if assets:
             self.say(f"Wrote {len(written)} files to {assets}.")
+        self._name_others(chosen, report.others)
         for step in report.remaining:
             self.say(f"Still to do: {step}")

@@ -29,7 +29,7 @@ def test_the_demo_report_is_self_contained_and_private(run, tmp_path):
     for words in (
         "synthetic",
         "34 drawn at random for each system",
-        "their blinding is unknown",
+        "whether they were made blind is not on record",
         "5 responses in dispute",
         "Adjudica 0.",
     ):
