@@ -37,12 +37,14 @@ def empty_tables(case):
 TransactionTestCase._fixture_teardown = empty_tables
 
 
-@pytest.hookimpl(tryfirst=True)  # before -m selects
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in list_thorough(items):
         item.add_marker("thorough")
     for item in filter(could_differ_on_postgres, items):
         item.add_marker("database")
+    yield  # -m selects, and pytest-django sorts
+    items.sort(key=lambda item: item.path.name != "test_accessibility.py")  # last, it would keep one core waiting
 
 
 def pytest_collection_finish():
