@@ -30,14 +30,15 @@ def parse_options() -> argparse.Namespace:
     add("--sizes", type=int, nargs="+", default=[5_918, 59_180], metavar="N", help="responses; at least 200")
     add("--only", choices=TOOLS, action="append", help="measure this tool, and take the others from the results file")
     add("--beside", type=Path, metavar="CHECKOUT", help="an earlier release, which takes its turns too")
+    add("--repeats", type=int, default=1, metavar="N", help="of the crowd and the export, which one run times roughly")
     add("--venvs", type=Path, default=Path(".venv-peers"), metavar="FOLDER", help="default %(default)s")
     add("--results", type=Path, default=Path("build/peers.json"), metavar="FILE", help="default %(default)s")
     return parser.parse_args()
 
 
-def take_turns(tools: list[Tool], responses: Path, results: Results, exports: bool) -> None:
+def take_turns(tools: list[Tool], responses: Path, results: Results, exports: bool, repeats: int) -> None:
     """Each step for each tool before the next step, because a shared machine's speed drifts within minutes."""
-    steps = {tool: measure_tool(tool, responses, exports) for tool in tools}
+    steps = {tool: measure_tool(tool, responses, exports, repeats) for tool in tools}
     for tool in tools:
         results.begin(tool.title, tool.size)
     while steps:
@@ -63,7 +64,7 @@ def main() -> None:
                 tools.insert(1, Earlier(Path(scratch, "earlier"), venvs, size, options.beside.resolve()))
             for tool in tools:
                 running.callback(tool.stop)
-            take_turns(tools, responses, results, exports=size == sizes[-1])
+            take_turns(tools, responses, results, size == sizes[-1], options.repeats)
     print(format_comparison(results, sizes))
     if options.beside:
         print(f"\n{format_releases(results, sizes)}")

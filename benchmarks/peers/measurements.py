@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +16,7 @@ IMPORT_CAP, EXPORT_CAP, SAVE_CAP = 180, 300, 60
 ALONE_SECONDS, CROWD_SECONDS = 20, 30
 
 
-def measure_tool(tool: Tool, responses: Path, exports: bool) -> Iterator[dict[str, Figure]]:
+def measure_tool(tool: Tool, responses: Path, exports: bool, repeats: int = 1) -> Iterator[dict[str, Figure]]:
     """Yields after each step, so that the other tools can take theirs."""
     from benchmarks.peers.browser import measure_page  # Playwright, which the other measurements do without
 
@@ -27,11 +27,20 @@ def measure_tool(tool: Tool, responses: Path, exports: bool) -> Iterator[dict[st
     alone, watched, *crowd = tool.start(2 + CROWD)
     yield from measure_alone(alone, count_saves(tool.size), TURNS)
     yield measure_page(tool, watched.client.cookies)
-    yield measure_crowd(crowd, count_saves(tool.size) // 2)
+    yield from _repeat(lambda: measure_crowd(crowd, count_saves(tool.size) // 2), repeats)
     tool.open_results()
     yield {"memory": tool.server.measure_megabytes()}
-    if exports and (exported := tool.export(EXPORT_CAP)):
-        yield {"export": exported}
+    if exports:
+        yield from _repeat(lambda: {"export": taken} if (taken := tool.export(EXPORT_CAP)) else {}, repeats)
+
+
+def _repeat(measure: Callable[[], dict[str, Figure]], times: int) -> Iterator[dict[str, Figure]]:
+    """Each figure's median. It yields nothing between the runs, so that others can take their turns."""
+    runs = [measure()]
+    for _ in range(times - 1):
+        yield {}
+        runs.append(measure())
+    yield {name: find_percentile([run[name] for run in runs], 0.5) for name in runs[0]}
 
 
 def measure_alone(coder: Coder, saves: int, turns: int) -> Iterator[dict[str, Figure]]:
