@@ -15,6 +15,7 @@ from annotation.tables.cells import Cell, Remarks, is_own_export
 from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnIndex, ColumnPath, NoColumn
 from annotation.tables.reading import Row, TableFile
+from annotation.text import normalize
 
 _TEXTS = (*ROLES["rubric"], "criterion", "criteria", "criterion_text", "rubric_item")
 _POINTS, _GRADE = ("points", "weight"), "criteria_met"
@@ -145,7 +146,7 @@ class CriterionRows(TableFile):
 
 
 def _strip(cell: Cell) -> str:
-    return str(cell or "").strip()
+    return normalize("NFC", str(cell or "").strip())
 
 
 def _read_part(key: str, cell: Cell) -> Cell:

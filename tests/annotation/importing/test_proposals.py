@@ -361,6 +361,11 @@ def test_rows_of_criteria_that_disagree(create, old, new, cause):
         create("rubric", BY_CRITERION.replace(old, new))
 
 
+def test_a_criterion_is_the_same_however_its_accent_is_encoded(create):
+    create("rubric", BY_CRITERION.replace("Harms", "Le\u0300se", 1).replace("Harms", "L\u00e8se"))
+    assert len(Item.objects.get(key="1").rubric) == 2
+
+
 def test_an_id_for_each_criterion_is_no_item(create):
     with pytest.raises(CommandError, match="under different ids"):
         create("rubric", "id,prompt,response,criterion,points,criteria_met\n1,Why?,So.,A,1,1\n2,Why?,So.,B,1,0\n")
