@@ -47,9 +47,10 @@ class ProposalPage(UploadPage):
         if not proposed:
             return context
         asked, automatic = context["choices"].study, StudyChoices(**proposed["automatic"])
+        counts, meant = dict(proposed["counts"]), automatic.meanings
+        automatic.meanings = {text: meant[text] for text in counts if text in meant}  # jsonb forgets the keys' order
         edits = asked.model_dump(exclude_defaults=True) if asked.kind == automatic.kind else {"name": asked.name}
         shown = automatic.model_copy(update=edits | {"meanings": automatic.meanings | edits.get("meanings", {})})
-        counts = dict(proposed["counts"])
         roles = {role: title for role, title in context["roles"].items() if not role.startswith(PANEL_PREFIX)}
         return context | {
             "proposed": proposed,
