@@ -1,6 +1,7 @@
 """Rubrics: criteria that are an item's own data, the fields that grade them, and the fields that grades add up to."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
@@ -106,13 +107,19 @@ def read_rubric(given: object) -> list[Criterion]:
     return criteria
 
 
+def split_tags(text: str) -> list[str]:
+    """As they are typed in a cell."""
+    return re.split("[;,]", text)
+
+
 def _read_criterion(given: dict[str, Any], position: int) -> Criterion:
     text, points, tags = given.get("criterion"), read_number(str(given.get("points"))), given.get("tags") or []
     if not isinstance(text, str) or not text.strip():
         raise Refusal(f"Criterion {position} has no text. Give it under the key `criterion`.")
     if not points or abs(points) > 1e9:
         raise Refusal(f"Criterion {position} has no points. Give a number other than 0 under the key `points`.")
-    if not all(isinstance(tag, str) for tag in (tags if isinstance(tags, list) else [tags])):
+    tags = split_tags(tags) if isinstance(tags, str) else tags
+    if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
         raise Refusal(f"The tags of criterion {position} are not a list of texts.")
-    tags = [tag.strip() for tag in (tags if isinstance(tags, list) else [tags]) if tag.strip()]
+    tags = [tag.strip() for tag in tags if tag.strip()]
     return {"criterion": text, "points": int(points) if points.is_integer() else points, "tags": [*dict.fromkeys(tags)]}

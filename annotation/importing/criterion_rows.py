@@ -15,7 +15,7 @@ from annotation.tables.cells import Cell, Remarks, is_own_export
 from annotation.tables.nested import parse_nested
 from annotation.tables.paths import ColumnIndex, ColumnPath, NoColumn
 from annotation.tables.reading import Row, TableFile
-from annotation.text import normalize
+from annotation.text import count_of, join_words, normalize
 
 _TEXTS = (*ROLES["rubric"], "criterion", "criteria", "criterion_text", "rubric_item")
 _POINTS, _GRADE = ("points", "weight"), "criteria_met"
@@ -136,6 +136,9 @@ class CriterionRows(TableFile):
                 row.append([cells[index] for _, cells in rows] if given and index in listed else given)
             rubric = [{key: _read_part(key, cells[index]) for key, index in self._own.items()} for _, cells in rows]
             gathered.append((min(line for line, _ in rows), [*row, rubric]))
+        names = join_words([repr(self._table.columns[index]) for index in self._own.values()])
+        sizes = f"{count_of(sum(map(len, groups)), 'row')}, a criterion each, are read as {len(groups):,}"
+        self.notices.append(f"{self.name}: its {sizes}, a response each, with {names} as the column 'rubric'.")
         return sorted(gathered, key=lambda row: row[0])
 
     def where(self, line: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotation.codebook import MET, ChoiceField, Codebook, Field, RubricScore
-from annotation.codebook.rubric import LOWEST_SCORE, Criterion
+from annotation.codebook.rubric import LOWEST_SCORE, Criterion, split_tags
 from annotation.labels.columns import FAILED, MISSING, Column, Index, Mask, Positions, locate
 from annotation.tables.nested import parse_nested
 
@@ -66,7 +66,7 @@ class Criteria:
             for tag in criterion["tags"]:
                 tagged[tag].append(number)
         for code, text in enumerate(column.names):
-            listed = cell if isinstance(cell := parse_nested(text), list) else text.split(";")
+            listed = cell if isinstance(cell := parse_nested(text), list) else split_tags(text)
             for tag in filter(None, {str(each).strip() for each in listed}):
                 examples[tag].append(code)
         sides = (Index(self.numbers), tagged), (Index(column.codes[self.rows]), examples)

@@ -361,6 +361,14 @@ def test_rows_of_criteria_that_disagree(create, old, new, cause):
         create("rubric", BY_CRITERION.replace(old, new))
 
 
+@pytest.mark.parametrize("tags", ['"axis:a,axis:b"', "axis:a; axis:b", "\"['axis:a', 'axis:b']\""])
+def test_tags_typed_in_a_cell_are_a_list(create, tags):
+    header, *rows = BY_CRITERION.splitlines()
+    study = create("rubric", "\n".join([f"{header},tags", *(f"{row},{tags}" for row in rows)]))
+    assert Item.objects.get(key="1").rubric[0]["tags"] == ["axis:a", "axis:b"]
+    assert "its 6 rows, a criterion each, are read as 3, a response each" in str(study.imports.get().summary)
+
+
 def test_a_criterion_is_the_same_however_its_accent_is_encoded(create):
     create("rubric", BY_CRITERION.replace("Harms", "Le\u0300se", 1).replace("Harms", "L\u00e8se"))
     assert len(Item.objects.get(key="1").rubric) == 2
