@@ -18,6 +18,9 @@ from annotation.rounds.differing import find_differing
 from annotation.rounds.mapper_strata import name_pair_strata, stratify, stratify_pairs
 from annotation.rounds.weights import cross_columns
 
+UNMAPPED = "no mapper label"
+"""Ends the name of a stratum that is drawn in full."""
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -91,7 +94,7 @@ def plan_strata(
         by_mapper, labels = _stratify_by_mapper(ledger, draw.mapper, eligible)
         unmapped = eligible & (labels < 0)
         for names, rows in group_rows(*systems, within=unmapped):
-            strata.append(PlannedStratum(_join(*names, "no mapper label"), rows, int((~taken[rows]).sum())))
+            strata.append(PlannedStratum(_join(*names, UNMAPPED), rows, int((~taken[rows]).sum())))
         eligible = eligible & ~unmapped
     everything = [Column(np.zeros(len(responses), np.int64), [""])]
     groups = list(group_rows(*(systems if apart else everything), within=eligible))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from annotation.codebook import ChoiceField, Field
+from annotation.codebook import ChoiceField, Field, RubricScore
 from annotation.codebook.rubric import is_composite
 from annotation.labels import Ledger
 from annotation.models import Rater
@@ -70,6 +70,11 @@ class Analyses(Scored):
     def behind(self) -> dict[str, Field]:
         """The fields whose reliability the results rest on."""
         return {field.key: field for each in self.fields for field in each.rated}
+
+    @property
+    def adjudicable(self) -> list[Field]:
+        """Of those, the ones that people settle. A rubric's score only follows from its grades."""
+        return [field for field in self.behind.values() if not isinstance(field, RubricScore)]
 
     @cached_property
     def measures(self) -> dict[tuple[str, ...], Results]:

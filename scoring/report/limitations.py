@@ -13,6 +13,7 @@ from scoring.figures.corrected import FEW_LABELS
 from scoring.figures.rows import Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts
+from scoring.report.methods import describe_unblinded_decisions
 from scoring.report.pairs import limit_orders, limit_pairs
 from scoring.report.scored import Scored, read_check
 from scoring.report.words import name_field
@@ -138,6 +139,7 @@ def _limit_labels(analyses: Analyses, counts: Counts) -> Iterator[str]:
         yield f"{which} were imported, with no record of whether they were given blind{saw}."
     if Import.Blinding.OPEN in origins:
         yield f"{which} were not given blind."
+    yield from describe_unblinded_decisions(analyses)
     if HERE in counts.ratings and counts.systems > 1:
         which = "either" if analyses.on_pairs else "the"
         yield f"Coders were not shown {which} system, but a response’s style can give it away."

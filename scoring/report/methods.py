@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from annotation.codebook import Codebook, Field, MultipleField, NumberField, RubricScore
+from annotation.codebook import Codebook, Field, MultipleField, NumberField
 from annotation.labels import Ledger, State
 from annotation.labels.columns import Mask
 from annotation.models import Import, Rater, Round, Standing
@@ -85,13 +85,25 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
         pooled = f" Its {len(splits):,} splits ({list_some(splits)}) are pooled." * (len(splits) > 1)
         sentences.append(f"The study holds {size}.{pooled}")
     if ledger.codebook.on_pairs:
-        return sentences + describe_pair_data(counts)
+        return sentences + describe_pair_data(counts) + describe_failures(analyses, counts)
     if counts.repeats > 1:
         sentences.append(f"A system answered an item up to {counts.repeats:,} times, and every repeat counts.")
-    if counts.failed_generations:
-        sentences.append(f"Failed generations ({counts.failed_generations:,}) were not rated, and count as no answer.")
-        sentences += ["A further measure leaves them out where it needs an answer."] * bool(analyses.measures)
+    if failures := describe_failures(analyses, counts):
+        sentences += failures + ["A further measure leaves them out where it needs an answer."] * bool(
+            analyses.measures
+        )
     return sentences
+
+
+def describe_failures(analyses: Analyses, counts: Counts) -> list[str]:
+    if not (failed := counts.failed_generations):
+        return []
+    if analyses.on_pairs:
+        return [
+            f"Pairs with a failed generation ({failed:,}) were not rated: the side that failed forfeits, and it is a "
+            "tie if both did."
+        ]
+    return [f"Failed generations ({failed:,}) were not rated, and count as no answer."]
 
 
 def _describe_sampling(analyses: Analyses, counts: Counts) -> list[str]:
@@ -233,15 +245,23 @@ def describe_ratings(analyses: Analyses, counts: Counts) -> list[str]:
     return sentences
 
 
+def describe_left_out(analyses: Analyses, ratings: dict[str, int]) -> list[str]:
+    """`ratings` are counted by their standing."""
+    parts = [f"{count_of(n, 'rating')} {_LEFT_OUT[why].format(_name_hidden(analyses))}" for why, n in ratings.items()]
+    return [f"Left out of agreement and final {analyses.words.one}s: {join_words(parts)}."] * bool(parts)
+
+
+def describe_unblinded_decisions(analyses: Analyses) -> list[str]:
+    scope, ledger = analyses.scope, analyses.ledger
+    made = sum(count_settled(scope, list_coded(ledger, field)).decisions_unblinded for field in analyses.adjudicable)
+    return [f"{count_of(made, 'decision')} came from a lead who had seen {_name_hidden(analyses)}."] * bool(made)
+
+
 def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
     sentences = describe_ratings(analyses, counts) or ["No coder’s rating is in use."]
     if analyses.ledger.codebook.on_pairs and set(counts.ratings) - {HERE}:
         sentences.append("For imported labels, which side a coder was shown first is not on record.")
-    if left_out := [
-        f"{count_of(n, 'rating')} {_LEFT_OUT[why].format(_name_hidden(analyses))}"
-        for why, n in counts.ratings_left_out.items()
-    ]:
-        sentences.append(f"Left out of agreement and final {analyses.words.one}s: {join_words(left_out)}.")
+    sentences += describe_left_out(analyses, counts.ratings_left_out)
     confirmed = any(round.confirm and round.name in counts.rounds for round in analyses.ledger.rounds)
     scope = analyses.scope
     if confirmed and analyses.between_coders and (find_unmarked(scope, scope.field) & scope.within).any():
@@ -253,7 +273,7 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
 
 
 def _describe_finals(analyses: Analyses) -> list[str]:
-    fields = [field for field in analyses.behind.values() if not isinstance(field, RubricScore)]
+    fields = analyses.adjudicable
     return [*dict.fromkeys(text for field in fields for text in _describe_settled(analyses, field, len(fields) > 1))]
 
 

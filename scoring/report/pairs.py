@@ -49,11 +49,6 @@ def describe_pair_data(counts: Counts) -> list[str]:
     sentences = ["The unit of rating is the pair: two systems’ responses to the same item."]
     if counts.repeats > 1:
         sentences.append(f"Two systems met on an item up to {counts.repeats:,} times, and every repeat counts.")
-    if counts.failed_generations:
-        sentences.append(
-            f"Pairs with a failed generation ({counts.failed_generations:,}) were not rated: the side that failed "
-            "forfeits, and it is a tie if both did."
-        )
     return sentences
 
 

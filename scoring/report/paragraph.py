@@ -6,8 +6,9 @@ import numpy as np
 
 from annotation.codebook import MultipleField, NumberField, RubricScore
 from annotation.labels import State
-from annotation.models import Round
+from annotation.models import Round, Standing
 from annotation.names import FINAL
+from annotation.rounds.design import UNMAPPED
 from annotation.rounds.waves import list_random_rounds
 from annotation.text import count_of, join_words
 from mapping.models import Mapper
@@ -19,11 +20,20 @@ from scoring.figures.coefficients import find_lead
 from scoring.figures.rows import POOLED, Figures, Group, Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.counts import HERE, Counts, count_settled, describe_size, list_coded
-from scoring.report.methods import SYNTHETIC, describe_mapped, describe_ratings, list_strata
-from scoring.report.pairs import describe_mapper_orders
+from scoring.report.methods import (
+    SYNTHETIC,
+    describe_failures,
+    describe_left_out,
+    describe_mapped,
+    describe_ratings,
+    describe_unblinded_decisions,
+    list_strata,
+)
+from scoring.report.pairs import describe_mapper_orders, describe_unfitted
 from scoring.report.reliability import describe_agreement, lead_with_weights
 from scoring.report.scored import Kind, Scored, count_compared, has_figure, represents
 from scoring.report.words import name_span
+from scoring.stats.pairs import STRENGTH
 
 _NAMED = 5
 """The most labels that it lists."""
@@ -39,14 +49,18 @@ _FINALS = {
 def write_paragraph(analyses: Analyses, counts: Counts) -> str:
     part = f" ({analyses.scope.coverage})" * analyses.scope.limited
     coded = next((each for each in analyses.fields if each.coded[each.scope.answered].any()), analyses)
+    unblinded = {why: count for why, count in counts.ratings_left_out.items() if why == Standing.UNBLINDED}
     sentences = [
         *[SYNTHETIC] * analyses.ledger.study.synthetic,
         f"We evaluated {describe_size(analyses.noun, counts)}{part}.",
+        *describe_failures(analyses, counts),
         _describe_question(analyses, coded),
         *_describe_mappers(analyses, counts),
         *_describe_sample(analyses, coded, counts),
         *describe_ratings(analyses, counts),
+        *describe_left_out(analyses, unblinded),
         *_describe_finals(analyses),
+        *describe_unblinded_decisions(analyses),
         *_describe_agreement(analyses, coded),
         *_describe_figures(analyses, counts),
         f"The analysis used Adjudica {version('adjudica')}.",
@@ -92,6 +106,8 @@ def _describe_sample(analyses: Analyses, own: Scored, counts: Counts) -> list[st
         start = f"A random sample of {count_of(size, noun)}{by} was drawn for people to code"
         start = f"People were asked to code every {noun}" if drawn[answered].all() else start
         sentences.append(f"{start}{f'; they had finished {done:,}' * (done < size)}.")
+        if not drawn[answered].all() and any(r.strata.filter(name__endswith=UNMAPPED).exists() for r in rounds):
+            sentences.append(f"The sample takes in every {noun} that the mapper had not labelled.")
         if any(draw.get("declared") for round in rounds for draw in round.draws):
             sentences.append("For imported labels, random sampling was declared but could not be checked.")
         if pending := int((sample.pending & answered).sum()):
@@ -119,7 +135,7 @@ def _list_strata(analyses: Analyses, rounds: list[Round], counts: Counts) -> lis
 
 
 def _describe_finals(analyses: Analyses) -> list[str]:
-    fields = [field for field in analyses.behind.values() if not isinstance(field, RubricScore)]
+    fields = analyses.adjudicable
     averaged = all(field.averages for field in fields)
     counts = [count_settled(analyses.scope, list_coded(analyses.ledger, field)) for field in fields]
     names = _FINALS | {State.UNANIMOUS.words: _FINALS[State.MEAN.words]} if averaged else _FINALS
@@ -175,6 +191,7 @@ def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
             sentences.append(f"For {list_some(bounded)}, open disputes allow only bounds{each.on}.")
         elif each.kind == "people" and any(entry.bounds for entry in each.ranked):
             sentences.append(f"The scores{each.on} leave out the open disputes.")
+        sentences += describe_unfitted(each) if each.on_pairs else []
         sampled |= each.kind == "corrected" and not each.coded_in_full
         if apart := [entry.place.name for entry in each.board[len(each.ranked) :]]:
             origins = dict.fromkeys(each.name_kind(entry.kind) for entry in each.board[len(each.ranked) :])
@@ -199,7 +216,8 @@ def _describe_figures(analyses: Analyses, counts: Counts) -> list[str]:
 
 def _name_figures(scored: Scored) -> str:
     if scored.on_pairs:
-        return f"win rates (a tie is half a win) and Bradley–Terry strengths{scored.on}"
+        fitted = any(has_figure(entry.rows[STRENGTH]) for entry in scored.ranked)
+        return f"win rates (a tie is half a win){' and Bradley–Terry strengths' * fitted}{scored.on}"
     if not scored.ranks:
         return f"the share with each label of {scored.field.key}"
     return "the " * scored.phrase().startswith("mean ") + scored.phrase()

@@ -75,7 +75,10 @@ def describe_agreement(
         if name in companions and (row := figures.find(name)) and row.value is not None
         if name != "alpha" or not figures.find("cohen_kappa")
     ]
-    size = count_of(lead.n, noun) + f" in {count_of(lead.cases or 0, 'case')}" * (0 < (lead.cases or 0) < lead.n)
+    responses, cases = analyses.ledger.responses, lead.cases or 0
+    clusters = f"in {count_of(cases, 'case')}"
+    clusters = clusters if len(responses.case.names) < len(responses.item.names) else f"on {count_of(cases, 'item')}"
+    size = count_of(lead.n, noun) + f" {clusters}" * (0 < cases < lead.n)
     start = f"{kinds[weighted]} {who}{_name_subject(analyses, field)} was {spell(lead)} over {size}"
     sentences = [f"{start}{', with ' * bool(others)}{join_words(others)}."]
     bounded, what = (figures.find("mae"), "the error") if field.averages else (lead, "agreement")

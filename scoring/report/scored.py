@@ -99,7 +99,7 @@ class Brief:
     contrast: Contrast | None = None
     all_pairs: bool = False
     quick: bool = False
-    """Only a field's first statistic is corrected, and scores are not broken down."""
+    """Scores are not broken down and, except of pairs, only a field's first statistic is corrected."""
 
 
 class Scored:
@@ -159,7 +159,7 @@ class Scored:
 
     @cached_property
     def corrections(self) -> dict[str, Corrected]:
-        only, brief = self.lead.key if self.brief.quick else None, self.brief
+        only, brief = self.lead.key if self.brief.quick and not self.on_pairs else None, self.brief
         return {
             title: correct_systems(self.scope, names, only, every_pair=brief.all_pairs, contrast=brief.contrast)
             for title, names in self._chains.items()

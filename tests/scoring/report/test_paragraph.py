@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils.html import escape
 
+from annotation.models import Response
 from annotation.rounds.design import Draw
 from annotation.rounds.sampling import top_up_round
 from scoring.report import ReportOptions, build_report, preview_report
@@ -61,6 +62,14 @@ def test_of_pairs_it_gives_the_orders_and_the_model():
     assert "in both orders of the sides" in text and "Bradley–Terry strengths, from the mapper’s" in text
 
 
+def test_it_claims_no_strengths_where_none_could_be_fitted(run, tmp_path):
+    rows = "".join(f"{n},Why {n}?,x,y,So {n}.,Thus {n}.,a\n" for n in range(4))
+    (path := tmp_path / "pairs.csv").write_text(f"item,prompt,system_a,system_b,response_a,response_b,judge\n{rows}")
+    run("create", "duel", "--from", path, "--kind", "pair", "--yes")
+    assert "We report win rates (a tie is half a win), from the mapper’s" in (text := run("report", "duel"))
+    assert "Bradley" not in text and "Left out of the fit" in text
+
+
 @pytest.mark.thorough
 def test_the_terminal_the_page_and_the_files_have_the_same_one(run, client, tmp_path):
     known = Known(40, systems=["alpha"])
@@ -81,6 +90,14 @@ def test_a_system_that_people_coded_in_full_is_not_called_weighted(study):
     for response in make_responses(study, 4, ["alpha", "beta"])[:4]:
         rate(response, "ann", "home")
     assert "from people’s final labels. " in read(study)
+
+
+def test_it_accounts_for_failed_generations_and_for_what_the_mapper_missed():
+    known = Known(60, failures=[("alpha", 1)])
+    Response.objects.filter(pk=next(iter(known.truth)).pk).update(text="", failure="timeout")
+    known.draw(per_system=20)
+    assert "Failed generations (1) were not rated" in (text := read(known.study))
+    assert "sample of 41 responses" in text and "takes in every response that the mapper had not labelled" in text
 
 
 def test_a_simple_random_sample_is_not_called_stratified():

@@ -269,7 +269,10 @@ def test_methods_say_what_happened(study, run):
     record_decisions(lead, f"{first.handle:016x}", {"urgency": "now"}, {})
     with FakeLLM() as llm:
         run("map", "trial", "gpt", "--model", "m-1", "--base-url", llm.url)
-    methods = " ".join(build_report(study, ReportOptions()).methods)
+    report = build_report(study, ReportOptions())
+    assert "1 rating given by a lead after seeing" in report.paragraph
+    assert render_report(report).count("1 decision came from a lead who had seen") == 2  # and under Limitations
+    methods = " ".join(report.methods)
     for words in (
         "2 coders gave 2 ratings",
         "1 rating given by a lead after seeing",
