@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 
 from annotation.accounts.members import add_member
 from annotation.errors import NotFound
-from annotation.models import Assignment, Member, Rater, Rating, Release, Role, Standing, Study, User
+from annotation.models import Assignment, Member, Release, Role, Standing, Study, User
 from annotation.studies import log_event
 
 View = Callable[..., HttpResponseBase]
@@ -85,21 +85,28 @@ def figures_page(view: View) -> View:
     @wraps(view)
     def hold_back(request: HttpRequest, member: Member) -> HttpResponseBase:
         if not member.unblinded_at and _has_only_begun(member):
-            return render(request, "studies/too_early.html", {"fewest": FEWEST_CODED})
+            return _ask_to_unblind(request, member, "studies/too_early.html")
         return view(request, member)
 
     return hold_back
 
 
 def _has_only_begun(member: Member) -> bool:
+    """Others' labels hide nothing, since results can be narrowed to one coder's."""
     own = member.rater.ratings.filter(source=None, standing=Standing.INDEPENDENT).values("response")
-    if not own.exists():
+    if not 0 < len(own.distinct()[:FEWEST_CODED]) < FEWEST_CODED:
         return False
-    coded = Rating.objects.filter(rater__study=member.study, rater__kind=Rater.Kind.CODER).values("response")
     slots = Assignment.objects.filter(Q(coder=None) | Q(coder=member.rater), round__study=member.study)
     left = slots.exclude(stage=Assignment.Stage.RESERVE).exclude(response__in=own)
     skipped = Release.objects.filter(coder=member.rater, cause=Release.Cause.SKIPPED).values("response")
-    return len(coded.distinct()[:FEWEST_CODED]) < FEWEST_CODED and left.exclude(response__in=skipped).exists()
+    return left.exclude(response__in=skipped).exists()
+
+
+def _ask_to_unblind(request: HttpRequest, member: Member, template: str) -> HttpResponseBase:
+    if not request.POST.get("unblind"):
+        return render(request, template, {"fewest": FEWEST_CODED})
+    unblind(member)
+    return redirect(request.get_full_path())
 
 
 def revealing_page(view: View) -> View:
@@ -108,11 +115,8 @@ def revealing_page(view: View) -> View:
     @study_page(Role.LEAD)
     @wraps(view)
     def ask_first(request: HttpRequest, member: Member, **arguments: Any) -> HttpResponseBase:
-        if request.POST.get("unblind"):
-            unblind(member)
-            return redirect(request.get_full_path())
-        if not member.unblinded_at:
-            return render(request, "studies/unblind.html")
+        if request.POST.get("unblind") or not member.unblinded_at:
+            return _ask_to_unblind(request, member, "studies/unblind.html")
         return view(request, member, **arguments)
 
     return ask_first

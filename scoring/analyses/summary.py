@@ -156,7 +156,8 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
         if not find_random_round(scope.ledger):  # the next step says how to draw one
             reasons = [f"It takes a random sample of the {scope.ledger.codebook.subject}s, coded by people."]
             reasons += [Message(NOT_RANDOM, DECLARE_RANDOM, ".")] * scope.has_final_labels()
-        summary.change = Answer(CHANGE, "No system has a corrected figure yet.", reasons)
+        details = [*reasons, *_describe_provisional(ranked)]
+        summary.change = Answer(CHANGE, "No system has a corrected figure yet.", details)
         summary.table = _tabulate_plain(scope, rows, "Mapper only", link)
         return
     summary.corrected, summary.settled, summary.title = True, not due, f"{summary.title}, corrected"
@@ -166,7 +167,8 @@ def _rank_corrected(summary: Summary, scope: Scope, mapper: str, link: Link) -> 
     if due:
         whom = f"There is no single corrected figure for {list_some((row.place.name for row in due), LISTED)}."
         summary.ranking = Answer(RANKING, "It is not settled yet.", [whom, *reasons])
-        summary.change = Answer(CHANGE, "It is not finished yet.", [*_describe_changes(ranked)])
+        details = [*_describe_changes(ranked), *_describe_provisional(ranked)]
+        summary.change = Answer(CHANGE, "It is not finished yet.", details)
         return
     details = [*_describe_lead(scope, rows, boards[key].pairs), *_describe_saving(scope, ranked)]
     summary.ranking = Answer(RANKING, _name_leaders(scope, summary.statistic, rows), details)
@@ -180,7 +182,8 @@ def _explain_due(rows: Sequence[Row], *, shared: bool) -> list[str]:
         return []
     alike = all(row.reason == reason for row in rows)
     whose = "" if shared and not rows[0].bounds else "each of them" if alike and rows[1:] else rows[0].place.name
-    return [Message(f"For {whose}: " * bool(whose), reason)]
+    example = ", for example" * (not alike)
+    return [Message(f"For {whose}{example}: " * bool(whose), reason)]
 
 
 def _descend(row: Row) -> tuple[bool, float]:
@@ -303,6 +306,23 @@ def _describe_changes(systems: Sequence[ThreeScores]) -> Iterator[str]:
         yield f"{most.corrected.place.name} moved{' most,' * (len(changes) > 1)} {ends}."
 
 
+def _describe_provisional(systems: Sequence[ThreeScores]) -> Iterator[str]:
+    """A round under way may already contradict the mapper. This gives the system for which it does so most."""
+    gaps = [
+        (max(row.low - start, start - row.high), three.mapper, row)
+        for three in systems
+        if (row := three.provisional) and three.corrected.low is None and (start := three.mapper.value) is not None
+        if row.low is not None and row.high is not None
+    ]
+    if gaps:
+        _, mapper, row = max(gaps, key=lambda each: each[0])
+        figure = write_estimate(row, row.unit) if row.value is not None else write_content(row)[1]
+        yield (
+            f"So far, people’s coding puts {row.place.name} at {figure} on these items, against the mapper’s "
+            f"{write_figure(mapper)}. That is provisional, so do not publish it."
+        )
+
+
 def _describe_saving(scope: Scope, systems: Sequence[ThreeScores]) -> Iterator[str]:
     """Against a simple random sample with as narrow an interval on these items."""
     if not (rows := [three.corrected for three in systems if three.corrected.worth is not None]):
@@ -373,6 +393,6 @@ def _tabulate_corrected(
         "Mapper only",
         *[change] * bool(changes),
         *["Win rate"] * bool(rates),
-        "Coded by people",
+        "Settled by people",
     ]
     return Table("Corrected ranking", columns, lines, style="stacked")  # type: ignore[arg-type]

@@ -79,12 +79,26 @@ def test_agreement_comes_with_what_limits_it_and_other_mappers_are_named(read):
     assert "--mapper chooses another: claude." in terminal and "methods paragraph" not in terminal
 
 
+@pytest.mark.thorough
+def test_a_round_under_way_gives_the_provisional_figure_that_is_furthest_from_the_mappers(read, run):
+    known = Known(120)
+    make_round(known.study, coders=1, per_system=60, mapper="gpt", seed=1)
+    coder = make_member(known.study, "ann")
+    for _ in range(70):
+        code_next(coder, "home")
+    rows = json.loads(run("score", "trial", "--labels", "gpt", "--corrected", "--json"))["rows"]
+    alpha = next(row for row in rows if (row["statistic"], row["system"]) == ("accuracy_provisional", "alpha"))
+    for text in read(known.study):
+        assert f"So far, people’s coding puts alpha at {alpha['value']:.1%} ({alpha['low']:.1%} to " in text
+        assert "against the mapper’s 100.0%. That is provisional" in text
+
+
 def test_a_count_of_work_due_says_whose_it_is(read):
     known = Known(30)
     round = known.draw(per_system=15)
     known.rate("ann", {each: known.truth[each] for each in known.picks(round)[:3]}, round=round)
     for text in read(known.study):
-        assert "For alpha: The round is unfinished: coding is still due on 12 responses" in text
+        assert "For alpha, for example: The round is unfinished: coding is still due on 12 responses" in text
 
 
 @pytest.mark.thorough
@@ -148,3 +162,14 @@ def test_a_blind_leads_first_labels_are_not_given_away(client, study, size, open
     assert "matches 0.0%" in sign_in(Client(), make_member(study, "other", "lead")).get(URL).text
     code_next(lead, "home")
     assert "matches 0.0%" in client.get(URL).text
+
+
+def test_colleagues_labels_do_not_open_a_leads_results_but_leaving_the_blind_does(client, study):
+    make_responses(study, 24)
+    make_round(study, coders=1)
+    colleague, lead = make_member(study, "ann"), make_member(study, "lea", "lead")
+    for member in [colleague] * 10 + [lead]:
+        code_next(member, "home")
+    assert "Code a few more first" in sign_in(client, lead).get(page := URL + "agreement/?by=system").text
+    assert "Code a few more first" not in client.post(page, {"unblind": "yes"}, follow=True).text
+    assert study.events.filter(action="unblinded").count() == 1
