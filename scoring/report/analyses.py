@@ -16,6 +16,7 @@ from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, f
 from scoring.figures.corrected import PROVISIONAL
 from scoring.figures.definitions import list_scored
 from scoring.figures.rows import POOLED, Figures, Results, Row
+from scoring.report.counts import Settled, count_settled, list_coded
 from scoring.report.scored import Brief, Scored, count_compared, represents
 
 
@@ -71,10 +72,11 @@ class Analyses(Scored):
         """The fields whose reliability the results rest on."""
         return {field.key: field for each in self.fields for field in each.rated}
 
-    @property
-    def adjudicable(self) -> list[Field]:
-        """Of those, the ones that people settle. A rubric's score only follows from its grades."""
-        return [field for field in self.behind.values() if not isinstance(field, RubricScore)]
+    @cached_property
+    def settled(self) -> list[tuple[Field, Settled]]:
+        """What people settled of each of those. A rubric's score only follows from its grades."""
+        fields = [field for field in self.behind.values() if not isinstance(field, RubricScore)]
+        return [(field, count_settled(self.scope, list_coded(self.ledger, field))) for field in fields]
 
     @cached_property
     def measures(self) -> dict[tuple[str, ...], Results]:

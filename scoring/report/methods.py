@@ -23,7 +23,14 @@ from scoring.archive import hash_study
 from scoring.figures.rows import Place, Row, list_some
 from scoring.report.analyses import Analyses
 from scoring.report.codebook import describe_codebook, describe_settling
-from scoring.report.counts import HERE, Counts, MapperCounts, count_mapper, count_settled, describe_size, list_coded
+from scoring.report.counts import (
+    HERE,
+    Counts,
+    MapperCounts,
+    Settled,
+    count_mapper,
+    describe_size,
+)
 from scoring.report.estimators import describe_statistics
 from scoring.report.pairs import describe_mapper_orders, describe_pair_data
 from scoring.report.scored import name_mapper
@@ -88,10 +95,9 @@ def _describe_data(analyses: Analyses, counts: Counts) -> list[str]:
         return sentences + describe_pair_data(counts) + describe_failures(analyses, counts)
     if counts.repeats > 1:
         sentences.append(f"A system answered an item up to {counts.repeats:,} times, and every repeat counts.")
-    if failures := describe_failures(analyses, counts):
-        sentences += failures + ["A further measure leaves them out where it needs an answer."] * bool(
-            analyses.measures
-        )
+    sentences += describe_failures(analyses, counts)
+    if counts.failed_generations and analyses.measures:
+        sentences.append("A further measure leaves them out where it needs an answer.")
     return sentences
 
 
@@ -252,8 +258,7 @@ def describe_left_out(analyses: Analyses, ratings: dict[str, int]) -> list[str]:
 
 
 def describe_unblinded_decisions(analyses: Analyses) -> list[str]:
-    scope, ledger = analyses.scope, analyses.ledger
-    made = sum(count_settled(scope, list_coded(ledger, field)).decisions_unblinded for field in analyses.adjudicable)
+    made = sum(counts.decisions_unblinded for _, counts in analyses.settled)
     return [f"{count_of(made, 'decision')} came from a lead who had seen {_name_hidden(analyses)}."] * bool(made)
 
 
@@ -273,14 +278,13 @@ def _describe_coding(analyses: Analyses, counts: Counts) -> list[str]:
 
 
 def _describe_finals(analyses: Analyses) -> list[str]:
-    fields = analyses.adjudicable
-    return [*dict.fromkeys(text for field in fields for text in _describe_settled(analyses, field, len(fields) > 1))]
+    told = (_describe_settled(analyses, field, counts) for field, counts in analyses.settled)
+    return [*dict.fromkeys(text for sentences in told for text in sentences)]
 
 
-def _describe_settled(analyses: Analyses, field: Field, apart: bool) -> list[str]:
-    counts = count_settled(analyses.scope, list_coded(analyses.ledger, field))
+def _describe_settled(analyses: Analyses, field: Field, counts: Settled) -> list[str]:
     noun, word, name, sentences = analyses.noun, Words.of(field).one, name_field(field), []
-    unit, of = GRADE if isinstance(field, AllCriteria) else noun, f" of {name}" * apart
+    unit, of = GRADE if isinstance(field, AllCriteria) else noun, f" of {name}" * (len(analyses.settled) > 1)
     if settled := [f"{count:,} {_SETTLED[way]}" for way, count in counts.final_labels.items()]:
         total = count_of(sum(counts.final_labels.values()), unit)
         start = (

@@ -19,7 +19,7 @@ from scoring.figures.agreement import TARGETED
 from scoring.figures.coefficients import find_lead
 from scoring.figures.rows import POOLED, Figures, Group, Row, list_some
 from scoring.report.analyses import Analyses
-from scoring.report.counts import HERE, Counts, count_settled, describe_size, list_coded
+from scoring.report.counts import HERE, Counts, describe_size
 from scoring.report.methods import (
     SYNTHETIC,
     describe_failures,
@@ -135,9 +135,8 @@ def _list_strata(analyses: Analyses, rounds: list[Round], counts: Counts) -> lis
 
 
 def _describe_finals(analyses: Analyses) -> list[str]:
-    fields = analyses.adjudicable
-    averaged = all(field.averages for field in fields)
-    counts = [count_settled(analyses.scope, list_coded(analyses.ledger, field)) for field in fields]
+    averaged = all(field.averages for field, _ in analyses.settled)
+    counts = [own for _, own in analyses.settled]
     names = _FINALS | {State.UNANIMOUS.words: _FINALS[State.MEAN.words]} if averaged else _FINALS
     ways = [words for way, words in names.items() if any(way in each.final_labels for each in counts)]
     ways += [f"an {'adjudicator’s' if x == HERE else 'imported'} decision" for each in counts for x in each.decisions]
