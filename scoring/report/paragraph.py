@@ -107,7 +107,7 @@ def _describe_sample(analyses: Analyses, own: Scored, counts: Counts) -> list[st
         start = f"People were asked to code every {noun}" if drawn[answered].all() else start
         sentences.append(f"{start}{f'; they had finished {done:,}' * (done < size)}.")
         if not drawn[answered].all() and any(r.strata.filter(name__endswith=UNMAPPED).exists() for r in rounds):
-            sentences.append(f"The sample takes in every {noun} that the mapper had not labelled.")
+            sentences.append(f"Of those eligible, the sample takes in every {noun} that the mapper had not labelled.")
         if any(draw.get("declared") for round in rounds for draw in round.draws):
             sentences.append("For imported labels, random sampling was declared but could not be checked.")
         if pending := int((sample.pending & answered).sum()):

@@ -100,6 +100,12 @@ def test_it_accounts_for_failed_generations_and_for_what_the_mapper_missed():
     assert "sample of 41 responses" in text and "takes in every response that the mapper had not labelled" in text
 
 
+def test_a_filtered_draw_does_not_claim_what_the_mapper_missed_elsewhere():
+    known = Known(60, failures=[("alpha", 1), ("beta", 1)])
+    known.draw(per_system=20, where={"system": "alpha"})
+    assert "sample of 21 responses" in (text := read(known.study)) and "Of those eligible, the sample takes in" in text
+
+
 def test_a_simple_random_sample_is_not_called_stratified():
     known = Known(30)
     known.draw(size=20, mapper="")
