@@ -21,7 +21,8 @@ from annotation.text import count_of, join_words
 from mapping.mappers.status import name_state
 from mapping.models import Run
 from scoring.analyses.corrected import find_random_round
-from scoring.analyses.scope import Scope, find_fields
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import find_fields
 from scoring.figures.rows import list_some
 
 _HALTED = (Run.State.PAUSED, Run.State.STOPPED, "interrupted")

@@ -14,7 +14,8 @@ from annotation.names import FINAL
 from annotation.text import count_of
 from mapping.mappers.examples import find_examples
 from scoring.analyses.coders import profile_coders
-from scoring.analyses.scope import Scope, Sources, name_raters, pick_sources
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import Sources, name_raters, pick_sources
 from scoring.analyses.units import GRADE, AllCriteria, choose_compared, list_compared, read_units
 from scoring.display.table import (
     NOT_CHECKED,

@@ -11,8 +11,9 @@ from annotation.errors import Refusal
 from annotation.messages import Option
 from annotation.names import FINAL
 from annotation.text import count_of
-from scoring.analyses.scope import Scope, list_mappers
+from scoring.analyses.scope import Scope
 from scoring.analyses.scores import pick_scorable
+from scoring.analyses.sources import list_mappers
 from scoring.analyses.turns import has_long_cases, has_turns, load_script
 from scoring.display.table import Badge, Cell, Heading, Table, TableColumn
 from scoring.figures.definitions import Scoring

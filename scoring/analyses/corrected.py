@@ -20,7 +20,8 @@ from annotation.rounds.design import read_mapper_strata
 from annotation.rounds.weights import Sample, find_tuning, read_sample
 from annotation.text import count_of
 from scoring.analyses.contrasts import Contrast, name_owner, pair_responses
-from scoring.analyses.scope import Scope, find_mappers, name_raters
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import find_mappers, name_raters
 from scoring.display.table import (
     Badge,
     Cell,

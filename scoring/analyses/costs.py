@@ -21,7 +21,8 @@ from scoring.analyses.corrected import gather_evidence, group_whole_systems, lis
 from scoring.analyses.designs import CodingDesign
 from scoring.analyses.margins import Ruler
 from scoring.analyses.pilot import PILOT, Pilot
-from scoring.analyses.scope import Scope, find_mappers, name_usual_among
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import find_mappers, name_usual_among
 from scoring.figures.corrected import correct_system
 from scoring.figures.definitions import Scoring
 from scoring.figures.evidence import BY_WAY_OF, Evidence

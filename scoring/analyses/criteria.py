@@ -5,7 +5,8 @@ import numpy as np
 from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.agreement import Raters, tabulate_coefficients
-from scoring.analyses.scope import Scope, Sources
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import Sources
 from scoring.analyses.units import CRITERIA, pool_criteria, read_units
 from scoring.display.table import Table
 from scoring.figures.rows import POOLED, Figures, Group, Key, Results

@@ -17,8 +17,9 @@ from annotation.text import count_of
 from scoring.analyses import measure_inputs
 from scoring.analyses.criteria import agree_on_criteria
 from scoring.analyses.measure_inputs import Grades, Inputs
-from scoring.analyses.scope import Scope, find_breakdown, find_mappers, pick_sources
+from scoring.analyses.scope import Scope, find_breakdown
 from scoring.analyses.scores import score_systems
+from scoring.analyses.sources import find_mappers, pick_sources
 from scoring.display.table import Cell, Heading, Table, TableColumn
 from scoring.figures.rows import Figures, Group, Key, Results, Row, make_estimate
 from scoring.figures.weighting import Labelling, Weighting

@@ -16,7 +16,8 @@ from annotation.rounds.allocation import MINIMUM
 from annotation.text import count_of
 from scoring.analyses.corrected import gather_evidence
 from scoring.analyses.mix_reference import Reference
-from scoring.analyses.scope import Scope, list_mappers, name_raters, pick_sources
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import list_mappers, name_raters, pick_sources
 from scoring.figures.corrected import MAPPER_ONLY
 from scoring.figures.evidence import BY_WAY_OF, Evidence
 from scoring.figures.rows import Group, Key, Place, Results, Row, list_some, make_estimate

@@ -1,4 +1,4 @@
-"""Which responses of a study are measured, how they are grouped, and whose labels are read."""
+"""Which responses of a study are measured, on which field, and how they are grouped."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,15 +17,19 @@ from annotation.errors import NotFound, Refusal, suggest
 from annotation.labels import MISSING, Ledger
 from annotation.labels.columns import Column, Positions, group_rows
 from annotation.messages import Action, Message, Option
-from annotation.models import Rater, Study
-from annotation.names import FINAL, pick_rater
+from annotation.models import Study
+from annotation.names import FINAL
 from annotation.rounds.checks import Checks, read_checks
 from annotation.rounds.weights import Sample, read_sample
 from annotation.text import count_of, join_words
+from scoring.analyses.sources import (
+    Sources,
+    list_mappers,
+)
 from scoring.figures.definitions import Scoring, describe_rubric, list_scored, list_scorings, make_key, pick_metric
 from scoring.figures.evidence import BY_WAY_OF
 from scoring.figures.pairs import Entrants, PairScoring
-from scoring.figures.rows import Group, Place, Results, list_some, warn_few_cases
+from scoring.figures.rows import Group, Place, Results, warn_few_cases
 from scoring.figures.weighting import Labelling, Sampling
 from scoring.stats.arrays import Bools, Ints, widen
 from scoring.stats.bootstrap import Design, SecondLooks
@@ -33,8 +37,6 @@ from scoring.stats.pairs import Matchups
 from scoring.stats.scores import AnswerKey
 from scoring.stats.statistic import Statistic
 
-Sources = dict[str, Rater | None]
-"""Raters by their full titles, with None for final labels."""
 TAG = "tag"
 """Where items have rubrics, this stands where an attribute would, for the tags of criteria and examples."""
 
@@ -348,50 +350,10 @@ def _name_blank(taken: Sequence[str]) -> str:
     return name
 
 
-def pick_sources(ledger: Ledger, names: Sequence[str]) -> Sources:
-    sources: Sources = {}
-    for name in names:
-        rater = None if name == FINAL else pick_rater(ledger.raters, name)
-        title = ledger.title(rater) if rater else FINAL
-        if title in sources:
-            raise Refusal(f"{title!r} is named twice. Name each rater once.")
-        sources[title] = rater
-    return sources
-
-
-def list_mappers(sources: Sources) -> list[Rater]:
-    return [rater for rater in sources.values() if rater and rater.kind == Rater.Kind.MAPPER]
-
-
 def name_gold(field: Field, gold: str) -> str:
     """The names of the labels in a value of the column `gold`, where `C/D` accepts either. A code may hold a slash."""
     whole = (f"{re.escape(code)}(?![^/])" for code in sorted(field.domain, key=len, reverse=True))
     return " or ".join(map(field.title_of, re.findall("|".join([*whole, "[^/]+"]), gold)))
-
-
-def name_raters(ledger: Ledger) -> str:
-    names = [f"{ledger.title(rater)} ({rater.kind})" for rater in (*ledger.coders, *ledger.mappers)]
-    return f"The study's raters: {list_some(names, 40)}." if names else "The study has no raters yet."
-
-
-def find_mappers(ledger: Ledger, mappers: Sequence[Rater], fields: Sequence[Field]) -> list[str]:
-    """The titles of those that were asked about any of the fields."""
-    fields = [part for f in fields for part in (ledger.criteria.used if isinstance(f, RubricScore) else [f])]
-    return [ledger.title(mappers[index]) for index in np.unique(ledger.sparse_labels(fields, mappers).raters)]
-
-
-def find_fields(ledger: Ledger, mapper: Rater) -> list[Field]:
-    """Those that the mapper was asked about; until it is asked about any, the scored one."""
-    fields = ledger.codebook.fields
-    return [fields[index] for index in np.unique(ledger.sparse_labels(fields, [mapper]).fields)] or [fields[0]]
-
-
-def list_readers(ledger: Ledger, field: Field) -> list[Rater]:
-    """The mappers, without any whose job is other fields, as a judge of criteria gives no verdicts."""
-    asked = find_mappers(ledger, ledger.mappers, [field])
-    others = [mapper for mapper in ledger.mappers if ledger.title(mapper) not in asked]
-    busy = find_mappers(ledger, others, ledger.codebook.fields) if others else []
-    return [mapper for mapper in ledger.mappers if ledger.title(mapper) not in busy]
 
 
 def has_gold(study: Study) -> bool:
@@ -402,27 +364,6 @@ def shows_scores(study: Study) -> bool:
     """A study of responses may be waiting for its gold. One of prompts needs none, and the label mix has its shares."""
     book = study.codebook
     return book.subject != "prompt" or any(field.averages for field in list_scored(book)) or has_gold(study)
-
-
-def find_audited_mapper(ledger: Ledger) -> Rater | None:
-    """The one that the newest audit was stratified by."""
-    pinned = {f"{mapper.name}@{mapper.version}": mapper for mapper in ledger.mappers}
-    names = [draw.get("mapper") for round in ledger.rounds if not round.tuning for draw in round.draws]
-    return next((pinned[name] for name in reversed(names) if name in pinned), None)
-
-
-def name_usual_mapper(ledger: Ledger, field: Field | None = None) -> str:
-    """The one that a page shows before the reader chooses: if any does, one that labels the field, by default the
-    scored one. The study must have a mapper."""
-    audited = find_audited_mapper(ledger)
-    newest = {mapper.name: mapper for mapper in sorted(ledger.mappers, key=lambda mapper: mapper.version)}
-    mappers = sorted(ledger.mappers, key=lambda mapper: (mapper != audited, mapper != newest[mapper.name]))
-    return next(iter(find_mappers(ledger, mappers, [field or ledger.codebook.primary])), ledger.title(mappers[0]))
-
-
-def name_usual_among(ledger: Ledger, titles: Sequence[str], field: Field | None = None) -> str:
-    """The usual mapper if it is one of these, else the last of them."""
-    return usual if (usual := name_usual_mapper(ledger, field)) in titles else titles[-1]
 
 
 def find_breakdown(ledger: Ledger) -> str | None:

@@ -13,7 +13,8 @@ from annotation.names import FINAL
 from annotation.text import count_of
 from scoring.analyses.agreement import Raters
 from scoring.analyses.contrasts import Contrast, pair_responses
-from scoring.analyses.scope import Scope, Sources, list_mappers, name_raters, pick_sources
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import Sources, list_mappers, name_raters, pick_sources
 from scoring.display.table import (
     NOT_CHECKED,
     Badge,

@@ -21,7 +21,8 @@ from annotation.storage.outputs import write_text
 from annotation.tables import safe_file_names
 from annotation.text import count_of
 from scoring.analyses.contrasts import Contrast
-from scoring.analyses.scope import Scope, find_fields
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import find_fields
 from scoring.display.csv import write_csv
 from scoring.display.latex import write_latex
 from scoring.figures.evidence import BY_WAY_OF

@@ -12,7 +12,8 @@ from scoring.analyses.agreement import compare_raters
 from scoring.analyses.audit import Audit, audit_mapper, summarise_fields
 from scoring.analyses.measures import chain_mappers, measure_systems
 from scoring.analyses.mix import Mix, measure_mix
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, find_mappers
+from scoring.analyses.scope import Scope, find_breakdown
+from scoring.analyses.sources import find_audited_mapper, find_mappers
 from scoring.figures.corrected import PROVISIONAL
 from scoring.figures.definitions import list_scored
 from scoring.figures.rows import POOLED, Figures, Results, Row

@@ -17,8 +17,9 @@ from scoring.analyses.contrasts import Contrast
 from scoring.analyses.corrected import correct_systems
 from scoring.analyses.measures import chain_mappers
 from scoring.analyses.pairs import rank_boards
-from scoring.analyses.scope import TAG, Scope, find_audited_mapper, find_breakdown
+from scoring.analyses.scope import TAG, Scope, find_breakdown
 from scoring.analyses.scores import list_headlines, score_systems
+from scoring.analyses.sources import find_audited_mapper
 from scoring.analyses.units import pool_criteria
 from scoring.display.table import for_new_cases
 from scoring.figures.coefficients import find_lead

@@ -9,7 +9,8 @@ from annotation.names import FINAL
 from scoring.analyses import agreement
 from scoring.analyses.agreement import compare_raters, list_variants, tabulate_coefficients
 from scoring.analyses.coders import tabulate_coders
-from scoring.analyses.scope import Scope, pick_sources
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import pick_sources
 from scoring.analyses.units import AllCriteria, choose_compared, list_compared, pool_criteria, read_units
 from scoring.display.table import Table
 from scoring.figures.coefficients import find_lead

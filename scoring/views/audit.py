@@ -17,7 +17,8 @@ from annotation.models import Member
 from annotation.names import pick_mapper
 from annotation.text import count_of
 from scoring.analyses.audit import Audit, audit_mapper, list_audited, pick_field, tables
-from scoring.analyses.scope import Scope, name_usual_mapper
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import name_usual_mapper
 from scoring.analyses.units import AllCriteria
 from scoring.stats.panel import EPSILON
 from scoring.views.frame import amend_query

@@ -13,7 +13,8 @@ from annotation.models import Member
 from annotation.names import pick_mapper
 from annotation.text import split_names
 from scoring.analyses import corrected, pairs
-from scoring.analyses.scope import Scope, find_mappers, list_readers, name_figure, name_usual_among
+from scoring.analyses.scope import Scope, name_figure
+from scoring.analyses.sources import find_mappers, list_readers, name_usual_among
 from scoring.analyses.summary import choose_statistic, lack_strengths
 from scoring.display.charts.leaderboard import draw_leaderboard
 from scoring.figures.corrected import Corrected, Leaderboard

@@ -12,7 +12,8 @@ from annotation.errors import NotFound, Refusal
 from annotation.labels import Ledger
 from annotation.models import Rater, Study
 from annotation.names import FINAL
-from scoring.analyses.scope import TAG, Scope, find_breakdown, list_readers, name_figure, name_usual_among
+from scoring.analyses.scope import TAG, Scope, find_breakdown, name_figure
+from scoring.analyses.sources import list_readers, name_usual_among
 from scoring.figures.definitions import list_scored
 from scoring.figures.rows import list_some
 from scoring.views import selection

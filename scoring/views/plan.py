@@ -14,7 +14,8 @@ from annotation.names import pick_mapper
 from annotation.views.forms import posted
 from scoring.analyses.margins import Ruler
 from scoring.analyses.plan import Plan, choose_figure, describe_draw, draw_plan, plan_coding
-from scoring.analyses.scope import Scope, list_readers, name_usual_among
+from scoring.analyses.scope import Scope
+from scoring.analyses.sources import list_readers, name_usual_among
 from scoring.figures.definitions import list_scored
 from scoring.views.frame import Context, amend_query, list_figures, read_figure, spell_figure
 

@@ -19,7 +19,8 @@ from scoring.analyses import agreement, measures, scores
 from scoring.analyses.contrasts import tabulate_contrasts
 from scoring.analyses.criteria import tabulate_criteria
 from scoring.analyses.pairs import tabulate_opponents
-from scoring.analyses.scope import Scope, find_audited_mapper, find_breakdown, list_readers, name_figure, shows_scores
+from scoring.analyses.scope import Scope, find_breakdown, name_figure, shows_scores
+from scoring.analyses.sources import find_audited_mapper, list_readers
 from scoring.analyses.units import AllCriteria, choose_compared, pool_criteria, read_units
 from scoring.display.table import Cell, Line, Table, mark_basis
 from scoring.figures.coefficients import find_lead, list_coefficients

@@ -12,7 +12,8 @@ from annotation.labels import Ledger
 from annotation.models import Member
 from annotation.names import FINAL, pick_mapper
 from scoring.analyses.pairs import EVEN
-from scoring.analyses.scope import Scope, list_readers, name_usual_among, shows_scores
+from scoring.analyses.scope import Scope, shows_scores
+from scoring.analyses.sources import list_readers, name_usual_among
 from scoring.analyses.summary import Answer, Summary, summarise
 from scoring.display.charts.leaderboard import draw_leaderboard, draw_ranking
 from scoring.status import list_next_steps

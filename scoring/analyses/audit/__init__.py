@@ -22,7 +22,8 @@ from scoring.analyses.audit.grid import Grid
 from scoring.analyses.audit.rivals import CoderComparison, MapperComparison, compare_with_coders, compare_with_mapper
 from scoring.analyses.audit.sample import AuditSample
 from scoring.analyses.audit.verdict import Verdict, combine_verdicts, name_field
-from scoring.analyses.scope import TAG, Scope, find_fields
+from scoring.analyses.scope import TAG, Scope
+from scoring.analyses.sources import find_fields
 from scoring.analyses.units import AllCriteria, choose_compared, list_compared, read_units
 from scoring.figures.rows import POOLED, Figures, Group, Results
 from scoring.stats.arrays import Floats

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotation.names import pick_mapper
-from scoring.analyses.scope import list_readers, name_usual_among
+from scoring.analyses.sources import list_readers, name_usual_among
 from scoring.analyses.summary import Summary, summarise
 from scoring.command import FiguresCommand
 from scoring.display.terminal import Block, Styled, list_warnings
